@@ -1,0 +1,78 @@
+#include "common/buffer.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+void buffer_append(struct buffer *buffer, const void *data, size_t size)
+{
+    size_t needed = buffer->size + size + 1;
+    if (!buffer->data || needed > buffer->capacity) {
+        buffer->capacity = needed > buffer->capacity * 2 ? needed : buffer->capacity * 2;
+        buffer->data = xreallocarray(buffer->data, buffer->capacity, 1);
+    }
+    if (size)
+        memcpy(buffer->data + buffer->size, data, size);
+    buffer->size += size;
+    buffer->data[buffer->size] = '\0';
+}
+
+void buffer_append_text(struct buffer *buffer, const char *text)
+{
+    buffer_append(buffer, text, strlen(text));
+}
+
+void buffer_append_char(struct buffer *buffer, char character)
+{
+    buffer_append(buffer, &character, 1);
+}
+
+void buffer_printf(struct buffer *buffer, const char *format, ...)
+{
+    va_list args;
+    va_start(args, format);
+    char *text = xvformat(format, args);
+    va_end(args);
+    buffer_append_text(buffer, text);
+    free(text);
+}
+
+bool buffer_append_capped(struct buffer *buffer, const void *data, size_t size, size_t limit)
+{
+    size_t room = limit > buffer->size ? limit - buffer->size : 0;
+    buffer_append(buffer, data, size < room ? size : room);
+    return size <= room;
+}
+
+void buffer_consume(struct buffer *buffer, size_t size)
+{
+    if (size == 0)
+        return;
+    buffer->size -= size;
+    memmove(buffer->data, buffer->data + size, buffer->size + 1);
+}
+
+void buffer_truncate(struct buffer *buffer, size_t size)
+{
+    if (size < buffer->size) {
+        buffer->size = size;
+        buffer->data[size] = '\0';
+    }
+}
+
+const char *buffer_text(const struct buffer *buffer)
+{
+    return buffer->data ? buffer->data : "";
+}
+
+char *buffer_take(struct buffer *buffer)
+{
+    char *text = buffer->data ? buffer->data : xstrdup("");
+    *buffer = (struct buffer){0};
+    return text;
+}
+
+void buffer_release(struct buffer *buffer)
+{
+    free(buffer->data);
+    *buffer = (struct buffer){0};
+}

@@ -1,0 +1,32 @@
+#include "common/error.h"
+
+#include <errno.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+__attribute__((format(printf, 3, 0))) static void store(struct error *error, const char *cause,
+                                                        const char *format, va_list args)
+{
+    int saved_errno = errno;
+    char *text = xvformat(format, args);
+    snprintf(error->text, sizeof(error->text), "%s%s%s", text, *cause ? ": " : "", cause);
+    free(text);
+    errno = saved_errno;
+}
+
+void error_format(struct error *error, const char *format, ...)
+{
+    va_list args;
+    va_start(args, format);
+    store(error, "", format, args);
+    va_end(args);
+}
+
+void error_format_errno(struct error *error, const char *format, ...)
+{
+    va_list args;
+    va_start(args, format);
+    store(error, strerror(errno), format, args);
+    va_end(args);
+}

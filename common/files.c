@@ -1,0 +1,186 @@
+#include "common/files.h"
+
+#include <dirent.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <limits.h>
+#include <poll.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <time.h>
+#include <unistd.h>
+
+int write_all(int fd, const void *data, size_t size)
+{
+    const char *next = data;
+    while (size) {
+        ssize_t written = write(fd, next, size);
+        if (written >= 0) {
+            next += written;
+            size -= (size_t)written;
+        } else if (errno == EAGAIN) {
+            poll(&(struct pollfd){.fd = fd, .events = POLLOUT}, 1, -1);
+        } else if (errno != EINTR) {
+            return -1;
+        }
+    }
+    return 0;
+}
+
+ssize_t read_full(int fd, void *data, size_t size)
+{
+    size_t total = 0;
+    while (total < size) {
+        ssize_t got = read(fd, (char *)data + total, size - total);
+        if (got == 0)
+            break;
+        if (got > 0)
+            total += (size_t)got;
+        else if (errno != EINTR)
+            return -1;
+    }
+    return (ssize_t)total;
+}
+
+int file_read(const char *path, size_t limit, struct buffer *contents, struct error *error)
+{
+    int fd = open(path, O_RDONLY | O_CLOEXEC);
+    if (fd < 0)
+        return error_errno(error, "cannot read %s", path);
+    char chunk[16384];
+    ssize_t got;
+    limit += contents->size;
+    while ((got = read_full(fd, chunk, sizeof(chunk))) > 0) {
+        if (!buffer_append_capped(contents, chunk, (size_t)got, limit)) {
+            errno = EFBIG;
+            break;
+        }
+    }
+    int saved_errno = errno;
+    close(fd);
+    errno = saved_errno;
+    return got == 0 ? 0 : error_errno(error, "cannot read %s", path);
+}
+
+/* Hosts that share a folder can have equal process ids, so the time joins the name. */
+static char *temporary_name(const char *path)
+{
+    struct timespec now;
+    clock_gettime(CLOCK_REALTIME, &now);
+    return xformat("%s.%d-%ld.tmp", path, (int)getpid(), now.tv_nsec);
+}
+
+int file_replace(const char *path, const void *data, size_t size, mode_t mode, struct error *error)
+{
+    char *temporary = temporary_name(path);
+    int result = 0;
+    int fd = open(temporary, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+    if (fd < 0) {
+        result = error_errno(error, "cannot write %s", path);
+    } else {
+        if (write_all(fd, data, size) < 0 || fchmod(fd, mode) < 0 || fsync(fd) < 0)
+            result = error_errno(error, "cannot write %s", path);
+        /* Closed first: a program cannot start while it is open for writing. */
+        close(fd);
+        if (result == 0 && rename(temporary, path) < 0)
+            result = error_errno(error, "cannot write %s", path);
+        if (result < 0)
+            unlink(temporary);
+    }
+    free(temporary);
+    return result;
+}
+
+int link_replace(const char *path, const char *target, struct error *error)
+{
+    char *temporary = temporary_name(path);
+    int result = 0;
+    if (symlink(target, temporary) < 0 || rename(temporary, path) < 0) {
+        result = error_errno(error, "cannot make the link %s", path);
+        unlink(temporary);
+    }
+    free(temporary);
+    return result;
+}
+
+char *link_read(const char *path)
+{
+    char target[PATH_MAX];
+    ssize_t size = readlink(path, target, sizeof(target));
+    return size < 0 ? NULL : xstrndup(target, (size_t)size);
+}
+
+int folder_make(const char *path, mode_t mode, struct error *error)
+{
+    struct stat status;
+    if (stat(path, &status) == 0 && S_ISDIR(status.st_mode))
+        return 0;
+    char *parent = path_parent(path);
+    int result = strcmp(parent, path) == 0 ? 0 : folder_make(parent, mode, error);
+    free(parent);
+    if (result < 0 || mkdir(path, mode) == 0)
+        return result;
+    if (errno == EEXIST && stat(path, &status) == 0 && S_ISDIR(status.st_mode))
+        return 0;
+    return error_errno(error, "cannot make the folder %s", path);
+}
+
+int folder_list(const char *path, struct string_list *names, struct error *error)
+{
+    DIR *folder = opendir(path);
+    if (!folder)
+        return error_errno(error, "cannot list %s", path);
+    for (;;) {
+        errno = 0;
+        const struct dirent *entry = readdir(folder);
+        if (!entry)
+            break;
+        if (strcmp(entry->d_name, ".") != 0 && strcmp(entry->d_name, "..") != 0)
+            string_list_add(names, entry->d_name);
+    }
+    int saved_errno = errno;
+    closedir(folder);
+    string_list_sort(names);
+    errno = saved_errno;
+    return errno ? error_errno(error, "cannot list %s", path) : 0;
+}
+
+int tree_remove(const char *path, struct error *error)
+{
+    struct stat status;
+    if (lstat(path, &status) < 0)
+        return errno == ENOENT ? 0 : error_errno(error, "cannot remove %s", path);
+    int result = 0;
+    if (S_ISDIR(status.st_mode)) {
+        struct string_list names = {0};
+        if ((status.st_mode & S_IRWXU) != S_IRWXU)
+            chmod(path, S_IRWXU);
+        if (folder_list(path, &names, error) < 0 && errno != ENOENT)
+            result = -1;
+        for (size_t i = 0; i < names.count && result == 0; i++) {
+            char *child = xformat("%s/%s", path, names.items[i]);
+            result = tree_remove(child, error);
+            free(child);
+        }
+        string_list_release(&names);
+    }
+    if (result == 0 && remove(path) < 0 && errno != ENOENT)
+        return error_errno(error, "cannot remove %s", path);
+    return result;
+}
+
+char *path_parent(const char *path)
+{
+    const char *slash = strrchr(path, '/');
+    if (!slash)
+        return xstrdup(".");
+    return xstrndup(path, slash == path ? 1 : (size_t)(slash - path));
+}
+
+const char *path_name(const char *path)
+{
+    const char *slash = strrchr(path, '/');
+    return slash ? slash + 1 : path;
+}

@@ -1,0 +1,33 @@
+#include "common/template.h"
+
+#include <string.h>
+
+size_t variable_name_length(const char *text)
+{
+    if (*text >= '0' && *text <= '9')
+        return 0;
+    return strspn(text, "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_");
+}
+
+bool template_next(const char **cursor, struct template_piece *piece)
+{
+    const char *text = *cursor;
+    if (!*text)
+        return false;
+    if (*text != '$') {
+        *piece = (struct template_piece){false, text, strcspn(text, "$")};
+        *cursor += piece->size;
+        return true;
+    }
+    bool braced = text[1] == '{';
+    const char *name = text + (braced ? 2 : 1);
+    size_t size = variable_name_length(name);
+    if (size && (!braced || name[size] == '}')) {
+        *piece = (struct template_piece){true, name, size};
+        *cursor = name + size + (braced ? 1 : 0);
+    } else {
+        *piece = (struct template_piece){false, text, 1};
+        *cursor += text[1] == '$' ? 2 : 1;
+    }
+    return true;
+}

@@ -1,0 +1,111 @@
+/* A cluster file, read and validated. The cluster owns every string and array below. */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+#include "common/collectives.h"
+#include "common/error.h"
+#include "common/string_list.h"
+
+struct variable {
+    char *name;
+    char *value; /* unexpanded: see common/template.h */
+};
+
+struct host {
+    char *name;      /* unique; has no user, and a port only to tell two hosts apart */
+    char *address;   /* what ssh would be given: a name, an alias or an address, without brackets */
+    char *user;      /* NULL: ssh's own rule */
+    int port;        /* 0: ssh's own rule */
+    char *identity;  /* absolute, or NULL */
+    char *jump;      /* as for ssh -J, or NULL */
+    int slots;       /* 0: its GPUs, else 1 */
+    char *interface; /* a name or a subnet; NULL: found by connecting */
+    char *switch_name;
+    uint64_t lab_rate; /* bits a second; 0: not shaped */
+    struct string_list groups;
+    bool selected; /* false where --limit or --exclude leaves it out */
+};
+
+struct artifact {
+    char *name;
+    char *source; /* absolute; not yet known to exist */
+    char *build;  /* NULL: none */
+    char *build_host;
+    int line; /* of `source` */
+};
+
+struct run {
+    char *name;
+    int line; /* of the section; 0 for the default run */
+    enum collective collective;
+    enum datatype datatype;
+    enum reduction reduction;
+    enum backend backend;
+    uint64_t min_bytes; /* these four are 0, and warmup is -1, where the file is silent */
+    uint64_t max_bytes;
+    int factor;
+    int iterations;
+    int warmup;
+    bool check;
+    int gpus_per_rank;
+    double min_busbw; /* 0: no gate */
+    double timeout_seconds;
+    struct string_list hosts; /* host names in rank order; empty: all */
+    bool each_host;
+    char *program; /* NULL: nccl-bench */
+    struct string_list args;
+};
+
+enum peer_keys {
+    PEER_KEYS_FIRST,
+    PEER_KEYS_ALL,
+    PEER_KEYS_NONE,
+};
+
+struct env_section;
+
+struct cluster {
+    char *path;          /* as the user gave it, for messages */
+    char *absolute_path; /* with links resolved */
+    char *name;
+    char *prefix; /* absolute or starting with "~/"; no trailing slash, "." or ".." */
+    bool profile;
+    bool is_lab;
+
+    char *password_env;
+    bool strict_host_keys;
+    double timeout_seconds;
+    enum peer_keys peer_keys;
+
+    char *mpi_home; /* NULL: auto. Else "controller", an artifact's name, or a path like `prefix` */
+    int mpi_home_line;
+    struct string_list mpi_args;
+    char *nccl_home; /* likewise */
+    int nccl_home_line;
+
+    struct host *hosts; /* in rank order */
+    size_t host_count;
+    struct artifact *artifacts;
+    size_t artifact_count;
+    struct run *runs; /* never empty: a file without [run] gets one named "quick" */
+    size_t run_count;
+    struct env_section *env_sections;
+    size_t env_section_count;
+};
+
+/* Errors start with "PATH:LINE: ". It reads that one file and nothing else. */
+struct cluster *cluster_load(const char *path, struct error *error);
+void cluster_destroy(struct cluster *cluster);
+
+/* Applies --limit and --exclude, each NULL or a list of hosts and groups. Some host must remain. */
+int cluster_select(struct cluster *cluster, const char *limit, const char *exclude,
+                   struct error *error);
+
+/*
+ * The assignments for `host`, and for `run` unless that is NULL, in the order in which they apply.
+ * The caller frees the array; the strings stay the cluster's.
+ */
+struct variable *cluster_variables(const struct cluster *cluster, const struct host *host,
+                                   const struct run *run, size_t *count);

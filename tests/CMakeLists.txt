@@ -1,0 +1,7 @@
+add_subdirectory(unit/common)
+add_subdirectory(unit/config)
+add_subdirectory(unit/ssh)
+add_subdirectory(unit/bench)
+add_subdirectory(cluster/programs)
+add_subdirectory(fuzz)
+add_subdirectory(gpu)
