@@ -1,0 +1,163 @@
+#include "private_key.h"
+
+#include <openssl/err.h>
+#include <openssl/pem.h>
+#include <openssl/rand.h>
+#include <string.h>
+
+enum { ED25519_KEY_SIZE = 32, ED25519_SIGNATURE_SIZE = 64, LINE_WIDTH = 70, BLOCK_SIZE = 8 };
+
+static const char armour_begin[] = "-----BEGIN OPENSSH PRIVATE KEY-----";
+static const char armour_end[] = "-----END OPENSSH PRIVATE KEY-----";
+static const char magic[] = "openssh-key-v1";
+
+void secret_release(struct buffer *secret)
+{
+    if (secret->data)
+        explicit_bzero(secret->data, secret->capacity);
+    buffer_release(secret);
+}
+
+static EVP_PKEY *read_ed25519(struct wire secrets)
+{
+    wire_get_bytes(&secrets, 2 * sizeof(uint32_t));
+    struct wire type = wire_get_string(&secrets);
+    wire_get_string(&secrets);
+    struct wire pair = wire_get_string(&secrets);
+    if (!wire_equals(type, "ssh-ed25519") || pair.size != 2 * ED25519_KEY_SIZE)
+        return NULL;
+    return EVP_PKEY_new_raw_private_key(EVP_PKEY_ED25519, NULL, pair.data, ED25519_KEY_SIZE);
+}
+
+static bool parse_container(struct private_key *key, struct wire wire)
+{
+    struct wire start = wire_get_bytes(&wire, sizeof(magic));
+    struct wire cipher = wire_get_string(&wire);
+    wire_get_string(&wire); /* the key derivation */
+    wire_get_string(&wire); /* and its parameters */
+    uint32_t key_count = wire_get_number(&wire);
+    struct wire public = wire_get_string(&wire);
+    struct wire secrets = wire_get_string(&wire);
+    if (wire.failed || memcmp(start.data, magic, start.size) != 0 || key_count != 1 ||
+        !public_key_from_blob(&key->public, public.data, public.size))
+        return false;
+    key->is_rsa = strcmp(key->public.type, "ssh-rsa") == 0;
+    key->is_encrypted = !wire_equals(cipher, "none");
+    if (!key->is_encrypted)
+        key->ed25519 = read_ed25519(secrets);
+    return true;
+}
+
+static int note_encryption(UNUSED char *passphrase, UNUSED int size, UNUSED int writing,
+                           void *context)
+{
+    struct private_key *key = context;
+    key->is_encrypted = true;
+    return -1;
+}
+
+static bool parse_pem(struct private_key *key, const char *text)
+{
+    BIO *input = BIO_new_mem_buf(text, -1);
+    EVP_PKEY *parsed = input ? PEM_read_bio_PrivateKey(input, NULL, note_encryption, key) : NULL;
+    bool is_key = parsed || key->is_encrypted;
+    key->is_rsa = parsed && EVP_PKEY_base_id(parsed) == EVP_PKEY_RSA;
+    EVP_PKEY_free(parsed);
+    BIO_free(input);
+    ERR_clear_error();
+    return is_key;
+}
+
+bool private_key_parse(struct private_key *key, const char *text)
+{
+    *key = (struct private_key){0};
+    const char *begin = strstr(text, armour_begin);
+    if (!begin)
+        return strstr(text, "PRIVATE KEY-----") && parse_pem(key, text);
+    begin += strlen(armour_begin);
+    const char *end = strstr(begin, armour_end);
+    struct buffer container = {0};
+    bool is_key = end && base64_decode(&container, begin, (size_t)(end - begin)) &&
+                  parse_container(key, wire_view(container.data, container.size));
+    secret_release(&container);
+    return is_key;
+}
+
+bool private_key_sign(const struct private_key *key, const void *data, size_t size,
+                      struct buffer *signature)
+{
+    unsigned char bytes[ED25519_SIGNATURE_SIZE];
+    size_t byte_count = sizeof(bytes);
+    EVP_MD_CTX *context = EVP_MD_CTX_new();
+    bool is_signed = context && EVP_DigestSignInit(context, NULL, NULL, NULL, key->ed25519) == 1 &&
+                     EVP_DigestSign(context, bytes, &byte_count, data, size) == 1;
+    EVP_MD_CTX_free(context);
+    if (is_signed)
+        buffer_append(signature, bytes, byte_count);
+    return is_signed;
+}
+
+/* `pair` is the seed and then the public key. */
+static void build_container(struct buffer *out, const unsigned char *pair)
+{
+    struct buffer public = {0};
+    wire_put_text(&public, "ssh-ed25519");
+    wire_put_string(&public, pair + ED25519_KEY_SIZE, ED25519_KEY_SIZE);
+
+    /* Two equal numbers prove a passphrase right; without one, any value serves. */
+    struct buffer secrets = {0};
+    wire_put_number(&secrets, 0);
+    wire_put_number(&secrets, 0);
+    buffer_append(&secrets, public.data, public.size);
+    wire_put_string(&secrets, pair, 2 * ED25519_KEY_SIZE);
+    wire_put_text(&secrets, "nccl-orchestrate");
+    for (char padding = 1; secrets.size % BLOCK_SIZE; padding++)
+        buffer_append_char(&secrets, padding);
+
+    buffer_append(out, magic, sizeof(magic));
+    wire_put_text(out, "none");
+    wire_put_text(out, "none");
+    wire_put_text(out, "");
+    wire_put_number(out, 1);
+    wire_put_string(out, public.data, public.size);
+    wire_put_string(out, secrets.data, secrets.size);
+    buffer_release(&public);
+    secret_release(&secrets);
+}
+
+static void append_armoured(struct buffer *text, const struct buffer *container)
+{
+    struct buffer digits = {0};
+    base64_encode(&digits, container->data, container->size);
+    buffer_printf(text, "%s\n", armour_begin);
+    for (size_t start = 0; start < digits.size; start += LINE_WIDTH)
+        buffer_printf(text, "%.*s\n", LINE_WIDTH, digits.data + start);
+    buffer_printf(text, "%s\n", armour_end);
+    secret_release(&digits);
+}
+
+bool private_key_generate(struct buffer *text)
+{
+    unsigned char pair[2 * ED25519_KEY_SIZE];
+    size_t public_size = ED25519_KEY_SIZE;
+    EVP_PKEY *key = NULL;
+    if (RAND_priv_bytes(pair, ED25519_KEY_SIZE) == 1)
+        key = EVP_PKEY_new_raw_private_key(EVP_PKEY_ED25519, NULL, pair, ED25519_KEY_SIZE);
+    bool made = key && EVP_PKEY_get_raw_public_key(key, pair + ED25519_KEY_SIZE, &public_size) == 1;
+    if (made) {
+        struct buffer container = {0};
+        build_container(&container, pair);
+        append_armoured(text, &container);
+        secret_release(&container);
+    }
+    EVP_PKEY_free(key);
+    explicit_bzero(pair, sizeof(pair));
+    return made;
+}
+
+void private_key_release(struct private_key *key)
+{
+    public_key_release(&key->public);
+    EVP_PKEY_free(key->ed25519);
+    *key = (struct private_key){0};
+}
