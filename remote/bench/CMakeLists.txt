@@ -1,0 +1,54 @@
+set(WITH_CUDA AUTO CACHE STRING "Build nccl-bench's GPU backend: AUTO, ON or OFF")
+set_property(CACHE WITH_CUDA PROPERTY STRINGS AUTO ON OFF)
+
+find_package(MPI REQUIRED COMPONENTS C)
+
+# Not MPI::MPI_C, whose link flags can hold a run path. Each host's environment picks its libmpi.
+add_library(bench_mpi INTERFACE)
+target_include_directories(bench_mpi SYSTEM INTERFACE ${MPI_C_INCLUDE_DIRS})
+target_link_libraries(bench_mpi INTERFACE ${MPI_C_LIBRARIES})
+
+string(TOUPPER "${WITH_CUDA}" cuda_wanted)
+if(cuda_wanted)
+    set(cuda_roots ${CUDA_HOME} $ENV{CUDA_HOME} /usr/local/cuda)
+    # Not by cuda.h, a name that the kernel's and hwloc's headers also use.
+    find_path(CUDA_INCLUDE_DIR cuda_runtime.h HINTS ${cuda_roots} PATH_SUFFIXES include)
+    find_path(NCCL_INCLUDE_DIR nccl.h
+        HINTS ${NCCL_HOME} $ENV{NCCL_HOME} ${cuda_roots} PATH_SUFFIXES include)
+endif()
+if(cuda_wanted AND CUDA_INCLUDE_DIR AND NCCL_INCLUDE_DIR)
+    add_library(bench_gpu_headers INTERFACE)
+    target_include_directories(bench_gpu_headers SYSTEM INTERFACE
+        ${NCCL_INCLUDE_DIR} ${CUDA_INCLUDE_DIR})
+    message(STATUS "nccl-bench: CUDA in ${CUDA_INCLUDE_DIR}, NCCL in ${NCCL_INCLUDE_DIR}")
+elseif(cuda_wanted AND NOT cuda_wanted STREQUAL "AUTO")
+    message(FATAL_ERROR "WITH_CUDA is ON, but cuda.h or nccl.h is missing; set CUDA_HOME and NCCL_HOME")
+else()
+    message(STATUS "nccl-bench: no GPU benchmark, only the host backend (it needs cuda.h and nccl.h)")
+endif()
+
+# The parts that call neither MPI nor CUDA. The unit tests get a copy that can be sanitized.
+set(logic check.c element.c options.c pattern.c records.c results.c shape.c table.c)
+if(BUILD_TESTING)
+    add_module(bench_logic SOURCES ${logic} LIBRARIES common m)
+    target_include_directories(bench_logic SYSTEM PUBLIC ${MPI_C_INCLUDE_DIRS})
+endif()
+
+# GCC vectorizes the host backend's reductions only at -O3.
+set_source_files_properties(element.c PROPERTIES COMPILE_OPTIONS -O3)
+
+add_executable(nccl-bench ${logic}
+    engine.c group.c host_collectives.c host_engine.c host_pipeline.c main.c measure.c sweep.c)
+target_link_libraries(nccl-bench PRIVATE common_portable bench_mpi m ${CMAKE_DL_LIBS})
+target_link_options(nccl-bench PRIVATE LINKER:--gc-sections,--as-needed)
+if(TARGET bench_gpu_headers)
+    target_sources(nccl-bench PRIVATE gpu_choice.c gpu_libraries.c nccl_collectives.c nccl_engine.c)
+    target_link_libraries(nccl-bench PRIVATE bench_gpu_headers)
+else()
+    target_compile_definitions(nccl-bench PRIVATE WITHOUT_CUDA)
+endif()
+set_target_properties(nccl-bench PROPERTIES
+    RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/${HOST_PROGRAM_DIR}/bench
+    SKIP_BUILD_RPATH ON
+    INSTALL_RPATH "")
+install(TARGETS nccl-bench RUNTIME DESTINATION ${HOST_PROGRAM_DIR}/bench)

@@ -1,0 +1,73 @@
+/*
+ * What a backend provides: memory for each of this process's ranks, and collectives on it.
+ *
+ * An engine is opened and given its memory once, for the whole job. It can then be connected to
+ * one group of processes after another. A `slot` numbers a rank within its process.
+ */
+#pragma once
+
+#include <mpi.h>
+#include <stdbool.h>
+
+#include "common/error.h"
+#include "device.h"
+#include "options.h"
+#include "shape.h"
+
+#define ENGINE_READ_LIMIT ((size_t)8 << 20)
+
+struct engine;
+
+struct engine_operations {
+    int (*free_memory)(struct engine *engine, int slot, size_t *bytes, struct error *error);
+    int (*allocate)(struct engine *engine, int slot, size_t bytes, char **memory,
+                    struct error *error);
+
+    /* These three take effect in order with the collectives. */
+    int (*write)(struct engine *engine, int slot, char *target, const char *data, size_t bytes,
+                 struct error *error);
+    int (*copy)(struct engine *engine, int slot, char *target, const char *source, size_t bytes,
+                struct error *error);
+    /* At most ENGINE_READ_LIMIT bytes, which stay readable until the next operation. */
+    const char *(*read)(struct engine *engine, int slot, const char *source, size_t bytes,
+                        struct error *error);
+
+    int (*connect)(struct engine *engine, MPI_Comm group, struct error *error);
+    void (*disconnect)(struct engine *engine);
+
+    /* Starts one collective, with `buffers` for each slot. */
+    int (*start)(struct engine *engine, const struct shape *shape, const struct buffers *buffers,
+                 struct error *error);
+    int (*wait)(struct engine *engine, struct error *error);
+
+    /* Optional. `prime` runs just before the clock starts, and `fence` just inside both ends. */
+    void (*prime)(struct engine *engine);
+    void (*fence)(struct engine *engine);
+
+    void (*close)(struct engine *engine);
+};
+
+struct engine {
+    const struct engine_operations *operations;
+    char library[64];
+    bool is_old_library; /* without avg and bfloat16 */
+    int slots;
+    struct device *devices; /* for each slot, like `memory` */
+    struct buffers *memory;
+    size_t capacity; /* of each buffer */
+};
+
+/* All of `job` call it. It fails on all of them or on none, as group_agree does. */
+struct engine *engine_open(const struct options *options, MPI_Comm job, struct error *error);
+
+/* All of `job` call it. Finds the greatest buffer size for which every rank has room. */
+int engine_memory_limit(struct engine *engine, MPI_Comm job, size_t *limit, struct error *error);
+
+int engine_allocate(struct engine *engine, size_t capacity, struct error *error);
+void engine_close(struct engine *engine);
+
+/* For the backends. */
+void engine_initialize(struct engine *engine, const struct engine_operations *operations,
+                       int slots);
+struct engine *host_engine_open(void);
+struct engine *nccl_engine_open(int gpus, MPI_Comm job, struct error *error);

@@ -1,0 +1,104 @@
+/* nccl-bench: starts MPI, and turns each kind of failure into one line and an exit status. */
+#include <fcntl.h>
+#include <mpi.h>
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "engine.h"
+#include "group.h"
+#include "options.h"
+#include "sweep.h"
+
+#define EXIT_USAGE 2
+
+/* For a failure that the other processes do not know of, and would wait on for ever. */
+static _Noreturn void abort_job(const char *cause)
+{
+    fprintf(stderr, "nccl-bench: %s: %s\n", host_name(), cause);
+    MPI_Abort(MPI_COMM_WORLD, EXIT_FAILURE);
+    _exit(EXIT_FAILURE);
+}
+
+static void on_mpi_error(UNUSED MPI_Comm *group, int *code, ...)
+{
+    char cause[MPI_MAX_ERROR_STRING];
+    int length = 0;
+    MPI_Error_string(*code, cause, &length);
+    abort_job(cause);
+}
+
+/* For a failure that every process knows of. */
+static int fail_together(int exit_status, const struct error *error)
+{
+    if (group_process(MPI_COMM_WORLD) == 0)
+        fprintf(stderr, "nccl-bench: %s\n", error->text);
+    return exit_status;
+}
+
+static int run_engine(struct engine *engine, struct options *options)
+{
+    struct error error;
+    int status = 0;
+    if (engine->is_old_library)
+        status = options_fit_old_library(options, engine->library, &error);
+    if (group_agree(MPI_COMM_WORLD, status, &error) < 0)
+        return fail_together(EXIT_FAILURE, &error);
+
+    enum sweep_outcome outcome = sweep_run(engine, MPI_COMM_WORLD, options, &error);
+    if (outcome == SWEEP_BROKEN)
+        abort_job(error.text);
+    return outcome == SWEEP_PASSED ? EXIT_SUCCESS : fail_together(EXIT_FAILURE, &error);
+}
+
+static int run(struct options *options, int usage_status, bool can_record, struct error *error)
+{
+    if (usage_status == 0)
+        usage_status =
+            options_fit_ranks(options, group_size(MPI_COMM_WORLD) * options->gpus, error);
+    if (usage_status == 0 && !can_record && group_process(MPI_COMM_WORLD) == 0)
+        usage_status = error_set(error, "--records-fd: descriptor %d is not open for writing",
+                                 options->records_fd);
+    if (group_agree(MPI_COMM_WORLD, usage_status, error) < 0)
+        return fail_together(EXIT_USAGE, error);
+
+    struct engine *engine = engine_open(options, MPI_COMM_WORLD, error);
+    if (!engine)
+        return fail_together(EXIT_FAILURE, error);
+    int exit_status = run_engine(engine, options);
+    engine_close(engine);
+    return exit_status;
+}
+
+static bool is_writable(int fd)
+{
+    int flags = fcntl(fd, F_GETFL);
+    return flags >= 0 && (flags & O_ACCMODE) != O_RDONLY;
+}
+
+int main(int argc, char **argv)
+{
+    struct options options;
+    struct error error;
+    int usage_status = options_parse(&options, argc, argv, &error);
+    if (options.wants_help) {
+        fputs(options_help, stdout);
+        return EXIT_SUCCESS;
+    }
+    /* Before MPI opens descriptors of its own, one of which could get this number. */
+    bool can_record = options.records_fd < 0 || is_writable(options.records_fd);
+    signal(SIGPIPE, SIG_IGN);
+
+    MPI_Init(NULL, NULL);
+    MPI_Errhandler handler;
+    MPI_Comm_create_errhandler(on_mpi_error, &handler);
+    MPI_Comm_set_errhandler(MPI_COMM_WORLD, handler);
+    MPI_Errhandler_free(&handler);
+
+    int exit_status = run(&options, usage_status, can_record, &error);
+    /* mpirun kills the job at the first failed exit, so the reason must be out before any. */
+    MPI_Barrier(MPI_COMM_WORLD);
+    MPI_Finalize();
+    return exit_status;
+}

@@ -1,0 +1,22 @@
+/* Times and checks collectives over one group of processes. It prints nothing. */
+#pragma once
+
+#include <mpi.h>
+
+#include "engine.h"
+#include "pattern.h"
+#include "results.h"
+
+/* Measures one datatype and reduction, at any size that the engine's buffers hold. */
+struct meter;
+
+/* `engine` is connected to `group`. It and `options` must outlive the meter. */
+NEVER_NULL struct meter *meter_create(struct engine *engine, MPI_Comm group,
+                                      const struct options *options, const struct shape *shape);
+void meter_destroy(struct meter *meter);
+
+/*
+ * All of the group call it, and each gets the same row, to release. A failure is this process's
+ * alone: the others may be waiting for it, so the caller must end the job.
+ */
+int meter_measure(struct meter *meter, size_t bytes, struct row *row, struct error *error);
