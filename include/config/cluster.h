@@ -65,6 +65,7 @@ enum peer_keys {
 };
 
 struct env_section;
+struct host_directory;
 
 struct cluster {
     char *path;          /* as the user gave it, for messages */
@@ -93,6 +94,7 @@ struct cluster {
     size_t run_count;
     struct env_section *env_sections;
     size_t env_section_count;
+    struct host_directory *directory;
 };
 
 /* Errors start with "PATH:LINE: ". It reads that one file and nothing else. */
@@ -105,7 +107,7 @@ int cluster_select(struct cluster *cluster, const char *limit, const char *exclu
 
 /*
  * The assignments for `host`, and for `run` unless that is NULL, in the order in which they apply.
- * The caller frees the array; the strings stay the cluster's.
+ * The caller frees the array; the strings stay the cluster's. `host` points into `cluster->hosts`.
  */
 struct variable *cluster_variables(const struct cluster *cluster, const struct host *host,
                                    const struct run *run, size_t *count);

@@ -1,0 +1,173 @@
+/* Bytes become text (encoding.c), then sections of known keys (document.c), then a cluster. */
+#include "config/cluster.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "common/files.h"
+#include "common/template.h"
+#include "directory.h"
+#include "encoding.h"
+#include "host_settings.h"
+#include "load.h"
+#include "message.h"
+#include "paths.h"
+#include "values.h"
+
+enum {
+    MAX_FILE_MIB = 16,
+    DEFAULT_SSH_TIMEOUT_SECONDS = 10,
+};
+
+static int read_cluster_section(struct cluster *cluster, const struct section *section,
+                                struct error *error)
+{
+    if (read_name(section, "name", NAME_CLUSTER, &cluster->name, error) < 0 ||
+        read_flag(section, "profile", &cluster->profile, error) < 0)
+        return -1;
+    if (!cluster->name)
+        cluster->name = name_from_path(cluster->path);
+    const struct setting *prefix = section_find(section, "prefix");
+    cluster->prefix =
+        prefix ? path_on_host(prefix, error) : xformat("~/nccl-orchestrate/%s", cluster->name);
+    return cluster->prefix ? 0 : -1;
+}
+
+static int read_ssh_section(struct cluster *cluster, const struct section *section,
+                            struct error *error)
+{
+    static const char *const host_key_rules[] = {"accept-new", "strict", NULL};
+    static const char *const peer_key_rules[] = {
+        [PEER_KEYS_FIRST] = "first", [PEER_KEYS_ALL] = "all", [PEER_KEYS_NONE] = "none", NULL};
+    int strict = 0;
+    int peer_keys = PEER_KEYS_FIRST;
+    cluster->timeout_seconds = DEFAULT_SSH_TIMEOUT_SECONDS;
+    if (read_choice(section, "host_keys", host_key_rules, &strict, error) < 0 ||
+        read_choice(section, "peer_keys", peer_key_rules, &peer_keys, error) < 0 ||
+        read_seconds(section, "timeout", &cluster->timeout_seconds, error) < 0)
+        return -1;
+    cluster->strict_host_keys = strict;
+    cluster->peer_keys = (enum peer_keys)peer_keys;
+
+    const struct setting *password = section_find(section, "password_env");
+    if (!password)
+        return 0;
+    /* The value is not quoted: it may be the password. */
+    if (password->value[variable_name_length(password->value)])
+        return error_at(error, password->line,
+                        "password_env takes the name of a variable, such as CLUSTER_PASSWORD, "
+                        "without \"$\"; the password itself stays out of this file");
+    cluster->password_env = xstrdup(password->value);
+    return 0;
+}
+
+static int read_document(struct cluster *cluster, const struct document *document,
+                         struct error *error)
+{
+    if (read_cluster_section(cluster, &document->sections[SECTION_CLUSTER], error) < 0 ||
+        read_ssh_section(cluster, &document->sections[SECTION_SSH], error) < 0 ||
+        read_words(&document->sections[SECTION_MPI], "args", &cluster->mpi_args, error) < 0 ||
+        load_hosts(cluster, document, error) < 0 || load_artifacts(cluster, document, error) < 0 ||
+        load_runs(cluster, document, error) < 0)
+        return -1;
+    return load_environment(cluster, document, error);
+}
+
+/* A pipe, such as <(generate), has no real path. It counts as a file in the working folder. */
+static char *resolve_path(const char *path)
+{
+    char *resolved = realpath(path, NULL);
+    if (resolved)
+        return resolved;
+    char *folder = getcwd(NULL, 0);
+    resolved = xformat("%s/%s", folder ? folder : "", path_name(path));
+    free(folder);
+    return resolved;
+}
+
+struct cluster *cluster_parse(const char *path, const char *data, size_t size, struct error *error)
+{
+    struct cluster *cluster = xcalloc(1, sizeof(*cluster));
+    cluster->path = xstrdup(path);
+    cluster->absolute_path = resolve_path(path);
+    struct document document = {0};
+    char *text = encoding_decode(data, size, error);
+    if (!text || document_parse(text, &document, error) < 0 ||
+        read_document(cluster, &document, error) < 0) {
+        error_format(error, "%s:%s", path, error->text);
+        cluster_destroy(cluster);
+        cluster = NULL;
+    }
+    document_release(&document);
+    free(text);
+    return cluster;
+}
+
+struct cluster *cluster_load(const char *path, struct error *error)
+{
+    struct buffer contents = {0};
+    struct cluster *cluster = NULL;
+    if (file_read(path, (size_t)MAX_FILE_MIB << 20, &contents, error) == 0)
+        cluster = cluster_parse(path, buffer_text(&contents), contents.size, error);
+    else if (errno == EISDIR)
+        error_format(error, "%s: this is a directory; name the cluster file itself", path);
+    else if (errno == EFBIG)
+        error_format(error, "%s: too large for a cluster file; the limit is %d MiB", path,
+                     MAX_FILE_MIB);
+    else
+        error_format_errno(error, "%s: cannot read the cluster file", path);
+    buffer_release(&contents);
+    return cluster;
+}
+
+void cluster_destroy(struct cluster *cluster)
+{
+    if (!cluster)
+        return;
+    release_environment(cluster);
+    release_runs(cluster);
+    release_artifacts(cluster);
+    directory_destroy(cluster->directory);
+    for (size_t i = 0; i < cluster->host_count; i++)
+        host_release(&cluster->hosts[i]);
+    free(cluster->hosts);
+    string_list_release(&cluster->mpi_args);
+    free(cluster->password_env);
+    free(cluster->prefix);
+    free(cluster->name);
+    free(cluster->absolute_path);
+    free(cluster->path);
+    free(cluster);
+}
+
+/* Sets the entry of `chosen` to `value` for each host in `list`. */
+static int mark_hosts(const struct cluster *cluster, const char *option, const char *list,
+                      bool *chosen, bool value, struct error *error)
+{
+    struct host_selection selection;
+    cluster->directory->mentions = 0;
+    int result = directory_resolve(cluster, list, &selection, error);
+    for (size_t i = 0; i < selection.hosts.count; i++)
+        chosen[selection.hosts.items[i]] = value;
+    free(selection.hosts.items);
+    return result < 0 ? error_set(error, "%s: %s", option, error->text) : 0;
+}
+
+int cluster_select(struct cluster *cluster, const char *limit, const char *exclude,
+                   struct error *error)
+{
+    bool *chosen = xcalloc(cluster->host_count, sizeof(*chosen));
+    for (size_t i = 0; i < cluster->host_count; i++)
+        chosen[i] = !limit;
+    int result = limit ? mark_hosts(cluster, "--limit", limit, chosen, true, error) : 0;
+    if (result == 0 && exclude)
+        result = mark_hosts(cluster, "--exclude", exclude, chosen, false, error);
+    if (result == 0 && !memchr(chosen, true, cluster->host_count))
+        result = error_set(error, "--exclude leaves no host; exclude fewer");
+    for (size_t i = 0; i < cluster->host_count && result == 0; i++)
+        cluster->hosts[i].selected = chosen[i];
+    free(chosen);
+    return result;
+}

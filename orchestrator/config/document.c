@@ -1,0 +1,320 @@
+/*
+ * inih cuts long lines and section names, hides empty sections, and has other rules for comments
+ * and indentation, all without an error. So its reader keeps each real line and hands it a short
+ * stand-in of the same kind, and its handler takes the key and the value from the real line.
+ */
+#include "document.h"
+
+#include <ini.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "common/template.h"
+#include "common/text.h"
+#include "line.h"
+#include "message.h"
+#include "name_table.h"
+#include "names.h"
+
+enum {
+    MAX_SECTIONS = 10000,
+    MAX_VARIABLE_SIZE = 131071, /* of "NAME=value": Linux starts no program with a longer one */
+};
+
+struct parser {
+    struct document *document;
+    struct error *error;
+    bool failed;
+
+    char *rest;
+    char *text; /* the real line, without its indentation */
+    int line;
+
+    struct section *section;
+    struct name_table labels;    /* "KIND NAME" to its line */
+    struct name_table variables; /* of this section, to their lines */
+
+    struct setting *list; /* a host list that the next line may continue */
+    struct buffer list_text;
+    int list_last_line;
+    bool list_is_unfinished;
+};
+
+const struct setting *section_find(const struct section *section, const char *key)
+{
+    for (size_t i = 0; i < section->setting_count; i++)
+        if (strcmp(section->settings[i].key, key) == 0)
+            return &section->settings[i];
+    return NULL;
+}
+
+static void close_list(struct parser *parser)
+{
+    if (parser->list)
+        parser->list->value = buffer_take(&parser->list_text);
+    parser->list = NULL;
+}
+
+static void extend_list(struct parser *parser, char *text)
+{
+    for (; parser->list_last_line < parser->line; parser->list_last_line++)
+        buffer_append_char(&parser->list_text, '\n');
+    bool has_backslash = text_ends_with(text, "\\");
+    parser->list_is_unfinished = has_backslash || text_ends_with(text, ",") || !*text;
+    buffer_append(&parser->list_text, text, strlen(text) - has_backslash);
+}
+
+static int claim_label(struct parser *parser, enum section_kind kind, const char *label)
+{
+    enum name_kind name_kind = kind == SECTION_GROUP ? NAME_GROUP
+                               : kind == SECTION_RUN ? NAME_RUN
+                                                     : NAME_ARTIFACT;
+    if (!*label)
+        return error_set(parser->error, "this section needs a name; write [%s NAME]",
+                         section_names[kind]);
+    if (name_check(name_kind, label, parser->error) < 0)
+        return -1;
+    char *title = xformat("%s %s", section_names[kind], label);
+    size_t line = (size_t)parser->line;
+    int result = 0;
+    if (!name_table_add(&parser->labels, title, &line))
+        result = error_set(parser->error, "[%s] is repeated from line %zu; rename or merge them",
+                           title, line);
+    free(title);
+    return result;
+}
+
+static int open_section(struct parser *parser)
+{
+    struct document *document = parser->document;
+    char *word;
+    char *written_label;
+    if (line_split_header(parser->text, &word, &written_label, parser->error) < 0)
+        return -1;
+    int kind = schema_section(word, parser->error);
+    if (kind < 0)
+        return -1;
+    const char *label = kind == SECTION_RUN && !*written_label ? "default" : written_label;
+    name_table_release(&parser->variables);
+
+    if (kind < SINGLE_SECTION_COUNT) {
+        if (*label)
+            return error_set(parser->error, "this section takes no name; write [%s]",
+                             section_names[kind]);
+        parser->section = &document->sections[kind];
+        if (!parser->section->line)
+            parser->section->line = parser->line;
+        return 0;
+    }
+    if (document->section_count == SINGLE_SECTION_COUNT + MAX_SECTIONS)
+        return error_set(parser->error, "too many sections; the limit is %d", MAX_SECTIONS);
+    if (kind != SECTION_ENV && claim_label(parser, (enum section_kind)kind, label) < 0)
+        return -1;
+    parser->section = APPEND(document->sections, document->section_count);
+    *parser->section = (struct section){
+        .kind = (enum section_kind)kind, .label = xstrdup(label), .line = parser->line};
+    return 0;
+}
+
+static struct setting *add_setting(struct parser *parser, const char *key, const char *value)
+{
+    struct setting *setting = APPEND(parser->section->settings, parser->section->setting_count);
+    *setting = (struct setting){xstrdup(key), xstrdup_optional(value), parser->line};
+    return setting;
+}
+
+static char *clean_value(char *value, struct error *error)
+{
+    if (line_check_characters(value, error) < 0)
+        return NULL;
+    if (text_starts_with(value, "\u201c") || text_starts_with(value, "\u2018")) {
+        error_format(error, "the value starts with a typographic quote; use \" or ' instead");
+        return NULL;
+    }
+    return line_drop_quotes(value);
+}
+
+/* To a shell, "export A=1 B=2" is two variables. Taking it for one would pass unnoticed. */
+static bool holds_second_export(const char *value)
+{
+    struct string_list words = {0};
+    struct error ignored;
+    bool found = false;
+    if (line_split_words(value, &words, &ignored) == 0)
+        for (size_t i = 1; i < words.count && !found; i++) {
+            size_t size = variable_name_length(words.items[i]);
+            found = size && words.items[i][size] == '=';
+        }
+    string_list_release(&words);
+    return found;
+}
+
+static int add_variable(struct parser *parser, const struct assignment *assignment)
+{
+    const char *name = assignment->key;
+    if (!*name || name[variable_name_length(name)])
+        return error_set(parser->error,
+                         "%s is not a variable's name; use letters, digits and \"_\", and no digit "
+                         "first",
+                         QUOTED(name));
+    char *value = line_drop_comment(assignment->value, false);
+    if (assignment->exported && text_ends_with(value, ";"))
+        value[strlen(value) - 1] = '\0';
+    if (strlen(name) + 1 + strlen(value) > MAX_VARIABLE_SIZE)
+        return error_set(parser->error, "the variable %s is too long; the limit is %d bytes",
+                         QUOTED(name), MAX_VARIABLE_SIZE);
+    if (assignment->exported && holds_second_export(value))
+        return error_set(parser->error, "this line exports several variables; give each a line of "
+                                        "its own, or put the value in quotes");
+    value = clean_value(value, parser->error);
+    if (!value)
+        return -1;
+    size_t line = (size_t)parser->line;
+    if (!name_table_add(&parser->variables, name, &line))
+        return error_set(parser->error,
+                         "%s is repeated from line %zu; keep one, or start another [env] section",
+                         QUOTED(name), line);
+    add_setting(parser, name, value);
+    return 0;
+}
+
+static int add_assignment(struct parser *parser)
+{
+    struct assignment assignment = line_split_assignment(parser->text);
+    if (line_check_characters(assignment.key, parser->error) < 0)
+        return -1;
+    if (!parser->section)
+        return error_set(parser->error, "%s comes before any section; put [%s] above it",
+                         QUOTED(assignment.key), assignment.exported ? "env" : "cluster");
+    enum section_kind kind = parser->section->kind;
+    if (kind == SECTION_ENV)
+        return add_variable(parser, &assignment);
+    if (assignment.exported)
+        return error_set(parser->error, "the variable %s is in [%s]; it belongs in [env]",
+                         QUOTED(assignment.key), section_names[kind]);
+
+    const char *key = schema_key(kind, assignment.key);
+    if (!key)
+        return schema_refuse_key(kind, assignment.key, parser->error);
+    const struct setting *earlier = section_find(parser->section, key);
+    if (earlier)
+        return error_set(parser->error, "\"%s\" is repeated from line %d; keep one", key,
+                         earlier->line);
+    char *value = strcmp(key, "build") == 0
+                      ? text_trim(assignment.value)
+                      : line_drop_comment(assignment.value, strcmp(key, "args") == 0);
+    value = clean_value(value, parser->error);
+    if (!value)
+        return -1;
+
+    if (strcmp(key, "hosts") == 0 && kind != SECTION_LAB) {
+        parser->list = add_setting(parser, key, NULL);
+        parser->list_last_line = parser->line;
+        extend_list(parser, value);
+    } else if (*value || strcmp(key, "args") == 0) {
+        add_setting(parser, key, value);
+    } else {
+        return error_set(parser->error, "\"%s\" has no value; give one, or remove the line", key);
+    }
+    return 0;
+}
+
+static int continue_list(struct parser *parser)
+{
+    char *text = clean_value(line_drop_comment(parser->text, false), parser->error);
+    if (!text)
+        return -1;
+    /* "user ubuntu" has lost its "="; it is not two more hosts. */
+    size_t size = strcspn(text, BLANKS);
+    char *first_word = xstrndup(text, size);
+    const char *key = text[size] ? schema_key(parser->section->kind, first_word) : NULL;
+    free(first_word);
+    if (key)
+        return error_set(parser->error,
+                         "\"%s\" lacks its \"=\"; if it is a host, put a comma after it", key);
+    extend_list(parser, text);
+    return 0;
+}
+
+static int refuse_line(struct parser *parser)
+{
+    if (line_check_characters(line_drop_comment(parser->text, false), parser->error) < 0)
+        return -1;
+    /* The line is not quoted: it could be a pasted password. */
+    return error_set(parser->error, "expected \"key = value\", a [section] or a comment%s",
+                     parser->list ? "; indent a line that continues a host list" : "");
+}
+
+static char *read_stand_in(char *stand_in, int capacity, void *context)
+{
+    struct parser *parser = context;
+    if (parser->failed || !parser->rest)
+        return NULL;
+    char *whole = strsep(&parser->rest, "\n");
+    parser->line++;
+    parser->text = text_trim(whole);
+
+    const char *shape = "";
+    enum line_kind kind = line_classify(parser->text);
+    if (kind == LINE_HEADER) {
+        close_list(parser);
+        parser->failed = open_section(parser) < 0;
+        shape = "[section]";
+    } else if (kind == LINE_ASSIGNMENT) {
+        close_list(parser);
+        shape = "key = value";
+    } else if (kind == LINE_OTHER) {
+        bool continues = parser->list && (parser->text > whole || parser->list_is_unfinished);
+        parser->failed = !continues && refuse_line(parser) < 0;
+        shape = "more = hosts";
+    }
+    snprintf(stand_in, (size_t)capacity, "%s\n", shape);
+    return parser->failed ? NULL : stand_in;
+}
+
+static int handle_pair(void *context, UNUSED const char *section, const char *key,
+                       UNUSED const char *value)
+{
+    struct parser *parser = context;
+    parser->failed =
+        (strcmp(key, "more") == 0 ? continue_list(parser) : add_assignment(parser)) < 0;
+    return !parser->failed;
+}
+
+int document_parse(char *text, struct document *document, struct error *error)
+{
+    struct parser parser = {
+        .document = document, .error = error, .rest = text, .variables.keeps_case = true};
+    for (int kind = 0; kind < SINGLE_SECTION_COUNT; kind++)
+        *APPEND(document->sections, document->section_count) =
+            (struct section){.kind = (enum section_kind)kind, .label = xstrdup("")};
+
+    int status = ini_parse_stream(read_stand_in, &parser, handle_pair, &parser);
+    close_list(&parser);
+    name_table_release(&parser.labels);
+    name_table_release(&parser.variables);
+    if (parser.failed)
+        return error_locate(error, parser.line);
+    if (status != 0)
+        return error_at(error, parser.line, "inih failed with status %d", status);
+    if (!parser.section)
+        return error_at(error, 1,
+                        "the file is empty; it needs at least [cluster] and \"hosts = NAME...\"");
+    return 0;
+}
+
+void document_release(struct document *document)
+{
+    for (size_t i = 0; i < document->section_count; i++) {
+        struct section *section = &document->sections[i];
+        for (size_t j = 0; j < section->setting_count; j++) {
+            free(section->settings[j].key);
+            free(section->settings[j].value);
+        }
+        free(section->settings);
+        free(section->label);
+    }
+    free(document->sections);
+    *document = (struct document){0};
+}

@@ -1,0 +1,159 @@
+#include "load.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "common/text.h"
+#include "directory.h"
+#include "message.h"
+#include "values.h"
+
+enum {
+    DEFAULT_TIMEOUT_SECONDS = 600,
+    MAX_FACTOR = 1 << 20,
+    MAX_ITERATIONS = 1000000000,
+    MAX_GPUS_PER_RANK = 64,
+};
+
+static struct run *add_run(struct cluster *cluster, const char *name, int line)
+{
+    struct run *run = APPEND(cluster->runs, cluster->run_count);
+    *run = (struct run){
+        .name = xstrdup(name),
+        .line = line,
+        .collective = COLLECTIVE_ALL_REDUCE,
+        .datatype = DATATYPE_FLOAT,
+        .reduction = REDUCTION_SUM,
+        .backend = BACKEND_AUTO,
+        .warmup = -1,
+        .check = true,
+        .gpus_per_rank = 1,
+        .timeout_seconds = DEFAULT_TIMEOUT_SECONDS,
+    };
+    return run;
+}
+
+static int read_benchmark(const struct section *section, struct run *run, struct error *error)
+{
+    static const char *const program_keys[] = {"args", NULL};
+    int collective = (int)run->collective;
+    int datatype = (int)run->datatype;
+    int reduction = (int)run->reduction;
+    int backend = (int)run->backend;
+    if (refuse_keys(section, program_keys,
+                    "has no effect without \"program\"; add that, or use keys such as max_bytes",
+                    error) < 0 ||
+        read_choice(section, "collective", collective_names, &collective, error) < 0 ||
+        read_choice(section, "datatype", datatype_names, &datatype, error) < 0 ||
+        read_choice(section, "op", reduction_names, &reduction, error) < 0 ||
+        read_choice(section, "backend", backend_names, &backend, error) < 0 ||
+        read_bytes(section, "min_bytes", &run->min_bytes, error) < 0 ||
+        read_bytes(section, "max_bytes", &run->max_bytes, error) < 0 ||
+        read_integer(section, "factor", 2, MAX_FACTOR, &run->factor, error) < 0 ||
+        read_integer(section, "iterations", 1, MAX_ITERATIONS, &run->iterations, error) < 0 ||
+        read_integer(section, "warmup", 0, MAX_ITERATIONS, &run->warmup, error) < 0 ||
+        read_flag(section, "check", &run->check, error) < 0)
+        return -1;
+    run->collective = (enum collective)collective;
+    run->datatype = (enum datatype)datatype;
+    run->reduction = (enum reduction)reduction;
+    run->backend = (enum backend)backend;
+    if (run->max_bytes && run->min_bytes > run->max_bytes)
+        return error_at(error, section_find(section, "max_bytes")->line,
+                        "max_bytes is less than min_bytes; swap them");
+    return 0;
+}
+
+static char *resolve_program(const struct cluster *cluster, const char *path, struct error *error)
+{
+    if (strstr(path, " -")) {
+        error_format(error, "program holds options; move them to \"args\"");
+        return NULL;
+    }
+    const char *slash = strchr(path, '/');
+    bool leaves_artifact = *path != '/' && (strstr(path, "/../") || text_ends_with(path, "/.."));
+    if (!slash || text_ends_with(path, "/") || strchr("~.$", *path) || leaves_artifact) {
+        error_format(error, "program cannot be %s; write ARTIFACT/FILE or an absolute path",
+                     QUOTED(path));
+        return NULL;
+    }
+    if (slash == path)
+        return xstrdup(path);
+    char *name = xstrndup(path, (size_t)(slash - path));
+    const struct artifact *artifact = find_artifact(cluster, name, error);
+    free(name);
+    return artifact ? xformat("%s%s", artifact->name, slash) : NULL;
+}
+
+static int read_program(const struct cluster *cluster, const struct section *section,
+                        struct run *run, struct error *error)
+{
+    static const char *const benchmark_keys[] = {
+        "collective", "datatype",   "op",     "backend", "min_bytes", "max_bytes",
+        "factor",     "iterations", "warmup", "check",   NULL,
+    };
+    if (refuse_keys(section, benchmark_keys,
+                    "has no effect with \"program\"; give the program its own options in \"args\"",
+                    error) < 0)
+        return -1;
+    const struct setting *setting = section_find(section, "program");
+    run->program = resolve_program(cluster, setting->value, error);
+    if (!run->program)
+        return error_locate(error, setting->line);
+    return read_words(section, "args", &run->args, error);
+}
+
+static int read_hosts(const struct cluster *cluster, const struct section *section, struct run *run,
+                      struct error *error)
+{
+    const struct setting *setting = section_find(section, "hosts");
+    if (!setting)
+        return 0;
+    struct host_selection selection;
+    int result = directory_resolve(cluster, setting->value, &selection, error);
+    if (result == 0 && selection.repeated)
+        result =
+            error_set(error, "%s is in this list twice; keep one, and set slots for more ranks",
+                      QUOTED(selection.repeated));
+    for (size_t i = 0; i < selection.hosts.count; i++)
+        string_list_add(&run->hosts, cluster->hosts[selection.hosts.items[i]].name);
+    free(selection.hosts.items);
+    return result < 0 ? error_locate(error, setting->line) : 0;
+}
+
+static int read_run(struct cluster *cluster, const struct section *section, struct error *error)
+{
+    struct run *run = add_run(cluster, section->label, section->line);
+    if (read_hosts(cluster, section, run, error) < 0 ||
+        read_flag(section, "each_host", &run->each_host, error) < 0 ||
+        read_bandwidth(section, "min_busbw", &run->min_busbw, error) < 0 ||
+        read_seconds(section, "timeout", &run->timeout_seconds, error) < 0 ||
+        read_integer(section, "gpus_per_rank", 1, MAX_GPUS_PER_RANK, &run->gpus_per_rank, error) <
+            0)
+        return -1;
+    if (section_find(section, "program"))
+        return read_program(cluster, section, run, error);
+    return read_benchmark(section, run, error);
+}
+
+int load_runs(struct cluster *cluster, const struct document *document, struct error *error)
+{
+    for (size_t i = 0; i < document->section_count; i++)
+        if (document->sections[i].kind == SECTION_RUN &&
+            read_run(cluster, &document->sections[i], error) < 0)
+            return -1;
+    if (cluster->run_count == 0)
+        add_run(cluster, "quick", 0);
+    return 0;
+}
+
+void release_runs(struct cluster *cluster)
+{
+    for (size_t i = 0; i < cluster->run_count; i++) {
+        free(cluster->runs[i].name);
+        free(cluster->runs[i].program);
+        string_list_release(&cluster->runs[i].hosts);
+        string_list_release(&cluster->runs[i].args);
+    }
+    free(cluster->runs);
+}

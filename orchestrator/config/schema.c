@@ -1,0 +1,70 @@
+#include "schema.h"
+
+#include <string.h>
+
+#include "common/buffer.h"
+#include "common/collectives.h"
+#include "config/suggest.h"
+#include "message.h"
+#include "names.h"
+
+#define KEYS(...) ((const char *const[]){__VA_ARGS__, NULL})
+
+const char *const section_names[] = {
+    "cluster", "ssh", "lab", "mpi", "nccl", "group", "artifact", "run", "env", NULL,
+};
+
+static const char *const *const section_keys[] = {
+    [SECTION_CLUSTER] = KEYS("name", "hosts", "user", "prefix", "slots", "interface", "profile"),
+    [SECTION_SSH] =
+        KEYS("port", "identity", "password_env", "jump", "host_keys", "timeout", "peer_keys"),
+    [SECTION_LAB] = KEYS("hosts", "rate"),
+    [SECTION_MPI] = KEYS("home", "args"),
+    [SECTION_NCCL] = KEYS("home"),
+    [SECTION_GROUP] =
+        KEYS("hosts", "user", "port", "identity", "jump", "slots", "interface", "switch", "rate"),
+    [SECTION_ARTIFACT] = KEYS("source", "build", "build_host"),
+    [SECTION_RUN] = KEYS("collective", "min_bytes", "max_bytes", "factor", "iterations", "warmup",
+                         "min_busbw", "timeout", "hosts", "each_host", "backend", "datatype", "op",
+                         "check", "gpus_per_rank", "program", "args"),
+    [SECTION_ENV] = (const char *const[]){NULL},
+};
+
+int schema_section(const char *word, struct error *error)
+{
+    int kind = name_index(section_names, word);
+    if (kind < 0)
+        return error_set(error, "unknown section %s; did you mean [%s]?", QUOTED(word),
+                         suggest_nearest(word, section_names));
+    return kind;
+}
+
+const char *schema_key(enum section_kind kind, const char *key)
+{
+    int index = name_index(section_keys[kind], key);
+    return index < 0 ? NULL : section_keys[kind][index];
+}
+
+static bool looks_like_variable(const char *key)
+{
+    return !key[strspn(key, "ABCDEFGHIJKLMNOPQRSTUVWXYZ_" DIGITS)] &&
+           (strchr(key, '_') || strcmp(key, "PATH") == 0);
+}
+
+int schema_refuse_key(enum section_kind kind, const char *key, struct error *error)
+{
+    struct buffer remedy = {0};
+    for (enum section_kind other = 0; other < SECTION_ENV; other++)
+        if (schema_key(other, key))
+            buffer_printf(&remedy, "%s [%s%s]", remedy.size ? " or" : "it belongs in",
+                          section_names[other], other >= SECTION_GROUP ? " NAME" : "");
+    if (!remedy.size) {
+        buffer_printf(&remedy, "did you mean \"%s\"?", suggest_nearest(key, section_keys[kind]));
+        if (looks_like_variable(key))
+            buffer_append_text(&remedy, " A variable belongs in [env]");
+    }
+    error_format(error, "unknown key %s in [%s]; %s", QUOTED(key), section_names[kind],
+                 buffer_text(&remedy));
+    buffer_release(&remedy);
+    return -1;
+}
