@@ -1,0 +1,16 @@
+/* Entering namespaces, and the capabilities that come with them for an ordinary user. */
+#pragma once
+
+#include "common/error.h"
+
+/* Moves this process to an empty network; an ordinary user also to a new user namespace. */
+int namespaces_enter_lab(struct error *error);
+
+/* From inside the lab: gives this process its own network, mounts and hostname. */
+int namespaces_enter_host(const char *name, struct error *error);
+
+/* Lets the next program that this process executes configure the lab's network. */
+void namespaces_pass_on_network_capability(void);
+
+/* Gives up what namespaces_enter_lab gained, so that file modes bind an ordinary user again. */
+int namespaces_drop_capabilities(struct error *error);

@@ -1,0 +1,17 @@
+/* The lab's private network: a bridge beside the controller, and a veth pair to each host. */
+#pragma once
+
+#include <sys/types.h>
+
+#include "config/cluster.h"
+
+/* Whether this user may make all that here. It tries in a child, so this process is unchanged. */
+bool lab_network_is_possible(void);
+
+NEVER_NULL char *lab_network_host_address(size_t index);
+
+/* The three steps, in order. The second runs in each host's namespaces. */
+int lab_network_make_bridge(struct error *error);
+int lab_network_make_interface(const struct cluster *cluster, size_t index, pid_t beside_bridge,
+                               struct error *error);
+int lab_network_connect_hosts(const struct cluster *cluster, struct error *error);

@@ -1,0 +1,191 @@
+#include "sshd.h"
+
+#include <ctype.h>
+#include <fcntl.h>
+#include <poll.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/prctl.h>
+#include <unistd.h>
+
+#include "common/files.h"
+#include "common/text.h"
+#include "environment.h"
+#include "mounts.h"
+#include "namespaces.h"
+#include "network.h"
+
+enum {
+    START_TIMEOUT_SECONDS = 60,
+    LOG_LIMIT = 65536,
+};
+
+static const char *const fixed_options[] = {
+    "AuthenticationMethods publickey",
+    "PermitRootLogin prohibit-password",
+    /* The lab's folder is private, whatever the modes of those above it. */
+    "StrictModes no",
+    "PermitUserRC no",
+    "MaxStartups 1024",
+    "Subsystem sftp internal-sftp",
+    /* sshd writes this file once it listens, which makes its output the report. */
+    "PidFile /proc/self/fd/1",
+};
+
+/* Appends one argument of an sshd option. In those that take tokens, % needs doubling. */
+static void append_argument(struct buffer *option, const char *text, bool takes_tokens)
+{
+    buffer_append_text(option, " \"");
+    for (; *text; text++) {
+        if (*text == '"' || *text == '\\')
+            buffer_append_char(option, '\\');
+        else if (*text == '%' && takes_tokens)
+            buffer_append_char(option, '%');
+        buffer_append_char(option, *text);
+    }
+    buffer_append_char(option, '"');
+}
+
+static void add_key_options(const struct lab_layout *layout, const struct host *host,
+                            struct string_list *command)
+{
+    string_list_add(command, "-h");
+    string_list_adopt(command, lab_host_path(layout, host, LAB_HOST_KEY));
+
+    char *own_keys = lab_host_path(layout, host, LAB_HOME "/.ssh/authorized_keys");
+    char *login_key = xformat("%s.pub", layout->login_key);
+    struct buffer option = {0};
+    buffer_append_text(&option, "-oAuthorizedKeysFile");
+    append_argument(&option, own_keys, true);
+    append_argument(&option, login_key, true);
+    string_list_adopt(command, buffer_take(&option));
+    free(login_key);
+    free(own_keys);
+}
+
+static void add_environment_option(const struct lab_layout *layout, size_t index,
+                                   struct string_list *command)
+{
+    struct string_list variables = {0};
+    struct buffer option = {0};
+    lab_environment_for_host(layout, index, &variables);
+    buffer_append_text(&option, "-oSetEnv");
+    for (size_t i = 0; i < variables.count; i++)
+        append_argument(&option, variables.items[i], false);
+    string_list_adopt(command, buffer_take(&option));
+    string_list_release(&variables);
+}
+
+/* Options are arguments, not a file, since two commands at once may need different ones. */
+static void build_command(const struct lab_layout *layout, size_t index,
+                          struct string_list *command)
+{
+    const struct host *host = &layout->cluster->hosts[index];
+    string_list_add(command, layout->sshd);
+    text_split("-D -e -f /dev/null", " ", command);
+    for (size_t i = 0; i < COUNT_OF(fixed_options); i++)
+        string_list_addf(command, "-o%s", fixed_options[i]);
+    string_list_addf(command, "-oListenAddress %s:%d",
+                     layout->has_namespaces ? "0.0.0.0" : host->address, host->port);
+    add_key_options(layout, host, command);
+    add_environment_option(layout, index, command);
+    /* The passwd entry is the real one there, so sshd starts commands in the real home. */
+    if (!layout->has_namespaces)
+        string_list_add(command, "-oForceCommand cd && exec /bin/sh -c \"$SSH_ORIGINAL_COMMAND\"");
+}
+
+static int redirect_log(const struct lab_layout *layout, const struct host *host,
+                        struct error *error)
+{
+    char *path = lab_host_path(layout, host, LAB_SSHD_LOG);
+    int log = open(path, O_WRONLY | O_CREAT | O_TRUNC | O_APPEND | O_CLOEXEC, 0600);
+    int result = 0;
+    if (log < 0 || dup2(log, STDERR_FILENO) < 0)
+        result = error_errno(error, "cannot write %s", path);
+    free(path);
+    return result;
+}
+
+/* Returns only on failure. */
+static void become_sshd(const struct lab_layout *layout, size_t index, pid_t parent,
+                        struct error *error)
+{
+    const struct host *host = &layout->cluster->hosts[index];
+    if (layout->has_namespaces &&
+        (namespaces_enter_host(host->name, error) < 0 ||
+         lab_network_make_interface(layout->cluster, index, parent, error) < 0 ||
+         mounts_prepare_host(layout, host, error) < 0))
+        return;
+    if (redirect_log(layout, host, error) < 0)
+        return;
+
+    sigset_t none;
+    sigemptyset(&none);
+    sigprocmask(SIG_SETMASK, &none, NULL);
+    prctl(PR_SET_PDEATHSIG, SIGKILL);
+    if (getppid() != parent)
+        _exit(EXIT_FAILURE);
+
+    struct string_list command = {0};
+    build_command(layout, index, &command);
+    execve(layout->sshd, command.items, (char *[]){NULL});
+    error_format_errno(error, "cannot run %s", layout->sshd);
+    string_list_release(&command);
+}
+
+pid_t sshd_spawn(const struct lab_layout *layout, size_t index, int *report, struct error *error)
+{
+    int ends[2];
+    if (pipe2(ends, O_CLOEXEC) < 0)
+        return error_errno(error, "cannot make a pipe");
+    pid_t parent = getpid();
+    pid_t child = fork();
+    if (child == 0) {
+        if (dup2(ends[1], STDOUT_FILENO) >= 0) {
+            become_sshd(layout, index, parent, error);
+            write_all(STDOUT_FILENO, error->text, strlen(error->text));
+        }
+        _exit(EXIT_FAILURE);
+    }
+    if (child < 0) {
+        error_format_errno(error, "cannot start a process");
+        close(ends[0]);
+    } else {
+        *report = ends[0];
+    }
+    close(ends[1]);
+    return child;
+}
+
+/* An sshd that gives up says why in the first line of its log. */
+static int explain_exit(const struct lab_layout *layout, const struct host *host,
+                        struct error *error)
+{
+    struct buffer log = {0};
+    char *path = lab_host_path(layout, host, LAB_SSHD_LOG);
+    if (file_read(path, LOG_LIMIT, &log, error) == 0)
+        error_format(error, "%s: sshd stopped: %.*s (see %s)", host->name,
+                     (int)strcspn(buffer_text(&log), "\r\n"), buffer_text(&log), path);
+    buffer_release(&log);
+    free(path);
+    return -1;
+}
+
+int sshd_await(const struct lab_layout *layout, size_t index, int report, struct error *error)
+{
+    const struct host *host = &layout->cluster->hosts[index];
+    char text[sizeof(error->text)] = "";
+    struct pollfd waiting = {.fd = report, .events = POLLIN};
+    bool has_reported = poll(&waiting, 1, START_TIMEOUT_SECONDS * 1000) > 0;
+    ssize_t size = has_reported ? read(report, text, sizeof(text) - 1) : 0;
+    close(report);
+
+    if (!has_reported)
+        return error_set(error, "%s: sshd did not listen within %d s", host->name,
+                         START_TIMEOUT_SECONDS);
+    if (size <= 0)
+        return explain_exit(layout, host, error);
+    /* A process id, or else one of our own errors. */
+    return isdigit((unsigned char)text[0]) ? 0 : error_set(error, "%s: %s", host->name, text);
+}
