@@ -1,0 +1,2 @@
+add_fuzzer(cluster_file config)
+add_fuzzer(hostlist config)
