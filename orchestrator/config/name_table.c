@@ -1,54 +1,79 @@
-/* On the C library's balanced tree, which no choice of names can make slow. */
+/* Open addressing, at most half full. */
 #include "name_table.h"
 
-#include <search.h>
+#include <ctype.h>
+#include <stdint.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "common/memory.h"
 
-struct item {
-    const char *name;
+struct name_slot {
+    char *name; /* NULL: free */
+    size_t hash;
     size_t number;
 };
 
-static int compare_exactly(const void *left, const void *right)
+/* FNV-1a. Its high bits are mixed best, and the table uses the low ones. */
+static size_t hash_of(const struct name_table *table, const char *name)
 {
-    return strcmp(((const struct item *)left)->name, ((const struct item *)right)->name);
+    uint64_t hash = 0xcbf29ce484222325U;
+    for (const unsigned char *next = (const unsigned char *)name; *next; next++)
+        hash = (hash ^ (uint64_t)(table->keeps_case ? *next : tolower(*next))) * 0x100000001b3U;
+    return (size_t)(hash ^ hash >> 32);
 }
 
-static int compare_without_case(const void *left, const void *right)
+/* The slot that holds `name`, or else the free one where it would go. */
+static struct name_slot *slot_for(const struct name_table *table, const char *name, size_t hash)
 {
-    return strcasecmp(((const struct item *)left)->name, ((const struct item *)right)->name);
+    int (*compare)(const char *, const char *) = table->keeps_case ? strcmp : strcasecmp;
+    for (size_t i = hash;; i++) {
+        struct name_slot *slot = &table->slots[i & (table->capacity - 1)];
+        if (!slot->name || (slot->hash == hash && compare(slot->name, name) == 0))
+            return slot;
+    }
+}
+
+static void grow(struct name_table *table)
+{
+    struct name_table old = *table;
+    table->capacity = old.capacity ? old.capacity * 2 : 16;
+    table->slots = xcalloc(table->capacity, sizeof(*table->slots));
+    for (size_t i = 0; i < old.capacity; i++)
+        if (old.slots[i].name)
+            *slot_for(table, old.slots[i].name, old.slots[i].hash) = old.slots[i];
+    free(old.slots);
 }
 
 bool name_table_add(struct name_table *table, const char *name, size_t *number)
 {
-    size_t size = strlen(name) + 1;
-    struct item *item = xcalloc(1, sizeof(*item) + size);
-    *item = (struct item){memcpy(item + 1, name, size), *number};
-    struct item **stored =
-        tsearch(item, &table->root, table->keeps_case ? compare_exactly : compare_without_case);
-    if (!stored)
-        abort(); /* out of memory */
-    if (*stored == item)
-        return true;
-    *number = (*stored)->number;
-    free(item);
-    return false;
+    if (table->count * 2 == table->capacity)
+        grow(table);
+    size_t hash = hash_of(table, name);
+    struct name_slot *slot = slot_for(table, name, hash);
+    if (slot->name) {
+        *number = slot->number;
+        return false;
+    }
+    *slot = (struct name_slot){xstrdup(name), hash, *number};
+    table->count++;
+    return true;
 }
 
 bool name_table_find(const struct name_table *table, const char *name, size_t *number)
 {
-    struct item **stored = tfind(&(struct item){.name = name}, &table->root,
-                                 table->keeps_case ? compare_exactly : compare_without_case);
-    if (stored)
-        *number = (*stored)->number;
-    return stored != NULL;
+    if (table->count == 0)
+        return false;
+    const struct name_slot *slot = slot_for(table, name, hash_of(table, name));
+    if (slot->name)
+        *number = slot->number;
+    return slot->name != NULL;
 }
 
 void name_table_release(struct name_table *table)
 {
-    tdestroy(table->root, free);
-    table->root = NULL;
+    for (size_t i = 0; i < table->capacity; i++)
+        free(table->slots[i].name);
+    free(table->slots);
+    *table = (struct name_table){.keeps_case = table->keeps_case};
 }

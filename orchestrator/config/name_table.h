@@ -5,7 +5,9 @@
 #include <stddef.h>
 
 struct name_table {
-    void *root;
+    struct name_slot *slots;
+    size_t capacity;
+    size_t count;
     bool keeps_case;
 };
 
