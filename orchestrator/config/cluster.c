@@ -147,7 +147,7 @@ static int mark_hosts(const struct cluster *cluster, const char *option, const c
                       bool *chosen, bool value, struct error *error)
 {
     struct host_selection selection;
-    cluster->directory->mentions = 0;
+    cluster->directory->mentions = 0; /* the file may have used up the allowance */
     int result = directory_resolve(cluster, list, &selection, error);
     for (size_t i = 0; i < selection.hosts.count; i++)
         chosen[selection.hosts.items[i]] = value;

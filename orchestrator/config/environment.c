@@ -80,6 +80,8 @@ static int target_hosts(const struct cluster *cluster, const char *list,
         qsort(section->hosts.items, section->hosts.count, sizeof(size_t), compare_indexes);
     else if (run_named(cluster, list))
         error_format(error, "%s is a run; write [env run %s]", QUOTED(list), list);
+    else if (strcasecmp(list, "run") == 0)
+        error_format(error, "the run's name is missing; write [env run %s]", cluster->runs[0].name);
     return result;
 }
 

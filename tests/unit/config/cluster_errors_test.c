@@ -34,6 +34,7 @@ static void says_where_a_key_belongs(UNUSED void **state)
     assert_refused(HOSTS "export A=1", 3, "belongs in [env]");
     assert_refused("hosts = a", 1, "put [cluster] above it");
     assert_refused(HOSTS "[run big]\n[env big]", 4, "write [env run big]");
+    assert_refused(HOSTS "[run]\n[env run]", 4, "write [env run default]");
 }
 
 static void refuses_bad_syntax(UNUSED void **state)
