@@ -50,7 +50,8 @@ struct engine_operations {
 struct engine {
     const struct engine_operations *operations;
     char library[64];
-    bool is_old_library; /* without avg and bfloat16 */
+    bool is_old_library;            /* without avg and bfloat16 */
+    double shortest_timing_seconds; /* a shorter one is repeated with more calls */
     int slots;
     struct device *devices; /* for each slot, like `memory` */
     struct buffers *memory;

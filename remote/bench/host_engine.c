@@ -8,7 +8,14 @@
 #include "group.h"
 #include "host_collectives.h"
 
+/*
+ * A rate limiter saves up credit while its link idles, which would carry small sizes for free. The
+ * primer spends the credit, and what builds up again before the clock starts is lost in the length
+ * of the timing.
+ */
 #define PRIMER_BYTES ((size_t)512 << 10)
+#define SHORTEST_TIMING_SECONDS 0.04
+
 #define SYSTEM_FILE_LIMIT ((size_t)64 << 10)
 
 struct host_engine {
@@ -102,7 +109,6 @@ static int wait_for_calls(UNUSED struct engine *engine, UNUSED struct error *err
     return 0;
 }
 
-/* A rate limiter saves up credit while its link idles, which would carry small sizes for free. */
 static void prime(struct engine *engine)
 {
     struct host_engine *host = host_of(engine);
@@ -159,6 +165,7 @@ struct engine *host_engine_open(void)
     };
     struct engine *engine = xcalloc(1, sizeof(struct host_engine));
     engine_initialize(engine, &operations, 1);
+    engine->shortest_timing_seconds = SHORTEST_TIMING_SECONDS;
     snprintf(engine->devices->name, sizeof(engine->devices->name), "host memory");
     engine->devices->memory_id = machine_identity();
 

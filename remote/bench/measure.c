@@ -6,6 +6,10 @@
 #include "common/clock.h"
 #include "group.h"
 
+/* A timing that covers this much is long enough, however brief. */
+#define AMPLE_BYTES ((size_t)4 << 20)
+#define TIMING_OVERSHOOT 1.25
+
 struct meter {
     struct engine *engine;
     MPI_Comm group;
@@ -74,13 +78,11 @@ static int run_calls(struct meter *meter, int calls, bool in_place, struct error
     return engine->operations->wait(engine, error);
 }
 
-static int time_calls(struct meter *meter, bool in_place, double *time_us, struct error *error)
+static int time_calls(struct meter *meter, int calls, bool in_place, double *seconds,
+                      struct error *error)
 {
     struct engine *engine = meter->engine;
     const struct engine_operations *operations = engine->operations;
-    /* Even with no warm-up: NCCL makes its connections during a first call. */
-    if (run_calls(meter, 1, in_place, error) < 0)
-        return -1;
     if (operations->prime)
         operations->prime(engine);
     MPI_Barrier(meter->group);
@@ -88,14 +90,41 @@ static int time_calls(struct meter *meter, bool in_place, double *time_us, struc
     double start = clock_seconds();
     if (operations->fence)
         operations->fence(engine);
-    if (run_calls(meter, meter->options->iterations, in_place, error) < 0)
+    if (run_calls(meter, calls, in_place, error) < 0)
         return -1;
     if (operations->fence)
         operations->fence(engine);
-    *time_us = (clock_seconds() - start) * 1e6 / meter->options->iterations;
+    *seconds = clock_seconds() - start;
+    return 0;
+}
 
-    /* Checking now would take the GPU or the link from ranks that are still being timed. */
-    MPI_Barrier(meter->group);
+/* How many calls to time, given that `calls` took `seconds`. No more, if that was enough. */
+static int calls_needed(const struct meter *meter, int calls, double seconds)
+{
+    size_t bytes = shape_bytes(&meter->shape);
+    double wanted = meter->engine->shortest_timing_seconds;
+    if (bytes == 0 || seconds >= wanted)
+        return calls;
+    double by_time = calls * wanted / seconds * TIMING_OVERSHOOT;
+    double by_bytes = (double)(AMPLE_BYTES - 1) / (double)bytes;
+    return 1 + (int)(by_time < by_bytes ? by_time : by_bytes);
+}
+
+static int time_one_call(struct meter *meter, bool in_place, double *time_us, struct error *error)
+{
+    /* Even with no warm-up: NCCL makes its connections during a first call. */
+    if (run_calls(meter, 1, in_place, error) < 0)
+        return -1;
+    for (int calls = 0, needed = meter->options->iterations; needed > calls;) {
+        calls = needed;
+        double seconds = 0;
+        if (time_calls(meter, calls, in_place, &seconds, error) < 0)
+            return -1;
+        *time_us = seconds * 1e6 / calls;
+        needed = calls_needed(meter, calls, seconds);
+        /* This also keeps early ranks from checking while the others are still being timed. */
+        MPI_Allreduce(MPI_IN_PLACE, &needed, 1, MPI_INT, MPI_MAX, meter->group);
+    }
     return 0;
 }
 
@@ -139,7 +168,7 @@ static int measure_placement(struct meter *meter, bool in_place, struct row *row
     struct measurement *measurement = in_place ? &row->in_place : &row->out_of_place;
     int checks = in_place && !shape_works_in_place(&meter->shape) ? 0 : meter->options->checks;
     struct sample own = {0};
-    if (time_calls(meter, in_place, &own.time_us, error) < 0)
+    if (time_one_call(meter, in_place, &own.time_us, error) < 0)
         return -1;
     for (int i = 0; i < checks; i++)
         if (check_call(meter, in_place, &own.wrong, error) < 0)
