@@ -47,9 +47,9 @@ static char *read_public_half(const char *path, struct error *error)
     char *public = NULL;
     if (file_read(path, PRIVATE_KEY_SIZE_LIMIT, &text, error) == 0) {
         if (private_key_parse(&key, buffer_text(&text)) && key.ed25519)
-            public = public_key_text(&key.public);
-        else
-            error_format(error, "%s is not an Ed25519 key; remove it to have a new one made", path);
+        public = public_key_text(&key.public);
+        else error_format(error, "%s is not an Ed25519 key; remove it to have a new one made",
+                          path);
     }
     private_key_release(&key);
     secret_release(&text);

@@ -5,7 +5,12 @@
 #include <openssl/rand.h>
 #include <string.h>
 
-enum { ED25519_KEY_SIZE = 32, ED25519_SIGNATURE_SIZE = 64, LINE_WIDTH = 70, BLOCK_SIZE = 8 };
+enum {
+    ED25519_KEY_SIZE = 32,
+    ED25519_SIGNATURE_SIZE = 64,
+    LINE_WIDTH = 70,
+    BLOCK_SIZE = 8
+};
 
 static const char armour_begin[] = "-----BEGIN OPENSSH PRIVATE KEY-----";
 static const char armour_end[] = "-----END OPENSSH PRIVATE KEY-----";

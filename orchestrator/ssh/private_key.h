@@ -5,7 +5,9 @@
 
 #include "wire.h"
 
-enum { PRIVATE_KEY_SIZE_LIMIT = 1 << 20 };
+enum {
+    PRIVATE_KEY_SIZE_LIMIT = 1 << 20
+};
 
 struct private_key {
     struct public_key public; /* absent for PEM, which does not hold it in SSH's form */

@@ -1,0 +1,36 @@
+/* Offers a login's credentials on one libssh2 connection, whose host key has been verified. */
+#pragma once
+
+#include "link.h"
+#include "stream.h"
+
+enum attempt_kind {
+    ATTEMPT_NONE,
+    ATTEMPT_METHODS,
+    ATTEMPT_KEY,      /* signed by the agent or by us, or only shown to see if it is wanted */
+    ATTEMPT_UNLOCK,   /* the key is wanted, and its passphrase is being asked for */
+    ATTEMPT_KEY_TEXT, /* parsed and signed by libssh2 */
+    ATTEMPT_PASSWORD,
+    ATTEMPT_INTERACTIVE,
+};
+
+struct authentication {
+    struct ssh_stream *stream;
+    struct link *link; /* its context must be this struct */
+    enum attempt_kind attempt;
+    struct credential *key;
+    struct key_agent_request *signing;
+    bool key_needs_unlocking;
+    char *question; /* an interactive one that we cannot answer */
+    int refusals;
+};
+
+/* Why libssh2 cannot offer the key, or NULL if it can. */
+const char *authentication_obstacle(const struct credential *key);
+
+/* After PROGRESS_FAILED the transport is gone: the stream has ended, or is trying another way. */
+enum progress authentication_advance(struct authentication *authentication);
+
+/* True while it waits for the agent or the user, and reads nothing from the host. */
+bool authentication_is_paused(const struct authentication *authentication);
+void authentication_release(struct authentication *authentication);

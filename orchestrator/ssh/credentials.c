@@ -1,0 +1,164 @@
+#include "credentials.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "names.h"
+#include "stream.h"
+
+static const struct public_key *find_in_agent(const struct ssh_stream *stream,
+                                              const struct public_key *key)
+{
+    size_t count = 0;
+    const struct public_key *keys =
+        stream->key_agent ? key_agent_keys(stream->key_agent, &count) : NULL;
+    for (size_t i = 0; i < count; i++)
+        if (public_key_equals(&keys[i], key))
+            return &keys[i];
+    return NULL;
+}
+
+static void add(struct credentials *credentials, struct credential credential)
+{
+    for (size_t i = 0; i < credentials->key_count; i++) {
+        const struct public_key *planned = credentials->keys[i].public;
+        if (planned == credential.public || public_key_equals(planned, credential.public))
+            return;
+    }
+    *APPEND(credentials->keys, credentials->key_count) = credential;
+}
+
+/* A certificate holds its key's fields after a type and a nonce; a key, after a type. */
+static bool certifies(const struct public_key *certificate, const struct public_key *key)
+{
+    struct wire fields = wire_view(key->blob.data, key->blob.size);
+    struct wire certified = wire_view(certificate->blob.data, certificate->blob.size);
+    wire_get_string(&fields);
+    wire_get_string(&certified);
+    wire_get_string(&certified);
+    certified = wire_get_bytes(&certified, fields.size);
+    return public_key_is_certificate(certificate) && !certified.failed &&
+           memcmp(certified.data, fields.data, fields.size) == 0;
+}
+
+static void add_certificate(struct ssh_stream *stream, struct credential key, const char *path)
+{
+    const struct key_file *certificate = keyring_load(stream->client->keyring, path);
+    if (!certifies(&certificate->key.public, key.public))
+        return;
+    key.public = &certificate->key.public;
+    key.certificate_path = certificate->path;
+    add(&stream->credentials, key);
+}
+
+static void add_with_certificates(struct ssh_stream *stream, struct credential key)
+{
+    const struct string_list *configured = &stream->settings.certificate_files;
+    for (size_t i = 0; i < configured->count && key.public->type; i++)
+        add_certificate(stream, key, configured->items[i]);
+    if (key.file) {
+        char *path = xformat("%s-cert.pub", key.file->path);
+        add_certificate(stream, key, path);
+        free(path);
+    }
+    add(&stream->credentials, key);
+}
+
+static void add_file(struct ssh_stream *stream, const char *path, bool may_ask)
+{
+    struct key_file *file = keyring_load(stream->client->keyring, path);
+    struct credential key = {.public = &file->key.public, .file = file};
+    key.is_in_agent = file->state != KEY_READY && find_in_agent(stream, key.public);
+    bool is_locked = file->state == KEY_LOCKED || file->state == KEY_GIVEN_UP;
+    if (key.is_in_agent || file->state == KEY_READY || (is_locked && may_ask))
+        add_with_certificates(stream, key);
+}
+
+static void add_configured_files(struct ssh_stream *stream, bool may_ask)
+{
+    const struct string_list *paths = &stream->settings.identity_files;
+    for (size_t i = 0; i < paths->count; i++)
+        add_file(stream, paths->items[i], may_ask);
+}
+
+static void add_agent_keys(struct ssh_stream *stream)
+{
+    size_t count = 0;
+    const struct public_key *keys = stream->key_agent && !stream->settings.identities_only
+                                        ? key_agent_keys(stream->key_agent, &count)
+                                        : NULL;
+    for (size_t i = 0; i < count; i++)
+        add_with_certificates(stream, (struct credential){.public = &keys[i], .is_in_agent = true});
+}
+
+/* Hosts tend to accept the same key, and each refusal is logged and may be penalised. */
+static void promote_last_accepted(struct ssh_stream *stream, size_t position)
+{
+    struct credential *keys = stream->credentials.keys;
+    for (size_t i = position + 1; i < stream->credentials.key_count; i++) {
+        if (keys[i].public != stream->client->last_accepted_key)
+            continue;
+        struct credential promoted = keys[i];
+        memmove(&keys[position + 1], &keys[position], (i - position) * sizeof(*keys));
+        keys[position] = promoted;
+    }
+}
+
+void credentials_plan(struct ssh_stream *stream)
+{
+    const struct ssh_client_options *options = &stream->client->options;
+    const struct ssh_target *target = &stream->target;
+    stream->credentials.is_planned = true;
+    stream->credentials.password = stream->control_path ? NULL : options->password;
+    if (options->cluster_key && target->has_cluster_key)
+        add_file(stream, options->cluster_key, false);
+    if (target->identity)
+        add_file(stream, target->identity, true);
+    size_t fixed_count = stream->credentials.key_count;
+    add_agent_keys(stream);
+    add_configured_files(stream, false);
+    if (options->cluster_key)
+        add_file(stream, options->cluster_key, false);
+    add_configured_files(stream, true);
+    promote_last_accepted(stream, fixed_count);
+}
+
+struct credential *credentials_next_key(const struct credentials *credentials)
+{
+    for (size_t i = 0; i < credentials->key_count; i++)
+        if (!credentials->keys[i].is_spent)
+            return credentials_host_takes(credentials, "publickey") ? &credentials->keys[i] : NULL;
+    return NULL;
+}
+
+bool credentials_host_takes(const struct credentials *credentials, const char *method)
+{
+    return !credentials->methods || comma_list_contains(credentials->methods, method);
+}
+
+bool credentials_can_use_password(const struct credentials *credentials)
+{
+    return credentials->password && !credentials->password_is_spent &&
+           (credentials_host_takes(credentials, "password") ||
+            credentials_host_takes(credentials, "keyboard-interactive"));
+}
+
+void credentials_set_methods(struct credentials *credentials, const char *methods)
+{
+    free(credentials->methods);
+    credentials->methods = methods ? printable_copy(methods, strlen(methods)) : NULL;
+}
+
+const char *credential_name(const struct credential *credential)
+{
+    if (credential->certificate_path)
+        return credential->certificate_path;
+    return credential->is_in_agent ? "a key in the agent" : credential->file->path;
+}
+
+void credentials_release(struct credentials *credentials)
+{
+    free(credentials->keys);
+    free(credentials->methods);
+    *credentials = (struct credentials){0};
+}

@@ -1,0 +1,41 @@
+/* What one login may offer, in order, and what has been spent. It outlasts reconnections. */
+#pragma once
+
+#include "key_agent.h"
+#include "keyring.h"
+
+struct ssh_stream;
+
+/* A key that the agent holds, or else one in `file`. */
+struct credential {
+    const struct public_key *public; /* a certificate, if it is offered as one; may be absent */
+    bool is_in_agent;
+    struct key_file *file;
+    const char *certificate_path; /* or NULL */
+    bool is_spent;
+};
+
+struct credentials {
+    bool is_planned;
+    struct credential *keys;
+    size_t key_count;
+    const char *password; /* or NULL */
+    bool password_is_spent;
+    bool has_low_attempt_limit; /* the host hung up on a few keys from the system's ssh */
+    char *methods;              /* the ones that the host takes, once it has said */
+};
+
+/* Fills the stream's credentials. Its agent, if it has one, must be ready. */
+void credentials_plan(struct ssh_stream *stream);
+
+/* The first key not yet spent, or NULL. */
+struct credential *credentials_next_key(const struct credentials *credentials);
+
+/* True also while the host has not said. */
+bool credentials_host_takes(const struct credentials *credentials, const char *method);
+bool credentials_can_use_password(const struct credentials *credentials);
+void credentials_set_methods(struct credentials *credentials, const char *methods);
+
+NEVER_NULL const char *credential_name(const struct credential *credential);
+
+void credentials_release(struct credentials *credentials);

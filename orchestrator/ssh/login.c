@@ -1,0 +1,273 @@
+#include "login.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "bastion.h"
+#include "failure.h"
+#include "memory_file.h"
+#include "openssh.h"
+#include "session.h"
+
+/* By default sshd begins to drop connections when ten have not yet logged in. */
+enum {
+    ENDPOINT_LIMIT = 8,
+    DROP_LIMIT = 3
+};
+
+static const double drop_pause_seconds = 0.2;
+
+/* A host that has not answered by then costs no CPU, so it need not keep others in the queue. */
+static const double silent_host_seconds = 1;
+
+void login_disconnect(struct ssh_stream *stream)
+{
+    session_destroy(stream->session);
+    openssh_destroy(stream->openssh);
+    dial_destroy(stream->dial);
+    lookup_destroy(stream->lookup);
+    descriptor_close(&stream->tunnel_fd);
+    free(stream->host_key);
+    stream->session = NULL;
+    stream->openssh = NULL;
+    stream->dial = NULL;
+    stream->lookup = NULL;
+    stream->host_key = NULL;
+    alarm_clear(stream->deadline);
+    waiter_leave(&stream->waiter);
+    gate_leave(&stream->preparation);
+    gate_leave(&stream->endpoint);
+    gate_leave(&stream->handshake);
+}
+
+static void restart_after(struct ssh_stream *stream, double seconds)
+{
+    login_disconnect(stream);
+    stream->stage = STAGE_ROUTE;
+    alarm_set(stream->wake, seconds);
+}
+
+void login_reconnect(struct ssh_stream *stream)
+{
+    stream_log(stream, "connecting again, to stay under the host's limit on attempts");
+    restart_after(stream, 0);
+}
+
+void login_dropped(struct ssh_stream *stream)
+{
+    if (++stream->drop_count == DROP_LIMIT) {
+        fail_hung_up(stream);
+        return;
+    }
+    stream_log(stream, "the host dropped the connection; trying again");
+    restart_after(stream, drop_pause_seconds * stream->drop_count * stream->drop_count);
+}
+
+static void choose_openssh(struct ssh_stream *stream, const char *reason)
+{
+    stream->uses_openssh = true;
+    stream_log(stream, "using the system's ssh: %s", reason);
+}
+
+bool login_hand_over(struct ssh_stream *stream, const char *reason)
+{
+    if (!stream->client->ssh_program)
+        return false;
+    choose_openssh(stream, reason);
+    restart_after(stream, 0);
+    return true;
+}
+
+bool login_verify_host(struct ssh_stream *stream, const struct public_key *key)
+{
+    enum verdict verdict = trust_judge(&stream->trust, key);
+    bool is_strict = stream->client->options.strict_host_keys || stream->settings.strict_host_keys;
+    if (verdict != VERDICT_KNOWN && (verdict != VERDICT_NEW || is_strict)) {
+        fail_host_key(stream, verdict);
+        return false;
+    }
+    if (verdict == VERDICT_NEW) {
+        char *fingerprint = public_key_fingerprint(key);
+        stream_log(stream, "accepted the new host key %s %s", key->type, fingerprint);
+        free(fingerprint);
+        struct error error;
+        if (trust_accept(&stream->trust, key, &error) < 0)
+            stream_log(stream, "%s", error.text);
+    }
+    free(stream->host_key);
+    stream->host_key = public_key_text(key);
+    return true;
+}
+
+/* Each step returns true if the next can follow at once. */
+static bool read_settings(struct ssh_stream *stream)
+{
+    struct ssh_client *client = stream->client;
+    if (!gate_enter(&client->queries, &stream->preparation))
+        return false;
+    struct error error;
+    enum progress progress = user_config_resolve(client->config, &stream->target, &stream->waiter,
+                                                 &stream->settings, &error);
+    if (progress == PROGRESS_FAILED)
+        stream_end(stream, SSH_UNREACHABLE, "correct ~/.ssh/config", "%s", error.text);
+    if (progress != PROGRESS_DONE)
+        return false;
+    gate_leave(&stream->preparation);
+    trust_load(&stream->trust, client->trust_store, &stream->settings);
+    stream->stage = STAGE_AGENT;
+    return true;
+}
+
+static void choose_transport(struct ssh_stream *stream)
+{
+    const char *option = stream->settings.foreign_option;
+    if (!stream->client->ssh_program)
+        return;
+    if (stream->control_path) {
+        choose_openssh(stream, "one connection to this jump host serves all hosts behind it");
+    } else if (option) {
+        char *reason = xformat("ssh_config sets %s", option);
+        choose_openssh(stream, reason);
+        free(reason);
+    } else if (trust_lists(&stream->trust, KNOWN_AUTHORITY, NULL)) {
+        choose_openssh(stream, "libssh2 cannot check host certificates");
+    }
+}
+
+static bool await_agent(struct ssh_stream *stream)
+{
+    struct ssh_client *client = stream->client;
+    const char *path = stream->settings.agent_socket;
+    if (path) {
+        stream->key_agent = table_get(&client->key_agents, path);
+        if (!stream->key_agent) {
+            stream->key_agent =
+                key_agent_create(client->loop, path, client->options.timeout_seconds);
+            table_put(&client->key_agents, path, stream->key_agent);
+        }
+        if (!key_agent_is_ready(stream->key_agent, &stream->waiter))
+            return false;
+    }
+    choose_transport(stream);
+    stream->stage = STAGE_ROUTE;
+    return true;
+}
+
+static void on_lookup(void *context)
+{
+    struct ssh_stream *stream = context;
+    struct error error;
+    if (lookup_result(stream->lookup, &stream->addresses, &error) < 0)
+        fail_to_resolve(stream, error.text);
+    else
+        restart_after(stream, 0);
+}
+
+static bool find_route(struct ssh_stream *stream)
+{
+    const struct settings *settings = &stream->settings;
+    if (settings->jump && !bastion_await(stream))
+        return false;
+    if (settings->jump || stream->uses_openssh || stream->addresses.count ||
+        lookup_numeric(settings->host_name, settings->port, &stream->addresses)) {
+        stream->stage = STAGE_QUEUE;
+        return true;
+    }
+    if (!gate_enter(&stream->client->lookups, &stream->preparation))
+        return false;
+    struct error error;
+    stream->stage = STAGE_LOOKUP;
+    stream_await(stream, "the name to resolve");
+    stream->lookup = lookup_start(stream->client->loop, settings->host_name, settings->port,
+                                  settings->address_family, on_lookup, stream, &error);
+    if (!stream->lookup)
+        fail_on_controller(stream, error.text);
+    return false;
+}
+
+static struct gate *find_endpoint(struct ssh_stream *stream)
+{
+    char *name = stream->addresses.count
+                     ? address_text(&stream->addresses.items[0])
+                     : xformat("%s %d", stream->settings.host_name, stream->settings.port);
+    struct gate *gate = table_get(&stream->client->endpoints, name);
+    if (!gate) {
+        gate = xcalloc(1, sizeof(*gate));
+        gate->limit = ENDPOINT_LIMIT;
+        table_put(&stream->client->endpoints, name, gate);
+    }
+    free(name);
+    return gate;
+}
+
+static void on_dialled(void *context, int result)
+{
+    struct ssh_stream *stream = context;
+    if (result < 0) {
+        fail_to_connect(stream, -result);
+        return;
+    }
+    dial_destroy(stream->dial);
+    stream->dial = NULL;
+    alarm_clear(stream->wake);
+    dial_tune_socket(result, stream_patience_seconds(stream));
+    stream->stage = STAGE_TRANSPORT;
+    session_start(stream, result);
+}
+
+static void start_transport(struct ssh_stream *stream)
+{
+    stream->stage = STAGE_TRANSPORT;
+    if (stream->uses_openssh) {
+        openssh_start(stream);
+    } else if (stream->settings.jump) {
+        int fd = bastion_open_tunnel(stream);
+        if (fd >= 0)
+            session_start(stream, fd);
+    } else {
+        stream->stage = STAGE_DIAL;
+        stream_await(stream, "a connection");
+        alarm_set(stream->wake, silent_host_seconds);
+        stream->dial = dial_start(stream->client->loop, &stream->addresses, on_dialled, stream);
+    }
+}
+
+static void await_turn(struct ssh_stream *stream)
+{
+    if (!gate_enter(find_endpoint(stream), &stream->endpoint) ||
+        !gate_enter(&stream->client->handshakes, &stream->handshake))
+        return;
+    /* Planned this late, to learn from the logins that went before. */
+    if (!stream->credentials.is_planned)
+        credentials_plan(stream);
+    const char *obstacle = stream->uses_openssh ? NULL : session_obstacle(stream);
+    if (obstacle && stream->client->ssh_program)
+        choose_openssh(stream, obstacle);
+    start_transport(stream);
+}
+
+void login_advance(struct ssh_stream *stream)
+{
+    if (stream->stage == STAGE_SETTINGS && !read_settings(stream))
+        return;
+    if (stream->stage == STAGE_AGENT && !await_agent(stream))
+        return;
+    if (stream->stage == STAGE_ROUTE && !find_route(stream))
+        return;
+    if (stream->stage == STAGE_QUEUE)
+        await_turn(stream);
+    else if (stream->stage == STAGE_DIAL)
+        gate_leave(&stream->handshake);
+    else if (stream->session)
+        session_advance(stream->session);
+    else if (stream->openssh)
+        openssh_advance(stream->openssh);
+}
+
+void login_time_out(struct ssh_stream *stream)
+{
+    if (stream->session)
+        session_time_out(stream->session);
+    else
+        fail_timed_out(stream);
+}

@@ -1,0 +1,14 @@
+/* The libssh2 transport: the handshake, the login and one channel, on a connected socket. */
+#pragma once
+
+#include "stream.h"
+
+/* Why libssh2 is not worth trying for this login, or NULL. */
+const char *session_obstacle(const struct ssh_stream *stream);
+
+/* Owns `fd`, and becomes the stream's transport. */
+void session_start(struct ssh_stream *stream, int fd);
+void session_advance(struct session *session);
+void session_notice_backlog(struct session *session);
+void session_time_out(struct session *session);
+void session_destroy(struct session *session);
