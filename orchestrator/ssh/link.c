@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/socket.h>
 
 #include "common/text.h"
@@ -13,7 +14,7 @@ enum {
     UNSENT_LIMIT = 1 << 20,      /* reached only by a host that sends requests and does not read */
 };
 
-/* The cheapest first. libssh2 drops the names that it does not know. */
+/* The cheapest first. */
 static const char key_exchanges[] =
     "curve25519-sha256,curve25519-sha256@libssh.org,ecdh-sha2-nistp256,ecdh-sha2-nistp384,"
     "ecdh-sha2-nistp521,diffie-hellman-group14-sha256,diffie-hellman-group16-sha512,"
@@ -134,11 +135,25 @@ static void add_allowed(struct string_list *chosen, const char *names, const cha
     string_list_release(&candidates);
 }
 
+/* libssh2 would drop the others itself, but with an overlapping memcpy. */
+static char *join_supported(struct link *link, int method, const struct string_list *names)
+{
+    const char **supported = NULL;
+    int count = libssh2_session_supported_algs(link->session, method, &supported);
+    struct buffer joined = {0};
+    for (size_t i = 0; i < names->count; i++)
+        for (int j = 0; j < count; j++)
+            if (strcmp(names->items[i], supported[j]) == 0)
+                buffer_printf(&joined, "%s%s", joined.size ? "," : "", supported[j]);
+    libssh2_free(link->session, supported);
+    return buffer_take(&joined);
+}
+
 /* Sets a range of libssh2's methods, and releases `chosen`. */
 static bool prefer(struct link *link, int first, int last, struct string_list *chosen)
 {
-    char *text = string_list_join(chosen, ",");
-    bool is_set = chosen->count > 0;
+    char *text = join_supported(link, first, chosen);
+    bool is_set = *text != '\0';
     for (int method = first; method <= last; method++)
         is_set = is_set && libssh2_session_method_pref(link->session, method, text) == 0;
     free(text);
