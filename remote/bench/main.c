@@ -45,6 +45,9 @@ static int run_engine(struct engine *engine, struct options *options)
         status = options_fit_old_library(options, engine->library, &error);
     if (group_agree(MPI_COMM_WORLD, status, &error) < 0)
         return fail_together(EXIT_FAILURE, &error);
+    /* Hosts may have different NCCLs, and all must skip what the oldest lacks. */
+    MPI_Allreduce(MPI_IN_PLACE, &options->datatypes.last, 1, MPI_INT, MPI_MIN, MPI_COMM_WORLD);
+    MPI_Allreduce(MPI_IN_PLACE, &options->reductions.last, 1, MPI_INT, MPI_MIN, MPI_COMM_WORLD);
 
     enum sweep_outcome outcome = sweep_run(engine, MPI_COMM_WORLD, options, &error);
     if (outcome == SWEEP_BROKEN)

@@ -41,7 +41,7 @@ struct meter *meter_create(struct engine *engine, MPI_Comm group, const struct o
         .buffers = xcalloc((size_t)engine->slots, sizeof(*meter->buffers)),
     };
     for (int slot = 0; slot < engine->slots && options->checks; slot++)
-        pattern_create(&meter->patterns[slot], shape, meter->first_rank + slot);
+        pattern_create(&meter->patterns[slot], shape, meter->first_rank + slot, PATTERN_PERIOD);
     return meter;
 }
 
@@ -189,9 +189,24 @@ static int measure_placement(struct meter *meter, bool in_place, struct row *row
     return 0;
 }
 
-int meter_measure(struct meter *meter, size_t bytes, struct row *row, struct error *error)
+static int blame_call(const struct meter *meter, struct error *error)
+{
+    return error_set(error, "%s of %zu bytes failed: %s", collective_names[meter->shape.collective],
+                     shape_bytes(&meter->shape), error->text);
+}
+
+int meter_warm_up(struct meter *meter, size_t bytes, struct error *error)
 {
     shape_resize(&meter->shape, bytes);
+    if (run_calls(meter, meter->options->warmups, false, error) < 0)
+        return blame_call(meter, error);
+    return 0;
+}
+
+int meter_measure(struct meter *meter, size_t bytes, struct row *row, struct error *error)
+{
+    if (meter_warm_up(meter, bytes, error) < 0)
+        return -1;
     int processes = group_size(meter->group);
     *row = (struct row){
         .shape = meter->shape,
@@ -199,11 +214,9 @@ int meter_measure(struct meter *meter, size_t bytes, struct row *row, struct err
         .process_time_us = xcalloc((size_t)processes, sizeof(*row->process_time_us)),
         .process_wrong = xcalloc((size_t)processes, sizeof(*row->process_wrong)),
     };
-    if (run_calls(meter, meter->options->warmups, false, error) == 0 &&
-        measure_placement(meter, false, row, error) == 0 &&
+    if (measure_placement(meter, false, row, error) == 0 &&
         measure_placement(meter, true, row, error) == 0)
         return 0;
     row_release(row);
-    return error_set(error, "%s of %zu bytes failed: %s", collective_names[meter->shape.collective],
-                     shape_bytes(&meter->shape), error->text);
+    return blame_call(meter, error);
 }

@@ -62,18 +62,6 @@ static int allocate(struct engine *engine, int slot, size_t bytes, char **memory
     return 0;
 }
 
-/* CUDA has taken its copy of pageable data by the time the call returns. */
-static int write_memory(struct engine *engine, int slot, char *target, const char *data,
-                        size_t bytes, struct error *error)
-{
-    struct nccl_engine *self = nccl_of(engine);
-    if (select_gpu(self, slot, error) < 0)
-        return -1;
-    CUresult result =
-        self->cuda.copy_in(device_address(target), data, bytes, self->gpus[slot].member.stream);
-    return cuda_check(&self->cuda, result, "copy to the GPU", error);
-}
-
 static int copy_memory(struct engine *engine, int slot, char *target, const char *source,
                        size_t bytes, struct error *error)
 {
@@ -109,6 +97,19 @@ static int wait_for_gpu(struct nccl_engine *self, int slot, struct error *error)
         sched_yield();
     }
     return cuda_check(&self->cuda, result, "finish the GPU's work", error);
+}
+
+static int write_memory(struct engine *engine, int slot, char *target, const char *data,
+                        size_t bytes, struct error *error)
+{
+    struct nccl_engine *self = nccl_of(engine);
+    if (select_gpu(self, slot, error) < 0)
+        return -1;
+    CUresult result =
+        self->cuda.copy_in(device_address(target), data, bytes, self->gpus[slot].member.stream);
+    if (cuda_check(&self->cuda, result, "copy to the GPU", error) < 0)
+        return -1;
+    return wait_for_gpu(self, slot, error); /* the caller may free `data` next */
 }
 
 static const char *read_memory(struct engine *engine, int slot, const char *source, size_t bytes,

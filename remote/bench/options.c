@@ -183,6 +183,8 @@ static int parse_flags(struct options *options, int argc, char **argv, struct er
     optind = 0; /* restarts getopt */
     for (int flag;
          (flag = getopt_long(argc, argv, "+:b:e:i:f:n:w:c:d:o:r:g:h", flags, NULL)) > 0;) {
+        if (flag == '?' && optopt == 'h')
+            return error_set(error, "--help takes no value");
         if (flag == '?' && optopt)
             return error_set(error, "unknown option -%c; see --help", optopt);
         if (flag == '?')

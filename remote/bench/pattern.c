@@ -145,13 +145,13 @@ static uint64_t contribution(const struct recipe *recipe, uint64_t rank, uint64_
     return position < recipe->contributors ? recipe->common : 0;
 }
 
-void pattern_create(struct pattern *pattern, const struct shape *shape, int rank)
+void pattern_create(struct pattern *pattern, const struct shape *shape, int rank, size_t length)
 {
     enum datatype datatype = shape->datatype;
-    pattern->input = xcalloc(PATTERN_PERIOD, element_size(datatype));
-    pattern->expected = xcalloc(PATTERN_PERIOD, element_size(datatype));
-    pattern->poison = xcalloc(PATTERN_PERIOD, element_size(datatype));
-    for (size_t i = 0; i < PATTERN_PERIOD; i++) {
+    pattern->input = xcalloc(length, element_size(datatype));
+    pattern->expected = xcalloc(length, element_size(datatype));
+    pattern->poison = xcalloc(length, element_size(datatype));
+    for (size_t i = 0; i < length; i++) {
         struct recipe recipe = make_recipe(shape, i);
         element_store(datatype, pattern->input, i,
                       contribution(&recipe, (uint64_t)rank, (uint64_t)shape->ranks, i));

@@ -19,7 +19,8 @@ struct pattern {
     char *poison; /* differs from `expected` everywhere */
 };
 
-void pattern_create(struct pattern *pattern, const struct shape *shape, int rank);
+/* Makes the first `length` elements of each tile. Checking a buffer takes PATTERN_PERIOD. */
+void pattern_create(struct pattern *pattern, const struct shape *shape, int rank, size_t length);
 void pattern_release(struct pattern *pattern);
 
 /* Where in the tile a rank's input starts. Each `round` gives other data. */

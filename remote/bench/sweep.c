@@ -39,8 +39,9 @@ static int measure_sizes(struct sweep *sweep, const struct shape *shape, struct 
     const struct options *options = sweep->heading.options;
     struct meter *meter = meter_create(sweep->engine, sweep->group, options, shape);
     size_t bytes = options->sizes.min_bytes;
-    int status = 0;
-    do {
+    /* Socket buffers and congestion windows grow with use, and would hold the first row back. */
+    int status = meter_warm_up(meter, sizes_largest(&options->sizes), error);
+    for (bool has_more = true; has_more && status == 0;) {
         struct row row;
         if ((status = meter_measure(meter, bytes, &row, error)) < 0)
             break;
@@ -51,7 +52,8 @@ static int measure_sizes(struct sweep *sweep, const struct shape *shape, struct 
             status = publish(sweep, error);
         }
         row_release(&row);
-    } while (status == 0 && sizes_advance(&options->sizes, &bytes));
+        has_more = sizes_advance(&options->sizes, &bytes);
+    }
     meter_destroy(meter);
     return status;
 }
