@@ -119,6 +119,10 @@ static void become_sshd(const struct lab_layout *layout, size_t index, pid_t par
         return;
     if (redirect_log(layout, host, error) < 0)
         return;
+    if (chdir("/") < 0) {
+        error_format_errno(error, "cannot enter /");
+        return;
+    }
 
     sigset_t none;
     sigemptyset(&none);
