@@ -3,5 +3,6 @@ add_module(ssh
         askpass.c authentication.c bastion.c capture.c child.c client.c config_scan.c credentials.c
         dial.c failure.c key.c key_agent.c keyring.c known_hosts.c link.c login.c lookup.c loop.c
         memory_file.c names.c openssh.c openssh_command.c openssh_log.c openssh_login.c
-        private_key.c session.c settings.c stream.c table.c terminal.c trust.c user_config.c wire.c
+        pool.c private_key.c session.c settings.c signer.c stream.c table.c terminal.c trust.c
+        user_config.c wire.c
     LIBRARIES common OpenSSL::Crypto PkgConfig::SSH2 PkgConfig::UV Threads::Threads)

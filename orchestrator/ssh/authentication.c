@@ -16,7 +16,7 @@ enum {
 const char *authentication_obstacle(const struct credential *key)
 {
     const char *type = key->public->type ? key->public->type : "";
-    bool is_rsa = text_starts_with(type, "ssh-rsa") || (key->file && key->file->key.is_rsa);
+    bool is_rsa = text_starts_with(type, "ssh-rsa");
     if (text_starts_with(type, "sk-"))
         return "libssh2 cannot use a hardware key";
     if (public_key_is_certificate(key->public) && (is_rsa || !library_is_recent()))
@@ -26,7 +26,7 @@ const char *authentication_obstacle(const struct credential *key)
     return NULL;
 }
 
-static struct credential *next_usable_key(const struct ssh_stream *stream)
+struct credential *authentication_next_key(const struct ssh_stream *stream)
 {
     const struct credentials *credentials = &stream->credentials;
     if (!credentials_host_takes(credentials, "publickey"))
@@ -42,7 +42,7 @@ static struct credential *next_usable_key(const struct ssh_stream *stream)
 
 static enum attempt_kind attempt_for_key(const struct credential *key)
 {
-    if (key->is_in_agent || key->file->key.ed25519)
+    if (key->is_in_agent || key->file->key.signer)
         return ATTEMPT_KEY;
     if (key->file->state == KEY_READY)
         return ATTEMPT_KEY_TEXT;
@@ -53,7 +53,7 @@ static enum attempt_kind choose_attempt(struct authentication *authentication)
 {
     const struct ssh_stream *stream = authentication->stream;
     const struct credentials *credentials = &stream->credentials;
-    authentication->key = next_usable_key(stream);
+    authentication->key = authentication_next_key(stream);
     /* Asking costs a round trip, but counts as a refusal unless it comes first. */
     bool expects_password = credentials->password && !stream->target.has_cluster_key;
     if (!credentials->methods &&
@@ -85,18 +85,16 @@ static int sign(UNUSED LIBSSH2_SESSION *session, unsigned char **signature, size
         key_agent_request_destroy(authentication->signing);
         authentication->signing = NULL;
         stream_await(stream, "the login");
-    } else if (key->file->key.ed25519) {
-        private_key_sign(&key->file->key, data, size, &made);
+    } else if (key->file->key.signer) {
+        signer_sign(key->file->key.signer, wire_view(data, size), &made);
     } else {
         authentication->key_needs_unlocking = true;
     }
-    if (made.size == 0) {
-        buffer_release(&made);
-        return LIBSSH2_ERROR_FILE;
-    }
-    *signature = (unsigned char *)made.data;
     *signature_size = made.size;
-    return 0;
+    if (made.size)
+        *signature = pool_copy(&authentication->link->memory, made.data, made.size);
+    buffer_release(&made);
+    return *signature_size ? 0 : LIBSSH2_ERROR_FILE;
 }
 
 static void answer_prompts(UNUSED const char *name, UNUSED int name_size,
@@ -116,8 +114,8 @@ static void answer_prompts(UNUSED const char *name, UNUSED int name_size,
             return;
         }
         credentials->password_is_spent = true;
-        responses[i].text = xstrdup(credentials->password);
         responses[i].length = (unsigned)strlen(credentials->password);
+        responses[i].text = pool_copy(&link->memory, credentials->password, responses[i].length);
         free(prompt);
     }
 }

@@ -9,7 +9,7 @@ enum attempt_kind {
     ATTEMPT_METHODS,
     ATTEMPT_KEY,      /* signed by the agent or by us, or only shown to see if it is wanted */
     ATTEMPT_UNLOCK,   /* the key is wanted, and its passphrase is being asked for */
-    ATTEMPT_KEY_TEXT, /* parsed and signed by libssh2 */
+    ATTEMPT_KEY_TEXT, /* decrypted and signed by libssh2, where there is no ssh-keygen */
     ATTEMPT_PASSWORD,
     ATTEMPT_INTERACTIVE,
 };
@@ -27,6 +27,9 @@ struct authentication {
 
 /* Why libssh2 cannot offer the key, or NULL if it can. */
 const char *authentication_obstacle(const struct credential *key);
+
+/* The next key that is libssh2's to offer, or NULL. */
+struct credential *authentication_next_key(const struct ssh_stream *stream);
 
 /* After PROGRESS_FAILED the transport is gone: the stream has ended, or is trying another way. */
 enum progress authentication_advance(struct authentication *authentication);

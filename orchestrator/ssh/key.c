@@ -46,7 +46,8 @@ static char *read_public_half(const char *path, struct error *error)
     struct private_key key = {0};
     char *public = NULL;
     if (file_read(path, PRIVATE_KEY_SIZE_LIMIT, &text, error) == 0) {
-        if (private_key_parse(&key, buffer_text(&text)) && key.ed25519)
+        if (private_key_parse(&key, buffer_text(&text)) && key.signer &&
+            strcmp(key.public.type, "ssh-ed25519") == 0)
         public = public_key_text(&key.public);
         else error_format(error, "%s is not an Ed25519 key; remove it to have a new one made",
                           path);

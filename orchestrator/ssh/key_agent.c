@@ -7,6 +7,8 @@
 #include <sys/un.h>
 #include <unistd.h>
 
+#include "signer.h"
+
 enum {
     REQUEST_IDENTITIES = 11,
     IDENTITIES_ANSWER = 12,
@@ -194,16 +196,9 @@ void key_agent_destroy(struct key_agent *agent)
     free(agent);
 }
 
-/* libssh2 chooses among RSA's algorithms, and tells its choice only in the data (RFC 4252, 7). */
 static uint32_t signature_flags(struct wire data)
 {
-    wire_get_string(&data); /* session */
-    wire_get_byte(&data);   /* message type */
-    wire_get_string(&data); /* user */
-    wire_get_string(&data); /* service */
-    wire_get_string(&data); /* "publickey" */
-    wire_get_byte(&data);   /* "is signed" */
-    struct wire algorithm = wire_get_string(&data);
+    struct wire algorithm = login_request_algorithm(data);
     if (wire_equals(algorithm, "rsa-sha2-512"))
         return FLAG_RSA_SHA2_512;
     return wire_equals(algorithm, "rsa-sha2-256") ? FLAG_RSA_SHA2_256 : 0;

@@ -111,13 +111,27 @@ static void on_disconnect(UNUSED LIBSSH2_SESSION *session, UNUSED int reason,
     note_broken(link, 0);
 }
 
+static void *resize(void *memory, size_t size, void **context)
+{
+    struct link *link = *context;
+    return pool_resize(&link->memory, memory, size);
+}
+
+static void *allocate(size_t size, void **context)
+{
+    return resize(NULL, size, context);
+}
+
+static void deallocate(void *memory, UNUSED void **context)
+{
+    pool_free(memory);
+}
+
 void link_open(struct link *link, struct uv_loop_s *loop, int fd, loop_callback_f ready,
                void *context)
 {
     *link = (struct link){.socket = watch_create(loop, fd, ready, context), .context = context};
-    link->session = libssh2_session_init_ex(NULL, NULL, NULL, link);
-    if (!link->session)
-        abort();
+    link->session = libssh2_session_init_ex(allocate, deallocate, resize, link);
     libssh2_session_set_blocking(link->session, 0);
     libssh2_session_callback_set(link->session, LIBSSH2_CALLBACK_RECV, (void *)receive);
     libssh2_session_callback_set(link->session, LIBSSH2_CALLBACK_SEND, (void *)transmit);
@@ -215,6 +229,7 @@ void link_close(struct link *link)
 {
     link_unwind(link);
     libssh2_session_free(link->session);
+    pool_release(&link->memory);
     watch_destroy(link->socket);
     buffer_release(&link->unsent);
     buffer_release(&link->greeting);

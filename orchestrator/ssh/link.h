@@ -12,10 +12,12 @@
 #include <libssh2.h>
 
 #include "loop.h"
+#include "pool.h"
 #include "trust.h"
 
 struct link {
     LIBSSH2_SESSION *session;
+    struct pool memory; /* libssh2's; whatever a callback hands it must come from here */
     struct watch *socket;
     void *context; /* for the owner's callbacks; libssh2's own context is the link */
     struct buffer unsent;

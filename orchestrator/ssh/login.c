@@ -268,6 +268,8 @@ void login_time_out(struct ssh_stream *stream)
 {
     if (stream->session)
         session_time_out(stream->session);
+    else if (stream->openssh)
+        openssh_time_out(stream->openssh);
     else
         fail_timed_out(stream);
 }

@@ -226,6 +226,14 @@ void openssh_notice_backlog(struct openssh *ssh)
         watch_set(ssh->stdio[INPUT], false, ssh_stream_backlog(ssh->stream) > 0);
 }
 
+void openssh_time_out(struct openssh *ssh)
+{
+    if (ssh->login.log.greeting)
+        fail_not_ssh(ssh->stream, ssh->login.log.greeting);
+    else
+        fail_timed_out(ssh->stream);
+}
+
 void openssh_destroy(struct openssh *ssh)
 {
     if (!ssh)

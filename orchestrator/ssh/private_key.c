@@ -7,7 +7,7 @@
 
 enum {
     ED25519_KEY_SIZE = 32,
-    ED25519_SIGNATURE_SIZE = 64,
+
     LINE_WIDTH = 70,
     BLOCK_SIZE = 8
 };
@@ -23,17 +23,6 @@ void secret_release(struct buffer *secret)
     buffer_release(secret);
 }
 
-static EVP_PKEY *read_ed25519(struct wire secrets)
-{
-    wire_get_bytes(&secrets, 2 * sizeof(uint32_t));
-    struct wire type = wire_get_string(&secrets);
-    wire_get_string(&secrets);
-    struct wire pair = wire_get_string(&secrets);
-    if (!wire_equals(type, "ssh-ed25519") || pair.size != 2 * ED25519_KEY_SIZE)
-        return NULL;
-    return EVP_PKEY_new_raw_private_key(EVP_PKEY_ED25519, NULL, pair.data, ED25519_KEY_SIZE);
-}
-
 static bool parse_container(struct private_key *key, struct wire wire)
 {
     struct wire start = wire_get_bytes(&wire, sizeof(magic));
@@ -46,10 +35,10 @@ static bool parse_container(struct private_key *key, struct wire wire)
     if (wire.failed || memcmp(start.data, magic, start.size) != 0 || key_count != 1 ||
         !public_key_from_blob(&key->public, public.data, public.size))
         return false;
-    key->is_rsa = strcmp(key->public.type, "ssh-rsa") == 0;
     key->is_encrypted = !wire_equals(cipher, "none");
+    wire_get_bytes(&secrets, 2 * sizeof(uint32_t)); /* the check on a passphrase */
     if (!key->is_encrypted)
-        key->ed25519 = read_ed25519(secrets);
+        key->signer = signer_read(&secrets);
     return true;
 }
 
@@ -65,12 +54,13 @@ static bool parse_pem(struct private_key *key, const char *text)
 {
     BIO *input = BIO_new_mem_buf(text, -1);
     EVP_PKEY *parsed = input ? PEM_read_bio_PrivateKey(input, NULL, note_encryption, key) : NULL;
-    bool is_key = parsed || key->is_encrypted;
-    key->is_rsa = parsed && EVP_PKEY_base_id(parsed) == EVP_PKEY_RSA;
-    EVP_PKEY_free(parsed);
+    if (parsed && signer_public_key(parsed, &key->public))
+        key->signer = parsed;
+    else
+        EVP_PKEY_free(parsed);
     BIO_free(input);
     ERR_clear_error();
-    return is_key;
+    return key->signer || key->is_encrypted;
 }
 
 bool private_key_parse(struct private_key *key, const char *text)
@@ -86,20 +76,6 @@ bool private_key_parse(struct private_key *key, const char *text)
                   parse_container(key, wire_view(container.data, container.size));
     secret_release(&container);
     return is_key;
-}
-
-bool private_key_sign(const struct private_key *key, const void *data, size_t size,
-                      struct buffer *signature)
-{
-    unsigned char bytes[ED25519_SIGNATURE_SIZE];
-    size_t byte_count = sizeof(bytes);
-    EVP_MD_CTX *context = EVP_MD_CTX_new();
-    bool is_signed = context && EVP_DigestSignInit(context, NULL, NULL, NULL, key->ed25519) == 1 &&
-                     EVP_DigestSign(context, bytes, &byte_count, data, size) == 1;
-    EVP_MD_CTX_free(context);
-    if (is_signed)
-        buffer_append(signature, bytes, byte_count);
-    return is_signed;
 }
 
 /* `pair` is the seed and then the public key. */
@@ -163,6 +139,6 @@ bool private_key_generate(struct buffer *text)
 void private_key_release(struct private_key *key)
 {
     public_key_release(&key->public);
-    EVP_PKEY_free(key->ed25519);
+    EVP_PKEY_free(key->signer);
     *key = (struct private_key){0};
 }

@@ -33,11 +33,12 @@ struct session {
 
 const char *session_obstacle(const struct ssh_stream *stream)
 {
-    /* Only a key that was named is reason to skip all the others. */
     const struct credential *key = credentials_next_key(&stream->credentials);
     const char *identity = stream->target.identity;
     bool is_named = key && key->file && identity && strcmp(key->file->path, identity) == 0;
-    return is_named ? authentication_obstacle(key) : NULL;
+    bool has_nothing_else =
+        key && !authentication_next_key(stream) && !stream->credentials.password;
+    return is_named || has_nothing_else ? authentication_obstacle(key) : NULL;
 }
 
 static bool speaks_ssh(const struct session *session)
@@ -184,9 +185,12 @@ static enum progress write_channel(struct session *session)
             return PROGRESS_DONE;
         ssize_t sent = libssh2_channel_write_ex(session->channel, 0, stream_pending(stream),
                                                 ssh_stream_backlog(stream));
-        /* A write that fails leaves the cause for the next read to find. */
-        if (sent <= 0)
+        if (sent == 0 || sent == LIBSSH2_ERROR_EAGAIN)
             break;
+        if (sent < 0) {
+            fail_channel(session);
+            return PROGRESS_FAILED;
+        }
         if (!stream_sent(stream, (size_t)sent))
             return PROGRESS_FAILED;
     }

@@ -43,6 +43,7 @@ struct run {
     int prints_host_key;
     int only_describes;
     int closes_when_open; /* all streams, once all are open */
+    long turn_limit;      /* of the loop, after which all streams are closed; or 0 */
     struct host *hosts;
     size_t host_count;
     size_t open_count;
@@ -73,6 +74,12 @@ static void send_input(void *context)
     host->input_sent += size;
 }
 
+static void close_all(struct run *run)
+{
+    for (size_t i = 0; i < run->host_count; i++)
+        ssh_stream_close(run->hosts[i].stream);
+}
+
 static void on_opened(void *context)
 {
     struct host *host = context;
@@ -83,8 +90,7 @@ static void on_opened(void *context)
     send_input(host);
     if (run->closes_when_open && ++run->open_count == run->host_count) {
         printf("%zu open\n", run->open_count);
-        for (size_t i = 0; i < run->host_count; i++)
-            ssh_stream_close(run->hosts[i].stream);
+        close_all(run);
     }
 }
 
@@ -157,6 +163,7 @@ static void start_host(struct run *run, struct ssh_client *client, const char *c
 static int parse_options(struct run *run, int argc, char **argv, struct error *error)
 {
     const struct option names[] = {
+        {"close-after-turns", required_argument, NULL, 'T'},
         {"cluster-key", required_argument, NULL, 'c'},
         {"has-cluster-key", no_argument, NULL, 'C'},
         {"identity", required_argument, NULL, 'i'},
@@ -178,6 +185,9 @@ static int parse_options(struct run *run, int argc, char **argv, struct error *e
     };
     for (int letter; (letter = getopt_long(argc, argv, "+v", names, NULL)) != -1;) {
         switch (letter) {
+        case 'T':
+            run->turn_limit = strtol(optarg, NULL, 10);
+            break;
         case 'c':
             run->options.cluster_key = optarg;
             break;
@@ -239,6 +249,10 @@ static int run_on_hosts(struct run *run, char **words, size_t word_count, struct
         run->hosts[i] = (struct host){.run = run, .name = words[i + 1]};
         start_host(run, client, words[0], &run->hosts[i]);
     }
+    for (long turn = 0; turn < run->turn_limit; turn++)
+        uv_run(loop, UV_RUN_ONCE);
+    if (run->turn_limit)
+        close_all(run);
     uv_run(loop, UV_RUN_DEFAULT);
     ssh_client_destroy(client);
     uv_run(loop, UV_RUN_DEFAULT);

@@ -1,0 +1,67 @@
+#include "orchestrator/ssh/openssh_log.h"
+#include "unit.h"
+
+static void count_notice(void *context, UNUSED const char *line)
+{
+    ++*(int *)context;
+}
+
+/* A byte at a time, as a pipe may deliver it. Returns the number of notices. */
+static int feed(struct openssh_log *log, const char *text)
+{
+    int notices = 0;
+    for (; *text; text++)
+        openssh_log_feed(log, text, 1, count_notice, &notices);
+    return notices;
+}
+
+static void a_login_is_followed(UNUSED void **state)
+{
+    struct openssh_log log = {0};
+    int notices = feed(&log, "debug1: kex_exchange_identification: banner line 0: Welcome\r\n"
+                             "debug1: Remote protocol version 2.0, remote software version X\r\n"
+                             "debug1: Server host key: ssh-ed25519 SHA256:first\r\n"
+                             "debug1: Authentications that can continue: publickey,password\r\n"
+                             "Authenticated to gpu01 ([10.0.0.1]:22) using \"publickey\".\r\n"
+                             "debug1: Server host key: ssh-ed25519 SHA256:second\r\n"
+                             "debug1: Entering interactive session.\r\n");
+    assert_int_equal(notices, 1);
+    assert_string_equal(log.fingerprint, "SHA256:first");
+    assert_string_equal(log.methods, "publickey,password");
+    assert_true(log.is_logged_in && !log.started_command && !log.greeting && !log.last_error);
+    feed(&log, "debug1: Sending command: true\r\n");
+    assert_true(log.started_command);
+    openssh_log_release(&log);
+}
+
+static void the_weightiest_trouble_is_kept(UNUSED void **state)
+{
+    struct openssh_log log = {0};
+    feed(&log, "@    WARNING: REMOTE HOST IDENTIFICATION HAS CHANGED!     @\r\n"
+               "Host key for gpu01 has changed and you have requested strict checking.\r\n"
+               "Host key verification failed.\r\n");
+    assert_int_equal(log.trouble, TROUBLE_KEY_CHANGED);
+    openssh_log_release(&log);
+}
+
+static void a_talkative_host_cannot_put_off_the_deadline_for_ever(UNUSED void **state)
+{
+    static const char line[] = "debug1: Authentications that can continue: password\n";
+    struct openssh_log log = {0};
+    for (int i = 0; i < 1000; i++)
+        feed(&log, line);
+    unsigned steps = log.step_count;
+    feed(&log, line);
+    assert_int_equal(log.step_count, steps);
+    openssh_log_release(&log);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(a_login_is_followed),
+        cmocka_unit_test(the_weightiest_trouble_is_kept),
+        cmocka_unit_test(a_talkative_host_cannot_put_off_the_deadline_for_ever),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
