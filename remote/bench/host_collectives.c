@@ -174,18 +174,23 @@ static void exchange(struct pipeline *pipeline, int distance, struct buffers blo
 {
     size_t bytes = shape_block_bytes(&pipeline->shape);
     size_t segments = (bytes + SEGMENT_BYTES - 1) / SEGMENT_BYTES;
+    /* Moving on while a large block is in a socket would have two senders share a receiver. */
+    bool takes_turns = pipeline->shape.collective == COLLECTIVE_ALLTOALL && segments > 1;
     for (size_t i = 0; i < segments; i++) {
         struct segment segment = segment_before(i * SEGMENT_BYTES, bytes);
         struct hop hop = {
             .send = blocks.send + segment.start,
             .send_bytes = segment.bytes,
             .to = neighbour(pipeline, distance),
+            .waits_for_receiver = takes_turns && i == segments - 1,
             .result = blocks.receive + segment.start,
             .receive_bytes = segment.bytes,
             .from = neighbour(pipeline, -distance),
         };
         pipeline_post(pipeline, (int)(i % LANES), &hop);
     }
+    if (takes_turns)
+        pipeline_drain(pipeline);
 }
 
 static void alltoall(struct pipeline *pipeline, struct buffers buffers)
