@@ -6,3 +6,13 @@ add_module(common SOURCES ${sources})
 # The same code for programs that travel to the hosts, where no sanitizer's runtime is.
 add_library(common_portable STATIC ${sources})
 target_link_libraries(common_portable PUBLIC project_options)
+
+# What only the controller and the agent share. Each links its own kind of libcrypto.
+set(protocol_sources environment.c frame.c manifest.c manifest_scan.c sha256.c units.c wire.c)
+
+add_module(protocol SOURCES ${protocol_sources} LIBRARIES common OpenSSL::Crypto)
+
+find_library(STATIC_CRYPTO libcrypto.a REQUIRED)
+add_library(protocol_portable STATIC ${protocol_sources})
+target_include_directories(protocol_portable PRIVATE ${OPENSSL_INCLUDE_DIR})
+target_link_libraries(protocol_portable PUBLIC common_portable ${STATIC_CRYPTO})

@@ -64,6 +64,12 @@ const char *buffer_text(const struct buffer *buffer)
     return buffer->data ? buffer->data : "";
 }
 
+bool buffer_equal(const struct buffer *left, const struct buffer *right)
+{
+    return left->size == right->size &&
+           memcmp(buffer_text(left), buffer_text(right), left->size) == 0;
+}
+
 char *buffer_take(struct buffer *buffer)
 {
     char *text = buffer->data ? buffer->data : xstrdup("");

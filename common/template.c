@@ -1,6 +1,9 @@
 #include "common/template.h"
 
+#include <stdlib.h>
 #include <string.h>
+
+#include "common/text.h"
 
 size_t variable_name_length(const char *text)
 {
@@ -30,4 +33,17 @@ bool template_next(const char **cursor, struct template_piece *piece)
         *cursor += text[1] == '$' ? 2 : 1;
     }
     return true;
+}
+
+void template_to_shell(struct buffer *script, const char *template)
+{
+    struct template_piece piece;
+    while (template_next(&template, &piece)) {
+        char *text = xstrndup(piece.start, piece.size);
+        if (piece.is_reference)
+            buffer_printf(script, "\"${%s-}\"", text);
+        else
+            shell_quote(script, text);
+        free(text);
+    }
 }

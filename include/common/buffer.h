@@ -25,6 +25,7 @@ void buffer_consume(struct buffer *buffer, size_t size);
 void buffer_truncate(struct buffer *buffer, size_t size);
 
 NEVER_NULL const char *buffer_text(const struct buffer *buffer);
+bool buffer_equal(const struct buffer *left, const struct buffer *right);
 
 /* Hands the text to the caller and leaves the buffer empty. */
 NEVER_NULL char *buffer_take(struct buffer *buffer);

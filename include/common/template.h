@@ -4,6 +4,8 @@
 #include <stdbool.h>
 #include <stddef.h>
 
+#include "common/buffer.h"
+
 struct template_piece {
     bool is_reference;
     const char *start; /* the text, or the name referred to */
@@ -15,3 +17,6 @@ bool template_next(const char **cursor, struct template_piece *piece);
 
 /* How many leading characters of `text` form a variable's name. */
 size_t variable_name_length(const char *text);
+
+/* Appends the value as one word of POSIX shell, which expands the references alone. */
+void template_to_shell(struct buffer *script, const char *template);

@@ -1,0 +1,10 @@
+add_executable(nccl-agent
+    facts.c find_mpi.c home_files.c job.c main.c marked_file.c place_files.c prefix.c processes.c
+    rank.c reach.c serve.c supervisor.c tasks.c tree_assemble.c tree_receive.c tree_sync.c)
+target_link_libraries(nccl-agent PRIVATE protocol_portable)
+
+# Static, to run on any distribution; stripped, since it is uploaded to every host.
+target_link_options(nccl-agent PRIVATE -static -Wl,--gc-sections $<$<NOT:$<CONFIG:Debug>>:-s>)
+set_target_properties(nccl-agent PROPERTIES
+    RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/${HOST_PROGRAM_DIR})
+install(TARGETS nccl-agent RUNTIME DESTINATION ${HOST_PROGRAM_DIR})

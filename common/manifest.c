@@ -1,0 +1,133 @@
+#include "common/manifest.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "common/files.h"
+#include "common/protocol.h"
+
+static const char cache_heading[] = "nccl-orchestrate hashes 1";
+
+static int compare_path_to_entry(const void *path, const void *entry)
+{
+    return strcmp(path, ((const struct manifest_entry *)entry)->path);
+}
+
+const struct manifest_entry *manifest_find(const struct manifest *manifest, const char *path)
+{
+    if (!manifest || !manifest->count)
+        return NULL;
+    return bsearch(path, manifest->entries, manifest->count, sizeof(*manifest->entries),
+                   compare_path_to_entry);
+}
+
+void manifest_encode(const struct manifest *manifest, bool with_stamps, struct buffer *out)
+{
+    for (size_t i = 0; i < manifest->count; i++) {
+        const struct manifest_entry *entry = &manifest->entries[i];
+        wire_put_text(out, entry->path);
+        wire_put_u8(out, (uint8_t)entry->type);
+        wire_put_u32(out, entry->mode);
+        if (entry->type == ENTRY_LINK)
+            wire_put_text(out, entry->target);
+        if (entry->type != ENTRY_FILE)
+            continue;
+        wire_put_u64(out, entry->size);
+        buffer_append(out, &entry->digest, sizeof(entry->digest));
+        if (with_stamps) {
+            wire_put_u64(out, entry->stamp.inode);
+            wire_put_u64(out, entry->stamp.modified_ns);
+            wire_put_u64(out, entry->stamp.changed_ns);
+        }
+    }
+}
+
+struct digest manifest_digest(const struct manifest *manifest)
+{
+    struct buffer encoded = {0};
+    manifest_encode(manifest, false, &encoded);
+    struct digest digest = sha256_of(buffer_text(&encoded), encoded.size);
+    buffer_release(&encoded);
+    return digest;
+}
+
+/* A new path sorts last, has a plain name, and lies in the root or in a listed folder. */
+static bool may_follow(const struct manifest *manifest, const char *path)
+{
+    const char *name = path_name(path);
+    if (!*name || strcmp(name, ".") == 0 || strcmp(name, "..") == 0)
+        return false;
+    if (manifest->count && strcmp(manifest->entries[manifest->count - 1].path, path) >= 0)
+        return false;
+    if (name == path)
+        return true;
+    char *parent_path = xstrndup(path, (size_t)(name - path) - 1);
+    const struct manifest_entry *parent = manifest_find(manifest, parent_path);
+    free(parent_path);
+    return parent && parent->type == ENTRY_FOLDER;
+}
+
+int manifest_decode(struct wire_reader *reader, bool with_stamps, struct manifest *manifest)
+{
+    while (wire_more(reader)) {
+        const char *path = wire_get_text(reader);
+        uint8_t type = wire_get_u8(reader);
+        if (type > ENTRY_SPECIAL || !may_follow(manifest, path)) {
+            reader->failed = true;
+            break;
+        }
+        struct manifest_entry *entry = APPEND(manifest->entries, manifest->count);
+        entry->path = xstrdup(path);
+        entry->type = type;
+        entry->mode = wire_get_u32(reader) & 0777;
+        if (type == ENTRY_LINK)
+            entry->target = xstrdup(wire_get_text(reader));
+        if (type != ENTRY_FILE)
+            continue;
+        entry->size = wire_get_u64(reader);
+        wire_get_bytes(reader, &entry->digest, sizeof(entry->digest));
+        if (with_stamps) {
+            entry->stamp.inode = wire_get_u64(reader);
+            entry->stamp.modified_ns = wire_get_u64(reader);
+            entry->stamp.changed_ns = wire_get_u64(reader);
+        }
+    }
+    if (reader->failed)
+        manifest_release(manifest);
+    return reader->failed ? -1 : 0;
+}
+
+void manifest_cache_load(const char *path, struct manifest *manifest)
+{
+    struct buffer contents = {0};
+    struct error ignored;
+    if (file_read(path, PROTOCOL_MAX_MESSAGE, &contents, &ignored) == 0) {
+        struct wire_reader reader = wire_read(&contents);
+        if (strcmp(wire_get_text(&reader), cache_heading) == 0)
+            manifest_decode(&reader, true, manifest);
+    }
+    buffer_release(&contents);
+}
+
+void manifest_cache_store(const char *path, const struct manifest *manifest)
+{
+    struct buffer wanted = {0};
+    struct buffer present = {0};
+    struct error ignored;
+    wire_put_text(&wanted, cache_heading);
+    manifest_encode(manifest, true, &wanted);
+    if (file_read(path, wanted.size, &present, &ignored) < 0 || !buffer_equal(&present, &wanted))
+        file_replace(path, wanted.data, wanted.size, 0600, &ignored);
+    buffer_release(&wanted);
+    buffer_release(&present);
+}
+
+void manifest_release(struct manifest *manifest)
+{
+    for (size_t i = 0; i < manifest->count; i++) {
+        free(manifest->entries[i].path);
+        free(manifest->entries[i].target);
+    }
+    free(manifest->entries);
+    *manifest = (struct manifest){0};
+}

@@ -1,0 +1,146 @@
+/* What a host has, as pairs of a key and a value. A key may repeat; an unknown fact is left out. */
+#include <arpa/inet.h>
+#include <errno.h>
+#include <glob.h>
+#include <ifaddrs.h>
+#include <net/if.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/utsname.h>
+#include <unistd.h>
+
+#include "common/files.h"
+#include "common/text.h"
+#include "tasks.h"
+
+PRINTF_LIKE(3) static void state(struct task_call *call, const char *key, const char *format, ...)
+{
+    va_list args;
+    va_start(args, format);
+    char *value = xvformat(format, args);
+    va_end(args);
+    wire_put_text(&call->output, key);
+    wire_put_text(&call->output, value);
+    free(value);
+}
+
+/* A one-line file of sysfs, or "". */
+static char *attribute(const char *folder, const char *entry, const char *name)
+{
+    char *path = xformat("%s/%s/%s", folder, entry, name);
+    struct buffer text = {0};
+    struct error ignored;
+    file_read(path, 4096, &text, &ignored);
+    buffer_truncate(&text, strcspn(buffer_text(&text), "\n"));
+    free(path);
+    return buffer_take(&text);
+}
+
+static size_t gpus_on_bus(void)
+{
+    static const char devices[] = "/sys/bus/pci/devices";
+    struct string_list names = {0};
+    struct error ignored;
+    size_t count = 0;
+    folder_list(devices, &names, &ignored);
+    for (size_t i = 0; i < names.count; i++) {
+        char *vendor = attribute(devices, names.items[i], "vendor");
+        if (strcmp(vendor, "0x10de") == 0) {
+            char *class = attribute(devices, names.items[i], "class");
+            count += text_starts_with(class, "0x0300") || text_starts_with(class, "0x0302");
+            free(class);
+        }
+        free(vendor);
+    }
+    string_list_release(&names);
+    return count;
+}
+
+static size_t gpu_device_files(void)
+{
+    glob_t found = {0};
+    size_t count = glob("/dev/nvidia[0-9]*", 0, NULL, &found) == 0 ? found.gl_pathc : 0;
+    globfree(&found);
+    return count;
+}
+
+/* NCCL reads these files only for what the environment lacks, so a default of ours would win. */
+static bool nccl_conf_sets(const struct string_list *variables, const char *home, const char *name)
+{
+    const char *chosen = variables_get(variables, "NCCL_CONF_FILE");
+    char *own = chosen && *chosen ? xstrdup(chosen) : xformat("%s/.nccl.conf", home);
+    char *line = xformat("\n%s=", name);
+    struct buffer text = {0};
+    struct error ignored;
+    buffer_append_char(&text, '\n');
+    file_read(own, 1 << 20, &text, &ignored);
+    buffer_append_char(&text, '\n');
+    file_read("/etc/nccl.conf", 1 << 20, &text, &ignored);
+    bool sets = strstr(text.data, line);
+    buffer_release(&text);
+    free(line);
+    free(own);
+    return sets;
+}
+
+static unsigned count_bits(const void *bytes, size_t size)
+{
+    unsigned bits = 0;
+    for (size_t i = 0; i < size; i++)
+        bits += (unsigned)__builtin_popcount(((const unsigned char *)bytes)[i]);
+    return bits;
+}
+
+static const void *address_bytes(const struct sockaddr *address, int family)
+{
+    if (family == AF_INET)
+        return &((const struct sockaddr_in *)(const void *)address)->sin_addr;
+    return &((const struct sockaddr_in6 *)(const void *)address)->sin6_addr;
+}
+
+/* "INTERFACE ADDRESS/BITS MEGABITS", with 0 for an unknown speed. */
+static void state_address(struct task_call *call, const struct ifaddrs *item)
+{
+    int family = item->ifa_addr ? item->ifa_addr->sa_family : AF_UNSPEC;
+    if ((family != AF_INET && family != AF_INET6) || !item->ifa_netmask ||
+        (item->ifa_flags & (IFF_UP | IFF_RUNNING)) != (IFF_UP | IFF_RUNNING))
+        return;
+    char text[INET6_ADDRSTRLEN];
+    if (!inet_ntop(family, address_bytes(item->ifa_addr, family), text, sizeof(text)) ||
+        text_starts_with(text, "fe80:"))
+        return;
+    char *speed = attribute("/sys/class/net", item->ifa_name, "speed");
+    uint64_t megabits = 0;
+    text_to_number(speed, INT32_MAX, &megabits);
+    free(speed);
+    state(call, "address", "%s %s/%u %u", item->ifa_name, text,
+          count_bits(address_bytes(item->ifa_netmask, family), family == AF_INET ? 4 : 16),
+          (unsigned)megabits);
+}
+
+/* Arguments: the host's environment. */
+int task_facts(struct task_call *call, struct error *error)
+{
+    struct string_list variables = task_get_variables(call);
+    struct utsname system;
+    struct ifaddrs *addresses;
+    if (uname(&system) < 0 || getifaddrs(&addresses) < 0)
+        return error_errno(error, "cannot list the network interfaces");
+    state(call, "hostname", "%s", system.nodename);
+    state(call, "kernel", "%s", system.release);
+    state(call, "gpus_on_bus", "%zu", gpus_on_bus());
+    state(call, "gpu_device_files", "%zu", gpu_device_files());
+    for (const struct ifaddrs *item = addresses; item; item = item->ifa_next)
+        state_address(call, item);
+    freeifaddrs(addresses);
+
+    static const char *const telling[] = {"USER", "SSH_CONNECTION", "CUDA_VISIBLE_DEVICES"};
+    for (size_t i = 0; i < COUNT_OF(telling); i++) {
+        const char *value = i < 2 ? getenv(telling[i]) : variables_get(&variables, telling[i]);
+        if (value)
+            state(call, telling[i], "%s", value);
+    }
+    if (nccl_conf_sets(&variables, call->site->home, "NCCL_SOCKET_IFNAME"))
+        state(call, "nccl_conf_sets_interface", "1");
+    return 0;
+}

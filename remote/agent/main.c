@@ -1,0 +1,50 @@
+/* nccl-agent: the controller's hands on a host. It is also mpirun's rsh and each rank's wrapper. */
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "common/files.h"
+#include "common/sha256.h"
+#include "common/text.h"
+#include "job.h"
+#include "serve.h"
+
+static int print_digest(void)
+{
+    struct digest digest;
+    struct error error;
+    if (sha256_of_file("/proc/self/exe", NULL, &digest, &error) < 0) {
+        fprintf(stderr, "%s\n", error.text);
+        return 1;
+    }
+    return puts(digest_to_text(&digest).hex) < 0;
+}
+
+int main(int argc, char **argv)
+{
+    const char *role = argc ? path_name(argv[0]) : "";
+    if (strcmp(role, JOB_RSH_NAME) == 0)
+        return rsh_main(argc, argv);
+    if (strcmp(role, JOB_RANK_NAME) == 0)
+        return rank_main();
+    if (argc == 2 && strcmp(argv[1], "digest") == 0)
+        return print_digest();
+
+    uint64_t ping_ms;
+    bool is_temporary = argc == 6 && strcmp(argv[1], "serve-once") == 0;
+    if (argc != 6 || (!is_temporary && strcmp(argv[1], "serve") != 0) ||
+        !text_to_number(argv[5], 60000, &ping_ms)) {
+        fputs("nccl-agent is started by nccl-orchestrate, not by hand\n", stderr);
+        return 2;
+    }
+    if (is_temporary)
+        unlink(argv[0]);
+    const char *home = getenv("HOME");
+    struct site site = {.prefix = argv[3], .host_name = argv[4], .home = home ? home : "/"};
+    if (chdir(site.home) < 0 && chdir("/") < 0)
+        return 1;
+    printf("\n%s ready\n", argv[2]);
+    fflush(stdout);
+    return serve(&site, (int)ping_ms);
+}

@@ -1,0 +1,86 @@
+#include "processes.h"
+
+#include <errno.h>
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "common/clock.h"
+#include "common/files.h"
+#include "common/text.h"
+
+/* A process stuck in a driver ignores even SIGKILL; it dies when the driver lets go. */
+enum {
+    KILL_PATIENCE_SECONDS = 8
+};
+
+int exit_status_of(int wait_status)
+{
+    return WIFSIGNALED(wait_status) ? 128 + WTERMSIG(wait_status) : WEXITSTATUS(wait_status);
+}
+
+void signals_restore(void)
+{
+    sigset_t none;
+    sigemptyset(&none);
+    for (int number = 1; number < SIGRTMIN; number++)
+        signal(number, SIG_DFL);
+    sigprocmask(SIG_SETMASK, &none, NULL);
+}
+
+static pid_t parent_of(const char *pid)
+{
+    char *path = xformat("/proc/%s/stat", pid);
+    struct buffer stat = {0};
+    struct error ignored;
+    file_read(path, 4096, &stat, &ignored);
+    /* "PID (NAME) STATE PARENT", where the name may hold anything. */
+    const char *name_end = strrchr(buffer_text(&stat), ')');
+    pid_t parent = name_end && strlen(name_end) > 4 ? (pid_t)strtol(name_end + 4, NULL, 10) : -1;
+    buffer_release(&stat);
+    free(path);
+    return parent;
+}
+
+/* Only direct children are ever signalled: their ids cannot be reused until we reap them. */
+void children_signal(int signal, pid_t spared)
+{
+    struct string_list names = {0};
+    struct error ignored;
+    folder_list("/proc", &names, &ignored);
+    for (size_t i = 0; i < names.count; i++) {
+        uint64_t pid;
+        if (text_to_number(names.items[i], INT32_MAX, &pid) && (pid_t)pid != spared &&
+            parent_of(names.items[i]) == getpid())
+            kill((pid_t)pid, signal);
+    }
+    string_list_release(&names);
+}
+
+void descendants_kill(void)
+{
+    double deadline = clock_seconds() + KILL_PATIENCE_SECONDS;
+    for (;;) {
+        pid_t pid = waitpid(-1, NULL, WNOHANG);
+        if (pid < 0 || clock_seconds() > deadline)
+            return;
+        if (pid == 0) {
+            children_signal(SIGKILL, 0);
+            usleep(5000);
+        }
+    }
+}
+
+void process_become(const struct string_list *words, const struct string_list *variables)
+{
+    if (words->count == 0)
+        _exit(127);
+    environ = variables->items;
+    execvp(words->items[0], words->items);
+    int cause = errno;
+    dprintf(STDERR_FILENO, "cannot start %s: %s\n", words->items[0], strerror(cause));
+    _exit(cause == ENOENT ? 127 : 126);
+}

@@ -1,0 +1,21 @@
+/* Starting and ending processes. */
+#pragma once
+
+#include <sys/types.h>
+
+#include "common/string_list.h"
+
+/* A wait status as a shell reports it. */
+int exit_status_of(int wait_status);
+
+/* Unblocks every signal and gives it its default action. */
+void signals_restore(void);
+
+/* Signals this process's children, except `spared`. */
+void children_signal(int signal, pid_t spared);
+
+/* In a subreaper: kills and reaps all that descends from it, waiting at most a few seconds. */
+void descendants_kill(void);
+
+/* Becomes the program, found on the PATH of `variables`. Else says why and exits 126 or 127. */
+_Noreturn void process_become(const struct string_list *words, const struct string_list *variables);

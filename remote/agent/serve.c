@@ -1,0 +1,252 @@
+#include "serve.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <poll.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/prctl.h>
+#include <sys/socket.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "common/clock.h"
+#include "common/frame.h"
+#include "processes.h"
+#include "supervisor.h"
+
+enum {
+    MAX_TASKS = 64,
+    FDS_PER_TASK = CHANNEL_COUNT + 2,
+    FAREWELL_SECONDS = 12,
+};
+
+struct running_task {
+    uint32_t id;
+    struct supervisor process; /* a closed descriptor is -1 */
+    struct buffer input;
+    size_t input_offset;
+    bool input_ended;
+    size_t output_credit;
+    uint8_t status;
+};
+
+struct server {
+    const struct site *site;
+    struct frame_splitter inbox;
+    struct buffer outbox;
+    struct running_task tasks[MAX_TASKS];
+    size_t task_count;
+    double last_heard;
+    bool finished;
+};
+
+static void close_end(int *fd)
+{
+    if (*fd >= 0)
+        close(*fd);
+    *fd = -1;
+}
+
+static void start_task(struct server *server, const struct frame *frame)
+{
+    struct error error;
+    struct running_task task = {.id = frame->id, .output_credit = PROTOCOL_OUTPUT_WINDOW};
+    struct wire_reader request = {frame->payload, frame->size, false};
+    if (server->task_count == MAX_TASKS) {
+        error_format(&error, "the agent has too many tasks");
+    } else if (supervisor_start(server->site, request, &task.process, &error) == 0) {
+        server->tasks[server->task_count++] = task;
+        return;
+    }
+    frame_put(&server->outbox, FRAME_DIAGNOSTICS, frame->id, error.text, strlen(error.text));
+    frame_put(&server->outbox, FRAME_EXIT, frame->id, &(uint8_t){TASK_FAILED}, 1);
+}
+
+static void steer_task(struct running_task *task, const struct frame *frame)
+{
+    if (frame->type == FRAME_INPUT && task->process.input >= 0)
+        buffer_append(&task->input, frame->payload, frame->size);
+    else if (frame->type == FRAME_INPUT_END)
+        task->input_ended = true;
+    else if (frame->type == FRAME_CREDIT)
+        task->output_credit +=
+            wire_get_u32(&(struct wire_reader){frame->payload, frame->size, false});
+    else if (frame->type == FRAME_STOP && task->process.lifeline >= 0)
+        shutdown(task->process.lifeline, SHUT_WR);
+}
+
+static void hear_controller(struct server *server)
+{
+    static char chunk[1 << 18];
+    ssize_t got = read(STDIN_FILENO, chunk, sizeof(chunk));
+    if (got <= 0) {
+        server->finished |= got == 0 || errno != EAGAIN;
+        return;
+    }
+    server->last_heard = clock_seconds();
+    frame_splitter_feed(&server->inbox, chunk, (size_t)got);
+    struct frame frame;
+    int found;
+    while ((found = frame_splitter_next(&server->inbox, PROTOCOL_MAX_START, &frame)) > 0) {
+        if (frame.type == FRAME_START)
+            start_task(server, &frame);
+        server->finished |= frame.type == FRAME_GOODBYE;
+        for (size_t i = 0; i < server->task_count; i++)
+            if (server->tasks[i].id == frame.id)
+                steer_task(&server->tasks[i], &frame);
+    }
+    server->finished |= found < 0;
+}
+
+static void tell_controller(struct server *server)
+{
+    if (server->outbox.size == 0)
+        return;
+    ssize_t sent = write(STDOUT_FILENO, server->outbox.data, server->outbox.size);
+    if (sent >= 0)
+        buffer_consume(&server->outbox, (size_t)sent);
+    else if (errno != EAGAIN)
+        server->finished = true;
+}
+
+static void feed_task(struct server *server, struct running_task *task)
+{
+    size_t waiting = task->input.size - task->input_offset;
+    if (waiting && task->process.input >= 0) {
+        ssize_t sent = write(task->process.input, task->input.data + task->input_offset, waiting);
+        if (sent > 0) {
+            struct buffer credit = {0};
+            wire_put_u32(&credit, (uint32_t)sent);
+            frame_put(&server->outbox, FRAME_CREDIT, task->id, credit.data, credit.size);
+            buffer_release(&credit);
+            task->input_offset += (size_t)sent;
+        } else if (errno != EAGAIN) {
+            close_end(&task->process.input);
+        }
+    }
+    /* Moving the rest down only once half is sent keeps the copying linear. */
+    if (task->input_offset * 2 >= task->input.size) {
+        buffer_consume(&task->input, task->input_offset);
+        task->input_offset = 0;
+    }
+    if (task->input_ended && task->input.size == 0)
+        close_end(&task->process.input);
+}
+
+static void drain_channel(struct server *server, struct running_task *task, int channel)
+{
+    char chunk[PROTOCOL_CHUNK];
+    int *fd = &task->process.channels[channel];
+    while (*fd >= 0 && task->output_credit) {
+        size_t room = task->output_credit < sizeof(chunk) ? task->output_credit : sizeof(chunk);
+        ssize_t got = read(*fd, chunk, room);
+        if (got <= 0) {
+            /* Once the task is over, do not wait for a stranger who was handed the pipe. */
+            if (got == 0 || errno != EAGAIN || task->process.lifeline < 0)
+                close_end(fd);
+            return;
+        }
+        frame_put(&server->outbox, (uint8_t)(FRAME_OUTPUT + channel), task->id, chunk, (size_t)got);
+        task->output_credit -= (size_t)got;
+    }
+}
+
+/* Returns true once the task has ended and all its output is in the outbox. */
+static bool advance_task(struct server *server, struct running_task *task)
+{
+    char byte;
+    if (task->process.lifeline >= 0 && read(task->process.lifeline, &byte, 1) == 0) {
+        int status = 0;
+        waitpid(task->process.pid, &status, 0);
+        task->status = (uint8_t)exit_status_of(status);
+        close_end(&task->process.lifeline);
+    }
+    feed_task(server, task);
+    bool ended = task->process.lifeline < 0;
+    for (int channel = 0; channel < CHANNEL_COUNT; channel++) {
+        drain_channel(server, task, channel);
+        ended &= task->process.channels[channel] < 0;
+    }
+    return ended;
+}
+
+static void advance_tasks(struct server *server)
+{
+    for (size_t i = server->task_count; i-- > 0;) {
+        struct running_task *task = &server->tasks[i];
+        if (!advance_task(server, task))
+            continue;
+        frame_put(&server->outbox, FRAME_EXIT, task->id, &task->status, 1);
+        close_end(&task->process.input);
+        buffer_release(&task->input);
+        *task = server->tasks[--server->task_count];
+    }
+}
+
+static void wait_for_events(const struct server *server, int timeout_ms)
+{
+    struct pollfd fds[2 + MAX_TASKS * FDS_PER_TASK];
+    nfds_t count = 0;
+    fds[count++] = (struct pollfd){STDIN_FILENO, POLLIN, 0};
+    fds[count++] = (struct pollfd){server->outbox.size ? STDOUT_FILENO : -1, POLLOUT, 0};
+    for (size_t i = 0; i < server->task_count; i++) {
+        const struct running_task *task = &server->tasks[i];
+        fds[count++] = (struct pollfd){task->process.lifeline, POLLIN, 0};
+        fds[count++] = (struct pollfd){task->input.size ? task->process.input : -1, POLLOUT, 0};
+        for (int channel = 0; channel < CHANNEL_COUNT && task->output_credit; channel++)
+            fds[count++] = (struct pollfd){task->process.channels[channel], POLLIN, 0};
+    }
+    poll(fds, count, timeout_ms);
+}
+
+/* The supervisors end their own tasks and remove their folders; the kill is for a dead one's. */
+static void end_tasks(const struct server *server)
+{
+    for (size_t i = 0; i < server->task_count; i++)
+        if (server->tasks[i].process.lifeline >= 0)
+            shutdown(server->tasks[i].process.lifeline, SHUT_WR);
+    double deadline = clock_seconds() + FAREWELL_SECONDS;
+    for (size_t i = 0; i < server->task_count; i++) {
+        struct pollfd lifeline = {server->tasks[i].process.lifeline, POLLIN, 0};
+        while (lifeline.fd >= 0 && clock_seconds() < deadline && poll(&lifeline, 1, 100) <= 0)
+            continue;
+    }
+    descendants_kill();
+}
+
+int serve(const struct site *site, int ping_ms)
+{
+    static struct server server;
+    server.site = site;
+    server.last_heard = clock_seconds();
+    signal(SIGPIPE, SIG_IGN);
+    signal(SIGCHLD, SIG_DFL);
+    prctl(PR_SET_CHILD_SUBREAPER, 1);
+    fcntl(STDIN_FILENO, F_SETFL, O_NONBLOCK);
+    fcntl(STDOUT_FILENO, F_SETFL, O_NONBLOCK);
+
+    struct buffer hello = {0};
+    wire_put_text(&hello, site->prefix);
+    wire_put_text(&hello, site->home);
+    frame_put(&server.outbox, FRAME_HELLO, 0, hello.data, hello.size);
+    buffer_release(&hello);
+
+    double next_ping = server.last_heard + ping_ms / 1e3;
+    while (!server.finished) {
+        tell_controller(&server);
+        double until_ping = next_ping - clock_seconds();
+        wait_for_events(&server, until_ping > 0 ? (int)(until_ping * 1e3) + 1 : 0);
+        hear_controller(&server);
+        advance_tasks(&server);
+        double now = clock_seconds();
+        if (now >= next_ping) {
+            frame_put(&server.outbox, FRAME_PING, 0, NULL, 0);
+            next_ping = now + ping_ms / 1e3;
+        }
+        server.finished |= now - server.last_heard > PROTOCOL_AGENT_PATIENCE_SECONDS;
+    }
+    end_tasks(&server);
+    return 0;
+}

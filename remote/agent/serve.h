@@ -1,0 +1,9 @@
+#pragma once
+
+#include "tasks.h"
+
+/*
+ * Runs tasks for the controller on descriptors 0 and 1, until it says goodbye, closes them or
+ * falls silent. Every process that a task started has ended when this returns.
+ */
+int serve(const struct site *site, int ping_ms);

@@ -1,0 +1,187 @@
+#include "supervisor.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <poll.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <sys/prctl.h>
+#include <sys/signalfd.h>
+#include <sys/socket.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "common/clock.h"
+#include "common/files.h"
+#include "common/text.h"
+#include "job.h"
+#include "processes.h"
+
+/* The child's descriptors, by the number that each gets there. */
+enum {
+    LIFELINE_FD = REPORT_FD + 1,
+    END_COUNT,
+};
+
+enum {
+    GRACE_SECONDS = 2
+};
+
+struct watch {
+    pid_t worker;
+    int signals;
+    int status; /* -1 until the worker ends */
+    bool has_children;
+};
+
+static void reap(struct watch *watch)
+{
+    struct signalfd_siginfo info;
+    while (read(watch->signals, &info, sizeof(info)) > 0)
+        continue;
+    int status;
+    pid_t pid;
+    while ((pid = waitpid(-1, &status, WNOHANG)) > 0)
+        if (pid == watch->worker)
+            watch->status = exit_status_of(status);
+    watch->has_children = pid == 0;
+}
+
+/* Open MPI's daemon detaches, so for it success means waiting on for its descendants. */
+static void wait_for_end(struct watch *watch, bool follows_detached)
+{
+    struct pollfd fds[] = {{watch->signals, POLLIN, 0}, {LIFELINE_FD, POLLIN, 0}};
+    do {
+        poll(fds, COUNT_OF(fds), -1);
+        reap(watch);
+    } while (!fds[1].revents && watch->has_children &&
+             (watch->status < 0 || (follows_detached && watch->status == 0)));
+}
+
+static void end_descendants(struct watch *watch)
+{
+    if (!watch->has_children)
+        return;
+    /* The group's id is safe to use only while its leader has not been reaped. */
+    if (watch->status < 0)
+        kill(-watch->worker, SIGTERM);
+    children_signal(SIGTERM, watch->status < 0 ? watch->worker : 0);
+    double deadline = clock_seconds() + GRACE_SECONDS;
+    while (watch->has_children && clock_seconds() < deadline) {
+        poll(&(struct pollfd){watch->signals, POLLIN, 0}, 1, 100);
+        reap(watch);
+    }
+    descendants_kill();
+}
+
+static void close_inherited(void)
+{
+    struct string_list names = {0};
+    struct error ignored;
+    folder_list("/proc/self/fd", &names, &ignored);
+    for (size_t i = 0; i < names.count; i++) {
+        uint64_t fd;
+        if (text_to_number(names.items[i], INT32_MAX, &fd) && fd >= END_COUNT)
+            close((int)fd);
+    }
+    string_list_release(&names);
+}
+
+static void adopt_ends(int *ends)
+{
+    for (int i = 0; i < END_COUNT; i++)
+        ends[i] = fcntl(ends[i], F_DUPFD, END_COUNT);
+    for (int i = 0; i < END_COUNT; i++)
+        dup3(ends[i], i, i >= REPORT_FD ? O_CLOEXEC : 0);
+    close_inherited();
+}
+
+static _Noreturn void supervise(uint8_t kind, struct task_call *call, struct job_folders *folders)
+{
+    sigset_t all;
+    sigset_t child_ended;
+    sigfillset(&all);
+    sigemptyset(&child_ended);
+    sigaddset(&child_ended, SIGCHLD);
+    /* Blocked, so that a command's `kill 0` or `pkill` cannot leave its descendants unwatched. */
+    sigprocmask(SIG_BLOCK, &all, NULL);
+    setsid();
+    prctl(PR_SET_CHILD_SUBREAPER, 1);
+    bool follows_detached = kind == TASK_JOB && wire_get_u8(&call->arguments);
+
+    struct watch watch = {.status = -1, .worker = fork()};
+    if (watch.worker == 0) {
+        setpgid(0, 0);
+        prctl(PR_SET_PDEATHSIG, SIGKILL);
+        close(LIFELINE_FD);
+        signals_restore();
+        task_run(kind, call);
+    }
+    if (watch.worker > 0) {
+        setpgid(watch.worker, watch.worker);
+        close(STDIN_FILENO);
+        watch.signals = signalfd(-1, &child_ended, SFD_NONBLOCK);
+        wait_for_end(&watch, follows_detached);
+        end_descendants(&watch);
+    }
+    job_folders_remove(folders);
+    _exit(watch.status < 0 ? 128 + SIGKILL : watch.status);
+}
+
+static int open_ends(int *ours, int *theirs, const struct job_folders *folders)
+{
+    for (int i = 0; i < END_COUNT; i++) {
+        int pair[2];
+        if (i == REPORT_FD && folders->files) {
+            /* A FIFO, since mpirun and its daemons pass no descriptors on to their children. */
+            ours[i] = job_reports_open(folders->files, O_RDONLY | O_NONBLOCK);
+            theirs[i] = ours[i] < 0 ? -1 : job_reports_open(folders->files, O_WRONLY);
+        } else if ((i == LIFELINE_FD ? socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, pair)
+                                     : pipe2(pair, O_CLOEXEC)) == 0) {
+            ours[i] = pair[i == STDIN_FILENO];
+            theirs[i] = pair[i != STDIN_FILENO];
+        }
+        if (theirs[i] < 0 || fcntl(ours[i], F_SETFL, O_NONBLOCK) < 0)
+            return -1;
+    }
+    return 0;
+}
+
+static void close_ends(const int *ends)
+{
+    for (int i = 0; i < END_COUNT; i++)
+        if (ends[i] >= 0)
+            close(ends[i]);
+}
+
+int supervisor_start(const struct site *site, struct wire_reader request,
+                     struct supervisor *supervisor, struct error *error)
+{
+    int ours[END_COUNT] = {-1, -1, -1, -1, -1};
+    int theirs[END_COUNT] = {-1, -1, -1, -1, -1};
+    struct job_folders folders = {0};
+    uint8_t kind = wire_get_u8(&request);
+    if (kind == TASK_JOB && job_folders_make(&folders, error) < 0)
+        return -1;
+
+    pid_t pid = open_ends(ours, theirs, &folders) < 0 ? -1 : fork();
+    if (pid == 0) {
+        adopt_ends(theirs);
+        supervise(kind,
+                  &(struct task_call){.site = site, .folders = &folders, .arguments = request},
+                  &folders);
+    }
+    if (pid < 0) {
+        error_format_errno(error, "cannot start a process");
+        close_ends(ours);
+        job_folders_remove(&folders);
+    }
+    close_ends(theirs);
+    free(folders.files);
+    free(folders.shared_memory);
+    *supervisor = (struct supervisor){pid,
+                                      ours[LIFELINE_FD],
+                                      ours[STDIN_FILENO],
+                                      {ours[STDOUT_FILENO], ours[STDERR_FILENO], ours[REPORT_FD]}};
+    return pid < 0 ? -1 : 0;
+}

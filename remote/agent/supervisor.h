@@ -1,0 +1,28 @@
+/*
+ * Each task runs under a supervisor: a subreaper that ends all the task's descendants when the
+ * task ends or its lifeline closes. The lifeline closes also if the agent is killed.
+ */
+#pragma once
+
+#include <sys/types.h>
+
+#include "tasks.h"
+
+enum task_channel {
+    CHANNEL_OUTPUT,
+    CHANNEL_DIAGNOSTICS,
+    CHANNEL_REPORTS,
+    CHANNEL_COUNT,
+};
+
+/* The agent's ends, all non-blocking. */
+struct supervisor {
+    pid_t pid;
+    int lifeline; /* shut it for writing to stop the task; it reads EOF once all have ended */
+    int input;
+    int channels[CHANNEL_COUNT];
+};
+
+/* `request` is a FRAME_START's payload. */
+int supervisor_start(const struct site *site, struct wire_reader request,
+                     struct supervisor *supervisor, struct error *error);

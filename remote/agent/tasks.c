@@ -1,0 +1,82 @@
+#include "tasks.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "common/clock.h"
+#include "common/files.h"
+#include "common/text.h"
+
+static task_f *const tasks[TASK_KIND_COUNT] = {
+    [TASK_CLAIM] = task_claim,
+    [TASK_LOCK] = task_lock,
+    [TASK_FACTS] = task_facts,
+    [TASK_FIND_MPI] = task_find_mpi,
+    [TASK_LISTEN] = task_listen,
+    [TASK_CONNECT] = task_connect,
+    [TASK_AUTHORIZE] = task_authorize,
+    [TASK_PROFILE] = task_profile,
+    [TASK_PLACE_FILES] = task_place_files,
+    [TASK_SYNC_TREE] = task_sync_tree,
+    [TASK_PRUNE_TREES] = task_prune_trees,
+    [TASK_REMOVE_PREFIX] = task_remove_prefix,
+    [TASK_EXEC] = task_exec,
+    [TASK_JOB] = task_job,
+};
+
+void task_run(uint8_t kind, struct task_call *call)
+{
+    struct error error;
+    call->failure = TASK_FAILED;
+    int result = kind < TASK_KIND_COUNT ? tasks[kind](call, &error)
+                                        : error_set(&error, "the agent has no task %u", kind);
+    if (result == 0)
+        _exit(write_all(STDOUT_FILENO, call->output.data, call->output.size) < 0);
+    /* By its text, since clean-up between the failure and here has changed errno. */
+    if (text_ends_with(error.text, strerror(ENOSPC)) ||
+        text_ends_with(error.text, strerror(EDQUOT)))
+        call->failure = TASK_NO_ROOM;
+    write_all(STDERR_FILENO, error.text, strlen(error.text));
+    _exit(call->failure);
+}
+
+void task_change(struct task_call *call, enum change_action action, const char *format, ...)
+{
+    va_list args;
+    va_start(args, format);
+    char *text = xvformat(format, args);
+    va_end(args);
+    wire_put_u8(&call->output, (uint8_t)action);
+    wire_put_text(&call->output, text);
+    free(text);
+}
+
+void task_still_working(void)
+{
+    static double last_told;
+    double now = clock_seconds();
+    if (now - last_told >= 1) {
+        last_told = now;
+        write_all(REPORT_FD, ".", 1);
+    }
+}
+
+struct string_list login_variables(void)
+{
+    struct string_list variables = {0};
+    for (char **item = environ; *item; item++)
+        string_list_add(&variables, *item);
+    return variables;
+}
+
+struct string_list task_get_variables(struct task_call *call)
+{
+    struct environment environment = {0};
+    struct string_list variables = login_variables();
+    environment_decode(&call->arguments, &environment);
+    environment_apply(&environment, &variables);
+    environment_release(&environment);
+    return variables;
+}

@@ -1,0 +1,56 @@
+/*
+ * The tasks. Each runs in a process of its own, so it may block, and it leaves its memory to exit.
+ * It reads its input from descriptor 0; `output` is sent once it has returned 0.
+ */
+#pragma once
+
+#include "common/environment.h"
+#include "common/error.h"
+#include "common/protocol.h"
+#include "common/wire.h"
+
+enum {
+    REPORT_FD = 3
+};
+
+/* Where this agent works. */
+struct site {
+    const char *prefix;    /* absolute */
+    const char *host_name; /* as the cluster file has it */
+    const char *home;
+};
+
+/* A job's temporary folders, which its supervisor removes. */
+struct job_folders {
+    char *files;
+    char *shared_memory; /* NULL where /dev/shm is not writable */
+};
+
+struct task_call {
+    const struct site *site;
+    const struct job_folders *folders;
+    struct wire_reader arguments;
+    struct buffer output;
+    enum task_status failure; /* the exit status if the task returns -1 */
+};
+
+typedef int task_f(struct task_call *call, struct error *error);
+
+task_f task_claim, task_lock, task_remove_prefix;
+task_f task_facts, task_find_mpi, task_listen, task_connect;
+task_f task_authorize, task_profile, task_place_files;
+task_f task_sync_tree, task_prune_trees;
+task_f task_exec, task_job;
+
+/* Runs a task in this process, and exits with its status. */
+_Noreturn void task_run(uint8_t kind, struct task_call *call);
+
+PRINTF_LIKE(3)
+void task_change(struct task_call *call, enum change_action action, const char *format, ...);
+
+/* Tells the controller that slow work is still moving. Cheap enough to call for every block. */
+void task_still_working(void);
+
+/* Reads an environment from the arguments, and returns the login's variables with it applied. */
+struct string_list task_get_variables(struct task_call *call);
+struct string_list login_variables(void);

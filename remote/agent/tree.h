@@ -1,0 +1,41 @@
+/*
+ * A tree (an artifact, or our benchmark) is a link to a whole version in PREFIX/store/NAME/, so a
+ * rename switches it. Beside the version lie `hashes`, `lock`, and `incoming/` with files by hash.
+ */
+#pragma once
+
+#include "common/manifest.h"
+#include "tasks.h"
+
+struct tree {
+    char *store;
+    char *incoming;
+    char *link;
+    struct manifest present;
+    struct manifest wanted;
+    const struct manifest_entry **present_files; /* by digest */
+    size_t present_file_count;
+};
+
+/* A file to receive, from where an earlier try stopped. */
+struct want {
+    uint32_t entry;
+    uint64_t offset;
+};
+
+/* The manifest's files, sorted by digest. The caller frees the array. */
+const struct manifest_entry **files_by_digest(const struct manifest *manifest, size_t *count);
+
+/* A present file with the contents of `entry`, preferably at its path; or NULL. */
+const struct manifest_entry *tree_find_present(const struct tree *tree,
+                                               const struct manifest_entry *entry);
+NEVER_NULL char *tree_incoming_path(const struct tree *tree, const struct manifest_entry *entry);
+
+/* The contents that are neither present nor wholly received, each once. */
+struct want *tree_wants(const struct tree *tree, size_t *count);
+
+/* Reads the rest of one file from `fd`, and checks its hash. */
+int tree_receive(const struct tree *tree, const struct want *want, int fd, struct error *error);
+
+/* Makes the wanted version in the empty `folder`, from present and received files. */
+int tree_assemble(const struct tree *tree, const char *folder, struct error *error);

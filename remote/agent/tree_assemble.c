@@ -1,0 +1,75 @@
+#include <errno.h>
+#include <fcntl.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "common/files.h"
+#include "tree.h"
+
+static int copy_file(const char *from, const char *to)
+{
+    static char block[1 << 18];
+    int source = open(from, O_RDONLY | O_CLOEXEC);
+    int target = source < 0 ? -1 : open(to, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+    ssize_t got = -1;
+    while (target >= 0 && (got = read_full(source, block, sizeof(block))) > 0 &&
+           write_all(target, block, (size_t)got) == 0)
+        task_still_working();
+    int cause = errno;
+    if (source >= 0)
+        close(source);
+    if (target >= 0 && close(target) < 0)
+        return -1;
+    errno = cause;
+    return got == 0 ? 0 : -1;
+}
+
+/*
+ * A hard link where that cannot disturb the version in use or tie two files of the new one
+ * together; else a copy. What was received stays in incoming/ until the switch.
+ */
+static int make_file(const struct tree *tree, const struct manifest_entry *entry, const char *path)
+{
+    const struct manifest_entry *present = tree_find_present(tree, entry);
+    char *source =
+        present ? xformat("%s/%s", tree->link, present->path) : tree_incoming_path(tree, entry);
+    struct stat status;
+    bool may_link = present
+                        ? present->mode == entry->mode && strcmp(present->path, entry->path) == 0
+                        : stat(source, &status) == 0 && status.st_nlink == 1;
+    int result = may_link && link(source, path) == 0 ? 0 : copy_file(source, path);
+    free(source);
+    return result < 0 ? -1 : chmod(path, entry->mode);
+}
+
+static int make_entry(const struct tree *tree, const struct manifest_entry *entry, const char *path)
+{
+    if (entry->type == ENTRY_FOLDER)
+        return mkdir(path, 0700);
+    if (entry->type == ENTRY_LINK)
+        return symlink(entry->target, path);
+    return make_file(tree, entry, path);
+}
+
+int tree_assemble(const struct tree *tree, const char *folder, struct error *error)
+{
+    int result = 0;
+    for (size_t i = 0; i < tree->wanted.count && result == 0; i++) {
+        const struct manifest_entry *entry = &tree->wanted.entries[i];
+        char *path = xformat("%s/%s", folder, entry->path);
+        if (make_entry(tree, entry, path) < 0)
+            result = error_errno(error, "cannot make %s", entry->path);
+        task_still_working();
+        free(path);
+    }
+    /* Folders get their modes last, since one may be read-only. */
+    for (size_t i = tree->wanted.count; i-- > 0 && result == 0;) {
+        const struct manifest_entry *entry = &tree->wanted.entries[i];
+        char *path = xformat("%s/%s", folder, entry->path);
+        if (entry->type == ENTRY_FOLDER && chmod(path, entry->mode) < 0)
+            result = error_errno(error, "cannot set the mode of %s", entry->path);
+        free(path);
+    }
+    return result;
+}
