@@ -19,12 +19,14 @@ enum {
     FLAG_COLLECTIVE = 256,
     FLAG_BACKEND,
     FLAG_RECORDS_FD,
+    FLAG_STOP_AFTER,
 };
 
 static const struct option flags[] = {
     {"collective", required_argument, NULL, FLAG_COLLECTIVE},
     {"backend", required_argument, NULL, FLAG_BACKEND},
     {"records-fd", required_argument, NULL, FLAG_RECORDS_FD},
+    {"stop-after", required_argument, NULL, FLAG_STOP_AFTER},
     {"minbytes", required_argument, NULL, 'b'},
     {"maxbytes", required_argument, NULL, 'e'},
     {"stepbytes", required_argument, NULL, 'i'},
@@ -59,6 +61,7 @@ const char options_help[] =
     "  -o, --op NAME           sum (default), prod, max, min, avg or all\n"
     "  -r, --root RANK         root of broadcast and reduce (0), or all\n"
     "  -g, --ngpus N           GPUs, and so ranks, in each process (1)\n"
+    "      --stop-after N      try no larger size once one has taken N seconds\n"
     "      --records-fd N      rank 0 also writes JSON lines to this descriptor\n"
     "  -h, --help              show this text\n";
 
@@ -140,6 +143,8 @@ static int parse_value(struct options *options, int flag, const char *text, stru
         return 0;
     case FLAG_RECORDS_FD:
         return parse_count(text, 0, INT_MAX, &options->records_fd, error);
+    case FLAG_STOP_AFTER:
+        return parse_count(text, 1, INT_MAX, &options->stop_after_seconds, error);
     case 'b':
         return parse_size(text, &options->sizes.min_bytes, error);
     case 'e':

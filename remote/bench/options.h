@@ -30,9 +30,10 @@ struct options {
     int iterations;
     int warmups;
     int checks;
-    int gpus;         /* ranks in each process */
-    int records_fd;   /* or -1 */
-    int corrupt_rank; /* or -1 */
+    int gpus;               /* ranks in each process */
+    int records_fd;         /* or -1 */
+    int corrupt_rank;       /* or -1 */
+    int stop_after_seconds; /* or 0 */
     bool wants_help;
 };
 

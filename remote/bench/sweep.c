@@ -34,6 +34,14 @@ static int publish(struct sweep *sweep, struct error *error)
     return 0;
 }
 
+/* By the measured mean, which every process has alike and which leaves out one-time set-up. */
+static bool took_too_long(const struct options *options, const struct row *row)
+{
+    double seconds =
+        (row->out_of_place.time_us + row->in_place.time_us) / 1e6 * options->iterations;
+    return options->stop_after_seconds && seconds >= options->stop_after_seconds;
+}
+
 static int measure_sizes(struct sweep *sweep, const struct shape *shape, struct error *error)
 {
     const struct options *options = sweep->heading.options;
