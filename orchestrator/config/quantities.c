@@ -1,4 +1,4 @@
-#include "quantities.h"
+#include "config/quantities.h"
 
 #include <ctype.h>
 #include <string.h>

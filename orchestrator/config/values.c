@@ -4,10 +4,10 @@
 
 #include "common/collectives.h"
 #include "common/text.h"
+#include "config/quantities.h"
 #include "config/suggest.h"
 #include "line.h"
 #include "message.h"
-#include "quantities.h"
 
 static int refuse_value(const struct setting *setting, const char *expected, struct error *error)
 {

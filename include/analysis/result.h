@@ -1,0 +1,65 @@
+/* One measurement, built from nccl-bench's records as they arrive. */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+#include "common/collectives.h"
+#include "common/string_list.h"
+
+struct cell {
+    double time_us;
+    double algbw;
+    double busbw;
+    int64_t wrong; /* -1: not checked */
+};
+
+struct row {
+    uint64_t bytes;
+    struct cell out_of_place;
+    struct cell in_place;
+};
+
+struct result {
+    char *id;
+    char *name;
+    enum collective collective;
+    enum datatype datatype;
+    enum reduction reduction;
+    enum backend backend;
+    struct string_list hosts;
+    int expected_ranks;
+    int ranks; /* as reported; 0 until then */
+    char *library;
+    struct row *rows;
+    size_t row_count;
+    bool ended;    /* the benchmark wrote its last record */
+    bool complete; /* and the job ended well, with the expected ranks */
+    bool passed;
+
+    struct string_list process_hosts; /* by MPI rank; "" where it never started */
+    double *process_time_us;          /* in the last row */
+    size_t process_time_count;
+    bool *process_was_wrong;
+};
+
+/* Takes one line of records. Returns -1 if it is not one. */
+int result_add_record(struct result *result, const char *line, size_t size);
+
+/* The row with the highest out-of-place busbw, or NULL. */
+const struct row *result_peak(const struct result *result);
+double result_average_busbw(const struct result *result);
+
+/* Wrong values in all cells, or -1 if none was checked. */
+int64_t result_wrong_values(const struct result *result);
+
+struct slowest_process {
+    int process;
+    double time_us;
+    double median_us;
+};
+
+/* At the largest size. Returns false with fewer than two processes. */
+bool result_slowest(const struct result *result, struct slowest_process *slowest);
+
+void result_release(struct result *result);

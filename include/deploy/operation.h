@@ -1,0 +1,80 @@
+/*
+ * One command's work on a cluster. Each step below acts on every usable node, fails the nodes that
+ * it cannot serve, and records on the others what it changed, or with `dry_run` would change.
+ */
+#pragma once
+
+#include "common/environment.h"
+#include "fleet/fleet.h"
+#include "report/state.h"
+
+struct operation {
+    const struct cluster *cluster;
+    struct state *state;
+    struct fleet *fleet;
+    struct findings *findings;
+    const char *holder; /* who we are, for those who find the cluster locked */
+    bool dry_run;
+    bool verify;
+    bool force;
+};
+
+/* Stores what has been learnt of the hosts. A failure is a warning. */
+void operation_save(struct operation *operation);
+
+/* Makes the prefix and keeps the agent there. Where `optional`, a failure is no fault. */
+void prefix_claim(struct operation *operation, bool optional);
+
+/* Holds each host's lock until disconnecting. Returns false if someone else has one. */
+bool hosts_lock(struct operation *operation);
+
+/* Fills in each node's facts. */
+void survey_hosts(struct operation *operation);
+
+/* Finds each host's Open MPI, and checks that they agree. */
+void survey_mpi(struct operation *operation);
+
+/* Chooses each host's address for MPI and NCCL, by connecting. */
+void network_choose(struct operation *operation);
+
+/* `public_key` is NULL in a dry run that has none yet. */
+void keys_authorize_controller(struct operation *operation, const char *public_key);
+void keys_share_with_peers(struct operation *operation, const char *key_path,
+                           const char *public_key);
+
+bool keys_are_held_by(const struct cluster *cluster, const struct host *host);
+
+/* Where a host with the peers' key keeps its ssh_config. */
+NEVER_NULL char *keys_peer_config_path(const struct node *node);
+
+/* Writes env.sh, and the profile's block where the cluster file asks for it. */
+void environment_install(struct operation *operation);
+
+/* What a host's commands and ranks get; `run` may be NULL. */
+void environment_for(const struct operation *operation, const struct node *node,
+                     const struct run *run, struct environment *environment);
+
+/* The path on the host that an [mpi] or [nccl] home names. */
+NEVER_NULL char *home_on_host(const struct node *node, const char *home);
+
+/* Takes our lines and the prefix off every host. */
+void remove_everything(struct operation *operation);
+
+/* Keys of what the state remembers about a host. */
+#define KNOWN_HAS_KEY "has_key"
+#define KNOWN_INTERFACE "interface"
+#define KNOWN_ADDRESS "address"
+#define KNOWN_SUBNET "subnet"
+#define KNOWN_NCCL_INTERFACE "nccl_interface"
+#define KNOWN_MPI_HOME "mpi_home"
+#define KNOWN_USER "user"
+#define KNOWN_HOST_KEY "host_key"
+#define KNOWN_SSH_ADDRESS "ssh_address"
+#define KNOWN_SSH_PORT "ssh_port"
+#define KNOWN_LAUNCH_TEST "launch_test"
+
+/*
+ * What mpirun and the peers' ssh_config call the Nth host of the cluster file. The controller's
+ * name for it may mean nothing to its peers, or mean mpirun's own machine.
+ */
+#define MPI_HOST_NAME "nccl-host%zu"

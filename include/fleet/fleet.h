@@ -1,0 +1,90 @@
+/*
+ * An agent on every host, on one event loop.
+ *
+ * Callers are sequential: they start tasks, then wait for them with fleet_wait. Every task ends
+ * exactly once, also when its host is lost or a signal arrives, so every wait ends by itself. After
+ * a signal no node is usable, and what is left of a command falls through.
+ */
+#pragma once
+
+#include "analysis/facts.h"
+#include "analysis/findings.h"
+#include "config/cluster.h"
+#include "ssh/client.h"
+
+struct fleet;
+struct link;
+
+enum node_status {
+    NODE_OK,
+    NODE_CHANGED,
+    NODE_FAILED,
+    NODE_UNREACHABLE,
+};
+
+struct node {
+    const struct host *host;
+    struct fleet *fleet;
+    size_t index;
+    enum node_status status;
+    const char *prefix_setting;
+    char *home; /* these two are absolute, and NULL until connected */
+    char *prefix;
+    char *host_key; /* "TYPE BASE64", or NULL */
+    bool agent_is_kept;
+    struct facts facts;
+    struct string_list changes; /* each starts with "+ ", "~ " or "- " */
+    struct link *link;
+};
+
+struct fleet_options {
+    struct ssh_client_options ssh;
+    const char *agent_path; /* NULL for a fleet that will not connect */
+    bool always_send_agent; /* so that none runs from inside the prefix */
+    struct findings *findings;
+};
+
+struct fleet *fleet_create(const struct fleet_options *options, struct error *error);
+
+/* Ends every task, waits until the hosts have cleaned up, and disconnects. The nodes stay. */
+void fleet_disconnect(struct fleet *fleet);
+void fleet_destroy(struct fleet *fleet);
+
+/* `host` and `prefix` must outlive the fleet. */
+struct node *fleet_add(struct fleet *fleet, const struct host *host, const char *prefix,
+                       bool has_cluster_key);
+size_t fleet_size(const struct fleet *fleet);
+struct node *fleet_node(const struct fleet *fleet, size_t index);
+size_t fleet_usable_count(const struct fleet *fleet);
+
+/*
+ * Starts every agent, and waits for that. With `ready` it returns at once instead, and calls that
+ * for each node as soon as it can take tasks.
+ */
+void fleet_connect(struct fleet *fleet, void (*ready)(struct node *, void *), void *context);
+size_t fleet_connecting_count(const struct fleet *fleet);
+
+/* The user and port that a login would use. It contacts nobody. */
+void fleet_describe(struct fleet *fleet, const struct host *host, char **user, int *port);
+
+/* Runs the loop until `done`, which is asked after every event and several times a second. */
+void fleet_wait(struct fleet *fleet, bool (*done)(void *context), void *context);
+
+/* The same until `*left` is zero, showing progress as hosts out of `total`. */
+void fleet_wait_for_count(struct fleet *fleet, const size_t *left, size_t total);
+
+/* Calls `work` on another thread, then `done` on the loop. */
+void fleet_offload(struct fleet *fleet, void (*work)(void *), void (*done)(void *), void *context);
+
+/* The signal that interrupted the command, or 0. */
+int fleet_signal(const struct fleet *fleet);
+
+/* The name that the agent is kept under. */
+const char *fleet_agent_name(const struct fleet *fleet);
+
+/* Connected, and nothing has failed on it. */
+bool node_is_usable(const struct node *node);
+
+/* Marks the node failed, with an error finding. */
+PRINTF_LIKE(4)
+void node_fail(struct node *node, const char *id, const char *fix, const char *format, ...);

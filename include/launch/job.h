@@ -1,0 +1,39 @@
+/* A program on many ranks: mpirun on the first host, and its daemons started by the agents. */
+#pragma once
+
+#include "analysis/job_outcome.h"
+#include "deploy/operation.h"
+
+struct job {
+    struct node **nodes; /* in rank order */
+    size_t node_count;
+    const struct run *run; /* for its variables and GPUs a rank; may be NULL */
+    bool without_run_variables;
+    struct string_list words;
+    bool under_prefix;      /* the first word is a path under each host's prefix */
+    double timeout_seconds; /* 0: none */
+    const char *logs;       /* an existing folder */
+
+    /* Whole lines of a rank's descriptor 1, 2 or JOB_RECORDS_FD. May be NULL. */
+    void (*output)(void *context, const struct node *node, int fd, const char *lines, size_t size);
+    void *context;
+};
+
+/* How many processes the job has on this node. */
+int job_slots(const struct job *job, const struct node *node);
+int job_process_count(const struct job *job);
+
+/* Returns once nothing of the job runs on any host that we still reach. */
+void job_run(struct operation *operation, const struct job *job, struct job_outcome *outcome);
+
+/* A new folder for the logs of a job that is not a run. Only the latest few are kept. */
+char *job_logs_folder(const struct operation *operation, const char *name, struct error *error);
+
+/* mpirun's own words, as a shell line. */
+NEVER_NULL char *job_command_line(const struct operation *operation, const struct job *job);
+
+/* The same job as a shell line for the first host, with plain ssh between the hosts. */
+NEVER_NULL char *job_by_hand(const struct operation *operation, const struct job *job);
+
+/* Warns of the options in [mpi] args that the cluster file's own keys overrule. */
+void job_check_user_args(const struct operation *operation);

@@ -1,0 +1,17 @@
+/* Running nccl-bench, and judging and storing what it measures. */
+#pragma once
+
+#include "analysis/result.h"
+#include "deploy/operation.h"
+
+struct results {
+    struct result *items;
+    size_t count;
+    const char *command_line; /* ours, to store with each */
+};
+
+/* One small checked all_reduce over all hosts, on the backend that these runs need. */
+bool measure_launch_test(struct operation *operation, const struct run *runs, size_t run_count);
+
+/* Adds one result, or with `each_host` one a host. */
+void measure_run(struct operation *operation, const struct run *run, struct results *results);

@@ -1,0 +1,26 @@
+/* The objects of --json and of stored results. */
+#pragma once
+
+#include <jansson.h>
+
+#include "analysis/facts.h"
+#include "analysis/findings.h"
+#include "analysis/result.h"
+#include "common/error.h"
+
+enum {
+    JSON_FORMAT = 1
+};
+
+/* A string from any bytes: what is not UTF-8 is replaced. */
+json_t *json_from_bytes(const char *data, size_t size);
+json_t *json_from_text(const char *text);
+json_t *json_from_list(const struct string_list *list);
+
+json_t *json_from_findings(const struct findings *findings);
+json_t *json_from_result(const struct result *result);
+json_t *json_from_facts(const struct facts *facts);
+
+/* Indented, with a last newline. */
+NEVER_NULL char *json_to_text(const json_t *value);
+int json_store(const char *path, const json_t *value, struct error *error);

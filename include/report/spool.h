@@ -1,0 +1,24 @@
+/* Writes in order on a thread of its own, so that a slow pipe or disk never stalls the event loop.
+ */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+
+/* Until this is called, writes happen at once. */
+void spool_start(void);
+
+void spool_write(int fd, const void *data, size_t size);
+void spool_append_to_file(const char *path, const void *data, size_t size);
+
+/* So much is waiting that its sources should pause. */
+bool spool_is_congested(void);
+
+/* The errno of a failed write to stdout, or 0. */
+int spool_stdout_error(void);
+
+/* The same for a file. */
+int spool_file_error(void);
+
+/* Waits until everything is written, and ends the thread. */
+void spool_finish(void);

@@ -1,0 +1,94 @@
+#include "analysis/findings.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "analysis/untrusted.h"
+#include "common/text.h"
+
+enum {
+    MAX_TEXT = 2000
+};
+
+static struct finding *find_equal(const struct findings *findings, const struct finding *wanted)
+{
+    for (size_t i = findings->count; i-- > 0;) {
+        struct finding *finding = &findings->items[i];
+        if (finding->severity == wanted->severity && strcmp(finding->id, wanted->id) == 0 &&
+            strcmp(finding->message, wanted->message) == 0 &&
+            strcmp(finding->fix, wanted->fix) == 0)
+            return finding;
+    }
+    return NULL;
+}
+
+void findings_add(struct findings *findings, enum severity severity, const char *id,
+                  const char *host, const char *fix, const char *format, ...)
+{
+    va_list args;
+    va_start(args, format);
+    char *message = xvformat(format, args);
+    va_end(args);
+    struct finding added = {.id = id,
+                            .severity = severity,
+                            .message = untrusted_to_line(message, MAX_TEXT),
+                            .fix = untrusted_to_line(fix, MAX_TEXT)};
+    free(message);
+    struct finding *finding = find_equal(findings, &added);
+    if (finding) {
+        free(added.message);
+        free(added.fix);
+    } else {
+        finding = APPEND(findings->items, findings->count);
+        *finding = added;
+    }
+    if (host && !string_list_contains(&finding->hosts, host))
+        string_list_add(&finding->hosts, host);
+}
+
+void findings_merge(struct findings *findings, const struct findings *more)
+{
+    for (size_t i = 0; i < more->count; i++) {
+        const struct finding *finding = &more->items[i];
+        for (size_t host = 0; host == 0 || host < finding->hosts.count; host++)
+            findings_add(findings, finding->severity, finding->id,
+                         finding->hosts.count ? finding->hosts.items[host] : NULL, finding->fix,
+                         "%s", finding->message);
+    }
+}
+
+bool findings_have_error(const struct findings *findings)
+{
+    for (size_t i = 0; i < findings->count; i++)
+        if (findings->items[i].severity == SEVERITY_ERROR)
+            return true;
+    return false;
+}
+
+bool findings_leave_doubt(const struct findings *findings)
+{
+    for (size_t i = 0; i < findings->count; i++) {
+        const struct finding *finding = &findings->items[i];
+        if (finding->severity == SEVERITY_ERROR &&
+            (text_starts_with(finding->id, "ssh-") || strcmp(finding->id, "locked") == 0))
+            return true;
+    }
+    return false;
+}
+
+const char *severity_name(enum severity severity)
+{
+    static const char *const names[] = {"error", "warning", "unknown", "note"};
+    return names[severity];
+}
+
+void findings_release(struct findings *findings)
+{
+    for (size_t i = 0; i < findings->count; i++) {
+        string_list_release(&findings->items[i].hosts);
+        free(findings->items[i].message);
+        free(findings->items[i].fix);
+    }
+    free(findings->items);
+    *findings = (struct findings){0};
+}

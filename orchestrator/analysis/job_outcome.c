@@ -1,0 +1,184 @@
+#include "analysis/job_outcome.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "analysis/untrusted.h"
+#include "common/text.h"
+
+/* What a failing process says, and what that means. */
+static const struct symptom {
+    const char *text;
+    const char *id;
+    const char *fix;
+} symptoms[] = {
+    {"cannot start ", "program-missing",
+     "ship the program as an [artifact], or give its absolute path"},
+    {"error while loading shared libraries", "library-missing",
+     "install the library there, or ship it in an [artifact]'s lib folder"},
+    {"GLIBC_", "library-missing", "build the program on a system no newer than the hosts'"},
+    {"libnccl.so", "library-missing",
+     "install NCCL there, or ship libnccl.so.2 in an [artifact]'s lib folder"},
+    {"libcuda.so", "driver-too-old", "install the NVIDIA driver there"},
+    {"not enough slots", "mpi-slots",
+     "set [cluster] slots, and take the mapping out of [mpi] args"},
+};
+
+bool job_succeeded(const struct job_outcome *outcome)
+{
+    for (size_t i = 0; i < outcome->rank_count; i++)
+        if (!outcome->ranks[i].end_order || outcome->ranks[i].status)
+            return false;
+    return outcome->ending == JOB_EXITED && outcome->mpirun_status == 0;
+}
+
+static const struct symptom *find_symptom(const char *text)
+{
+    for (size_t i = 0; i < COUNT_OF(symptoms); i++)
+        if (strstr(text, symptoms[i].text))
+            return &symptoms[i];
+    return NULL;
+}
+
+/* The line that says most: one with a known symptom, else the benchmark's own, else the last. */
+static char *telling_line(const struct buffer *words)
+{
+    struct string_list lines = {0};
+    text_split(buffer_text(words), "\n", &lines);
+    const char *best = "";
+    int best_weight = 0;
+    for (size_t i = 0; i < lines.count; i++) {
+        const char *line = lines.items[i];
+        int weight = find_symptom(line) ? 3 : text_starts_with(line, "nccl-bench") ? 2 : 1;
+        if (line[strspn(line, "-* \t")] &&
+            (weight > best_weight || (weight == 1 && best_weight == 1))) {
+            best = line;
+            best_weight = weight;
+        }
+    }
+    char *line = untrusted_to_line(best, 400);
+    string_list_release(&lines);
+    return line;
+}
+
+static bool failed_by_itself(const struct rank_outcome *rank)
+{
+    return rank->end_order && rank->status && !rank->told_to_stop;
+}
+
+/* A killed rank is a likelier cause than one that noticed and exited; then the earlier one is. */
+static const struct rank_outcome *find_culprit(const struct job_outcome *outcome)
+{
+    const struct rank_outcome *culprit = NULL;
+    for (size_t i = 0; i < outcome->rank_count; i++) {
+        const struct rank_outcome *rank = &outcome->ranks[i];
+        if (failed_by_itself(rank) && (!culprit || rank->end_order < culprit->end_order))
+            culprit = rank;
+    }
+    for (size_t i = 0; culprit && !culprit->signal && i < outcome->rank_count; i++)
+        if (failed_by_itself(&outcome->ranks[i]) && outcome->ranks[i].signal == 9)
+            culprit = &outcome->ranks[i];
+    return culprit;
+}
+
+static void blame_ranks(const struct job_outcome *outcome, const struct rank_outcome *culprit,
+                        const char *read_logs, struct findings *findings)
+{
+    char *cause = telling_line(&culprit->last_words);
+    const struct symptom *symptom = find_symptom(cause);
+    char *how = culprit->signal ? xformat("was killed by signal %d (%s)", culprit->signal,
+                                          strsignal(culprit->signal))
+                                : xformat("exited with status %d", culprit->status);
+    for (size_t i = 0; i < outcome->rank_count; i++) {
+        const struct rank_outcome *rank = &outcome->ranks[i];
+        if (!failed_by_itself(rank) || rank->status != culprit->status)
+            continue;
+        char *own = telling_line(&rank->last_words);
+        if (strcmp(own, cause) == 0 && symptom)
+            findings_add(findings, SEVERITY_ERROR, symptom->id, rank->host, symptom->fix, "%s",
+                         cause);
+        else if (strcmp(own, cause) == 0)
+            findings_add(findings, SEVERITY_ERROR, "rank-died", rank->host, read_logs,
+                         "rank %d %s%s%s", (int)(culprit - outcome->ranks), how, *cause ? ": " : "",
+                         cause);
+        free(own);
+    }
+    free(how);
+    free(cause);
+}
+
+static bool has_rank(const struct job_outcome *outcome, const char *host, bool still_running)
+{
+    for (size_t i = 0; i < outcome->rank_count; i++) {
+        const struct rank_outcome *rank = &outcome->ranks[i];
+        if (rank->host && strcmp(rank->host, host) == 0 &&
+            (!still_running || !rank->end_order || rank->told_to_stop))
+            return true;
+    }
+    return false;
+}
+
+static void blame_silence(const struct job_outcome *outcome, const char *logs,
+                          struct findings *findings)
+{
+    bool started = outcome->ending == JOB_TIMED_OUT;
+    char *fix = xformat(
+        "%s; the logs are in %s",
+        started
+            ? "raise the timeout, or set NCCL_DEBUG = INFO in [env] to see where it stops"
+            : "let the hosts connect to each other on all TCP ports, or set [cluster] interface",
+        logs);
+    char *message = xformat(started ? "the job was still running after %g s"
+                                    : "the ranks had not started after %g s",
+                            outcome->seconds_allowed);
+    findings_add(findings, SEVERITY_ERROR, "hang", NULL, fix, "%s", message);
+    for (size_t i = 0; i < outcome->hosts.count; i++)
+        if (has_rank(outcome, outcome->hosts.items[i], started) == started)
+            findings_add(findings, SEVERITY_ERROR, "hang", outcome->hosts.items[i], fix, "%s",
+                         message);
+    free(message);
+    free(fix);
+}
+
+static void blame_launcher(const char *host, const char *what, const struct buffer *words,
+                           const char *read_logs, struct findings *findings)
+{
+    /* Open MPI wraps its messages over lines, between rules of dashes. */
+    const char *text = buffer_text(words);
+    char *cause = untrusted_to_line(text + strspn(text, "-\n"), 300);
+    const struct symptom *symptom = find_symptom(text);
+    findings_add(findings, SEVERITY_ERROR, symptom ? symptom->id : "launch-failed", host,
+                 symptom ? symptom->fix : read_logs, "%s%s%s", what, *cause ? ": " : "", cause);
+    free(cause);
+}
+
+void job_diagnose(const struct job_outcome *outcome, const char *logs, struct findings *findings)
+{
+    if (job_succeeded(outcome) || outcome->ending == JOB_CUT_SHORT)
+        return;
+    char *read_logs = xformat("see the logs in %s", logs);
+    const struct rank_outcome *culprit = find_culprit(outcome);
+    if (culprit)
+        blame_ranks(outcome, culprit, read_logs, findings);
+    else if (outcome->ending == JOB_DAEMON_FAILED)
+        blame_launcher(outcome->daemon_host, "Open MPI's daemon ended", &outcome->daemon_words,
+                       read_logs, findings);
+    else if (outcome->ending != JOB_EXITED)
+        blame_silence(outcome, logs, findings);
+    else
+        blame_launcher(outcome->hosts.items[0],
+                       outcome->mpirun_status ? "mpirun failed" : "mpirun ended without every rank",
+                       &outcome->mpirun_words, read_logs, findings);
+    free(read_logs);
+}
+
+void job_outcome_release(struct job_outcome *outcome)
+{
+    for (size_t i = 0; i < outcome->rank_count; i++)
+        buffer_release(&outcome->ranks[i].last_words);
+    free(outcome->ranks);
+    buffer_release(&outcome->mpirun_words);
+    buffer_release(&outcome->daemon_words);
+    string_list_release(&outcome->hosts);
+    *outcome = (struct job_outcome){0};
+}

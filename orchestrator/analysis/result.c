@@ -1,0 +1,151 @@
+#include "analysis/result.h"
+
+#include <jansson.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "analysis/untrusted.h"
+
+enum {
+    MAX_ROWS = 100000
+};
+
+static int read_cell(json_t *object, struct cell *cell)
+{
+    json_t *wrong;
+    if (json_unpack(object, "{s:F, s:F, s:F, s:o}", "time_us", &cell->time_us, "algbw",
+                    &cell->algbw, "busbw", &cell->busbw, "wrong", &wrong) < 0)
+        return -1;
+    cell->wrong = json_is_null(wrong) ? -1 : json_integer_value(wrong);
+    bool is_count =
+        json_is_integer(wrong) && cell->wrong >= 0 && cell->wrong < INT64_MAX / MAX_ROWS / 2;
+    return json_is_null(wrong) || is_count ? 0 : -1;
+}
+
+static void read_processes(struct result *result, json_t *record)
+{
+    size_t count = (size_t)result->expected_ranks;
+    if (!result->process_time_us) {
+        result->process_time_us = xcalloc(count, sizeof(double));
+        result->process_was_wrong = xcalloc(count, sizeof(bool));
+    }
+    size_t i;
+    json_t *item;
+    result->process_time_count = 0;
+    json_array_foreach (json_object_get(record, "process_time_us"), i, item) {
+        if (i < count)
+            result->process_time_us[result->process_time_count++] = json_number_value(item);
+    }
+    json_array_foreach (json_object_get(record, "wrong_processes"), i, item) {
+        if ((size_t)json_integer_value(item) < count)
+            result->process_was_wrong[json_integer_value(item)] = true;
+    }
+}
+
+static int read_row(struct result *result, json_t *record)
+{
+    struct row row;
+    json_int_t bytes;
+    if (result->row_count == MAX_ROWS || json_unpack(record, "{s:I}", "bytes", &bytes) < 0 ||
+        bytes < 0 || read_cell(json_object_get(record, "out_of_place"), &row.out_of_place) < 0 ||
+        read_cell(json_object_get(record, "in_place"), &row.in_place) < 0)
+        return -1;
+    row.bytes = (uint64_t)bytes;
+    *APPEND(result->rows, result->row_count) = row;
+    read_processes(result, record);
+    return 0;
+}
+
+static int read_start(struct result *result, json_t *record)
+{
+    const char *library;
+    if (result->library ||
+        json_unpack(record, "{s:i, s:s}", "ranks", &result->ranks, "library", &library) < 0)
+        return -1;
+    result->library = untrusted_to_line(library, 100);
+    return 0;
+}
+
+int result_add_record(struct result *result, const char *line, size_t size)
+{
+    json_t *record = json_loadb(line, size, 0, NULL);
+    const char *kind = json_string_value(json_object_get(record, "record"));
+    int outcome = -1;
+    if (kind && strcmp(kind, "start") == 0) {
+        outcome = read_start(result, record);
+    } else if (kind && strcmp(kind, "row") == 0) {
+        outcome = read_row(result, record);
+    } else if (kind && strcmp(kind, "end") == 0) {
+        result->ended = true;
+        outcome = 0;
+    }
+    json_decref(record);
+    return outcome;
+}
+
+const struct row *result_peak(const struct result *result)
+{
+    const struct row *peak = NULL;
+    for (size_t i = 0; i < result->row_count; i++)
+        if (!peak || result->rows[i].out_of_place.busbw >= peak->out_of_place.busbw)
+            peak = &result->rows[i];
+    return peak;
+}
+
+double result_average_busbw(const struct result *result)
+{
+    double sum = 0;
+    for (size_t i = 0; i < result->row_count; i++)
+        sum += result->rows[i].out_of_place.busbw + result->rows[i].in_place.busbw;
+    return result->row_count ? sum / (2 * (double)result->row_count) : 0;
+}
+
+int64_t result_wrong_values(const struct result *result)
+{
+    int64_t total = -1;
+    for (size_t i = 0; i < result->row_count * 2; i++) {
+        const struct row *row = &result->rows[i / 2];
+        int64_t wrong = i % 2 ? row->in_place.wrong : row->out_of_place.wrong;
+        if (wrong >= 0)
+            total = (total < 0 ? 0 : total) + wrong;
+    }
+    return total;
+}
+
+static int compare_doubles(const void *left, const void *right)
+{
+    double first = *(const double *)left;
+    double second = *(const double *)right;
+    return (first > second) - (first < second);
+}
+
+bool result_slowest(const struct result *result, struct slowest_process *slowest)
+{
+    size_t count = result->process_time_count;
+    if (count < 2 || count != result->process_hosts.count)
+        return false;
+    double *sorted = xcalloc(count, sizeof(double));
+    size_t worst = 0;
+    for (size_t i = 0; i < count; i++) {
+        sorted[i] = result->process_time_us[i];
+        worst = sorted[i] > sorted[worst] ? i : worst;
+    }
+    qsort(sorted, count, sizeof(double), compare_doubles);
+    *slowest = (struct slowest_process){(int)worst, sorted[count - 1],
+                                        (sorted[(count - 1) / 2] + sorted[count / 2]) / 2};
+    free(sorted);
+    return slowest->median_us > 0;
+}
+
+void result_release(struct result *result)
+{
+    free(result->id);
+    free(result->name);
+    free(result->library);
+    free(result->rows);
+    free(result->process_time_us);
+    free(result->process_was_wrong);
+    string_list_release(&result->hosts);
+    string_list_release(&result->process_hosts);
+    *result = (struct result){0};
+}

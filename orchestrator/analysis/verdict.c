@@ -1,0 +1,59 @@
+#include "analysis/verdict.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+
+#include "common/units.h"
+
+static void blame_wrong_values(const struct result *result, struct findings *findings)
+{
+    static const char fix[] =
+        "do not train on these hosts; look for GPU or memory errors (nvidia-smi -q, "
+        "dmesg) and take out any forced NCCL_PROTO";
+    int64_t wrong = result_wrong_values(result);
+    char *message = xformat("%s gave %" PRId64 " wrong value%s",
+                            collective_names[result->collective], wrong, plural((uint64_t)wrong));
+    findings_add(findings, SEVERITY_ERROR, "wrong-results", NULL, fix, "%s", message);
+    for (size_t i = 0; i < result->process_hosts.count; i++)
+        if (result->process_was_wrong[i])
+            findings_add(findings, SEVERITY_ERROR, "wrong-results", result->process_hosts.items[i],
+                         fix, "%s", message);
+    free(message);
+}
+
+void verdict_reach(struct result *result, const struct job_outcome *outcome, double min_busbw,
+                   const char *logs, struct findings *findings)
+{
+    for (size_t i = 0; i < outcome->rank_count; i++)
+        string_list_add(&result->process_hosts,
+                        outcome->ranks[i].host ? outcome->ranks[i].host : "");
+    const struct row *peak = result_peak(result);
+    bool is_wrong = result_wrong_values(result) > 0;
+    bool is_whole = result->ended && peak && result->ranks == result->expected_ranks;
+    /* The benchmark exits with a failure after wrong values, which needs no second finding. */
+    result->complete =
+        is_whole && (job_succeeded(outcome) || (is_wrong && outcome->ending == JOB_EXITED));
+    bool is_slow = result->complete && peak->out_of_place.busbw < min_busbw;
+    result->passed = result->complete && !is_wrong && !is_slow;
+
+    if (is_wrong)
+        blame_wrong_values(result, findings);
+    if (is_slow)
+        findings_add(findings, SEVERITY_ERROR, "bandwidth-low", NULL,
+                     "run halves of the cluster with --limit to find a slow host",
+                     "run %s peaked at %.4g GB/s, below its min_busbw of %g", result->name,
+                     peak->out_of_place.busbw, min_busbw);
+    if (result->complete)
+        return;
+    job_diagnose(outcome, logs, findings);
+    char *read_logs = xformat("see the logs in %s", logs);
+    if (result->ranks && result->ranks != result->expected_ranks)
+        findings_add(findings, SEVERITY_ERROR, "mpi-version-mismatch", NULL,
+                     "make the libmpi that the ranks load the one that belongs to mpirun",
+                     "the benchmark saw %d rank%s where %d were started", result->ranks,
+                     plural((uint64_t)result->ranks), result->expected_ranks);
+    else if (job_succeeded(outcome))
+        findings_add(findings, SEVERITY_ERROR, "launch-failed", NULL, read_logs,
+                     "the benchmark exited without finishing its table");
+    free(read_logs);
+}

@@ -1,0 +1,72 @@
+/* What the commands share: one invocation, from its options to its report. */
+#pragma once
+
+#include <jansson.h>
+
+#include "deploy/operation.h"
+#include "launch/measure.h"
+#include "options.h"
+
+struct invocation {
+    struct options options;
+    char *command_line;
+    struct cluster *cluster;
+    struct lab *lab;
+    struct operation operation;
+    struct findings findings;
+    struct results results;
+    json_t *hosts; /* for --json: what a command has to say of each host, by position */
+    json_t *extra; /* and other members of the object */
+    char *holder;
+};
+
+int command_deploy(struct invocation *invocation, struct error *error);
+int command_run(struct invocation *invocation, struct error *error);
+int command_launch(struct invocation *invocation, struct error *error);
+int command_exec(struct invocation *invocation, struct error *error);
+int command_show(struct invocation *invocation, struct error *error);
+int command_destroy(struct invocation *invocation, struct error *error);
+
+static inline const char *option(const struct invocation *invocation, enum option_id id)
+{
+    return invocation->options.values[id];
+}
+
+#define CONTROLLER_KEY_FILE "id_ed25519"
+#define PEER_KEY_FILE "peer_key"
+
+/* --timeout in seconds, or 0. */
+int invocation_timeout(const struct invocation *invocation, double *seconds, struct error *error);
+
+/* The path of something that travels to the hosts, found from this program's own. */
+NEVER_NULL char *host_program_path(const char *name);
+
+int invocation_open_state(struct invocation *invocation, struct error *error);
+
+/* Returns 0 with the controller's lock, or 1 with a finding if someone else has it. */
+int invocation_lock(struct invocation *invocation, struct error *error);
+
+/* Starts the lab if there is one, and makes a fleet of the selected hosts, not yet connected. */
+int invocation_make_fleet(struct invocation *invocation, bool always_send_agent,
+                          struct error *error);
+
+/* Connects, with a line of progress. */
+void invocation_connect(struct invocation *invocation);
+
+/* Facts, network and Open MPI: what a launch needs to know. */
+void invocation_survey(struct invocation *invocation);
+
+/* Whether every host is usable. If only some are, says how to go on without the others. */
+bool invocation_all_usable(struct invocation *invocation, const char *what);
+
+/* The JSON object of the host at this position in the fleet. */
+json_t *invocation_host_json(struct invocation *invocation, size_t index);
+
+/* Refuses what the cluster file may say but this version cannot do. */
+int refuse_unsupported(const struct cluster *cluster, struct error *error);
+
+/* Each distinct change with its hosts, and a count. */
+void plan_print(const struct fleet *fleet, bool dry_run);
+
+/* Prints findings or the JSON object, and returns the exit status. */
+int invocation_report(struct invocation *invocation, const struct error *bad_input);

@@ -1,0 +1,191 @@
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "commands.h"
+#include "common/units.h"
+#include "deploy/source.h"
+#include "launch/job.h"
+#include "report/console.h"
+#include "ssh/key.h"
+
+/* What is made ready on the controller before any host is touched. */
+struct supplies {
+    struct source *sources; /* the artifacts, then the benchmark */
+    size_t source_count;
+    char *controller_key;
+    char *peer_key;
+    char *peer_key_path;
+};
+
+static int ensure_key(const struct operation *operation, const char *name, char **public_key,
+                      struct error *error)
+{
+    char *path = state_path(operation->state, name);
+    bool may_wait = operation->dry_run && access(path, F_OK) < 0;
+    *public_key = may_wait ? NULL : ssh_key_ensure(path, error);
+    free(path);
+    return may_wait || *public_key ? 0 : -1;
+}
+
+static int gather(const struct operation *operation, struct supplies *supplies, struct error *error)
+{
+    const struct cluster *cluster = operation->cluster;
+    supplies->source_count = cluster->artifact_count + 1;
+    supplies->sources = xcalloc(supplies->source_count, sizeof(*supplies->sources));
+    supplies->peer_key_path = state_path(operation->state, PEER_KEY_FILE);
+    console_phase_begin("prepare");
+    for (size_t i = 0; i < cluster->artifact_count; i++)
+        if (source_from_artifact(operation, &cluster->artifacts[i], &supplies->sources[i], error) <
+            0)
+            return -1;
+    console_phase_cancel();
+    char *bench = host_program_path("bench");
+    int result = source_from_benchmark(bench, &supplies->sources[cluster->artifact_count], error);
+    free(bench);
+    if (result < 0 ||
+        ensure_key(operation, CONTROLLER_KEY_FILE, &supplies->controller_key, error) < 0)
+        return -1;
+    return ensure_key(operation, PEER_KEY_FILE, &supplies->peer_key, error);
+}
+
+static void release(struct supplies *supplies)
+{
+    for (size_t i = 0; i < supplies->source_count; i++)
+        source_release(&supplies->sources[i]);
+    free(supplies->sources);
+    free(supplies->controller_key);
+    free(supplies->peer_key);
+    free(supplies->peer_key_path);
+}
+
+static size_t count_changes(const struct fleet *fleet)
+{
+    size_t count = 0;
+    for (size_t i = 0; i < fleet_size(fleet); i++)
+        count += fleet_node(fleet, i)->changes.count;
+    return count;
+}
+
+static size_t begin_step(const struct operation *operation, const char *name)
+{
+    console_phase_begin(name);
+    return count_changes(operation->fleet);
+}
+
+static void end_step(const struct operation *operation, size_t changes_before, uint64_t bytes_sent)
+{
+    size_t changes = count_changes(operation->fleet) - changes_before;
+    if (fleet_usable_count(operation->fleet) == 0)
+        console_phase_cancel();
+    else if (changes == 0)
+        console_phase_end("up to date");
+    else
+        console_phase_end("%zu change%s%s%s%s", changes, plural(changes),
+                          operation->dry_run ? " to make" : "", bytes_sent ? ", sent " : "",
+                          bytes_sent ? size_to_text(bytes_sent).text : "");
+}
+
+static void set_up(struct invocation *invocation, const struct supplies *supplies)
+{
+    struct operation *operation = &invocation->operation;
+    size_t before = begin_step(operation, "keys");
+    keys_authorize_controller(operation, supplies->controller_key);
+    end_step(operation, before, 0);
+    operation_save(operation);
+
+    before = begin_step(operation, "files");
+    uint64_t sent = 0;
+    artifacts_prune(operation);
+    for (size_t i = 0; i < supplies->source_count; i++)
+        sent += source_distribute(operation, &supplies->sources[i]);
+    end_step(operation, before, sent);
+
+    invocation_survey(invocation);
+    before = begin_step(operation, "environment");
+    environment_install(operation);
+    keys_share_with_peers(operation, supplies->peer_key_path, supplies->peer_key);
+    end_step(operation, before, 0);
+}
+
+/* Stands for what a launch depends on and no host stores. */
+static struct digest_text launch_fingerprint(const struct operation *operation)
+{
+    struct buffer setting = {0};
+    wire_put_list(&setting, &operation->cluster->mpi_args);
+    for (size_t i = 0; i < fleet_size(operation->fleet); i++) {
+        const struct node *node = fleet_node(operation->fleet, i);
+        buffer_printf(&setting, "%s %d %d %s\n", node->host->name, node->host->slots,
+                      node->facts.usable_gpus, node->facts.mpi_version);
+    }
+    struct digest digest = sha256_of(setting.data, setting.size);
+    buffer_release(&setting);
+    return digest_to_text(&digest);
+}
+
+static bool test_launch(struct invocation *invocation)
+{
+    struct operation *operation = &invocation->operation;
+    struct fleet *fleet = operation->fleet;
+    struct digest_text fingerprint = launch_fingerprint(operation);
+    bool is_proven = option(invocation, OPTION_NO_RUN);
+    for (size_t i = 0; i < fleet_size(fleet); i++) {
+        const char *tested =
+            state_get(operation->state, fleet_node(fleet, i)->host->name, KNOWN_LAUNCH_TEST);
+        is_proven &= tested && strcmp(tested, fingerprint.hex) == 0;
+    }
+    if (is_proven)
+        return true;
+    bool passed =
+        measure_launch_test(operation, operation->cluster->runs, operation->cluster->run_count);
+    for (size_t i = 0; i < fleet_size(fleet); i++)
+        state_set(operation->state, fleet_node(fleet, i)->host->name, KNOWN_LAUNCH_TEST,
+                  passed ? fingerprint.hex : NULL);
+    operation_save(operation);
+    return passed;
+}
+
+static void deploy(struct invocation *invocation, const struct supplies *supplies)
+{
+    struct operation *operation = &invocation->operation;
+    const struct cluster *cluster = operation->cluster;
+    job_check_user_args(operation);
+    invocation_connect(invocation);
+    prefix_claim(operation, false);
+    if (!hosts_lock(operation))
+        return;
+    set_up(invocation, supplies);
+    for (size_t i = 0; i < fleet_size(operation->fleet); i++) {
+        const struct node *node = fleet_node(operation->fleet, i);
+        if (node->status != NODE_OK)
+            state_set(operation->state, node->host->name, KNOWN_LAUNCH_TEST, NULL);
+    }
+    operation_save(operation);
+    plan_print(operation->fleet, operation->dry_run);
+    bool has_runs = !option(invocation, OPTION_NO_RUN);
+    if (operation->dry_run ||
+        !invocation_all_usable(invocation, has_runs ? "the runs" : "the launch test") ||
+        !test_launch(invocation))
+        return;
+    for (size_t i = 0; i < cluster->run_count && has_runs; i++)
+        if (i == 0 || invocation_all_usable(invocation, "the other runs"))
+            measure_run(operation, &cluster->runs[i], &invocation->results);
+}
+
+int command_deploy(struct invocation *invocation, struct error *error)
+{
+    if (refuse_unsupported(invocation->cluster, error) < 0 ||
+        invocation_open_state(invocation, error) < 0)
+        return -1;
+    int locked_out = invocation_lock(invocation, error);
+    if (locked_out)
+        return locked_out;
+    struct supplies supplies = {0};
+    int result = gather(&invocation->operation, &supplies, error);
+    if (result == 0)
+        result = invocation_make_fleet(invocation, false, error);
+    if (result == 0)
+        deploy(invocation, &supplies);
+    release(&supplies);
+    return result;
+}

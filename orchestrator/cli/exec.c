@@ -1,0 +1,171 @@
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "capture.h"
+#include "common/clock.h"
+#include "common/text.h"
+#include "fleet/task.h"
+#include "fold.h"
+#include "report/console.h"
+#include "report/spool.h"
+
+enum {
+    MAX_LINE = 16 << 10
+};
+
+struct execution {
+    struct invocation *invocation;
+    struct string_list words;
+    double timeout_seconds;
+    bool streams;
+    struct remote_command *commands;
+    struct capture *captures; /* when streaming, the unfinished lines */
+    size_t running;
+};
+
+struct remote_command {
+    struct execution *execution;
+    struct node *node;
+    struct task *task;
+    double began;
+    bool timed_out;
+};
+
+static void stream_lines(struct remote_command *command, int fd, const char *data, size_t size)
+{
+    struct buffer *partial =
+        &command->execution->captures[command->node->index].streams[fd == STDERR_FILENO];
+    struct buffer lines = {0};
+    while (size) {
+        const char *newline = memchr(data, '\n', size);
+        size_t piece = newline ? (size_t)(newline - data) : size;
+        buffer_append(partial, data, piece);
+        if (newline || partial->size >= MAX_LINE) {
+            buffer_append_text(&lines, command->node->host->name);
+            buffer_append_text(&lines, ": ");
+            buffer_append(&lines, partial->data, partial->size);
+            buffer_append_char(&lines, '\n');
+            buffer_truncate(partial, 0);
+        }
+        data += piece + !!newline;
+        size -= piece + !!newline;
+    }
+    if (lines.size)
+        console_write(fd, STYLE_PLAIN, lines.data, lines.size);
+    buffer_release(&lines);
+}
+
+static void take(struct remote_command *command, int fd, const char *data, size_t size)
+{
+    struct execution *execution = command->execution;
+    if (execution->streams)
+        stream_lines(command, fd, data, size);
+    else
+        capture_take(&execution->captures[command->node->index], fleet_size(command->node->fleet),
+                     fd, data, size);
+}
+
+static void on_output(void *context, const char *data, size_t size)
+{
+    take(context, STDOUT_FILENO, data, size);
+}
+
+static void on_diagnostics(void *context, const char *data, size_t size)
+{
+    take(context, STDERR_FILENO, data, size);
+}
+
+static void on_ended(void *context, int status, UNUSED const char *cause)
+{
+    struct remote_command *command = context;
+    struct execution *execution = command->execution;
+    struct node *node = command->node;
+    command->task = NULL;
+    execution->running--;
+    for (int fd = STDOUT_FILENO; fd <= STDERR_FILENO && execution->streams; fd++)
+        if (execution->captures[node->index].streams[fd == STDERR_FILENO].size)
+            stream_lines(command, fd, "\n", 1);
+    if (command->timed_out)
+        node_fail(node, "hang", "", "the command was still running after %g s",
+                  execution->timeout_seconds);
+    else if (status > 0)
+        node_fail(node, "command-failed", "", "the command exited with status %d", status);
+    if (status != TASK_LOST && !command->timed_out)
+        json_object_set_new(invocation_host_json(execution->invocation, node->index), "exit",
+                            json_integer(status));
+}
+
+static void start(struct node *node, void *context)
+{
+    static const struct task_events events = {
+        .output = on_output, .diagnostics = on_diagnostics, .ended = on_ended};
+    struct execution *execution = context;
+    struct remote_command *command = &execution->commands[node->index];
+    struct environment environment = {0};
+    struct buffer arguments = {0};
+    environment_for(&execution->invocation->operation, node, NULL, &environment);
+    environment_encode(&environment, &arguments);
+    wire_put_list(&arguments, &execution->words);
+    *command = (struct remote_command){execution, node, .began = clock_seconds()};
+    command->task = task_start(node, TASK_EXEC, &arguments, &events, command);
+    task_end_input(command->task);
+    execution->running++;
+    buffer_release(&arguments);
+    environment_release(&environment);
+}
+
+static bool is_finished(void *context)
+{
+    struct execution *execution = context;
+    const struct fleet *fleet = execution->invocation->operation.fleet;
+    double now = clock_seconds();
+    for (size_t i = 0; i < fleet_size(fleet) && execution->timeout_seconds; i++) {
+        struct remote_command *command = &execution->commands[i];
+        if (command->task && !command->timed_out &&
+            now - command->began > execution->timeout_seconds) {
+            command->timed_out = true;
+            task_stop(command->task);
+        }
+    }
+    size_t left = execution->running + fleet_connecting_count(fleet);
+    console_phase_update("%zu of %zu hosts", fleet_size(fleet) - left, fleet_size(fleet));
+    return left == 0;
+}
+
+int command_exec(struct invocation *invocation, struct error *error)
+{
+    struct execution execution = {invocation, .streams = option(invocation, OPTION_STREAM)};
+    if (execution.streams && option(invocation, OPTION_JSON))
+        return error_set(error, "--stream prints lines and --json one object; choose one");
+    if (invocation_timeout(invocation, &execution.timeout_seconds, error) < 0 ||
+        invocation_open_state(invocation, error) < 0 ||
+        invocation_make_fleet(invocation, false, error) < 0)
+        return -1;
+    struct fleet *fleet = invocation->operation.fleet;
+    size_t count = fleet_size(fleet);
+    /* As with ssh and pdsh, the words are joined into one command for the shell. */
+    text_split("/bin/sh -c", " ", &execution.words);
+    string_list_adopt(&execution.words, string_list_join(&invocation->options.operands, " "));
+    execution.commands = xcalloc(count, sizeof(*execution.commands));
+    execution.captures = xcalloc(count, sizeof(*execution.captures));
+    for (size_t i = 0; i < count; i++)
+        json_object_set_new(invocation_host_json(invocation, i), "exit", json_null());
+
+    console_phase_begin("exec");
+    fleet_connect(fleet, start, &execution);
+    fleet_wait(fleet, is_finished, &execution);
+    prefix_claim(&invocation->operation, true);
+    console_phase_cancel();
+    /* With the hosts gone, writing may block, and need not be queued as a second copy. */
+    fleet_disconnect(fleet);
+    spool_finish();
+    if (!execution.streams && !option(invocation, OPTION_JSON))
+        fold_print(fleet, execution.captures);
+    for (size_t i = 0; i < count; i++)
+        capture_finish(&execution.captures[i], invocation, i);
+    free(execution.captures);
+    free(execution.commands);
+    string_list_release(&execution.words);
+    return 0;
+}

@@ -1,0 +1,253 @@
+/* From options and a cluster to a connected fleet. */
+#include <errno.h>
+#include <pwd.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/resource.h>
+#include <sys/utsname.h>
+#include <unistd.h>
+
+#include "commands.h"
+#include "common/files.h"
+#include "common/units.h"
+#include "config/hostlist.h"
+#include "config/quantities.h"
+#include "lab/lab.h"
+#include "report/console.h"
+#include "report/spool.h"
+
+enum {
+    SPARE_DESCRIPTORS = 32
+};
+
+int invocation_timeout(const struct invocation *invocation, double *seconds, struct error *error)
+{
+    const char *text = option(invocation, OPTION_TIMEOUT);
+    *seconds = 0;
+    if (text && (!quantity_seconds(text, seconds) || *seconds <= 0))
+        return error_set(error, "--timeout takes a time such as 30s, 5m or 1h, not \"%s\"", text);
+    return 0;
+}
+
+char *host_program_path(const char *name)
+{
+    char *self = link_read("/proc/self/exe");
+    char *folder = path_parent(self ? self : ".");
+    char *root = path_parent(folder);
+    char *path = xformat("%s/" HOST_PROGRAM_DIR "/%s", root, name);
+    free(root);
+    free(folder);
+    free(self);
+    return path;
+}
+
+static char *describe_holder(const struct invocation *invocation)
+{
+    const struct passwd *user = getpwuid(getuid());
+    struct utsname system = {0};
+    uname(&system);
+    return xformat("a %s by %s on %s (process %d)", invocation->options.command->name,
+                   user ? user->pw_name : "someone", system.nodename, (int)getpid());
+}
+
+int invocation_open_state(struct invocation *invocation, struct error *error)
+{
+    bool dry_run = option(invocation, OPTION_DRY_RUN);
+    invocation->operation = (struct operation){
+        .cluster = invocation->cluster,
+        .state =
+            state_open(option(invocation, OPTION_STATE_DIR), invocation->cluster, dry_run, error),
+        .findings = &invocation->findings,
+        .dry_run = dry_run,
+        .verify = option(invocation, OPTION_VERIFY),
+        .force = option(invocation, OPTION_FORCE),
+    };
+    return invocation->operation.state ? 0 : -1;
+}
+
+int invocation_lock(struct invocation *invocation, struct error *error)
+{
+    struct operation *operation = &invocation->operation;
+    operation->holder = invocation->holder = describe_holder(invocation);
+    if (operation->dry_run || state_lock(operation->state, operation->holder, error) == 0)
+        return 0;
+    if (errno != EWOULDBLOCK)
+        return -1;
+    findings_add(&invocation->findings, SEVERITY_ERROR, "locked", NULL,
+                 "wait for that command to end", "%s", error->text);
+    return 1;
+}
+
+static int start_lab(struct invocation *invocation, struct error *error)
+{
+    struct state *state = invocation->operation.state;
+    char *folder = state_path(state, "lab");
+    if (access(folder, F_OK) < 0) {
+        free(folder);
+        folder = state_writable_folder(state, "lab", error);
+    }
+    invocation->lab = folder ? lab_start(invocation->cluster, folder, error) : NULL;
+    free(folder);
+    if (!invocation->lab)
+        return -1;
+    for (size_t i = 0; i < invocation->cluster->host_count; i++)
+        if (invocation->cluster->hosts[i].lab_rate && !lab_has_namespaces(invocation->lab))
+            findings_add(&invocation->findings, SEVERITY_WARNING, "lab-rate-ignored", NULL,
+                         "run as root, or where user namespaces are allowed",
+                         "the lab runs on loopback ports here, so `rate` does not apply");
+    return 0;
+}
+
+/* Taken out of the environment, so that neither the lab's hosts nor a ProxyCommand inherit it. */
+static int get_password(const struct invocation *invocation, char **password, struct error *error)
+{
+    const char *variable = invocation->cluster->password_env;
+    const char *value = variable ? getenv(variable) : NULL;
+    *password = value && *value ? xstrdup(value) : NULL;
+    if (variable)
+        unsetenv(variable);
+    if (!option(invocation, OPTION_ASK_PASS))
+        return 0;
+    free(*password);
+    *password = ssh_ask_secret("Password for the hosts: ", error);
+    return *password ? 0 : -1;
+}
+
+static int check_descriptors(const struct cluster *cluster, struct error *error)
+{
+    size_t needed = SPARE_DESCRIPTORS;
+    for (size_t i = 0; i < cluster->host_count; i++)
+        needed += cluster->hosts[i].selected;
+    struct rlimit files;
+    if (getrlimit(RLIMIT_NOFILE, &files) < 0 || needed <= files.rlim_cur)
+        return 0;
+    return error_set(error,
+                     "these hosts need %zu open files, and the hard limit is %llu; raise it "
+                     "(ulimit -Hn, limits.conf), or take fewer at a time with --limit",
+                     needed, (unsigned long long)files.rlim_cur);
+}
+
+static void log_login(const char *host_name, const char *message)
+{
+    console_note(VERBOSITY_VERBOSE, "%s: %s", host_name, message);
+}
+
+static void create_fleet(struct invocation *invocation, const char *password,
+                         bool always_send_agent, struct error *error)
+{
+    const struct cluster *cluster = invocation->cluster;
+    struct operation *operation = &invocation->operation;
+    char *key = state_path(operation->state, CONTROLLER_KEY_FILE);
+    char *known_hosts = state_path(operation->state, "known_hosts");
+    char *agent = host_program_path("nccl-agent");
+    struct fleet_options options = {
+        .ssh = {.cluster_key = access(key, R_OK) == 0 ? key : NULL,
+                .known_hosts = invocation->lab ? lab_known_hosts(invocation->lab) : known_hosts,
+                .record_new_keys = !operation->dry_run,
+                .strict_host_keys = cluster->strict_host_keys || invocation->lab,
+                .ignore_user_setup = invocation->lab,
+                .password = password,
+                .timeout_seconds = cluster->timeout_seconds,
+                .log = log_login,
+                .before_prompt = console_phase_cancel},
+        .agent_path = agent,
+        .always_send_agent = always_send_agent,
+        .findings = &invocation->findings,
+    };
+    operation->fleet = fleet_create(&options, error);
+    free(agent);
+    free(known_hosts);
+    free(key);
+}
+
+int invocation_make_fleet(struct invocation *invocation, bool always_send_agent,
+                          struct error *error)
+{
+    const struct cluster *cluster = invocation->cluster;
+    struct operation *operation = &invocation->operation;
+    char *password = NULL;
+    if (check_descriptors(cluster, error) == 0 && get_password(invocation, &password, error) == 0 &&
+        (!cluster->is_lab || start_lab(invocation, error) == 0))
+        create_fleet(invocation, password, always_send_agent, error);
+    if (password)
+        explicit_bzero(password, strlen(password));
+    free(password);
+    if (!operation->fleet)
+        return -1;
+    spool_start();
+    for (size_t i = 0; i < cluster->host_count; i++) {
+        const struct host *host = &cluster->hosts[i];
+        if (host->selected)
+            fleet_add(operation->fleet, host, cluster->prefix,
+                      state_get(operation->state, host->name, KNOWN_HAS_KEY));
+    }
+    return 0;
+}
+
+void invocation_connect(struct invocation *invocation)
+{
+    struct fleet *fleet = invocation->operation.fleet;
+    console_phase_begin("connect");
+    fleet_connect(fleet, NULL, NULL);
+    size_t usable = fleet_usable_count(fleet);
+    if (usable == fleet_size(fleet))
+        console_phase_end("%zu host%s", usable, plural(usable));
+    else if (usable)
+        console_phase_end("%zu of %zu hosts", usable, fleet_size(fleet));
+    else
+        console_phase_cancel();
+}
+
+void invocation_survey(struct invocation *invocation)
+{
+    survey_hosts(&invocation->operation);
+    network_choose(&invocation->operation);
+    survey_mpi(&invocation->operation);
+}
+
+bool invocation_all_usable(struct invocation *invocation, const char *what)
+{
+    const struct fleet *fleet = invocation->operation.fleet;
+    struct string_list failed = {0};
+    for (size_t i = 0; i < fleet_size(fleet); i++)
+        if (!node_is_usable(fleet_node(fleet, i)))
+            string_list_add(&failed, fleet_node(fleet, i)->host->name);
+    bool all_usable = failed.count == 0;
+    if (!all_usable && failed.count < fleet_size(fleet)) {
+        const char *already = option(invocation, OPTION_EXCLUDE);
+        char *list = hostlist_fold(&failed);
+        char *fix =
+            xformat("to go on without %s, add --exclude %s%s%s", failed.count == 1 ? "it" : "them",
+                    strchr(list, '[') ? "'" : "", list, strchr(list, '[') ? "'" : "");
+        findings_add(&invocation->findings, SEVERITY_NOTE, "hosts-failed", NULL, fix,
+                     "%s did not start, since %zu %shost%s failed", what, failed.count,
+                     already ? "more " : "", plural(failed.count));
+        free(fix);
+        free(list);
+    }
+    string_list_release(&failed);
+    return all_usable;
+}
+
+int refuse_unsupported(const struct cluster *cluster, struct error *error)
+{
+    for (size_t i = 0; i < cluster->artifact_count; i++)
+        if (cluster->artifacts[i].build)
+            return error_set(error,
+                             "%s:%d: this version cannot `build` an artifact; build it here, and "
+                             "give the result as `source`",
+                             cluster->path, cluster->artifacts[i].line);
+    for (size_t i = 0; i < cluster->run_count; i++)
+        if (cluster->runs[i].program)
+            return error_set(error,
+                             "%s:%d: this version cannot read the table of a run's `program`; "
+                             "start it with `launch`",
+                             cluster->path, cluster->runs[i].line);
+    bool mpi = cluster->mpi_home && strcmp(cluster->mpi_home, "controller") == 0;
+    if (mpi || (cluster->nccl_home && strcmp(cluster->nccl_home, "controller") == 0))
+        return error_set(error,
+                         "%s:%d: this version cannot ship the controller's own copy; name an "
+                         "artifact, or a path on the hosts",
+                         cluster->path, mpi ? cluster->mpi_home_line : cluster->nccl_home_line);
+    return 0;
+}

@@ -1,0 +1,84 @@
+#include <errno.h>
+#include <fcntl.h>
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/resource.h>
+
+#include "commands.h"
+#include "common/text.h"
+#include "lab/lab.h"
+#include "report/console.h"
+
+static void prepare_process(void)
+{
+    /* A closed standard descriptor would be taken by the first socket, and then written to. */
+    for (int fd = 0; fd <= 2; fd++)
+        if (fcntl(fd, F_GETFD) < 0 && errno == EBADF)
+            open("/dev/null", O_RDWR);
+    signal(SIGPIPE, SIG_IGN);
+    struct rlimit files;
+    if (getrlimit(RLIMIT_NOFILE, &files) == 0)
+        setrlimit(RLIMIT_NOFILE, &(struct rlimit){files.rlim_max, files.rlim_max});
+}
+
+static int run_command(struct invocation *invocation, struct error *error)
+{
+    invocation->cluster = cluster_load(invocation->options.cluster_file, error);
+    if (!invocation->cluster ||
+        cluster_select(invocation->cluster, option(invocation, OPTION_LIMIT),
+                       option(invocation, OPTION_EXCLUDE), error) < 0)
+        return -1;
+    return invocation->options.command->run(invocation, error);
+}
+
+static void release(struct invocation *invocation)
+{
+    fleet_destroy(invocation->operation.fleet);
+    state_close(invocation->operation.state);
+    cluster_destroy(invocation->cluster);
+    for (size_t i = 0; i < invocation->results.count; i++)
+        result_release(&invocation->results.items[i]);
+    free(invocation->results.items);
+    findings_release(&invocation->findings);
+    json_decref(invocation->hosts);
+    json_decref(invocation->extra);
+    options_release(&invocation->options);
+    free(invocation->command_line);
+    free(invocation->holder);
+}
+
+int main(int argc, char **argv)
+{
+    if (ssh_answer_askpass(argc, argv))
+        return 0;
+    prepare_process();
+    struct invocation invocation = {
+        .command_line = shell_join(&(struct string_list){argv, (size_t)argc}),
+        .hosts = json_array(),
+        .extra = json_object(),
+    };
+    invocation.results.command_line = invocation.command_line;
+    struct error error;
+    int result = options_parse(argc, argv, &invocation.options, &error);
+    console_setup(option(&invocation, OPTION_QUIET)     ? VERBOSITY_QUIET
+                  : option(&invocation, OPTION_VERBOSE) ? VERBOSITY_VERBOSE
+                                                        : VERBOSITY_NORMAL,
+                  option(&invocation, OPTION_JSON));
+    int status = 0;
+    if (result == 0 && option(&invocation, OPTION_HELP)) {
+        help_print(invocation.options.command);
+    } else if (result == 0 && option(&invocation, OPTION_VERSION)) {
+        puts("nccl-orchestrate " PROJECT_VERSION);
+    } else {
+        if (result == 0)
+            result = run_command(&invocation, &error);
+        console_phase_cancel();
+        if (invocation.operation.fleet)
+            fleet_disconnect(invocation.operation.fleet);
+        lab_stop(invocation.lab);
+        status = invocation_report(&invocation, result < 0 ? &error : NULL);
+    }
+    release(&invocation);
+    return status;
+}

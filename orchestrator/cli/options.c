@@ -1,0 +1,131 @@
+#include "options.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "config/suggest.h"
+
+static const struct command *find_command(const char *name)
+{
+    for (const struct command *command = command_table; command->name; command++)
+        if (strcmp(command->name, name) == 0)
+            return command;
+    return NULL;
+}
+
+static int refuse_command(const char *word, struct error *error)
+{
+    const char *names[32] = {0};
+    for (size_t i = 0; command_table[i].name; i++)
+        names[i] = command_table[i].name;
+    return error_set(error, "unknown command \"%s\"; did you mean \"%s\"?", word,
+                     suggest_nearest(word, names));
+}
+
+static int find_option(const char *word, struct error *error)
+{
+    const char *names[OPTION_COUNT + 1] = {0};
+    char *name = xstrndup(word + strspn(word, "-"), strcspn(word + strspn(word, "-"), "="));
+    int found = -1;
+    for (int id = 0; id < OPTION_COUNT; id++) {
+        const struct option_entry *option = &option_table[id];
+        names[id] = option->name;
+        /* -vv is -v: other tools teach people to repeat it. */
+        bool is_letter = word[1] != '-' && option->letter &&
+                         word[1 + strspn(word + 1, (char[]){option->letter, 0})] == '\0';
+        if (is_letter || (word[1] == '-' && strcmp(option->name, name) == 0))
+            found = id;
+    }
+    if (found < 0)
+        error_format(error, "unknown option %s; did you mean --%s?", word,
+                     suggest_nearest(name, names));
+    free(name);
+    return found;
+}
+
+/* Moves `*at` past the option's value, if that is the next word. */
+static int take_option(char **argv, int *at, struct options *options, struct error *error)
+{
+    const char *word = argv[*at];
+    int id = find_option(word, error);
+    if (id < 0)
+        return -1;
+    const struct option_entry *option = &option_table[id];
+    const char *equals = strchr(word, '=');
+    const char *value = equals ? equals + 1 : "";
+    if (equals && !option->value_name)
+        return error_set(error, "--%s takes no value", option->name);
+    if (!equals && option->value_name && argv[*at + 1] && strncmp(argv[*at + 1], "--", 2) != 0)
+        value = argv[++*at];
+    if (option->value_name && !*value)
+        return error_set(error, "--%s needs a value: --%s %s", option->name, option->name,
+                         option->value_name);
+    char *old = options->values[id];
+    bool adds_up = old && (id == OPTION_LIMIT || id == OPTION_EXCLUDE);
+    options->values[id] = adds_up ? xformat("%s,%s", old, value) : xstrdup(value);
+    free(old);
+    return 0;
+}
+
+static int take_word(const char *word, struct options *options, struct error *error)
+{
+    if (!options->command && find_command(word))
+        options->command = find_command(word);
+    else if (!options->cluster_file)
+        options->cluster_file = word;
+    else if (!options->command)
+        return refuse_command(word, error);
+    else
+        string_list_add(&options->operands, word);
+    return 0;
+}
+
+static int check(const struct options *options, struct error *error)
+{
+    const struct command *command = options->command;
+    if (!command || !options->cluster_file)
+        return error_set(error, "a cluster file and a command are needed, as in "
+                                "\"nccl-orchestrate cluster.ini deploy\"; see --help");
+    for (int id = OPTION_NO_RUN; id < OPTION_COUNT; id++)
+        if (options->values[id] && !(command->options & (1U << id)))
+            return error_set(error, "%s has no --%s; see \"nccl-orchestrate %s --help\"",
+                             command->name, option_table[id].name, command->name);
+    if (command->operands == OPERANDS_NONE && options->operands.count)
+        return error_set(error, "%s takes no \"%s\"", command->name, options->operands.items[0]);
+    if (command->operands == OPERANDS_COMMAND && !options->operands.count)
+        return error_set(error, "%s needs something to start: %s %s", command->name, command->name,
+                         command->operand_names);
+    return 0;
+}
+
+int options_parse(int argc, char **argv, struct options *options, struct error *error)
+{
+    bool failed = false;
+    bool is_past_options = false;
+    for (int at = 1; at < argc; at++) {
+        struct error later;
+        struct error *report = failed ? &later : error;
+        const char *word = argv[at];
+        if (is_past_options && options->command && options->cluster_file)
+            string_list_add(&options->operands, word);
+        else if (!is_past_options && strcmp(word, "--") == 0)
+            is_past_options = true;
+        else if (!is_past_options && word[0] == '-' && word[1])
+            failed |= take_option(argv, &at, options, report) < 0;
+        else
+            failed |= take_word(word, options, report) < 0;
+        is_past_options |=
+            options->operands.count && options->command->operands == OPERANDS_COMMAND;
+    }
+    if (failed)
+        return -1;
+    return options->values[OPTION_HELP] || options->values[OPTION_VERSION] ? 0
+                                                                           : check(options, error);
+}
+
+void options_release(struct options *options)
+{
+    for (int id = 0; id < OPTION_COUNT; id++)
+        free(options->values[id]);
+    string_list_release(&options->operands);
+}

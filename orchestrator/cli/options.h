@@ -1,0 +1,69 @@
+/* The command line. One table of commands and one of options drive both parsing and help. */
+#pragma once
+
+#include <stdbool.h>
+
+#include "common/error.h"
+#include "common/string_list.h"
+
+enum option_id {
+    OPTION_JSON,
+    OPTION_LIMIT,
+    OPTION_EXCLUDE,
+    OPTION_STATE_DIR,
+    OPTION_ASK_PASS,
+    OPTION_VERBOSE,
+    OPTION_QUIET,
+    OPTION_HELP,
+    OPTION_VERSION,
+    OPTION_NO_RUN, /* from here on, a command must list the option */
+    OPTION_DRY_RUN,
+    OPTION_VERIFY,
+    OPTION_FORCE,
+    OPTION_PRINT,
+    OPTION_STREAM,
+    OPTION_TIMEOUT,
+    OPTION_COUNT,
+};
+
+struct option_entry {
+    const char *name;
+    char letter;
+    const char *value_name; /* NULL: it takes none */
+    const char *summary;
+};
+
+enum operands {
+    OPERANDS_NONE,
+    OPERANDS_NAMES,
+    OPERANDS_COMMAND, /* at least one; nothing after the first is an option of ours */
+};
+
+struct invocation;
+
+struct command {
+    const char *name;
+    enum operands operands;
+    const char *operand_names;
+    unsigned options; /* a bit for each option_id */
+    const char *summary;
+    /* Returns -1 for bad input, before any host is touched. Faults are findings instead. */
+    int (*run)(struct invocation *invocation, struct error *error);
+};
+
+extern const struct option_entry option_table[OPTION_COUNT];
+extern const struct command command_table[]; /* ends with a NULL name */
+
+struct options {
+    const struct command *command;
+    const char *cluster_file;
+    char *values[OPTION_COUNT]; /* NULL: not given; "" for one without a value */
+    struct string_list operands;
+};
+
+/* Reads the whole line even after an error, so that --json is known when reporting it. */
+int options_parse(int argc, char **argv, struct options *options, struct error *error);
+void options_release(struct options *options);
+
+/* Of one command, or of all for NULL. */
+void help_print(const struct command *command);

@@ -1,0 +1,133 @@
+#include "deploy/source.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "common/files.h"
+#include "report/console.h"
+#include "unpack.h"
+
+static void show_progress(void)
+{
+    console_phase_update("hashing");
+}
+
+static int scan(const char *root, const struct manifest *known, struct source *source,
+                struct error *error)
+{
+    if (manifest_scan(root, &(struct scan_options){known, false, show_progress}, &source->manifest,
+                      error) < 0)
+        return -1;
+    for (size_t i = 0; i < source->manifest.count; i++)
+        if (source->manifest.entries[i].type == ENTRY_SPECIAL)
+            return error_set(error,
+                             "%s/%s is a socket, pipe or device; only files, folders and "
+                             "links can be sent",
+                             source->folder, source->manifest.entries[i].path);
+    source->digest = manifest_digest(&source->manifest);
+    return 0;
+}
+
+/* The unpacked tree is kept, with a note of which archive it came from and what it then held. */
+static int scan_archive(const char *path, const struct stat *status, const char *cache,
+                        const struct manifest *known, struct source *source, struct error *error)
+{
+    struct file_stamp stamp = file_stamp_of(status);
+    char *origin = xformat("%s %" PRIu64 " %" PRIu64 " %" PRIu64 " ", path, stamp.inode,
+                           stamp.modified_ns, stamp.changed_ns);
+    char *note_path = xformat("%s/origin", cache);
+    source->folder = xformat("%s/unpacked", cache);
+    struct buffer note = {0};
+    bool is_current = known->count && file_read(note_path, 65536, &note, error) == 0 &&
+                      strncmp(buffer_text(&note), origin, strlen(origin)) == 0 &&
+                      scan(source->folder, known, source, error) == 0 &&
+                      strcmp(note.data + strlen(origin), digest_to_text(&source->digest).hex) == 0;
+    int result = 0;
+    if (!is_current) {
+        manifest_release(&source->manifest);
+        console_phase_update("unpacking");
+        if (tree_remove(source->folder, error) < 0 ||
+            folder_make(source->folder, 0700, error) < 0 ||
+            unpack_archive(path, source->folder, error) < 0 ||
+            scan(source->folder, NULL, source, error) < 0)
+            result = -1;
+        buffer_truncate(&note, 0);
+        buffer_printf(&note, "%s%s", origin, digest_to_text(&source->digest).hex);
+        if (result == 0)
+            result = file_replace(note_path, note.data, note.size, 0600, error);
+    }
+    buffer_release(&note);
+    free(note_path);
+    free(origin);
+    return result;
+}
+
+static int scan_artifact(const struct operation *operation, const struct artifact *artifact,
+                         struct source *source, struct error *error)
+{
+    struct stat status;
+    if (stat(artifact->source, &status) < 0) {
+        error_format_errno(error, "cannot read %s", artifact->source);
+        return error_set(
+            error, "%s; correct `source` (a relative path starts at the cluster file's folder)",
+            error->text);
+    }
+    char *name = xformat("cache/%s", artifact->name);
+    char *cache = state_writable_folder(operation->state, name, error);
+    free(name);
+    if (!cache)
+        return -1;
+    char *hashes = xformat("%s/hashes", cache);
+    struct manifest known = {0};
+    if (!operation->verify)
+        manifest_cache_load(hashes, &known);
+    int result;
+    if (S_ISREG(status.st_mode) && is_tar_archive(artifact->source)) {
+        result = scan_archive(artifact->source, &status, cache, &known, source, error);
+    } else {
+        source->folder =
+            S_ISDIR(status.st_mode) ? xstrdup(artifact->source) : path_parent(artifact->source);
+        result = scan(artifact->source, &known, source, error);
+    }
+    if (result == 0)
+        manifest_cache_store(hashes, &source->manifest);
+    manifest_release(&known);
+    free(hashes);
+    free(cache);
+    return result;
+}
+
+int source_from_artifact(const struct operation *operation, const struct artifact *artifact,
+                         struct source *source, struct error *error)
+{
+    source->description = xformat("artifact %s", artifact->name);
+    source->store_name = xstrdup(artifact->name);
+    source->link = xformat("artifacts/%s", artifact->name);
+    if (scan_artifact(operation, artifact, source, error) == 0)
+        return 0;
+    return error_set(error, "%s:%d: artifact %s: %s", operation->cluster->path, artifact->line,
+                     artifact->name, error->text);
+}
+
+int source_from_benchmark(const char *folder, struct source *source, struct error *error)
+{
+    source->description = xstrdup("nccl-bench");
+    source->store_name = xstrdup(".bench");
+    source->link = xstrdup("bench");
+    source->folder = xstrdup(folder);
+    if (scan(folder, NULL, source, error) == 0)
+        return 0;
+    return error_set(error, "%s; install nccl-orchestrate again", error->text);
+}
+
+void source_release(struct source *source)
+{
+    free(source->description);
+    free(source->store_name);
+    free(source->link);
+    free(source->folder);
+    manifest_release(&source->manifest);
+    *source = (struct source){0};
+}

@@ -1,0 +1,3 @@
+add_module(fleet
+    SOURCES bootstrap.c call.c fleet.c link.c task.c
+    LIBRARIES report ssh PkgConfig::UV)

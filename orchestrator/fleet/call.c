@@ -1,0 +1,86 @@
+/* The common case: one short task on every host, and what its answer means for the node. */
+#include <stdlib.h>
+
+#include "analysis/untrusted.h"
+#include "fleet/task.h"
+
+enum {
+    MAX_OUTPUT = 16 << 20,
+    MAX_CHANGES = 1000,
+};
+
+struct pending_call {
+    const struct fleet_call *call;
+    struct node *node;
+    struct buffer output;
+    size_t *left;
+};
+
+void task_blame(struct node *node, const char *doing, int status, const char *cause)
+{
+    if (status == TASK_LOST)
+        return;
+    if (status == TASK_NO_ROOM)
+        node_fail(node, "disk-full", "free some space, or move the prefix with [cluster] prefix",
+                  "cannot %s: %s", doing, cause);
+    else if (status == TASK_LOCKED)
+        node_fail(node, "locked", "wait for that command to end", "%s", cause);
+    else if (*cause)
+        node_fail(node, "setup-failed", "", "cannot %s: %s", doing, cause);
+    else
+        node_fail(node, "setup-failed", "check whether the host ran out of memory",
+                  "cannot %s: the step ended with status %d", doing, status);
+}
+
+void node_take_changes(struct node *node, struct wire_reader changes)
+{
+    while (wire_more(&changes) && node->changes.count < MAX_CHANGES) {
+        uint8_t action = wire_get_u8(&changes);
+        char *what = untrusted_to_line(wire_get_text(&changes), 300);
+        string_list_addf(&node->changes, "%c %s",
+                         action == CHANGE_ADD || action == CHANGE_REMOVE ? action : CHANGE_UPDATE,
+                         what);
+        free(what);
+        if (node->status == NODE_OK)
+            node->status = NODE_CHANGED;
+    }
+}
+
+static void on_output(void *context, const char *data, size_t size)
+{
+    struct pending_call *pending = context;
+    buffer_append_capped(&pending->output, data, size, MAX_OUTPUT);
+}
+
+static void on_ended(void *context, int status, const char *cause)
+{
+    struct pending_call *pending = context;
+    const struct fleet_call *call = pending->call;
+    if (status == TASK_DONE && call->answer)
+        call->answer(pending->node, &pending->output, call->context);
+    else if (status == TASK_DONE)
+        node_take_changes(pending->node, wire_read(&pending->output));
+    else if (!call->may_fail)
+        task_blame(pending->node, call->doing, status, cause);
+    --*pending->left;
+    buffer_release(&pending->output);
+}
+
+void fleet_call(struct fleet *fleet, const struct fleet_call *call)
+{
+    static const struct task_events events = {.output = on_output, .ended = on_ended};
+    struct pending_call *pending = xcalloc(fleet_size(fleet), sizeof(*pending));
+    size_t left = 0;
+    for (size_t i = 0; i < fleet_size(fleet); i++) {
+        struct node *node = fleet_node(fleet, i);
+        struct buffer arguments = {0};
+        if (node_is_usable(node) && call->ask(node, &arguments, call->context)) {
+            pending[i] = (struct pending_call){.call = call, .node = node, .left = &left};
+            task_start(node, call->kind, &arguments, &events, &pending[i]);
+            left++;
+        }
+        buffer_release(&arguments);
+    }
+    fleet_wait_for_count(fleet, &left, left);
+    free(pending);
+}

@@ -1,0 +1,281 @@
+#include <errno.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/random.h>
+
+#include "common/clock.h"
+#include "common/files.h"
+#include "private.h"
+#include "report/console.h"
+#include "report/spool.h"
+
+enum {
+    TICK_MS = 50,
+    MAX_AGENT_SIZE = 64 << 20,
+};
+
+static void interrupt(struct fleet *fleet, int signal)
+{
+    bool is_repeat = fleet->signal;
+    if (!is_repeat && signal != SIGPIPE)
+        console_note(VERBOSITY_NORMAL, "interrupted: ending what was started on the hosts");
+    if (!is_repeat)
+        fleet->signal = signal;
+    for (size_t i = 0; i < fleet->node_count; i++) {
+        struct node *node = fleet->nodes[i];
+        if (node->status < NODE_FAILED && node->link->state != LINK_CLOSED)
+            node->status = NODE_FAILED;
+        /* The agents clean up without us too, so an impatient user need not wait. */
+        if (is_repeat)
+            node_disconnect(node);
+        else if (node->link->state != LINK_LEAVING)
+            node_leave(node);
+    }
+}
+
+static void on_signal(uv_signal_t *handle, int signal)
+{
+    interrupt(handle->data, signal);
+}
+
+static void on_tick(uv_timer_t *timer)
+{
+    struct fleet *fleet = timer->data;
+    if (spool_stdout_error() == EPIPE && !fleet->signal)
+        interrupt(fleet, SIGPIPE);
+    double now = clock_seconds();
+    bool is_beat = now - fleet->last_beat >= fleet->beat_seconds;
+    if (is_beat)
+        fleet->last_beat = now - fleet->last_beat < 2 * fleet->beat_seconds
+                               ? fleet->last_beat + fleet->beat_seconds
+                               : now;
+    for (size_t i = 0; i < fleet->node_count; i++) {
+        if (is_beat)
+            node_beat(fleet->nodes[i]);
+        tasks_resume(fleet->nodes[i]);
+    }
+}
+
+static void watch_signals(struct fleet *fleet)
+{
+    static const int numbers[] = {SIGINT, SIGTERM, SIGHUP};
+    for (size_t i = 0; i < COUNT_OF(numbers); i++) {
+        struct sigaction inherited;
+        uv_signal_init(&fleet->loop, &fleet->signals[i]);
+        fleet->signals[i].data = fleet;
+        sigaction(numbers[i], NULL, &inherited);
+        bool under_nohup = numbers[i] == SIGHUP && inherited.sa_handler == SIG_IGN;
+        if (!under_nohup)
+            uv_signal_start(&fleet->signals[i], on_signal, numbers[i]);
+    }
+}
+
+static int load_agent(struct fleet *fleet, const char *path, struct error *error)
+{
+    struct digest random;
+    if (getrandom(&random, sizeof(random), 0) != sizeof(random))
+        return error_errno(error, "cannot get random bytes");
+    memcpy(fleet->marker, digest_to_text(&random).hex, sizeof(fleet->marker) - 1);
+    if (file_read(path, MAX_AGENT_SIZE, &fleet->agent, error) < 0)
+        return error_set(error, "%s; install nccl-orchestrate again", error->text);
+    struct digest digest = sha256_of(buffer_text(&fleet->agent), fleet->agent.size);
+    fleet->agent_digest = digest_to_text(&digest);
+    fleet->agent_name = xformat("nccl-agent-%.16s", fleet->agent_digest.hex);
+    return 0;
+}
+
+struct fleet *fleet_create(const struct fleet_options *options, struct error *error)
+{
+    struct fleet *fleet = xcalloc(1, sizeof(*fleet));
+    int failure = uv_loop_init(&fleet->loop);
+    if (failure) {
+        error_format(error, "cannot start the event loop: %s", uv_strerror(failure));
+        free(fleet);
+        return NULL;
+    }
+    fleet->findings = options->findings;
+    fleet->always_send_agent = options->always_send_agent;
+    fleet->timeout_seconds = options->ssh.timeout_seconds;
+    double tenth = fleet->timeout_seconds / 10;
+    fleet->beat_seconds = tenth > 1 ? 1 : tenth < TICK_MS / 1e3 ? TICK_MS / 1e3 : tenth;
+    fleet->last_beat = clock_seconds();
+    uv_timer_init(&fleet->loop, &fleet->ticker);
+    fleet->ticker.data = fleet;
+    uv_timer_start(&fleet->ticker, on_tick, TICK_MS, TICK_MS);
+    watch_signals(fleet);
+    if (!options->agent_path || load_agent(fleet, options->agent_path, error) == 0)
+        fleet->ssh = ssh_client_create(&fleet->loop, &options->ssh, error);
+    if (fleet->ssh)
+        return fleet;
+    fleet_destroy(fleet);
+    return NULL;
+}
+
+void fleet_disconnect(struct fleet *fleet)
+{
+    for (size_t i = 0; i < fleet->node_count; i++)
+        if (fleet->nodes[i]->link->state != LINK_LEAVING)
+            node_leave(fleet->nodes[i]);
+    fleet_wait_for_count(fleet, &fleet->open_links, fleet->node_count);
+    /* Nothing is left to clean up, so a signal may end us even while a full pipe holds us. */
+    for (size_t i = 0; i < COUNT_OF(fleet->signals); i++)
+        uv_signal_stop(&fleet->signals[i]);
+}
+
+static void node_destroy(struct node *node)
+{
+    buffer_release(&node->link->greeting);
+    buffer_release(&node->link->complaints);
+    frame_splitter_release(&node->link->inbox);
+    facts_release(&node->facts);
+    string_list_release(&node->changes);
+    free(node->link);
+    free(node->home);
+    free(node->prefix);
+    free(node->host_key);
+    free(node);
+}
+
+void fleet_destroy(struct fleet *fleet)
+{
+    if (!fleet)
+        return;
+    fleet_disconnect(fleet);
+    if (fleet->ssh)
+        ssh_client_destroy(fleet->ssh);
+    uv_close((uv_handle_t *)&fleet->ticker, NULL);
+    for (size_t i = 0; i < COUNT_OF(fleet->signals); i++)
+        uv_close((uv_handle_t *)&fleet->signals[i], NULL);
+    uv_run(&fleet->loop, UV_RUN_DEFAULT);
+    uv_loop_close(&fleet->loop);
+    for (size_t i = 0; i < fleet->node_count; i++)
+        node_destroy(fleet->nodes[i]);
+    free(fleet->nodes);
+    free(fleet->agent_name);
+    buffer_release(&fleet->agent);
+    free(fleet);
+}
+
+struct node *fleet_add(struct fleet *fleet, const struct host *host, const char *prefix,
+                       bool has_cluster_key)
+{
+    struct node *node = xcalloc(1, sizeof(*node));
+    *node = (struct node){.host = host,
+                          .fleet = fleet,
+                          .index = fleet->node_count,
+                          .prefix_setting = prefix,
+                          .link = xcalloc(1, sizeof(*node->link))};
+    node->link->has_cluster_key = has_cluster_key;
+    *APPEND(fleet->nodes, fleet->node_count) = node;
+    return node;
+}
+
+size_t fleet_size(const struct fleet *fleet)
+{
+    return fleet->node_count;
+}
+
+struct node *fleet_node(const struct fleet *fleet, size_t index)
+{
+    return fleet->nodes[index];
+}
+
+size_t fleet_usable_count(const struct fleet *fleet)
+{
+    size_t count = 0;
+    for (size_t i = 0; i < fleet->node_count; i++)
+        count += node_is_usable(fleet->nodes[i]);
+    return count;
+}
+
+void fleet_connect(struct fleet *fleet, void (*ready)(struct node *, void *), void *context)
+{
+    fleet->ready = ready;
+    fleet->ready_context = context;
+    uv_update_time(&fleet->loop);
+    for (size_t i = 0; i < fleet->node_count; i++)
+        node_connect(fleet->nodes[i]);
+    if (!ready)
+        fleet_wait_for_count(fleet, &fleet->connecting, fleet->node_count);
+}
+
+size_t fleet_connecting_count(const struct fleet *fleet)
+{
+    return fleet->connecting;
+}
+
+void fleet_describe(struct fleet *fleet, const struct host *host, char **user, int *port)
+{
+    struct ssh_target target = target_of(host);
+    ssh_client_describe(fleet->ssh, &target, user, port);
+}
+
+void fleet_wait(struct fleet *fleet, bool (*done)(void *context), void *context)
+{
+    while (!done(context))
+        uv_run(&fleet->loop, UV_RUN_ONCE);
+}
+
+void fleet_wait_for_count(struct fleet *fleet, const size_t *left, size_t total)
+{
+    while (*left) {
+        console_phase_update("%zu of %zu hosts", total - *left, total);
+        uv_run(&fleet->loop, UV_RUN_ONCE);
+    }
+}
+
+struct offloaded {
+    uv_work_t request;
+    void (*work)(void *);
+    void (*done)(void *);
+    void *context;
+};
+
+static void run_offloaded(uv_work_t *request)
+{
+    struct offloaded *offloaded = request->data;
+    offloaded->work(offloaded->context);
+}
+
+static void finish_offloaded(uv_work_t *request, UNUSED int status)
+{
+    struct offloaded *offloaded = request->data;
+    offloaded->done(offloaded->context);
+    free(offloaded);
+}
+
+void fleet_offload(struct fleet *fleet, void (*work)(void *), void (*done)(void *), void *context)
+{
+    struct offloaded *offloaded = xcalloc(1, sizeof(*offloaded));
+    *offloaded = (struct offloaded){.work = work, .done = done, .context = context};
+    offloaded->request.data = offloaded;
+    uv_queue_work(&fleet->loop, &offloaded->request, run_offloaded, finish_offloaded);
+}
+
+int fleet_signal(const struct fleet *fleet)
+{
+    return fleet->signal;
+}
+
+const char *fleet_agent_name(const struct fleet *fleet)
+{
+    return fleet->agent_name;
+}
+
+bool node_is_usable(const struct node *node)
+{
+    return node->link->state == LINK_READY && node->status < NODE_FAILED;
+}
+
+void node_fail(struct node *node, const char *id, const char *fix, const char *format, ...)
+{
+    va_list args;
+    va_start(args, format);
+    char *message = xvformat(format, args);
+    va_end(args);
+    findings_add(node->fleet->findings, SEVERITY_ERROR, id, node->host->name, fix, "%s", message);
+    free(message);
+    if (node->status < NODE_FAILED)
+        node->status = NODE_FAILED;
+}

@@ -1,0 +1,213 @@
+/* One host's connection: login, bootstrap, then frames until either side leaves. */
+#include <stdlib.h>
+#include <string.h>
+
+#include "analysis/untrusted.h"
+#include "private.h"
+
+enum {
+    MAX_COMPLAINTS = 4096,
+    LEAVING_SECONDS = 13,
+    SLOWEST_UPLOAD_BYTES_A_SECOND = 250000,
+};
+
+void node_send(struct node *node, enum frame_type type, uint32_t id, const void *payload,
+               size_t size)
+{
+    if (node->link->state != LINK_READY)
+        return;
+    struct buffer frame = {0};
+    frame_put(&frame, (uint8_t)type, id, payload, size);
+    ssh_stream_write(node->link->stream, frame.data, frame.size);
+    buffer_release(&frame);
+}
+
+void node_disconnect(struct node *node)
+{
+    struct link *link = node->link;
+    enum link_state was = link->state;
+    link->state = LINK_CLOSED;
+    if (was == LINK_IDLE || was == LINK_CLOSED)
+        return;
+    if (link->stream)
+        ssh_stream_close(link->stream);
+    link->stream = NULL;
+    node->fleet->open_links--;
+    node->fleet->connecting -= was < LINK_READY;
+    tasks_lose(node);
+}
+
+void node_leave(struct node *node)
+{
+    struct link *link = node->link;
+    if (link->state != LINK_READY || !link->tasks) {
+        node_disconnect(node);
+        return;
+    }
+    node_send(node, FRAME_GOODBYE, 0, NULL, 0);
+    link->state = LINK_LEAVING;
+    link->silent_beats = 0;
+}
+
+static void lose(struct node *node, const char *id, const char *cause, const char *remedy)
+{
+    if (node->link->state != LINK_LEAVING) {
+        node_fail(node, id, remedy, "%s", cause);
+        node->status = NODE_UNREACHABLE;
+    }
+    node_disconnect(node);
+}
+
+static int take_hello(struct node *node, const struct frame *frame)
+{
+    struct fleet *fleet = node->fleet;
+    struct wire_reader reader = {frame->payload, frame->size, false};
+    const char *prefix = wire_get_text(&reader);
+    if (frame->type != FRAME_HELLO || *prefix != '/')
+        return -1;
+    node->prefix = xstrdup(prefix);
+    node->home = xstrdup(wire_get_text(&reader));
+    node->agent_is_kept = !node->link->is_uploading;
+    node->link->state = LINK_READY;
+    buffer_release(&node->link->complaints);
+    fleet->connecting--;
+    if (fleet->ready)
+        fleet->ready(node, fleet->ready_context);
+    return 0;
+}
+
+static void take_frames(struct node *node, const char *data, size_t size)
+{
+    struct link *link = node->link;
+    struct frame frame;
+    int found = 0;
+    frame_splitter_feed(&link->inbox, data, size);
+    while (found >= 0 && link->state != LINK_CLOSED &&
+           (found = frame_splitter_next(&link->inbox, PROTOCOL_CHUNK, &frame)) > 0)
+        found = link->state == LINK_AWAITING_HELLO ? take_hello(node, &frame)
+                                                   : tasks_take_frame(node, &frame);
+    if (found < 0) {
+        node_fail(node, "agent-failed",
+                  "stop what the login's start-up files print in the background",
+                  "something other than the agent writes to the connection");
+        node_disconnect(node);
+    }
+}
+
+static void on_opened(void *context)
+{
+    struct node *node = context;
+    node->link->state = LINK_STARTING_AGENT;
+    node->host_key = xstrdup_optional(ssh_stream_host_key(node->link->stream));
+    char *script = bootstrap_script(node);
+    ssh_stream_write(node->link->stream, script, strlen(script));
+    free(script);
+}
+
+static void on_output(void *context, const char *data, size_t size)
+{
+    struct node *node = context;
+    struct link *link = node->link;
+    if (link->state != LINK_STARTING_AGENT) {
+        if (link->state != LINK_LEAVING)
+            link->silent_beats = 0;
+        take_frames(node, data, size);
+    } else if (bootstrap_hear(node, data, size)) {
+        link->state = LINK_AWAITING_HELLO;
+        link->silent_beats = 0;
+        take_frames(node, link->greeting.data, link->greeting.size);
+        buffer_release(&link->greeting);
+    }
+}
+
+static void on_diagnostics(void *context, const char *data, size_t size)
+{
+    struct node *node = context;
+    buffer_append_capped(&node->link->complaints, data, size, MAX_COMPLAINTS);
+}
+
+static void on_drained(void *context)
+{
+    struct node *node = context;
+    if (node->link->state == LINK_STARTING_AGENT)
+        bootstrap_send_more(node);
+    else
+        tasks_resume(node);
+}
+
+static void on_ended(void *context, enum ssh_ending ending, const char *cause, const char *remedy)
+{
+    struct node *node = context;
+    node->link->stream = NULL;
+    if (ending == SSH_AUTH_FAILED)
+        lose(node, "ssh-auth", cause, remedy);
+    else if (ending == SSH_HOST_KEY_REFUSED)
+        lose(node, "ssh-host-key", cause, remedy);
+    else if (ending != SSH_ENDED)
+        lose(node, "ssh-unreachable", cause, remedy);
+    else if (node->link->state < LINK_READY)
+        bootstrap_blame(node, "the login ended before the agent started");
+    else
+        lose(node, "ssh-unreachable", "the agent ended in the middle of the work",
+             "check whether the host restarted or ran out of memory");
+}
+
+struct ssh_target target_of(const struct host *host)
+{
+    return (struct ssh_target){.name = host->name,
+                               .address = host->address,
+                               .user = host->user,
+                               .port = host->port,
+                               .identity = host->identity,
+                               .jump = host->jump};
+}
+
+void node_connect(struct node *node)
+{
+    static const struct ssh_stream_events events = {on_opened, on_output, on_diagnostics,
+                                                    on_drained, on_ended};
+    struct ssh_target target = target_of(node->host);
+    target.has_cluster_key = node->link->has_cluster_key;
+    node->link->state = LINK_LOGGING_IN;
+    node->fleet->connecting++;
+    node->fleet->open_links++;
+    node->link->stream = ssh_stream_open(node->fleet->ssh, &target, "exec /bin/sh", &events, node);
+}
+
+static void check_starting(struct node *node, double silence)
+{
+    const struct fleet *fleet = node->fleet;
+    /* The shell is silent while the agent crosses a link that all the uploads may share. */
+    double sending =
+        (double)(fleet->agents_sent * fleet->agent.size) / SLOWEST_UPLOAD_BYTES_A_SECOND;
+    if (silence <= fleet->timeout_seconds + (node->link->is_uploading ? sending : 0))
+        return;
+    if (node->link->is_uploading)
+        lose(node, "ssh-unreachable", "the host fell silent while the agent was being sent",
+             "check the host and the network, or raise [ssh] timeout");
+    else
+        bootstrap_blame(node, "the login gave no shell within [ssh] timeout");
+}
+
+void node_beat(struct node *node)
+{
+    struct link *link = node->link;
+    const struct fleet *fleet = node->fleet;
+    if (link->state <= LINK_LOGGING_IN || link->state == LINK_CLOSED)
+        return;
+    double silence = ++link->silent_beats * fleet->beat_seconds;
+    if (link->state < LINK_READY) {
+        check_starting(node, silence);
+    } else if (link->state == LINK_LEAVING) {
+        if (silence > LEAVING_SECONDS)
+            node_disconnect(node);
+    } else if (silence + fleet->beat_seconds > fleet->timeout_seconds) {
+        char *cause = xformat("lost: it has been silent for %g s", fleet->timeout_seconds);
+        lose(node, "ssh-unreachable", cause,
+             "check the host and the network, or raise [ssh] timeout");
+        free(cause);
+    } else {
+        node_send(node, FRAME_PING, 0, NULL, 0);
+        tasks_beat(node);
+    }
+}

@@ -1,0 +1,87 @@
+#pragma once
+
+#include <uv.h>
+
+#include "common/frame.h"
+#include "common/sha256.h"
+#include "fleet/task.h"
+
+enum link_state {
+    LINK_IDLE,
+    LINK_LOGGING_IN,
+    LINK_STARTING_AGENT,
+    LINK_AWAITING_HELLO,
+    LINK_READY,
+    LINK_LEAVING,
+    LINK_CLOSED,
+};
+
+struct link {
+    enum link_state state;
+    bool has_cluster_key;
+    struct ssh_stream *stream;
+    unsigned silent_beats;
+
+    struct buffer greeting; /* what the login printed before the agent spoke */
+    struct buffer complaints;
+    bool is_uploading;
+    size_t uploaded;
+
+    struct frame_splitter inbox;
+    struct task *tasks;
+    uint32_t last_task_id;
+};
+
+struct fleet {
+    uv_loop_t loop;
+    uv_timer_t ticker;
+    uv_signal_t signals[3];
+    struct ssh_client *ssh;
+    struct findings *findings;
+    struct node **nodes;
+    size_t node_count;
+    size_t connecting;
+    size_t open_links;
+    void (*ready)(struct node *, void *);
+    void *ready_context;
+    int signal;
+
+    /* Silence is counted in beats of our own timer, so a stalled controller blames no host. */
+    double timeout_seconds;
+    double beat_seconds;
+    double last_beat;
+
+    struct buffer agent;
+    struct digest_text agent_digest;
+    char *agent_name;
+    bool always_send_agent;
+    size_t agents_sent;
+    char marker[33]; /* tells the bootstrap's lines from a login's own chatter */
+};
+
+struct ssh_target target_of(const struct host *host);
+
+void node_connect(struct node *node);
+void node_send(struct node *node, enum frame_type type, uint32_t id, const void *payload,
+               size_t size);
+void node_beat(struct node *node);
+
+/* Asks the agent to clean up and go; the link closes when it has. */
+void node_leave(struct node *node);
+
+/* Closes at once, and ends the node's tasks as lost. */
+void node_disconnect(struct node *node);
+
+/* The shell script that starts the agent, asking for it first if the host lacks it. */
+NEVER_NULL char *bootstrap_script(const struct node *node);
+
+/* Takes the shell's output. Returns true, with the rest in `greeting`, once the agent runs. */
+bool bootstrap_hear(struct node *node, const char *data, size_t size);
+void bootstrap_send_more(struct node *node);
+void bootstrap_blame(struct node *node, const char *what_happened);
+
+/* Returns -1 for a frame that no agent would send. */
+int tasks_take_frame(struct node *node, const struct frame *frame);
+void tasks_resume(struct node *node);
+void tasks_beat(struct node *node);
+void tasks_lose(struct node *node);

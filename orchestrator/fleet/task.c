@@ -1,0 +1,210 @@
+#include <stdlib.h>
+
+#include "private.h"
+#include "report/spool.h"
+
+enum {
+    MAX_CAUSE = 2048,
+    MAX_BACKLOG = 256 << 10,
+    STOPPING_SECONDS = 15,
+};
+
+struct task {
+    struct task *next;
+    struct node *node;
+    uint32_t id;
+    const struct task_events *events;
+    void *context;
+
+    struct buffer unsent;
+    size_t unsent_offset;
+    bool input_ends;
+    size_t input_credit;
+    size_t credit_owed;
+
+    struct buffer cause;
+    double patience_seconds; /* 0: endless */
+    unsigned silent_beats;
+};
+
+struct task *task_start(struct node *node, enum task_kind kind, const struct buffer *arguments,
+                        const struct task_events *events, void *context)
+{
+    struct task *task = xcalloc(1, sizeof(*task));
+    *task = (struct task){.next = node->link->tasks,
+                          .node = node,
+                          .id = ++node->link->last_task_id,
+                          .events = events,
+                          .context = context,
+                          .input_credit = PROTOCOL_INPUT_WINDOW};
+    task_expect_silence(task, kind == TASK_EXEC || kind == TASK_JOB);
+    node->link->tasks = task;
+    struct buffer request = {0};
+    wire_put_u8(&request, (uint8_t)kind);
+    buffer_append(&request, arguments->data, arguments->size);
+    node_send(node, FRAME_START, task->id, request.data, request.size);
+    buffer_release(&request);
+    return task;
+}
+
+void task_expect_silence(struct task *task, bool expected)
+{
+    task->patience_seconds = expected ? 0 : TASK_PATIENCE_SECONDS;
+    task->silent_beats = 0;
+}
+
+/* Bulk data waits here, not in the stream, so that a ping or a stop is never far from the front. */
+static bool can_send(const struct task *task)
+{
+    const struct link *link = task->node->link;
+    return link->state == LINK_READY && task->input_credit &&
+           ssh_stream_backlog(link->stream) < MAX_BACKLOG;
+}
+
+static void send_input(struct task *task)
+{
+    while (task->unsent_offset < task->unsent.size && can_send(task)) {
+        size_t size = task->unsent.size - task->unsent_offset;
+        size = size < PROTOCOL_CHUNK ? size : PROTOCOL_CHUNK;
+        size = size < task->input_credit ? size : task->input_credit;
+        node_send(task->node, FRAME_INPUT, task->id, task->unsent.data + task->unsent_offset, size);
+        task->unsent_offset += size;
+        task->input_credit -= size;
+    }
+    if (task->unsent_offset < task->unsent.size)
+        return;
+    buffer_release(&task->unsent);
+    task->unsent_offset = 0;
+    if (task->input_ends)
+        node_send(task->node, FRAME_INPUT_END, task->id, NULL, 0);
+    task->input_ends = false;
+}
+
+void task_write(struct task *task, const void *data, size_t size)
+{
+    buffer_append(&task->unsent, data, size);
+    send_input(task);
+}
+
+bool task_has_room(const struct task *task)
+{
+    return task->unsent.size == 0 && task->node->link->state == LINK_READY;
+}
+
+void task_end_input(struct task *task)
+{
+    task->input_ends = true;
+    send_input(task);
+}
+
+void task_stop(struct task *task)
+{
+    node_send(task->node, FRAME_STOP, task->id, NULL, 0);
+    task->patience_seconds = STOPPING_SECONDS;
+    task->silent_beats = 0;
+}
+
+/* Withheld while our own output is backed up, which makes the host's process wait. */
+static void return_credit(struct task *task)
+{
+    if (task->credit_owed < PROTOCOL_OUTPUT_WINDOW / 4 || spool_is_congested())
+        return;
+    struct buffer credit = {0};
+    wire_put_u32(&credit, (uint32_t)task->credit_owed);
+    node_send(task->node, FRAME_CREDIT, task->id, credit.data, credit.size);
+    buffer_release(&credit);
+    task->credit_owed = 0;
+}
+
+static void resume(struct task *task)
+{
+    return_credit(task);
+    send_input(task);
+    if (task->events->writable && task_has_room(task))
+        task->events->writable(task->context);
+}
+
+void tasks_resume(struct node *node)
+{
+    for (struct task *task = node->link->tasks; task; task = task->next)
+        resume(task);
+}
+
+static void finish(struct task **place, int status)
+{
+    struct task *task = *place;
+    *place = task->next;
+    task->events->ended(task->context, status, buffer_text(&task->cause));
+    buffer_release(&task->unsent);
+    buffer_release(&task->cause);
+    free(task);
+}
+
+static int take_bytes(struct task *task, const struct frame *frame)
+{
+    task->credit_owed += frame->size;
+    if (task->credit_owed > PROTOCOL_OUTPUT_WINDOW)
+        return -1;
+    const struct task_events *events = task->events;
+    if (frame->type == FRAME_OUTPUT && events->output)
+        events->output(task->context, frame->payload, frame->size);
+    else if (frame->type == FRAME_REPORT && events->reports)
+        events->reports(task->context, frame->payload, frame->size);
+    else if (frame->type == FRAME_DIAGNOSTICS && events->diagnostics)
+        events->diagnostics(task->context, frame->payload, frame->size);
+    else if (frame->type == FRAME_DIAGNOSTICS)
+        buffer_append_capped(&task->cause, frame->payload, frame->size, MAX_CAUSE);
+    return_credit(task);
+    return 0;
+}
+
+int tasks_take_frame(struct node *node, const struct frame *frame)
+{
+    if (frame->type == FRAME_PING)
+        return 0;
+    struct task **place = &node->link->tasks;
+    while (*place && (*place)->id != frame->id)
+        place = &(*place)->next;
+    struct task *task = *place;
+    if (!task)
+        return -1;
+    task->silent_beats = 0;
+    struct wire_reader payload = {frame->payload, frame->size, false};
+    switch (frame->type) {
+    case FRAME_OUTPUT:
+    case FRAME_DIAGNOSTICS:
+    case FRAME_REPORT:
+        return take_bytes(task, frame);
+    case FRAME_CREDIT:
+        task->input_credit += wire_get_u32(&payload);
+        resume(task);
+        return 0;
+    case FRAME_EXIT:
+        if (frame->size != 1)
+            return -1;
+        finish(place, wire_get_u8(&payload));
+        return 0;
+    default:
+        return -1;
+    }
+}
+
+void tasks_beat(struct node *node)
+{
+    for (struct task *task = node->link->tasks; task && !spool_is_congested(); task = task->next) {
+        double silence = ++task->silent_beats * node->fleet->beat_seconds;
+        if (task->patience_seconds && silence > task->patience_seconds) {
+            node_fail(node, "host-stuck", "look for a hung filesystem or driver there (dmesg)",
+                      "the host answers, but a step has made no progress for %g s",
+                      task->patience_seconds);
+            node_disconnect(node);
+            return;
+        }
+    }
+}
+
+void tasks_lose(struct node *node)
+{
+    while (node->link->tasks)
+        finish(&node->link->tasks, TASK_LOST);
+}

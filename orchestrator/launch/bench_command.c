@@ -1,0 +1,45 @@
+#include "bench_command.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+
+#include "common/text.h"
+
+/* What a run gets where the cluster file is silent. */
+static const struct sweep {
+    uint64_t min_bytes;
+    uint64_t max_bytes;
+    int iterations;
+    int warmup;
+} defaults[] = {
+    [BACKEND_NCCL] = {1 << 10, 4ULL << 30, 20, 5},
+    [BACKEND_HOST] = {1 << 10, 64 << 20, 5, 1},
+};
+
+void bench_command(const struct run *run, enum backend backend, struct string_list *words)
+{
+    const struct sweep *usual = &defaults[backend];
+    uint64_t min_bytes = run->min_bytes ? run->min_bytes : usual->min_bytes;
+    uint64_t max_bytes = run->max_bytes ? run->max_bytes : usual->max_bytes;
+    if (min_bytes > max_bytes && run->min_bytes)
+        max_bytes = min_bytes;
+    else if (min_bytes > max_bytes)
+        min_bytes = max_bytes;
+    bool is_quick = !run->min_bytes && !run->max_bytes;
+    char *flags = xformat(
+        "--backend %s --collective %s -b %" PRIu64 " -e %" PRIu64
+        " -f %d -n %d -w %d -c %d -d %s -o %s -g %d",
+        backend_names[backend], collective_names[run->collective], min_bytes, max_bytes,
+        run->factor ? run->factor
+        : is_quick  ? 4
+                    : 2,
+        run->iterations ? run->iterations : usual->iterations,
+        run->warmup >= 0 ? run->warmup : usual->warmup, run->check, datatype_names[run->datatype],
+        reduction_names[run->reduction], backend == BACKEND_NCCL ? run->gpus_per_rank : 1);
+    string_list_add(words, "bench/nccl-bench");
+    text_split(flags, " ", words);
+    free(flags);
+    /* One default must suit both a fast fabric and a slow link. */
+    if (!run->max_bytes)
+        text_split("--stop-after 2", " ", words);
+}

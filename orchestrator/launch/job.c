@@ -1,0 +1,265 @@
+/* Supervises a job. mpirun's exit status is only one witness: each rank reports for itself. */
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "common/clock.h"
+#include "common/frame.h"
+#include "fleet/task.h"
+#include "mpirun.h"
+#include "rank_output.h"
+#include "report/console.h"
+#include "report/spool.h"
+
+enum {
+    START_SECONDS = 30,
+    /* mpirun normally ends a failed job in a second or two, but can hang doing so. */
+    ABORT_SECONDS = 5,
+    KEPT_LOGS = 20,
+    MAX_REPORT = 4096,
+    MAX_DAEMON_REQUEST = 1 << 20,
+};
+
+struct share {
+    struct supervision *supervision;
+    struct node *node;
+    char *mpi_name;
+    bool was_started;
+    struct task *task;
+    struct frame_splitter reports;
+    struct log launcher_log;
+};
+
+struct daemon_request {
+    uint32_t sender;
+    struct buffer bytes;
+};
+
+struct supervision {
+    struct operation *operation;
+    const struct job *job;
+    struct job_outcome *outcome;
+    struct share *shares;
+    struct rank_output *outputs;
+    struct daemon_request *requests;
+    size_t request_count;
+    size_t running_tasks;
+    size_t started_ranks;
+    size_t ended_ranks;
+    double began;
+    double first_failure; /* 0: none */
+    bool is_stopping;
+};
+
+static void start_share(struct share *share, const char *daemon_command);
+
+static void stop(struct supervision *supervision, enum job_ending ending)
+{
+    if (supervision->is_stopping)
+        return;
+    supervision->is_stopping = true;
+    supervision->outcome->ending = ending;
+    for (size_t i = 0; i < supervision->job->node_count; i++)
+        if (supervision->shares[i].task)
+            task_stop(supervision->shares[i].task);
+}
+
+static void take_daemon_request(struct supervision *supervision, const struct frame *frame)
+{
+    struct daemon_request *request = NULL;
+    for (size_t i = supervision->request_count; i-- > 0 && !request;)
+        if (supervision->requests[i].sender == frame->id)
+            request = &supervision->requests[i];
+    if (!request && supervision->request_count >= supervision->job->node_count)
+        return;
+    if (!request)
+        request = APPEND(supervision->requests, supervision->request_count);
+    request->sender = frame->id;
+    buffer_append_capped(&request->bytes, frame->payload, frame->size, MAX_DAEMON_REQUEST);
+    if (frame->type != JOB_DAEMON_END)
+        return;
+    struct wire_reader reader = wire_read(&request->bytes);
+    const char *name = wire_get_text(&reader);
+    const char *command = wire_get_text(&reader);
+    for (size_t i = 1; i < supervision->job->node_count && !supervision->is_stopping; i++) {
+        struct share *share = &supervision->shares[i];
+        if (!share->was_started && strcmp(share->mpi_name, name) == 0)
+            start_share(share, command);
+    }
+    buffer_release(&request->bytes);
+}
+
+static void take_rank_report(struct share *share, const struct frame *frame)
+{
+    struct supervision *supervision = share->supervision;
+    struct rank_outcome *rank = &supervision->outcome->ranks[frame->id];
+    struct rank_output *output = &supervision->outputs[frame->id];
+    if (frame->type == JOB_RANK_STARTED && !rank->host) {
+        rank->host = share->node->host->name;
+        rank_output_open(output, supervision->job, share->node, frame->id);
+        supervision->started_ranks++;
+    }
+    if (rank->host != share->node->host->name || rank->end_order)
+        return;
+    if (frame->type == JOB_RANK_EXIT) {
+        struct wire_reader reader = {frame->payload, frame->size, false};
+        rank->end_order = ++supervision->ended_ranks;
+        rank->status = wire_get_u8(&reader);
+        rank->signal = wire_get_u8(&reader);
+        rank->told_to_stop = wire_get_u8(&reader) || supervision->is_stopping;
+        if (rank->status && !supervision->first_failure)
+            supervision->first_failure = clock_seconds();
+    } else if (frame->type != JOB_RANK_STARTED) {
+        rank_output_take(output, frame->type, frame->payload, frame->size);
+    }
+}
+
+static void on_reports(void *context, const char *data, size_t size)
+{
+    struct share *share = context;
+    struct supervision *supervision = share->supervision;
+    struct frame frame;
+    int found;
+    frame_splitter_feed(&share->reports, data, size);
+    while ((found = frame_splitter_next(&share->reports, MAX_REPORT, &frame)) > 0) {
+        bool is_request = frame.type == JOB_DAEMON_PART || frame.type == JOB_DAEMON_END;
+        if (is_request && share == supervision->shares)
+            take_daemon_request(supervision, &frame);
+        else if (!is_request && frame.id < supervision->outcome->rank_count)
+            take_rank_report(share, &frame);
+    }
+    if (found < 0)
+        frame_splitter_release(&share->reports);
+}
+
+static void on_launcher_output(void *context, const char *data, size_t size)
+{
+    struct share *share = context;
+    log_write(&share->launcher_log, data, size);
+}
+
+static void on_share_ended(void *context, int status, UNUSED const char *cause)
+{
+    struct share *share = context;
+    struct supervision *supervision = share->supervision;
+    share->task = NULL;
+    supervision->running_tasks--;
+    if (status == TASK_LOST) {
+        stop(supervision, JOB_CUT_SHORT);
+        supervision->outcome->ending = JOB_CUT_SHORT;
+    } else if (share == supervision->shares) {
+        supervision->outcome->mpirun_status = status;
+        /* Daemons end by themselves after a good job, and their ranks' last reports are in flight.
+         */
+        if (status || supervision->ended_ranks == supervision->outcome->rank_count)
+            stop(supervision, JOB_EXITED);
+        else if (!supervision->first_failure)
+            supervision->first_failure = clock_seconds();
+    } else if (status && !supervision->is_stopping && !supervision->first_failure) {
+        supervision->outcome->daemon_host = share->node->host->name;
+        buffer_append_text(&supervision->outcome->daemon_words,
+                           buffer_text(&share->launcher_log.head));
+        stop(supervision, JOB_DAEMON_FAILED);
+    }
+}
+
+static void start_share(struct share *share, const char *daemon_command)
+{
+    static const struct task_events events = {.output = on_launcher_output,
+                                              .diagnostics = on_launcher_output,
+                                              .reports = on_reports,
+                                              .ended = on_share_ended};
+    struct supervision *supervision = share->supervision;
+    const char *name = share->node->host->name;
+    if (!node_is_usable(share->node))
+        return;
+    share->was_started = true;
+    share->launcher_log.path = daemon_command
+                                   ? xformat("%s/daemon.%s.log", supervision->job->logs, name)
+                                   : xformat("%s/mpirun.log", supervision->job->logs);
+    struct buffer arguments = {0};
+    mpirun_arguments(supervision->operation, supervision->job, share->node, daemon_command,
+                     &arguments);
+    share->task = task_start(share->node, TASK_JOB, &arguments, &events, share);
+    supervision->running_tasks++;
+    buffer_release(&arguments);
+}
+
+static bool is_over(void *context)
+{
+    struct supervision *supervision = context;
+    const struct job *job = supervision->job;
+    size_t ranks = supervision->outcome->rank_count;
+    double now = clock_seconds();
+    double start_seconds = START_SECONDS + (double)job->node_count / 2;
+    if (supervision->started_ranks < ranks)
+        console_phase_update("%zu of %zu ranks started", supervision->started_ranks, ranks);
+    else
+        console_phase_update("%zu of %zu ranks running", ranks - supervision->ended_ranks, ranks);
+    if (supervision->is_stopping)
+        return supervision->running_tasks == 0;
+
+    for (size_t i = 0; i < job->node_count && supervision->started_ranks < ranks; i++)
+        if (!node_is_usable(job->nodes[i]))
+            stop(supervision, JOB_CUT_SHORT);
+    bool mpirun_is_gone = !supervision->shares[0].task;
+    if (supervision->first_failure && now - supervision->first_failure > ABORT_SECONDS &&
+        (!mpirun_is_gone || !spool_is_congested())) {
+        stop(supervision, JOB_EXITED);
+    } else if (job->timeout_seconds && now - supervision->began > job->timeout_seconds) {
+        supervision->outcome->seconds_allowed = job->timeout_seconds;
+        stop(supervision, supervision->started_ranks < ranks ? JOB_NEVER_STARTED : JOB_TIMED_OUT);
+    } else if (supervision->started_ranks < ranks && now - supervision->began > start_seconds &&
+               !spool_is_congested()) {
+        supervision->outcome->seconds_allowed = start_seconds;
+        stop(supervision, JOB_NEVER_STARTED);
+    }
+    return supervision->running_tasks == 0;
+}
+
+static void finish(struct supervision *supervision)
+{
+    struct job_outcome *outcome = supervision->outcome;
+    buffer_append_text(&outcome->mpirun_words,
+                       buffer_text(&supervision->shares[0].launcher_log.head));
+    for (size_t i = 0; i < outcome->rank_count; i++)
+        rank_output_close(&supervision->outputs[i], &outcome->ranks[i].last_words);
+    for (size_t i = 0; i < supervision->job->node_count; i++) {
+        free(supervision->shares[i].mpi_name);
+        frame_splitter_release(&supervision->shares[i].reports);
+        log_release(&supervision->shares[i].launcher_log);
+    }
+    for (size_t i = 0; i < supervision->request_count; i++)
+        buffer_release(&supervision->requests[i].bytes);
+    free(supervision->requests);
+    free(supervision->outputs);
+    free(supervision->shares);
+}
+
+void job_run(struct operation *operation, const struct job *job, struct job_outcome *outcome)
+{
+    *outcome = (struct job_outcome){.rank_count = (size_t)job_process_count(job)};
+    outcome->ranks = xcalloc(outcome->rank_count, sizeof(*outcome->ranks));
+    struct supervision supervision = {
+        .operation = operation,
+        .job = job,
+        .outcome = outcome,
+        .shares = xcalloc(job->node_count, sizeof(*supervision.shares)),
+        .outputs = xcalloc(outcome->rank_count, sizeof(*supervision.outputs)),
+        .began = clock_seconds(),
+    };
+    for (size_t i = 0; i < job->node_count; i++) {
+        supervision.shares[i] = (struct share){&supervision, job->nodes[i],
+                                               .mpi_name = mpirun_host_name(operation, job, i)};
+        string_list_add(&outcome->hosts, job->nodes[i]->host->name);
+    }
+    start_share(&supervision.shares[0], NULL);
+    fleet_wait(operation->fleet, is_over, &supervision);
+    finish(&supervision);
+}
+
+char *job_logs_folder(const struct operation *operation, const char *name, struct error *error)
+{
+    state_trim(operation->state, "logs", KEPT_LOGS - 1);
+    return state_new_folder(operation->state, "logs", name, error);
+}

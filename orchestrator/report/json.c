@@ -1,0 +1,123 @@
+#include "report/json.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "analysis/untrusted.h"
+#include "common/files.h"
+
+json_t *json_from_bytes(const char *data, size_t size)
+{
+    struct buffer text = {0};
+    untrusted_to_utf8(&text, data, size);
+    json_t *string = json_stringn_nocheck(buffer_text(&text), text.size);
+    buffer_release(&text);
+    return string;
+}
+
+json_t *json_from_text(const char *text)
+{
+    return text ? json_from_bytes(text, strlen(text)) : NULL;
+}
+
+json_t *json_from_list(const struct string_list *list)
+{
+    json_t *array = json_array();
+    for (size_t i = 0; i < list->count; i++)
+        json_array_append_new(array, json_from_text(list->items[i]));
+    return array;
+}
+
+json_t *json_from_findings(const struct findings *findings)
+{
+    json_t *array = json_array();
+    for (enum severity severity = SEVERITY_ERROR; severity <= SEVERITY_NOTE; severity++) {
+        for (size_t i = 0; i < findings->count; i++) {
+            const struct finding *finding = &findings->items[i];
+            if (finding->severity == severity)
+                json_array_append_new(array,
+                                      json_pack("{s:s, s:s, s:o, s:s, s:s}", "id", finding->id,
+                                                "severity", severity_name(severity), "hosts",
+                                                json_from_list(&finding->hosts), "message",
+                                                finding->message, "fix", finding->fix));
+        }
+    }
+    return array;
+}
+
+static json_t *json_from_cell(const struct cell *cell)
+{
+    return json_pack("{s:f, s:f, s:f, s:o}", "time_us", cell->time_us, "algbw", cell->algbw,
+                     "busbw", cell->busbw, "wrong",
+                     cell->wrong < 0 ? json_null() : json_integer(cell->wrong));
+}
+
+static void add_process_times(json_t *object, const struct result *result)
+{
+    struct slowest_process slowest;
+    if (!result_slowest(result, &slowest))
+        return;
+    json_t *times = json_array();
+    for (size_t i = 0; i < result->process_time_count; i++)
+        json_array_append_new(times, json_pack("{s:i, s:s, s:f}", "rank", (int)i, "host",
+                                               result->process_hosts.items[i], "time_us",
+                                               result->process_time_us[i]));
+    json_object_set(object, "slowest_rank", json_array_get(times, (size_t)slowest.process));
+    json_object_set_new(object, "rank_times", times);
+}
+
+json_t *json_from_result(const struct result *result)
+{
+    const struct row *peak = result_peak(result);
+    json_t *object = json_pack(
+        "{s:s, s:s, s:s, s:s, s:s, s:s, s:s*, s:o, s:i, s:b, s:b, s:o?, s:o?}", "id", result->id,
+        "name", result->name, "collective", collective_names[result->collective], "datatype",
+        datatype_names[result->datatype], "op", reduction_names[result->reduction], "backend",
+        backend_names[result->backend], "library", result->library, "hosts",
+        json_from_list(&result->hosts), "ranks",
+        result->ranks ? result->ranks : result->expected_ranks, "complete", result->complete,
+        "passed", result->passed, "peak_busbw", peak ? json_real(peak->out_of_place.busbw) : NULL,
+        "avg_busbw", peak ? json_real(result_average_busbw(result)) : NULL);
+    add_process_times(object, result);
+    json_t *rows = json_array();
+    for (size_t i = 0; i < result->row_count; i++) {
+        const struct row *row = &result->rows[i];
+        json_array_append_new(rows, json_pack("{s:I, s:o, s:o}", "bytes", (json_int_t)row->bytes,
+                                              "out_of_place", json_from_cell(&row->out_of_place),
+                                              "in_place", json_from_cell(&row->in_place)));
+    }
+    json_object_set_new(object, "rows", rows);
+    return object;
+}
+
+json_t *json_from_facts(const struct facts *facts)
+{
+    json_t *addresses = json_array();
+    for (size_t i = 0; i < facts->address_count; i++) {
+        const struct address *address = &facts->addresses[i];
+        json_array_append_new(
+            addresses,
+            json_pack("{s:o, s:s, s:i, s:o?}", "interface", json_from_text(address->interface),
+                      "address", address->text, "prefix_length", (int)address->bits, "megabits",
+                      address->megabits ? json_integer(address->megabits) : NULL));
+    }
+    return json_pack("{s:s, s:s, s:i, s:s*, s:o}", "hostname", facts->hostname, "kernel",
+                     facts->kernel, "gpus", facts->usable_gpus, "open_mpi", facts->mpi_version,
+                     "addresses", addresses);
+}
+
+char *json_to_text(const json_t *value)
+{
+    char *dumped = json_dumps(value, JSON_INDENT(2) | JSON_REAL_PRECISION(9));
+    char *text = xformat("%s\n", dumped ? dumped : "null");
+    free(dumped);
+    return text;
+}
+
+int json_store(const char *path, const json_t *value, struct error *error)
+{
+    char *text = json_to_text(value);
+    int result = file_replace(path, text, strlen(text), 0600, error);
+    free(text);
+    return result;
+}

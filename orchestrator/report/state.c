@@ -1,0 +1,150 @@
+/* The state's folder and lock. */
+#include <errno.h>
+#include <fcntl.h>
+#include <pwd.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/file.h>
+#include <sys/stat.h>
+#include <time.h>
+#include <unistd.h>
+
+#include "common/files.h"
+#include "state_private.h"
+
+static char *default_root(void)
+{
+    const char *base = getenv("XDG_STATE_HOME");
+    if (base && *base == '/')
+        return xformat("%s/nccl-orchestrate", base);
+    const char *home = getenv("HOME");
+    const struct passwd *user = home && *home ? NULL : getpwuid(getuid());
+    return xformat("%s/.local/state/nccl-orchestrate", user ? user->pw_dir : home ? home : "");
+}
+
+static char *absolute_path(const char *path)
+{
+    char *current = *path == '/' ? NULL : getcwd(NULL, 0);
+    char *absolute = current ? xformat("%s/%s", current, path) : xstrdup(path);
+    free(current);
+    return absolute;
+}
+
+struct state *state_open(const char *root, const struct cluster *cluster, bool leave_no_file,
+                         struct error *error)
+{
+    struct state *state = xcalloc(1, sizeof(*state));
+    char *parent = root ? absolute_path(root) : default_root();
+    state->folder = xformat("%s/%s", parent, cluster->name);
+    free(parent);
+    state->cluster = cluster;
+    state->leave_no_file = leave_no_file;
+    state->lock = -1;
+    state->changes = json_pack("{s:{}, s:{}}", "hosts", "visits");
+    state->record = state_record_load(state, error);
+    if (state->record && !leave_no_file && folder_make(state->folder, 0700, error) < 0)
+        error_format(error, "%s; choose another place with --state-dir", error->text);
+    else if (state->record)
+        return state;
+    state_close(state);
+    return NULL;
+}
+
+void state_close(struct state *state)
+{
+    if (!state)
+        return;
+    struct error ignored;
+    if (state->temporary)
+        tree_remove(state->temporary, &ignored);
+    if (state->lock >= 0)
+        close(state->lock);
+    json_decref(state->record);
+    json_decref(state->changes);
+    json_decref(state->former_logins);
+    free(state->former_visits);
+    free(state->temporary);
+    free(state->folder);
+    free(state);
+}
+
+char *state_path(const struct state *state, const char *name)
+{
+    return xformat("%s/%s", state->folder, name);
+}
+
+char *state_writable_folder(struct state *state, const char *name, struct error *error)
+{
+    if (state->leave_no_file && !state->temporary) {
+        const char *parent = getenv("TMPDIR");
+        char *path = xformat("%s/nccl-orchestrate-XXXXXX", parent && *parent ? parent : "/tmp");
+        if (!mkdtemp(path)) {
+            error_format_errno(error, "cannot make the temporary folder %s", path);
+            free(path);
+            return NULL;
+        }
+        state->temporary = path;
+    }
+    char *path = xformat("%s/%s", state->temporary ? state->temporary : state->folder, name);
+    if (folder_make(path, 0700, error) == 0)
+        return path;
+    free(path);
+    return NULL;
+}
+
+int state_lock(struct state *state, const char *holder, struct error *error)
+{
+    char *path = state_path(state, "lock");
+    struct buffer other = {0};
+    int result = 0;
+    state->lock = open(path, O_RDWR | O_CREAT | O_CLOEXEC, 0600);
+    if (state->lock >= 0 && flock(state->lock, LOCK_EX | LOCK_NB) == 0) {
+        if (ftruncate(state->lock, 0) == 0)
+            write_all(state->lock, holder, strlen(holder));
+    } else if (errno == EWOULDBLOCK) {
+        file_read(path, 512, &other, error);
+        errno = EWOULDBLOCK;
+        result = error_set(error, "the cluster is locked by %s",
+                           other.size ? other.data : "another command");
+    } else {
+        result = error_errno(error, "cannot lock %s", path);
+    }
+    buffer_release(&other);
+    free(path);
+    return result;
+}
+
+char *state_new_folder(struct state *state, const char *kind, const char *name, struct error *error)
+{
+    char *parent = state_writable_folder(state, kind, error);
+    if (!parent)
+        return NULL;
+    char stamp[32];
+    struct tm utc;
+    time_t now = time(NULL);
+    strftime(stamp, sizeof(stamp), "%Y%m%d-%H%M%S", gmtime_r(&now, &utc));
+    char *path = xformat("%s/%s-%s", parent, stamp, name);
+    for (int repeat = 2; path && mkdir(path, 0700) < 0; repeat++) {
+        bool is_taken = errno == EEXIST;
+        error_format_errno(error, "cannot make the folder %s", path);
+        free(path);
+        path = is_taken ? xformat("%s/%s-%s-%d", parent, stamp, name, repeat) : NULL;
+    }
+    free(parent);
+    return path;
+}
+
+void state_trim(const struct state *state, const char *kind, size_t kept)
+{
+    char *parent = state_path(state, kind);
+    struct string_list names = {0};
+    struct error ignored;
+    folder_list(parent, &names, &ignored);
+    for (size_t i = 0; i + kept < names.count; i++) {
+        char *path = xformat("%s/%s", parent, names.items[i]);
+        tree_remove(path, &ignored);
+        free(path);
+    }
+    string_list_release(&names);
+    free(parent);
+}
