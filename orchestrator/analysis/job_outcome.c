@@ -1,5 +1,6 @@
 #include "analysis/job_outcome.h"
 
+#include <signal.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -61,23 +62,34 @@ static char *telling_line(const struct buffer *words)
     return line;
 }
 
-static bool failed_by_itself(const struct rank_outcome *rank)
+/*
+ * How likely the rank is to be the cause, and no victim. One that a signal ended on its own comes
+ * first, then one whose benchmark gave a reason, then any that mpirun did not stop.
+ */
+static int suspicion(const struct rank_outcome *rank)
 {
-    return rank->end_order && rank->status && !rank->told_to_stop;
+    if (!rank->end_order || !rank->status)
+        return 0;
+    if (rank->signal && rank->signal != SIGPIPE && rank->signal != SIGABRT && !rank->told_to_stop)
+        return 3;
+    if (strstr(buffer_text(&rank->last_words), "nccl-bench: "))
+        return 2;
+    return rank->told_to_stop ? 0 : 1;
 }
 
-/* A killed rank is a likelier cause than one that noticed and exited; then the earlier one is. */
 static const struct rank_outcome *find_culprit(const struct job_outcome *outcome)
 {
     const struct rank_outcome *culprit = NULL;
+    int highest = 0;
     for (size_t i = 0; i < outcome->rank_count; i++) {
         const struct rank_outcome *rank = &outcome->ranks[i];
-        if (failed_by_itself(rank) && (!culprit || rank->end_order < culprit->end_order))
+        int level = suspicion(rank);
+        if (level > highest ||
+            (culprit && level == highest && rank->end_order < culprit->end_order)) {
             culprit = rank;
+            highest = level;
+        }
     }
-    for (size_t i = 0; culprit && !culprit->signal && i < outcome->rank_count; i++)
-        if (failed_by_itself(&outcome->ranks[i]) && outcome->ranks[i].signal == 9)
-            culprit = &outcome->ranks[i];
     return culprit;
 }
 
@@ -91,7 +103,7 @@ static void blame_ranks(const struct job_outcome *outcome, const struct rank_out
                                 : xformat("exited with status %d", culprit->status);
     for (size_t i = 0; i < outcome->rank_count; i++) {
         const struct rank_outcome *rank = &outcome->ranks[i];
-        if (!failed_by_itself(rank) || rank->status != culprit->status)
+        if (suspicion(rank) != suspicion(culprit) || rank->status != culprit->status)
             continue;
         char *own = telling_line(&rank->last_words);
         if (strcmp(own, cause) == 0 && symptom)
@@ -158,7 +170,7 @@ void job_diagnose(const struct job_outcome *outcome, const char *logs, struct fi
         return;
     char *read_logs = xformat("see the logs in %s", logs);
     const struct rank_outcome *culprit = find_culprit(outcome);
-    if (culprit)
+    if (culprit && (outcome->ending == JOB_EXITED || !culprit->told_to_stop))
         blame_ranks(outcome, culprit, read_logs, findings);
     else if (outcome->ending == JOB_DAEMON_FAILED)
         blame_launcher(outcome->daemon_host, "Open MPI's daemon ended", &outcome->daemon_words,

@@ -36,6 +36,28 @@ static bool is_blamed(const struct findings *findings, const char *host)
     return false;
 }
 
+static int compare_by_rank(const void *left, const void *right, void *ranks)
+{
+    json_int_t first = json_integer_value(json_object_get(ranks, *(char *const *)left));
+    json_int_t second = json_integer_value(json_object_get(ranks, *(char *const *)right));
+    return (first > second) - (first < second);
+}
+
+/* Hosts fail in any order, and fold into a short list only in the cluster file's. */
+static void order_hosts(struct invocation *invocation)
+{
+    const struct fleet *fleet = invocation->operation.fleet;
+    json_t *ranks = json_object();
+    for (size_t i = 0; fleet && invocation->findings.count && i < fleet_size(fleet); i++)
+        json_object_set_new(ranks, fleet_node(fleet, i)->host->name, json_integer((json_int_t)i));
+    for (size_t i = 0; i < invocation->findings.count; i++) {
+        struct string_list *hosts = &invocation->findings.items[i].hosts;
+        if (hosts->count)
+            qsort_r(hosts->items, hosts->count, sizeof(*hosts->items), compare_by_rank, ranks);
+    }
+    json_decref(ranks);
+}
+
 static void describe_nodes(struct invocation *invocation)
 {
     static const char *const statuses[] = {"ok", "changed", "failed", "unreachable"};
@@ -98,6 +120,7 @@ int invocation_report(struct invocation *invocation, const struct error *bad_inp
         findings_add(&invocation->findings, SEVERITY_WARNING, "state-unwritable", NULL,
                      "free some space, or use --state-dir", "a log is incomplete: %s",
                      strerror(spool_file_error()));
+    order_hosts(invocation);
     terminal_findings(&invocation->findings);
     if (bad_input) {
         /* FILE:LINE: stays at the start of its line, where editors look for it. */

@@ -30,9 +30,14 @@ int group_agree(MPI_Comm group, int status, struct error *error)
     MPI_Allreduce(MPI_IN_PLACE, &first, 1, MPI_INT, MPI_MIN, group);
     if (first == size)
         return 0;
-    if (status < 0)
+    struct error firsts = {{0}};
+    if (status < 0) {
         error_format(error, "%s: %s", host_name(), error->text);
-    MPI_Bcast(error->text, sizeof(error->text), MPI_CHAR, first, group);
+        firsts = *error;
+    }
+    MPI_Bcast(firsts.text, sizeof(firsts.text), MPI_CHAR, first, group);
+    if (status >= 0)
+        *error = firsts;
     return -1;
 }
 

@@ -14,8 +14,8 @@ int group_size(MPI_Comm group);
 NEVER_NULL void *group_gather(MPI_Comm group, const void *data, size_t bytes);
 
 /*
- * Fails on every process if `status` is negative on any. Each then has the error of the first that
- * failed, behind the name of its host.
+ * Fails on every process if `status` is negative on any. Each then has its own error, or else that
+ * of the first that failed, behind the name of the host.
  */
 int group_agree(MPI_Comm group, int status, struct error *error);
 

@@ -4,8 +4,10 @@
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 #include <unistd.h>
 
+#include "common/text.h"
 #include "engine.h"
 #include "group.h"
 #include "options.h"
@@ -29,11 +31,18 @@ static void on_mpi_error(UNUSED MPI_Comm *group, int *code, ...)
     abort_job(cause);
 }
 
-/* For a failure that every process knows of. */
-static int fail_together(int exit_status, const struct error *error)
+/*
+ * For a failure that every process knows of. A reader of records keeps each rank's output apart,
+ * so for it the hosts at fault speak for themselves, and the others say nothing.
+ */
+static int fail_together(const struct options *options, int exit_status, const struct error *error)
 {
-    if (group_process(MPI_COMM_WORLD) == 0)
+    char *own_start = xformat("%s: ", host_name());
+    if (options->records_fd >= 0 && text_starts_with(error->text, own_start))
+        fprintf(stderr, "nccl-bench: %s\n", error->text + strlen(own_start));
+    else if (options->records_fd < 0 && group_process(MPI_COMM_WORLD) == 0)
         fprintf(stderr, "nccl-bench: %s\n", error->text);
+    free(own_start);
     return exit_status;
 }
 
@@ -44,7 +53,7 @@ static int run_engine(struct engine *engine, struct options *options)
     if (engine->is_old_library)
         status = options_fit_old_library(options, engine->library, &error);
     if (group_agree(MPI_COMM_WORLD, status, &error) < 0)
-        return fail_together(EXIT_FAILURE, &error);
+        return fail_together(options, EXIT_FAILURE, &error);
     /* Hosts may have different NCCLs, and all must skip what the oldest lacks. */
     MPI_Allreduce(MPI_IN_PLACE, &options->datatypes.last, 1, MPI_INT, MPI_MIN, MPI_COMM_WORLD);
     MPI_Allreduce(MPI_IN_PLACE, &options->reductions.last, 1, MPI_INT, MPI_MIN, MPI_COMM_WORLD);
@@ -52,7 +61,7 @@ static int run_engine(struct engine *engine, struct options *options)
     enum sweep_outcome outcome = sweep_run(engine, MPI_COMM_WORLD, options, &error);
     if (outcome == SWEEP_BROKEN)
         abort_job(error.text);
-    return outcome == SWEEP_PASSED ? EXIT_SUCCESS : fail_together(EXIT_FAILURE, &error);
+    return outcome == SWEEP_PASSED ? EXIT_SUCCESS : fail_together(options, EXIT_FAILURE, &error);
 }
 
 static int run(struct options *options, int usage_status, bool can_record, struct error *error)
@@ -64,11 +73,11 @@ static int run(struct options *options, int usage_status, bool can_record, struc
         usage_status = error_set(error, "--records-fd: descriptor %d is not open for writing",
                                  options->records_fd);
     if (group_agree(MPI_COMM_WORLD, usage_status, error) < 0)
-        return fail_together(EXIT_USAGE, error);
+        return fail_together(options, EXIT_USAGE, error);
 
     struct engine *engine = engine_open(options, MPI_COMM_WORLD, error);
     if (!engine)
-        return fail_together(EXIT_FAILURE, error);
+        return fail_together(options, EXIT_FAILURE, error);
     int exit_status = run_engine(engine, options);
     engine_close(engine);
     return exit_status;

@@ -10,6 +10,9 @@
 #include "records.h"
 #include "table.h"
 
+/* With --stop-after, the largest size may be far more than the network can carry in good time. */
+#define OPEN_ENDED_WARM_BYTES ((size_t)4 << 20)
+
 struct sweep {
     struct engine *engine;
     MPI_Comm group;
@@ -48,7 +51,10 @@ static int measure_sizes(struct sweep *sweep, const struct shape *shape, struct 
     struct meter *meter = meter_create(sweep->engine, sweep->group, options, shape);
     size_t bytes = options->sizes.min_bytes;
     /* Socket buffers and congestion windows grow with use, and would hold the first row back. */
-    int status = meter_warm_up(meter, sizes_largest(&options->sizes), error);
+    size_t warm_bytes = sizes_largest(&options->sizes);
+    if (options->stop_after_seconds && warm_bytes > OPEN_ENDED_WARM_BYTES)
+        warm_bytes = OPEN_ENDED_WARM_BYTES;
+    int status = meter_warm_up(meter, warm_bytes, error);
     for (bool has_more = true; has_more && status == 0;) {
         struct row row;
         if ((status = meter_measure(meter, bytes, &row, error)) < 0)
@@ -59,8 +65,8 @@ static int measure_sizes(struct sweep *sweep, const struct shape *shape, struct 
             record_row(&sweep->records, &row);
             status = publish(sweep, error);
         }
+        has_more = !took_too_long(options, &row) && sizes_advance(&options->sizes, &bytes);
         row_release(&row);
-        has_more = sizes_advance(&options->sizes, &bytes);
     }
     meter_destroy(meter);
     return status;
