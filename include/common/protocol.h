@@ -73,14 +73,6 @@ enum placed_kind {
     PLACED_NOTHING,
 };
 
-/* Frames inside a TASK_SYNC_TREE's input and output. */
-enum sync_message {
-    SYNC_ASK_MANIFEST,
-    SYNC_MANIFEST,
-    SYNC_WANTS,   /* u32 entry and u64 offset for each file; its bytes then follow unframed */
-    SYNC_CHANGES, /* last */
-};
-
 /* Frames inside a TASK_JOB's reports. The id is a rank, or the sender's process for a daemon. */
 enum job_report {
     JOB_DAEMON_PART, /* pieces of: text host, text command */

@@ -11,6 +11,8 @@ struct source {
     char *folder; /* that the manifest's paths start from */
     struct manifest manifest;
     struct digest digest;
+    bool (*is_for)(const struct node *node, void *context); /* NULL: for every host */
+    void *context;
 };
 
 /* Hashes the artifact, unpacking it first if it is an archive. Errors start with "FILE:LINE: ". */

@@ -32,6 +32,7 @@ struct node {
     char *prefix;
     char *host_key; /* "TYPE BASE64", or NULL */
     bool agent_is_kept;
+    bool is_unfit;
     struct facts facts;
     struct string_list changes; /* each starts with "+ ", "~ " or "- " */
     struct link *link;
@@ -88,3 +89,8 @@ bool node_is_usable(const struct node *node);
 /* Marks the node failed, with an error finding. */
 PRINTF_LIKE(4)
 void node_fail(struct node *node, const char *id, const char *fix, const char *format, ...);
+
+/* The same for a host that can be set up, but take part in no job: it fails in fleet_fail_unfit. */
+PRINTF_LIKE(4)
+void node_unfit(struct node *node, const char *id, const char *fix, const char *format, ...);
+void fleet_fail_unfit(struct fleet *fleet);

@@ -36,6 +36,9 @@ void task_expect_silence(struct task *task, bool expected);
 /* Queues input. To bound memory, write only while task_has_room. */
 void task_write(struct task *task, const void *data, size_t size);
 bool task_has_room(const struct task *task);
+
+/* Input that has been written, and that the task has not yet taken. */
+size_t task_input_in_flight(const struct task *task);
 void task_end_input(struct task *task);
 
 /* Ends the task and its descendants. `ended` follows. */

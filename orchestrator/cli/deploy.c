@@ -94,6 +94,8 @@ static void set_up(struct invocation *invocation, const struct supplies *supplie
     end_step(operation, before, 0);
     operation_save(operation);
 
+    survey_hosts(operation);
+    network_choose(operation);
     before = begin_step(operation, "files");
     uint64_t sent = 0;
     artifacts_prune(operation);
@@ -101,11 +103,12 @@ static void set_up(struct invocation *invocation, const struct supplies *supplie
         sent += source_distribute(operation, &supplies->sources[i]);
     end_step(operation, before, sent);
 
-    invocation_survey(invocation);
+    survey_mpi(operation);
     before = begin_step(operation, "environment");
     environment_install(operation);
     keys_share_with_peers(operation, supplies->peer_key_path, supplies->peer_key);
     end_step(operation, before, 0);
+    fleet_fail_unfit(operation->fleet);
 }
 
 /* Stands for what a launch depends on and no host stores. */

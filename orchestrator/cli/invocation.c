@@ -203,6 +203,7 @@ void invocation_survey(struct invocation *invocation)
     survey_hosts(&invocation->operation);
     network_choose(&invocation->operation);
     survey_mpi(&invocation->operation);
+    fleet_fail_unfit(invocation->operation.fleet);
 }
 
 bool invocation_all_usable(struct invocation *invocation, const char *what)

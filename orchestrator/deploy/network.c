@@ -142,22 +142,22 @@ static void blame(const struct probe *probe)
     bool first_is_shut = probe->peers[0].inbound_failure || (others && cannot_call == others);
     bool first_is_mute = others > 1 && cannot_be_called == others;
     if (first_is_shut)
-        node_fail(first, "network-blocked", fix, "it takes no connections on %s (%s)",
-                  probe->plan->addresses[0]->interface,
-                  probe->peers[0].inbound_failure ? probe->peers[0].inbound_failure
-                                                  : probe->peers[1].outbound_failure);
+        node_unfit(first, "network-blocked", fix, "it takes no connections on %s (%s)",
+                   probe->plan->addresses[0]->interface,
+                   probe->peers[0].inbound_failure ? probe->peers[0].inbound_failure
+                                                   : probe->peers[1].outbound_failure);
     else if (first_is_mute)
-        node_fail(first, "network-blocked", fix, "it can connect to no other host on %s (%s)",
-                  probe->plan->addresses[0]->interface, probe->peers[1].inbound_failure);
+        node_unfit(first, "network-blocked", fix, "it can connect to no other host on %s (%s)",
+                   probe->plan->addresses[0]->interface, probe->peers[1].inbound_failure);
     for (size_t i = 1; i < probe->count; i++) {
         const struct peer *peer = &probe->peers[i];
         const char *interface = probe->plan->addresses[i]->interface;
         if (peer->inbound_failure && (!first_is_mute || first_is_shut))
-            node_fail(peer->node, "network-blocked", fix, "%s cannot connect to it on %s (%s)",
-                      first->host->name, interface, peer->inbound_failure);
+            node_unfit(peer->node, "network-blocked", fix, "%s cannot connect to it on %s (%s)",
+                       first->host->name, interface, peer->inbound_failure);
         else if (peer->outbound_failure && !first_is_shut)
-            node_fail(peer->node, "network-blocked", fix, "it cannot connect to %s on %s (%s)",
-                      first->host->name, interface, peer->outbound_failure);
+            node_unfit(peer->node, "network-blocked", fix, "it cannot connect to %s on %s (%s)",
+                       first->host->name, interface, peer->outbound_failure);
     }
 }
 
@@ -214,9 +214,10 @@ static void refuse_interface(struct node *node)
         if (!string_list_contains(&present, node->facts.addresses[i].interface))
             string_list_add(&present, node->facts.addresses[i].interface);
     char *names = string_list_join(&present, ", ");
-    node_fail(node, "interface-missing", "correct `interface` in the cluster file, or leave it out",
-              "no interface that is up, with an IPv4 address, matches %s (it has: %s)",
-              node->host->interface ? node->host->interface : "any name", names);
+    node_unfit(node, "interface-missing",
+               "correct `interface` in the cluster file, or leave it out",
+               "no interface that is up, with an IPv4 address, matches %s (it has: %s)",
+               node->host->interface ? node->host->interface : "any name", names);
     free(names);
     string_list_release(&present);
 }

@@ -55,12 +55,12 @@ static void take_mpi(struct node *node, const struct buffer *output, void *conte
         state_set(operation->state, node->host->name, KNOWN_MPI_HOME,
                   setting || is_system ? NULL : home);
     } else if (!setting) {
-        node_fail(node, "mpi-missing",
-                  "install it (apt-get install openmpi-bin), or name its folder in [mpi] home",
-                  "no Open MPI is on the PATH or in the usual places");
+        node_unfit(node, "mpi-missing",
+                   "install it (apt-get install openmpi-bin), or name its folder in [mpi] home",
+                   "no Open MPI is on the PATH or in the usual places");
     } else if (!operation->dry_run || strchr(setting, '/')) {
-        node_fail(node, "mpi-missing", "correct [mpi] home",
-                  "%s has no working bin/mpirun of Open MPI", setting);
+        node_unfit(node, "mpi-missing", "correct [mpi] home",
+                   "%s has no working bin/mpirun of Open MPI", setting);
     }
 }
 
@@ -105,8 +105,7 @@ void survey_mpi(struct operation *operation)
                      "mixed versions hang: install one everywhere, or try anyway with --force",
                      "Open MPI is %s here, and %s on %zu other host%s", version, usual, most,
                      plural(most));
-        if (!operation->force)
-            node->status = NODE_FAILED;
+        node->is_unfit |= !operation->force;
     }
     if (usual)
         console_phase_end("Open MPI %s on %zu host%s", usual, most, plural(most));

@@ -5,6 +5,7 @@
 
 #include "common/clock.h"
 #include "common/frame.h"
+#include "common/sync.h"
 #include "common/units.h"
 #include "deploy/source.h"
 #include "fleet/task.h"
@@ -245,7 +246,7 @@ uint64_t source_distribute(struct operation *operation, const struct source *sou
     transfer.uploads = xcalloc(fleet_size(operation->fleet), sizeof(*transfer.uploads));
     for (size_t i = 0; i < fleet_size(operation->fleet); i++) {
         struct node *node = fleet_node(operation->fleet, i);
-        if (!node_is_usable(node))
+        if (!node_is_usable(node) || (source->is_for && !source->is_for(node, source->context)))
             continue;
         struct upload *upload = &transfer.uploads[transfer.count++];
         *upload = (struct upload){.transfer = &transfer, .node = node};

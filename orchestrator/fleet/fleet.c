@@ -279,3 +279,21 @@ void node_fail(struct node *node, const char *id, const char *fix, const char *f
     if (node->status < NODE_FAILED)
         node->status = NODE_FAILED;
 }
+
+void node_unfit(struct node *node, const char *id, const char *fix, const char *format, ...)
+{
+    va_list args;
+    va_start(args, format);
+    char *message = xvformat(format, args);
+    va_end(args);
+    findings_add(node->fleet->findings, SEVERITY_ERROR, id, node->host->name, fix, "%s", message);
+    free(message);
+    node->is_unfit = true;
+}
+
+void fleet_fail_unfit(struct fleet *fleet)
+{
+    for (size_t i = 0; i < fleet->node_count; i++)
+        if (fleet->nodes[i]->is_unfit && fleet->nodes[i]->status < NODE_FAILED)
+            fleet->nodes[i]->status = NODE_FAILED;
+}

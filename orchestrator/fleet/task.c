@@ -91,6 +91,14 @@ bool task_has_room(const struct task *task)
     return task->unsent.size == 0 && task->node->link->state == LINK_READY;
 }
 
+size_t task_input_in_flight(const struct task *task)
+{
+    size_t unsent = task->unsent.size - task->unsent_offset;
+    return unsent + (task->input_credit < PROTOCOL_INPUT_WINDOW
+                         ? PROTOCOL_INPUT_WINDOW - task->input_credit
+                         : 0);
+}
+
 void task_end_input(struct task *task)
 {
     task->input_ends = true;

@@ -7,6 +7,7 @@
 
 #include "common/files.h"
 #include "common/frame.h"
+#include "common/sync.h"
 #include "common/units.h"
 #include "prefix.h"
 #include "tree.h"
