@@ -42,7 +42,7 @@ struct credential *authentication_next_key(const struct ssh_stream *stream)
 
 static enum attempt_kind attempt_for_key(const struct credential *key)
 {
-    if (key->is_in_agent || key->file->key.signer)
+    if (key->agent_key || key->file->key.signer)
         return ATTEMPT_KEY;
     if (key->file->state == KEY_READY)
         return ATTEMPT_KEY_TEXT;
@@ -74,11 +74,11 @@ static int sign(UNUSED LIBSSH2_SESSION *session, unsigned char **signature, size
     struct ssh_stream *stream = authentication->stream;
     const struct credential *key = authentication->key;
     struct buffer made = {0};
-    if (key->is_in_agent) {
+    if (key->agent_key) {
         if (!authentication->signing) {
             stream_await(stream, "the ssh agent to sign");
-            authentication->signing =
-                key_agent_sign(stream->key_agent, key->public, wire_view(data, size), stream->wake);
+            authentication->signing = key_agent_sign(stream->key_agent, key->agent_key,
+                                                     wire_view(data, size), stream->wake);
         }
         if (!key_agent_signature(authentication->signing, &made))
             return LIBSSH2_ERROR_EAGAIN;
@@ -201,6 +201,14 @@ static void pass_on_question(struct ssh_stream *stream, const char *question)
     }
 }
 
+static void note_hang_up(const struct authentication *authentication)
+{
+    if (authentication->has_waited_for_user)
+        login_reconnect(authentication->stream);
+    else
+        fail_hung_up(authentication->stream);
+}
+
 static void note_refusal(struct authentication *authentication, int result)
 {
     struct credentials *credentials = &authentication->stream->credentials;
@@ -228,6 +236,7 @@ static enum progress await_passphrase(struct authentication *authentication)
     struct ssh_stream *stream = authentication->stream;
     struct credential *key = authentication->key;
     if (!keyring_unlock(stream->client->keyring, key->file, &stream->waiter)) {
+        authentication->has_waited_for_user = true;
         alarm_clear(stream->deadline);
         return PROGRESS_WAITING;
     }
@@ -294,7 +303,7 @@ enum progress authentication_advance(struct authentication *authentication)
         else if (result == LIBSSH2_ERROR_PASSWORD_EXPIRED)
             fail_expired_password(stream);
         else if (authentication->link->is_broken && !authentication->link->was_dismissed)
-            fail_hung_up(stream);
+            note_hang_up(authentication);
         else {
             note_refusal(authentication, result);
             continue;

@@ -21,7 +21,8 @@ struct authentication {
     struct credential *key;
     struct key_agent_request *signing;
     bool key_needs_unlocking;
-    char *question; /* an interactive one that we cannot answer */
+    bool has_waited_for_user; /* for longer, maybe, than sshd waits */
+    char *question;           /* an interactive one that we cannot answer */
     int refusals;
 };
 

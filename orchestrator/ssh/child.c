@@ -99,17 +99,24 @@ static void abandon(struct child *child)
         uv_ref((uv_handle_t *)&child->process);
 }
 
+static bool is_named(const struct string_list *variables, const char *assignment)
+{
+    size_t size = strcspn(assignment, "=");
+    for (size_t i = 0; variables && i < variables->count; i++)
+        if (strcspn(variables->items[i], "=") == size &&
+            strncmp(variables->items[i], assignment, size) == 0)
+            return true;
+    return false;
+}
+
 static void build_environment(const struct string_list *variables, struct string_list *environment)
 {
-    if (variables)
-        string_list_extend(environment, variables);
-    for (char **inherited = environ; *inherited; inherited++) {
-        bool is_replaced = false;
-        for (size_t i = 0; variables && i < variables->count; i++)
-            is_replaced |= !strncmp(*inherited, variables->items[i], strcspn(*inherited, "=") + 1);
-        if (!is_replaced)
+    for (char **inherited = environ; *inherited; inherited++)
+        if (!is_named(variables, *inherited))
             string_list_add(environment, *inherited);
-    }
+    for (size_t i = 0; variables && i < variables->count; i++)
+        if (strchr(variables->items[i], '='))
+            string_list_add(environment, variables->items[i]);
 }
 
 /* libuv gives the child default signal handling. */

@@ -13,7 +13,7 @@ struct child;
 
 struct child_options {
     const struct string_list *arguments;
-    const struct string_list *variables;       /* NAME=VALUE beside the controller's own; or NULL */
+    const struct string_list *variables;       /* NAME=VALUE sets one, NAME removes one; or NULL */
     int stdio[3];                              /* the caller keeps these; -1 is /dev/null */
     void (*exited)(void *context, int status); /* a signal makes the status negative */
     void *context;

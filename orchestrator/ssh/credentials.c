@@ -68,9 +68,9 @@ static void add_file(struct ssh_stream *stream, const char *path, bool may_ask)
 {
     struct key_file *file = keyring_load(stream->client->keyring, path);
     struct credential key = {.public = &file->key.public, .file = file};
-    key.is_in_agent = file->state != KEY_READY && find_in_agent(stream, key.public);
+    key.agent_key = file->state == KEY_READY ? NULL : find_in_agent(stream, key.public);
     bool is_locked = file->state == KEY_LOCKED || file->state == KEY_GIVEN_UP;
-    if (key.is_in_agent || file->state == KEY_READY || (is_locked && may_ask))
+    if (key.agent_key || file->state == KEY_READY || (is_locked && may_ask))
         add_with_certificates(stream, key);
 }
 
@@ -88,7 +88,8 @@ static void add_agent_keys(struct ssh_stream *stream)
                                         ? key_agent_keys(stream->key_agent, &count)
                                         : NULL;
     for (size_t i = 0; i < count; i++)
-        add_with_certificates(stream, (struct credential){.public = &keys[i], .is_in_agent = true});
+        add_with_certificates(stream,
+                              (struct credential){.public = &keys[i], .agent_key = &keys[i]});
 }
 
 /* Hosts tend to accept the same key, and each refusal is logged and may be penalised. */
@@ -153,7 +154,7 @@ const char *credential_name(const struct credential *credential)
 {
     if (credential->certificate_path)
         return credential->certificate_path;
-    return credential->is_in_agent ? "a key in the agent" : credential->file->path;
+    return credential->agent_key ? "a key in the agent" : credential->file->path;
 }
 
 void credentials_release(struct credentials *credentials)

@@ -8,8 +8,8 @@ struct ssh_stream;
 
 /* A key that the agent holds, or else one in `file`. */
 struct credential {
-    const struct public_key *public; /* a certificate, if it is offered as one; may be absent */
-    bool is_in_agent;
+    const struct public_key *public;    /* a certificate, if it is offered as one; may be absent */
+    const struct public_key *agent_key; /* the one that signs; or NULL */
     struct key_file *file;
     const char *certificate_path; /* or NULL */
     bool is_spent;

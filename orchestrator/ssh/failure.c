@@ -99,7 +99,7 @@ static const char *find_locked_key_problem(const struct credentials *credentials
 {
     for (size_t i = 0; i < credentials->key_count; i++) {
         const struct credential *key = &credentials->keys[i];
-        if (!key->is_in_agent && key->file->state == KEY_GIVEN_UP)
+        if (!key->agent_key && key->file->state == KEY_GIVEN_UP)
             return key->file->problem;
     }
     return NULL;

@@ -167,7 +167,7 @@ static void start_decryption(struct key_file *file, const char *program)
     string_list_adopt(&arguments, descriptor_path(unlocking->copy_fd));
     /* With no terminal and no display, it reads the passphrase from its input. */
     struct string_list variables = {0};
-    string_list_add(&variables, "DISPLAY=");
+    string_list_add(&variables, "DISPLAY");
     string_list_add(&variables, "SSH_ASKPASS_REQUIRE=never");
     struct capture_options options = {
         .arguments = &arguments,

@@ -14,13 +14,13 @@ enum {
     UNSENT_LIMIT = 1 << 20,      /* reached only by a host that sends requests and does not read */
 };
 
-/* The cheapest first. */
+/* The cheapest first. libssh2 encrypts a block at a time, so GCM gains nothing over CTR. */
 static const char key_exchanges[] =
     "curve25519-sha256,curve25519-sha256@libssh.org,ecdh-sha2-nistp256,ecdh-sha2-nistp384,"
     "ecdh-sha2-nistp521,diffie-hellman-group14-sha256,diffie-hellman-group16-sha512,"
     "diffie-hellman-group-exchange-sha256,diffie-hellman-group18-sha512";
 static const char ciphers[] =
-    "aes128-gcm@openssh.com,aes256-gcm@openssh.com,aes128-ctr,aes192-ctr,aes256-ctr,"
+    "aes128-ctr,aes192-ctr,aes256-ctr,aes128-gcm@openssh.com,aes256-gcm@openssh.com,"
     "chacha20-poly1305@openssh.com";
 static const char macs[] = "hmac-sha2-256,hmac-sha2-256-etm@openssh.com,hmac-sha2-512,"
                            "hmac-sha2-512-etm@openssh.com,hmac-sha1";

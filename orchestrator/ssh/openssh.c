@@ -3,8 +3,10 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <stdlib.h>
+#include <string.h>
 #include <unistd.h>
 
+#include "common/text.h"
 #include "failure.h"
 #include "memory_file.h"
 #include "openssh_login.h"
@@ -181,6 +183,18 @@ static int open_descriptors(struct openssh *ssh, int *child_fds)
     return 0;
 }
 
+/* SendEnv cannot be switched off, so ssh must not have the password, or a locale that hosts lack.
+ */
+static void withhold_variables(const char *password, struct string_list *variables)
+{
+    for (char **variable = environ; *variable; variable++) {
+        const char *equals = strchr(*variable, '=');
+        if (equals && (text_starts_with(*variable, "LC_") || text_starts_with(*variable, "LANG=") ||
+                       (password && strcmp(equals + 1, password) == 0)))
+            string_list_adopt(variables, xstrndup(*variable, (size_t)(equals - *variable)));
+    }
+}
+
 static int start_child(struct openssh *ssh, struct child_options *options, struct error *error)
 {
     struct ssh_client *client = ssh->stream->client;
@@ -192,6 +206,7 @@ static int start_child(struct openssh *ssh, struct child_options *options, struc
         openssh_command_build(&login->command, ssh->stream, ssh->log_writer_fd, error) < 0)
         return -1;
     struct string_list variables = {0};
+    withhold_variables(client->options.password, &variables);
     askpass_add_variables(login->askpass, &variables);
     options->arguments = &login->command.arguments;
     options->variables = &variables;

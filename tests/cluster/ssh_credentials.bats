@@ -12,6 +12,15 @@ teardown() {
     logins_stop
 }
 
+host_has_hung_up() {
+    [[ -n $(ss -Htn state close-wait) ]]
+}
+
+type_after_hang_up() {
+    wait_until 30 host_has_hung_up
+    echo secret
+}
+
 authorize() {
     host_authorize node1 "$1"
     host_authorize node2 "$1"
@@ -97,6 +106,20 @@ authorize() {
         run ssh_run --identity "$PWD/$type" hostname node1 node2
         assert_ran_on node1 node2
     done
+
+    start_agent
+    ssh-add -q -k ed25519
+    rm ed25519
+    run ssh_run --identity "$PWD/ed25519" hostname node1 node2
+    assert_ran_on node1 node2
+}
+
+@test "SendEnv cannot send the variable that holds the password" {
+    host_sshd node2 'AcceptEnv *' "$FOREIGN_KEX"
+    echo 'SendEnv SSH_RUN_* HARMLESS' >"$HOME/.ssh/config"
+    HARMLESS=sent run with_password env node2
+    assert_contains "$output" "node2: HARMLESS=sent"
+    refute_contains "$output" "$HOST_PASSWORD"
 }
 
 @test "a password logs in, and a wrong one is sent once" {
@@ -159,6 +182,16 @@ authorize() {
     run setsid --wait "${command[@]}" node1 node2
     assert_status 3
     assert_equal "$(grep -c 'needs a passphrase, and there is no terminal' <<<"$output")" 2
+}
+
+@test "a passphrase may take longer than the host's patience, and than the timeout" {
+    host_sshd node1 'LoginGraceTime 3'
+    make_key locked -N secret -a 1
+    host_authorize node1 locked.pub
+    run script --quiet --return /dev/null \
+        --command "$SSH_RUN --timeout 2 --identity locked hostname tester@node1" \
+        < <(type_after_hang_up)
+    assert_ran_on node1
 }
 
 @test "without the system's ssh, keys and passwords still work" {

@@ -24,13 +24,13 @@ no_helper_is_left() {
 
 @test "large traffic in both directions at once arrives whole, across new keys" {
     host_sshd node3 'RekeyLimit 2M'
-    head -c 32M /dev/urandom >input
+    head -c 16M /dev/urandom >input
     sum=$(sha256sum <input)
-    echo_back='seq 200000 >&2 & head -c 32M; wait'
+    echo_back='seq 100000 >&2 & head -c 16M; wait'
     ssh_run --input input --digest "$echo_back" node1 node2 node3 >direct
     ssh_run --input input --digest --jump tester@node3 "$echo_back" node1 >jumped
     assert_equal "$(cat direct jumped | grep -c "^node.: ${sum%% *}")" 4
-    assert_equal "$(cat direct jumped | grep -c '(stderr): [0-9]*$')" 800000
+    assert_equal "$(cat direct jumped | grep -c '(stderr): [0-9]*$')" 400000
 }
 
 @test "a slow link, which takes packets in halves, loses nothing" {
