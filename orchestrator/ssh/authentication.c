@@ -5,6 +5,7 @@
 
 #include "common/text.h"
 #include "failure.h"
+#include "field.h"
 #include "login.h"
 #include "names.h"
 
@@ -78,7 +79,7 @@ static int sign(UNUSED LIBSSH2_SESSION *session, unsigned char **signature, size
         if (!authentication->signing) {
             stream_await(stream, "the ssh agent to sign");
             authentication->signing = key_agent_sign(stream->key_agent, key->agent_key,
-                                                     wire_view(data, size), stream->wake);
+                                                     field_view(data, size), stream->wake);
         }
         if (!key_agent_signature(authentication->signing, &made))
             return LIBSSH2_ERROR_EAGAIN;
@@ -86,7 +87,7 @@ static int sign(UNUSED LIBSSH2_SESSION *session, unsigned char **signature, size
         authentication->signing = NULL;
         stream_await(stream, "the login");
     } else if (key->file->key.signer) {
-        signer_sign(key->file->key.signer, wire_view(data, size), &made);
+        signer_sign(key->file->key.signer, field_view(data, size), &made);
     } else {
         authentication->key_needs_unlocking = true;
     }

@@ -9,6 +9,7 @@
 
 #include "common/clock.h"
 #include "failure.h"
+#include "field.h"
 #include "memory_file.h"
 #include "names.h"
 
@@ -153,16 +154,16 @@ static int request_forward(int control_fd, const struct settings *settings, int 
 {
     struct buffer request = {0};
     struct buffer messages = {0};
-    wire_put_number(&request, MUX_HELLO);
-    wire_put_number(&request, MUX_VERSION);
-    wire_put_string(&messages, request.data, request.size);
+    field_put_number(&request, MUX_HELLO);
+    field_put_number(&request, MUX_VERSION);
+    field_put_string(&messages, request.data, request.size);
     buffer_truncate(&request, 0);
-    wire_put_number(&request, MUX_NEW_STDIO_FORWARD);
-    wire_put_number(&request, 0); /* the request's id */
-    wire_put_text(&request, "");  /* reserved */
-    wire_put_text(&request, settings->host_name);
-    wire_put_number(&request, (uint32_t)settings->port);
-    wire_put_string(&messages, request.data, request.size);
+    field_put_number(&request, MUX_NEW_STDIO_FORWARD);
+    field_put_number(&request, 0); /* the request's id */
+    field_put_text(&request, "");  /* reserved */
+    field_put_text(&request, settings->host_name);
+    field_put_number(&request, (uint32_t)settings->port);
+    field_put_string(&messages, request.data, request.size);
     int result = send(control_fd, messages.data, messages.size, MSG_NOSIGNAL) < 0 ? -1 : 0;
     /* Once as the forward's input, and once as its output. */
     for (int i = 0; i < 2 && result == 0; i++)
@@ -195,10 +196,10 @@ bool bastion_tunnel_was_opened(const struct ssh_stream *stream)
 {
     char data[1024];
     ssize_t got = recv(stream->tunnel_fd, data, sizeof(data), 0);
-    struct wire replies = wire_view(data, got > 0 ? (size_t)got : 0);
-    wire_get_string(&replies); /* its hello */
-    struct wire reply = wire_get_string(&replies);
-    return wire_get_number(&reply) == mux_session_opened;
+    struct field replies = field_view(data, got > 0 ? (size_t)got : 0);
+    field_get_string(&replies); /* its hello */
+    struct field reply = field_get_string(&replies);
+    return field_get_number(&reply) == mux_session_opened;
 }
 
 static void close_bastion(void *value)

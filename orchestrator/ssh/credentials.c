@@ -3,6 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "field.h"
 #include "names.h"
 #include "stream.h"
 
@@ -31,12 +32,12 @@ static void add(struct credentials *credentials, struct credential credential)
 /* A certificate holds its key's fields after a type and a nonce; a key, after a type. */
 static bool certifies(const struct public_key *certificate, const struct public_key *key)
 {
-    struct wire fields = wire_view(key->blob.data, key->blob.size);
-    struct wire certified = wire_view(certificate->blob.data, certificate->blob.size);
-    wire_get_string(&fields);
-    wire_get_string(&certified);
-    wire_get_string(&certified);
-    certified = wire_get_bytes(&certified, fields.size);
+    struct field fields = field_view(key->blob.data, key->blob.size);
+    struct field certified = field_view(certificate->blob.data, certificate->blob.size);
+    field_get_string(&fields);
+    field_get_string(&certified);
+    field_get_string(&certified);
+    certified = field_get_bytes(&certified, fields.size);
     return public_key_is_certificate(certificate) && !certified.failed &&
            memcmp(certified.data, fields.data, fields.size) == 0;
 }

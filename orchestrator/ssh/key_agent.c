@@ -47,7 +47,7 @@ static void free_request(struct key_agent_request *request)
     free(request);
 }
 
-static void finish_first(struct key_agent *agent, struct wire reply)
+static void finish_first(struct key_agent *agent, struct field reply)
 {
     struct key_agent_request *request = agent->first;
     agent->first = request->next;
@@ -64,7 +64,7 @@ static void disconnect(struct key_agent *agent)
     watch_destroy(agent->socket);
     agent->socket = NULL;
     while (agent->first)
-        finish_first(agent, wire_view("", 0));
+        finish_first(agent, field_view("", 0));
 }
 
 static bool receive_reply(struct key_agent *agent)
@@ -76,8 +76,8 @@ static bool receive_reply(struct key_agent *agent)
     if (got <= 0 || !agent->first ||
         !buffer_append_capped(&agent->input, chunk, (size_t)got, REPLY_SIZE_LIMIT))
         return false;
-    struct wire input = wire_view(agent->input.data, agent->input.size);
-    struct wire reply = wire_get_string(&input);
+    struct field input = field_view(agent->input.data, agent->input.size);
+    struct field reply = field_get_string(&input);
     if (!input.failed) {
         finish_first(agent, reply);
         buffer_truncate(&agent->input, 0);
@@ -115,7 +115,7 @@ static struct key_agent_request *enqueue(struct key_agent *agent, const void *bo
         alarm_set(answered, 0);
         return request;
     }
-    wire_put_string(&request->message, body, size);
+    field_put_string(&request->message, body, size);
     *(agent->first ? &agent->last->next : &agent->first) = request;
     agent->last = request;
     watch_set(agent->socket, true, true);
@@ -127,11 +127,11 @@ static void on_listed(void *context)
     struct key_agent *agent = context;
     if (!agent->listing->is_done)
         disconnect(agent);
-    struct wire reply = wire_view(agent->listing->reply.data, agent->listing->reply.size);
-    uint32_t count = wire_get_byte(&reply) == IDENTITIES_ANSWER ? wire_get_number(&reply) : 0;
+    struct field reply = field_view(agent->listing->reply.data, agent->listing->reply.size);
+    uint32_t count = field_get_byte(&reply) == IDENTITIES_ANSWER ? field_get_number(&reply) : 0;
     for (uint32_t i = 0; i < count && !reply.failed; i++) {
-        struct wire blob = wire_get_string(&reply);
-        wire_get_string(&reply); /* its comment */
+        struct field blob = field_get_string(&reply);
+        field_get_string(&reply); /* its comment */
         struct public_key key;
         if (public_key_from_blob(&key, blob.data, blob.size))
             *APPEND(agent->keys, agent->key_count) = key;
@@ -196,22 +196,22 @@ void key_agent_destroy(struct key_agent *agent)
     free(agent);
 }
 
-static uint32_t signature_flags(struct wire data)
+static uint32_t signature_flags(struct field data)
 {
-    struct wire algorithm = login_request_algorithm(data);
-    if (wire_equals(algorithm, "rsa-sha2-512"))
+    struct field algorithm = login_request_algorithm(data);
+    if (field_equals(algorithm, "rsa-sha2-512"))
         return FLAG_RSA_SHA2_512;
-    return wire_equals(algorithm, "rsa-sha2-256") ? FLAG_RSA_SHA2_256 : 0;
+    return field_equals(algorithm, "rsa-sha2-256") ? FLAG_RSA_SHA2_256 : 0;
 }
 
 struct key_agent_request *key_agent_sign(struct key_agent *agent, const struct public_key *key,
-                                         struct wire data, struct alarm *answered)
+                                         struct field data, struct alarm *answered)
 {
     struct buffer body = {0};
     buffer_append_char(&body, SIGN_REQUEST);
-    wire_put_string(&body, key->blob.data, key->blob.size);
-    wire_put_string(&body, data.data, data.size);
-    wire_put_number(&body, signature_flags(data));
+    field_put_string(&body, key->blob.data, key->blob.size);
+    field_put_string(&body, data.data, data.size);
+    field_put_number(&body, signature_flags(data));
     struct key_agent_request *request = enqueue(agent, body.data, body.size, answered);
     buffer_release(&body);
     return request;
@@ -219,11 +219,11 @@ struct key_agent_request *key_agent_sign(struct key_agent *agent, const struct p
 
 bool key_agent_signature(const struct key_agent_request *request, struct buffer *signature)
 {
-    struct wire reply = wire_view(request->reply.data, request->reply.size);
-    if (wire_get_byte(&reply) == SIGN_RESPONSE) {
-        struct wire wrapped = wire_get_string(&reply);
-        wire_get_string(&wrapped); /* the algorithm */
-        struct wire bare = wire_get_string(&wrapped);
+    struct field reply = field_view(request->reply.data, request->reply.size);
+    if (field_get_byte(&reply) == SIGN_RESPONSE) {
+        struct field wrapped = field_get_string(&reply);
+        field_get_string(&wrapped); /* the algorithm */
+        struct field bare = field_get_string(&wrapped);
         buffer_append(signature, bare.data, bare.size);
     }
     return request->is_done;

@@ -1,8 +1,9 @@
 /* A client of ssh-agent. libssh2's own would block the loop, and list the keys for every host. */
 #pragma once
 
+#include "field.h"
 #include "loop.h"
-#include "wire.h"
+#include "public_key.h"
 
 struct key_agent;
 struct key_agent_request;
@@ -18,7 +19,7 @@ void key_agent_destroy(struct key_agent *agent);
 
 /* Has `data`, a publickey login request, signed with the algorithm that it names. */
 NEVER_NULL struct key_agent_request *key_agent_sign(struct key_agent *agent,
-                                                    const struct public_key *key, struct wire data,
+                                                    const struct public_key *key, struct field data,
                                                     struct alarm *answered);
 
 /* False until the agent has answered. Appends the bare signature, or nothing if it refused. */

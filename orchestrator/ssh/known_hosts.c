@@ -7,6 +7,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base64.h"
 #include "common/text.h"
 #include "names.h"
 #include "table.h"

@@ -1,7 +1,7 @@
 /* One known_hosts file, read as OpenSSH reads it. No I/O. */
 #pragma once
 
-#include "wire.h"
+#include "public_key.h"
 
 struct known_hosts;
 

@@ -5,6 +5,9 @@
 #include <openssl/rand.h>
 #include <string.h>
 
+#include "base64.h"
+#include "field.h"
+
 enum {
     ED25519_KEY_SIZE = 32,
 
@@ -23,20 +26,20 @@ void secret_release(struct buffer *secret)
     buffer_release(secret);
 }
 
-static bool parse_container(struct private_key *key, struct wire wire)
+static bool parse_container(struct private_key *key, struct field fields)
 {
-    struct wire start = wire_get_bytes(&wire, sizeof(magic));
-    struct wire cipher = wire_get_string(&wire);
-    wire_get_string(&wire); /* the key derivation */
-    wire_get_string(&wire); /* and its parameters */
-    uint32_t key_count = wire_get_number(&wire);
-    struct wire public = wire_get_string(&wire);
-    struct wire secrets = wire_get_string(&wire);
-    if (wire.failed || memcmp(start.data, magic, start.size) != 0 || key_count != 1 ||
+    struct field start = field_get_bytes(&fields, sizeof(magic));
+    struct field cipher = field_get_string(&fields);
+    field_get_string(&fields); /* the key derivation */
+    field_get_string(&fields); /* and its parameters */
+    uint32_t key_count = field_get_number(&fields);
+    struct field public = field_get_string(&fields);
+    struct field secrets = field_get_string(&fields);
+    if (fields.failed || memcmp(start.data, magic, start.size) != 0 || key_count != 1 ||
         !public_key_from_blob(&key->public, public.data, public.size))
         return false;
-    key->is_encrypted = !wire_equals(cipher, "none");
-    wire_get_bytes(&secrets, 2 * sizeof(uint32_t)); /* the check on a passphrase */
+    key->is_encrypted = !field_equals(cipher, "none");
+    field_get_bytes(&secrets, 2 * sizeof(uint32_t)); /* the check on a passphrase */
     if (!key->is_encrypted)
         key->signer = signer_read(&secrets);
     return true;
@@ -73,7 +76,7 @@ bool private_key_parse(struct private_key *key, const char *text)
     const char *end = strstr(begin, armour_end);
     struct buffer container = {0};
     bool is_key = end && base64_decode(&container, begin, (size_t)(end - begin)) &&
-                  parse_container(key, wire_view(container.data, container.size));
+                  parse_container(key, field_view(container.data, container.size));
     secret_release(&container);
     return is_key;
 }
@@ -82,26 +85,26 @@ bool private_key_parse(struct private_key *key, const char *text)
 static void build_container(struct buffer *out, const unsigned char *pair)
 {
     struct buffer public = {0};
-    wire_put_text(&public, "ssh-ed25519");
-    wire_put_string(&public, pair + ED25519_KEY_SIZE, ED25519_KEY_SIZE);
+    field_put_text(&public, "ssh-ed25519");
+    field_put_string(&public, pair + ED25519_KEY_SIZE, ED25519_KEY_SIZE);
 
     /* Two equal numbers prove a passphrase right; without one, any value serves. */
     struct buffer secrets = {0};
-    wire_put_number(&secrets, 0);
-    wire_put_number(&secrets, 0);
+    field_put_number(&secrets, 0);
+    field_put_number(&secrets, 0);
     buffer_append(&secrets, public.data, public.size);
-    wire_put_string(&secrets, pair, 2 * ED25519_KEY_SIZE);
-    wire_put_text(&secrets, "nccl-orchestrate");
+    field_put_string(&secrets, pair, 2 * ED25519_KEY_SIZE);
+    field_put_text(&secrets, "nccl-orchestrate");
     for (char padding = 1; secrets.size % BLOCK_SIZE; padding++)
         buffer_append_char(&secrets, padding);
 
     buffer_append(out, magic, sizeof(magic));
-    wire_put_text(out, "none");
-    wire_put_text(out, "none");
-    wire_put_text(out, "");
-    wire_put_number(out, 1);
-    wire_put_string(out, public.data, public.size);
-    wire_put_string(out, secrets.data, secrets.size);
+    field_put_text(out, "none");
+    field_put_text(out, "none");
+    field_put_text(out, "");
+    field_put_number(out, 1);
+    field_put_string(out, public.data, public.size);
+    field_put_string(out, secrets.data, secrets.size);
     buffer_release(&public);
     secret_release(&secrets);
 }

@@ -23,9 +23,9 @@ static const struct curve {
     {"ecdsa-sha2-nistp521", "nistp521", NID_secp521r1, EVP_sha512},
 };
 
-static BIGNUM *get_integer(struct wire *fields)
+static BIGNUM *get_integer(struct field *fields)
 {
-    struct wire bytes = wire_get_string(fields);
+    struct field bytes = field_get_string(fields);
     BIGNUM *integer = BN_bin2bn(bytes.data, (int)bytes.size, NULL);
     if (!integer)
         abort();
@@ -39,23 +39,23 @@ static void put_integer(struct buffer *out, const BIGNUM *integer)
     int size = BN_num_bits(integer) / 8 + 1;
     unsigned char *bytes = xcalloc((size_t)size, 1);
     BN_bn2binpad(integer, bytes, size);
-    wire_put_string(out, bytes, (size_t)size);
+    field_put_string(out, bytes, (size_t)size);
     free(bytes);
 }
 
-static EVP_PKEY *read_ed25519(struct wire *fields)
+static EVP_PKEY *read_ed25519(struct field *fields)
 {
-    wire_get_string(fields); /* the public key, which also follows the seed */
-    struct wire pair = wire_get_string(fields);
+    field_get_string(fields); /* the public key, which also follows the seed */
+    struct field pair = field_get_string(fields);
     if (pair.size != (size_t)2 * ED25519_KEY_SIZE)
         return NULL;
     return EVP_PKEY_new_raw_private_key(EVP_PKEY_ED25519, NULL, pair.data, ED25519_KEY_SIZE);
 }
 
-static EVP_PKEY *read_ecdsa(struct wire *fields, const struct curve *curve)
+static EVP_PKEY *read_ecdsa(struct field *fields, const struct curve *curve)
 {
-    wire_get_string(fields); /* the curve's name */
-    struct wire point = wire_get_string(fields);
+    field_get_string(fields); /* the curve's name */
+    struct field point = field_get_string(fields);
     BIGNUM *secret = get_integer(fields);
     EC_KEY *key = EC_KEY_new_by_curve_name(curve->id);
     EVP_PKEY *signer = EVP_PKEY_new();
@@ -84,7 +84,7 @@ static BIGNUM *reduce_exponent(const BIGNUM *exponent, const BIGNUM *prime)
     return reduced;
 }
 
-static EVP_PKEY *read_rsa(struct wire *fields)
+static EVP_PKEY *read_rsa(struct field *fields)
 {
     BIGNUM *modulus = get_integer(fields);
     BIGNUM *public_exponent = get_integer(fields);
@@ -108,15 +108,15 @@ static EVP_PKEY *read_rsa(struct wire *fields)
     return signer;
 }
 
-EVP_PKEY *signer_read(struct wire *fields)
+EVP_PKEY *signer_read(struct field *fields)
 {
-    struct wire type = wire_get_string(fields);
-    if (wire_equals(type, "ssh-ed25519"))
+    struct field type = field_get_string(fields);
+    if (field_equals(type, "ssh-ed25519"))
         return read_ed25519(fields);
-    if (wire_equals(type, "ssh-rsa"))
+    if (field_equals(type, "ssh-rsa"))
         return read_rsa(fields);
     for (size_t i = 0; i < COUNT_OF(curves); i++)
-        if (wire_equals(type, curves[i].type))
+        if (field_equals(type, curves[i].type))
             return read_ecdsa(fields, &curves[i]);
     return NULL;
 }
@@ -142,17 +142,17 @@ bool signer_public_key(EVP_PKEY *signer, struct public_key *key)
         const EC_KEY *pair = EVP_PKEY_get0_EC_KEY(signer);
         size = EC_POINT_point2oct(EC_KEY_get0_group(pair), EC_KEY_get0_public_key(pair),
                                   POINT_CONVERSION_UNCOMPRESSED, point, size, NULL);
-        wire_put_text(&blob, curve->type);
-        wire_put_text(&blob, curve->name);
-        wire_put_string(&blob, point, size);
+        field_put_text(&blob, curve->type);
+        field_put_text(&blob, curve->name);
+        field_put_string(&blob, point, size);
     } else if (EVP_PKEY_base_id(signer) == EVP_PKEY_RSA) {
-        wire_put_text(&blob, "ssh-rsa");
+        field_put_text(&blob, "ssh-rsa");
         put_integer(&blob, RSA_get0_e(EVP_PKEY_get0_RSA(signer)));
         put_integer(&blob, RSA_get0_n(EVP_PKEY_get0_RSA(signer)));
     } else if (EVP_PKEY_base_id(signer) == EVP_PKEY_ED25519 &&
                EVP_PKEY_get_raw_public_key(signer, point, &size) == 1) {
-        wire_put_text(&blob, "ssh-ed25519");
-        wire_put_string(&blob, point, size);
+        field_put_text(&blob, "ssh-ed25519");
+        field_put_string(&blob, point, size);
     }
     bool is_key = public_key_from_blob(key, blob.data, blob.size);
     buffer_release(&blob);
@@ -160,25 +160,25 @@ bool signer_public_key(EVP_PKEY *signer, struct public_key *key)
 }
 
 /* RFC 4252, section 7. */
-struct wire login_request_algorithm(struct wire request)
+struct field login_request_algorithm(struct field request)
 {
-    wire_get_string(&request); /* session */
-    wire_get_byte(&request);   /* message type */
-    wire_get_string(&request); /* user */
-    wire_get_string(&request); /* service */
-    wire_get_string(&request); /* "publickey" */
-    wire_get_byte(&request);   /* "is signed" */
-    return wire_get_string(&request);
+    field_get_string(&request); /* session */
+    field_get_byte(&request);   /* message type */
+    field_get_string(&request); /* user */
+    field_get_string(&request); /* service */
+    field_get_string(&request); /* "publickey" */
+    field_get_byte(&request);   /* "is signed" */
+    return field_get_string(&request);
 }
 
-static const EVP_MD *choose_digest(EVP_PKEY *signer, struct wire algorithm)
+static const EVP_MD *choose_digest(EVP_PKEY *signer, struct field algorithm)
 {
     const struct curve *curve = find_curve(signer);
     if (EVP_PKEY_base_id(signer) != EVP_PKEY_RSA)
         return curve ? curve->digest() : NULL;
-    if (wire_equals(algorithm, "rsa-sha2-512"))
+    if (field_equals(algorithm, "rsa-sha2-512"))
         return EVP_sha512();
-    return wire_equals(algorithm, "rsa-sha2-256") ? EVP_sha256() : EVP_sha1();
+    return field_equals(algorithm, "rsa-sha2-256") ? EVP_sha256() : EVP_sha1();
 }
 
 static void put_ecdsa_signature(struct buffer *out, const unsigned char *encoded, size_t size)
@@ -191,7 +191,7 @@ static void put_ecdsa_signature(struct buffer *out, const unsigned char *encoded
     ECDSA_SIG_free(pair);
 }
 
-void signer_sign(EVP_PKEY *signer, struct wire request, struct buffer *signature)
+void signer_sign(EVP_PKEY *signer, struct field request, struct buffer *signature)
 {
     const EVP_MD *digest = choose_digest(signer, login_request_algorithm(request));
     size_t size = (size_t)EVP_PKEY_size(signer);

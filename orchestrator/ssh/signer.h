@@ -3,16 +3,17 @@
 
 #include <openssl/evp.h>
 
-#include "wire.h"
+#include "field.h"
+#include "public_key.h"
 
 /* Reads a key's type and fields, from OpenSSH's format. NULL for other types. */
-EVP_PKEY *signer_read(struct wire *fields);
+EVP_PKEY *signer_read(struct field *fields);
 
 /* Returns false for a type that SSH lacks. */
 bool signer_public_key(EVP_PKEY *signer, struct public_key *key);
 
 /* The algorithm that a publickey login request names; libssh2 tells its choice in no other way. */
-struct wire login_request_algorithm(struct wire request);
+struct field login_request_algorithm(struct field request);
 
 /* Appends the bare signature of such a request, or nothing. */
-void signer_sign(EVP_PKEY *signer, struct wire request, struct buffer *signature);
+void signer_sign(EVP_PKEY *signer, struct field request, struct buffer *signature);

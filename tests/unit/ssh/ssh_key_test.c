@@ -1,6 +1,7 @@
 #include <pthread.h>
 #include <sys/stat.h>
 
+#include "orchestrator/ssh/base64.h"
 #include "orchestrator/ssh/private_key.h"
 #include "scratch.h"
 #include "ssh/key.h"
