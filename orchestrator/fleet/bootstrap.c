@@ -5,6 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/utsname.h>
+#include <zlib.h>
 
 #include "analysis/untrusted.h"
 #include "common/text.h"
@@ -13,6 +14,8 @@
 enum {
     MAX_CHATTER = 1 << 20,
     UPLOAD_PIECE = 128 << 10,
+    GZIP_LEVEL = 4,               /* higher ones save little, and hold up the loop for longer */
+    GZIP_WINDOW = MAX_WBITS + 16, /* which asks zlib for gzip's header */
 };
 
 /*
@@ -34,8 +37,13 @@ static const char script_body[] =
     "  trap 'rm -f \"$n_agent\"' EXIT; trap exit HUP TERM PIPE\n"
     "  if chmod 700 \"$n_agent\" && [ -x \"$n_agent\" ] &&\n"
     "     head -c \"$n_size\" /dev/zero >\"$n_agent\"; then\n"
-    "    say send\n"
-    "    head -c \"$n_size\" >\"$n_agent\" && [ \"$(\"$n_agent\" digest)\" = \"$n_digest\" ] &&\n"
+    "    if command -v gzip >/dev/null; then\n"
+    "      say send-gzip\n"
+    "      read -r n_size && head -c \"$n_size\" | gzip -dc >\"$n_agent\"\n"
+    "    else\n"
+    "      say send\n"
+    "      head -c \"$n_size\" >\"$n_agent\"\n"
+    "    fi && [ \"$(\"$n_agent\" digest)\" = \"$n_digest\" ] &&\n"
     "      exec \"$n_agent\" serve-once \"$@\"\n"
     "    exit\n"
     "  fi\n"
@@ -78,14 +86,44 @@ char *bootstrap_script(const struct node *node)
 void bootstrap_send_more(struct node *node)
 {
     struct link *link = node->link;
-    const struct buffer *agent = &node->fleet->agent;
-    size_t left = agent->size - link->uploaded;
-    if (!link->is_uploading || left == 0)
+    const struct buffer *agent = link->upload;
+    size_t left = agent ? agent->size - link->uploaded : 0;
+    if (left == 0)
         return;
     size_t piece = left < UPLOAD_PIECE ? left : UPLOAD_PIECE;
     ssh_stream_write(link->stream, agent->data + link->uploaded, piece);
     link->uploaded += piece;
     link->silent_beats = 0;
+}
+
+/* A line with the size, then the agent as gzip. Most commands send no agent, and never need it. */
+static const struct buffer *packed_agent(struct fleet *fleet)
+{
+    if (fleet->packed_agent.size)
+        return &fleet->packed_agent;
+    z_stream stream = {.next_in = (Bytef *)fleet->agent.data, .avail_in = (uInt)fleet->agent.size};
+    /* With room for the worst case, zlib can only run out of memory. */
+    if (deflateInit2(&stream, GZIP_LEVEL, Z_DEFLATED, GZIP_WINDOW, MAX_MEM_LEVEL,
+                     Z_DEFAULT_STRATEGY) != Z_OK)
+        abort();
+    stream.avail_out = (uInt)deflateBound(&stream, stream.avail_in);
+    Bytef *packed = xcalloc(stream.avail_out, 1);
+    stream.next_out = packed;
+    deflate(&stream, Z_FINISH);
+    buffer_printf(&fleet->packed_agent, "%lu\n", stream.total_out);
+    buffer_append(&fleet->packed_agent, packed, stream.total_out);
+    deflateEnd(&stream);
+    free(packed);
+    return &fleet->packed_agent;
+}
+
+static void start_upload(struct node *node, bool has_gzip)
+{
+    struct fleet *fleet = node->fleet;
+    node->link->is_uploading = true;
+    node->link->upload = has_gzip ? packed_agent(fleet) : &fleet->agent;
+    fleet->agents_sent++;
+    bootstrap_send_more(node);
 }
 
 void bootstrap_blame(struct node *node, const char *what_happened)
@@ -136,13 +174,10 @@ bool bootstrap_hear(struct node *node, const char *data, size_t size)
         char *answer = xstrdup(text_trim(line + strlen(marker)));
         buffer_consume(heard, (size_t)(end + 1 - heard->data));
         bool is_ready = strcmp(answer, "ready") == 0;
-        if (strcmp(answer, "send") == 0 && !link->is_uploading) {
-            link->is_uploading = true;
-            node->fleet->agents_sent++;
-            bootstrap_send_more(node);
-        } else if (text_starts_with(answer, "system ") || strcmp(answer, "nowhere") == 0) {
+        if (text_starts_with(answer, "send") && !link->is_uploading)
+            start_upload(node, strcmp(answer, "send-gzip") == 0);
+        else if (text_starts_with(answer, "system ") || strcmp(answer, "nowhere") == 0)
             refuse(node, answer);
-        }
         free(answer);
         if (is_ready || link->state == LINK_CLOSED)
             return is_ready;

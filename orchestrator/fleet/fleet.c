@@ -154,6 +154,7 @@ void fleet_destroy(struct fleet *fleet)
     free(fleet->nodes);
     free(fleet->agent_name);
     buffer_release(&fleet->agent);
+    buffer_release(&fleet->packed_agent);
     free(fleet);
 }
 

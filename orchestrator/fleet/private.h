@@ -25,6 +25,7 @@ struct link {
     struct buffer greeting; /* what the login printed before the agent spoke */
     struct buffer complaints;
     bool is_uploading;
+    const struct buffer *upload; /* the agent, packed or plain */
     size_t uploaded;
 
     struct frame_splitter inbox;
@@ -52,6 +53,7 @@ struct fleet {
     double last_beat;
 
     struct buffer agent;
+    struct buffer packed_agent;
     struct digest_text agent_digest;
     char *agent_name;
     bool always_send_agent;
