@@ -1,3 +1,5 @@
+add_subdirectory(unit/analysis)
+add_subdirectory(unit/cli)
 add_subdirectory(unit/common)
 add_subdirectory(unit/config)
 add_subdirectory(unit/ssh)

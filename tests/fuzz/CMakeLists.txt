@@ -1,2 +1,5 @@
 add_fuzzer(cluster_file config)
 add_fuzzer(hostlist config)
+add_fuzzer(frames protocol)
+add_fuzzer(quoting protocol)
+add_fuzzer(records analysis)

@@ -1,5 +1,4 @@
 /* Any bytes give one line that names a place, or a cluster that keeps its header's promises. */
-#include <stdint.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -8,14 +7,7 @@
 #include "orchestrator/config/load.h"
 
 #define PATH "fuzz.ini"
-
-int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
-
-static void require(bool condition)
-{
-    if (!condition)
-        abort();
-}
+#include "fuzz.h"
 
 static void require_safe(const char *name)
 {

@@ -1,17 +1,9 @@
 /* Any text is refused, or expands to hosts that fold and expand again to the same hosts. */
-#include <stdint.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "config/hostlist.h"
-
-int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
-
-static void require(bool condition)
-{
-    if (!condition)
-        abort();
-}
+#include "fuzz.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {

@@ -1,7 +1,8 @@
-/* A folder for each test, as cmocka's state. */
+/* A folder for each test, as cmocka's state and as the current folder. */
 #pragma once
 
 #include <stdlib.h>
+#include <unistd.h>
 
 #include "common/files.h"
 #include "unit.h"
@@ -10,15 +11,15 @@
 
 static inline int make_scratch(void **state)
 {
-    char *folder = xstrdup("/tmp/ssh-test-XXXXXX");
+    char *folder = xstrdup("/tmp/unit-test-XXXXXX");
     *state = folder;
-    return mkdtemp(folder) ? 0 : -1;
+    return mkdtemp(folder) ? chdir(folder) : -1;
 }
 
 static inline int remove_scratch(void **state)
 {
     struct error error;
-    int result = tree_remove(*state, &error);
+    int result = chdir("/") < 0 ? -1 : tree_remove(*state, &error);
     free(*state);
     return result;
 }

@@ -1,0 +1,26 @@
+#include <stdlib.h>
+
+#include "common/buffer.h"
+#include "groups.h"
+#include "unit.h"
+
+void assert_findings(struct findings *findings, const char *expected, const char *words)
+{
+    struct buffer shown = {0};
+    for (size_t i = 0; i < findings->count; i++) {
+        char *hosts = string_list_join(&findings->items[i].hosts, ",");
+        buffer_printf(&shown, "%s%s[%s]", i ? " " : "", findings->items[i].id, hosts);
+        free(hosts);
+    }
+    assert_string_equal(buffer_text(&shown), expected);
+    assert_contains(findings->count ? findings->items[0].message : "", words);
+    buffer_release(&shown);
+    findings_release(findings);
+}
+
+int main(void)
+{
+    int failed = test_findings() + test_job_outcome() + test_network();
+    failed += test_untrusted() + test_verdict();
+    return failed > 0;
+}

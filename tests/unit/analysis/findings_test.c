@@ -1,0 +1,58 @@
+#include "groups.h"
+#include "unit.h"
+
+static void only_equal_findings_fold(UNUSED void **state)
+{
+    struct findings findings = {0};
+    findings_add(&findings, SEVERITY_ERROR, "hang", "b", "fix", "after %d s", 5);
+    findings_add(&findings, SEVERITY_ERROR, "hang", "c", "fix", "after 6 s");
+    findings_add(&findings, SEVERITY_ERROR, "hang", "d", "other fix", "after 5 s");
+    findings_add(&findings, SEVERITY_NOTE, "hang", "e", "fix", "after 5 s");
+    findings_add(&findings, SEVERITY_ERROR, "locked", "f", "fix", "after 5 s");
+    findings_add(&findings, SEVERITY_ERROR, "hang", "a", "fix", "after\n \033[31m5 s");
+    findings_add(&findings, SEVERITY_ERROR, "hang", "b", "fix", "after 5 s");
+    assert_findings(&findings, "hang[b,a] hang[c] hang[d] hang[e] locked[f]", "after 5 s");
+}
+
+static void merging_keeps_findings_without_a_host(UNUSED void **state)
+{
+    struct findings findings = {0};
+    struct findings more = {0};
+    findings_add(&findings, SEVERITY_ERROR, "hang", "a", "", "100%% stuck");
+    findings_add(&more, SEVERITY_ERROR, "locked", NULL, "", "held");
+    findings_add(&more, SEVERITY_ERROR, "hang", "b", "", "100%% stuck");
+    findings_merge(&findings, &more);
+    findings_release(&more);
+    assert_findings(&findings, "hang[a,b] locked[]", "100% stuck");
+}
+
+static void only_errors_of_access_leave_doubt(UNUSED void **state)
+{
+    static const struct {
+        enum severity severity;
+        const char *id;
+        bool is_error;
+        bool leaves_doubt;
+    } cases[] = {
+        {SEVERITY_ERROR, "ssh-auth", true, true},      {SEVERITY_ERROR, "locked", true, true},
+        {SEVERITY_ERROR, "rank-died", true, false},    {SEVERITY_WARNING, "ssh-auth", false, false},
+        {SEVERITY_UNKNOWN, "rank-died", false, false},
+    };
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        struct findings findings = {0};
+        findings_add(&findings, cases[i].severity, cases[i].id, "a", "", "message");
+        assert_int_equal(findings_have_error(&findings), cases[i].is_error);
+        assert_int_equal(findings_leave_doubt(&findings), cases[i].leaves_doubt);
+        findings_release(&findings);
+    }
+}
+
+int test_findings(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(only_equal_findings_fold),
+        cmocka_unit_test(merging_keeps_findings_without_a_host),
+        cmocka_unit_test(only_errors_of_access_leave_doubt),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}

@@ -1,0 +1,134 @@
+#include <signal.h>
+
+#include "analysis/job_outcome.h"
+#include "common/text.h"
+#include "groups.h"
+#include "unit.h"
+
+/* One rank on each of a, b and c, none of which has started. */
+static struct job_outcome job(enum job_ending ending, int mpirun_status)
+{
+    struct job_outcome outcome = {.ending = ending,
+                                  .mpirun_status = mpirun_status,
+                                  .seconds_allowed = 30,
+                                  .ranks = xcalloc(3, sizeof(*outcome.ranks)),
+                                  .rank_count = 3};
+    text_split("a b c", " ", &outcome.hosts);
+    return outcome;
+}
+
+/* Ranks end in the order of the calls. SIGTERM stands for mpirun stopping the rank. */
+static void end_rank(struct job_outcome *outcome, size_t rank, int status, const char *words)
+{
+    size_t order = 1;
+    for (size_t i = 0; i < outcome->rank_count; i++)
+        order += outcome->ranks[i].end_order > 0;
+    outcome->ranks[rank] = (struct rank_outcome){.host = outcome->hosts.items[rank],
+                                                 .end_order = order,
+                                                 .status = status,
+                                                 .signal = status > 128 ? status - 128 : 0,
+                                                 .told_to_stop = status == 128 + SIGTERM};
+    buffer_append_text(&outcome->ranks[rank].last_words, words);
+}
+
+static void assert_diagnosis(struct job_outcome *outcome, const char *expected, const char *words)
+{
+    struct findings findings = {0};
+    job_diagnose(outcome, "logs", &findings);
+    assert_findings(&findings, expected, words);
+    job_outcome_release(outcome);
+}
+
+static void success_needs_every_rank_whatever_mpirun_says(UNUSED void **state)
+{
+    for (size_t ended = 2; ended <= 3; ended++) {
+        struct job_outcome outcome = job(JOB_EXITED, 0);
+        for (size_t rank = 0; rank < ended; rank++)
+            end_rank(&outcome, rank, 0, "");
+        assert_int_equal(job_succeeded(&outcome), ended == 3);
+        assert_diagnosis(&outcome, ended == 3 ? "" : "launch-failed[a]",
+                         ended == 3 ? "" : "without every rank");
+    }
+}
+
+static void a_killed_rank_is_blamed_before_those_that_noticed(UNUSED void **state)
+{
+    struct job_outcome outcome = job(JOB_EXITED, 1);
+    end_rank(&outcome, 0, 1, "nccl-bench: the peer closed the connection\n");
+    end_rank(&outcome, 1, 128 + SIGTERM, "");
+    end_rank(&outcome, 2, 128 + SIGKILL, "");
+    assert_diagnosis(&outcome, "rank-died[c]", "rank 2 was killed by signal 9");
+}
+
+static void a_rank_with_a_reason_is_blamed_before_an_earlier_one(UNUSED void **state)
+{
+    struct job_outcome outcome = job(JOB_EXITED, 1);
+    end_rank(&outcome, 0, 128 + SIGABRT, "");
+    end_rank(&outcome, 1, 1, "nccl-bench: out of memory\nMPI_ABORT was invoked\n-----\n");
+    assert_diagnosis(&outcome, "rank-died[b]", "status 1: nccl-bench: out of memory");
+}
+
+static void of_equal_suspects_the_first_to_end_is_blamed(UNUSED void **state)
+{
+    struct job_outcome outcome = job(JOB_EXITED, 1);
+    end_rank(&outcome, 2, 3, "starting\nbad input\n*****\n");
+    end_rank(&outcome, 0, 3, "lost a peer\n");
+    assert_diagnosis(&outcome, "rank-died[c]", "status 3: bad input");
+}
+
+static void a_known_symptom_names_every_host_that_has_it(UNUSED void **state)
+{
+    static const char words[] = "x: error while loading shared libraries: libz.so.1\nmore\n";
+    struct job_outcome outcome = job(JOB_EXITED, 127);
+    end_rank(&outcome, 2, 127, words);
+    end_rank(&outcome, 0, 127, words);
+    end_rank(&outcome, 1, 128 + SIGTERM, "");
+    assert_diagnosis(&outcome, "library-missing[a,c]", "libz.so.1");
+}
+
+static void a_hang_names_the_hosts_that_were_awaited(UNUSED void **state)
+{
+    struct job_outcome outcome = job(JOB_TIMED_OUT, 1);
+    end_rank(&outcome, 0, 0, "");
+    end_rank(&outcome, 1, 128 + SIGTERM, "");
+    outcome.ranks[2].host = "c";
+    assert_diagnosis(&outcome, "hang[b,c]", "still running after 30 s");
+
+    outcome = job(JOB_NEVER_STARTED, 1);
+    outcome.ranks[0].host = "a";
+    assert_diagnosis(&outcome, "hang[b,c]", "had not started after 30 s");
+}
+
+static void open_mpis_own_failures_quote_it(UNUSED void **state)
+{
+    struct job_outcome outcome = job(JOB_EXITED, 1);
+    buffer_append_text(&outcome.mpirun_words, "-----\nThere are not enough slots\navailable\n");
+    assert_diagnosis(&outcome, "mpi-slots[a]", "failed: There are not enough slots available");
+
+    outcome = job(JOB_DAEMON_FAILED, 1);
+    outcome.daemon_host = "b";
+    buffer_append_text(&outcome.daemon_words, "orted: not found\n");
+    assert_diagnosis(&outcome, "launch-failed[b]", "orted: not found");
+}
+
+static void a_job_that_was_cut_short_blames_no_rank(UNUSED void **state)
+{
+    struct job_outcome outcome = job(JOB_CUT_SHORT, 0);
+    end_rank(&outcome, 0, 1, "lost a peer\n");
+    assert_diagnosis(&outcome, "", "");
+}
+
+int test_job_outcome(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(success_needs_every_rank_whatever_mpirun_says),
+        cmocka_unit_test(a_killed_rank_is_blamed_before_those_that_noticed),
+        cmocka_unit_test(a_rank_with_a_reason_is_blamed_before_an_earlier_one),
+        cmocka_unit_test(of_equal_suspects_the_first_to_end_is_blamed),
+        cmocka_unit_test(a_known_symptom_names_every_host_that_has_it),
+        cmocka_unit_test(a_hang_names_the_hosts_that_were_awaited),
+        cmocka_unit_test(open_mpis_own_failures_quote_it),
+        cmocka_unit_test(a_job_that_was_cut_short_blames_no_rank),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
