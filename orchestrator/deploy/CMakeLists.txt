@@ -1,3 +1,4 @@
 add_module(deploy
-    SOURCES env_script.c environment.c keys.c network.c prefix.c source.c survey.c transfer.c unpack.c
+    SOURCES env_script.c environment.c keys.c locks.c network.c prefix.c removal.c source.c
+        survey.c transfer.c unpack.c
     LIBRARIES fleet PkgConfig::ARCHIVE)

@@ -1,6 +1,7 @@
 add_executable(nccl-agent
-    facts.c find_mpi.c home_files.c job.c main.c marked_file.c place_files.c prefix.c processes.c
-    rank.c reach.c serve.c supervisor.c tasks.c tree_assemble.c tree_receive.c tree_sync.c)
+    claim.c facts.c find_mpi.c home_files.c job.c lock.c main.c marked_file.c place_files.c
+    prefix.c processes.c rank.c reach.c serve.c supervisor.c tasks.c tree_assemble.c tree_receive.c
+    tree_sync.c)
 target_link_libraries(nccl-agent PRIVATE protocol_portable)
 
 # Static, to run on any distribution; stripped, since it is uploaded to every host.

@@ -11,6 +11,7 @@
 #include "common/files.h"
 #include "common/sha256.h"
 #include "common/text.h"
+#include "processes.h"
 
 #define MARK_START "nccl-orchestrate:"
 
@@ -119,18 +120,22 @@ static int open_locked(const char *path, bool may_create, unsigned *made)
     }
 }
 
+static int remove_made(const char *path, unsigned made)
+{
+    if ((made & MADE_FILE) && unlink(path) < 0)
+        return -1;
+    char *folder = path_parent(path);
+    if (made & MADE_FOLDER)
+        rmdir(folder);
+    free(folder);
+    return 0;
+}
+
 static int rewrite(const char *path, int fd, struct edit *edit, struct error *error)
 {
     buffer_append(&edit->kept, edit->added.data, edit->added.size);
-    if (edit->kept.size == 0 && (edit->made & MADE_FILE)) {
-        if (unlink(path) < 0)
-            return error_errno(error, "cannot remove %s", path);
-        char *folder = path_parent(path);
-        if (edit->made & MADE_FOLDER)
-            rmdir(folder);
-        free(folder);
-        return 0;
-    }
+    if (edit->kept.size == 0 && (edit->made & MADE_FILE))
+        return remove_made(path, edit->made) < 0 ? error_errno(error, "cannot remove %s", path) : 0;
     struct stat status;
     char *target = realpath(path, NULL); /* a link stays a link */
     int result =
@@ -161,41 +166,56 @@ static int read_and_plan(const struct marked_file *file, struct edit *edit, stru
     return 0;
 }
 
+/* A host that shares the home wrote our lines first, not knowing what we had made for them. */
+static int plan_note(const struct marked_file *file, unsigned made, struct edit *edit,
+                     struct error *error)
+{
+    struct marked_file noting = {.path = file->path, .mark = file->mark};
+    string_list_addf(&noting.wanted, "# %s", file->mark);
+    buffer_release(&edit->kept);
+    *edit = (struct edit){.made = made};
+    int result = read_and_plan(&noting, edit, error);
+    string_list_release(&noting.wanted);
+    return result;
+}
+
+static int apply(const struct marked_file *file, bool adds, struct error *error)
+{
+    unsigned made = 0;
+    finish_despite_stop();
+    int fd = open_locked(file->path, adds, &made);
+    if (fd < 0 && errno == ENOENT && !adds)
+        return 0;
+    struct edit edit = {.made = made};
+    int result = fd < 0 ? error_errno(error, "cannot write %s", file->path)
+                        : read_and_plan(file, &edit, error);
+    if (result == 0 && made && !edit.added.size)
+        result = plan_note(file, made, &edit, error);
+    if (result == 0)
+        result = edit.removes ? rewrite(file->path, fd, &edit, error)
+                              : append(file->path, fd, &edit, error);
+    /* No line records what was made, so nothing would remove it later. */
+    if (result < 0 && (fd < 0 || lseek(fd, 0, SEEK_END) == 0))
+        remove_made(file->path, made);
+    if (fd >= 0)
+        close(fd);
+    buffer_release(&edit.kept);
+    buffer_release(&edit.added);
+    return result;
+}
+
 int marked_file_update(struct task_call *call, const struct marked_file *file,
                        const char *description, struct error *error)
 {
     struct edit preview = {0};
     if (read_and_plan(file, &preview, error) < 0)
         return -1;
-    if (!preview.removes && !preview.added.size)
+    bool adds = preview.added.size;
+    buffer_release(&preview.kept);
+    buffer_release(&preview.added);
+    if (!preview.removes && !adds)
         return 0;
     enum change_action action = preview.removes ? CHANGE_UPDATE : CHANGE_ADD;
-    task_change(call, preview.added.size ? action : CHANGE_REMOVE, "%s", description);
-    if (file->dry_run)
-        return 0;
-
-    struct edit edit = {0};
-    int fd = open_locked(file->path, preview.added.size > 0, &edit.made);
-    if (fd < 0)
-        return errno == ENOENT && !preview.added.size
-                   ? 0
-                   : error_errno(error, "cannot write %s", file->path);
-    unsigned made_now = edit.made;
-    int result = read_and_plan(file, &edit, error);
-    if (result == 0 && made_now != 0 && !edit.added.size) {
-        /* A host that shares the home wrote first, not knowing what we had made: say so. */
-        struct marked_file noting = *file;
-        struct string_list lines = {0};
-        string_list_addf(&lines, "# %s", file->mark);
-        noting.wanted = lines;
-        noting.outdated = (struct string_list){0};
-        edit = (struct edit){.made = made_now};
-        result = read_and_plan(&noting, &edit, error);
-        string_list_release(&lines);
-    }
-    if (result == 0)
-        result = edit.removes ? rewrite(file->path, fd, &edit, error)
-                              : append(file->path, fd, &edit, error);
-    close(fd);
-    return result;
+    task_change(call, adds ? action : CHANGE_REMOVE, "%s", description);
+    return file->dry_run ? 0 : apply(file, adds, error);
 }

@@ -4,6 +4,7 @@
 #include <sys/stat.h>
 
 #include "common/files.h"
+#include "processes.h"
 #include "tasks.h"
 
 enum {
@@ -52,6 +53,7 @@ int task_place_files(struct task_call *call, struct error *error)
 {
     bool dry_run = wire_get_u8(&call->arguments);
     int result = 0;
+    finish_despite_stop();
     while (result == 0 && wire_more(&call->arguments)) {
         const char *description = wire_get_text(&call->arguments);
         char *path = xformat("%s/%s", call->site->prefix, wire_get_text(&call->arguments));

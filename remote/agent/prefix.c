@@ -2,33 +2,22 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/file.h>
 #include <sys/stat.h>
-#include <sys/statvfs.h>
 #include <unistd.h>
 
-#include "common/clock.h"
 #include "common/files.h"
 #include "common/text.h"
+#include "processes.h"
 
-/* Holds a line "made PATH" for each folder that did not exist before we came. */
+/*
+ * Holds what removal must undo: a line "made PATH" for each folder that did not exist before we
+ * came, or "mode OCTAL" for a prefix that did.
+ */
 #define MARKER ".nccl-orchestrate"
-#define OTHER_PREFIX "; choose another with [cluster] prefix"
-
-/* Long enough for the agent of a controller that has just been killed to notice. */
-enum {
-    LOCK_GRACE_SECONDS = 3
-};
-
-enum prefix_state {
-    PREFIX_ABSENT,
-    PREFIX_EMPTY,
-    PREFIX_OURS,
-    PREFIX_FOREIGN,
-};
+#define MADE "made "
+#define MODE "mode "
 
 char *prefix_host_folder(const struct site *site)
 {
@@ -42,7 +31,22 @@ static bool same_file(const struct stat *status, const char *path)
            other.st_ino == status->st_ino;
 }
 
-static int inspect(const struct site *site, struct error *error)
+/* Only a folder that once had our marker is given an agent and the hosts' folders. */
+static bool has_our_layout(const char *prefix, const struct string_list *names)
+{
+    char *folder = xformat("%s/bin", prefix);
+    struct string_list programs = {0};
+    struct error ignored;
+    folder_list(folder, &programs, &ignored);
+    bool is_ours = programs.count && string_list_contains(names, "hosts");
+    for (size_t i = 0; i < programs.count; i++)
+        is_ours &= text_starts_with(programs.items[i], KEPT_AGENT_START);
+    string_list_release(&programs);
+    free(folder);
+    return is_ours;
+}
+
+int prefix_inspect(const struct site *site, struct error *error)
 {
     struct stat status;
     if (stat(site->prefix, &status) < 0)
@@ -64,30 +68,11 @@ static int inspect(const struct site *site, struct error *error)
     char *marker = xformat("%s/" MARKER, site->prefix);
     if (names.count && access(marker, F_OK) == 0)
         state = PREFIX_OURS;
+    else if (names.count && has_our_layout(site->prefix, &names))
+        state = PREFIX_UNMARKED;
     free(marker);
     string_list_release(&names);
     return state;
-}
-
-static int check_filesystem(const char *prefix, struct error *error)
-{
-    char *nearest = xstrdup(prefix);
-    struct statvfs filesystem = {0};
-    while (statvfs(nearest, &filesystem) < 0 && strcmp(nearest, "/") != 0) {
-        char *parent = path_parent(nearest);
-        free(nearest);
-        nearest = parent;
-    }
-    int result = 0;
-    if (filesystem.f_flag & (ST_NOEXEC | ST_RDONLY))
-        result = error_set(error, "the prefix %s is on a filesystem mounted %s" OTHER_PREFIX,
-                           prefix, filesystem.f_flag & ST_RDONLY ? "read-only" : "noexec");
-    else if (strcmp(nearest, prefix) != 0 && access(nearest, W_OK) < 0)
-        result =
-            error_set(error, "the prefix %s cannot be made, as %s is not writable" OTHER_PREFIX,
-                      prefix, nearest);
-    free(nearest);
-    return result;
 }
 
 /* Whether another cluster made this parent for its prefix; the last to leave removes it. */
@@ -102,7 +87,7 @@ static bool made_by_neighbour(const char *folder)
         file_read(marker, 65536, &markers, &ignored);
         free(marker);
     }
-    char *line = xformat("made %s\n", folder);
+    char *line = xformat(MADE "%s\n", folder);
     bool made = strstr(buffer_text(&markers), line);
     free(line);
     buffer_release(&markers);
@@ -117,134 +102,70 @@ static int make_recording(const char *path, struct buffer *record, struct error 
     if (access(parent, F_OK) < 0)
         result = make_recording(parent, record, error);
     else if (made_by_neighbour(parent))
-        buffer_printf(record, "made %s\n", parent);
+        buffer_printf(record, MADE "%s\n", parent);
     free(parent);
     if (result == 0 && mkdir(path, 0700) < 0 && errno != EEXIST)
         return error_errno(error, "cannot make the folder %s", path);
-    buffer_printf(record, "made %s\n", path);
+    buffer_printf(record, MADE "%s\n", path);
     return result;
 }
 
-static int make_prefix(const char *prefix, bool is_absent, struct error *error)
+/* With the record lost, the likely case: we made the prefix, and the default's parent. */
+static void guess_record(const char *prefix, struct buffer *record)
 {
-    struct buffer record = {0};
-    if (is_absent && make_recording(prefix, &record, error) < 0)
-        return -1;
+    char *parent = path_parent(prefix);
+    if (strcmp(path_name(parent), "nccl-orchestrate") == 0)
+        buffer_printf(record, MADE "%s\n", parent);
+    buffer_printf(record, MADE "%s\n", prefix);
+    free(parent);
+}
+
+static void undo_record(const char *prefix, const struct buffer *record)
+{
+    struct string_list lines = {0};
+    text_split(buffer_text(record), "\n", &lines);
+    string_list_sort(&lines);
+    for (size_t i = lines.count; i-- > 0;) {
+        if (text_starts_with(lines.items[i], MADE))
+            rmdir(lines.items[i] + strlen(MADE));
+        else if (text_starts_with(lines.items[i], MODE))
+            chmod(prefix, (mode_t)strtoul(lines.items[i] + strlen(MODE), NULL, 8));
+    }
+    string_list_release(&lines);
+}
+
+static int write_marker(const char *prefix, const struct buffer *record, struct error *error)
+{
     char *marker = xformat("%s/" MARKER, prefix);
     int fd = open(marker, O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0600);
-    int result = fd < 0 || write_all(fd, record.data, record.size) < 0
-                     ? error_errno(error, "cannot write %s", marker)
-                     : 0;
+    int result = 0;
+    if (fd < 0 || write_all(fd, record->data, record->size) < 0)
+        result = error_errno(error, "cannot write %s", marker);
+    if (result < 0 && fd >= 0 && lseek(fd, 0, SEEK_END) == 0)
+        unlink(marker);
     if (fd >= 0)
         close(fd);
     free(marker);
+    return result;
+}
+
+int prefix_make(const char *prefix, enum prefix_state state, struct error *error)
+{
+    struct buffer record = {0};
+    struct stat status;
+    int result = 0;
+    if (state == PREFIX_ABSENT)
+        result = make_recording(prefix, &record, error);
+    else if (state == PREFIX_UNMARKED)
+        guess_record(prefix, &record);
+    else if (stat(prefix, &status) == 0 && (status.st_mode & 07777) != 0700)
+        buffer_printf(&record, MODE "%o\n", status.st_mode & 07777);
+    if (result == 0)
+        result = write_marker(prefix, &record, error);
+    if (result < 0)
+        undo_record(prefix, &record);
     buffer_release(&record);
     return result;
-}
-
-static int keep_agent(const char *prefix, const char *name, struct error *error)
-{
-    struct buffer program = {0};
-    struct string_list names = {0};
-    char *folder = xformat("%s/bin", prefix);
-    char *path = xformat("%s/%s", folder, name);
-    int result = -1;
-    if (file_read("/proc/self/exe", 64 << 20, &program, error) == 0 &&
-        folder_make(folder, 0700, error) == 0 && folder_list(folder, &names, error) == 0)
-        result = file_replace(path, program.data, program.size, 0700, error);
-    for (size_t i = 0; i < names.count && result == 0; i++) {
-        if (!text_starts_with(names.items[i], "nccl-agent-") ||
-            text_starts_with(names.items[i], name))
-            continue;
-        char *outdated = xformat("%s/%s", folder, names.items[i]);
-        unlink(outdated);
-        free(outdated);
-    }
-    free(folder);
-    free(path);
-    return result;
-}
-
-/* Arguments: u8 dry run; the name to keep this agent under, or "" if it is kept already. */
-int task_claim(struct task_call *call, struct error *error)
-{
-    const char *prefix = call->site->prefix;
-    bool dry_run = wire_get_u8(&call->arguments);
-    const char *agent_name = wire_get_text(&call->arguments);
-    int state = inspect(call->site, error);
-    if (state < 0 || state == PREFIX_FOREIGN || check_filesystem(prefix, error) < 0)
-        return -1;
-
-    struct stat status;
-    if (state != PREFIX_OURS)
-        task_change(call, CHANGE_ADD, "prefix");
-    else if (stat(prefix, &status) == 0 && (status.st_mode & 077))
-        task_change(call, CHANGE_UPDATE, "prefix (to make it private)");
-    if (*agent_name)
-        task_change(call, CHANGE_ADD, "nccl-agent");
-    if (dry_run || call->output.size == 0)
-        return 0;
-    if (state != PREFIX_OURS && make_prefix(prefix, state == PREFIX_ABSENT, error) < 0)
-        return -1;
-    if (chmod(prefix, 0700) < 0)
-        return error_errno(error, "cannot make %s private", prefix);
-    return *agent_name ? keep_agent(prefix, agent_name, error) : 0;
-}
-
-/* Returns the locked descriptor; else -1, with errno EWOULDBLOCK if it was held throughout. */
-static int lock_within(const char *path, double seconds, struct error *error)
-{
-    int fd = open(path, O_RDWR | O_CREAT | O_CLOEXEC, 0600);
-    if (fd < 0)
-        return error_errno(error, "cannot open %s", path);
-    double deadline = clock_seconds() + seconds;
-    while (flock(fd, LOCK_EX | LOCK_NB) < 0) {
-        if (errno == ENOSYS || errno == ENOLCK || errno == EOPNOTSUPP)
-            break; /* a filesystem without locks: the controller's own lock has to do */
-        if (errno != EWOULDBLOCK || clock_seconds() > deadline)
-            return error_errno(error, "cannot lock %s", path);
-        task_still_working();
-        usleep(20000);
-    }
-    return fd;
-}
-
-int lock_wait(const char *path, struct error *error)
-{
-    return lock_within(path, 24 * 3600, error) < 0 ? -1 : 0;
-}
-
-/* Arguments: who is asking. Outputs a byte once it holds the lock, and holds it until input ends.
- */
-int task_lock(struct task_call *call, struct error *error)
-{
-    const char *holder = wire_get_text(&call->arguments);
-    int state = inspect(call->site, error);
-    if (state < 0)
-        return -1;
-    if (state == PREFIX_OURS) {
-        char *folder = prefix_host_folder(call->site);
-        char *path = xformat("%s/lock", folder);
-        int fd = folder_make(folder, 0700, error) < 0
-                     ? -1
-                     : lock_within(path, LOCK_GRACE_SECONDS, error);
-        struct buffer other = {0};
-        if (fd < 0 && errno == EWOULDBLOCK && file_read(path, 512, &other, error) == 0) {
-            call->failure = TASK_LOCKED;
-            error_format(error, "locked by %s", other.size ? other.data : "another command");
-        }
-        free(folder);
-        free(path);
-        if (fd < 0)
-            return -1;
-        /* Only a courtesy to the next comer: a full disk must not keep destroy out. */
-        if (ftruncate(fd, 0) == 0)
-            write_all(fd, holder, strlen(holder));
-    }
-    char byte;
-    write_all(STDOUT_FILENO, "L", 1);
-    read_full(STDIN_FILENO, &byte, 1);
-    return 0;
 }
 
 static int empty_prefix(const char *prefix, const char *marker, struct error *error)
@@ -260,6 +181,7 @@ static int empty_prefix(const char *prefix, const char *marker, struct error *er
     }
     string_list_release(&names);
     /* The marker goes last, so that an interrupted removal can be finished. */
+    finish_despite_stop();
     return result < 0 ? -1 : tree_remove(marker, error);
 }
 
@@ -268,8 +190,8 @@ int task_remove_prefix(struct task_call *call, struct error *error)
 {
     const char *prefix = call->site->prefix;
     bool dry_run = wire_get_u8(&call->arguments);
-    int state = inspect(call->site, error);
-    if (state != PREFIX_OURS)
+    int state = prefix_inspect(call->site, error);
+    if (state != PREFIX_OURS && state != PREFIX_UNMARKED)
         return state < 0 ? -1 : 0;
     task_change(call, CHANGE_REMOVE, "prefix");
     if (dry_run)
@@ -277,14 +199,14 @@ int task_remove_prefix(struct task_call *call, struct error *error)
 
     char *marker = xformat("%s/" MARKER, prefix);
     struct buffer record = {0};
-    struct string_list lines = {0};
-    file_read(marker, 16 << 20, &record, error);
+    if (state == PREFIX_UNMARKED)
+        guess_record(prefix, &record);
+    else
+        file_read(marker, 16 << 20, &record, error);
     int result = empty_prefix(prefix, marker, error);
-    text_split(buffer_text(&record), "\n", &lines);
-    string_list_sort(&lines);
-    for (size_t i = lines.count; i-- > 0;)
-        if (text_starts_with(lines.items[i], "made "))
-            rmdir(lines.items[i] + strlen("made "));
+    if (result == 0)
+        undo_record(prefix, &record);
+    buffer_release(&record);
     free(marker);
     return result;
 }

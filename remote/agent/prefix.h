@@ -3,6 +3,23 @@
 
 #include "tasks.h"
 
+#define KEPT_AGENT_START "nccl-agent-"
+#define OTHER_PREFIX "; choose another with [cluster] prefix"
+
+enum prefix_state {
+    PREFIX_ABSENT,
+    PREFIX_EMPTY,
+    PREFIX_UNMARKED, /* ours, but the marker has been deleted */
+    PREFIX_OURS,
+    PREFIX_FOREIGN,
+};
+
+/* Returns a prefix_state, or -1. For PREFIX_FOREIGN, `error` says why it is. */
+int prefix_inspect(const struct site *site, struct error *error);
+
+/* Makes the prefix ours, from a state that allows it. A failure leaves nothing behind. */
+int prefix_make(const char *prefix, enum prefix_state state, struct error *error);
+
 /* PREFIX/hosts/NAME, this host's own folder. */
 NEVER_NULL char *prefix_host_folder(const struct site *site);
 

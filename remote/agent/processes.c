@@ -31,6 +31,11 @@ void signals_restore(void)
     sigprocmask(SIG_SETMASK, &none, NULL);
 }
 
+void finish_despite_stop(void)
+{
+    signal(SIGTERM, SIG_IGN);
+}
+
 static pid_t parent_of(const char *pid)
 {
     char *path = xformat("/proc/%s/stat", pid);

@@ -11,6 +11,9 @@ int exit_status_of(int wait_status);
 /* Unblocks every signal and gives it its default action. */
 void signals_restore(void);
 
+/* For a short write that must not stay half done: a stopped task has a moment before SIGKILL. */
+void finish_despite_stop(void);
+
 /* Signals this process's children, except `spared`. */
 void children_signal(int signal, pid_t spared);
 
