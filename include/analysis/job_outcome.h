@@ -29,6 +29,7 @@ struct job_outcome {
     const char *daemon_host;
     struct buffer daemon_words;
     struct string_list hosts;
+    struct string_list mpi_names; /* what mpirun calls each of them */
     struct rank_outcome *ranks;
     size_t rank_count;
 };

@@ -1,6 +1,7 @@
 #include "analysis/job_outcome.h"
 
 #include <signal.h>
+#include <stdint.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -62,28 +63,32 @@ static char *telling_line(const struct buffer *words)
     return line;
 }
 
-/*
- * How likely the rank is to be the cause, and no victim. One that a signal ended on its own comes
- * first, then one whose benchmark gave a reason, then any that mpirun did not stop.
- */
-static int suspicion(const struct rank_outcome *rank)
+/* How likely a rank is to be the cause, and no victim. */
+enum suspicion {
+    SUSPICION_NONE,
+    SUSPICION_FAILED,    /* without being told to stop */
+    SUSPICION_EXPLAINED, /* the benchmark gave a reason */
+    SUSPICION_KILLED,    /* by a signal that no lost peer explains */
+};
+
+static enum suspicion suspicion(const struct rank_outcome *rank)
 {
     if (!rank->end_order || !rank->status)
-        return 0;
+        return SUSPICION_NONE;
     if (rank->signal && rank->signal != SIGPIPE && rank->signal != SIGABRT && !rank->told_to_stop)
-        return 3;
+        return SUSPICION_KILLED;
     if (strstr(buffer_text(&rank->last_words), "nccl-bench: "))
-        return 2;
-    return rank->told_to_stop ? 0 : 1;
+        return SUSPICION_EXPLAINED;
+    return rank->told_to_stop ? SUSPICION_NONE : SUSPICION_FAILED;
 }
 
 static const struct rank_outcome *find_culprit(const struct job_outcome *outcome)
 {
     const struct rank_outcome *culprit = NULL;
-    int highest = 0;
+    enum suspicion highest = SUSPICION_NONE;
     for (size_t i = 0; i < outcome->rank_count; i++) {
         const struct rank_outcome *rank = &outcome->ranks[i];
-        int level = suspicion(rank);
+        enum suspicion level = suspicion(rank);
         if (level > highest ||
             (culprit && level == highest && rank->end_order < culprit->end_order)) {
             culprit = rank;
@@ -152,24 +157,79 @@ static void blame_silence(const struct job_outcome *outcome, const char *logs,
     free(fix);
 }
 
+/* Open MPI wraps its messages over lines, between rules of dashes. */
+static char *unwrap(const struct buffer *words, size_t limit)
+{
+    struct string_list lines = {0};
+    struct buffer text = {0};
+    text_split(buffer_text(words), "\n", &lines);
+    for (size_t i = 0; i < lines.count; i++) {
+        const char *line = lines.items[i];
+        /* mpirun loses a harmless race with an rsh agent as quick as ours. */
+        if (line[strspn(line, "-")] && !strstr(line, "Warning: setpgid("))
+            buffer_printf(&text, "%s ", line);
+    }
+    char *unwrapped = untrusted_to_line(buffer_text(&text), limit);
+    buffer_release(&text);
+    string_list_release(&lines);
+    return unwrapped;
+}
+
+static const char *after(const char *text, const char *part)
+{
+    const char *found = text ? strstr(text, part) : NULL;
+    return found ? found + strlen(part) : NULL;
+}
+
+static const char *host_called(const struct job_outcome *outcome, const char *text)
+{
+    size_t size = strcspn(text, " ");
+    for (size_t i = 0; i < outcome->mpi_names.count; i++) {
+        const char *name = outcome->mpi_names.items[i];
+        if (strlen(name) == size && strncmp(name, text, size) == 0)
+            return outcome->hosts.items[i];
+    }
+    return NULL;
+}
+
+/* A killed daemon or rank's wrapper reports nothing, so mpirun is the only witness. */
+static bool blame_vanished(const struct job_outcome *outcome, const char *read_logs,
+                           struct findings *findings)
+{
+    char *said = unwrap(&outcome->mpirun_words, outcome->mpirun_words.size * 2);
+    const char *daemon = after(after(said, "Remote daemon:"), " on node ");
+    const char *killed = after(said, "noticed that process rank ");
+    size_t rank = killed ? strtoul(killed, NULL, 10) : SIZE_MAX;
+    const char *host = NULL;
+    if (daemon && (host = host_called(outcome, daemon)))
+        findings_add(findings, SEVERITY_ERROR, "launch-failed", host, read_logs,
+                     "Open MPI's daemon was killed, or lost its connection to %s",
+                     outcome->hosts.items[0]);
+    else if (rank < outcome->rank_count && (host = outcome->ranks[rank].host))
+        findings_add(findings, SEVERITY_ERROR, "rank-died", host, read_logs,
+                     "rank %zu was killed from outside", rank);
+    free(said);
+    return host;
+}
+
 static void blame_launcher(const char *host, const char *what, const struct buffer *words,
                            const char *read_logs, struct findings *findings)
 {
-    /* Open MPI wraps its messages over lines, between rules of dashes. */
-    const char *text = buffer_text(words);
-    char *cause = untrusted_to_line(text + strspn(text, "-\n"), 300);
-    const struct symptom *symptom = find_symptom(text);
+    char *cause = unwrap(words, 300);
+    const struct symptom *symptom = find_symptom(buffer_text(words));
     findings_add(findings, SEVERITY_ERROR, symptom ? symptom->id : "launch-failed", host,
                  symptom ? symptom->fix : read_logs, "%s%s%s", what, *cause ? ": " : "", cause);
     free(cause);
 }
 
-void job_diagnose(const struct job_outcome *outcome, const char *logs, struct findings *findings)
+static void blame(const struct job_outcome *outcome, const char *logs, const char *read_logs,
+                  struct findings *findings)
 {
-    if (job_succeeded(outcome) || outcome->ending == JOB_CUT_SHORT)
-        return;
-    char *read_logs = xformat("see the logs in %s", logs);
     const struct rank_outcome *culprit = find_culprit(outcome);
+    bool may_be_victim = !culprit || suspicion(culprit) < SUSPICION_KILLED;
+    if (outcome->ending == JOB_EXITED && may_be_victim &&
+        blame_vanished(outcome, read_logs, findings))
+        return;
     if (culprit && (outcome->ending == JOB_EXITED || !culprit->told_to_stop))
         blame_ranks(outcome, culprit, read_logs, findings);
     else if (outcome->ending == JOB_DAEMON_FAILED)
@@ -181,6 +241,14 @@ void job_diagnose(const struct job_outcome *outcome, const char *logs, struct fi
         blame_launcher(outcome->hosts.items[0],
                        outcome->mpirun_status ? "mpirun failed" : "mpirun ended without every rank",
                        &outcome->mpirun_words, read_logs, findings);
+}
+
+void job_diagnose(const struct job_outcome *outcome, const char *logs, struct findings *findings)
+{
+    if (job_succeeded(outcome) || outcome->ending == JOB_CUT_SHORT)
+        return;
+    char *read_logs = xformat("see the logs in %s", logs);
+    blame(outcome, logs, read_logs, findings);
     free(read_logs);
 }
 
@@ -192,5 +260,6 @@ void job_outcome_release(struct job_outcome *outcome)
     buffer_release(&outcome->mpirun_words);
     buffer_release(&outcome->daemon_words);
     string_list_release(&outcome->hosts);
+    string_list_release(&outcome->mpi_names);
     *outcome = (struct job_outcome){0};
 }

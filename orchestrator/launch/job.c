@@ -252,6 +252,7 @@ void job_run(struct operation *operation, const struct job *job, struct job_outc
         supervision.shares[i] = (struct share){&supervision, job->nodes[i],
                                                .mpi_name = mpirun_host_name(operation, job, i)};
         string_list_add(&outcome->hosts, job->nodes[i]->host->name);
+        string_list_add(&outcome->mpi_names, supervision.shares[i].mpi_name);
     }
     start_share(&supervision.shares[0], NULL);
     fleet_wait(operation->fleet, is_over, &supervision);

@@ -9,7 +9,8 @@
 
 enum {
     MAX_LOG = 64 << 20,
-    KEPT_IN_MEMORY = 2048,
+    KEPT_HEAD = 8192,
+    KEPT_DIAGNOSTICS = 2048,
     MAX_LINE = 64 << 10,
     MAX_RECORD = 16 << 20,
 };
@@ -19,7 +20,7 @@ static const int stream_fds[] = {STDOUT_FILENO, STDERR_FILENO, JOB_RECORDS_FD};
 void log_write(struct log *log, const char *data, size_t size)
 {
     static const char notice[] = "\n[nccl-orchestrate: the rest was dropped; a log holds 64 MiB]\n";
-    buffer_append_capped(&log->head, data, size, KEPT_IN_MEMORY);
+    buffer_append_capped(&log->head, data, size, KEPT_HEAD);
     if (log->size > MAX_LOG)
         return;
     log->size += size;
@@ -62,7 +63,7 @@ void rank_output_take(struct rank_output *output, uint8_t report, const char *da
     if (report == JOB_RANK_DIAGNOSTICS) {
         struct buffer *last = &output->last_diagnostics;
         buffer_append(last, data, size);
-        buffer_consume(last, last->size > KEPT_IN_MEMORY ? last->size - KEPT_IN_MEMORY : 0);
+        buffer_consume(last, last->size > KEPT_DIAGNOSTICS ? last->size - KEPT_DIAGNOSTICS : 0);
     }
     struct buffer *lines = &output->partial_lines[stream];
     const char *last_newline = memrchr(data, '\n', size);
