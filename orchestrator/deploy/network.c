@@ -73,6 +73,8 @@ static void start_listeners(struct fleet *fleet, struct probe *probe)
 static bool ask_connect(struct node *node, struct buffer *arguments, void *context)
 {
     const struct probe *probe = context;
+    if (!probe->by_node[node->index])
+        return false;
     bool is_first = probe->by_node[node->index] == probe->peers;
     wire_put_u32(arguments, CONNECT_MS);
     for (size_t i = 0; i < (is_first ? probe->count : 1); i++) {
@@ -124,6 +126,28 @@ static size_t try_plan(struct fleet *fleet, struct probe *probe, const struct ne
             failures +=
                 (size_t) !!probe->peers[i].inbound_failure + !!probe->peers[i].outbound_failure;
     return failures;
+}
+
+/* Asked only of hosts that were not reached: those of one machine rightly share its address. */
+static bool blame_duplicates(const struct probe *probe)
+{
+    const struct address *const *addresses = probe->plan->addresses;
+    bool found = false;
+    for (size_t i = 0; i < probe->count; i++) {
+        const struct peer *peer = &probe->peers[i];
+        for (size_t other = 0; other < probe->count && peer->inbound_failure; other++) {
+            if (other == i || addresses[other]->value != addresses[i]->value)
+                continue;
+            const size_t pair[] = {other, i};
+            for (size_t side = 0; side < COUNT_OF(pair); side++)
+                node_unfit(probe->peers[pair[side]].node, "address-duplicate",
+                           "give each its own, or name another network in [cluster] interface",
+                           "these hosts have the same address, %s", addresses[i]->text);
+            found = true;
+            break;
+        }
+    }
+    return found;
 }
 
 static void blame(const struct probe *probe)
@@ -197,7 +221,7 @@ static void search(struct operation *operation, struct probe *probe,
     }
     if (fewest && probe->plan != &plans[best])
         try_plan(operation->fleet, probe, &plans[best]);
-    if (node_is_usable(probe->peers[0].node))
+    if (node_is_usable(probe->peers[0].node) && !blame_duplicates(probe))
         blame(probe);
     adopt(operation, probe);
     for (size_t i = 0; i < probe->count; i++)
