@@ -68,5 +68,8 @@ int refuse_unsupported(const struct cluster *cluster, struct error *error);
 /* Each distinct change with its hosts, and a count. */
 void plan_print(const struct fleet *fleet, bool dry_run);
 
+/* Ends all that runs on the hosts, and the lab. Writing may block from here on. */
+void invocation_leave_hosts(struct invocation *invocation);
+
 /* Prints findings or the JSON object, and returns the exit status. */
 int invocation_report(struct invocation *invocation, const struct error *bad_input);

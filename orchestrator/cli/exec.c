@@ -8,7 +8,6 @@
 #include "fleet/task.h"
 #include "fold.h"
 #include "report/console.h"
-#include "report/spool.h"
 
 enum {
     MAX_LINE = 16 << 10
@@ -156,10 +155,8 @@ int command_exec(struct invocation *invocation, struct error *error)
     fleet_connect(fleet, start, &execution);
     fleet_wait(fleet, is_finished, &execution);
     prefix_claim(&invocation->operation, true);
-    console_phase_cancel();
     /* With the hosts gone, writing may block, and need not be queued as a second copy. */
-    fleet_disconnect(fleet);
-    spool_finish();
+    invocation_leave_hosts(invocation);
     if (!execution.streams && !option(invocation, OPTION_JSON))
         fold_print(fleet, execution.captures);
     for (size_t i = 0; i < count; i++)

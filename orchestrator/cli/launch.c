@@ -40,11 +40,15 @@ static json_t *exit_of(const struct job_outcome *outcome, const struct node *nod
     return has_ended ? json_integer(0) : json_null();
 }
 
-static int launch(struct invocation *invocation, struct job *job, struct error *error)
+static void launch(struct invocation *invocation, struct job *job)
 {
-    char *logs = job_logs_folder(&invocation->operation, "launch", error);
-    if (!logs)
-        return -1;
+    struct error error;
+    char *logs = job_logs_folder(&invocation->operation, "launch", &error);
+    if (!logs) {
+        findings_add(&invocation->findings, SEVERITY_ERROR, "state-unwritable", NULL,
+                     "free some space, or use --state-dir", "%s", error.text);
+        return;
+    }
     struct passing passing = {.host_count = job->node_count};
     if (option(invocation, OPTION_JSON))
         passing.captures = xcalloc(job->node_count, sizeof(*passing.captures));
@@ -62,7 +66,6 @@ static int launch(struct invocation *invocation, struct job *job, struct error *
     job_outcome_release(&outcome);
     free(passing.captures);
     free(logs);
-    return 0;
 }
 
 static void print_by_hand(struct invocation *invocation, const struct job *job)
@@ -102,11 +105,10 @@ int command_launch(struct invocation *invocation, struct error *error)
     job.nodes = xcalloc(job.node_count, sizeof(*job.nodes));
     for (size_t i = 0; i < job.node_count; i++)
         job.nodes[i] = fleet_node(operation->fleet, i);
-    int result = 0;
     if (option(invocation, OPTION_PRINT))
         print_by_hand(invocation, &job);
     else
-        result = launch(invocation, &job, error);
+        launch(invocation, &job);
     free(job.nodes);
-    return result;
+    return 0;
 }

@@ -1,13 +1,12 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <signal.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <sys/resource.h>
+#include <unistd.h>
 
 #include "commands.h"
 #include "common/text.h"
-#include "lab/lab.h"
 #include "report/console.h"
 
 static void prepare_process(void)
@@ -20,6 +19,19 @@ static void prepare_process(void)
     struct rlimit files;
     if (getrlimit(RLIMIT_NOFILE, &files) == 0)
         setrlimit(RLIMIT_NOFILE, &(struct rlimit){files.rlim_max, files.rlim_max});
+}
+
+static void describe_program(struct invocation *invocation)
+{
+    json_object_set_new(invocation->extra, "version", json_string(PROJECT_VERSION));
+    if (!option(invocation, OPTION_HELP)) {
+        console_print(STDOUT_FILENO, STYLE_PLAIN, "nccl-orchestrate " PROJECT_VERSION "\n");
+        return;
+    }
+    char *text = help_text(invocation->options.command);
+    console_print(STDOUT_FILENO, STYLE_PLAIN, "%s", text);
+    json_object_set_new(invocation->extra, "help", json_string(text));
+    free(text);
 }
 
 static int run_command(struct invocation *invocation, struct error *error)
@@ -65,20 +77,12 @@ int main(int argc, char **argv)
                   : option(&invocation, OPTION_VERBOSE) ? VERBOSITY_VERBOSE
                                                         : VERBOSITY_NORMAL,
                   option(&invocation, OPTION_JSON));
-    int status = 0;
-    if (result == 0 && option(&invocation, OPTION_HELP)) {
-        help_print(invocation.options.command);
-    } else if (result == 0 && option(&invocation, OPTION_VERSION)) {
-        puts("nccl-orchestrate " PROJECT_VERSION);
-    } else {
-        if (result == 0)
-            result = run_command(&invocation, &error);
-        console_phase_cancel();
-        if (invocation.operation.fleet)
-            fleet_disconnect(invocation.operation.fleet);
-        lab_stop(invocation.lab);
-        status = invocation_report(&invocation, result < 0 ? &error : NULL);
-    }
+    if (result == 0 && (option(&invocation, OPTION_HELP) || option(&invocation, OPTION_VERSION)))
+        describe_program(&invocation);
+    else if (result == 0)
+        result = run_command(&invocation, &error);
+    invocation_leave_hosts(&invocation);
+    int status = invocation_report(&invocation, result < 0 ? &error : NULL);
     release(&invocation);
     return status;
 }

@@ -66,4 +66,4 @@ int options_parse(int argc, char **argv, struct options *options, struct error *
 void options_release(struct options *options);
 
 /* Of one command, or of all for NULL. */
-void help_print(const struct command *command);
+NEVER_NULL char *help_text(const struct command *command);

@@ -3,10 +3,12 @@
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
+#include <time.h>
 #include <unistd.h>
 
 #include "commands.h"
 #include "common/text.h"
+#include "lab/lab.h"
 #include "report/console.h"
 #include "report/json.h"
 #include "report/spool.h"
@@ -19,6 +21,32 @@ enum exit_status {
     EXIT_COULD_NOT_TELL,
     EXIT_SIGNAL_BASE = 128,
 };
+
+enum {
+    LAST_WORDS_SECONDS = 5
+};
+
+/* Whoever sent the signal expects an end, also when nobody reads what is left to say. */
+static void repeat_signal_later(int signal_number)
+{
+    struct sigevent event = {.sigev_notify = SIGEV_SIGNAL, .sigev_signo = signal_number};
+    timer_t timer;
+    if (timer_create(CLOCK_MONOTONIC, &event, &timer) == 0)
+        timer_settime(timer, 0, &(struct itimerspec){.it_value.tv_sec = LAST_WORDS_SECONDS}, NULL);
+}
+
+void invocation_leave_hosts(struct invocation *invocation)
+{
+    struct fleet *fleet = invocation->operation.fleet;
+    console_phase_cancel();
+    if (fleet)
+        fleet_disconnect(fleet);
+    lab_stop(invocation->lab);
+    invocation->lab = NULL;
+    if (fleet && fleet_signal(fleet))
+        repeat_signal_later(fleet_signal(fleet));
+    spool_finish();
+}
 
 json_t *invocation_host_json(struct invocation *invocation, size_t index)
 {
@@ -115,7 +143,6 @@ int invocation_report(struct invocation *invocation, const struct error *bad_inp
 {
     const char *file = invocation->options.cluster_file;
     int signal_number = invocation->operation.fleet ? fleet_signal(invocation->operation.fleet) : 0;
-    spool_finish();
     if (spool_file_error())
         findings_add(&invocation->findings, SEVERITY_WARNING, "state-unwritable", NULL,
                      "free some space, or use --state-dir", "a log is incomplete: %s",

@@ -108,7 +108,8 @@ json_t *json_from_facts(const struct facts *facts)
 
 char *json_to_text(const json_t *value)
 {
-    char *dumped = json_dumps(value, JSON_INDENT(2) | JSON_REAL_PRECISION(9));
+    /* ASCII, since a terminal obeys some control characters that JSON lets through. */
+    char *dumped = json_dumps(value, JSON_ENSURE_ASCII | JSON_INDENT(2) | JSON_REAL_PRECISION(9));
     char *text = xformat("%s\n", dumped ? dumped : "null");
     free(dumped);
     return text;
