@@ -1,0 +1,85 @@
+#!/usr/bin/env bats
+# Choosing the network that the hosts share, and naming what blocks it.
+# shellcheck disable=SC2154 # bats sets stderr
+
+load controller
+
+teardown() {
+    cluster_stop
+}
+
+# firewall HOST VERDICT: what becomes of new connections to it, other than ssh.
+firewall() {
+    on_host "$1" nft -f - <<END
+flush ruleset
+table ip firewall {
+    chain only {
+        type filter hook input priority 0
+        iifname eth0 tcp dport != 22 tcp flags == syn $2
+    }
+}
+END
+}
+
+@test "links of 200 Mbit/s are never reported as more, and an address that all hosts have is passed over" {
+    cluster_start 2
+    for name in node1 node2; do
+        host_shape "$name" 200mbit
+        # Named like a real interface too, so that only connecting can tell.
+        on_host "$name" ip -batch - <<'END'
+link add docker0 type veth peer name bond0
+address add 172.17.0.1/16 dev docker0
+address add 10.1.0.1/16 dev bond0
+link set docker0 up
+link set bond0 up
+END
+    done
+    sed -i 's/^max_bytes.*/max_bytes = 4M\nfactor = 8/' test.ini
+    run_json run
+    assert_status 0
+    assert_contains "$stderr" "eth0, 10.77.0.0/16"
+    assert_json '[.runs[0].rows[] | .out_of_place, .in_place | .busbw] | max | . > 0 and . <= 0.025' true
+
+    describe 'node[1-2]' <<<'interface = bond0'
+    run_json run
+    assert_status 1
+    assert_json '[.findings[] | select(.severity == "error") | .id] | unique' '["address-duplicate"]'
+}
+
+@test "hosts in routed subnets run one job" {
+    cluster_start 3
+    for number in 1 2; do
+        on_host "node$number" ip -batch - <<END
+address flush dev eth0
+address add 10.$number.0.2/24 dev eth0
+route add default via 10.$number.0.1
+END
+        on_host node3 ip address add "10.$number.0.1/24" dev eth0
+    done
+    on_host node3 sysctl -qw net.ipv4.ip_forward=1 net.ipv4.conf.{all,eth0}.send_redirects=0
+    ip route add 10.0.0.0/14 via "$(host_address node3)"
+    describe '10.1.0.2, 10.2.0.2' </dev/null
+    run_json run
+    assert_status 0
+    assert_contains "$stderr" "routed between subnets"
+}
+
+@test "a firewall or a missing interface is named, with its host, before mpirun can hang" {
+    cluster_start 3
+    firewall node1 drop
+    run_json launch -- true
+    assert_status 1
+    assert_error network-blocked node1 "takes no connections on eth0"
+
+    firewall node1 accept
+    firewall node3 reject
+    run_json launch -- true
+    assert_error network-blocked node3 "node1 cannot connect to it on eth0"
+    assert_contains "$output" "--exclude node3"
+
+    firewall node3 accept
+    describe 'node[1-3]' <<<$'[group odd]\nhosts = node2\ninterface = ib0'
+    run_json launch -- true
+    assert_error interface-missing node2 "matches ib0 (it has: lo, eth0)"
+    assert_statuses ok failed ok
+}

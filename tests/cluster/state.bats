@@ -1,0 +1,143 @@
+#!/usr/bin/env bats
+# Deploys that are killed, repeated, raced and undone.
+# shellcheck disable=SC2016,SC2154 # the hosts expand quoted variables, and bats sets stderr
+
+load controller
+
+teardown() {
+    cluster_stop
+}
+
+add_artifact() {
+    mkdir -p tool/bin
+    head -c 200K /dev/urandom >tool/bin/data
+    printf '[artifact tool]\nsource = tool\n' >>test.ini
+}
+
+# kill_when_present PATH: kills a deploy as soon as node2 has that, without the delay of polling.
+kill_when_present() {
+    local path deadline=$((SECONDS + 60))
+    path=$(on_disk node2 "$1")
+    start_controller killed deploy --no-run
+    until [[ -e $path ]]; do
+        ((SECONDS < deadline)) || fail_with "no $1 appeared" "$(<killed.err)" || return
+        read -rt 0.002 <>never || true
+    done
+    kill -KILL "$controller_pid" 2>/dev/null || true
+    wait "$controller_pid" || true
+}
+
+@test "a deploy killed at each of its steps is finished by the next, and can be undone" {
+    cluster_start 2
+    add_artifact
+    mkfifo never
+    before=$(snapshot node2)
+    for step in "$PREFIX"/{,bin,hosts} /home/tester/.ssh "$PREFIX"/{artifacts,artifacts/tool,bench} \
+        "$PREFIX"/hosts/node2/env.sh; do
+        kill_when_present "$step"
+        data=$(on_disk node2 "$PREFIX/artifacts/tool")
+        [[ ! -e $data ]] || diff -r tool "$data/"
+    done
+    run_json deploy
+    assert_status 0
+    run_json deploy --no-run
+    assert_statuses ok ok
+    assert_nothing_left node1 node2
+    orchestrate destroy
+    assert_equal "$(snapshot node2)" "$before"
+}
+
+@test "damage is shown by a dry run, and repaired on the hosts that have it" {
+    cluster_start 3
+    orchestrate deploy --no-run
+    whole=$(snapshot node1)
+    as_tester node1 sh -ec "cd $PREFIX
+        for agent in bin/*; do printf X | dd of=\$agent bs=1 seek=20000 conv=notrunc status=none; done
+        echo 'export STRAY=1' >>hosts/node1/env.sh
+        rm env.sh && mkdir env.sh
+        chmod 644 hosts/node1/peer_key
+        chmod 755 .
+        sed -i /peers/d ~/.ssh/authorized_keys"
+    as_tester node2 rm "$PREFIX"/{.nccl-orchestrate,bench/nccl-bench,hosts/.by-hostname/node2}
+    run orchestrate deploy --dry-run
+    assert_status 0
+    assert_contains "$output" "~ environment on node1"
+    refute_contains "$output" node3
+
+    run_json deploy --no-run
+    assert_status 0
+    assert_statuses changed changed ok
+    assert_equal "$(snapshot node1 | grep -v /lock)" "$(grep -v /lock <<<"$whole")"
+    as_tester node2 sh -c ". $PREFIX/env.sh"
+    orchestrate destroy
+    assert_equal "$(ls -A "$(host_home node2)")" ""
+}
+
+@test "a second deploy is kept out, also from another state folder, until the first one dies" {
+    cluster_start 2
+    cp test.ini quick.ini
+    sed -i 's/^iterations.*/iterations = 1000000/' test.ini
+    host_shape node2 20mbit
+    start_controller first deploy
+    wait_until 90 grep -q '^tiny: ' first.out
+    cp quick.ini test.ini
+
+    run_json destroy
+    assert_status 3
+    assert_error locked "" "a deploy by root on controller (process $controller_pid)"
+    run_json deploy --state-dir elsewhere
+    assert_status 3
+    assert_error locked node1 "process $controller_pid"
+    assert_equal "$(grep -c controller "$(host_home node2)/.ssh/authorized_keys")" 1
+
+    kill -KILL "$controller_pid"
+    run_json deploy --no-run
+    assert_status 0
+}
+
+@test "a dry run prints a plan, and leaves no trace on the hosts or the controller" {
+    cluster_start 2
+    add_artifact
+    before=$(snapshot node1)
+    run --separate-stderr orchestrate deploy --dry-run
+    assert_status 0
+    assert_contains "$output" "+ controller's key in authorized_keys on node[1-2]"
+    assert_contains "$output" "+ private key for the peers on node1"
+    [[ ${lines[-1]} =~ ^Plan:\ [0-9]+\ to\ add,\ 0\ to\ change,\ 0\ to\ remove\.$ ]]
+    assert_equal "$(snapshot node1)" "$before"
+    assert_equal "$(find "$XDG_STATE_HOME" "$HOME" -mindepth 1)" ""
+
+    orchestrate deploy --no-run
+    run orchestrate -q deploy --dry-run
+    assert_equal "$output" "No changes on 2 hosts."
+    touch before
+    echo more >tool/more
+    run orchestrate deploy --dry-run
+    assert_contains "$output" "tool"
+    run orchestrate destroy --dry-run
+    assert_contains "$output" "- prefix on node[1-2]"
+    assert_equal "$(find "$HOSTS_FOLDER"/node*/home "$XDG_STATE_HOME" -cnewer before)" ""
+}
+
+@test "destroy restores what was there, spares another cluster, and visits hosts that left the file" {
+    cluster_start 3
+    as_tester node1 mkdir -p -m 751 nccl-orchestrate/test .ssh
+    before=$(snapshot node1 && snapshot node2 && snapshot node3)
+    sed 's/^hosts = .*/hosts = node2/' test.ini >neighbour.ini
+    orchestrate deploy
+    "$CONTROLLER" neighbour.ini deploy --no-run 3>&-
+    describe 'node[1-2]' </dev/null
+    unset CLUSTER_PASSWORD
+
+    run_json destroy
+    assert_status 0
+    assert_json '[.hosts[] | .name + " " + .status]' '["node1 changed","node2 changed","node3 changed"]'
+    run "$CONTROLLER" neighbour.ini -q deploy --no-run
+    assert_equal "$output" "ok: node2"
+    "$CONTROLLER" neighbour.ini destroy 3>&-
+    assert_equal "$(snapshot node1 && snapshot node2 && snapshot node3)" "$before"
+    compgen -G "$STATE/runs/*/result.json"
+
+    CLUSTER_PASSWORD=$HOST_PASSWORD run_json destroy
+    assert_statuses ok ok
+}
