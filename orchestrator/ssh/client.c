@@ -8,7 +8,6 @@
 
 enum {
     QUERY_LIMIT = 16,
-    LOOKUP_LIMIT = 256,
     HANDSHAKE_LIMIT = 64
 };
 
@@ -43,7 +42,6 @@ struct ssh_client *ssh_client_create(struct uv_loop_s *loop,
     client->terminal = terminal_create(loop, options->before_prompt);
     client->keyring = keyring_create(loop, client->children, client->terminal);
     client->queries.limit = QUERY_LIMIT;
-    client->lookups.limit = LOOKUP_LIMIT;
     client->handshakes.limit = HANDSHAKE_LIMIT;
     return client;
 }

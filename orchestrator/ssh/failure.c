@@ -33,8 +33,9 @@ void fail_to_resolve(struct ssh_stream *stream, const char *cause)
 void fail_on_controller(struct ssh_stream *stream, const char *cause)
 {
     stream_end(stream, SSH_UNREACHABLE,
-               "check the controller's limits on open files and processes (ulimit -a)", "%s",
-               cause);
+               "raise the controller's hard limits on open files and processes (ulimit -Ha, "
+               "limits.conf), or take fewer hosts at a time with --limit",
+               "%s", cause);
 }
 
 void fail_timed_out(struct ssh_stream *stream)

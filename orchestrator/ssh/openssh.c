@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include "common/text.h"
+#include "descriptors.h"
 #include "failure.h"
 #include "memory_file.h"
 #include "openssh_login.h"
@@ -218,6 +219,12 @@ static int start_child(struct openssh *ssh, struct child_options *options, struc
 
 void openssh_start(struct ssh_stream *stream)
 {
+    struct error error;
+    if (descriptors_check_openssh(stream->client, &error) < 0) {
+        fail_on_controller(stream, error.text);
+        return;
+    }
+    stream->client->openssh_count++;
     struct openssh *ssh = xcalloc(1, sizeof(*ssh));
     ssh->stream = stream;
     ssh->login.stream = stream;
@@ -227,7 +234,6 @@ void openssh_start(struct ssh_stream *stream)
     stream_await(stream, "a connection");
     struct child_options options = {
         .stdio = {-1, -1, -1}, .exited = on_exit_of_ssh, .context = ssh};
-    struct error error;
     int result = start_child(ssh, &options, &error);
     for (int i = INPUT; i <= DIAGNOSTICS; i++)
         descriptor_close(&options.stdio[i]);
@@ -253,6 +259,7 @@ void openssh_destroy(struct openssh *ssh)
 {
     if (!ssh)
         return;
+    ssh->stream->client->openssh_count--;
     child_destroy(ssh->child);
     for (int i = INPUT; i <= DIAGNOSTICS; i++)
         watch_destroy(ssh->stdio[i]);

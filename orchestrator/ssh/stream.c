@@ -2,6 +2,7 @@
 
 #include <stdlib.h>
 
+#include "descriptors.h"
 #include "login.h"
 #include "openssh.h"
 #include "session.h"
@@ -58,6 +59,7 @@ struct ssh_stream *ssh_stream_open(struct ssh_client *client, const struct ssh_t
 {
     if (client->stream_count++ == 0)
         client->hold = alarm_create_hold(client->loop);
+    client->lookups.limit = descriptors_lookup_limit(client);
     return stream_create(client, target, command, events, context);
 }
 

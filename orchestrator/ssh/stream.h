@@ -32,6 +32,7 @@ struct ssh_client {
     struct gate queries;
     struct gate lookups;
     struct gate handshakes;
+    size_t openssh_count;
     size_t stream_count; /* the caller's */
     struct alarm *hold;  /* while there are any */
 };
