@@ -1,4 +1,6 @@
 # Shared by the ssh_*.bats files, which drive the ssh module through programs/ssh_run.c.
+# scripts/test runs the tests tagged `libssh2` again on libssh2 1.11: those whose outcome depends on
+# the library.
 
 # shellcheck source=tests/cluster/hosts.bash
 source "${BASH_SOURCE[0]%/*}/hosts.bash"
@@ -72,14 +74,15 @@ host_key() {
     on_host "$1" cut -d ' ' -f 1,2 "/etc/ssh/ssh_host_${2:-ed25519}_key.pub"
 }
 
-# needs_system_ssh HOST...: gives them a key exchange that no libssh2 has.
+# needs_system_ssh HOST...: gives them algorithms that no libssh2 has. These cost far less than a
+# post-quantum key exchange would.
 needs_system_ssh() {
     local name
     for name in "$@"; do
-        host_sshd "$name" "$FOREIGN_KEX"
+        host_sshd "$name" "$FOREIGN_ALGORITHMS"
     done
 }
-FOREIGN_KEX='KexAlgorithms sntrup761x25519-sha512@openssh.com'
+FOREIGN_ALGORITHMS=$'KexAlgorithms curve25519-sha256\nCiphers aes128-ctr\nMACs umac-64-etm@openssh.com'
 
 # count_in_log HOST TEXT: how many lines of its sshd's log hold TEXT.
 count_in_log() {

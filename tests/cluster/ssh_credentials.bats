@@ -26,16 +26,19 @@ authorize() {
     host_authorize node2 "$1"
 }
 
+# bats test_tags=libssh2
 @test "a default key logs in, and the log names the transport" {
     default_key node1 node2
     run ssh_run -v 'hostname; echo oops >&2' node1 node2
     assert_ran_on node1 node2
     assert_contains "$output" "node1 (log): logged in as tester with $HOME/.ssh/id_ed25519 (libssh2"
+    assert_contains "$output" "(libssh2 ${EXPECTED_LIBSSH2-}"
     assert_contains "$output" "node2 (log): using the system's ssh: libssh2 has no algorithm"
     assert_contains "$output" "node1 (stderr): oops"
     assert_contains "$output" "node2 (stderr): oops"
 }
 
+# bats test_tags=libssh2
 @test "ECDSA and RSA keys log in, as OpenSSH and PEM files that others can read" {
     make_key ecdsa -t ecdsa -b 521
     make_key "ecdsa 100%.pem" -t ecdsa -m PEM
@@ -50,6 +53,7 @@ authorize() {
     done
 }
 
+# bats test_tags=libssh2
 @test "the agent's last key is reached under any MaxAuthTries, and so is the password" {
     start_agent
     for i in 1 2 3 4 5 6 7; do
@@ -62,12 +66,13 @@ authorize() {
     assert_equal "$(count_in_log node2 'maximum authentication')" 0
 
     host_sshd node1 'MaxAuthTries 2'
-    host_sshd node2 'MaxAuthTries 2' "$FOREIGN_KEX"
+    host_sshd node2 'MaxAuthTries 2' "$FOREIGN_ALGORITHMS"
     authorize key7.pub
     run ssh_run hostname node1 node2
     assert_ran_on node1 node2
 }
 
+# bats test_tags=libssh2
 @test "an RSA key in the agent logs in" {
     start_agent
     make_key rsa -t rsa -b 1024
@@ -92,13 +97,14 @@ authorize() {
     assert_equal "$(count_in_log node1 Failed) $(count_in_log node2 Failed)" "1 1"
 }
 
+# bats test_tags=libssh2
 @test "user certificates log in" {
     make_key authority
     options=('TrustedUserCAKeys /etc/ssh/authority.pub')
     for name in node1 node2; do
         on_host "$name" tee /etc/ssh/authority.pub <authority.pub >/dev/null
         host_sshd "$name" "${options[@]}"
-        options+=("$FOREIGN_KEX")
+        options+=("$FOREIGN_ALGORITHMS")
     done
     for type in ed25519 rsa; do
         make_key "$type" -t "$type" -b 1024
@@ -115,13 +121,14 @@ authorize() {
 }
 
 @test "SendEnv cannot send the variable that holds the password" {
-    host_sshd node2 'AcceptEnv *' "$FOREIGN_KEX"
+    host_sshd node2 'AcceptEnv *' "$FOREIGN_ALGORITHMS"
     echo 'SendEnv SSH_RUN_* HARMLESS' >"$HOME/.ssh/config"
     HARMLESS=sent run with_password env node2
     assert_contains "$output" "node2: HARMLESS=sent"
     refute_contains "$output" "$HOST_PASSWORD"
 }
 
+# bats test_tags=libssh2
 @test "a password logs in, and a wrong one is sent once" {
     run with_password hostname node1 node2
     assert_ran_on node1 node2
@@ -135,17 +142,18 @@ authorize() {
     assert_contains "$output" "[ssh] password_env"
 }
 
+# bats test_tags=libssh2
 @test "keyboard-interactive takes the password, also as a second factor" {
     options=('UsePAM yes' 'KbdInteractiveAuthentication yes' 'PasswordAuthentication no')
     host_sshd node1 "${options[@]}"
-    host_sshd node2 "${options[@]}" "$FOREIGN_KEX"
+    host_sshd node2 "${options[@]}" "$FOREIGN_ALGORITHMS"
     run with_password hostname node1 node2
     assert_ran_on node1 node2
 
     default_key node1 node2
     options+=('AuthenticationMethods publickey,keyboard-interactive')
     host_sshd node1 "${options[@]}"
-    host_sshd node2 "${options[@]}" "$FOREIGN_KEX"
+    host_sshd node2 "${options[@]}" "$FOREIGN_ALGORITHMS"
     run with_password hostname node1 node2
     assert_ran_on node1 node2
 }
@@ -194,6 +202,7 @@ authorize() {
     assert_ran_on node1
 }
 
+# bats test_tags=libssh2
 @test "without the system's ssh, keys and passwords still work" {
     run without_system_ssh with_password hostname node1 node2
     assert_contains "$output" "node1: node1"

@@ -42,6 +42,7 @@ assert_no_credential_was_sent() {
     assert_no_credential_was_sent
 }
 
+# bats test_tags=libssh2
 @test "hashed names, and a key of a type that is not preferred, are honoured" {
     printf '%s\n' "node1 $(host_key node1 ecdsa)" "node2 $(host_key node2 ecdsa)" >"$USER_FILE"
     ssh-keygen -q -H -f "$USER_FILE"
@@ -50,6 +51,7 @@ assert_no_credential_was_sent() {
     assert_contains "$output" "node1 (key): $(host_key node1 ecdsa)"
 }
 
+# bats test_tags=libssh2
 @test "a host known only by its RSA key is not taken for changed" {
     on_host node1 ssh-keygen -q -t rsa -b 1024 -N '' -f /etc/ssh/ssh_host_rsa_key
     host_sshd node1 'HostKey /etc/ssh/ssh_host_'{ed25519,rsa}_key
@@ -61,7 +63,7 @@ assert_no_credential_was_sent() {
 @test "a changed key is refused, and the printed command accepts the new one" {
     KNOWN_HOSTS="$PWD/it's ours"
     host_sshd node1 'Port 2222'
-    host_sshd node2 'Port 2222' "$FOREIGN_KEX"
+    host_sshd node2 'Port 2222' "$FOREIGN_ALGORITHMS"
     printf "[%s]:2222 $STRANGER\n" node1 node2 | tee "$KNOWN_HOSTS" >"$USER_FILE"
     run with_password --port 2222 hostname node1 node2
     assert_contains "$output" "node1 key-refused: the host's key has changed"

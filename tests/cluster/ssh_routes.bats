@@ -32,6 +32,7 @@ listen() {
     assert_contains "$output" "$(host_address6 node1): node1"
 }
 
+# bats test_tags=libssh2
 @test "unreachable hosts each get their cause, in both transports" {
     logins_start 2
     host_cut node1
@@ -76,7 +77,7 @@ listen() {
     host_authorize node1 "$HOME/.ssh/key-for-tester.pub"
     host_authorize node2 "$HOME/.ssh/key-for-tester.pub"
     host_sshd node1 'Port 2222'
-    host_sshd node2 'Port 2222' "$FOREIGN_KEX"
+    host_sshd node2 'Port 2222' "$FOREIGN_ALGORITHMS"
     printf '%s\n' "key-one $(host_key node1)" "key-two $(host_key node2)" >"$HOME/.ssh/trusted"
     printf 'Host %s\n HostName %s\n HostKeyAlias %s\n' one node1 key-one two node2 key-two \
         >"$HOME/.ssh/aliases"
@@ -151,6 +152,7 @@ END
     refute_contains "$output" 127.0.0.1:7000
 }
 
+# bats test_tags=libssh2
 @test "jump hosts chain, and lead to both transports" {
     logins_start 4
     default_key node1 node2
@@ -182,9 +184,12 @@ END
 }
 
 @test "64 hosts share one login to a jump host" {
-    logins_start 65
+    logins_start 2
     default_key node1
-    run with_password --jump tester@node1 hostname node{2..65}
-    assert_ran_on node{2..65}
+    host_sshd node2 'MaxStartups 100'
+    on_host node2 ip route add local 10.77.1.0/24 dev lo
+    # shellcheck disable=SC2016
+    run with_password --jump tester@node1 'set -- $SSH_CONNECTION; echo $3' 10.77.1.{1..64}
+    assert_ran_on 10.77.1.{1..64}
     assert_equal "$(count_in_log node1 'Connection from')" 1
 }
