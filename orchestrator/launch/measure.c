@@ -100,6 +100,8 @@ static void execute(struct operation *operation, struct measurement *measurement
     if (!gpus_suffice(operation, measurement))
         return;
 
+    if (!measurement->shows_table)
+        string_list_add(&job->words, "--rough");
     size_t plain_words = job->words.count;
     string_list_addf(&job->words, "--records-fd=%d", JOB_RECORDS_FD);
     struct job_outcome outcome;

@@ -83,7 +83,7 @@ static int time_calls(struct meter *meter, int calls, bool in_place, double *sec
 {
     struct engine *engine = meter->engine;
     const struct engine_operations *operations = engine->operations;
-    if (operations->prime)
+    if (operations->prime && !meter->options->is_rough)
         operations->prime(engine);
     MPI_Barrier(meter->group);
 
@@ -103,7 +103,7 @@ static int calls_needed(const struct meter *meter, int calls, double seconds)
 {
     size_t bytes = shape_bytes(&meter->shape);
     double wanted = meter->engine->shortest_timing_seconds;
-    if (bytes == 0 || seconds >= wanted)
+    if (bytes == 0 || seconds >= wanted || meter->options->is_rough)
         return calls;
     double by_time = calls * wanted / seconds * TIMING_OVERSHOOT;
     double by_bytes = (double)(AMPLE_BYTES - 1) / (double)bytes;

@@ -20,6 +20,7 @@ enum {
     FLAG_BACKEND,
     FLAG_RECORDS_FD,
     FLAG_STOP_AFTER,
+    FLAG_ROUGH,
 };
 
 static const struct option flags[] = {
@@ -27,6 +28,7 @@ static const struct option flags[] = {
     {"backend", required_argument, NULL, FLAG_BACKEND},
     {"records-fd", required_argument, NULL, FLAG_RECORDS_FD},
     {"stop-after", required_argument, NULL, FLAG_STOP_AFTER},
+    {"rough", no_argument, NULL, FLAG_ROUGH},
     {"minbytes", required_argument, NULL, 'b'},
     {"maxbytes", required_argument, NULL, 'e'},
     {"stepbytes", required_argument, NULL, 'i'},
@@ -62,6 +64,7 @@ const char options_help[] =
     "  -r, --root RANK         root of broadcast and reduce (0), or all\n"
     "  -g, --ngpus N           GPUs, and so ranks, in each process (1)\n"
     "      --stop-after N      try no larger size once one has taken N seconds\n"
+    "      --rough             send nothing extra to make the host backend's times exact\n"
     "      --records-fd N      rank 0 also writes JSON lines to this descriptor\n"
     "  -h, --help              show this text\n";
 
@@ -188,8 +191,8 @@ static int parse_flags(struct options *options, int argc, char **argv, struct er
     optind = 0; /* restarts getopt */
     for (int flag;
          (flag = getopt_long(argc, argv, "+:b:e:i:f:n:w:c:d:o:r:g:h", flags, NULL)) > 0;) {
-        if (flag == '?' && optopt == 'h')
-            return error_set(error, "--help takes no value");
+        if (flag == '?' && (optopt == 'h' || optopt == FLAG_ROUGH))
+            return error_set(error, "--%s takes no value", optopt == 'h' ? "help" : "rough");
         if (flag == '?' && optopt)
             return error_set(error, "unknown option -%c; see --help", optopt);
         if (flag == '?')
@@ -198,6 +201,8 @@ static int parse_flags(struct options *options, int argc, char **argv, struct er
             return error_set(error, "%s needs a value", argv[optind - 1]);
         if (flag == 'h')
             options->wants_help = true;
+        else if (flag == FLAG_ROUGH)
+            options->is_rough = true;
         else if (parse_value(options, flag, optarg, error) < 0)
             return blame_flag(flag, error);
     }

@@ -12,6 +12,7 @@
 
 /* With --stop-after, the largest size may be far more than the network can carry in good time. */
 #define OPEN_ENDED_WARM_BYTES ((size_t)4 << 20)
+#define LEAST_LAST_BYTES ((size_t)1 << 20)
 
 struct sweep {
     struct engine *engine;
@@ -42,7 +43,8 @@ static bool took_too_long(const struct options *options, const struct row *row)
 {
     double seconds =
         (row->out_of_place.time_us + row->in_place.time_us) / 1e6 * options->iterations;
-    return options->stop_after_seconds && seconds >= options->stop_after_seconds;
+    bool is_all_latency = shape_bytes(&row->shape) < LEAST_LAST_BYTES;
+    return options->stop_after_seconds && seconds >= options->stop_after_seconds && !is_all_latency;
 }
 
 static int measure_sizes(struct sweep *sweep, const struct shape *shape, struct error *error)
