@@ -1,241 +1,192 @@
-/* Sends each host the files of a tree that it lacks, straight from the controller. */
-#include <fcntl.h>
+/* Brings every host to one version of a tree. */
 #include <stdlib.h>
-#include <unistd.h>
+#include <string.h>
+#include <sys/random.h>
 
 #include "common/clock.h"
-#include "common/frame.h"
-#include "common/sync.h"
 #include "common/units.h"
-#include "deploy/source.h"
-#include "fleet/task.h"
+#include "delivery.h"
 #include "report/console.h"
 
 enum {
-    PIECE_SIZE = 4 * PROTOCOL_CHUNK,
-    MAX_SENDING = 64, /* bounds memory; more at once would not be faster */
-    WANT_SIZE = 12,
+    MANIFEST_PIECE = 4 * PROTOCOL_CHUNK,
+    BAR_WIDTH = 12,
 };
 
-struct transfer {
-    const struct source *source;
-    struct fleet *fleet;
-    struct buffer manifest_frame;
-    struct upload *uploads;
-    size_t count;
-    size_t unfinished; /* tasks, and reads that outlive theirs */
-    size_t sending;
-    uint64_t bytes_wanted;
-    uint64_t bytes_sent;
-    double began;
-};
+static const double review_seconds = 0.1;
 
-struct upload {
-    struct transfer *transfer;
-    struct node *node;
-    struct task *task;
-    struct frame_splitter messages;
-    size_t manifest_left;
-    bool is_waiting; /* for its turn */
-    bool is_sending;
-
-    /* While `is_reading`, these belong to the reading thread. */
-    bool is_reading;
-    struct buffer wants;
-    struct wire_reader wants_left;
-    const struct manifest_entry *file;
-    uint64_t offset;
-    char *piece;
-    size_t piece_size;
-    const struct manifest_entry *unreadable;
-};
-
-static void advance(struct upload *upload);
-
-static bool has_more(const struct upload *upload)
+static void on_writable(void *context)
 {
-    return upload->file || wire_more(&upload->wants_left);
-}
-
-static void read_piece(void *context)
-{
-    struct upload *upload = context;
-    const struct source *source = upload->transfer->source;
-    upload->piece_size = 0;
-    while (upload->piece_size < PIECE_SIZE && has_more(upload) && !upload->unreadable) {
-        if (!upload->file) {
-            upload->file = &source->manifest.entries[wire_get_u32(&upload->wants_left)];
-            upload->offset = wire_get_u64(&upload->wants_left);
-        }
-        uint64_t left = upload->file->size - upload->offset;
+    struct delivery *delivery = context;
+    const struct buffer *manifest = &delivery->transfer->manifest_frame;
+    while (delivery->manifest_left && task_has_room(delivery->task)) {
         size_t size =
-            left < PIECE_SIZE - upload->piece_size ? left : PIECE_SIZE - upload->piece_size;
-        char *path = xformat("%s/%s", source->folder, upload->file->path);
-        int fd = open(path, O_RDONLY | O_CLOEXEC);
-        if (fd < 0 || pread(fd, upload->piece + upload->piece_size, size, (off_t)upload->offset) !=
-                          (ssize_t)size)
-            upload->unreadable = upload->file;
-        if (fd >= 0)
-            close(fd);
-        free(path);
-        upload->piece_size += size;
-        upload->offset += size;
-        if (upload->offset == upload->file->size)
-            upload->file = NULL;
+            delivery->manifest_left < MANIFEST_PIECE ? delivery->manifest_left : MANIFEST_PIECE;
+        task_write(delivery->task, manifest->data + manifest->size - delivery->manifest_left, size);
+        delivery->manifest_left -= size;
+    }
+    if (delivery->feed)
+        feed_advance(delivery->feed);
+}
+
+static void take_progress(struct delivery *delivery, struct wire_reader progress)
+{
+    uint64_t left = wire_get_u64(&progress);
+    uint64_t position = wire_get_u64(&progress);
+    bool is_first_word = delivery->bytes_wanted == 0;
+    delivery->bytes_left = left;
+    delivery->bytes_wanted = left > delivery->bytes_wanted ? left : delivery->bytes_wanted;
+    relay_progress(delivery->transfer->relay, delivery->index, left, position);
+    if (left && is_first_word)
+        routes_offer(delivery);
+    if (left == 0) {
+        routes_close(delivery);
+        task_expect_silence(delivery->task, false);
+        routes_apply(delivery->transfer);
     }
 }
 
-static void give_turns(struct transfer *transfer)
+/* Hosts that are done go on serving, until the last is. */
+static void count_one_done(struct transfer *transfer)
 {
-    for (size_t i = 0; i < transfer->count && transfer->sending < MAX_SENDING; i++) {
-        struct upload *upload = &transfer->uploads[i];
-        if (!upload->is_waiting || !upload->task)
-            continue;
-        upload->is_waiting = false;
-        upload->is_sending = true;
-        transfer->sending++;
-        task_expect_silence(upload->task, false);
-        advance(upload);
-    }
-}
-
-static void end_turn(struct upload *upload)
-{
-    if (!upload->is_sending)
+    if (--transfer->incomplete)
         return;
-    upload->is_sending = false;
-    upload->transfer->sending--;
-    give_turns(upload->transfer);
-}
-
-static void send_piece(void *context)
-{
-    struct upload *upload = context;
-    struct transfer *transfer = upload->transfer;
-    upload->is_reading = false;
-    transfer->unfinished--;
-    if (upload->task && upload->unreadable) {
-        node_fail(upload->node, "setup-failed", "deploy again once it has stopped changing",
-                  "%s/%s changed on the controller while it was being sent",
-                  transfer->source->folder, upload->unreadable->path);
-        task_stop(upload->task);
-    } else if (upload->task) {
-        task_write(upload->task, upload->piece, upload->piece_size);
-        transfer->bytes_sent += upload->piece_size;
-    }
-    free(upload->piece);
-    upload->piece = NULL;
-    if (upload->unreadable || !has_more(upload))
-        end_turn(upload);
-    advance(upload);
-}
-
-static void advance(struct upload *upload)
-{
-    struct transfer *transfer = upload->transfer;
-    const struct buffer *manifest = &transfer->manifest_frame;
-    while (upload->task && upload->manifest_left && task_has_room(upload->task)) {
-        size_t size = upload->manifest_left < PIECE_SIZE ? upload->manifest_left : PIECE_SIZE;
-        task_write(upload->task, manifest->data + manifest->size - upload->manifest_left, size);
-        upload->manifest_left -= size;
-    }
-    if (upload->task && upload->is_sending && !upload->is_reading && task_has_room(upload->task)) {
-        upload->is_reading = true;
-        upload->piece = xreallocarray(NULL, PIECE_SIZE, 1);
-        transfer->unfinished++;
-        fleet_offload(transfer->fleet, read_piece, send_piece, upload);
+    for (size_t i = 0; i < transfer->count; i++) {
+        if (transfer->deliveries[i].task) {
+            task_expect_silence(transfer->deliveries[i].task, false);
+            task_end_input(transfer->deliveries[i].task);
+        }
     }
 }
 
-static int take_wants(struct upload *upload, const struct frame *frame)
+static int take_message(struct delivery *delivery, const struct frame *frame)
 {
-    const struct manifest *manifest = &upload->transfer->source->manifest;
-    struct wire_reader wants = {frame->payload, frame->size, false};
-    if (upload->wants.data || frame->size % WANT_SIZE)
-        return -1;
-    while (wire_more(&wants)) {
-        uint32_t entry = wire_get_u32(&wants);
-        uint64_t offset = wire_get_u64(&wants);
-        if (entry >= manifest->count || manifest->entries[entry].type != ENTRY_FILE ||
-            offset > manifest->entries[entry].size)
-            return -1;
-        upload->transfer->bytes_wanted += manifest->entries[entry].size - offset;
+    struct transfer *transfer = delivery->transfer;
+    struct wire_reader payload = {frame->payload, frame->size, false};
+    bool is_this_route = delivery->has_route && frame->id == delivery->route;
+    if (frame->type == SYNC_ASK_MANIFEST) {
+        delivery->manifest_left = transfer->manifest_frame.size;
+    } else if (frame->type == SYNC_PROGRESS) {
+        take_progress(delivery, payload);
+    } else if (frame->type == SYNC_SERVING && delivery->address) {
+        delivery->port = wire_get_u32(&payload);
+        routes_join(delivery, delivery->port ? RELAY_IN_CHAIN : RELAY_ASIDE);
+    } else if (frame->type == SYNC_WANTS && is_this_route && !delivery->feed) {
+        delivery->feed = feed_start(&transfer->feeding, delivery->task, frame);
+        return delivery->feed ? 0 : -1;
+    } else if (frame->type == SYNC_STALLED && is_this_route) {
+        routes_take_stall(delivery, payload);
+    } else if (frame->type == SYNC_CHANGES && !delivery->is_complete) {
+        node_take_changes(delivery->node, payload);
+        delivery->is_complete = true;
+        task_expect_silence(delivery->task, true);
+        count_one_done(transfer);
     }
-    buffer_append(&upload->wants, frame->payload, frame->size);
-    upload->wants_left = wire_read(&upload->wants);
-    upload->is_waiting = true;
-    task_expect_silence(upload->task, true);
-    give_turns(upload->transfer);
     return 0;
 }
 
 static void on_output(void *context, const char *data, size_t size)
 {
-    struct upload *upload = context;
-    size_t limit = upload->transfer->source->manifest.count * WANT_SIZE + 4096;
+    struct delivery *delivery = context;
+    size_t limit = delivery->transfer->feeding.source->manifest.count * SYNC_WANT_SIZE + 8192;
     struct frame frame;
     int found = 0;
-    if (upload->node->status >= NODE_FAILED)
+    if (delivery->node->status >= NODE_FAILED)
         return;
-    frame_splitter_feed(&upload->messages, data, size);
-    while (found >= 0 && (found = frame_splitter_next(&upload->messages, limit, &frame)) > 0) {
-        if (frame.type == SYNC_ASK_MANIFEST)
-            upload->manifest_left = upload->transfer->manifest_frame.size;
-        else if (frame.type == SYNC_WANTS)
-            found = take_wants(upload, &frame);
-        else
-            node_take_changes(upload->node, (struct wire_reader){frame.payload, frame.size, false});
-    }
+    frame_splitter_feed(&delivery->messages, data, size);
+    while (found >= 0 && (found = frame_splitter_next(&delivery->messages, limit, &frame)) > 0)
+        found = take_message(delivery, &frame);
     if (found < 0) {
-        node_fail(upload->node, "agent-failed", "", "the agent asked for files that do not exist");
-        task_stop(upload->task);
+        node_fail(delivery->node, "agent-failed", "",
+                  "the agent asked for files that do not exist");
+        task_stop(delivery->task);
     }
-    advance(upload);
-}
-
-static void on_writable(void *context)
-{
-    advance(context);
+    on_writable(delivery);
 }
 
 static void on_ended(void *context, int status, const char *cause)
 {
-    struct upload *upload = context;
-    char *doing = xformat("install %s", upload->transfer->source->description);
-    if (status != TASK_DONE && upload->node->status < NODE_FAILED)
-        task_blame(upload->node, doing, status, cause);
+    struct delivery *delivery = context;
+    struct transfer *transfer = delivery->transfer;
+    char *doing = xformat("install %s", transfer->feeding.source->description);
+    if (!delivery->is_complete && delivery->node->status < NODE_FAILED)
+        task_blame(delivery->node, doing, status, cause);
     free(doing);
-    upload->task = NULL;
-    upload->transfer->unfinished--;
-    end_turn(upload);
+    routes_close(delivery);
+    delivery->task = NULL;
+    transfer->running--;
+    if (!delivery->is_complete)
+        count_one_done(transfer);
+    if (delivery->has_joined && transfer->incomplete) {
+        relay_leave(transfer->relay, delivery->index, clock_seconds());
+        routes_apply(transfer);
+    }
+}
+
+static void abandon(struct transfer *transfer)
+{
+    const struct source *source = transfer->feeding.source;
+    for (size_t i = 0; i < transfer->count; i++) {
+        struct delivery *delivery = &transfer->deliveries[i];
+        if (!delivery->task || delivery->is_complete || !node_is_usable(delivery->node))
+            continue;
+        node_fail(delivery->node, "setup-failed", "deploy again once it has stopped changing",
+                  "%s/%s changed on the controller while it was being sent", source->folder,
+                  transfer->feeding.changed->path);
+        task_stop(delivery->task);
+    }
+}
+
+/* Of the mean host, since all receive at once. */
+static void show_progress(const struct transfer *transfer, double now)
+{
+    const char *what = transfer->feeding.source->description;
+    double wanted = 0;
+    double arrived = 0;
+    size_t hosts = 0;
+    for (size_t i = 0; i < transfer->count; i++) {
+        const struct delivery *delivery = &transfer->deliveries[i];
+        if (delivery->bytes_wanted && node_is_usable(delivery->node)) {
+            wanted += (double)delivery->bytes_wanted;
+            arrived += (double)(delivery->bytes_wanted - delivery->bytes_left);
+            hosts++;
+        }
+    }
+    if (arrived == 0 || arrived == wanted) {
+        console_phase_update("%s: %s", what, arrived ? "switching in" : "comparing");
+        return;
+    }
+    char bar[BAR_WIDTH + 1] = {0};
+    memset(bar, '-', BAR_WIDTH);
+    memset(bar, '#', (size_t)(BAR_WIDTH * arrived / wanted));
+    double rate = arrived / (now - transfer->began);
+    console_phase_update(
+        "[%s] %s of %s, %s/s, %.0f s left: %s", bar, size_to_text((uint64_t)arrived / hosts).text,
+        size_to_text((uint64_t)wanted / hosts).text, size_to_text((uint64_t)rate / hosts).text,
+        (wanted - arrived) / rate, what);
 }
 
 static bool is_finished(void *context)
 {
-    const struct transfer *transfer = context;
-    const char *what = transfer->source->description;
-    double rate = (double)transfer->bytes_sent / (clock_seconds() - transfer->began);
-    if (transfer->bytes_sent)
-        console_phase_update(
-            "%s: %s of %s, %s/s, %.0f s left", what, size_to_text(transfer->bytes_sent).text,
-            size_to_text(transfer->bytes_wanted).text, size_to_text((uint64_t)rate).text,
-            (double)(transfer->bytes_wanted - transfer->bytes_sent) / rate);
-    else
-        console_phase_update("%s: comparing", what);
-    return transfer->unfinished == 0;
+    struct transfer *transfer = context;
+    double now = clock_seconds();
+    if (now - transfer->last_reviewed >= review_seconds) {
+        transfer->last_reviewed = now;
+        if (transfer->feeding.changed)
+            abandon(transfer);
+        relay_review(transfer->relay, now);
+        routes_apply(transfer);
+        show_progress(transfer, now);
+    }
+    return transfer->running == 0 && transfer->feeding.reads == 0;
 }
 
-uint64_t source_distribute(struct operation *operation, const struct source *source)
+static void start_deliveries(struct transfer *transfer, bool has_key)
 {
     static const struct task_events events = {
         .output = on_output, .writable = on_writable, .ended = on_ended};
-    struct transfer transfer = {
-        .source = source, .fleet = operation->fleet, .began = clock_seconds()};
-    struct buffer encoded = {0};
-    manifest_encode(&source->manifest, false, &encoded);
-    frame_put(&transfer.manifest_frame, SYNC_MANIFEST, 0, encoded.data, encoded.size);
-    buffer_release(&encoded);
-
+    const struct operation *operation = transfer->operation;
+    const struct source *source = transfer->feeding.source;
     struct buffer arguments = {0};
     wire_put_u8(&arguments, operation->dry_run);
     wire_put_u8(&arguments, operation->verify);
@@ -243,26 +194,48 @@ uint64_t source_distribute(struct operation *operation, const struct source *sou
     wire_put_text(&arguments, source->store_name);
     wire_put_text(&arguments, source->link);
     buffer_append(&arguments, &source->digest, sizeof(source->digest));
-    transfer.uploads = xcalloc(fleet_size(operation->fleet), sizeof(*transfer.uploads));
     for (size_t i = 0; i < fleet_size(operation->fleet); i++) {
         struct node *node = fleet_node(operation->fleet, i);
         if (!node_is_usable(node) || (source->is_for && !source->is_for(node, source->context)))
             continue;
-        struct upload *upload = &transfer.uploads[transfer.count++];
-        *upload = (struct upload){.transfer = &transfer, .node = node};
-        upload->task = task_start(node, TASK_SYNC_TREE, &arguments, &events, upload);
-        transfer.unfinished++;
+        struct delivery *delivery = &transfer->deliveries[transfer->count];
+        *delivery =
+            (struct delivery){.transfer = transfer, .index = transfer->count++, .node = node};
+        if (has_key)
+            delivery->address = state_get(operation->state, node->host->name, KNOWN_ADDRESS);
+        delivery->task = task_start(node, TASK_SYNC_TREE, &arguments, &events, delivery);
     }
+    transfer->running = transfer->incomplete = transfer->count;
+    buffer_release(&arguments);
+}
+
+uint64_t source_distribute(struct operation *operation, const struct source *source)
+{
+    size_t size = fleet_size(operation->fleet);
+    struct transfer transfer = {.operation = operation,
+                                .feeding = {.source = source, .fleet = operation->fleet},
+                                .relay = relay_create(size),
+                                .deliveries = xcalloc(size, sizeof(*transfer.deliveries)),
+                                .began = clock_seconds()};
+    struct buffer encoded = {0};
+    manifest_encode(&source->manifest, false, &encoded);
+    frame_put(&transfer.manifest_frame, SYNC_MANIFEST, 0, encoded.data, encoded.size);
+    buffer_release(&encoded);
+
+    start_deliveries(&transfer,
+                     getrandom(transfer.key, sizeof(transfer.key), 0) == sizeof(transfer.key));
     fleet_wait(operation->fleet, is_finished, &transfer);
+    routes_report(&transfer);
 
     for (size_t i = 0; i < transfer.count; i++) {
-        frame_splitter_release(&transfer.uploads[i].messages);
-        buffer_release(&transfer.uploads[i].wants);
+        frame_splitter_release(&transfer.deliveries[i].messages);
+        free(transfer.deliveries[i].peer_trouble);
     }
-    free(transfer.uploads);
+    free(transfer.deliveries);
+    relay_destroy(transfer.relay);
     buffer_release(&transfer.manifest_frame);
-    buffer_release(&arguments);
-    return transfer.bytes_sent;
+    explicit_bzero(transfer.key, sizeof(transfer.key));
+    return transfer.feeding.bytes_sent;
 }
 
 static bool ask_prune(UNUSED struct node *node, struct buffer *arguments, void *context)

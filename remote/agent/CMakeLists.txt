@@ -1,8 +1,13 @@
 add_executable(nccl-agent
     claim.c facts.c find_mpi.c home_files.c job.c lock.c main.c marked_file.c place_files.c
-    prefix.c processes.c rank.c reach.c serve.c supervisor.c tasks.c tree_assemble.c tree_receive.c
-    tree_sync.c)
-target_link_libraries(nccl-agent PRIVATE protocol_portable)
+    prefix.c processes.c rank.c reach.c serve.c supervisor.c tasks.c tree_assemble.c 
+    tree_sync.c
+    receiver.c relay_fetch.c relay_serve.c tls.c tree_gather.c tree_wants.c)
+find_library(STATIC_MBEDTLS libmbedtls.a REQUIRED)
+find_library(STATIC_MBEDX509 libmbedx509.a REQUIRED)
+find_library(STATIC_MBEDCRYPTO libmbedcrypto.a REQUIRED)
+target_link_libraries(nccl-agent PRIVATE
+    protocol_portable ${STATIC_MBEDTLS} ${STATIC_MBEDX509} ${STATIC_MBEDCRYPTO} Threads::Threads)
 
 # Static, to run on any distribution; stripped, since it is uploaded to every host.
 target_link_options(nccl-agent PRIVATE -static -Wl,--gc-sections $<$<NOT:$<CONFIG:Debug>>:-s>)

@@ -35,7 +35,7 @@ static int lock_within(const char *path, double seconds, struct error *error)
 
 int lock_wait(const char *path, struct error *error)
 {
-    return lock_within(path, 24 * 3600, error) < 0 ? -1 : 0;
+    return lock_within(path, 24 * 3600, error);
 }
 
 static int lock_host(struct task_call *call, const char *holder, struct error *error)

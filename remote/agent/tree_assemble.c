@@ -25,6 +25,25 @@ static int copy_file(const char *from, const char *to)
     return got == 0 ? 0 : -1;
 }
 
+static bool stays_as_it_is(const struct manifest_entry *present, const struct manifest_entry *entry)
+{
+    return present->mode == entry->mode && strcmp(present->path, entry->path) == 0;
+}
+
+uint64_t tree_bytes_to_copy(const struct tree *tree)
+{
+    size_t count;
+    const struct manifest_entry **files = files_by_digest(&tree->wanted, &count);
+    uint64_t bytes = 0;
+    for (size_t i = 0; i < count; i++) {
+        const struct manifest_entry *present = tree_find_present(tree, files[i]);
+        bool is_repeat = i && digest_compare(&files[i - 1]->digest, &files[i]->digest) == 0;
+        bytes += (present ? !stays_as_it_is(present, files[i]) : is_repeat) ? files[i]->size : 0;
+    }
+    free(files);
+    return bytes;
+}
+
 /*
  * A hard link where that cannot disturb the version in use or tie two files of the new one
  * together; else a copy. What was received stays in incoming/ until the switch.
@@ -35,9 +54,8 @@ static int make_file(const struct tree *tree, const struct manifest_entry *entry
     char *source =
         present ? xformat("%s/%s", tree->link, present->path) : tree_incoming_path(tree, entry);
     struct stat status;
-    bool may_link = present
-                        ? present->mode == entry->mode && strcmp(present->path, entry->path) == 0
-                        : stat(source, &status) == 0 && status.st_nlink == 1;
+    bool may_link = present ? stays_as_it_is(present, entry)
+                            : stat(source, &status) == 0 && status.st_nlink == 1;
     int result = may_link && link(source, path) == 0 ? 0 : copy_file(source, path);
     free(source);
     return result < 0 ? -1 : chmod(path, entry->mode);

@@ -2,15 +2,26 @@
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/file.h>
 #include <sys/statvfs.h>
 #include <unistd.h>
 
 #include "common/files.h"
 #include "common/frame.h"
 #include "common/sync.h"
+#include "common/text.h"
 #include "common/units.h"
 #include "prefix.h"
-#include "tree.h"
+#include "relay.h"
+#include "tree_gather.h"
+
+struct request {
+    bool dry_run;
+    bool verify;
+    const char *description;
+    const char *link;
+    struct digest digest;
+};
 
 /* Removes what is in the store beside the version in use. Leftovers harm nothing, so it cannot
  * fail. */
@@ -68,7 +79,9 @@ static int check_room(struct task_call *call, const struct tree *tree, uint64_t 
                       struct error *error)
 {
     struct statvfs filesystem;
-    if (statvfs(tree->store, &filesystem) < 0 || filesystem.f_blocks == 0)
+    /* In a dry run the store may not exist yet. */
+    if ((statvfs(tree->store, &filesystem) < 0 && statvfs(call->site->prefix, &filesystem) < 0) ||
+        filesystem.f_blocks == 0)
         return 0;
     uint64_t available = (uint64_t)filesystem.f_bavail * filesystem.f_frsize;
     if (needed <= available)
@@ -76,23 +89,6 @@ static int check_room(struct task_call *call, const struct tree *tree, uint64_t 
     call->failure = TASK_NO_ROOM;
     return error_set(error, "%s is needed, and the filesystem of %s has %s free",
                      size_to_text(needed).text, call->site->prefix, size_to_text(available).text);
-}
-
-static int receive_all(const struct tree *tree, const struct want *wants, size_t count,
-                       struct error *error)
-{
-    struct buffer message = {0};
-    for (size_t i = 0; i < count; i++) {
-        wire_put_u32(&message, wants[i].entry);
-        wire_put_u64(&message, wants[i].offset);
-    }
-    int result = folder_make(tree->incoming, 0700, error);
-    if (result == 0 && frame_write(STDOUT_FILENO, SYNC_WANTS, 0, message.data, message.size) < 0)
-        result = error_errno(error, "cannot ask for files");
-    buffer_release(&message);
-    for (size_t i = 0; i < count && result == 0; i++)
-        result = tree_receive(tree, &wants[i], STDIN_FILENO, error);
-    return result;
 }
 
 static int switch_to_wanted(const struct tree *tree, const char *way_up, struct error *error)
@@ -110,6 +106,8 @@ static int switch_to_wanted(const struct tree *tree, const char *way_up, struct 
     char *target = xformat("%sstore/%s/%s", way_up, path_name(tree->store), path_name(version));
     if (result == 0)
         result = link_replace(tree->link, target, error);
+    if (result == 0)
+        relay_note_switch();
     sweep(tree, result < 0);
     free(target);
     free(folder);
@@ -130,68 +128,84 @@ static void remember_hashes(struct tree *tree, const char *cache)
     manifest_cache_store(cache, &tree->wanted);
 }
 
-static int update(struct task_call *call, struct tree *tree, const char *description, bool exists,
-                  bool dry_run, struct error *error)
+static int receive(struct task_call *call, const struct tree *tree, const struct request *request,
+                   bool exists, struct error *error)
 {
-    if (fetch_manifest(tree, error) < 0)
-        return -1;
-    size_t count;
-    struct want *wants = tree_wants(tree, &count);
-    uint64_t bytes = 0;
-    for (size_t i = 0; i < count; i++)
-        bytes += tree->wanted.entries[wants[i].entry].size - wants[i].offset;
+    struct receiver receiver = {.tree = tree};
+    receiver.wants = tree_wants(tree, !request->dry_run, &receiver.count);
+    for (size_t i = 0; i < receiver.count; i++)
+        receiver.left +=
+            tree->wanted.entries[receiver.wants[i].entry].size - receiver.wants[i].offset;
     task_change(call, exists ? CHANGE_UPDATE : CHANGE_ADD, "%s (%zu file%s to send, %s)",
-                description, count, plural(count), size_to_text(bytes).text);
-    int result = check_room(call, tree, bytes, error);
-    if (result == 0 && !dry_run)
-        result = receive_all(tree, wants, count, error);
-    free(wants);
+                request->description, receiver.count, plural(receiver.count),
+                size_to_text(receiver.left).text);
+    int result = check_room(call, tree, receiver.left + tree_bytes_to_copy(tree), error);
+    if (result == 0 && !request->dry_run)
+        result = folder_make(tree->incoming, 0700, error) < 0 ? -1 : tree_gather(&receiver, error);
+    free(receiver.wants);
+    return result;
+}
+
+static int bring_up_to_date(struct task_call *call, struct tree *tree,
+                            const struct request *request, struct error *error)
+{
+    char *cache = xformat("%s/hashes", tree->store);
+    bool exists = observe(tree, cache, request->verify);
+    struct digest present = manifest_digest(&tree->present);
+    bool is_current = exists && digest_compare(&present, &request->digest) == 0;
+    if (!request->dry_run) {
+        sweep(tree, !is_current);
+        manifest_cache_store(cache, &tree->present);
+    }
+    int result = 0;
+    if (!is_current)
+        result = fetch_manifest(tree, error) < 0 ? -1 : receive(call, tree, request, exists, error);
+    if (result == 0 && !is_current && !request->dry_run) {
+        result = switch_to_wanted(tree, strchr(request->link, '/') ? "../" : "", error);
+        if (result == 0)
+            remember_hashes(tree, cache);
+    }
+    /* What was received is kept for the next try, unless it is what fills the disk. */
+    if (result < 0 && !request->dry_run && text_ends_with(error->text, strerror(ENOSPC)))
+        sweep(tree, false);
+    free(cache);
     return result;
 }
 
 /*
  * Arguments: u8 dry run, u8 verify, a description, the store's name, the link's path under the
- * prefix (one or two levels), and the wanted digest. Input and output: see enum sync_message.
+ * prefix (one or two levels), and the wanted digest. Input and output: see common/sync.h.
  */
 int task_sync_tree(struct task_call *call, struct error *error)
 {
-    bool dry_run = wire_get_u8(&call->arguments);
-    bool verify = wire_get_u8(&call->arguments);
-    const char *description = wire_get_text(&call->arguments);
     static struct tree tree;
+    struct request request;
+    request.dry_run = wire_get_u8(&call->arguments);
+    request.verify = wire_get_u8(&call->arguments);
+    request.description = wire_get_text(&call->arguments);
     tree.store = xformat("%s/store/%s", call->site->prefix, wire_get_text(&call->arguments));
     tree.incoming = xformat("%s/incoming", tree.store);
-    const char *link = wire_get_text(&call->arguments);
-    tree.link = xformat("%s/%s", call->site->prefix, link);
-    struct digest wanted;
-    wire_get_bytes(&call->arguments, &wanted, sizeof(wanted));
+    request.link = wire_get_text(&call->arguments);
+    tree.link = xformat("%s/%s", call->site->prefix, request.link);
+    wire_get_bytes(&call->arguments, &request.digest, sizeof(request.digest));
 
     /* Of hosts that share the prefix, the first does the work and the others find it done. */
-    char *lock = xformat("%s/lock", tree.store);
-    bool locked =
-        dry_run || (folder_make(tree.store, 0700, error) == 0 && lock_wait(lock, error) == 0);
-    free(lock);
-    if (!locked)
+    int lock = -1;
+    if (!request.dry_run) {
+        char *path = xformat("%s/lock", tree.store);
+        lock = folder_make(tree.store, 0700, error) < 0 ? -1 : lock_wait(path, error);
+        free(path);
+    }
+    if ((!request.dry_run && lock < 0) || bring_up_to_date(call, &tree, &request, error) < 0)
         return -1;
-    char *cache = xformat("%s/hashes", tree.store);
-    bool exists = observe(&tree, cache, verify);
-    struct digest present = manifest_digest(&tree.present);
-    bool is_current = exists && digest_compare(&present, &wanted) == 0;
-    if (!dry_run) {
-        sweep(&tree, !is_current);
-        manifest_cache_store(cache, &tree.present);
-    }
-    int result = is_current ? 0 : update(call, &tree, description, exists, dry_run, error);
-    if (result == 0 && !is_current && !dry_run) {
-        result = switch_to_wanted(&tree, strchr(link, '/') ? "../" : "", error);
-        if (result == 0)
-            remember_hashes(&tree, cache);
-    }
-    free(cache);
-    if (result == 0)
-        frame_write(STDOUT_FILENO, SYNC_CHANGES, 0, call->output.data, call->output.size);
+    if (lock >= 0)
+        flock(lock, LOCK_UN);
+    frame_write(STDOUT_FILENO, SYNC_CHANGES, 0, call->output.data, call->output.size);
     buffer_release(&call->output);
-    return result;
+    char unneeded[4096];
+    while (relay_is_serving() && read(STDIN_FILENO, unneeded, sizeof(unneeded)) > 0)
+        continue;
+    return 0;
 }
 
 /* Arguments: u8 dry run, and the artifacts to keep. Our own trees have a dot before their names. */

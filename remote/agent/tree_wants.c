@@ -1,5 +1,6 @@
-#include <fcntl.h>
+/* Which contents a host has, and which it lacks. */
 #include <stdlib.h>
+#include <string.h>
 #include <unistd.h>
 
 #include "common/files.h"
@@ -11,6 +12,15 @@ static int compare_by_digest(const void *left, const void *right)
                           &(*(const struct manifest_entry *const *)right)->digest);
 }
 
+/* Every host must ask for equal files by the same entry, or it would wait for its upstream. */
+static int compare_by_digest_and_path(const void *left, const void *right)
+{
+    int order = compare_by_digest(left, right);
+    return order ? order
+                 : strcmp((*(const struct manifest_entry *const *)left)->path,
+                          (*(const struct manifest_entry *const *)right)->path);
+}
+
 const struct manifest_entry **files_by_digest(const struct manifest *manifest, size_t *count)
 {
     const struct manifest_entry **files = xcalloc(manifest->count, sizeof(*files));
@@ -18,7 +28,7 @@ const struct manifest_entry **files_by_digest(const struct manifest *manifest, s
     for (size_t i = 0; i < manifest->count; i++)
         if (manifest->entries[i].type == ENTRY_FILE)
             files[(*count)++] = &manifest->entries[i];
-    qsort(files, *count, sizeof(*files), compare_by_digest);
+    qsort(files, *count, sizeof(*files), compare_by_digest_and_path);
     return files;
 }
 
@@ -64,64 +74,46 @@ static int compare_wants(const void *left, const void *right)
     return (first > second) - (first < second);
 }
 
-struct want *tree_wants(const struct tree *tree, size_t *count)
+/* `useful` is sorted, as digests in order give names in order. */
+static void remove_useless(const struct tree *tree, const struct string_list *useful)
+{
+    struct string_list names = {0};
+    struct error ignored;
+    folder_list(tree->incoming, &names, &ignored);
+    for (size_t i = 0, next = 0; i < names.count; i++) {
+        while (next < useful->count && strcmp(useful->items[next], names.items[i]) < 0)
+            next++;
+        char *path = xformat("%s/%s", tree->incoming, names.items[i]);
+        if (next == useful->count || strcmp(useful->items[next], names.items[i]) != 0)
+            tree_remove(path, &ignored);
+        free(path);
+    }
+    string_list_release(&names);
+}
+
+struct want *tree_wants(const struct tree *tree, bool tidy, size_t *count)
 {
     size_t file_count;
     const struct manifest_entry **files = files_by_digest(&tree->wanted, &file_count);
     struct want *wants = xcalloc(file_count, sizeof(*wants));
+    struct string_list useful = {0};
+    bool was_interrupted = access(tree->incoming, F_OK) == 0;
     *count = 0;
     for (size_t i = 0; i < file_count; i++) {
         if ((i && compare_by_digest(&files[i - 1], &files[i]) == 0) ||
             tree_find_present(tree, files[i]))
             continue;
-        int64_t received = already_received(tree, files[i]);
+        int64_t received = was_interrupted ? already_received(tree, files[i]) : 0;
+        if (received != 0)
+            string_list_add(&useful, digest_to_text(&files[i]->digest).hex);
         if (received >= 0)
             wants[(*count)++] =
                 (struct want){(uint32_t)(files[i] - tree->wanted.entries), (uint64_t)received};
     }
+    if (tidy)
+        remove_useless(tree, &useful);
+    string_list_release(&useful);
     free(files);
     qsort(wants, *count, sizeof(*wants), compare_wants);
     return wants;
-}
-
-static int copy_and_hash(int source, int file, uint64_t size, struct sha256 *hash, const char *name,
-                         struct error *error)
-{
-    static char block[1 << 18];
-    while (size) {
-        ssize_t got = read(source, block, size < sizeof(block) ? size : sizeof(block));
-        if (got <= 0)
-            return error_set(error, "the transfer of %s broke off", name);
-        if (write_all(file, block, (size_t)got) < 0)
-            return error_errno(error, "cannot store %s", name);
-        sha256_add(hash, block, (size_t)got);
-        size -= (uint64_t)got;
-    }
-    return 0;
-}
-
-int tree_receive(const struct tree *tree, const struct want *want, int fd, struct error *error)
-{
-    const struct manifest_entry *entry = &tree->wanted.entries[want->entry];
-    char *path = tree_incoming_path(tree, entry);
-    struct sha256 *hash = sha256_begin();
-    if (want->offset == 0)
-        unlink(path);
-    int file = open(path, O_RDWR | O_CREAT | O_CLOEXEC, 0600);
-    int result =
-        file < 0 || (want->offset && sha256_add_file(hash, file, task_still_working) < 0)
-            ? error_errno(error, "cannot store %s", entry->path)
-            : copy_and_hash(fd, file, entry->size - want->offset, hash, entry->path, error);
-    struct digest digest = sha256_end(hash);
-    if (file >= 0 && close(file) < 0 && result == 0)
-        result = error_errno(error, "cannot store %s", entry->path);
-    if (result == 0 && digest_compare(&digest, &entry->digest) != 0) {
-        unlink(path);
-        result = error_set(error,
-                           "%s arrived with another hash: it changed or was damaged while "
-                           "it was being sent; deploy again",
-                           entry->path);
-    }
-    free(path);
-    return result;
 }
