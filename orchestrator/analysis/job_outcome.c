@@ -8,20 +8,23 @@
 #include "analysis/untrusted.h"
 #include "common/text.h"
 
-/* What a failing process says, and what that means. */
+#define SHIP_NCCL "install NCCL there, or ship libnccl.so.2 in an [artifact]'s lib folder"
+
+/* What a failing process says, and what that means. A library's bare name is in backtraces too. */
 static const struct symptom {
     const char *text;
     const char *id;
     const char *fix;
 } symptoms[] = {
-    {"cannot start ", "program-missing",
+    {"nccl-agent: cannot start ", "program-missing",
      "ship the program as an [artifact], or give its absolute path"},
+    {"libnccl.so.2: cannot open", "library-missing", SHIP_NCCL},
+    {"libnccl.so.2 lacks", "library-missing", SHIP_NCCL},
+    {"libcuda.so.1: cannot open", "driver-too-old", "install the NVIDIA driver there"},
+    {"libcuda.so.1 lacks", "driver-too-old", "upgrade the NVIDIA driver there"},
     {"error while loading shared libraries", "library-missing",
      "install the library there, or ship it in an [artifact]'s lib folder"},
-    {"GLIBC_", "library-missing", "build the program on a system no newer than the hosts'"},
-    {"libnccl.so", "library-missing",
-     "install NCCL there, or ship libnccl.so.2 in an [artifact]'s lib folder"},
-    {"libcuda.so", "driver-too-old", "install the NVIDIA driver there"},
+    {"version `GLIBC", "library-missing", "build the program on a system no newer than the hosts'"},
     {"not enough slots", "mpi-slots",
      "set [cluster] slots, and take the mapping out of [mpi] args"},
 };
@@ -103,6 +106,8 @@ static void blame_ranks(const struct job_outcome *outcome, const struct rank_out
 {
     char *cause = telling_line(&culprit->last_words);
     const struct symptom *symptom = find_symptom(cause);
+    /* The benchmark's own advice knows nothing of cluster files, so the symptom's replaces it. */
+    size_t evidence = text_starts_with(cause, "nccl-bench") ? strcspn(cause, ";") : strlen(cause);
     char *how = culprit->signal ? xformat("was killed by signal %d (%s)", culprit->signal,
                                           strsignal(culprit->signal))
                                 : xformat("exited with status %d", culprit->status);
@@ -112,8 +117,8 @@ static void blame_ranks(const struct job_outcome *outcome, const struct rank_out
             continue;
         char *own = telling_line(&rank->last_words);
         if (strcmp(own, cause) == 0 && symptom)
-            findings_add(findings, SEVERITY_ERROR, symptom->id, rank->host, symptom->fix, "%s",
-                         cause);
+            findings_add(findings, SEVERITY_ERROR, symptom->id, rank->host, symptom->fix, "%.*s",
+                         (int)evidence, cause);
         else if (strcmp(own, cause) == 0)
             findings_add(findings, SEVERITY_ERROR, "rank-died", rank->host, read_logs,
                          "rank %d %s%s%s", (int)(culprit - outcome->ranks), how, *cause ? ": " : "",

@@ -10,6 +10,7 @@
 
 #include "common/files.h"
 #include "common/frame.h"
+#include "common/text.h"
 #include "processes.h"
 
 static char *make_temporary_folder(const char *parent)
@@ -181,8 +182,14 @@ int task_job(struct task_call *call, struct error *error)
             string_list_addf(&words, "%s/hostfile", folder);
         }
     }
-    /* Daemons look for the rsh agent too, and Open MPI 4 hangs where they do not find it. */
+    /* A PATH that the cluster file replaces is meant for the ranks, and must not hide Open MPI. */
     struct environment job = {0};
+    struct string_list login_path = {0};
+    const char *path = getenv("PATH");
+    text_split(path ? path : "", ":", &login_path);
+    for (size_t i = 0; i < login_path.count; i++)
+        environment_add(&job, ENV_KEEP_LISTED, "PATH", login_path.items[i]);
+    /* Daemons look for the rsh agent too, and Open MPI 4 hangs where they do not find it. */
     environment_add(&job, ENV_KEEP_LISTED, "PATH", folder);
     environment_add(&job, ENV_SET_TEXT, "TMPDIR", folder);
     environment_add(&job, ENV_SET_TEXT, JOB_FOLDER_VARIABLE, folder);

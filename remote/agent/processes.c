@@ -86,6 +86,6 @@ void process_become(const struct string_list *words, const struct string_list *v
     environ = variables->items;
     execvp(words->items[0], words->items);
     int cause = errno;
-    dprintf(STDERR_FILENO, "cannot start %s: %s\n", words->items[0], strerror(cause));
+    dprintf(STDERR_FILENO, "nccl-agent: cannot start %s: %s\n", words->items[0], strerror(cause));
     _exit(cause == ENOENT ? 127 : 126);
 }

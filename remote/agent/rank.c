@@ -45,6 +45,8 @@ static _Noreturn void become_program(const struct rank *rank, const struct buffe
 {
     prctl(PR_SET_PDEATHSIG, SIGKILL);
     signals_restore();
+    /* mpirun would feed rank 0 from an input that never ends. */
+    dup2(open("/dev/null", O_RDONLY | O_CLOEXEC), STDIN_FILENO);
     for (size_t i = 0; i < STREAM_COUNT; i++) {
         dup2(rank->pipes[i][1], streams[i].fd);
         fcntl(streams[i].fd, F_SETFD, 0);

@@ -22,10 +22,13 @@ END
     wait_until 60 grep -rqs busbw "$STATE"/runs --include 'rank0.*'
 }
 
-@test "ranks fill the slots in order, with exact arguments, whole lines and a log each" {
+@test "ranks fill the slots in order, with exact arguments, no input, whole lines and a log each" {
     cluster_start 2
-    describe 'node2, node1' <<<$'[group big]\nhosts = node1\nslots = 2'
-    run --separate-stderr orchestrate launch -- sh -c '
+    describe 'node2, node1' <<<$'[group big]\nhosts = node1\nslots = 2\n[env]\nPATH = /home/tools'
+    for name in node1 node2; do
+        on_host "$name" install -D -t /home/tools /bin/{sh,cat,sleep,hostname}
+    done
+    run --separate-stderr orchestrate launch --timeout 60s -- sh -c 'cat
         printf "%s " "$OMPI_COMM_WORLD_RANK"; sleep 0.2; printf "%s " "$(hostname)"; sleep 0.2
         printf "<%s>" "$@"; echo "aside $OMPI_COMM_WORLD_RANK" >&2' sh 'a  b' '' : '$HOME' --json
     assert_status 0
@@ -40,9 +43,9 @@ END
 @test "a rank that fails, is killed or is missing is blamed on its own host" {
     cluster_start 3
     on_rank() { echo "[ \$OMPI_COMM_WORLD_RANK != $1 ] || { $2; }; exec sleep 4321"; }
-    run_json launch -- sh -c "$(on_rank 1 'echo no data >&2; exit 7')"
+    run_json launch -- sh -c "$(on_rank 1 'echo cannot start libnccl.so.2 >&2; exit 7')"
     assert_status 1
-    assert_error rank-died node2 "rank 1 exited with status 7: no data"
+    assert_error rank-died node2 "rank 1 exited with status 7: cannot start libnccl.so.2"
     assert_statuses ok failed ok
     assert_json '.hosts[1].exit' 7
 
