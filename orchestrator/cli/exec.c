@@ -119,7 +119,7 @@ static bool is_finished(void *context)
     struct execution *execution = context;
     const struct fleet *fleet = execution->invocation->operation.fleet;
     double now = clock_seconds();
-    for (size_t i = 0; i < fleet_size(fleet) && execution->timeout_seconds; i++) {
+    for (size_t i = 0; i < fleet_size(fleet) && execution->timeout_seconds > 0; i++) {
         struct remote_command *command = &execution->commands[i];
         if (command->task && !command->timed_out &&
             now - command->began > execution->timeout_seconds) {

@@ -76,7 +76,7 @@ static void show_run(const struct cluster *cluster, const struct run *run)
         string_list_addf(&parts, "factor %d", run->factor);
     if (run->iterations)
         string_list_addf(&parts, "%d iterations", run->iterations);
-    if (run->min_busbw)
+    if (run->min_busbw > 0)
         string_list_addf(&parts, "at least %g GB/s", run->min_busbw);
     size_t hosts = run->hosts.count ? run->hosts.count : cluster->host_count;
     string_list_addf(&parts, "on %s%zu host%s", run->each_host ? "each of " : "", hosts,

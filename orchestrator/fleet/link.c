@@ -149,7 +149,8 @@ static void on_ended(void *context, enum ssh_ending ending, const char *cause, c
         bootstrap_blame(node, "the login ended before the agent started");
     else
         lose(node, "ssh-unreachable", "the agent ended in the middle of the work",
-             "check whether the host restarted or ran out of memory");
+             "check whether the host restarted or ran out of memory; an agent also leaves when "
+             "this machine is suspended or cut off for 15 s");
 }
 
 struct ssh_target target_of(const struct host *host)

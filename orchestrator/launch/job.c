@@ -107,7 +107,7 @@ static void take_rank_report(struct share *share, const struct frame *frame)
         rank->status = wire_get_u8(&reader);
         rank->signal = wire_get_u8(&reader);
         rank->told_to_stop = wire_get_u8(&reader) || supervision->is_stopping;
-        if (rank->status && !supervision->first_failure)
+        if (rank->status && supervision->first_failure == 0)
             supervision->first_failure = clock_seconds();
     } else if (frame->type != JOB_RANK_STARTED) {
         rank_output_take(output, frame->type, frame->payload, frame->size);
@@ -153,9 +153,9 @@ static void on_share_ended(void *context, int status, UNUSED const char *cause)
          */
         if (status || supervision->ended_ranks == supervision->outcome->rank_count)
             stop(supervision, JOB_EXITED);
-        else if (!supervision->first_failure)
+        else if (supervision->first_failure == 0)
             supervision->first_failure = clock_seconds();
-    } else if (status && !supervision->is_stopping && !supervision->first_failure) {
+    } else if (status && !supervision->is_stopping && supervision->first_failure == 0) {
         supervision->outcome->daemon_host = share->node->host->name;
         buffer_append_text(&supervision->outcome->daemon_words,
                            buffer_text(&share->launcher_log.head));
@@ -203,10 +203,10 @@ static bool is_over(void *context)
         if (!node_is_usable(job->nodes[i]))
             stop(supervision, JOB_CUT_SHORT);
     bool mpirun_is_gone = !supervision->shares[0].task;
-    if (supervision->first_failure && now - supervision->first_failure > ABORT_SECONDS &&
+    if (supervision->first_failure > 0 && now - supervision->first_failure > ABORT_SECONDS &&
         (!mpirun_is_gone || !spool_is_congested())) {
         stop(supervision, JOB_EXITED);
-    } else if (job->timeout_seconds && now - supervision->began > job->timeout_seconds) {
+    } else if (job->timeout_seconds > 0 && now - supervision->began > job->timeout_seconds) {
         supervision->outcome->seconds_allowed = job->timeout_seconds;
         stop(supervision, supervision->started_ranks < ranks ? JOB_NEVER_STARTED : JOB_TIMED_OUT);
     } else if (supervision->started_ranks < ranks && now - supervision->began > start_seconds &&

@@ -76,7 +76,7 @@ int task_claim(struct task_call *call, struct error *error)
     if (dry_run || call->output.size == 0)
         return 0;
     finish_despite_stop();
-    if (state != PREFIX_OURS && prefix_make(prefix, state, error) < 0)
+    if (state != PREFIX_OURS && prefix_make(prefix, (enum prefix_state)state, error) < 0)
         return -1;
     if (chmod(prefix, 0700) < 0)
         return error_errno(error, "cannot make %s private", prefix);
