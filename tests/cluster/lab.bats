@@ -13,7 +13,7 @@ setup() {
     cd "$folder" || return
     state="$folder/the state"
     controller=("$BUILD_DIR/bin/nccl-orchestrate")
-    printf '[lab]\nhosts = 3\n' >lab.ini
+    printf '[lab]\nhosts = 3\n[run small]\nmax_bytes = 16K\n' >lab.ini
     unset CUDA_VISIBLE_DEVICES NCCL_ORCHESTRATE_LAB
 }
 
@@ -95,6 +95,7 @@ sleepers_number() {
 }
 
 @test "root deploys, and a second deploy changes nothing" {
+    sed -i '/^\[run/,$d' lab.ini
     assert_deploys_and_repeats
 }
 
@@ -179,6 +180,20 @@ END
     wait_until 30 nothing_is_left
     run lab exec -- true
     assert_status 0
+}
+
+@test "Ctrl-C on a terminal reaches only the controller, which then cleans up" {
+    run expect -f - <<END
+set timeout 60
+spawn env --default-signal=INT {${controller[0]}} lab.ini --state-dir {$state} --limit lab1 exec --stream -- {echo up; sleep 4321}
+expect "lab1: up"
+send "\003"
+expect eof
+exit [lindex [wait] 3]
+END
+    assert_status 130
+    assert_contains "$output" "interrupted: ending"
+    refute_contains "$output" error
 }
 
 @test "a missing or failing sshd is explained" {

@@ -32,6 +32,12 @@ kill_when_present() {
     add_artifact
     mkfifo never
     before=$(snapshot node2)
+    for step in /home/tester/{nccl-orchestrate,.ssh} "$PREFIX/artifacts"; do
+        kill_when_present "$step"
+        assert_nothing_left node1 node2
+        orchestrate destroy
+        assert_equal "$(snapshot node2)" "$before"
+    done
     for step in "$PREFIX"/{,bin,hosts} /home/tester/.ssh "$PREFIX"/{artifacts,artifacts/tool,bench} \
         "$PREFIX"/hosts/node2/env.sh; do
         kill_when_present "$step"
