@@ -2,8 +2,8 @@
  * Who sends a tree to whom.
  *
  * Hosts form a chain in the order in which they join, and the controller feeds the first. A host
- * that is slow or cannot be reached is moved aside, where it feeds nobody and fetches from the
- * chain's last. One that can fetch from no peer is fed by the controller too.
+ * that lags goes to the end. One that is slow there too, or cannot be reached, is moved aside: it
+ * feeds nobody, and fetches from the chain's last. One that reaches no peer is fed straight.
  */
 #pragma once
 
@@ -26,19 +26,19 @@ enum relay_role {
 };
 
 /* After relay_progress has given its starting point. */
-void relay_join(struct relay *relay, size_t member, enum relay_role role, double now);
-void relay_progress(struct relay *relay, size_t member, uint64_t left, uint64_t position);
-void relay_leave(struct relay *relay, size_t member, double now);
+void relay_join(struct relay *relay, size_t index, enum relay_role role, double now);
+void relay_progress(struct relay *relay, size_t index, uint64_t left, uint64_t position);
+void relay_leave(struct relay *relay, size_t index, double now);
 
 /* The member could not fetch from its upstream. */
-void relay_stalled(struct relay *relay, size_t member, double now);
-void relay_send_straight(struct relay *relay, size_t member, double now);
+void relay_stalled(struct relay *relay, size_t index, double now);
+void relay_send_straight(struct relay *relay, size_t index, double now);
 
 /* Call a few times a second: it judges the rates, and may change routes. */
 void relay_review(struct relay *relay, double now);
 
-size_t relay_upstream(const struct relay *relay, size_t member);
-enum relay_role relay_role(const struct relay *relay, size_t member);
+size_t relay_upstream(const struct relay *relay, size_t index);
+enum relay_role relay_role(const struct relay *relay, size_t index);
 
 struct relay_verdict {
     bool sends_slowly; /* else it receives slowly */
@@ -47,4 +47,4 @@ struct relay_verdict {
 };
 
 /* True for a member that was slow with two different partners. */
-bool relay_was_slow(const struct relay *relay, size_t member, struct relay_verdict *verdict);
+bool relay_was_slow(const struct relay *relay, size_t index, struct relay_verdict *verdict);

@@ -5,6 +5,7 @@
 #include "common/memory.h"
 
 #define NOBODY (SIZE_MAX - 1)
+#define MAX_RETURNS 3
 
 /* A rate is judged over this long. */
 static const double window_seconds = 1;
@@ -26,13 +27,15 @@ struct member {
 
     double window_began;
     uint64_t left_at_window;
+    double rate; /* in the last window */
     double idle_seconds;
 
     unsigned stalls;
     size_t stalled_on;
-    bool had_second_chance;
-    size_t lost_child; /* the one that was moved aside for lagging behind this member */
-    size_t displaced;  /* the upstream that was moved aside because this member lagged */
+    bool has_lagged;
+    unsigned returns; /* to the chain, from aside */
+    bool lost_child;  /* one was moved for lagging behind this member */
+    size_t displaced; /* the upstream that was moved aside because this member lagged */
 
     bool is_suspect;
     bool is_confirmed;
@@ -44,7 +47,7 @@ struct relay {
     size_t *order;
     size_t count;
     double usual_rate; /* the best at which the controller has fed the chain */
-    size_t controllers_lost_child;
+    bool controller_lost_child;
     bool has_tried_another_first;
 };
 
@@ -53,7 +56,6 @@ struct relay *relay_create(size_t capacity)
     struct relay *relay = xcalloc(1, sizeof(*relay));
     relay->members = xcalloc(capacity, sizeof(*relay->members));
     relay->order = xcalloc(capacity, sizeof(*relay->order));
-    relay->controllers_lost_child = NOBODY;
     return relay;
 }
 
@@ -104,7 +106,7 @@ void relay_join(struct relay *relay, size_t index, enum relay_role role, double 
     struct member *member = &relay->members[index];
     member->is_present = true;
     member->role = role;
-    member->upstream = member->stalled_on = member->displaced = member->lost_child = NOBODY;
+    member->upstream = member->stalled_on = member->displaced = NOBODY;
     relay->order[relay->count++] = index;
     route(relay, now);
 }
@@ -145,13 +147,6 @@ void relay_stalled(struct relay *relay, size_t index, double now)
     route(relay, now);
 }
 
-static void suspect(struct member *member, bool sends_slowly, double rate)
-{
-    member->role = RELAY_ASIDE;
-    member->is_suspect = true;
-    member->verdict = (struct relay_verdict){sends_slowly, rate, 0};
-}
-
 static void move_to(struct relay *relay, size_t index, size_t place)
 {
     size_t at = 0;
@@ -164,47 +159,50 @@ static void move_to(struct relay *relay, size_t index, size_t place)
     relay->order[place] = index;
 }
 
-/* Hosts that stand aside share one uplink, so one that seems healthy after all rejoins the chain.
- */
-static void give_second_chance(struct relay *relay, size_t index)
+/* At the chain's end a host holds nobody back, and still has an uplink to itself. */
+static void send_to_end(struct relay *relay, struct member *member)
 {
-    struct member *member = &relay->members[index];
-    if (member->had_second_chance || member->role != RELAY_ASIDE)
-        return;
-    member->had_second_chance = true;
-    member->is_suspect = member->is_confirmed = false;
-    member->lost_child = NOBODY;
     member->role = RELAY_IN_CHAIN;
-    move_to(relay, index, relay->count - 1);
+    member->is_suspect = member->is_confirmed = false;
+    member->lost_child = false;
+    move_to(relay, (size_t)(member - relay->members), relay->count - 1);
 }
 
-static size_t *lost_child_of(struct relay *relay, size_t upstream)
+static void set_aside(struct member *member, bool sends_slowly, double rate)
 {
-    return upstream == RELAY_CONTROLLER ? &relay->controllers_lost_child
+    member->role = RELAY_ASIDE;
+    member->is_suspect = true;
+    member->is_confirmed = !sends_slowly;
+    member->verdict = (struct relay_verdict){sends_slowly, rate, 0};
+}
+
+static bool *lost_child_of(struct relay *relay, size_t upstream)
+{
+    return upstream == RELAY_CONTROLLER ? &relay->controller_lost_child
                                         : &relay->members[upstream].lost_child;
 }
 
-/* Either end may be the slow one. The receiver is tried first, then the sender. */
+/*
+ * Either end may be slow, or neither: a busy host pauses. So the receiver first goes to the end,
+ * and steps aside only if it lags there too; a sender does when a second receiver lags behind it.
+ */
 static void judge_lag(struct relay *relay, struct member *member, double rate)
 {
-    size_t *lost_child = lost_child_of(relay, member->upstream);
+    bool *lost_child = lost_child_of(relay, member->upstream);
     if (member->displaced != NOBODY) {
-        relay->members[member->displaced].is_suspect = false;
-        give_second_chance(relay, member->displaced);
+        send_to_end(relay, &relay->members[member->displaced]);
         member->displaced = NOBODY;
-        suspect(member, false, rate);
-    } else if (member->had_second_chance) {
-        suspect(member, false, rate);
-    } else if (*lost_child == NOBODY) {
-        *lost_child = (size_t)(member - relay->members);
-        suspect(member, false, rate);
+        set_aside(member, false, rate);
+    } else if (member->has_lagged) {
+        set_aside(member, false, rate);
+    } else if (!*lost_child) {
+        *lost_child = member->has_lagged = true;
+        send_to_end(relay, member);
     } else if (member->upstream == RELAY_CONTROLLER) {
         relay->usual_rate = rate; /* the controller, or this part of the tree, is slower */
-        give_second_chance(relay, *lost_child);
     } else {
         member->displaced = member->upstream;
-        suspect(&relay->members[member->upstream], true, rate);
-        give_second_chance(relay, *lost_child);
+        set_aside(&relay->members[member->upstream], true, rate);
     }
 }
 
@@ -213,20 +211,31 @@ static void judge_keeping_up(struct relay *relay, struct member *member)
     if (member->displaced != NOBODY)
         relay->members[member->displaced].is_confirmed = true;
     member->displaced = NOBODY;
-    *lost_child_of(relay, member->upstream) = NOBODY;
+    member->has_lagged = false;
+    *lost_child_of(relay, member->upstream) = false;
 }
 
-static void judge_aside(const struct relay *relay, struct member *member, double rate,
-                        bool had_data)
+/* Those aside share one uplink. If together they fill it, that may be all that slows them. */
+static bool uplink_is_full(const struct relay *relay)
+{
+    double total = 0;
+    for (size_t i = 0; i < relay->count; i++) {
+        const struct member *member = &relay->members[relay->order[i]];
+        total +=
+            member->is_present && member->left && member->role == RELAY_ASIDE ? member->rate : 0;
+    }
+    return total >= relay->usual_rate * lagging_share;
+}
+
+static void judge_aside(struct relay *relay, struct member *member, bool had_data)
 {
     if (!member->is_suspect || member->verdict.sends_slowly)
         return;
-    if (rate >= relay->usual_rate * lagging_share) {
-        member->is_suspect = false;
-    } else if (had_data && rate > 0) {
-        member->verdict.rate =
-            member->is_confirmed && member->verdict.rate > rate ? member->verdict.rate : rate;
-        member->is_confirmed = true;
+    if (had_data && member->rate > member->verdict.rate)
+        member->verdict.rate = member->rate;
+    if (member->returns < MAX_RETURNS && uplink_is_full(relay)) {
+        member->returns++;
+        send_to_end(relay, member);
     }
 }
 
@@ -236,6 +245,7 @@ static void judge(struct relay *relay, struct member *member, double now)
     double rate = member->left < member->left_at_window
                       ? (double)(member->left_at_window - member->left) / seconds
                       : 0;
+    member->rate = rate;
     begin_window(member, now);
     bool is_first = member->upstream == RELAY_CONTROLLER;
     double waiting =
@@ -248,7 +258,7 @@ static void judge(struct relay *relay, struct member *member, double now)
     if (member->idle_seconds >= stuck_seconds)
         member->role = RELAY_STRAIGHT;
     else if (member->role == RELAY_ASIDE)
-        judge_aside(relay, member, rate, had_data);
+        judge_aside(relay, member, had_data);
     else if (rate >= relay->usual_rate * lagging_share)
         judge_keeping_up(relay, member);
     else if (had_data)
@@ -276,14 +286,14 @@ void relay_review(struct relay *relay, double now)
     }
 }
 
-size_t relay_upstream(const struct relay *relay, size_t member)
+size_t relay_upstream(const struct relay *relay, size_t index)
 {
-    return relay->members[member].upstream;
+    return relay->members[index].upstream;
 }
 
-enum relay_role relay_role(const struct relay *relay, size_t member)
+enum relay_role relay_role(const struct relay *relay, size_t index)
 {
-    return relay->members[member].role;
+    return relay->members[index].role;
 }
 
 bool relay_was_slow(const struct relay *relay, size_t index, struct relay_verdict *verdict)

@@ -152,8 +152,8 @@ static void show_progress(const struct transfer *transfer, double now)
             hosts++;
         }
     }
-    if (arrived == 0 || arrived == wanted) {
-        console_phase_update("%s: %s", what, arrived ? "switching in" : "comparing");
+    if (hosts == 0 || arrived == 0 || arrived == wanted) {
+        console_phase_update("%s: %s", what, arrived > 0 ? "switching in" : "comparing");
         return;
     }
     char bar[BAR_WIDTH + 1] = {0};

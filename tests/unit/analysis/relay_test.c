@@ -14,6 +14,7 @@ struct network {
     double in[HOSTS];
     double out[HOSTS];
     bool refuses[HOSTS];
+    double pauses_at[HOSTS]; /* for a second and a half; 0: never */
     double position[HOSTS];
     double finished[HOSTS];
     double controller_sent;
@@ -36,7 +37,7 @@ static double share_of(const struct network *network, size_t upstream)
 {
     int sharers = 0;
     for (size_t i = 0; i < HOSTS; i++)
-        sharers += !network->finished[i] && relay_upstream(network->relay, i) == upstream;
+        sharers += network->finished[i] == 0 && relay_upstream(network->relay, i) == upstream;
     return (upstream == RELAY_CONTROLLER ? 5 : network->out[upstream]) / sharers;
 }
 
@@ -47,6 +48,9 @@ static void step(struct network *network, size_t host, double seconds, double no
         relay_stalled(network->relay, host, now);
         return;
     }
+    double pause = network->pauses_at[host];
+    if (pause > 0 && now >= pause && now < pause + 1.5)
+        return;
     double rate = share_of(network, upstream);
     double moved = (network->in[host] < rate ? network->in[host] : rate) * seconds;
     double waiting = (upstream == RELAY_CONTROLLER ? SIZE : network->position[upstream]) -
@@ -63,7 +67,7 @@ static void step(struct network *network, size_t host, double seconds, double no
 static bool all_finished(const struct network *network)
 {
     for (size_t i = 0; i < HOSTS; i++)
-        if (!network->finished[i])
+        if (network->finished[i] == 0)
             return false;
     return true;
 }
@@ -73,10 +77,10 @@ static void simulate(struct network *network)
     for (int tick = 1; tick < 40000 && !all_finished(network); tick++) {
         double now = tick / 100.0;
         for (size_t i = 0; i < HOSTS; i++) {
-            if (!network->finished[i])
+            if (network->finished[i] == 0)
                 step(network, i, 0.01, now);
             /* Hosts report five times a second, and not at the same moment. */
-            if ((size_t)tick % 20 == i * 7 % 20 || network->finished[i])
+            if ((size_t)tick % 20 == i * 7 % 20 || network->finished[i] > 0)
                 relay_progress(network->relay, i, (uint64_t)((SIZE - network->position[i]) * MEGA),
                                (uint64_t)(network->position[i] * MEGA));
         }
@@ -93,7 +97,7 @@ static void assert_went_round(struct network *network, unsigned slow, double sec
         struct relay_verdict verdict;
         bool is_slow = slow >> i & 1;
         bool is_named = relay_was_slow(network->relay, i, &verdict);
-        if (!network->finished[i] || is_named != is_slow ||
+        if (network->finished[i] == 0 || is_named != is_slow ||
             (!is_slow && network->finished[i] > seconds))
             fail_msg("with slow hosts %#x, host %zu took %.1f s and is %snamed", slow, i,
                      network->finished[i], is_named ? "" : "not ");
@@ -141,6 +145,19 @@ static void two_slow_hosts_are_gone_round(void **state)
     }
 }
 
+static void hosts_that_pause_once_are_not_named(void **state)
+{
+    (void)state;
+    for (uint64_t seed = 1; seed <= 40; seed++) {
+        struct network network = healthy_network();
+        uint64_t random = seed;
+        for (int i = 0; i < 3; i++)
+            network.pauses_at[random_below(&random, HOSTS)] =
+                2 + 5 * i + (double)random_below(&random, 100) / 100;
+        assert_went_round(&network, 0, 26);
+    }
+}
+
 static void a_host_that_takes_no_connections_costs_nothing(void **state)
 {
     (void)state;
@@ -183,6 +200,7 @@ int main(void)
         cmocka_unit_test(a_slow_host_anywhere_is_gone_round),
         cmocka_unit_test(a_host_that_only_sends_slowly_is_gone_round),
         cmocka_unit_test(two_slow_hosts_are_gone_round),
+        cmocka_unit_test(hosts_that_pause_once_are_not_named),
         cmocka_unit_test(a_host_that_takes_no_connections_costs_nothing),
         cmocka_unit_test(hosts_that_reach_no_peer_are_fed_straight),
         cmocka_unit_test(the_chain_closes_over_a_host_that_leaves),
