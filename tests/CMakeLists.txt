@@ -1,3 +1,4 @@
+add_subdirectory(unit/agent)
 add_subdirectory(unit/analysis)
 add_subdirectory(unit/cli)
 add_subdirectory(unit/common)

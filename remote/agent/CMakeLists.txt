@@ -1,13 +1,20 @@
+find_library(STATIC_MBEDTLS libmbedtls.a REQUIRED)
+find_library(STATIC_MBEDX509 libmbedx509.a REQUIRED)
+find_library(STATIC_MBEDCRYPTO libmbedcrypto.a REQUIRED)
+find_library(STATIC_NETTLE libnettle.a REQUIRED)
+
+add_library(agent_tls OBJECT tls.c tls_cipher.c)
+target_link_libraries(agent_tls PUBLIC common_portable
+    ${STATIC_MBEDTLS} ${STATIC_MBEDX509} ${STATIC_MBEDCRYPTO} ${STATIC_NETTLE} Threads::Threads)
+target_link_options(agent_tls INTERFACE
+    -Wl,--wrap=mbedtls_gcm_setkey,--wrap=mbedtls_gcm_crypt_and_tag,--wrap=mbedtls_gcm_auth_decrypt)
+
 add_executable(nccl-agent
     claim.c facts.c find_mpi.c home_files.c job.c lock.c main.c marked_file.c place_files.c
     prefix.c processes.c rank.c reach.c serve.c supervisor.c tasks.c tree_assemble.c 
     tree_sync.c
-    receiver.c relay_fetch.c relay_serve.c tls.c tree_gather.c tree_wants.c)
-find_library(STATIC_MBEDTLS libmbedtls.a REQUIRED)
-find_library(STATIC_MBEDX509 libmbedx509.a REQUIRED)
-find_library(STATIC_MBEDCRYPTO libmbedcrypto.a REQUIRED)
-target_link_libraries(nccl-agent PRIVATE
-    protocol_portable ${STATIC_MBEDTLS} ${STATIC_MBEDX509} ${STATIC_MBEDCRYPTO} Threads::Threads)
+    receiver.c relay_fetch.c relay_serve.c tree_gather.c tree_wants.c)
+target_link_libraries(nccl-agent PRIVATE protocol_portable agent_tls)
 
 # Static, to run on any distribution; stripped, since it is uploaded to every host.
 target_link_options(nccl-agent PRIVATE -static -Wl,--gc-sections $<$<NOT:$<CONFIG:Debug>>:-s>)
