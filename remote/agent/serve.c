@@ -20,6 +20,7 @@ enum {
     MAX_TASKS = 64,
     FDS_PER_TASK = CHANNEL_COUNT + 2,
     FAREWELL_SECONDS = 12,
+    LONGEST_TURN_SECONDS = 2,
 };
 
 struct running_task {
@@ -38,7 +39,7 @@ struct server {
     struct buffer outbox;
     struct running_task tasks[MAX_TASKS];
     size_t task_count;
-    double last_heard;
+    double silence_seconds;
     bool finished;
 };
 
@@ -85,7 +86,7 @@ static void hear_controller(struct server *server)
         server->finished |= got == 0 || errno != EAGAIN;
         return;
     }
-    server->last_heard = clock_seconds();
+    server->silence_seconds = 0;
     frame_splitter_feed(&server->inbox, chunk, (size_t)got);
     struct frame frame;
     int found;
@@ -220,7 +221,6 @@ int serve(const struct site *site, int ping_ms)
 {
     static struct server server;
     server.site = site;
-    server.last_heard = clock_seconds();
     signal(SIGPIPE, SIG_IGN);
     signal(SIGCHLD, SIG_DFL);
     prctl(PR_SET_CHILD_SUBREAPER, 1);
@@ -233,19 +233,23 @@ int serve(const struct site *site, int ping_ms)
     frame_put(&server.outbox, FRAME_HELLO, 0, hello.data, hello.size);
     buffer_release(&hello);
 
-    double next_ping = server.last_heard + ping_ms / 1e3;
+    double now = clock_seconds();
+    double next_ping = now + ping_ms / 1e3;
     while (!server.finished) {
         tell_controller(&server);
         double until_ping = next_ping - clock_seconds();
         wait_for_events(&server, until_ping > 0 ? (int)(until_ping * 1e3) + 1 : 0);
+        /* A far longer turn means that we stood still, which says nothing of the controller. */
+        double turn = clock_seconds() - now;
+        now += turn;
+        server.silence_seconds += turn < LONGEST_TURN_SECONDS ? turn : LONGEST_TURN_SECONDS;
         hear_controller(&server);
         advance_tasks(&server);
-        double now = clock_seconds();
         if (now >= next_ping) {
             frame_put(&server.outbox, FRAME_PING, 0, NULL, 0);
             next_ping = now + ping_ms / 1e3;
         }
-        server.finished |= now - server.last_heard > PROTOCOL_AGENT_PATIENCE_SECONDS;
+        server.finished |= server.silence_seconds > PROTOCOL_AGENT_PATIENCE_SECONDS;
     }
     end_tasks(&server);
     return 0;
