@@ -14,7 +14,7 @@ peer_ssh() {
 }
 
 holders_of_private_keys() {
-    grep -rl 'PRIVATE KEY' "$HOSTS_FOLDER"/node*/home | grep -o 'node[0-9]/home' | cut -d/ -f1 | xargs
+    grep -rlI 'PRIVATE KEY' "$HOSTS_FOLDER"/node*/home | grep -o 'node[0-9]/home' | cut -d/ -f1 | xargs
 }
 
 @test "four hosts with passwords give a table, a stored run, and a second deploy with nothing to do" {
