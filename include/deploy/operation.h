@@ -31,7 +31,8 @@ bool hosts_lock(struct operation *operation);
 /* Fills in each node's facts. */
 void survey_hosts(struct operation *operation);
 
-/* Finds each host's Open MPI, and checks that they agree. */
+/* Finds the Open MPI that a deploy chose for each host, else its own, and checks that they agree.
+ */
 void survey_mpi(struct operation *operation);
 
 /* Chooses each host's address for MPI and NCCL, by connecting. */
@@ -54,8 +55,19 @@ void environment_install(struct operation *operation);
 void environment_for(const struct operation *operation, const struct node *node,
                      const struct run *run, struct environment *environment);
 
-/* The path on the host that an [mpi] or [nccl] home names. */
-NEVER_NULL char *home_on_host(const struct node *node, const char *home);
+/* Only what the cluster file's [env] sections give it. */
+void environment_of_user(const struct operation *operation, const struct node *node,
+                         const struct run *run, struct environment *environment);
+
+/* A home is this word, an artifact's name, or a path. */
+#define HOME_CONTROLLER "controller"
+bool home_is_path(const char *home);
+
+/* Where a home is on the host. The controller's copy is the tree `own_tree`. */
+NEVER_NULL char *home_on_host(const struct node *node, const char *home, const char *own_tree);
+
+/* The folder of the Open MPI that the host uses, or NULL for the system's. */
+char *mpi_home_on_host(const struct operation *operation, const struct node *node);
 
 /* Takes our lines and the prefix off every host. */
 void remove_everything(struct operation *operation);
@@ -66,7 +78,12 @@ void remove_everything(struct operation *operation);
 #define KNOWN_ADDRESS "address"
 #define KNOWN_SUBNET "subnet"
 #define KNOWN_NCCL_INTERFACE "nccl_interface"
+#define KNOWN_INVENTORY "inventory"
 #define KNOWN_MPI_HOME "mpi_home"
+#define KNOWN_MPI_LAYOUT "mpi_layout"
+#define KNOWN_NCCL_FOLDER "nccl_folder"       /* absolute, or under the prefix */
+#define KNOWN_LIBRARIES "libraries"           /* the tree with those that it lacks */
+#define KNOWN_BENCH_REPLACES "bench_replaces" /* the digest of the one that did not fit */
 #define KNOWN_USER "user"
 #define KNOWN_HOST_KEY "host_key"
 #define KNOWN_SSH_ADDRESS "ssh_address"

@@ -19,8 +19,6 @@ struct source {
 int source_from_artifact(const struct operation *operation, const struct artifact *artifact,
                          struct source *source, struct error *error);
 
-/* Our benchmark, which appears at PREFIX/bench. */
-int source_from_benchmark(const char *folder, struct source *source, struct error *error);
 void source_release(struct source *source);
 
 /* Brings every usable node to this version. Returns the bytes sent. */

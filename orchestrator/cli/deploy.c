@@ -4,15 +4,14 @@
 
 #include "commands.h"
 #include "common/units.h"
-#include "deploy/source.h"
+#include "deploy/software.h"
 #include "launch/job.h"
 #include "report/console.h"
 #include "ssh/key.h"
 
 /* What is made ready on the controller before any host is touched. */
 struct supplies {
-    struct source *sources; /* the artifacts, then the benchmark */
-    size_t source_count;
+    struct software *software;
     char *controller_key;
     char *peer_key;
     char *peer_key_path;
@@ -28,22 +27,15 @@ static int ensure_key(const struct operation *operation, const char *name, char 
     return may_wait || *public_key ? 0 : -1;
 }
 
-static int gather(const struct operation *operation, struct supplies *supplies, struct error *error)
+static int gather(struct operation *operation, struct supplies *supplies, struct error *error)
 {
-    const struct cluster *cluster = operation->cluster;
-    supplies->source_count = cluster->artifact_count + 1;
-    supplies->sources = xcalloc(supplies->source_count, sizeof(*supplies->sources));
     supplies->peer_key_path = state_path(operation->state, PEER_KEY_FILE);
     console_phase_begin("prepare");
-    for (size_t i = 0; i < cluster->artifact_count; i++)
-        if (source_from_artifact(operation, &cluster->artifacts[i], &supplies->sources[i], error) <
-            0)
-            return -1;
+    char *programs = host_program_path(".");
+    supplies->software = software_prepare(operation, programs, error);
+    free(programs);
     console_phase_cancel();
-    char *bench = host_program_path("bench");
-    int result = source_from_benchmark(bench, &supplies->sources[cluster->artifact_count], error);
-    free(bench);
-    if (result < 0 ||
+    if (!supplies->software ||
         ensure_key(operation, CONTROLLER_KEY_FILE, &supplies->controller_key, error) < 0)
         return -1;
     return ensure_key(operation, PEER_KEY_FILE, &supplies->peer_key, error);
@@ -51,9 +43,7 @@ static int gather(const struct operation *operation, struct supplies *supplies, 
 
 static void release(struct supplies *supplies)
 {
-    for (size_t i = 0; i < supplies->source_count; i++)
-        source_release(&supplies->sources[i]);
-    free(supplies->sources);
+    software_destroy(supplies->software);
     free(supplies->controller_key);
     free(supplies->peer_key);
     free(supplies->peer_key_path);
@@ -96,16 +86,15 @@ static void set_up(struct invocation *invocation, const struct supplies *supplie
 
     survey_hosts(operation);
     network_choose(operation);
-    before = begin_step(operation, "files");
-    uint64_t sent = 0;
-    artifacts_prune(operation);
-    for (size_t i = 0; i < supplies->source_count; i++)
-        sent += source_distribute(operation, &supplies->sources[i]);
+    before = count_changes(operation->fleet);
+    software_choose(supplies->software);
+    console_phase_begin("files");
+    uint64_t sent = software_distribute(supplies->software);
     end_step(operation, before, sent);
 
-    survey_mpi(operation);
     before = begin_step(operation, "environment");
     environment_install(operation);
+    software_prune(supplies->software);
     keys_share_with_peers(operation, supplies->peer_key_path, supplies->peer_key);
     end_step(operation, before, 0);
     fleet_fail_unfit(operation->fleet);

@@ -232,23 +232,11 @@ bool invocation_all_usable(struct invocation *invocation, const char *what)
 
 int refuse_unsupported(const struct cluster *cluster, struct error *error)
 {
-    for (size_t i = 0; i < cluster->artifact_count; i++)
-        if (cluster->artifacts[i].build)
-            return error_set(error,
-                             "%s:%d: this version cannot `build` an artifact; build it here, and "
-                             "give the result as `source`",
-                             cluster->path, cluster->artifacts[i].line);
     for (size_t i = 0; i < cluster->run_count; i++)
         if (cluster->runs[i].program)
             return error_set(error,
                              "%s:%d: this version cannot read the table of a run's `program`; "
                              "start it with `launch`",
                              cluster->path, cluster->runs[i].line);
-    bool mpi = cluster->mpi_home && strcmp(cluster->mpi_home, "controller") == 0;
-    if (mpi || (cluster->nccl_home && strcmp(cluster->nccl_home, "controller") == 0))
-        return error_set(error,
-                         "%s:%d: this version cannot ship the controller's own copy; name an "
-                         "artifact, or a path on the hosts",
-                         cluster->path, mpi ? cluster->mpi_home_line : cluster->nccl_home_line);
     return 0;
 }

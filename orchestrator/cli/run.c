@@ -3,7 +3,7 @@
 
 #include "commands.h"
 #include "config/suggest.h"
-#include "deploy/source.h"
+#include "deploy/software.h"
 #include "launch/job.h"
 
 static const struct run *find_run(const struct cluster *cluster, const char *name,
@@ -21,7 +21,7 @@ static const struct run *find_run(const struct cluster *cluster, const char *nam
     return NULL;
 }
 
-static void do_runs(struct invocation *invocation, const struct source *bench)
+static void do_runs(struct invocation *invocation, struct source *bench)
 {
     struct operation *operation = &invocation->operation;
     const struct cluster *cluster = operation->cluster;
@@ -32,7 +32,7 @@ static void do_runs(struct invocation *invocation, const struct source *bench)
     if (!hosts_lock(operation))
         return;
     /* The benchmark must be this version's, also after an upgrade with no deploy since. */
-    source_distribute(operation, bench);
+    benchmark_refresh(operation, bench);
     invocation_survey(invocation);
     for (size_t i = 0; i < (names->count ? names->count : cluster->run_count); i++) {
         struct error unused;
@@ -57,8 +57,8 @@ int command_run(struct invocation *invocation, struct error *error)
     if (locked_out)
         return locked_out;
     struct source bench = {0};
-    char *folder = host_program_path("bench");
-    int result = source_from_benchmark(folder, &bench, error);
+    char *folder = host_program_path(".");
+    int result = benchmark_read(folder, &bench, error);
     if (result == 0)
         result = invocation_make_fleet(invocation, false, error);
     if (result == 0)

@@ -2,69 +2,121 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "deploy/operation.h"
+#include "common/open_mpi.h"
 #include "env_script.h"
 #include "fleet/task.h"
 #include "placed.h"
+#include "software_private.h"
 
-char *home_on_host(const struct node *node, const char *home)
+bool home_is_path(const char *home)
+{
+    return *home == '/' || *home == '~';
+}
+
+char *home_on_host(const struct node *node, const char *home, const char *own_tree)
 {
     if (*home == '~')
         return xformat("%s%s", node->home, home + 1);
+    if (strcmp(home, HOME_CONTROLLER) == 0)
+        return xformat("%s/%s", node->prefix, own_tree);
     return *home == '/' ? xstrdup(home) : xformat("%s/artifacts/%s", node->prefix, home);
 }
 
-static void add_search_paths(struct environment *environment, enum env_action action,
-                             const struct node *node, const char *home)
+char *mpi_home_on_host(const struct operation *operation, const struct node *node)
 {
-    static const char *const places[][2] = {
-        {"PATH", "bin"}, {"LD_LIBRARY_PATH", "lib64"}, {"LD_LIBRARY_PATH", "lib"}};
-    char *root = home_on_host(node, home);
-    for (size_t i = 0; i < COUNT_OF(places); i++) {
-        char *folder = xformat("%s/%s", root, places[i][1]);
-        environment_add(environment, action, places[i][0], folder);
-        free(folder);
-    }
+    const char *home = operation->cluster->mpi_home;
+    home = home ? home : state_get(operation->state, node->host->name, KNOWN_MPI_HOME);
+    return home ? home_on_host(node, home, MPI_TREE) : NULL;
+}
+
+static void add_folder(struct environment *paths, const char *variable, const char *root,
+                       const char *below)
+{
+    char *folder = xformat("%s%s", root, below);
+    bool is_listed = false;
+    for (size_t i = 0; i < paths->count; i++)
+        is_listed |= strcmp(paths->steps[i].value, folder) == 0;
+    if (!is_listed)
+        environment_add(paths, ENV_PUT_FIRST, variable, folder);
+    free(folder);
+}
+
+/* Takes over `root`, which may be NULL. */
+static void add_home(struct environment *paths, char *root)
+{
+    if (!root)
+        return;
+    add_folder(paths, "PATH", root, "/bin");
+    add_folder(paths, "LD_LIBRARY_PATH", root, "/lib");
+    add_folder(paths, "LD_LIBRARY_PATH", root, "/lib64");
     free(root);
 }
 
-/* The trees whose programs and libraries the host should find, the most binding first. */
-static struct string_list homes_of(const struct operation *operation, const struct node *node)
+static void add_known_libraries(const struct operation *operation, const struct node *node,
+                                const char *key, struct environment *paths)
+{
+    const char *known = state_get(operation->state, node->host->name, key);
+    if (!known)
+        return;
+    char *folder = *known == '/' ? xstrdup(known) : xformat("%s/%s", node->prefix, known);
+    add_folder(paths, "LD_LIBRARY_PATH", folder, "");
+    free(folder);
+}
+
+/* The folders where the host should find programs and libraries, the most binding first. */
+static struct environment search_paths_of(const struct operation *operation,
+                                          const struct node *node)
 {
     const struct cluster *cluster = operation->cluster;
     const char *found_mpi = state_get(operation->state, node->host->name, KNOWN_MPI_HOME);
-    struct string_list homes = {0};
+    const char *nccl = state_get(operation->state, node->host->name, KNOWN_NCCL_FOLDER);
+    bool is_nccl_shipped = nccl && *nccl != '/';
+    struct environment paths = {0};
     if (cluster->nccl_home)
-        string_list_add(&homes, cluster->nccl_home);
-    if (cluster->mpi_home && !string_list_contains(&homes, cluster->mpi_home))
-        string_list_add(&homes, cluster->mpi_home);
+        add_home(&paths, home_on_host(node, cluster->nccl_home, NCCL_TREE));
+    if (is_nccl_shipped)
+        add_known_libraries(operation, node, KNOWN_NCCL_FOLDER, &paths);
+    if (cluster->mpi_home || (found_mpi && !home_is_path(found_mpi)))
+        add_home(&paths, mpi_home_on_host(operation, node));
     for (size_t i = 0; i < cluster->artifact_count; i++)
-        if (!string_list_contains(&homes, cluster->artifacts[i].name))
-            string_list_add(&homes, cluster->artifacts[i].name);
-    if (found_mpi && !cluster->mpi_home)
-        string_list_add(&homes, found_mpi);
-    return homes;
+        add_home(&paths, home_on_host(node, cluster->artifacts[i].name, ""));
+    add_known_libraries(operation, node, KNOWN_LIBRARIES, &paths);
+    add_known_libraries(operation, node, KNOWN_NCCL_FOLDER, &paths);
+    add_home(&paths, mpi_home_on_host(operation, node));
+    return paths;
+}
+
+void environment_of_user(const struct operation *operation, const struct node *node,
+                         const struct run *run, struct environment *environment)
+{
+    size_t count;
+    struct variable *variables = cluster_variables(operation->cluster, node->host, run, &count);
+    for (size_t i = 0; i < count; i++)
+        environment_add(environment, ENV_SET, variables[i].name, variables[i].value);
+    free(variables);
 }
 
 void environment_for(const struct operation *operation, const struct node *node,
                      const struct run *run, struct environment *environment)
 {
-    struct string_list homes = homes_of(operation, node);
-    for (size_t i = homes.count; i-- > 0;)
-        add_search_paths(environment, ENV_PUT_FIRST, node, homes.items[i]);
+    struct environment paths = search_paths_of(operation, node);
+    for (size_t i = paths.count; i-- > 0;)
+        environment_add(environment, ENV_PUT_FIRST, paths.steps[i].name, paths.steps[i].value);
+    const char *layout = state_get(operation->state, node->host->name, KNOWN_MPI_LAYOUT);
+    char *mpi_home = mpi_home_on_host(operation, node);
+    if (mpi_home && layout)
+        mpi_relocate(mpi_home, leading_number(layout), environment);
+    free(mpi_home);
 
-    size_t count;
-    struct variable *variables = cluster_variables(operation->cluster, node->host, run, &count);
+    size_t first_of_user = environment->count;
+    environment_of_user(operation, node, run, environment);
     bool sets_a_path = false;
-    for (size_t i = 0; i < count; i++) {
-        environment_add(environment, ENV_SET, variables[i].name, variables[i].value);
-        sets_a_path |= strcmp(variables[i].name, "PATH") == 0 ||
-                       strcmp(variables[i].name, "LD_LIBRARY_PATH") == 0;
-    }
-    free(variables);
-    for (size_t i = 0; i < homes.count && sets_a_path; i++)
-        add_search_paths(environment, ENV_KEEP_LISTED, node, homes.items[i]);
-    string_list_release(&homes);
+    for (size_t i = first_of_user; i < environment->count; i++)
+        sets_a_path |= strcmp(environment->steps[i].name, "PATH") == 0 ||
+                       strcmp(environment->steps[i].name, "LD_LIBRARY_PATH") == 0;
+    for (size_t i = 0; i < paths.count && sets_a_path; i++)
+        environment_add(environment, ENV_KEEP_LISTED, paths.steps[i].name, paths.steps[i].value);
+    environment_release(&paths);
 
     const char *interface = state_get(operation->state, node->host->name, KNOWN_NCCL_INTERFACE);
     if (interface) {
@@ -72,6 +124,20 @@ void environment_for(const struct operation *operation, const struct node *node,
         environment_add(environment, ENV_DEFAULT, "NCCL_SOCKET_IFNAME", exactly);
         free(exactly);
     }
+}
+
+/* Hosts that share the prefix read this before they remove a tree. */
+static void put_used_trees(const struct operation *operation, const struct node *node,
+                           struct buffer *arguments)
+{
+    struct string_list trees = {0};
+    own_trees_of(operation, node, &trees);
+    char *path = xformat("hosts/%s/" USED_TREES_FILE, node->host->name);
+    char *text = string_list_join(&trees, "\n");
+    put_placed(arguments, "", path, trees.count ? PLACED_FILE : PLACED_NOTHING, text);
+    free(text);
+    free(path);
+    string_list_release(&trees);
 }
 
 static bool ask_scripts(struct node *node, struct buffer *arguments, void *context)
@@ -90,6 +156,7 @@ static bool ask_scripts(struct node *node, struct buffer *arguments, void *conte
     if (*node->facts.hostname && *node->facts.hostname != '.' && !strchr(node->facts.hostname, '/'))
         put_placed(arguments, "", link, PLACED_LINK, target);
     put_placed(arguments, "env.sh", "env.sh", PLACED_FILE, chooser);
+    put_used_trees(operation, node, arguments);
     free(target);
     free(link);
     free(chooser);

@@ -7,6 +7,7 @@
 
 #include "common/files.h"
 #include "report/console.h"
+#include "source_cache.h"
 #include "unpack.h"
 
 static void show_progress(void)
@@ -14,20 +15,64 @@ static void show_progress(void)
     console_phase_update("hashing");
 }
 
-static int scan(const char *root, const struct manifest *known, struct source *source,
-                struct error *error)
+char *source_cache_path(const struct operation *operation, const char *store_name, const char *file)
 {
-    if (manifest_scan(root, &(struct scan_options){known, false, show_progress}, &source->manifest,
-                      error) < 0)
+    char *name = xformat("cache/%s/%s", store_name, file);
+    char *path = state_path(operation->state, name);
+    free(name);
+    return path;
+}
+
+char *source_cache_folder(const struct operation *operation, const char *store_name,
+                          struct error *error)
+{
+    char *name = xformat("cache/%s", store_name);
+    char *folder = state_writable_folder(operation->state, name, error);
+    free(name);
+    return folder;
+}
+
+void source_cache_load(const struct operation *operation, const char *store_name, const char *file,
+                       struct manifest *known)
+{
+    char *path = source_cache_path(operation, store_name, file);
+    if (!operation->verify)
+        manifest_cache_load(path, known);
+    free(path);
+}
+
+void source_name_own(struct source *source, const char *name, const char *description)
+{
+    source->description = xstrdup(description);
+    source->store_name = xformat(".%s", name);
+    source->link = xstrdup(name);
+}
+
+static int scan_with(const char *root, const struct scan_options *options, struct source *source,
+                     struct error *error)
+{
+    if (manifest_scan(root, options, &source->manifest, error) < 0)
         return -1;
     for (size_t i = 0; i < source->manifest.count; i++)
         if (source->manifest.entries[i].type == ENTRY_SPECIAL)
             return error_set(error,
                              "%s/%s is a socket, pipe or device; only files, folders and "
                              "links can be sent",
-                             source->folder, source->manifest.entries[i].path);
+                             root, source->manifest.entries[i].path);
     source->digest = manifest_digest(&source->manifest);
     return 0;
+}
+
+int source_scan(const char *root, const struct manifest *known, struct source *source,
+                struct error *error)
+{
+    return scan_with(root, &(struct scan_options){.known = known}, source, error);
+}
+
+static int scan(const char *root, const struct manifest *known, struct source *source,
+                struct error *error)
+{
+    return scan_with(root, &(struct scan_options){known, false, show_progress}, source, error);
 }
 
 /* The unpacked tree is kept, with a note of which archive it came from and what it then held. */
@@ -74,15 +119,12 @@ static int scan_artifact(const struct operation *operation, const struct artifac
             error, "%s; correct `source` (a relative path starts at the cluster file's folder)",
             error->text);
     }
-    char *name = xformat("cache/%s", artifact->name);
-    char *cache = state_writable_folder(operation->state, name, error);
-    free(name);
+    char *cache = source_cache_folder(operation, artifact->name, error);
     if (!cache)
         return -1;
     char *hashes = xformat("%s/hashes", cache);
     struct manifest known = {0};
-    if (!operation->verify)
-        manifest_cache_load(hashes, &known);
+    source_cache_load(operation, artifact->name, "hashes", &known);
     int result;
     if (S_ISREG(status.st_mode) && is_tar_archive(artifact->source)) {
         result = scan_archive(artifact->source, &status, cache, &known, source, error);
@@ -109,17 +151,6 @@ int source_from_artifact(const struct operation *operation, const struct artifac
         return 0;
     return error_set(error, "%s:%d: artifact %s: %s", operation->cluster->path, artifact->line,
                      artifact->name, error->text);
-}
-
-int source_from_benchmark(const char *folder, struct source *source, struct error *error)
-{
-    source->description = xstrdup("nccl-bench");
-    source->store_name = xstrdup(".bench");
-    source->link = xstrdup("bench");
-    source->folder = xstrdup(folder);
-    if (scan(folder, NULL, source, error) == 0)
-        return 0;
-    return error_set(error, "%s; install nccl-orchestrate again", error->text);
 }
 
 void source_release(struct source *source)

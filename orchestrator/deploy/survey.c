@@ -2,16 +2,17 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "analysis/untrusted.h"
+#include "common/open_mpi.h"
+#include "common/text.h"
 #include "common/units.h"
-#include "deploy/operation.h"
 #include "fleet/task.h"
 #include "report/console.h"
+#include "software_private.h"
 
 static bool ask_facts(struct node *node, struct buffer *arguments, void *context)
 {
     struct environment environment = {0};
-    environment_for(context, node, NULL, &environment);
+    environment_of_user(context, node, NULL, &environment);
     environment_encode(&environment, arguments);
     environment_release(&environment);
     return true;
@@ -28,40 +29,131 @@ void survey_hosts(struct operation *operation)
                                                       take_facts, .context = operation});
 }
 
+/* Takes over the homes, each of which may be NULL for the host's own. */
+static void put_inventory_request(struct operation *operation, struct node *node, bool with_gpus,
+                                  char *mpi_home, char *nccl_home, struct buffer *arguments)
+{
+    /* An Open MPI that we sent may need the libraries that we sent with it. */
+    struct environment environment = {0};
+    if (mpi_home && text_starts_with(mpi_home, node->prefix))
+        environment_for(operation, node, NULL, &environment);
+    else
+        environment_of_user(operation, node, NULL, &environment);
+    environment_encode(&environment, arguments);
+    environment_release(&environment);
+    wire_put_u8(arguments, operation->dry_run);
+    wire_put_u8(arguments, operation->verify);
+    wire_put_u8(arguments, with_gpus);
+    wire_put_text(arguments, mpi_home ? mpi_home : "");
+    wire_put_text(arguments, nccl_home ? nccl_home : "");
+    free(mpi_home);
+    free(nccl_home);
+}
+
+static char *path_setting(const struct node *node, const char *setting)
+{
+    return setting && home_is_path(setting) ? home_on_host(node, setting, "") : NULL;
+}
+
+static bool ask_inventory(struct node *node, struct buffer *arguments, void *context)
+{
+    struct operation *operation = ((struct software *)context)->operation;
+    put_inventory_request(operation, node, node->facts.has_gpu,
+                          path_setting(node, operation->cluster->mpi_home),
+                          path_setting(node, operation->cluster->nccl_home), arguments);
+    return true;
+}
+
+static void take_inventory(struct node *node, const struct buffer *output, void *context)
+{
+    struct software *software = context;
+    struct inventory *inventory = inventory_of(software, node);
+    inventory_parse(output, inventory);
+    inventory->has_gpu = node->facts.has_gpu;
+    inventory->is_at_hand = true;
+    char *text = inventory_to_text(inventory);
+    state_set(software->operation->state, node->host->name, KNOWN_INVENTORY, text);
+    free(text);
+}
+
+void survey_software(struct software *software)
+{
+    struct operation *operation = software->operation;
+    for (size_t i = 0; i < software->hosts.count; i++) {
+        struct inventory *inventory = &software->hosts.items[i];
+        inventory->host = operation->cluster->hosts[i].name;
+        inventory_from_text(state_get(operation->state, inventory->host, KNOWN_INVENTORY),
+                            inventory);
+    }
+    console_phase_begin("software");
+    fleet_call(operation->fleet,
+               &(struct fleet_call){TASK_INVENTORY, "look at its software", ask_inventory,
+                                    take_inventory, .context = software});
+    console_phase_cancel();
+}
+
+/* Whether the host's Open MPI is whichever it has, and so is looked for anew each time. */
+static bool uses_own_mpi(const struct operation *operation, const struct node *node)
+{
+    const char *known = state_get(operation->state, node->host->name, KNOWN_MPI_HOME);
+    return !operation->cluster->mpi_home && (!known || home_is_path(known));
+}
+
+void node_take_mpi(struct operation *operation, struct node *node, const struct inventory *found)
+{
+    const char *home = found->facts[FACT_MPI_HOME];
+    bool has_mpi = *found->facts[FACT_MPIRUN] && *found->facts[FACT_MPI_VERSION];
+    free(node->facts.mpirun);
+    free(node->facts.mpi_version);
+    node->facts.mpirun = has_mpi ? xstrdup(found->facts[FACT_MPIRUN]) : NULL;
+    node->facts.mpi_version = has_mpi ? xstrdup(found->facts[FACT_MPI_VERSION]) : NULL;
+    if (has_mpi)
+        state_set(operation->state, node->host->name, KNOWN_MPI_LAYOUT,
+                  found->facts[FACT_MPI_LAYOUT]);
+    if (uses_own_mpi(operation, node))
+        state_set(operation->state, node->host->name, KNOWN_MPI_HOME,
+                  *home && !mpi_home_is_system(home) ? home : NULL);
+}
+
 static bool ask_mpi(struct node *node, struct buffer *arguments, void *context)
 {
     struct operation *operation = context;
-    const char *setting = operation->cluster->mpi_home;
-    state_set(operation->state, node->host->name, KNOWN_MPI_HOME, NULL);
-    ask_facts(node, arguments, operation);
-    char *home = setting ? home_on_host(node, setting) : xstrdup("");
-    wire_put_text(arguments, home);
-    free(home);
+    put_inventory_request(operation, node, false,
+                          uses_own_mpi(operation, node) ? NULL : mpi_home_on_host(operation, node),
+                          NULL, arguments);
     return true;
 }
 
 static void take_mpi(struct node *node, const struct buffer *output, void *context)
 {
-    struct operation *operation = context;
+    struct inventory found = {0};
+    inventory_parse(output, &found);
+    node_take_mpi(context, node, &found);
+    inventory_release(&found);
+}
+
+static void find_chosen_mpi(struct operation *operation)
+{
+    fleet_call(operation->fleet, &(struct fleet_call){TASK_INVENTORY, "look for Open MPI", ask_mpi,
+                                                      take_mpi, .context = operation});
+}
+
+static void report_missing_mpi(const struct operation *operation, struct node *node)
+{
     const char *setting = operation->cluster->mpi_home;
-    struct wire_reader reader = wire_read(output);
-    const char *mpirun = wire_get_text(&reader);
-    const char *home = wire_get_text(&reader);
-    const char *version = wire_get_text(&reader);
-    if (!reader.failed) {
-        node->facts.mpirun = xstrdup(mpirun);
-        node->facts.mpi_version = untrusted_to_line(version, 40);
-        bool is_system = strcmp(home, "/usr") == 0 || strcmp(home, "/") == 0;
-        state_set(operation->state, node->host->name, KNOWN_MPI_HOME,
-                  setting || is_system ? NULL : home);
-    } else if (!setting) {
+    if (uses_own_mpi(operation, node))
+        node_unfit(
+            node, "mpi-missing",
+            "deploy from a machine that has it, install it (apt-get install openmpi-bin), or "
+            "name its folder in [mpi] home",
+            "no Open MPI is on the PATH or in the usual places");
+    else if (setting && strcmp(setting, HOME_CONTROLLER) != 0)
         node_unfit(node, "mpi-missing",
-                   "install it (apt-get install openmpi-bin), or name its folder in [mpi] home",
-                   "no Open MPI is on the PATH or in the usual places");
-    } else if (!operation->dry_run || strchr(setting, '/')) {
-        node_unfit(node, "mpi-missing", "correct [mpi] home",
+                   home_is_path(setting) ? "correct [mpi] home" : "correct [mpi] home, and deploy",
                    "%s has no working bin/mpirun of Open MPI", setting);
-    }
+    else
+        node_unfit(node, "mpi-missing", "deploy",
+                   "the Open MPI that a deploy sends is not there, or does not start");
 }
 
 /* The version that most hosts have; of equals, the earliest host's. */
@@ -87,16 +179,15 @@ static const char *usual_version(const struct fleet *fleet, size_t *most)
     return usual;
 }
 
-void survey_mpi(struct operation *operation)
+void mpi_check_hosts(struct operation *operation)
 {
     struct fleet *fleet = operation->fleet;
-    console_phase_begin("mpi");
-    fleet_call(fleet, &(struct fleet_call){TASK_FIND_MPI, "look for Open MPI", ask_mpi, take_mpi,
-                                           .context = operation});
     size_t most;
     const char *usual = usual_version(fleet, &most);
     for (size_t i = 0; i < fleet_size(fleet); i++) {
         struct node *node = fleet_node(fleet, i);
+        if (node_is_usable(node) && !node->facts.mpirun)
+            report_missing_mpi(operation, node);
         const char *version = node->facts.mpi_version;
         if (!version || strcmp(version, usual) == 0)
             continue;
@@ -107,6 +198,28 @@ void survey_mpi(struct operation *operation)
                      plural(most));
         node->is_unfit |= !operation->force;
     }
+}
+
+void mpi_check_artifact(struct operation *operation, const struct source *artifact)
+{
+    const struct fleet *fleet = operation->fleet;
+    if (!operation->dry_run)
+        find_chosen_mpi(operation);
+    /* A dry run has sent nothing, and can go only by the artifact's files. */
+    for (size_t i = 0; i < fleet_size(fleet) && operation->dry_run; i++)
+        if (node_is_usable(fleet_node(fleet, i)) &&
+            !manifest_find(&artifact->manifest, "bin/mpirun"))
+            report_missing_mpi(operation, fleet_node(fleet, i));
+    mpi_check_hosts(operation);
+}
+
+void survey_mpi(struct operation *operation)
+{
+    console_phase_begin("mpi");
+    find_chosen_mpi(operation);
+    mpi_check_hosts(operation);
+    size_t most;
+    const char *usual = usual_version(operation->fleet, &most);
     if (usual)
         console_phase_end("Open MPI %s on %zu host%s", usual, most, plural(most));
     else

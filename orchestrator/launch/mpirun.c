@@ -3,8 +3,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "common/open_mpi.h"
 #include "common/protocol.h"
-#include "common/template.h"
 #include "common/text.h"
 
 struct setting {
@@ -90,7 +90,7 @@ char *mpirun_host_name(const struct operation *operation, const struct job *job,
     return index ? xformat(MPI_HOST_NAME, number) : xstrdup("localhost");
 }
 
-static void add_options(const struct cluster *cluster, const struct job *job,
+void mpirun_add_options(const struct cluster *cluster, const struct job *job,
                         struct string_list *words)
 {
     text_split("--allow-run-as-root -n", " ", words);
@@ -114,7 +114,7 @@ static void add_mpirun(const struct cluster *cluster, const struct job *job,
 {
     string_list_add(words, job->nodes[0]->facts.mpirun);
     string_list_add(words, "--noprefix");
-    add_options(cluster, job, words);
+    mpirun_add_options(cluster, job, words);
     text_split("/bin/sh -c", " ", words);
     string_list_add(words, "exec \"$" JOB_FOLDER_VARIABLE "/" JOB_RANK_NAME "\"");
 }
@@ -128,7 +128,7 @@ char *job_command_line(const struct operation *operation, const struct job *job)
     return line;
 }
 
-static void add_program(const struct job *job, const struct node *node, struct string_list *words)
+void mpirun_add_program(const struct job *job, const struct node *node, struct string_list *words)
 {
     for (size_t i = 0; i < job->words.count; i++) {
         if (i == 0 && job->under_prefix)
@@ -145,6 +145,12 @@ static void add_settings(struct environment *environment, enum env_action action
         environment_add(environment, action, settings[i].name, settings[i].value);
 }
 
+void mpirun_add_common_settings(struct environment *environment, enum env_action for_transport)
+{
+    add_settings(environment, ENV_SET_TEXT, launch_settings, COUNT_OF(launch_settings));
+    add_settings(environment, for_transport, transport_settings, COUNT_OF(transport_settings));
+}
+
 static bool sets_variable(const struct environment *environment, const char *name_start)
 {
     for (size_t i = 0; i < environment->count; i++)
@@ -153,7 +159,7 @@ static bool sets_variable(const struct environment *environment, const char *nam
     return false;
 }
 
-static void add_networks(const struct cluster *cluster, const char *network,
+void mpirun_add_networks(const struct cluster *cluster, const char *network,
                          struct environment *launcher, struct environment *ranks)
 {
     if (!user_args_mention(cluster, "oob_tcp_if_") && !user_args_mention(cluster, "prte_if_")) {
@@ -169,9 +175,27 @@ static void add_launcher_variables(const struct environment *ranks, struct envir
 {
     for (size_t i = 0; i < ranks->count; i++) {
         const struct env_step *step = &ranks->steps[i];
-        if (!text_starts_with(step->name, "OMPI_") && !text_starts_with(step->name, "PMIX_"))
+        if (mpi_is_relocation_variable(step->name) ||
+            (!text_starts_with(step->name, "OMPI_") && !text_starts_with(step->name, "PMIX_")))
             environment_add(launcher, step->action, step->name, step->value);
     }
+}
+
+/* Open MPI 5 points every daemon at the first host's home, but each host's variables know better.
+ */
+static char *localize_daemon(const struct operation *operation, const struct node *node,
+                             const char *command)
+{
+    static const char daemon[] = "/bin/prted ";
+    const char *found = strstr(command, "PRTE_PREFIX=") ? strstr(command, daemon) : NULL;
+    if (!found)
+        return xstrdup(command);
+    char *home = mpi_home_on_host(operation, node);
+    struct buffer local = {0};
+    shell_quote(&local, home ? home : "/usr");
+    buffer_append_text(&local, found);
+    free(home);
+    return buffer_take(&local);
 }
 
 void mpirun_arguments(const struct operation *operation, const struct job *job,
@@ -182,17 +206,16 @@ void mpirun_arguments(const struct operation *operation, const struct job *job,
     struct environment launcher = {0};
     environment_for(operation, node, job->without_run_variables ? NULL : job->run, &ranks);
     add_launcher_variables(&ranks, &launcher);
-    add_settings(&launcher, ENV_SET_TEXT, launch_settings, COUNT_OF(launch_settings));
+    mpirun_add_common_settings(&launcher, ENV_DEFAULT);
     add_settings(&launcher, ENV_SET_TEXT, agent_settings, COUNT_OF(agent_settings));
-    add_settings(&launcher, ENV_DEFAULT, transport_settings, COUNT_OF(transport_settings));
-    add_networks(cluster, state_get(operation->state, node->host->name, KNOWN_SUBNET), &launcher,
-                 &ranks);
+    mpirun_add_networks(cluster, state_get(operation->state, node->host->name, KNOWN_SUBNET),
+                        &launcher, &ranks);
 
     struct string_list words = {0};
     struct buffer hostfile = {0};
     if (daemon_command) {
         text_split("/bin/sh -c", " ", &words);
-        string_list_add(&words, daemon_command);
+        string_list_adopt(&words, localize_daemon(operation, node, daemon_command));
     } else {
         add_mpirun(cluster, job, &words);
     }
@@ -209,88 +232,11 @@ void mpirun_arguments(const struct operation *operation, const struct job *job,
     environment_encode(&ranks, arguments);
     wire_put_u8(arguments, !user_args_mention(cluster, "-wd"));
     struct string_list program = {0};
-    add_program(job, node, &program);
+    mpirun_add_program(job, node, &program);
     wire_put_list(arguments, &program);
     string_list_release(&program);
     buffer_release(&hostfile);
     string_list_release(&words);
     environment_release(&launcher);
     environment_release(&ranks);
-}
-
-static void add_by_hand_settings(const struct operation *operation, const struct job *job,
-                                 struct string_list *words)
-{
-    struct string_list subnets = {0};
-    for (size_t i = 0; i < job->node_count; i++) {
-        const char *subnet = state_get(operation->state, job->nodes[i]->host->name, KNOWN_SUBNET);
-        if (!string_list_contains(&subnets, subnet))
-            string_list_add(&subnets, subnet);
-    }
-    char *network = string_list_join(&subnets, ",");
-    char *config = keys_peer_config_path(job->nodes[0]);
-    char *ssh_args = xformat("-F %s", config);
-    struct environment settings = {0};
-    environment_add(&settings, ENV_SET_TEXT, "OMPI_MCA_plm_rsh_args", ssh_args);
-    environment_add(&settings, ENV_SET_TEXT, "PRTE_MCA_plm_ssh_args", ssh_args);
-    add_settings(&settings, ENV_SET_TEXT, launch_settings, COUNT_OF(launch_settings));
-    add_settings(&settings, ENV_SET_TEXT, transport_settings, COUNT_OF(transport_settings));
-    add_networks(operation->cluster, network, &settings, &settings);
-    string_list_add(words, "env");
-    for (size_t i = 0; i < settings.count; i++)
-        string_list_addf(words, "%s=%s", settings.steps[i].name, settings.steps[i].value);
-    environment_release(&settings);
-    string_list_release(&subnets);
-    free(ssh_args);
-    free(config);
-    free(network);
-}
-
-/* A run's variables apply last, so they are what it adds to the host's own. */
-static void add_run_variables(const struct cluster *cluster, const struct job *job,
-                              struct buffer *script)
-{
-    size_t own_count;
-    size_t count;
-    free(cluster_variables(cluster, job->nodes[0]->host, NULL, &own_count));
-    struct variable *variables = cluster_variables(cluster, job->nodes[0]->host, job->run, &count);
-    for (size_t i = own_count; i < count; i++) {
-        buffer_printf(script, "export %s=", variables[i].name);
-        template_to_shell(script, variables[i].value);
-        buffer_append_text(script, " && ");
-    }
-    free(variables);
-}
-
-char *job_by_hand(const struct operation *operation, const struct job *job)
-{
-    const struct node *first = job->nodes[0];
-    struct string_list words = {0};
-    add_by_hand_settings(operation, job, &words);
-    /* By its absolute path, mpirun makes the other hosts look in its own home for the daemon. */
-    string_list_add(&words, first->facts.mpirun);
-    struct buffer hosts = {0};
-    for (size_t i = 0; i < job->node_count; i++) {
-        char *name = mpirun_host_name(operation, job, i);
-        buffer_printf(&hosts, "%s%s:%d", i ? "," : "", name, job_slots(job, job->nodes[i]));
-        free(name);
-    }
-    string_list_add(&words, "--host");
-    string_list_adopt(&words, buffer_take(&hosts));
-    add_options(operation->cluster, job, &words);
-
-    bool under_home = *first->prefix_setting == '~';
-    struct buffer wrapper = {0};
-    buffer_append_text(&wrapper, under_home ? ". \"$HOME\"" : ". ");
-    shell_quote(&wrapper, first->prefix_setting + under_home);
-    buffer_append_text(&wrapper, "/env.sh && ");
-    add_run_variables(operation->cluster, job, &wrapper);
-    buffer_append_text(&wrapper, "exec \"$@\"");
-    text_split("/bin/sh -c", " ", &words);
-    string_list_adopt(&words, buffer_take(&wrapper));
-    string_list_add(&words, "rank");
-    add_program(job, first, &words);
-    char *line = shell_join(&words);
-    string_list_release(&words);
-    return line;
 }

@@ -11,3 +11,11 @@ void mpirun_arguments(const struct operation *operation, const struct job *job,
 /* The name in the hostfile of the job's node at `index`. */
 NEVER_NULL char *mpirun_host_name(const struct operation *operation, const struct job *job,
                                   size_t index);
+
+/* The pieces that the line for running a job by hand shares. */
+void mpirun_add_options(const struct cluster *cluster, const struct job *job,
+                        struct string_list *words);
+void mpirun_add_program(const struct job *job, const struct node *node, struct string_list *words);
+void mpirun_add_common_settings(struct environment *environment, enum env_action for_transport);
+void mpirun_add_networks(const struct cluster *cluster, const char *network,
+                         struct environment *launcher, struct environment *ranks);

@@ -13,7 +13,10 @@ static task_f *const tasks[TASK_KIND_COUNT] = {
     [TASK_CLAIM] = task_claim,
     [TASK_LOCK] = task_lock,
     [TASK_FACTS] = task_facts,
-    [TASK_FIND_MPI] = task_find_mpi,
+    [TASK_INVENTORY] = task_inventory,
+    [TASK_FIND_LIBRARIES] = task_find_libraries,
+    [TASK_BUILD] = task_build,
+    [TASK_PRUNE_OWN_TREES] = task_prune_own_trees,
     [TASK_LISTEN] = task_listen,
     [TASK_CONNECT] = task_connect,
     [TASK_AUTHORIZE] = task_authorize,
@@ -39,7 +42,7 @@ void task_run(uint8_t kind, struct task_call *call)
         text_ends_with(error.text, strerror(EDQUOT)))
         call->failure = TASK_NO_ROOM;
     write_all(STDERR_FILENO, error.text, strlen(error.text));
-    _exit(call->failure);
+    _exit((int)call->failure);
 }
 
 void task_change(struct task_call *call, enum change_action action, const char *format, ...)

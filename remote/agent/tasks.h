@@ -37,7 +37,8 @@ struct task_call {
 typedef int task_f(struct task_call *call, struct error *error);
 
 task_f task_claim, task_lock, task_remove_prefix;
-task_f task_facts, task_find_mpi, task_listen, task_connect;
+task_f task_facts, task_listen, task_connect;
+task_f task_inventory, task_find_libraries, task_build, task_prune_own_trees;
 task_f task_authorize, task_profile, task_place_files;
 task_f task_sync_tree, task_prune_trees;
 task_f task_exec, task_job;

@@ -13,6 +13,10 @@
 #include "options.h"
 #include "sweep.h"
 
+/* One constant, which nccl-orchestrate finds in this program's file. */
+#define TEXT_OF(number) #number
+#define BUILT_FOR(major) "\nBuilt for Open MPI " TEXT_OF(major)
+
 #define EXIT_USAGE 2
 
 /* For a failure that the other processes do not know of, and would wait on for ever. */
@@ -96,6 +100,7 @@ int main(int argc, char **argv)
     int usage_status = options_parse(&options, argc, argv, &error);
     if (options.wants_help) {
         fputs(options_help, stdout);
+        puts(BUILT_FOR(OMPI_MAJOR_VERSION));
         return EXIT_SUCCESS;
     }
     /* Before MPI opens descriptors of its own, one of which could get this number. */

@@ -1,0 +1,167 @@
+#include "common/open_mpi.h"
+
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "common/files.h"
+#include "common/libraries.h"
+#include "common/text.h"
+
+/* Packages often keep it off the PATH. */
+static const char *const usual_folders[] = {
+    "/usr/local/bin",
+    "/usr/bin",
+    "/usr/local/mpi/bin",
+    "/usr/lib64/openmpi/bin",
+    "/usr/mpi/gcc/openmpi*/bin",
+    "/opt/hpcx*/ompi/bin",
+    "/opt/amazon/openmpi*/bin",
+    "/opt/openmpi*/bin",
+};
+
+/* On Debian, plain mpirun may be MPICH's. */
+static const char *const launcher_names[] = {"mpirun.openmpi", "mpirun"};
+
+/*
+ * A prefix alone is not enough: distributions fix each folder when they build. PMIx is redirected
+ * only where it came along. Layouts are stored, so add rows at the end.
+ */
+static const struct {
+    const char *variable;
+    const char *path;
+    const char *witness;
+} places[] = {
+    {"OPAL_PREFIX", "", "/share/openmpi"},
+    {"OPAL_BINDIR", "/bin", "/share/openmpi"},
+    {"OPAL_PKGDATADIR", "/share/openmpi", "/share/openmpi"},
+    {"OPAL_LIBDIR", "/lib", "/lib/openmpi"},
+    {"OPAL_PKGLIBDIR", "/lib/openmpi", "/lib/openmpi"},
+    {"OMPI_MCA_mca_base_component_path", "/lib/openmpi", "/lib/openmpi"},
+    {"OPAL_SYSCONFDIR", "/etc", "/etc/openmpi-mca-params.conf"},
+    {"OPAL_INCLUDEDIR", "/include", "/include/mpi.h"},
+    {"PMIX_PREFIX", "", "/share/pmix"},
+    {"PMIX_MCA_mca_base_component_path", "/lib/pmix", "/lib/pmix"},
+    {"PRTE_PREFIX", "", "/bin/prted"},
+    {"OMPI_PRTERUN", "/bin/prterun", "/bin/prterun"},
+};
+
+bool mpi_home_is_system(const char *home)
+{
+    return strcmp(home, "/usr") == 0 || strcmp(home, "/") == 0;
+}
+
+unsigned mpi_layout(const char *home)
+{
+    unsigned layout = 0;
+    for (size_t i = 0; i < COUNT_OF(places) && !mpi_home_is_system(home); i++) {
+        char *witness = xformat("%s%s", home, places[i].witness);
+        layout |= (unsigned)(access(witness, F_OK) == 0) << i;
+        free(witness);
+    }
+    return layout;
+}
+
+void mpi_relocate(const char *home, unsigned layout, struct environment *environment)
+{
+    for (size_t i = 0; i < COUNT_OF(places); i++) {
+        char *value = xformat("%s%s", home, places[i].path);
+        if (layout >> i & 1)
+            environment_add(environment, ENV_SET_TEXT, places[i].variable, value);
+        free(value);
+    }
+}
+
+bool mpi_is_relocation_variable(const char *name)
+{
+    for (size_t i = 0; i < COUNT_OF(places); i++)
+        if (strcmp(name, places[i].variable) == 0)
+            return true;
+    return false;
+}
+
+struct string_list mpi_variables(const char *home, const struct string_list *variables,
+                                 const char *prefix)
+{
+    struct string_list own = {0};
+    struct string_list folders = {0};
+    for (size_t i = 0; i < variables->count; i++)
+        if (!prefix || !strstr(variables->items[i], prefix))
+            string_list_add(&own, variables->items[i]);
+    if (!mpi_home_is_system(home)) {
+        string_list_addf(&folders, "%s/lib", home);
+        string_list_addf(&folders, "%s/lib64", home);
+    }
+    search_path_split(variables_get(variables, "LD_LIBRARY_PATH"), prefix, &folders);
+    char *search_path = string_list_join(&folders, ":");
+    variables_set(&own, "LD_LIBRARY_PATH", search_path);
+    struct environment relocation = {0};
+    mpi_relocate(home, mpi_layout(home), &relocation);
+    environment_apply(&relocation, &own);
+    environment_release(&relocation);
+    free(search_path);
+    string_list_release(&folders);
+    return own;
+}
+
+static char *ask_version(const char *mpirun, const struct string_list *variables, struct memo *memo)
+{
+    struct string_list words = {0};
+    string_list_add(&words, mpirun);
+    string_list_add(&words, "--version");
+    char *text = memo_ask(memo, &words, variables, variables_get(variables, "LD_LIBRARY_PATH"));
+    string_list_release(&words);
+    const char *found = text ? strstr(text, "(Open MPI) ") : NULL;
+    found = found || !text ? found : strstr(text, "(OpenRTE) ");
+    found = found ? strchr(found, ')') + 2 : NULL;
+    char *version = found ? xstrndup(found, strcspn(found, " \r\n")) : NULL;
+    free(text);
+    return version;
+}
+
+static char *home_of(const char *mpirun)
+{
+    char *real = realpath(mpirun, NULL);
+    char *folder = path_parent(real ? real : mpirun);
+    char *home = path_parent(folder);
+    free(folder);
+    free(real);
+    return home;
+}
+
+bool mpi_find(const struct string_list *variables, const char *home, const char *prefix,
+              struct memo *memo, struct mpi_install *mpi)
+{
+    struct string_list folders = {0};
+    *mpi = (struct mpi_install){0};
+    if (*home) {
+        string_list_addf(&folders, "%s/bin", home);
+    } else {
+        search_path_split(variables_get(variables, "PATH"), prefix, &folders);
+        paths_matching(usual_folders, COUNT_OF(usual_folders), &folders);
+    }
+    for (size_t i = 0; i < folders.count * COUNT_OF(launcher_names) && !mpi->version; i++) {
+        char *mpirun = xformat("%s/%s", folders.items[i / COUNT_OF(launcher_names)],
+                               launcher_names[i % COUNT_OF(launcher_names)]);
+        if (access(mpirun, X_OK) == 0) {
+            char *its_home = *home ? xstrdup(home) : home_of(mpirun);
+            struct string_list own = mpi_variables(its_home, variables, *home ? NULL : prefix);
+            char *version = ask_version(mpirun, &own, memo);
+            if (version)
+                *mpi = (struct mpi_install){xstrdup(mpirun), xstrdup(its_home), version};
+            string_list_release(&own);
+            free(its_home);
+        }
+        free(mpirun);
+    }
+    string_list_release(&folders);
+    return mpi->version;
+}
+
+void mpi_install_release(struct mpi_install *mpi)
+{
+    free(mpi->mpirun);
+    free(mpi->home);
+    free(mpi->version);
+    *mpi = (struct mpi_install){0};
+}

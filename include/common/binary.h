@@ -1,0 +1,33 @@
+/* What a program or library needs and holds, read from its file. The file may be hostile. */
+#pragma once
+
+#include "common/string_list.h"
+
+struct binary_need {
+    char *library;
+    struct string_list versions; /* of its symbols: "GLIBC_2.34" */
+};
+
+struct binary {
+    bool is_program;
+    struct binary_need *needs;
+    size_t need_count;
+    struct string_list run_path; /* with $ORIGIN unexpanded */
+    struct string_list defined_versions;
+};
+
+/* Whether it is an ELF file for this kind of processor. The calls below take no other. */
+bool binary_is_native(const char *path);
+
+bool binary_read(const char *path, struct binary *binary);
+void binary_release(struct binary *binary);
+
+/* The greatest N in "GLIBC_2.N", or 0. */
+unsigned glibc_minor_in(const struct string_list *versions);
+unsigned binary_glibc_needed(const struct binary *binary);
+
+/* The longest word that follows `start` in any constant, or NULL. */
+char *binary_text_after(const char *path, const char *start);
+
+/* "80 90 +90": the GPUs that it has machine code for, and the oldest that its PTX suits. */
+NEVER_NULL char *binary_gpu_code(const char *path);

@@ -1,0 +1,69 @@
+/* Finding shared libraries as this machine's loader would, without loading any. */
+#pragma once
+
+#include "common/binary.h"
+#include "common/buffer.h"
+
+#define NCCL_LIBRARY "libnccl.so.2"
+
+enum library_kind {
+    LIBRARY_ORDINARY,
+    LIBRARY_GLIBC, /* these two belong to a machine, and never travel */
+    LIBRARY_DRIVER,
+    LIBRARY_OPEN_MPI, /* these two travel only with the rest of their home */
+    LIBRARY_NCCL,
+    LIBRARY_CUDA,    /* of no use without a GPU */
+    LIBRARY_RDMA,    /* tied to the providers installed beside it */
+    LIBRARY_FABRIC,  /* a transport that MPI can do without */
+    LIBRARY_RUNTIME, /* the system's own programs load it too */
+};
+
+enum library_kind library_kind_of(const char *name);
+
+static inline bool library_travels_alone(enum library_kind kind)
+{
+    return kind != LIBRARY_GLIBC && kind != LIBRARY_DRIVER && kind != LIBRARY_OPEN_MPI &&
+           kind != LIBRARY_NCCL;
+}
+
+/* A zeroed search looks only where the system does. */
+struct library_search {
+    struct string_list folders; /* as LD_LIBRARY_PATH */
+    struct buffer system_cache;
+};
+
+/* The library's path in the first of `folders` that has it, or NULL. */
+char *library_in(const struct string_list *folders, const char *name);
+
+/* The same in the search's folders, then in `run_path` unless NULL, then in the system's. */
+char *library_find(struct library_search *search, const struct string_list *run_path,
+                   const char *name);
+void library_search_release(struct library_search *search);
+
+/* Appends the binary's run path, as it reads for a file in the folder `origin`. */
+void run_path_expand(const struct binary *binary, const char *origin, struct string_list *folders);
+
+/* Appends the folders of a search path that are not under `prefix`; either may be NULL. */
+void search_path_split(const char *search_path, const char *prefix, struct string_list *folders);
+
+/* Appends the last existing path of each pattern, which is usually the newest version. */
+void paths_matching(const char *const *patterns, size_t count, struct string_list *paths);
+
+/* The CUDA Toolkit that these variables lead to, or that lies in a usual place; or NULL. */
+char *cuda_home_find(const struct string_list *variables);
+
+/* NCCL on this machine. A zeroed one is absent. */
+struct nccl_install {
+    char *library;
+    char *version;    /* "2.28.9+cuda13.0", or "unknown" */
+    char *home;       /* the folder that has include/nccl.h, or NULL */
+    bool is_unlisted; /* the loader has to be told its folder */
+};
+
+/* Describes the one at `library`, which it takes over, unless that is NULL. */
+bool nccl_describe(char *library, struct nccl_install *nccl);
+
+/* Looks only in `home` unless that is "", and otherwise never under `prefix`. */
+bool nccl_find(const struct string_list *variables, const char *home, const char *prefix,
+               struct nccl_install *nccl);
+void nccl_install_release(struct nccl_install *nccl);

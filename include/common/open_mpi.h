@@ -1,0 +1,33 @@
+/* Finding Open MPI on this machine, and making one work away from where it was built. */
+#pragma once
+
+#include "common/environment.h"
+#include "common/memo.h"
+
+struct mpi_install {
+    char *mpirun;
+    char *home;
+    char *version;
+};
+
+/* Looks only in `home` unless that is "", and otherwise never under `prefix`, which may be NULL. */
+bool mpi_find(const struct string_list *variables, const char *home, const char *prefix,
+              struct memo *memo, struct mpi_install *mpi);
+void mpi_install_release(struct mpi_install *mpi);
+
+/*
+ * What the programs in `home` need to start. Whatever mentions `prefix`, unless NULL, is dropped: a
+ * login that has loaded our env.sh would make the machine's own mpirun use our copy's parts.
+ */
+struct string_list mpi_variables(const char *home, const struct string_list *variables,
+                                 const char *prefix);
+
+/* Whether this is where the system's own packages put it, so that no variable need lead there. */
+bool mpi_home_is_system(const char *home);
+
+/* Which of the folders that Open MPI must be told about lie in `home`, as bits. */
+unsigned mpi_layout(const char *home);
+
+/* Adds the variables for a home with that layout. */
+void mpi_relocate(const char *home, unsigned layout, struct environment *environment);
+bool mpi_is_relocation_variable(const char *name);

@@ -1,0 +1,30 @@
+/*
+ * All that a deploy puts on the hosts to be run: artifacts, built first where they ask for it, Open
+ * MPI, NCCL, the benchmark, and the libraries that a host lacks for any of these. The state records
+ * what was chosen, and the other commands follow that.
+ */
+#pragma once
+
+#include "deploy/source.h"
+
+struct software;
+
+/* Reads what the controller has, and touches no host. `programs` holds our own. */
+struct software *software_prepare(struct operation *operation, const char *programs,
+                                  struct error *error);
+void software_destroy(struct software *software);
+
+/* Looks at the hosts, builds what is out of date, and says which Open MPI and NCCL they get. */
+void software_choose(struct software *software);
+
+/* Sends it all, and marks the hosts on which something cannot run. Returns the bytes sent. */
+uint64_t software_distribute(struct software *software);
+
+/* Removes what is no longer used. Hosts may share trees, so environment_install comes first. */
+void software_prune(struct software *software);
+
+/* The controller's nccl-bench, which appears at PREFIX/bench. */
+int benchmark_read(const char *programs, struct source *source, struct error *error);
+
+/* Brings the hosts to this version of it, unless a deploy has had one built for them. */
+void benchmark_refresh(struct operation *operation, struct source *benchmark);

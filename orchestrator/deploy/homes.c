@@ -1,0 +1,271 @@
+/* [mpi] home and [nccl] home: from the setting to a choice, and from that to each host's record. */
+#include <stdlib.h>
+#include <string.h>
+
+#include "common/files.h"
+#include "common/libraries.h"
+#include "common/open_mpi.h"
+#include "common/text.h"
+#include "common/units.h"
+#include "report/console.h"
+#include "software_private.h"
+
+static const struct {
+    const char *name;
+    const char *section;
+    const char *remedy;
+    int (*stage)(const struct operation *, struct own_copy *, struct error *);
+} packages[] = {
+    [PACKAGE_MPI] = {"Open MPI", "mpi",
+                     "install one Open MPI on all hosts, or name in [mpi] home an artifact with "
+                     "one that fits",
+                     controller_mpi_stage},
+    [PACKAGE_NCCL] = {"NCCL", "nccl",
+                      "name in [nccl] home an artifact or a folder with one that fits",
+                      controller_nccl_stage},
+};
+
+static const char *setting_of(const struct software *software, enum package package)
+{
+    const struct cluster *cluster = software->operation->cluster;
+    return package == PACKAGE_MPI ? cluster->mpi_home : cluster->nccl_home;
+}
+
+struct seeking {
+    struct software *software;
+    enum package package;
+};
+
+static void seek(void *context)
+{
+    const struct seeking *seeking = context;
+    struct own_copy *copy = &seeking->software->own[seeking->package];
+    packages[seeking->package].stage(seeking->software->operation, copy, &copy->failure);
+}
+
+struct own_copy *own_copy_of(struct software *software, enum package package)
+{
+    struct own_copy *copy = &software->own[package];
+    if (!copy->was_sought) {
+        copy->was_sought = true;
+        copy->supply.remedy = xstrdup(packages[package].remedy);
+        work_aside(software->operation, seek, &(struct seeking){software, package});
+    }
+    return copy;
+}
+
+/* The least deep one, as a folder within the artifact; or NULL. */
+static char *nccl_folder_in(const struct source *artifact)
+{
+    const char *best = NULL;
+    for (size_t i = 0; i < artifact->manifest.count; i++) {
+        const char *path = artifact->manifest.entries[i].path;
+        if (strcmp(path_name(path), NCCL_LIBRARY) == 0 && !strchr(path, ':') &&
+            (!best || strlen(path) < strlen(best)))
+            best = path;
+    }
+    return best ? path_parent(best) : NULL;
+}
+
+static bool holds(const struct source *artifact, enum package package)
+{
+    const struct manifest *files = &artifact->manifest;
+    if (package == PACKAGE_MPI)
+        return manifest_find(files, "bin/mpirun") &&
+               (manifest_find(files, "bin/orted") || manifest_find(files, "bin/prted"));
+    char *folder = nccl_folder_in(artifact);
+    bool has_nccl = folder;
+    free(folder);
+    return has_nccl;
+}
+
+static void take_nccl_of_artifact(const struct source *artifact, struct choice *choice)
+{
+    struct nccl_install nccl = {0};
+    choice->folder = nccl_folder_in(artifact);
+    if (choice->folder &&
+        nccl_describe(xformat("%s/%s/" NCCL_LIBRARY, artifact->folder, choice->folder), &nccl))
+        choice->version = xstrdup(nccl.version);
+    nccl_install_release(&nccl);
+}
+
+static bool any_host_has_gpu(const struct software *software)
+{
+    for (size_t i = 0; i < software->hosts.count; i++)
+        if (software->hosts.items[i].is_known && software->hosts.items[i].has_gpu)
+            return true;
+    return false;
+}
+
+bool software_needs_nccl(const struct software *software)
+{
+    const struct cluster *cluster = software->operation->cluster;
+    for (size_t i = 0; i < cluster->run_count; i++)
+        if (cluster->runs[i].backend != BACKEND_HOST)
+            return any_host_has_gpu(software);
+    return false;
+}
+
+/* The first one's; of a host that is left out only if no other has any. */
+static const char *version_on_hosts(const struct software *software, enum package package)
+{
+    const char *found = NULL;
+    for (size_t i = 0; i < software->hosts.count; i++) {
+        const struct inventory *host = &software->hosts.items[i];
+        const char *version =
+            host->facts[package == PACKAGE_MPI ? FACT_MPI_VERSION : FACT_NCCL_VERSION];
+        if (!host->is_known || !*version || (package == PACKAGE_NCCL && !host->has_gpu))
+            continue;
+        if (host->is_at_hand)
+            return version;
+        found = found ? found : version;
+    }
+    return found;
+}
+
+static void choose(struct software *software, enum package package, struct choice *choice)
+{
+    const struct cluster *cluster = software->operation->cluster;
+    const char *setting = setting_of(software, package);
+    if (package == PACKAGE_NCCL && !any_host_has_gpu(software))
+        return;
+    for (size_t i = 0; i < software->artifacts_at_hand && !choice->origin; i++) {
+        const struct source *artifact = &software->artifacts[i].source;
+        if (setting ? strcmp(setting, cluster->artifacts[i].name) != 0 : !holds(artifact, package))
+            continue;
+        *choice = (struct choice){ORIGIN_ARTIFACT, .artifact = i};
+        if (package == PACKAGE_NCCL)
+            take_nccl_of_artifact(artifact, choice);
+    }
+    if (setting && strcmp(setting, HOME_CONTROLLER) == 0)
+        choice->origin = ORIGIN_CONTROLLER;
+    else if (setting && home_is_path(setting))
+        choice->origin = ORIGIN_HOSTS;
+
+    if (setting) {
+        choice->reason = xformat("[%s] home says so", packages[package].section);
+    } else if (choice->origin) {
+        choice->reason = xstrdup("an artifact's comes first");
+    } else {
+        const struct offer *offer = hosts_own_serves(package, software->hosts)
+                                        ? &(struct offer){0}
+                                        : &own_copy_of(software, package)->offer;
+        choice->origin = choose_origin(package, software->hosts, offer, &choice->reason);
+    }
+    if (choice->origin == ORIGIN_CONTROLLER)
+        choice->version = xstrdup(own_copy_of(software, package)->offer.version);
+    else if (choice->origin == ORIGIN_HOSTS)
+        choice->version = xstrdup_optional(version_on_hosts(software, package));
+}
+
+void choice_release(struct choice *choice)
+{
+    free(choice->folder);
+    free(choice->version);
+    free(choice->reason);
+    *choice = (struct choice){0};
+}
+
+void homes_choose(struct software *software, size_t artifact_count)
+{
+    software->artifacts_at_hand = artifact_count;
+    for (enum package package = PACKAGE_MPI; package <= PACKAGE_NCCL; package++) {
+        choice_release(&software->choices[package]);
+        choose(software, package, &software->choices[package]);
+    }
+}
+
+const struct supply *chosen_supply(const struct software *software, enum package package)
+{
+    const struct choice *choice = &software->choices[package];
+    if (choice->origin == ORIGIN_ARTIFACT)
+        return &software->artifacts[choice->artifact];
+    return choice->origin == ORIGIN_CONTROLLER ? &software->own[package].supply : NULL;
+}
+
+unsigned chosen_mpi_major(const struct software *software)
+{
+    const struct choice *choice = &software->choices[PACKAGE_MPI];
+    if (choice->origin != ORIGIN_ARTIFACT)
+        return choice->version ? leading_number(choice->version) : 0;
+    /* By its daemon: an artifact's programs are not run on the controller. */
+    const struct manifest *files = &software->artifacts[choice->artifact].source.manifest;
+    return manifest_find(files, "bin/orted") ? 4 : manifest_find(files, "bin/prted") ? 5 : 0;
+}
+
+char *chosen_build_home(const struct software *software, enum package package,
+                        const struct node *node)
+{
+    const struct supply *supply = chosen_supply(software, package);
+    const char *folder = software->choices[package].folder;
+    if (!supply) {
+        const char *home =
+            inventory_of(software, node)
+                ->facts[package == PACKAGE_MPI ? FACT_MPI_BUILD_HOME : FACT_NCCL_BUILD_HOME];
+        return software->choices[package].origin && *home ? xstrdup(home) : NULL;
+    }
+    const char *slash = folder ? strrchr(folder, '/') : NULL;
+    return xformat("%s/%s%s%.*s", node->prefix, supply->source.link, slash ? "/" : "",
+                   slash ? (int)(slash - folder) : 0, slash ? folder : "");
+}
+
+static void record_mpi(struct software *software, struct node *node)
+{
+    struct operation *operation = software->operation;
+    const struct choice *choice = &software->choices[PACKAGE_MPI];
+    const struct supply *supply = chosen_supply(software, PACKAGE_MPI);
+    const char *host = node->host->name;
+    if (!supply) {
+        state_set(operation->state, host, KNOWN_MPI_HOME, NULL);
+        node_take_mpi(operation, node, inventory_of(software, node));
+        return;
+    }
+    char *layout = xformat("%u", supply->source.folder ? mpi_layout(supply->source.folder) : 0);
+    state_set(operation->state, host, KNOWN_MPI_LAYOUT, layout);
+    state_set(operation->state, host, KNOWN_MPI_HOME,
+              choice->origin == ORIGIN_ARTIFACT ? supply->source.store_name : HOME_CONTROLLER);
+    free(layout);
+    free(node->facts.mpirun);
+    free(node->facts.mpi_version);
+    node->facts.mpirun = xformat("%s/%s/bin/mpirun", node->prefix, supply->source.link);
+    node->facts.mpi_version = xstrdup_optional(choice->version);
+}
+
+static void record_nccl(struct software *software, const struct node *node)
+{
+    const struct choice *choice = &software->choices[PACKAGE_NCCL];
+    const struct supply *supply = chosen_supply(software, PACKAGE_NCCL);
+    const char *own = inventory_of(software, node)->facts[FACT_NCCL_FOLDER];
+    char *folder = NULL;
+    if (node->facts.has_gpu && supply)
+        folder = xformat("%s/%s", supply->source.link, choice->folder ? choice->folder : "lib");
+    else if (node->facts.has_gpu && choice->origin && *own)
+        folder = xstrdup(own);
+    state_set(software->operation->state, node->host->name, KNOWN_NCCL_FOLDER, folder);
+    free(folder);
+}
+
+void homes_record(struct software *software, struct node *node)
+{
+    record_mpi(software, node);
+    record_nccl(software, node);
+}
+
+void home_announce(const struct software *software, enum package package)
+{
+    const struct choice *choice = &software->choices[package];
+    const struct supply *supply = chosen_supply(software, package);
+    const char *setting = setting_of(software, package);
+    console_phase_begin(packages[package].section);
+    if (!choice->origin || (!supply && !choice->version)) {
+        console_phase_cancel();
+        return;
+    }
+    console_phase_end("%s%s%s from %s: %s", packages[package].name, choice->version ? " " : "",
+                      choice->version ? choice->version : "",
+                      choice->origin == ORIGIN_CONTROLLER ? "the controller"
+                      : supply                            ? supply->source.description
+                      : setting                           ? setting
+                                                          : "the hosts",
+                      choice->reason);
+}

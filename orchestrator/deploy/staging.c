@@ -1,0 +1,171 @@
+#include "staging.h"
+
+#include <fnmatch.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "common/files.h"
+#include "source_cache.h"
+
+bool staging_has(const struct staging *staging, const char *path)
+{
+    for (size_t i = 0; i < staging->count; i++)
+        if (strcmp(staging->files[i].path, path) == 0)
+            return true;
+    return false;
+}
+
+void staging_add(struct staging *staging, const char *path, const char *origin)
+{
+    struct stat status;
+    char *real = staging_has(staging, path) ? NULL : realpath(origin, NULL);
+    if (real && stat(real, &status) == 0 && S_ISREG(status.st_mode))
+        *APPEND(staging->files, staging->count) = (struct staged_file){xstrdup(path), real, false};
+    else
+        free(real);
+}
+
+void staging_add_link(struct staging *staging, const char *path, const char *target)
+{
+    if (!staging_has(staging, path))
+        *APPEND(staging->files, staging->count) =
+            (struct staged_file){xstrdup(path), xstrdup(target), true};
+}
+
+void staging_add_matching(struct staging *staging, const char *folder, const char *origin,
+                          const char *pattern)
+{
+    struct string_list names = {0};
+    struct error ignored;
+    folder_list(origin, &names, &ignored);
+    for (size_t i = 0; i < names.count; i++) {
+        if (fnmatch(pattern, names.items[i], 0) != 0)
+            continue;
+        char *path = xformat("%s/%s", folder, names.items[i]);
+        char *location = xformat("%s/%s", origin, names.items[i]);
+        struct stat status;
+        if (lstat(location, &status) == 0 && S_ISDIR(status.st_mode))
+            staging_add_matching(staging, path, location, "*");
+        else
+            staging_add(staging, path, location);
+        free(location);
+        free(path);
+    }
+    string_list_release(&names);
+}
+
+static void add_folders_above(const char *path, struct string_list *folders)
+{
+    for (const char *slash = strchr(path, '/'); slash; slash = strchr(slash + 1, '/')) {
+        char *folder = xstrndup(path, (size_t)(slash - path));
+        if (!string_list_contains(folders, folder))
+            string_list_add(folders, folder);
+        free(folder);
+    }
+}
+
+static int describe(const struct staged_file *file, const struct manifest *known,
+                    struct manifest_entry *entry, struct error *error)
+{
+    struct stat status;
+    entry->path = xstrdup(file->path);
+    if (file->is_link) {
+        entry->type = ENTRY_LINK;
+        entry->mode = 0777;
+        entry->target = xstrdup(file->origin);
+        return 0;
+    }
+    if (stat(file->origin, &status) < 0)
+        return error_errno(error, "cannot read %s", file->origin);
+    entry->type = ENTRY_FILE;
+    entry->mode = status.st_mode & S_IXUSR ? 0755 : 0644;
+    entry->size = (uint64_t)status.st_size;
+    entry->stamp = file_stamp_of(&status);
+    const struct manifest_entry *earlier = manifest_find(known, file->path);
+    if (!earlier || earlier->type != ENTRY_FILE || earlier->size != entry->size ||
+        memcmp(&earlier->stamp, &entry->stamp, sizeof(entry->stamp)) != 0)
+        return sha256_of_file(file->origin, NULL, &entry->digest, error);
+    entry->digest = earlier->digest;
+    return 0;
+}
+
+static int compare_entries(const void *left, const void *right)
+{
+    return strcmp(((const struct manifest_entry *)left)->path,
+                  ((const struct manifest_entry *)right)->path);
+}
+
+static int make_manifest(const struct staging *staging, const struct manifest *known,
+                         struct manifest *manifest, struct error *error)
+{
+    struct string_list folders = {0};
+    int result = 0;
+    for (size_t i = 0; i < staging->count && result == 0; i++) {
+        add_folders_above(staging->files[i].path, &folders);
+        result =
+            describe(&staging->files[i], known, APPEND(manifest->entries, manifest->count), error);
+    }
+    for (size_t i = 0; i < folders.count; i++)
+        *APPEND(manifest->entries, manifest->count) =
+            (struct manifest_entry){xstrdup(folders.items[i]), ENTRY_FOLDER, .mode = 0755};
+    string_list_release(&folders);
+    if (manifest->count)
+        qsort(manifest->entries, manifest->count, sizeof(*manifest->entries), compare_entries);
+    return result;
+}
+
+static int make_link(const char *folder, const struct staged_file *file, struct error *error)
+{
+    char *path = xformat("%s/%s", folder, file->path);
+    char *parent = path_parent(path);
+    char *target = link_read(path);
+    int result = 0;
+    if (!target || strcmp(target, file->origin) != 0)
+        result =
+            folder_make(parent, 0700, error) < 0 ? -1 : link_replace(path, file->origin, error);
+    free(target);
+    free(parent);
+    free(path);
+    return result;
+}
+
+static int make_source(const struct staging *staging, const struct operation *operation,
+                       struct source *source, struct error *error)
+{
+    struct manifest known = {0};
+    source_cache_load(operation, source->store_name, "hashes", &known);
+    char *cache = source_cache_folder(operation, source->store_name, error);
+    int result = cache ? make_manifest(staging, &known, &source->manifest, error) : -1;
+    if (result == 0) {
+        struct digest earlier = manifest_digest(&known);
+        source->digest = manifest_digest(&source->manifest);
+        source->folder = xformat("%s/links", cache);
+        if (digest_compare(&earlier, &source->digest) != 0)
+            result = tree_remove(source->folder, error);
+    }
+    for (size_t i = 0; i < staging->count && result == 0; i++)
+        result = make_link(source->folder, &staging->files[i], error);
+    if (result == 0) {
+        char *hashes = xformat("%s/hashes", cache);
+        manifest_cache_store(hashes, &source->manifest);
+        free(hashes);
+    }
+    manifest_release(&known);
+    free(cache);
+    return result;
+}
+
+int staging_finish(struct staging *staging, const struct operation *operation, const char *name,
+                   const char *description, struct source *source, struct error *error)
+{
+    source_name_own(source, name, description);
+    int result = make_source(staging, operation, source, error);
+    for (size_t i = 0; i < staging->count; i++) {
+        free(staging->files[i].path);
+        free(staging->files[i].origin);
+    }
+    free(staging->files);
+    *staging = (struct staging){0};
+    return result;
+}

@@ -1,0 +1,95 @@
+#!/usr/bin/env bats
+# Building on one host, for all.
+# shellcheck disable=SC2016,SC2154 # the hosts expand these variables; `run` sets stderr
+
+load bare
+
+teardown() {
+    cluster_stop
+}
+
+@test "artifacts are built in order on one host, reach all, and are built again only after a change" {
+    cluster_start 2
+    host_strip node1
+    host_strip node2 mpi nccl
+    host_pretend_gpu node2 580.65.06 8.6
+    make_nccl here/libnccl.so.2 2.27.7+cuda13.0 80
+    export LD_LIBRARY_PATH=$PWD/here
+    make_library "$(on_disk node2 "$LIBRARIES")/libonlythere.so" <<<'int there(void) { return 2; }'
+    mkdir base program
+    echo 'int base(void) { return 40; }' >base/base.c
+    cat >program/main.c <<'END'
+#include <mpi.h>
+#include <stdio.h>
+int base(void), there(void);
+int main(void) { MPI_Init(0, 0); printf("%d\n", base() + there()); return MPI_Finalize(); }
+END
+    describe 'node[1-2]' <<'END'
+[artifact base]
+source = base
+build_host = node2
+build = mkdir "$OUT/lib" && cc -shared -fPIC base.c -o "$OUT/lib/libbase.so"; echo base >>~/builds
+[artifact program]
+source = program
+build_host = node2
+build = mkdir "$OUT/bin" && LIBRARY_PATH=$LD_LIBRARY_PATH mpicc main.c -lbase -lonlythere -o "$OUT/bin/sum" && echo program >>~/builds && echo "$JOBS $MPI_HOME $NCCL_HOME $NVCC_GENCODE" >"$OUT/settings"
+END
+    run orchestrate deploy --dry-run
+    assert_status 0
+    assert_contains "$output" "+ artifact program (to build on node2)"
+    orchestrate deploy --no-run
+    run orchestrate launch -q -- sum
+    assert_equal "$output" $'42\n42'
+    assert_equal "$(as_tester node1 cat "$PREFIX/artifacts/program/settings")" \
+        "$(nproc) $PREFIX/mpi $PREFIX/nccl -gencode=arch=compute_86,code=sm_86"
+    refute_contains "$(ls -AR "$(on_disk node2 "$PREFIX")")" main.c
+
+    printf '[env]\nNCCL_DEBUG = WARN\n' >>test.ini
+    orchestrate deploy --no-run
+    assert_unchanged --limit node1
+    assert_equal "$(as_tester node2 cat builds)" $'base\nprogram'
+
+    sed -i s/40/50/ base/base.c
+    run_json deploy --no-run --limit node1
+    assert_error build-failed node1 "has to be built on node2"
+    orchestrate deploy --no-run
+    assert_equal "$(as_tester node2 cat builds)" $'base\nprogram\nbase\nprogram'
+}
+
+@test "a failed build shows the end of its log, and leaves the hosts the last good one" {
+    cluster_start 2
+    mkdir tool
+    echo 'echo good >"$OUT/file"' >tool/make.sh
+    describe 'node[1-2]' <<<$'[artifact tool]\nsource = tool\nbuild = sh make.sh'
+    orchestrate deploy --no-run
+    printf '%s\n' 'echo bad >"$OUT/file"; seq 100; printf "\033[31mno such header\n"; exit 7' >tool/make.sh
+    run_json deploy
+    assert_error build-failed node1 "status 7; the log ends: no such header"
+    assert_contains "$stderr" "| 99"
+    assert_json '.runs // []' '[]'
+    assert_equal "$(head -n 1 "$STATE/cache/tool/build.log")" 1
+    assert_equal "$(as_tester node2 cat "$PREFIX/artifacts/tool/file")" good
+
+    echo true >tool/make.sh
+    run_json deploy
+    assert_error build-failed node1 'left nothing in the folder $OUT'
+}
+
+@test "a host builds nccl-bench when the controller's does not fit" {
+    cluster_start 2
+    host_strip node1
+    mkdir installed
+    cp -a "$BUILD_DIR"/{bin,libexec} installed
+    sed -i 's/GLIBC_2\.34/GLIBC_2.99/' installed/libexec/nccl-orchestrate/bench/nccl-bench
+    export CONTROLLER=$PWD/installed/bin/nccl-orchestrate
+    run_json deploy --dry-run --limit node1
+    assert_error program-missing node1 "no host can compile another"
+
+    run_json deploy
+    assert_status 0
+    assert_contains "$stderr" "nccl-bench on node2"
+    assert_unchanged --limit node1
+    run_json run
+    assert_json '.runs[0].complete' true
+    assert_statuses ok ok
+}
