@@ -197,16 +197,43 @@ static const char *host_called(const struct job_outcome *outcome, const char *te
     return NULL;
 }
 
+/* Open MPI 4 gives the hostfile's name. 5 gives the host's own, but numbers daemons in order. */
+static const char *host_of_lost_daemon(const struct job_outcome *outcome, const char *said)
+{
+    const char *daemon = after(said, "Remote daemon:");
+    const char *name = after(daemon, " on node ");
+    const char *number = after(daemon, "@0,");
+    size_t index = number ? strtoul(number, NULL, 10) : SIZE_MAX;
+    if (index < outcome->hosts.count)
+        return outcome->hosts.items[index];
+    return name ? host_called(outcome, name) : NULL;
+}
+
+/* Open MPI 5 tells only of the ranks that lost a peer. That peer is the one that said nothing. */
+static size_t find_lost_peer(const struct job_outcome *outcome, const char *said)
+{
+    bool lost_one = strstr(said, "unexpectedly disconnected") || strstr(said, "in Socket closed");
+    size_t silent = SIZE_MAX;
+    for (size_t i = 0; i < outcome->rank_count && lost_one; i++) {
+        const struct rank_outcome *rank = &outcome->ranks[i];
+        if (!rank->host || rank->end_order)
+            continue;
+        if (silent != SIZE_MAX && outcome->ranks[silent].host != rank->host)
+            return SIZE_MAX;
+        silent = silent == SIZE_MAX ? i : silent;
+    }
+    return silent;
+}
+
 /* A killed daemon or rank's wrapper reports nothing, so mpirun is the only witness. */
 static bool blame_vanished(const struct job_outcome *outcome, const char *read_logs,
                            struct findings *findings)
 {
     char *said = unwrap(&outcome->mpirun_words, outcome->mpirun_words.size * 2);
-    const char *daemon = after(after(said, "Remote daemon:"), " on node ");
     const char *killed = after(said, "noticed that process rank ");
-    size_t rank = killed ? strtoul(killed, NULL, 10) : SIZE_MAX;
-    const char *host = NULL;
-    if (daemon && (host = host_called(outcome, daemon)))
+    size_t rank = killed ? strtoul(killed, NULL, 10) : find_lost_peer(outcome, said);
+    const char *host = host_of_lost_daemon(outcome, said);
+    if (host)
         findings_add(findings, SEVERITY_ERROR, "launch-failed", host, read_logs,
                      "Open MPI's daemon was killed, or lost its connection to %s",
                      outcome->hosts.items[0]);

@@ -269,14 +269,18 @@ bool node_is_usable(const struct node *node)
     return node->link->state == LINK_READY && node->status < NODE_FAILED;
 }
 
+static void blame(const struct node *node, const char *id, const char *fix, char *message)
+{
+    findings_add(node->fleet->findings, SEVERITY_ERROR, id, node->host->name, fix, "%s", message);
+    free(message);
+}
+
 void node_fail(struct node *node, const char *id, const char *fix, const char *format, ...)
 {
     va_list args;
     va_start(args, format);
-    char *message = xvformat(format, args);
+    blame(node, id, fix, xvformat(format, args));
     va_end(args);
-    findings_add(node->fleet->findings, SEVERITY_ERROR, id, node->host->name, fix, "%s", message);
-    free(message);
     if (node->status < NODE_FAILED)
         node->status = NODE_FAILED;
 }
@@ -285,10 +289,8 @@ void node_unfit(struct node *node, const char *id, const char *fix, const char *
 {
     va_list args;
     va_start(args, format);
-    char *message = xvformat(format, args);
+    blame(node, id, fix, xvformat(format, args));
     va_end(args);
-    findings_add(node->fleet->findings, SEVERITY_ERROR, id, node->host->name, fix, "%s", message);
-    free(message);
     node->is_unfit = true;
 }
 

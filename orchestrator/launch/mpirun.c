@@ -170,6 +170,18 @@ void mpirun_add_networks(const struct cluster *cluster, const char *network,
         environment_add(ranks, ENV_DEFAULT, "OMPI_MCA_btl_tcp_if_include", network);
 }
 
+/* Open MPI 5's daemons ignore a subnet, with a warning, but take an interface's name. */
+static void name_daemons_interface(const struct operation *operation, const struct node *node,
+                                   struct environment *launcher)
+{
+    const char *interface = state_get(operation->state, node->host->name, KNOWN_INTERFACE);
+    if (!sets_variable(launcher, "PRTE_MCA_prte_if_include") || !node->facts.mpi_version ||
+        text_starts_with(node->facts.mpi_version, "4."))
+        return;
+    environment_add(launcher, ENV_SET_TEXT, "OMPI_MCA_oob_tcp_if_include", interface);
+    environment_add(launcher, ENV_SET_TEXT, "PRTE_MCA_prte_if_include", interface);
+}
+
 /* mpirun hands its own OMPI_ variables to every rank, which would spread one host's to all. */
 static void add_launcher_variables(const struct environment *ranks, struct environment *launcher)
 {
@@ -210,6 +222,7 @@ void mpirun_arguments(const struct operation *operation, const struct job *job,
     add_settings(&launcher, ENV_SET_TEXT, agent_settings, COUNT_OF(agent_settings));
     mpirun_add_networks(cluster, state_get(operation->state, node->host->name, KNOWN_SUBNET),
                         &launcher, &ranks);
+    name_daemons_interface(operation, node, &launcher);
 
     struct string_list words = {0};
     struct buffer hostfile = {0};

@@ -111,6 +111,21 @@ static void open_mpis_own_failures_quote_it(UNUSED void **state)
     assert_diagnosis(&outcome, "launch-failed[b]", "orted: not found");
 }
 
+static void open_mpi_5s_lost_daemon_or_peer_is_blamed(UNUSED void **state)
+{
+    struct job_outcome outcome = job(JOB_EXITED, 0);
+    buffer_append_text(&outcome.mpirun_words,
+                       "  Remote daemon: [prterun-a-94@0,2] on node own-name\n");
+    assert_diagnosis(&outcome, "launch-failed[c]", "daemon was killed");
+
+    outcome = job(JOB_EXITED, 14);
+    end_rank(&outcome, 0, 14, "");
+    end_rank(&outcome, 2, 14, "");
+    outcome.ranks[1].host = outcome.hosts.items[1];
+    buffer_append_text(&outcome.mpirun_words, "[a:00000] *** An error occurred in Socket closed\n");
+    assert_diagnosis(&outcome, "rank-died[b]", "rank 1 was killed");
+}
+
 static void a_job_that_was_cut_short_blames_no_rank(UNUSED void **state)
 {
     struct job_outcome outcome = job(JOB_CUT_SHORT, 0);
@@ -128,6 +143,7 @@ int test_job_outcome(void)
         cmocka_unit_test(a_known_symptom_names_every_host_that_has_it),
         cmocka_unit_test(a_hang_names_the_hosts_that_were_awaited),
         cmocka_unit_test(open_mpis_own_failures_quote_it),
+        cmocka_unit_test(open_mpi_5s_lost_daemon_or_peer_is_blamed),
         cmocka_unit_test(a_job_that_was_cut_short_blames_no_rank),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
