@@ -102,12 +102,12 @@ static void execute(struct operation *operation, struct measurement *measurement
 
     if (!measurement->shows_table)
         string_list_add(&job->words, "--rough");
-    size_t plain_words = job->words.count;
+    string_list_add(&job->words, "--own-errors");
     string_list_addf(&job->words, "--records-fd=%d", JOB_RECORDS_FD);
     struct job_outcome outcome;
     job_run(operation, job, &outcome);
-    free(job->words.items[plain_words]); /* by hand, nobody reads that descriptor */
-    job->words.items[job->words.count = plain_words] = NULL;
+    free(job->words.items[--job->words.count]); /* by hand, nobody reads that descriptor */
+    job->words.items[job->words.count] = NULL;
     verdict_reach(result, &outcome, run->min_busbw, job->logs, &measurement->findings);
     job_outcome_release(&outcome);
 }

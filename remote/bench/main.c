@@ -36,15 +36,15 @@ static void on_mpi_error(UNUSED MPI_Comm *group, int *code, ...)
 }
 
 /*
- * For a failure that every process knows of. A reader of records keeps each rank's output apart,
+ * For a failure that every process knows of. The controller keeps each rank's output apart,
  * so for it the hosts at fault speak for themselves, and the others say nothing.
  */
 static int fail_together(const struct options *options, int exit_status, const struct error *error)
 {
     char *own_start = xformat("%s: ", host_name());
-    if (options->records_fd >= 0 && text_starts_with(error->text, own_start))
+    if (options->prints_own_errors && text_starts_with(error->text, own_start))
         fprintf(stderr, "nccl-bench: %s\n", error->text + strlen(own_start));
-    else if (options->records_fd < 0 && group_process(MPI_COMM_WORLD) == 0)
+    else if (!options->prints_own_errors && group_process(MPI_COMM_WORLD) == 0)
         fprintf(stderr, "nccl-bench: %s\n", error->text);
     free(own_start);
     return exit_status;

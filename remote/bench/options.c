@@ -21,6 +21,7 @@ enum {
     FLAG_RECORDS_FD,
     FLAG_STOP_AFTER,
     FLAG_ROUGH,
+    FLAG_OWN_ERRORS,
 };
 
 static const struct option flags[] = {
@@ -29,6 +30,7 @@ static const struct option flags[] = {
     {"records-fd", required_argument, NULL, FLAG_RECORDS_FD},
     {"stop-after", required_argument, NULL, FLAG_STOP_AFTER},
     {"rough", no_argument, NULL, FLAG_ROUGH},
+    {"own-errors", no_argument, NULL, FLAG_OWN_ERRORS},
     {"minbytes", required_argument, NULL, 'b'},
     {"maxbytes", required_argument, NULL, 'e'},
     {"stepbytes", required_argument, NULL, 'i'},
@@ -65,6 +67,7 @@ const char options_help[] =
     "  -g, --ngpus N           GPUs, and so ranks, in each process (1)\n"
     "      --stop-after N      try no larger size once one has taken N seconds\n"
     "      --rough             send nothing extra to make the host backend's times exact\n"
+    "      --own-errors        each host at fault prints its own error, not rank 0 the first\n"
     "      --records-fd N      rank 0 also writes JSON lines to this descriptor\n"
     "  -h, --help              show this text\n";
 
@@ -191,8 +194,9 @@ static int parse_flags(struct options *options, int argc, char **argv, struct er
     optind = 0; /* restarts getopt */
     for (int flag;
          (flag = getopt_long(argc, argv, "+:b:e:i:f:n:w:c:d:o:r:g:h", flags, NULL)) > 0;) {
-        if (flag == '?' && (optopt == 'h' || optopt == FLAG_ROUGH))
-            return error_set(error, "--%s takes no value", optopt == 'h' ? "help" : "rough");
+        if (flag == '?' && (optopt == 'h' || optopt >= FLAG_COLLECTIVE))
+            return error_set(error, "%.*s takes no value", (int)strcspn(argv[optind - 1], "="),
+                             argv[optind - 1]);
         if (flag == '?' && optopt)
             return error_set(error, "unknown option -%c; see --help", optopt);
         if (flag == '?')
@@ -203,6 +207,8 @@ static int parse_flags(struct options *options, int argc, char **argv, struct er
             options->wants_help = true;
         else if (flag == FLAG_ROUGH)
             options->is_rough = true;
+        else if (flag == FLAG_OWN_ERRORS)
+            options->prints_own_errors = true;
         else if (parse_value(options, flag, optarg, error) < 0)
             return blame_flag(flag, error);
     }

@@ -35,6 +35,7 @@ struct options {
     int corrupt_rank;       /* or -1 */
     int stop_after_seconds; /* or 0 */
     bool is_rough;
+    bool prints_own_errors;
     bool wants_help;
 };
 
