@@ -149,6 +149,13 @@ int folder_list(const char *path, struct string_list *names, struct error *error
 
 int tree_remove(const char *path, struct error *error)
 {
+    return tree_remove_slowly(path, NULL, error);
+}
+
+int tree_remove_slowly(const char *path, void (*progress)(void), struct error *error)
+{
+    if (progress)
+        progress();
     struct stat status;
     if (lstat(path, &status) < 0)
         return errno == ENOENT ? 0 : error_errno(error, "cannot remove %s", path);
@@ -161,7 +168,7 @@ int tree_remove(const char *path, struct error *error)
             result = -1;
         for (size_t i = 0; i < names.count && result == 0; i++) {
             char *child = xformat("%s/%s", path, names.items[i]);
-            result = tree_remove(child, error);
+            result = tree_remove_slowly(child, progress, error);
             free(child);
         }
         string_list_release(&names);

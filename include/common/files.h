@@ -35,6 +35,9 @@ int folder_list(const char *path, struct string_list *names, struct error *error
 /* Like rm -rf, read-only folders included. It follows no link. */
 int tree_remove(const char *path, struct error *error);
 
+/* The same, calling `progress`, unless NULL, for each entry. */
+int tree_remove_slowly(const char *path, void (*progress)(void), struct error *error);
+
 /* Like dirname and basename, for paths without a trailing slash. */
 NEVER_NULL char *path_parent(const char *path);
 NEVER_NULL const char *path_name(const char *path);

@@ -33,11 +33,6 @@ static int lock_within(const char *path, double seconds, struct error *error)
     return fd;
 }
 
-int lock_wait(const char *path, struct error *error)
-{
-    return lock_within(path, 24 * 3600, error);
-}
-
 static int lock_host(struct task_call *call, const char *holder, struct error *error)
 {
     char *folder = prefix_host_folder(call->site);

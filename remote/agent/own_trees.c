@@ -43,7 +43,8 @@ static int remove_tree(const char *prefix, const char *store_name, struct error 
 {
     char *link = xformat("%s/%s", prefix, store_name + 1);
     char *store = xformat("%s/store/%s", prefix, store_name);
-    int result = tree_remove(link, error) < 0 ? -1 : tree_remove(store, error);
+    int result =
+        tree_remove(link, error) < 0 ? -1 : tree_remove_slowly(store, task_still_working, error);
     free(store);
     free(link);
     return result;

@@ -22,6 +22,3 @@ int prefix_make(const char *prefix, enum prefix_state state, struct error *error
 
 /* PREFIX/hosts/NAME, this host's own folder. */
 NEVER_NULL char *prefix_host_folder(const struct site *site);
-
-/* Waits for the file's lock, and returns the descriptor that holds it. */
-int lock_wait(const char *path, struct error *error);

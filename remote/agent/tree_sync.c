@@ -2,7 +2,6 @@
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/file.h>
 #include <sys/statvfs.h>
 #include <unistd.h>
 
@@ -11,7 +10,7 @@
 #include "common/sync.h"
 #include "common/text.h"
 #include "common/units.h"
-#include "prefix.h"
+#include "lease.h"
 #include "relay.h"
 #include "tree_gather.h"
 
@@ -38,8 +37,7 @@ static void sweep(const struct tree *tree, bool keep_incoming)
             (current && strcmp(name, path_name(current)) == 0))
             continue;
         char *path = xformat("%s/%s", tree->store, name);
-        tree_remove(path, &ignored);
-        task_still_working();
+        tree_remove_slowly(path, task_still_working, &ignored);
         free(path);
     }
     free(current);
@@ -172,6 +170,27 @@ static int bring_up_to_date(struct task_call *call, struct tree *tree,
     return result;
 }
 
+/* Of hosts that share the prefix, the first does the work and the others find it done. */
+static int take_turn(struct task_call *call, struct tree *tree, const struct request *request,
+                     struct error *error)
+{
+    struct lease lease;
+    char *path = xformat("%s/lock", tree->store);
+    int result = folder_make(tree->store, 0700, error) < 0 ? -1 : lease_take(path, &lease, error);
+    free(path);
+    if (result < 0)
+        return -1;
+    /* Listing its folder makes NFS forget where the link led before another host moved it. */
+    struct string_list names = {0};
+    char *folder = path_parent(tree->link);
+    folder_list(folder, &names, error);
+    string_list_release(&names);
+    free(folder);
+    result = bring_up_to_date(call, tree, request, error);
+    lease_release(&lease);
+    return result;
+}
+
 /*
  * Arguments: u8 dry run, u8 verify, a description, the store's name, the link's path under the
  * prefix (one or two levels), and the wanted digest. Input and output: see common/sync.h.
@@ -189,17 +208,8 @@ int task_sync_tree(struct task_call *call, struct error *error)
     tree.link = xformat("%s/%s", call->site->prefix, request.link);
     wire_get_bytes(&call->arguments, &request.digest, sizeof(request.digest));
 
-    /* Of hosts that share the prefix, the first does the work and the others find it done. */
-    int lock = -1;
-    if (!request.dry_run) {
-        char *path = xformat("%s/lock", tree.store);
-        lock = folder_make(tree.store, 0700, error) < 0 ? -1 : lock_wait(path, error);
-        free(path);
-    }
-    if ((!request.dry_run && lock < 0) || bring_up_to_date(call, &tree, &request, error) < 0)
+    if ((request.dry_run ? bring_up_to_date : take_turn)(call, &tree, &request, error) < 0)
         return -1;
-    if (lock >= 0)
-        flock(lock, LOCK_UN);
     frame_write(STDOUT_FILENO, SYNC_CHANGES, 0, call->output.data, call->output.size);
     buffer_release(&call->output);
     char unneeded[4096];
@@ -224,7 +234,8 @@ int task_prune_trees(struct task_call *call, struct error *error)
         task_change(call, CHANGE_REMOVE, "artifact %s", name);
         char *link = xformat("%s/artifacts/%s", call->site->prefix, name);
         char *versions = xformat("%s/%s", store, name);
-        if (!dry_run && (tree_remove(link, error) < 0 || tree_remove(versions, error) < 0))
+        if (!dry_run && (tree_remove(link, error) < 0 ||
+                         tree_remove_slowly(versions, task_still_working, error) < 0))
             result = -1;
         free(link);
         free(versions);
