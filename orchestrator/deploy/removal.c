@@ -30,6 +30,18 @@ static bool ask_remove_prefix(UNUSED struct node *node, struct buffer *arguments
     return true;
 }
 
+static void take_removal(struct node *node, const struct buffer *output, void *context)
+{
+    const struct operation *operation = context;
+    struct wire_reader reader = wire_read(output);
+    const char *spared = wire_get_text(&reader);
+    if (*spared)
+        findings_add(operation->findings, SEVERITY_WARNING, "prefix-kept", node->host->name,
+                     "move or remove what is yours, and destroy again",
+                     "%s stays, since it holds files that are not ours (%s)", node->prefix, spared);
+    node_take_changes(node, reader);
+}
+
 void remove_everything(struct operation *operation)
 {
     struct fleet *fleet = operation->fleet;
@@ -42,7 +54,8 @@ void remove_everything(struct operation *operation)
      * goes last, so that a destroy that was cut short can log in again.
      */
     const struct fleet_call calls[] = {
-        {TASK_REMOVE_PREFIX, "remove the prefix", ask_remove_prefix, .context = operation},
+        {TASK_REMOVE_PREFIX, "remove the prefix", ask_remove_prefix, take_removal,
+         .context = operation},
         {TASK_PROFILE, "clean the login profile", ask_remove_profile, .context = operation},
         {TASK_AUTHORIZE, "remove the keys", ask_remove_keys, .context = operation},
     };
