@@ -63,7 +63,10 @@ bool invocation_all_usable(struct invocation *invocation, const char *what);
 json_t *invocation_host_json(struct invocation *invocation, size_t index);
 
 /* Refuses what the cluster file may say but this version cannot do. */
-int refuse_unsupported(const struct cluster *cluster, struct error *error);
+int refuse_unsupported(const struct cluster *cluster, const struct run *run, struct error *error);
+
+/* After the runs: a command that skipped every one has not passed. */
+void invocation_expect_results(struct invocation *invocation);
 
 /* Each distinct change with its hosts, and a count. */
 void plan_print(const struct fleet *fleet, bool dry_run);

@@ -100,6 +100,30 @@ static void set_up(struct invocation *invocation, const struct supplies *supplie
     fleet_fail_unfit(operation->fleet);
 }
 
+/* An earlier pass counts only for a host known not to have changed, so also not after a kill. */
+static void set_up_voiding_launch_test(struct invocation *invocation,
+                                       const struct supplies *supplies)
+{
+    struct operation *operation = &invocation->operation;
+    size_t count = fleet_size(operation->fleet);
+    char **passed = xcalloc(count, sizeof(*passed));
+    for (size_t i = 0; i < count; i++) {
+        const char *name = fleet_node(operation->fleet, i)->host->name;
+        passed[i] = xstrdup_optional(state_get(operation->state, name, KNOWN_LAUNCH_TEST));
+        state_set(operation->state, name, KNOWN_LAUNCH_TEST, NULL);
+    }
+    operation_save(operation);
+    set_up(invocation, supplies);
+    for (size_t i = 0; i < count; i++) {
+        const struct node *node = fleet_node(operation->fleet, i);
+        if (node->status == NODE_OK)
+            state_set(operation->state, node->host->name, KNOWN_LAUNCH_TEST, passed[i]);
+        free(passed[i]);
+    }
+    free(passed);
+    operation_save(operation);
+}
+
 /* Stands for what a launch depends on and no host stores. */
 static struct digest_text launch_fingerprint(const struct operation *operation)
 {
@@ -146,13 +170,7 @@ static void deploy(struct invocation *invocation, const struct supplies *supplie
     prefix_claim(operation, false);
     if (!hosts_lock(operation))
         return;
-    set_up(invocation, supplies);
-    for (size_t i = 0; i < fleet_size(operation->fleet); i++) {
-        const struct node *node = fleet_node(operation->fleet, i);
-        if (node->status != NODE_OK)
-            state_set(operation->state, node->host->name, KNOWN_LAUNCH_TEST, NULL);
-    }
-    operation_save(operation);
+    set_up_voiding_launch_test(invocation, supplies);
     plan_print(operation->fleet, operation->dry_run);
     bool has_runs = !option(invocation, OPTION_NO_RUN);
     if (operation->dry_run ||
@@ -162,12 +180,17 @@ static void deploy(struct invocation *invocation, const struct supplies *supplie
     for (size_t i = 0; i < cluster->run_count && has_runs; i++)
         if (i == 0 || invocation_all_usable(invocation, "the other runs"))
             measure_run(operation, &cluster->runs[i], &invocation->results);
+    if (has_runs)
+        invocation_expect_results(invocation);
 }
 
 int command_deploy(struct invocation *invocation, struct error *error)
 {
-    if (refuse_unsupported(invocation->cluster, error) < 0 ||
-        invocation_open_state(invocation, error) < 0)
+    const struct cluster *cluster = invocation->cluster;
+    for (size_t i = 0; i < cluster->run_count && !option(invocation, OPTION_NO_RUN); i++)
+        if (refuse_unsupported(cluster, &cluster->runs[i], error) < 0)
+            return -1;
+    if (invocation_open_state(invocation, error) < 0)
         return -1;
     int locked_out = invocation_lock(invocation, error);
     if (locked_out)

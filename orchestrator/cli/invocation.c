@@ -230,13 +230,19 @@ bool invocation_all_usable(struct invocation *invocation, const char *what)
     return all_usable;
 }
 
-int refuse_unsupported(const struct cluster *cluster, struct error *error)
+int refuse_unsupported(const struct cluster *cluster, const struct run *run, struct error *error)
 {
-    for (size_t i = 0; i < cluster->run_count; i++)
-        if (cluster->runs[i].program)
-            return error_set(error,
-                             "%s:%d: this version cannot read the table of a run's `program`; "
-                             "start it with `launch`",
-                             cluster->path, cluster->runs[i].line);
-    return 0;
+    if (!run->program)
+        return 0;
+    return error_set(error,
+                     "%s:%d: this version cannot read the table of a run's `program`; "
+                     "start it with `launch`",
+                     cluster->path, run->line);
+}
+
+void invocation_expect_results(struct invocation *invocation)
+{
+    if (!invocation->results.count && !findings_have_error(&invocation->findings))
+        findings_add(&invocation->findings, SEVERITY_ERROR, "run-skipped", NULL,
+                     "select a host that some run uses", "nothing was measured");
 }

@@ -90,7 +90,7 @@ int command_launch(struct invocation *invocation, struct error *error)
     struct operation *operation = &invocation->operation;
     struct job job = {.words = invocation->options.operands};
     if (invocation_timeout(invocation, &job.timeout_seconds, error) < 0 ||
-        refuse_unsupported(invocation->cluster, error) < 0 ||
+
         invocation_open_state(invocation, error) < 0 ||
         invocation_make_fleet(invocation, false, error) < 0)
         return -1;

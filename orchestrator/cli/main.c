@@ -7,6 +7,7 @@
 
 #include "commands.h"
 #include "common/text.h"
+#include "early_signals.h"
 #include "report/console.h"
 
 static void prepare_process(void)
@@ -36,6 +37,8 @@ static void describe_program(struct invocation *invocation)
 
 static int run_command(struct invocation *invocation, struct error *error)
 {
+    if (option(invocation, OPTION_JSON))
+        early_signals_catch(invocation->options.command->name);
     invocation->cluster = cluster_load(invocation->options.cluster_file, error);
     if (!invocation->cluster ||
         cluster_select(invocation->cluster, option(invocation, OPTION_LIMIT),
@@ -82,6 +85,7 @@ int main(int argc, char **argv)
     else if (result == 0)
         result = run_command(&invocation, &error);
     invocation_leave_hosts(&invocation);
+    early_signals_release();
     int status = invocation_report(&invocation, result < 0 ? &error : NULL);
     release(&invocation);
     return status;

@@ -42,16 +42,20 @@ static void do_runs(struct invocation *invocation, struct source *bench)
                     names->count ? find_run(cluster, names->items[i], &unused) : &cluster->runs[i],
                     &invocation->results);
     }
+    invocation_expect_results(invocation);
 }
 
 int command_run(struct invocation *invocation, struct error *error)
 {
     const struct string_list *names = &invocation->options.operands;
-    for (size_t i = 0; i < names->count; i++)
-        if (!find_run(invocation->cluster, names->items[i], error))
+    const struct cluster *cluster = invocation->cluster;
+    for (size_t i = 0; i < (names->count ? names->count : cluster->run_count); i++) {
+        const struct run *run =
+            names->count ? find_run(cluster, names->items[i], error) : &cluster->runs[i];
+        if (!run || refuse_unsupported(cluster, run, error) < 0)
             return -1;
-    if (refuse_unsupported(invocation->cluster, error) < 0 ||
-        invocation_open_state(invocation, error) < 0)
+    }
+    if (invocation_open_state(invocation, error) < 0)
         return -1;
     int locked_out = invocation_lock(invocation, error);
     if (locked_out)

@@ -15,6 +15,7 @@ enum {
     START_SECONDS = 30,
     /* mpirun normally ends a failed job in a second or two, but can hang doing so. */
     ABORT_SECONDS = 5,
+    SHUTDOWN_SECONDS = 15,
     KEPT_LOGS = 20,
     MAX_REPORT = 4096,
     MAX_DAEMON_REQUEST = 1 << 20,
@@ -48,7 +49,9 @@ struct supervision {
     size_t ended_ranks;
     double began;
     double first_failure; /* 0: none */
+    double last_end;      /* of the last rank; 0 until all have ended */
     bool is_stopping;
+    bool mpirun_lingered;
 };
 
 static void start_share(struct share *share, const char *daemon_command);
@@ -104,6 +107,8 @@ static void take_rank_report(struct share *share, const struct frame *frame)
     if (frame->type == JOB_RANK_EXIT) {
         struct wire_reader reader = {frame->payload, frame->size, false};
         rank->end_order = ++supervision->ended_ranks;
+        if (supervision->ended_ranks == supervision->outcome->rank_count)
+            supervision->last_end = clock_seconds();
         rank->status = wire_get_u8(&reader);
         rank->signal = wire_get_u8(&reader);
         rank->told_to_stop = wire_get_u8(&reader) || supervision->is_stopping;
@@ -148,9 +153,8 @@ static void on_share_ended(void *context, int status, UNUSED const char *cause)
         stop(supervision, JOB_CUT_SHORT);
         supervision->outcome->ending = JOB_CUT_SHORT;
     } else if (share == supervision->shares) {
-        supervision->outcome->mpirun_status = status;
-        /* Daemons end by themselves after a good job, and their ranks' last reports are in flight.
-         */
+        supervision->outcome->mpirun_status = supervision->mpirun_lingered ? 0 : status;
+        /* After a good job, the last ranks' reports may still be in flight. */
         if (status || supervision->ended_ranks == supervision->outcome->rank_count)
             stop(supervision, JOB_EXITED);
         else if (supervision->first_failure == 0)
@@ -206,6 +210,11 @@ static bool is_over(void *context)
     if (supervision->first_failure > 0 && now - supervision->first_failure > ABORT_SECONDS &&
         (!mpirun_is_gone || !spool_is_congested())) {
         stop(supervision, JOB_EXITED);
+    } else if (supervision->last_end > 0) {
+        /* The ranks' own word stands, if mpirun only hangs in shutting down. */
+        supervision->mpirun_lingered = now - supervision->last_end > SHUTDOWN_SECONDS;
+        if (supervision->mpirun_lingered || mpirun_is_gone)
+            stop(supervision, JOB_EXITED);
     } else if (job->timeout_seconds > 0 && now - supervision->began > job->timeout_seconds) {
         supervision->outcome->seconds_allowed = job->timeout_seconds;
         stop(supervision, supervision->started_ranks < ranks ? JOB_NEVER_STARTED : JOB_TIMED_OUT);

@@ -174,3 +174,15 @@ make_awkward_tree() {
     assert_error setup-failed node1 'data/file changed on the controller'
     [[ ! -e $(artifact_on node1) ]]
 }
+
+@test "a signal while the artifacts are being hashed still gives one JSON object" {
+    cluster_start 1
+    truncate --size 1T endless
+    with_artifact node1 endless
+    start_controller hashing deploy --json
+    wait_until 60 test -d "$STATE/cache/data"
+    kill -TERM "$controller_pid"
+    await_controller hashing "$controller_pid"
+    assert_status 143
+    assert_json '[.ok, .command, .findings[0].id]' '[false,"deploy","interrupted"]'
+}

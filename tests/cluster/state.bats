@@ -147,3 +147,39 @@ kill_when_present() {
     CLUSTER_PASSWORD=$HOST_PASSWORD run_json destroy
     assert_statuses ok ok
 }
+
+@test "destroy spares the user's own files in the prefix, and finishes once they are gone" {
+    cluster_start 1
+    add_artifact
+    before=$(snapshot node1)
+    orchestrate deploy --no-run
+    as_tester node1 touch "$PREFIX"/{results.txt,bin/mine,artifacts/notes}
+    run_json destroy
+    assert_status 0
+    assert_json '[.findings[] | [.id, .severity, .hosts]]' '[["prefix-kept","warning",["node1"]]]'
+    assert_equal "$(as_tester node1 find "$PREFIX" ! -type d -printf '%P\n' | sort | xargs)" \
+        '.nccl-orchestrate artifacts/notes bin/mine results.txt'
+    as_tester node1 rm "$PREFIX"/{results.txt,bin/mine,artifacts/notes}
+    orchestrate destroy
+    assert_equal "$(snapshot node1)" "$before"
+
+    orchestrate exec -- true
+    as_tester node1 rm "$PREFIX/.nccl-orchestrate"
+    orchestrate destroy
+    assert_equal "$(snapshot node1)" "$before"
+}
+
+@test "a deploy killed after a change voids the launch test, and a dead host's turn is taken over" {
+    cluster_start 1
+    add_artifact
+    orchestrate deploy --no-run
+    # As a host that shares the prefix leaves it when its power fails.
+    as_tester node1 touch "$PREFIX/store/tool/lock"
+    start_controller waiting deploy --no-run
+    wait_until 60 grep -q '^network' waiting.err
+    kill -KILL "$controller_pid"
+    run --separate-stderr orchestrate deploy --no-run
+    assert_status 0
+    assert_contains "$stderr" 'launch test'
+    as_tester node1 test ! -e "$PREFIX/store/tool/lock"
+}
