@@ -151,10 +151,13 @@ static void read_dynamic(const struct buffer *section, const struct buffer *text
          entry.d_tag != DT_NULL;
          i++) {
         const char *text = text_at(texts, entry.d_un.d_val);
-        if (entry.d_tag == DT_NEEDED && *text)
+        if (entry.d_tag == DT_NEEDED && *text) {
             APPEND(binary->needs, binary->need_count)->library = xstrdup(text);
-        else if ((entry.d_tag == DT_RUNPATH || entry.d_tag == DT_RPATH) && !binary->run_path.count)
+        } else if ((entry.d_tag == DT_RUNPATH || entry.d_tag == DT_RPATH) && !binary->has_runpath) {
+            string_list_release(&binary->run_path);
             text_split(text, ":", &binary->run_path);
+            binary->has_runpath = entry.d_tag == DT_RUNPATH;
+        }
     }
 }
 
@@ -227,6 +230,15 @@ void binary_release(struct binary *binary)
     string_list_release(&binary->run_path);
     string_list_release(&binary->defined_versions);
     *binary = (struct binary){0};
+}
+
+bool versions_suffice(const struct string_list *defined, const struct string_list *needed)
+{
+    /* The loader lets a library without any versions pass. */
+    for (size_t i = 0; i < needed->count && defined->count; i++)
+        if (!string_list_contains(defined, needed->items[i]))
+            return false;
+    return true;
 }
 
 unsigned glibc_minor_in(const struct string_list *versions)

@@ -13,6 +13,7 @@ struct binary {
     struct binary_need *needs;
     size_t need_count;
     struct string_list run_path; /* with $ORIGIN unexpanded */
+    bool has_runpath; /* and not DT_RPATH, which serves the libraries that it loads too */
     struct string_list defined_versions;
 };
 
@@ -21,6 +22,9 @@ bool binary_is_native(const char *path);
 
 bool binary_read(const char *path, struct binary *binary);
 void binary_release(struct binary *binary);
+
+/* Whether the loader takes a library that defines these versions for one with the needed ones. */
+bool versions_suffice(const struct string_list *defined, const struct string_list *needed);
 
 /* The greatest N in "GLIBC_2.N", or 0. */
 unsigned glibc_minor_in(const struct string_list *versions);

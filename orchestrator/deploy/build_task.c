@@ -9,7 +9,9 @@
 #include "analysis/untrusted.h"
 #include "common/files.h"
 #include "common/frame.h"
+#include "common/inventory.h"
 #include "common/manifest.h"
+#include "common/text.h"
 #include "common/units.h"
 #include "fleet/task.h"
 #include "report/console.h"
@@ -67,6 +69,9 @@ static int check_room(const struct arrival *arrival)
 /* A decoded manifest has every parent as a folder, so no entry is made through a link. */
 static int make_entry(struct arrival *arrival, const struct manifest_entry *entry)
 {
+    /* We would follow it, and send the hosts one of our own files. */
+    if (entry->type == ENTRY_LINK && !text_starts_with(entry->path, BUILD_OUTPUT "/"))
+        return error_set(arrival->error, "its result has a link outside $OUT");
     char *path = xformat("%s/%s", arrival->build->folder, entry->path);
     int result = -1;
     if (entry->type == ENTRY_FOLDER) {

@@ -109,8 +109,25 @@ static int run_command(const struct workshop *workshop, const char *command,
                   : 0;
 }
 
-/* What the result was linked against may exist on this host alone, so it goes along. */
-static int gather_libraries(struct workshop *workshop, const char *path, struct error *error)
+static bool lies_under(const char *path, const char *folder)
+{
+    return text_starts_with(path, folder) && path[strlen(folder)] == '/';
+}
+
+/* Whether it is in a tree that every host gets. */
+static bool is_supplied(const struct workshop *workshop, const char *path)
+{
+    const char *below = lies_under(path, workshop->prefix) ? path + strlen(workshop->prefix) : "";
+    return lies_under(below, "/artifacts") || lies_under(below, "/mpi") ||
+           lies_under(below, "/nccl");
+}
+
+/*
+ * What the result was linked against may exist on this host alone, so it goes along. `inherited`
+ * is the DT_RPATH of the files that load this one.
+ */
+static int gather_libraries(struct workshop *workshop, const char *path,
+                            const struct string_list *inherited, struct error *error)
 {
     struct binary binary;
     struct string_list run_path = {0};
@@ -118,19 +135,24 @@ static int gather_libraries(struct workshop *workshop, const char *path, struct 
         return 0;
     char *origin = path_parent(path);
     run_path_expand(&binary, origin, &run_path);
+    if (!binary.has_runpath)
+        string_list_extend(&run_path, inherited);
     int result = 0;
     for (size_t i = 0; i < binary.need_count && result == 0; i++) {
         const char *name = binary.needs[i].library;
         enum library_kind kind = library_kind_of(name);
         if (!library_travels_alone(kind) || string_list_contains(&workshop->seen_libraries, name))
             continue;
-        string_list_add(&workshop->seen_libraries, name);
         char *found = library_find(&workshop->search, &run_path, name);
         char *copy = xformat("%s/%s", workshop->libraries, name);
-        if (found && !text_starts_with(found, workshop->prefix))
-            result = copy_file(found, copy, 0, error) < 0
-                         ? -1
-                         : gather_libraries(workshop, found, error);
+        if (found && !is_supplied(workshop, found)) {
+            string_list_add(&workshop->seen_libraries, name);
+            if (!lies_under(found, workshop->output))
+                result = copy_file(found, copy, 0, error);
+            if (result == 0)
+                result = gather_libraries(workshop, found,
+                                          binary.has_runpath ? inherited : &run_path, error);
+        }
         free(copy);
         free(found);
     }
@@ -152,7 +174,7 @@ static int complete_result(struct workshop *workshop, struct manifest *made, str
         if (output.entries[i].type == ENTRY_SPECIAL)
             result = error_set(error, "%s is a socket, pipe or device", path);
         else if (output.entries[i].type == ENTRY_FILE)
-            result = gather_libraries(workshop, path, error);
+            result = gather_libraries(workshop, path, &(struct string_list){0}, error);
         free(path);
     }
     if (result == 0)

@@ -182,11 +182,8 @@ static enum library_presence presence_of(const char *path, const struct string_l
     struct binary library = {0};
     if (!path || (versions->count && !binary_read(path, &library)))
         return LIBRARY_ABSENT;
-    enum library_presence presence = LIBRARY_PRESENT;
-    /* The loader lets a library without any versions pass. */
-    for (size_t i = 0; i < versions->count && library.defined_versions.count; i++)
-        if (!string_list_contains(&library.defined_versions, versions->items[i]))
-            presence = LIBRARY_OUTDATED;
+    enum library_presence presence =
+        versions_suffice(&library.defined_versions, versions) ? LIBRARY_PRESENT : LIBRARY_OUTDATED;
     binary_release(&library);
     return presence;
 }
