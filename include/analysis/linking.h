@@ -17,8 +17,9 @@ struct link_question {
 
 struct link_need {
     char *library;
-    size_t question; /* LINK_NONE: it is in a tree that we ship */
-    size_t file;     /* the controller's copy, or LINK_NONE */
+    size_t question;     /* LINK_NONE: it is in a tree that we ship */
+    size_t file;         /* the controller's copy, or LINK_NONE */
+    bool lacks_versions; /* what we could send is too old */
 };
 
 struct linked_file {
@@ -32,6 +33,7 @@ struct linked_file {
     bool is_vital; /* its failing is an error, not a warning */
     bool needs_gpu;
     char *gpu_code;
+    struct string_list defined_versions;
     struct link_need *needs;
     size_t need_count;
 };
@@ -42,6 +44,7 @@ struct link_graph {
     size_t file_count;
     struct link_question *questions;
     size_t question_count;
+    bool awaits_a_build; /* which may bring any library */
 };
 
 /*

@@ -57,7 +57,11 @@ struct offer {
     char *version; /* NULL: it has none */
     char *gpu_code;
     unsigned glibc_minor;
+    const char *failure; /* why it has none, or NULL */
 };
+
+/* Older than Open MPI 4 or NCCL 2.8. A version that cannot be read is not. */
+bool version_is_too_old(enum package package, const char *version);
 
 bool hosts_own_serves(enum package package, struct inventories hosts);
 

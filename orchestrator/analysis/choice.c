@@ -17,11 +17,13 @@ static bool counts(enum package package, const struct inventory *host, bool only
            (package == PACKAGE_MPI || host->has_gpu);
 }
 
-static bool is_too_old(enum package package, const char *version)
+bool version_is_too_old(enum package package, const char *version)
 {
+    unsigned major = leading_number(version);
     if (package == PACKAGE_MPI)
-        return leading_number(version) < OLDEST_MPI_MAJOR;
-    return strncmp(version, "2.", 2) == 0 && leading_number(version + 2) < OLDEST_NCCL_MINOR;
+        return major && major < OLDEST_MPI_MAJOR;
+    return major == 1 ||
+           (strncmp(version, "2.", 2) == 0 && leading_number(version + 2) < OLDEST_NCCL_MINOR);
 }
 
 static char *gpu_objection(const char *version, const char *code, const struct inventory *host)
@@ -50,7 +52,7 @@ static char *own_objection(enum package package, struct inventories hosts, bool 
         else if (strcmp(version, first->facts[fact]) != 0)
             objection = xformat("%s has %s and %s has %s", first->host, first->facts[fact],
                                 host->host, version);
-        else if (is_too_old(package, version))
+        else if (version_is_too_old(package, version))
             objection = xformat("the hosts' %s is too old", version);
         else if (package == PACKAGE_NCCL)
             objection = gpu_objection(version, host->facts[FACT_NCCL_GPU_CODE], host);
@@ -91,14 +93,21 @@ enum origin choose_origin(enum package package, struct inventories hosts, const 
                                                  : "all have the same, and it suits the driver");
         return ORIGIN_HOSTS;
     }
-    char *against_offer = offer->version ? offer_objection(package, hosts, offer) : NULL;
+    if (!offer->version || version_is_too_old(package, offer->version)) {
+        *reason = offer->version
+                      ? xformat("the controller's %s is too old", offer->version)
+                      : xformat("the controller has none to send%s%s", offer->failure ? ": " : "",
+                                offer->failure ? offer->failure : "");
+        free(against_own);
+        return ORIGIN_HOSTS;
+    }
+    char *against_offer = offer_objection(package, hosts, offer);
     char *against_those_at_hand = own_objection(package, hosts, true);
     enum origin origin = ORIGIN_CONTROLLER;
     /* A host that is left out keeps the others on the controller's copy only while that works. */
-    if (!offer->version || (against_offer && !against_those_at_hand)) {
+    if (against_offer && !against_those_at_hand) {
         origin = ORIGIN_HOSTS;
-        *reason = against_offer ? xformat("the controller's %s", against_offer)
-                                : xstrdup("the controller has none");
+        *reason = xformat("the controller's %s", against_offer);
     } else {
         *reason = xstrdup(against_own);
     }

@@ -6,6 +6,12 @@
 #include "common/libraries.h"
 #include "common/text.h"
 
+struct mark {
+    bool is_visited;
+    bool cannot_load;
+    bool is_collected;
+};
+
 struct walk {
     const struct link_graph *graph;
     const uint8_t *answers;
@@ -14,7 +20,7 @@ struct walk {
     bool *wanted;
     struct findings *findings;
     const struct linked_file *root;
-    bool *visited;
+    struct mark *marks;
     struct string_list reported;
     bool is_fit;
 };
@@ -43,10 +49,29 @@ static void report(struct walk *walk, const char *id, const char *subject, const
     free(key);
 }
 
+static void report_doubt(struct walk *walk, const char *library)
+{
+    if (string_list_contains(&walk->reported, library))
+        return;
+    string_list_add(&walk->reported, library);
+    findings_add(walk->findings, SEVERITY_UNKNOWN, "library-missing", walk->host->host, "",
+                 "%s of %s needs %s, which is lacking unless a build brings it", walk->root->name,
+                 walk->root->owner, library);
+}
+
 static void report_lack(struct walk *walk, const struct link_need *need, enum library_kind kind)
 {
     const char *name = need->library;
-    bool is_outdated = walk->answers[need->question] == LIBRARY_OUTDATED;
+    if (walk->graph->awaits_a_build && kind != LIBRARY_GLIBC && kind != LIBRARY_DRIVER) {
+        report_doubt(walk, name);
+        return;
+    }
+    if (need->question == LINK_NONE) {
+        report(walk, "library-missing", name, "replace that copy, or remove it",
+               "needs a newer %s than the one in %s", name, walk->graph->files[need->file].owner);
+        return;
+    }
+    bool is_outdated = need->lacks_versions || walk->answers[need->question] == LIBRARY_OUTDATED;
     unsigned glibc = glibc_minor_in(&walk->graph->questions[need->question].versions);
     if (kind == LIBRARY_GLIBC && is_outdated && !glibc_suffices(walk->host, glibc))
         report(walk, "library-missing", "glibc", walk->root->remedy,
@@ -93,34 +118,91 @@ static void judge_gpus(struct walk *walk, const struct linked_file *file)
     }
 }
 
+static bool is_ours_to_meet(const struct walk *walk, const struct link_need *need)
+{
+    enum library_kind kind = library_kind_of(need->library);
+    bool is_for_gpus = kind == LIBRARY_DRIVER || kind == LIBRARY_NCCL || kind == LIBRARY_CUDA;
+    return (walk->host->has_gpu || !is_for_gpus) &&
+           (need->question == LINK_NONE || walk->answers[need->question] != LIBRARY_PRESENT);
+}
+
+static bool can_be_met(const struct link_need *need)
+{
+    return need->file != LINK_NONE && !need->lacks_versions;
+}
+
 static void visit(struct walk *walk, size_t index)
 {
     const struct linked_file *file = &walk->graph->files[index];
-    if (walk->visited[index])
+    if (walk->marks[index].is_visited)
         return;
-    walk->visited[index] = true;
+    walk->marks[index].is_visited = true;
     if (walk->host->has_gpu)
         judge_gpus(walk, file);
     for (size_t i = 0; i < file->need_count; i++) {
         const struct link_need *need = &file->needs[i];
-        enum library_kind kind = library_kind_of(need->library);
-        bool is_for_gpus = kind == LIBRARY_DRIVER || kind == LIBRARY_NCCL || kind == LIBRARY_CUDA;
-        bool is_shipped = need->question == LINK_NONE;
-        if ((is_for_gpus && !walk->host->has_gpu) ||
-            (!is_shipped && walk->answers[need->question] == LIBRARY_PRESENT))
+        if (!is_ours_to_meet(walk, need))
             continue;
-        if (need->file == LINK_NONE) {
-            report_lack(walk, need, kind);
-            continue;
+        if (can_be_met(need)) {
+            visit(walk, need->file);
+        } else {
+            report_lack(walk, need, library_kind_of(need->library));
+            walk->marks[index].cannot_load = true;
         }
-        if (!is_shipped && kind == LIBRARY_RDMA &&
+    }
+}
+
+/* One step from files that cannot load to those that need them. Libraries may form cycles. */
+static bool spread_failures(struct walk *walk)
+{
+    bool has_spread = false;
+    for (size_t i = walk->graph->file_count; i-- > 0;) {
+        const struct linked_file *file = &walk->graph->files[i];
+        for (size_t j = 0; j < file->need_count && !walk->marks[i].cannot_load; j++) {
+            const struct link_need *need = &file->needs[j];
+            if (can_be_met(need) && walk->marks[need->file].cannot_load &&
+                is_ours_to_meet(walk, need))
+                walk->marks[i].cannot_load = has_spread = true;
+        }
+    }
+    return has_spread;
+}
+
+/* What is sent hides the host's copy from every program, so nothing is sent in vain. */
+static void collect(struct walk *walk, size_t index)
+{
+    const struct linked_file *file = &walk->graph->files[index];
+    if (walk->marks[index].is_collected ||
+        (walk->marks[index].cannot_load && !walk->root->is_vital))
+        return;
+    walk->marks[index].is_collected = true;
+    for (size_t i = 0; i < file->need_count; i++) {
+        const struct link_need *need = &file->needs[i];
+        bool is_shipped = need->question == LINK_NONE;
+        if (!is_ours_to_meet(walk, need) || !can_be_met(need) ||
+            (!is_shipped && walk->marks[need->file].cannot_load))
+            continue;
+        if (!is_shipped && library_kind_of(need->library) == LIBRARY_RDMA &&
             walk->answers[need->question] == LIBRARY_OUTDATED)
             findings_add(walk->findings, SEVERITY_WARNING, "socket-fallback", walk->host->host,
                          "if NCCL does not use RDMA, update rdma-core or build on a host",
                          "%s needs a newer %s, and that copy hides the host's from NCCL",
                          walk->root->owner, need->library);
         walk->wanted[need->file] |= !is_shipped;
-        visit(walk, need->file);
+        collect(walk, need->file);
+    }
+}
+
+/* Vital files first, so that a fault that they share with others is an error. */
+static void from_each_root(struct walk *walk, void (*go)(struct walk *, size_t))
+{
+    for (int vital = 1; vital >= 0; vital--) {
+        for (size_t i = 0; i < walk->graph->file_count; i++) {
+            walk->root = &walk->graph->files[i];
+            if (walk->root->is_root && walk->root->is_vital == vital &&
+                (walk->host->has_gpu || !walk->root->needs_gpu))
+                go(walk, i);
+        }
     }
 }
 
@@ -129,18 +211,13 @@ bool linking_judge(const struct link_graph *graph, const uint8_t *answers,
                    struct findings *findings)
 {
     struct walk walk = {graph, answers, host, force, wanted, findings, .is_fit = true};
-    walk.visited = xcalloc(graph->file_count + 1, sizeof(bool));
-    /* Vital files first, so that a fault that they share with others is an error. */
-    for (int vital = 1; vital >= 0; vital--) {
-        for (size_t i = 0; i < graph->file_count; i++) {
-            walk.root = &graph->files[i];
-            if (walk.root->is_root && walk.root->is_vital == vital &&
-                (host->has_gpu || !walk.root->needs_gpu))
-                visit(&walk, i);
-        }
-    }
+    walk.marks = xcalloc(graph->file_count + 1, sizeof(*walk.marks));
+    from_each_root(&walk, visit);
+    while (spread_failures(&walk))
+        continue;
+    from_each_root(&walk, collect);
     string_list_release(&walk.reported);
-    free(walk.visited);
+    free(walk.marks);
     return walk.is_fit;
 }
 
@@ -154,6 +231,7 @@ void link_graph_release(struct link_graph *graph)
         free(file->name);
         free(file->location);
         free(file->gpu_code);
+        string_list_release(&file->defined_versions);
     }
     for (size_t i = 0; i < graph->question_count; i++) {
         free(graph->questions[i].library);

@@ -51,14 +51,18 @@ static char *inputs_of(const struct software *software, const struct build *buil
 }
 
 /* People change these all the time, and they tune a run, not a build. */
-static bool is_run_time_variable(const char *name)
+static bool is_run_time_variable(const char *name, const char *command)
 {
-    return (text_starts_with(name, "NCCL_") && strcmp(name, "NCCL_HOME") != 0) ||
-           text_starts_with(name, "OMPI_MCA_") || text_starts_with(name, "UCX_") ||
-           strcmp(name, "CUDA_VISIBLE_DEVICES") == 0;
+    const char *end = strrchr(name, '_');
+    if (!end || strstr(command, name) || strcmp(end, "_HOME") == 0 || strcmp(end, "_DIR") == 0 ||
+        strcmp(end, "_ROOT") == 0)
+        return false;
+    return text_starts_with(name, "NCCL_") || text_starts_with(name, "OMPI_MCA_") ||
+           text_starts_with(name, "UCX_") || strcmp(name, "CUDA_VISIBLE_DEVICES") == 0;
 }
 
-static char *tools_of(const struct software *software, const struct node *node)
+static char *tools_of(const struct software *software, const struct build *build,
+                      const struct node *node)
 {
     char *const *facts = inventory_of(software, node)->facts;
     struct buffer tools = {0};
@@ -68,7 +72,7 @@ static char *tools_of(const struct software *software, const struct node *node)
     struct variable *variables =
         cluster_variables(software->operation->cluster, node->host, NULL, &count);
     for (size_t i = 0; i < count; i++)
-        if (!is_run_time_variable(variables[i].name))
+        if (!is_run_time_variable(variables[i].name, build->command))
             buffer_printf(&tools, "%s=%s\n", variables[i].name, variables[i].value);
     free(variables);
     return digest_of(&tools);
@@ -140,7 +144,7 @@ static bool is_current(const struct software *software, const struct build *buil
     struct node *node =
         current ? usable_node_named(software->operation->fleet, note.items[NOTE_HOST]) : NULL;
     if (node) {
-        char *tools = tools_of(software, node);
+        char *tools = tools_of(software, build, node);
         current = strcmp(note.items[NOTE_TOOLS], tools) == 0;
         free(tools);
     }
@@ -168,7 +172,7 @@ static void write_arguments(const struct software *software, const struct build 
     offer_variable(&environment, "MPI_HOME", chosen_build_home(software, PACKAGE_MPI, node));
     offer_variable(&environment, "NCCL_HOME", chosen_build_home(software, PACKAGE_NCCL, node));
     offer_variable(&environment, "NVCC_GENCODE", nvcc_gencode(software->hosts));
-    environment_for(software->operation, node, NULL, &environment);
+    environment_for_build(software, node, &environment);
     char *cuda_programs = xformat("%s/bin", cuda);
     if (*cuda)
         environment_add(&environment, ENV_KEEP_LISTED, "PATH", cuda_programs);
@@ -210,7 +214,7 @@ static int keep(struct software *software, const struct build *build, const char
     if (!load(software, build->result) && result == 0)
         result = error_set(error, "the host sent no folder");
     if (result == 0) {
-        char *tools = tools_of(software, build->builder);
+        char *tools = tools_of(software, build, build->builder);
         char *note = xformat("%s\n%s\n%s\n%s\n", inputs, build->builder->host->name, tools,
                              digest_to_text(&build->result->source.digest).hex);
         result = file_replace(note_path, note, strlen(note), 0600, error);

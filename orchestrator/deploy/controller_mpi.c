@@ -156,7 +156,15 @@ static void add_programs(struct gathering *gathering, const char *mpirun, const 
         {"bin/mpicxx", "opal_wrapper", "bin/opal_wrapper"},
         {"bin/mpic++", "opal_wrapper", "bin/opal_wrapper"},
     };
+    /* Where mpirun is a script, which would not work elsewhere, one of these is the program. */
+    static const char *const wrapped[] = {"orterun", "mpirun.real"};
     add_binary(gathering, "bin/mpirun", mpirun);
+    for (size_t i = 0; i < COUNT_OF(wrapped) && !staging_has(&gathering->staging, "bin/mpirun");
+         i++) {
+        char *origin = xformat("%s/%s", folder, wrapped[i]);
+        add_binary(gathering, "bin/mpirun", origin);
+        free(origin);
+    }
     for (size_t i = 0; i < COUNT_OF(programs); i++) {
         char *path = xformat("bin/%s", programs[i]);
         char *origin = xformat("%s/%s", folder, programs[i]);
@@ -258,13 +266,18 @@ int controller_mpi_stage(const struct operation *operation, struct own_copy *cop
         error_format(error, "%s/bin/ompi_info does not tell where Open MPI's parts are", mpi.home);
     } else {
         gather(&gathering, &mpi, &variables);
-        result = staging_finish(&gathering.staging, operation, MPI_TREE,
-                                "the controller's Open MPI", &copy->supply.source, error);
+        if (staging_has(&gathering.staging, "bin/mpirun"))
+            result = staging_finish(&gathering.staging, operation, MPI_TREE,
+                                    "the controller's Open MPI", &copy->supply.source, error);
+        else
+            error_format(error, "%s is a script, with no orterun or mpirun.real beside it",
+                         mpi.mpirun);
     }
     if (result == 0)
-        copy->offer = (struct offer){xstrdup(mpi.version), NULL, gathering.glibc_minor};
+        copy->offer = (struct offer){xstrdup(mpi.version), .glibc_minor = gathering.glibc_minor};
     if (!operation->dry_run)
         memo_store(memo_path, &memo);
+    staging_release(&gathering.staging);
     library_search_release(&gathering.search);
     free(gathering.private_folder);
     free(gathering.paths);

@@ -28,7 +28,7 @@ int controller_nccl_stage(const struct operation *operation, struct own_copy *co
     struct binary library;
     if (result == 0 && binary_read(nccl.library, &library)) {
         copy->offer = (struct offer){xstrdup(nccl.version), binary_gpu_code(nccl.library),
-                                     binary_glibc_needed(&library)};
+                                     .glibc_minor = binary_glibc_needed(&library)};
         binary_release(&library);
     }
     nccl_install_release(&nccl);

@@ -63,26 +63,36 @@ static void add_known_libraries(const struct operation *operation, const struct 
     free(folder);
 }
 
+/* Whether `home`, which may be NULL, names an artifact after the first `artifact_count`. */
+static bool comes_later(const struct cluster *cluster, const char *home, size_t artifact_count)
+{
+    for (size_t i = artifact_count; home && i < cluster->artifact_count; i++)
+        if (strcmp(home, cluster->artifacts[i].name) == 0)
+            return true;
+    return false;
+}
+
 /* The folders where the host should find programs and libraries, the most binding first. */
 static struct environment search_paths_of(const struct operation *operation,
-                                          const struct node *node)
+                                          const struct node *node, const char *mpi_home,
+                                          size_t artifact_count)
 {
     const struct cluster *cluster = operation->cluster;
     const char *found_mpi = state_get(operation->state, node->host->name, KNOWN_MPI_HOME);
     const char *nccl = state_get(operation->state, node->host->name, KNOWN_NCCL_FOLDER);
     bool is_nccl_shipped = nccl && *nccl != '/';
     struct environment paths = {0};
-    if (cluster->nccl_home)
+    if (cluster->nccl_home && !comes_later(cluster, cluster->nccl_home, artifact_count))
         add_home(&paths, home_on_host(node, cluster->nccl_home, NCCL_TREE));
     if (is_nccl_shipped)
         add_known_libraries(operation, node, KNOWN_NCCL_FOLDER, &paths);
     if (cluster->mpi_home || (found_mpi && !home_is_path(found_mpi)))
-        add_home(&paths, mpi_home_on_host(operation, node));
-    for (size_t i = 0; i < cluster->artifact_count; i++)
+        add_home(&paths, xstrdup_optional(mpi_home));
+    for (size_t i = 0; i < artifact_count; i++)
         add_home(&paths, home_on_host(node, cluster->artifacts[i].name, ""));
     add_known_libraries(operation, node, KNOWN_LIBRARIES, &paths);
     add_known_libraries(operation, node, KNOWN_NCCL_FOLDER, &paths);
-    add_home(&paths, mpi_home_on_host(operation, node));
+    add_home(&paths, xstrdup_optional(mpi_home));
     return paths;
 }
 
@@ -96,14 +106,16 @@ void environment_of_user(const struct operation *operation, const struct node *n
     free(variables);
 }
 
-void environment_for(const struct operation *operation, const struct node *node,
-                     const struct run *run, struct environment *environment)
+static void compose(const struct operation *operation, const struct node *node,
+                    const struct run *run, size_t artifact_count, struct environment *environment)
 {
-    struct environment paths = search_paths_of(operation, node);
+    char *mpi_home = comes_later(operation->cluster, operation->cluster->mpi_home, artifact_count)
+                         ? NULL
+                         : mpi_home_on_host(operation, node);
+    struct environment paths = search_paths_of(operation, node, mpi_home, artifact_count);
     for (size_t i = paths.count; i-- > 0;)
         environment_add(environment, ENV_PUT_FIRST, paths.steps[i].name, paths.steps[i].value);
     const char *layout = state_get(operation->state, node->host->name, KNOWN_MPI_LAYOUT);
-    char *mpi_home = mpi_home_on_host(operation, node);
     if (mpi_home && layout)
         mpi_relocate(mpi_home, leading_number(layout), environment);
     free(mpi_home);
@@ -124,6 +136,18 @@ void environment_for(const struct operation *operation, const struct node *node,
         environment_add(environment, ENV_DEFAULT, "NCCL_SOCKET_IFNAME", exactly);
         free(exactly);
     }
+}
+
+void environment_for(const struct operation *operation, const struct node *node,
+                     const struct run *run, struct environment *environment)
+{
+    compose(operation, node, run, operation->cluster->artifact_count, environment);
+}
+
+void environment_for_build(const struct software *software, const struct node *node,
+                           struct environment *environment)
+{
+    compose(software->operation, node, NULL, software->artifacts_at_hand, environment);
 }
 
 /* Hosts that share the prefix read this before they remove a tree. */

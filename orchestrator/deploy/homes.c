@@ -40,7 +40,8 @@ static void seek(void *context)
 {
     const struct seeking *seeking = context;
     struct own_copy *copy = &seeking->software->own[seeking->package];
-    packages[seeking->package].stage(seeking->software->operation, copy, &copy->failure);
+    if (packages[seeking->package].stage(seeking->software->operation, copy, &copy->failure) < 0)
+        copy->offer.failure = copy->failure.text;
 }
 
 struct own_copy *own_copy_of(struct software *software, enum package package)
@@ -54,13 +55,22 @@ struct own_copy *own_copy_of(struct software *software, enum package package)
     return copy;
 }
 
+static bool is_usable_library(const struct source *artifact, const char *path)
+{
+    char *location = xformat("%s/%s", artifact->folder, path);
+    bool is_usable =
+        !strchr(path, ':') && source_has_file(artifact, path) && binary_is_native(location);
+    free(location);
+    return is_usable;
+}
+
 /* The least deep one, as a folder within the artifact; or NULL. */
 static char *nccl_folder_in(const struct source *artifact)
 {
     const char *best = NULL;
     for (size_t i = 0; i < artifact->manifest.count; i++) {
         const char *path = artifact->manifest.entries[i].path;
-        if (strcmp(path_name(path), NCCL_LIBRARY) == 0 && !strchr(path, ':') &&
+        if (strcmp(path_name(path), NCCL_LIBRARY) == 0 && is_usable_library(artifact, path) &&
             (!best || strlen(path) < strlen(best)))
             best = path;
     }
@@ -69,10 +79,9 @@ static char *nccl_folder_in(const struct source *artifact)
 
 static bool holds(const struct source *artifact, enum package package)
 {
-    const struct manifest *files = &artifact->manifest;
     if (package == PACKAGE_MPI)
-        return manifest_find(files, "bin/mpirun") &&
-               (manifest_find(files, "bin/orted") || manifest_find(files, "bin/prted"));
+        return source_has_file(artifact, "bin/mpirun") &&
+               (source_has_file(artifact, "bin/orted") || source_has_file(artifact, "bin/prted"));
     char *folder = nccl_folder_in(artifact);
     bool has_nccl = folder;
     free(folder);
@@ -175,6 +184,18 @@ void homes_choose(struct software *software, size_t artifact_count)
     }
 }
 
+bool home_awaits_a_build(const struct software *software, enum package package)
+{
+    const struct choice *choice = &software->choices[package];
+    const char *setting = setting_of(software, package);
+    for (size_t i = 0; i < software->artifacts_at_hand && software->operation->dry_run; i++)
+        if (software->artifacts[i].is_outdated &&
+            (setting ? strcmp(setting, software->operation->cluster->artifacts[i].name) == 0
+                     : choice->origin != ORIGIN_ARTIFACT || i <= choice->artifact))
+            return true;
+    return false;
+}
+
 const struct supply *chosen_supply(const struct software *software, enum package package)
 {
     const struct choice *choice = &software->choices[package];
@@ -251,11 +272,30 @@ void homes_record(struct software *software, struct node *node)
     record_nccl(software, node);
 }
 
+/* Someone who pins a version should hear that it is not the one in use. */
+static void warn_of_unusable_nccl(const struct software *software, const struct source *artifact)
+{
+    for (size_t i = 0; i < artifact->manifest.count; i++) {
+        const char *path = artifact->manifest.entries[i].path;
+        if (strcmp(path_name(path), NCCL_LIBRARY) == 0 && !is_usable_library(artifact, path)) {
+            findings_add(software->operation->findings, SEVERITY_WARNING, "library-missing", NULL,
+                         "put there the library itself, for the hosts' kind of processor",
+                         "the " NCCL_LIBRARY " in %s is passed over: it leads to no usable "
+                         "library within it",
+                         artifact->description);
+            return;
+        }
+    }
+}
+
 void home_announce(const struct software *software, enum package package)
 {
     const struct choice *choice = &software->choices[package];
     const struct supply *supply = chosen_supply(software, package);
     const char *setting = setting_of(software, package);
+    for (size_t i = 0; i < software->artifacts_at_hand; i++)
+        if (package == PACKAGE_NCCL && choice->origin)
+            warn_of_unusable_nccl(software, &software->artifacts[i].source);
     console_phase_begin(packages[package].section);
     if (!choice->origin || (!supply && !choice->version)) {
         console_phase_cancel();

@@ -141,6 +141,8 @@ void libraries_supply(struct software *software, const struct supply *const *sup
 {
     struct inquiry inquiry = {software, supplies, count, .only = only};
     work_aside(software->operation, read_supplies, &inquiry);
+    for (size_t i = 0; i < software->artifacts_at_hand && software->operation->dry_run; i++)
+        inquiry.graph.awaits_a_build |= software->artifacts[i].is_outdated;
     fleet_call(software->operation->fleet,
                &(struct fleet_call){TASK_FIND_LIBRARIES, "look for libraries", ask, take,
                                     .context = &inquiry});

@@ -11,6 +11,7 @@
 enum {
     MAX_FILES = 20000,
     MAX_QUESTIONS = 5000,
+    MAX_LINKS = 40,
 };
 
 struct reading {
@@ -18,7 +19,8 @@ struct reading {
     const struct supply *const *supplies;
     char **roots; /* each supply's folder, with links resolved */
     size_t count;
-    struct library_search search;
+    struct string_list listed_folders; /* in LD_LIBRARY_PATH */
+    struct library_search system;
     struct string_list cuda_folders;
 };
 
@@ -27,6 +29,12 @@ struct place {
     size_t supply; /* for a file elsewhere, the one that led to it */
     const char *location;
     bool is_shipped;
+    const struct needer *loader; /* NULL for a root */
+};
+
+struct needer {
+    struct place place;
+    const struct binary *binary;
 };
 
 static size_t add_file(struct reading *reading, struct place place);
@@ -56,96 +64,189 @@ static size_t add_question(struct link_graph *graph, const struct binary_need *n
     return graph->question_count - 1;
 }
 
-/* A link that leads out of the tree would dangle on the hosts. */
-static size_t shipped_in(struct reading *reading, size_t supply, const char *folder,
-                         const char *name)
+/* Moves `at`, which is "" at the root and else starts with a slash, along `path`. */
+static bool follow(const struct manifest *tree, char **at, const char *path, unsigned *links)
 {
-    const struct source *source = &reading->supplies[supply]->source;
+    struct string_list steps = {0};
+    text_split(path, "/", &steps);
+    bool is_inside = *path != '/';
+    for (size_t i = 0; i < steps.count && is_inside; i++) {
+        char *next = xformat("%s/%s", *at, steps.items[i]);
+        const struct manifest_entry *entry = manifest_find(tree, next + 1);
+        char *slash = strrchr(*at, '/');
+        if (entry && entry->type == ENTRY_LINK) {
+            is_inside = ++*links <= MAX_LINKS && follow(tree, at, entry->target, links);
+        } else if (entry) {
+            free(*at);
+            *at = xstrdup(next);
+        } else if (slash && strcmp(steps.items[i], "..") == 0) {
+            *slash = '\0';
+        } else {
+            is_inside = strcmp(steps.items[i], ".") == 0;
+        }
+        free(next);
+    }
+    string_list_release(&steps);
+    return is_inside;
+}
+
+/* By the manifest, as a host will see it: on the controller, a staged tree is all links. */
+bool source_has_file(const struct source *source, const char *path)
+{
+    char *at = xstrdup("");
+    unsigned links = 0;
+    const struct manifest_entry *entry = follow(&source->manifest, &at, path, &links) && *at
+                                             ? manifest_find(&source->manifest, at + 1)
+                                             : NULL;
+    free(at);
+    return entry && entry->type == ENTRY_FILE;
+}
+
+/* After `lender`, the next file whose run path serves `needer`: a DT_RPATH is inherited. */
+static const struct needer *next_lender(const struct needer *needer, const struct needer *lender)
+{
+    if (needer->binary->has_runpath)
+        return NULL;
+    lender = lender->place.loader;
+    while (lender && lender->binary->has_runpath)
+        lender = lender->place.loader;
+    return lender;
+}
+
+static size_t shipped_in(struct reading *reading, const struct needer *needer, size_t supply,
+                         const char *folder, const char *name)
+{
     const char *root = reading->roots[supply];
     char *real = realpath(folder, NULL);
     char *location = xformat("%s/%s", real ? real : "", name);
     size_t file = LINK_NONE;
-    if (text_starts_with(location, root) && location[strlen(root)] == '/') {
-        const struct manifest_entry *entry =
-            manifest_find(&source->manifest, location + strlen(root) + 1);
-        if (entry && !(entry->target && *entry->target == '/'))
-            file = add_file(reading, (struct place){supply, location, true});
-    }
+    if (text_starts_with(location, root) && location[strlen(root)] == '/' &&
+        source_has_file(&reading->supplies[supply]->source, location + strlen(root) + 1))
+        file = add_file(reading, (struct place){supply, location, true, needer});
     free(location);
     free(real);
     return file;
 }
 
-static size_t find_shipped(struct reading *reading, struct place needer,
-                           const struct binary *binary, const char *name)
+static size_t shipped_on_run_path(struct reading *reading, const struct needer *needer,
+                                  const char *name)
 {
-    struct string_list beside = {0};
-    char *origin = path_parent(needer.location);
     size_t file = LINK_NONE;
-    if (needer.is_shipped)
-        run_path_expand(binary, origin, &beside);
+    for (const struct needer *lender = needer; lender; lender = next_lender(needer, lender)) {
+        struct string_list beside = {0};
+        char *origin = path_parent(lender->place.location);
+        if (lender->place.is_shipped)
+            run_path_expand(lender->binary, origin, &beside);
+        /* An absolute run path that leads into the tree does so only on the controller. */
+        for (size_t i = 0; i < beside.count && file == LINK_NONE; i++)
+            if (!string_list_contains(&lender->binary->run_path, beside.items[i]))
+                file = shipped_in(reading, needer, lender->place.supply, beside.items[i], name);
+        free(origin);
+        string_list_release(&beside);
+    }
+    return file;
+}
+
+/* The one that the loader meets first. It looks no further, even if that one is too old. */
+static size_t find_shipped(struct reading *reading, const struct needer *needer, const char *name)
+{
+    bool is_run_path_last = needer->binary->has_runpath;
+    size_t file = is_run_path_last ? LINK_NONE : shipped_on_run_path(reading, needer, name);
     for (size_t i = 0; i < reading->count && file == LINK_NONE; i++) {
         const char *const folders[] = {reading->supplies[i]->nccl_folder, "lib", "lib64"};
         for (size_t j = !folders[0]; j < COUNT_OF(folders) && file == LINK_NONE; j++) {
             char *folder = xformat("%s/%s", reading->roots[i], folders[j]);
-            file = shipped_in(reading, i, folder, name);
+            file = shipped_in(reading, needer, i, folder, name);
             free(folder);
         }
     }
-    /* An absolute run path that leads into the tree does so only on the controller. */
-    for (size_t i = 0; i < beside.count && file == LINK_NONE; i++)
-        if (!string_list_contains(&binary->run_path, beside.items[i]))
-            file = shipped_in(reading, needer.supply, beside.items[i], name);
-    free(origin);
-    string_list_release(&beside);
-    return file;
+    return file == LINK_NONE && is_run_path_last ? shipped_on_run_path(reading, needer, name)
+                                                 : file;
 }
 
-static size_t find_on_controller(struct reading *reading, struct place needer,
-                                 const struct binary *binary, const char *name)
+static void add_candidates(const struct string_list *folders, const char *name,
+                           struct string_list *paths)
 {
-    const struct supply *supply = reading->supplies[needer.supply];
-    struct string_list folders = {0};
-    char *location = NULL;
+    for (size_t i = 0; i < folders->count; i++)
+        string_list_addf(paths, "%s/%s", folders->items[i], name);
+}
+
+static void list_candidates(struct reading *reading, const struct needer *needer, const char *name,
+                            struct string_list *paths)
+{
+    const struct supply *supply = reading->supplies[needer->place.supply];
     if (supply->libraries) {
         /* Built on a host, which thus cannot make us send it a file of its choosing. */
-        string_list_add(&folders, supply->libraries);
-        location = library_in(&folders, name);
-    } else {
-        char *real = realpath(needer.location, NULL);
-        char *origin = path_parent(real ? real : needer.location);
-        run_path_expand(binary, origin, &folders);
-        string_list_adopt(&folders, origin);
-        location = library_find(&reading->search, &folders, name);
-        location = location ? location : library_in(&reading->cuda_folders, name);
+        string_list_addf(paths, "%s/%s", supply->libraries, name);
+        return;
+    }
+    struct string_list folders = {0};
+    string_list_extend(&folders, &reading->listed_folders);
+    for (const struct needer *lender = needer; lender; lender = next_lender(needer, lender)) {
+        /* Nor through the run path of what it built. */
+        if (reading->supplies[lender->place.supply]->libraries)
+            continue;
+        char *real = realpath(lender->place.location, NULL);
+        char *origin = path_parent(real ? real : lender->place.location);
+        run_path_expand(lender->binary, origin, &folders);
+        if (lender == needer)
+            string_list_add(&folders, origin);
+        free(origin);
         free(real);
     }
-    size_t file =
-        location ? add_file(reading, (struct place){needer.supply, location, false}) : LINK_NONE;
-    free(location);
+    add_candidates(&folders, name, paths);
+    char *in_system = library_find(&reading->system, NULL, name);
+    if (in_system)
+        string_list_adopt(paths, in_system);
+    add_candidates(&reading->cuda_folders, name, paths);
     string_list_release(&folders);
-    return file;
 }
 
-static void add_needs(struct reading *reading, size_t index, struct place place,
-                      const struct binary *binary)
+static void find_on_controller(struct reading *reading, const struct needer *needer,
+                               const struct string_list *versions, struct link_need *need)
+{
+    struct string_list paths = {0};
+    list_candidates(reading, needer, need->library, &paths);
+    for (size_t i = 0; i < paths.count && need->file == LINK_NONE; i++) {
+        struct binary library;
+        if (!binary_read(paths.items[i], &library))
+            continue;
+        need->lacks_versions = !versions_suffice(&library.defined_versions, versions);
+        binary_release(&library);
+        if (!need->lacks_versions)
+            need->file = add_file(
+                reading, (struct place){needer->place.supply, paths.items[i], false, needer});
+    }
+    string_list_release(&paths);
+}
+
+static void add_needs(struct reading *reading, size_t index, const struct needer *needer)
 {
     struct link_graph *graph = reading->graph;
+    const struct binary *binary = needer->binary;
     struct string_list on_host = {0};
-    for (size_t i = 0; i < binary->run_path.count; i++)
-        if (*binary->run_path.items[i] == '/')
-            string_list_add(&on_host, binary->run_path.items[i]);
+    for (const struct needer *lender = needer; lender; lender = next_lender(needer, lender)) {
+        for (size_t i = 0; i < lender->binary->run_path.count; i++) {
+            const char *folder = lender->binary->run_path.items[i];
+            if (*folder == '/' && !string_list_contains(&on_host, folder))
+                string_list_add(&on_host, folder);
+        }
+    }
     for (size_t i = 0; i < binary->need_count && graph->question_count < MAX_QUESTIONS; i++) {
         const char *name = binary->needs[i].library;
+        const struct string_list *versions = &binary->needs[i].versions;
         if (strchr(name, '/'))
             continue;
         struct link_need need = {xstrdup(name), LINK_NONE,
-                                 find_shipped(reading, place, binary, name)};
+                                 .file = find_shipped(reading, needer, name)};
         if (need.file == LINK_NONE) {
             need.question = add_question(graph, &binary->needs[i], &on_host);
             if (library_travels_alone(library_kind_of(name)))
-                need.file = find_on_controller(reading, place, binary, name);
+                find_on_controller(reading, needer, versions, &need);
         }
+        if (need.file != LINK_NONE)
+            need.lacks_versions =
+                !versions_suffice(&graph->files[need.file].defined_versions, versions);
         *APPEND(graph->files[index].needs, graph->files[index].need_count) = need;
     }
     string_list_release(&on_host);
@@ -169,6 +270,7 @@ static size_t add_file(struct reading *reading, struct place place)
     size_t index = graph->file_count;
     struct linked_file *file = APPEND(graph->files, graph->file_count);
     *file = (struct linked_file){xstrdup(name), .location = xstrdup(place.location)};
+    string_list_extend(&file->defined_versions, &binary.defined_versions);
     if (place.is_shipped) {
         bool is_nccl = strcmp(path_name(name), NCCL_LIBRARY) == 0;
         file->owner = supply->source.description;
@@ -177,23 +279,25 @@ static size_t add_file(struct reading *reading, struct place place)
         file->needs_gpu = is_nccl;
         file->is_vital = binary.is_program || (is_nccl && supply->nccl_folder);
     }
-    add_needs(reading, index, place, &binary);
+    add_needs(reading, index, &(struct needer){place, &binary});
     binary_release(&binary);
     return index;
 }
 
-/* Programs, and the libraries that something may open by name. */
-static void add_roots(struct reading *reading, size_t supply)
+/* Programs, or the libraries that something may open by name. */
+static void add_roots(struct reading *reading, size_t supply, bool libraries)
 {
-    const struct manifest *manifest = &reading->supplies[supply]->source.manifest;
-    for (size_t i = 0; i < manifest->count; i++) {
-        const struct manifest_entry *entry = &manifest->entries[i];
-        bool is_nccl = strcmp(path_name(entry->path), NCCL_LIBRARY) == 0;
-        if (!is_nccl && (entry->type != ENTRY_FILE ||
-                         (!(entry->mode & S_IXUSR) && !strstr(path_name(entry->path), ".so"))))
+    const struct source *source = &reading->supplies[supply]->source;
+    for (size_t i = 0; i < source->manifest.count; i++) {
+        const struct manifest_entry *entry = &source->manifest.entries[i];
+        bool is_library = strstr(path_name(entry->path), ".so");
+        bool is_root = strcmp(path_name(entry->path), NCCL_LIBRARY) == 0
+                           ? source_has_file(source, entry->path)
+                           : entry->type == ENTRY_FILE && (is_library || entry->mode & S_IXUSR);
+        if (!is_root || is_library != libraries)
             continue;
         char *location = xformat("%s/%s", reading->roots[supply], entry->path);
-        size_t index = add_file(reading, (struct place){supply, location, true});
+        size_t index = add_file(reading, (struct place){supply, location, true, NULL});
         if (index != LINK_NONE)
             reading->graph->files[index].is_root = true;
         free(location);
@@ -205,7 +309,7 @@ void link_graph_make(const struct supply *const *supplies, size_t count, struct 
     struct reading reading = {graph, supplies, xcalloc(count + 1, sizeof(char *)), .count = count};
     struct string_list variables = controller_variables();
     char *cuda = cuda_home_find(&variables);
-    search_path_split(variables_get(&variables, "LD_LIBRARY_PATH"), NULL, &reading.search.folders);
+    search_path_split(variables_get(&variables, "LD_LIBRARY_PATH"), NULL, &reading.listed_folders);
     if (cuda) {
         string_list_addf(&reading.cuda_folders, "%s/lib64", cuda);
         string_list_addf(&reading.cuda_folders, "%s/lib", cuda);
@@ -214,13 +318,17 @@ void link_graph_make(const struct supply *const *supplies, size_t count, struct 
         char *real = realpath(supplies[i]->source.folder, NULL);
         reading.roots[i] = real ? real : xstrdup(supplies[i]->source.folder);
     }
+    /* Programs first, so that a library is read with the run path that it inherits from them. */
     for (size_t i = 0; i < count; i++)
-        add_roots(&reading, i);
+        add_roots(&reading, i, false);
+    for (size_t i = 0; i < count; i++)
+        add_roots(&reading, i, true);
     for (size_t i = 0; i < count; i++)
         free(reading.roots[i]);
     free(reading.roots);
     string_list_release(&reading.cuda_folders);
-    library_search_release(&reading.search);
+    string_list_release(&reading.listed_folders);
+    library_search_release(&reading.system);
     free(cuda);
     string_list_release(&variables);
 }

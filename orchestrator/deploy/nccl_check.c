@@ -11,6 +11,7 @@ struct check {
     struct software *software;
     struct node *node;
     bool is_vital;
+    bool awaits_a_build;
 };
 
 PRINTF_LIKE(4)
@@ -22,9 +23,10 @@ static void report(const struct check *check, const char *id, const char *remedy
     char *message = xvformat(format, args);
     va_end(args);
     char *fix = xformat("%s%s", remedy, check->is_vital ? "; or try anyway with --force" : "");
+    enum severity severity = check->is_vital ? SEVERITY_ERROR : SEVERITY_WARNING;
     findings_add(check->software->operation->findings,
-                 check->is_vital ? SEVERITY_ERROR : SEVERITY_WARNING, id, check->node->host->name,
-                 fix, "%s", message);
+                 check->awaits_a_build ? SEVERITY_UNKNOWN : severity, id, check->node->host->name,
+                 fix, "%s%s", message, check->awaits_a_build ? "; a build may bring one" : "");
     check->node->is_unfit |= check->is_vital;
     free(fix);
     free(message);
@@ -35,10 +37,11 @@ static void report_absence(const struct check *check)
     const struct supply *supply = chosen_supply(check->software, PACKAGE_NCCL);
     const char *setting = check->software->operation->cluster->nccl_home;
     if (setting && (!supply || supply->source.folder))
-        report(check, "library-missing", "correct [nccl] home", "%s has no " NCCL_LIBRARY, setting);
+        report(check, "library-missing", "correct [nccl] home", "%s has no usable " NCCL_LIBRARY,
+               setting);
     else if (!setting)
         report(check, "library-missing", "install libnccl2 here or there, or " OTHER_NCCL "it",
-               "neither the host nor the controller has NCCL");
+               "the host has no NCCL, and %s", check->software->choices[PACKAGE_NCCL].reason);
 }
 
 static void check_node(const struct check *check)
@@ -49,6 +52,8 @@ static void check_node(const struct check *check)
     const char *version = is_own ? facts[FACT_NCCL_VERSION] : choice->version;
     if (!version || !*version)
         report_absence(check);
+    else if (version_is_too_old(PACKAGE_NCCL, version))
+        report(check, "library-missing", OTHER_NCCL "2.8 or later", "NCCL %s is too old", version);
     else if (strcmp(version, choice->version) != 0)
         report(check, "nccl-version-mismatch", OTHER_NCCL "one for all hosts",
                "NCCL is %s here, and %s on the first host that has one", version, choice->version);
@@ -65,7 +70,8 @@ static void check_node(const struct check *check)
 void nccl_check_hosts(struct software *software)
 {
     const struct operation *operation = software->operation;
-    struct check check = {software, .is_vital = software_needs_nccl(software) && !operation->force};
+    struct check check = {software, .awaits_a_build = home_awaits_a_build(software, PACKAGE_NCCL)};
+    check.is_vital = software_needs_nccl(software) && !operation->force && !check.awaits_a_build;
     for (size_t i = 0; i < fleet_size(operation->fleet); i++) {
         check.node = fleet_node(operation->fleet, i);
         if (node_is_usable(check.node) && check.node->facts.has_gpu)

@@ -252,8 +252,8 @@ uint64_t software_distribute(struct software *software)
     const struct supply *mpi = chosen_supply(software, PACKAGE_MPI);
     if (!fleet_usable_count(operation->fleet))
         return software->bytes_sent;
-    if (!mpi)
-        mpi_check_hosts(operation);
+    if (software->choices[PACKAGE_MPI].origin != ORIGIN_ARTIFACT)
+        mpi_check_hosts(software);
     nccl_check_hosts(software);
     artifacts_prune(operation);
     supply_hosts(software, NULL);

@@ -71,13 +71,19 @@ void software_send(struct software *software, const struct source *source, const
 /* Gives `builder` what a build there may use: the choices, and the artifacts at hand. */
 void software_equip(struct software *software, struct node *builder);
 
+/* environment.c */
+
+/* The host's environment, with only the artifacts at hand. */
+void environment_for_build(const struct software *software, const struct node *node,
+                           struct environment *environment);
+
 /* survey.c and nccl_check.c */
 
 void survey_software(struct software *software);
 void node_take_mpi(struct operation *operation, struct node *node, const struct inventory *found);
 
 /* Each marks the hosts that are unfit. The second is for an artifact that has been sent. */
-void mpi_check_hosts(struct operation *operation);
+void mpi_check_hosts(const struct software *software);
 void mpi_check_artifact(struct operation *operation, const struct source *artifact);
 void nccl_check_hosts(struct software *software);
 
@@ -89,6 +95,9 @@ void homes_record(struct software *software, struct node *node);
 void home_announce(const struct software *software, enum package package);
 void choice_release(struct choice *choice);
 struct own_copy *own_copy_of(struct software *software, enum package package);
+
+/* Whether this is a dry run, and a build that it leaves undone may change the choice. */
+bool home_awaits_a_build(const struct software *software, enum package package);
 
 /* NULL where the package is not ours to send. */
 const struct supply *chosen_supply(const struct software *software, enum package package);
@@ -109,6 +118,9 @@ int controller_nccl_stage(const struct operation *operation, struct own_copy *co
                           struct error *error);
 
 /* link_graph.c and lacking_libraries.c */
+
+/* Whether `path` leads to a file without leaving the tree, as it must to work on a host. */
+bool source_has_file(const struct source *source, const char *path);
 
 void link_graph_make(const struct supply *const *supplies, size_t count, struct link_graph *graph);
 

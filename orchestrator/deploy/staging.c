@@ -156,16 +156,21 @@ static int make_source(const struct staging *staging, const struct operation *op
     return result;
 }
 
-int staging_finish(struct staging *staging, const struct operation *operation, const char *name,
-                   const char *description, struct source *source, struct error *error)
+void staging_release(struct staging *staging)
 {
-    source_name_own(source, name, description);
-    int result = make_source(staging, operation, source, error);
     for (size_t i = 0; i < staging->count; i++) {
         free(staging->files[i].path);
         free(staging->files[i].origin);
     }
     free(staging->files);
     *staging = (struct staging){0};
+}
+
+int staging_finish(struct staging *staging, const struct operation *operation, const char *name,
+                   const char *description, struct source *source, struct error *error)
+{
+    source_name_own(source, name, description);
+    int result = make_source(staging, operation, source, error);
+    staging_release(staging);
     return result;
 }

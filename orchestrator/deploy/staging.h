@@ -25,6 +25,8 @@ void staging_add_link(struct staging *staging, const char *path, const char *tar
 void staging_add_matching(struct staging *staging, const char *folder, const char *origin,
                           const char *pattern);
 
+void staging_release(struct staging *staging);
+
 /* Makes the source of our own tree `name`, which appears at PREFIX/NAME, and releases `staging`. */
 int staging_finish(struct staging *staging, const struct operation *operation, const char *name,
                    const char *description, struct source *source, struct error *error);

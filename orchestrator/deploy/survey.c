@@ -138,7 +138,9 @@ static void find_chosen_mpi(struct operation *operation)
                                                       take_mpi, .context = operation});
 }
 
-static void report_missing_mpi(const struct operation *operation, struct node *node)
+/* `why_unsent` may be NULL. */
+static void report_missing_mpi(const struct operation *operation, struct node *node,
+                               const char *why_unsent)
 {
     const char *setting = operation->cluster->mpi_home;
     if (uses_own_mpi(operation, node))
@@ -146,7 +148,8 @@ static void report_missing_mpi(const struct operation *operation, struct node *n
             node, "mpi-missing",
             "deploy from a machine that has it, install it (apt-get install openmpi-bin), or "
             "name its folder in [mpi] home",
-            "no Open MPI is on the PATH or in the usual places");
+            "no Open MPI is on the PATH or in the usual places%s%s", why_unsent ? ", and " : "",
+            why_unsent ? why_unsent : "");
     else if (setting && strcmp(setting, HOME_CONTROLLER) != 0)
         node_unfit(node, "mpi-missing",
                    home_is_path(setting) ? "correct [mpi] home" : "correct [mpi] home, and deploy",
@@ -179,25 +182,41 @@ static const char *usual_version(const struct fleet *fleet, size_t *most)
     return usual;
 }
 
-void mpi_check_hosts(struct operation *operation)
+static void check_hosts(struct operation *operation, const char *why_unsent)
 {
     struct fleet *fleet = operation->fleet;
+    enum severity severity = operation->force ? SEVERITY_WARNING : SEVERITY_ERROR;
     size_t most;
     const char *usual = usual_version(fleet, &most);
     for (size_t i = 0; i < fleet_size(fleet); i++) {
         struct node *node = fleet_node(fleet, i);
         if (node_is_usable(node) && !node->facts.mpirun)
-            report_missing_mpi(operation, node);
+            report_missing_mpi(operation, node, why_unsent);
         const char *version = node->facts.mpi_version;
-        if (!version || strcmp(version, usual) == 0)
+        if (version && strcmp(version, usual) != 0)
+            findings_add(operation->findings, severity, "mpi-version-mismatch", node->host->name,
+                         "mixed versions hang: install one everywhere, or try anyway with --force",
+                         "Open MPI is %s here, and %s on %zu other host%s", version, usual, most,
+                         plural(most));
+        else if (version && version_is_too_old(PACKAGE_MPI, version))
+            findings_add(operation->findings, severity, "mpi-version-mismatch", node->host->name,
+                         "name version 4 or later in [mpi] home, or try anyway with --force",
+                         "Open MPI %s is too old", version);
+        else
             continue;
-        findings_add(operation->findings, operation->force ? SEVERITY_WARNING : SEVERITY_ERROR,
-                     "mpi-version-mismatch", node->host->name,
-                     "mixed versions hang: install one everywhere, or try anyway with --force",
-                     "Open MPI is %s here, and %s on %zu other host%s", version, usual, most,
-                     plural(most));
         node->is_unfit |= !operation->force;
     }
+}
+
+void mpi_check_hosts(const struct software *software)
+{
+    const struct choice *choice = &software->choices[PACKAGE_MPI];
+    if (!home_awaits_a_build(software, PACKAGE_MPI))
+        check_hosts(software->operation, choice->reason);
+    else if (choice->origin == ORIGIN_HOSTS && !hosts_own_serves(PACKAGE_MPI, software->hosts))
+        findings_add(software->operation->findings, SEVERITY_UNKNOWN, "mpi-missing", NULL, "",
+                     "the hosts have no suitable Open MPI in common, and %s; a build may bring one",
+                     choice->reason);
 }
 
 void mpi_check_artifact(struct operation *operation, const struct source *artifact)
@@ -207,17 +226,16 @@ void mpi_check_artifact(struct operation *operation, const struct source *artifa
         find_chosen_mpi(operation);
     /* A dry run has sent nothing, and can go only by the artifact's files. */
     for (size_t i = 0; i < fleet_size(fleet) && operation->dry_run; i++)
-        if (node_is_usable(fleet_node(fleet, i)) &&
-            !manifest_find(&artifact->manifest, "bin/mpirun"))
-            report_missing_mpi(operation, fleet_node(fleet, i));
-    mpi_check_hosts(operation);
+        if (node_is_usable(fleet_node(fleet, i)) && !source_has_file(artifact, "bin/mpirun"))
+            report_missing_mpi(operation, fleet_node(fleet, i), NULL);
+    check_hosts(operation, NULL);
 }
 
 void survey_mpi(struct operation *operation)
 {
     console_phase_begin("mpi");
     find_chosen_mpi(operation);
-    mpi_check_hosts(operation);
+    check_hosts(operation, NULL);
     size_t most;
     const char *usual = usual_version(operation->fleet, &most);
     if (usual)

@@ -5,6 +5,7 @@
 #   host_pretend_gpu NAME DRIVER CAPABILITY  the signs of a GPU, with nothing behind them
 #   make_library PATH [CC ARG...]   a shared library from the C on standard input
 #   make_nccl PATH VERSION [ARCHITECTURE]  a libnccl.so.2 that has only its version and GPU code
+#   make_wrapped_mpi FOLDER [VERSION]  the system's Open MPI, with a script for its mpirun
 #   need_open_mpi_5              sets OPEN_MPI_5 to an installation's prefix, or skips the test
 #   assert_unchanged ARG...      a deploy with these options leaves every host `ok`
 
@@ -51,6 +52,13 @@ const char status[] = "NCCL version ${2%+*} compiled with CUDA", version[] = "NC
 __attribute__((section(".nv_fatbin"), aligned(8)))
 const unsigned code[20] = {0xba55ed50, 0x100001, 64, 0, 0x1010002, 64, [11] = ${3-90}};
 END
+}
+
+make_wrapped_mpi() {
+    mkdir -p "$1/bin"
+    ln -s /usr/bin/{ompi_info,orted} "$1/bin"
+    printf '#!/bin/sh\necho "mpirun (Open MPI) %s"\n' "${2-4.1.4}" |
+        install -m 755 /dev/stdin "$1/bin/mpirun"
 }
 
 host_pretend_gpu() {

@@ -93,3 +93,61 @@ END
     assert_json '.runs[0].complete' true
     assert_statuses ok ok
 }
+
+@test "a build sees only earlier artifacts, brings back what it links, and follows its settings" {
+    cluster_start 2
+    own_usr node1
+    make_library "$(on_disk node1 "$LIBRARIES")/libonlythere.so" <<<'int there(void) { return 2; }'
+    mkdir tool
+    echo 'int there(void), own(void); int main(void) { return there() + own() != 3; }' >tool/main.c
+    cat >tool/make.sh <<'END'
+echo 'int own(void) { return 1; }' | cc -shared -fPIC -x c - -o "lib$1.so"
+mkdir "$OUT/bin"
+cc main.c -L. "-l$1" -lonlythere "-Wl,-rpath,$PWD" -o "$OUT/bin/$1"
+echo "$1 sees" $(echo "$PATH" | grep -o 'artifacts/[a-z]*') >>~/builds
+END
+    describe 'node[1-2]' <<'END'
+[artifact one]
+source = tool
+build = sh make.sh one $NCCL_FLAVOUR
+[artifact two]
+source = tool
+build = sh make.sh two
+[env]
+END
+    orchestrate deploy --no-run
+    orchestrate exec -- 'one && two'
+    local both=$'one sees\ntwo sees artifacts/one'
+    as_tester node1 rm builds
+    echo 'UCX_HOME = /opt/ucx' >>test.ini
+    orchestrate deploy --no-run
+    assert_equal "$(as_tester node1 cat builds)" "$both"
+    echo 'NCCL_FLAVOUR = plain' >>test.ini
+    orchestrate deploy --no-run
+    assert_contains "$(as_tester node1 cat builds)" "$both"$'\none sees'
+
+    sed -i 's|make.sh two|& \&\& ln -s /etc/hosts "$OUT/../libraries/libx.so"|' test.ini
+    run_json deploy --no-run
+    assert_error build-failed node1 'a link outside $OUT'
+}
+
+@test "a dry run does not blame the hosts for what a build may bring" {
+    cluster_start 1
+    host_strip node1 mpi nccl
+    host_pretend_gpu node1 580.65.06 9.0
+    make_nccl here/libnccl.so.2 2.7.8+cuda11.0
+    make_library elsewhere/liblater.so </dev/null
+    mkdir stack tools
+    touch stack/Makefile
+    cc -x c - -o tools/program -Wl,--no-as-needed -Lelsewhere -llater <<<'int main(void) {}'
+    make_wrapped_mpi wrapped
+    describe node1 <<<$'[artifact stack]\nsource = stack\nbuild = make\n[artifact tools]\nsource = tools'
+    sed -i '/^backend/d' test.ini
+    PATH=$PWD/wrapped/bin:$PATH LD_LIBRARY_PATH=$PWD/here run_json deploy --dry-run
+    assert_status 0
+    local doubts
+    doubts=$(jq -r '.findings[] | select(.severity == "unknown") | .message' <<<"$output")
+    assert_contains "$doubts" liblater.so
+    assert_contains "$doubts" "no suitable Open MPI"
+    assert_contains "$doubts" "no NCCL, and the controller's 2.7.8+cuda11.0 is too old"
+}

@@ -112,3 +112,62 @@ nccl_on_hosts() {
     run_json deploy --dry-run
     assert_error driver-too-old "node1 node2" "too new for the driver"
 }
+
+@test "a library inherits a DT_RPATH, and a link that leaves the artifact is no library" {
+    cluster_start 1
+    make_library tools/lib/t/libinner.so <<<'int inner(void) { return 41; }'
+    make_library tools/lib/t/libouter.so -Ltools/lib/t -linner \
+        <<<'int inner(void); int answer(void) { return inner() + 1; }'
+    make_program tools/sbin/ask -Ltools/lib/t -louter -Wl,-rpath-link,tools/lib/t \
+        '-Wl,--disable-new-dtags,-rpath,$ORIGIN/../lib/t'
+    describe node1 <<<$'[artifact tools]\nsource = tools'
+    orchestrate deploy --no-run
+    assert_equal "$(as_tester node1 "$PREFIX/artifacts/tools/sbin/ask")" 42
+
+    # The controller's copy goes in place of one that would dangle.
+    mv tools/lib/t/libinner.so .
+    ln -s ../../../libinner.so tools/lib/t/libinner.so
+    orchestrate deploy --no-run
+    orchestrate exec -- "$PREFIX/artifacts/tools/sbin/ask"
+}
+
+@test "a library that is sent must have the symbol versions that are needed" {
+    cluster_start 1
+    local age
+    for age in old new; do
+        echo "$age { global: answer; };" >$age.map
+        make_library $age/libouter.so.1 -Wl,--version-script=$age.map <<<'int answer(void) { return 1; }'
+    done
+    make_program tools/bin/ask new/libouter.so.1
+    describe node1 <<<$'[artifact tools]\nsource = tools'
+    LD_LIBRARY_PATH=$PWD/old run_json deploy --dry-run
+    assert_error library-missing node1 "needs a newer libouter.so.1, which neither"
+    export LD_LIBRARY_PATH=$PWD/old:$PWD/new
+    orchestrate deploy --no-run
+    orchestrate exec -- ask
+    cp -r old tools/lib
+    run_json deploy --dry-run
+    assert_error library-missing node1 "a newer libouter.so.1 than the one in artifact tools"
+}
+
+@test "an artifact's NCCL must be a library within it, and 2.8 or later" {
+    cluster_start 1
+    host_strip node1 nccl
+    host_pretend_gpu node1 535.104.05 9.0
+    make_nccl here/libnccl.so.2 2.19.3+cuda12.2
+    export LD_LIBRARY_PATH=$PWD/here
+    mkdir -p pinned/{absolute,dangling,foreign,lib}
+    ln -s "$PWD/here/libnccl.so.2" pinned/absolute
+    ln -s nothing pinned/dangling/libnccl.so.2
+    echo text >pinned/foreign/libnccl.so.2
+    describe node1 <<<$'[artifact pinned]\nsource = pinned'
+    sed -i '/^backend/d' test.ini
+    run_json deploy --dry-run
+    assert_contains "$stderr" "NCCL 2.19.3+cuda12.2 from the controller"
+    assert_contains "$output" "in artifact pinned is passed over"
+
+    make_nccl pinned/lib/libnccl.so.2.7.8 2.7.8+cuda11.0
+    ln -s ../lib/libnccl.so.2.7.8 pinned/lib/libnccl.so.2
+    run_json deploy --dry-run
+    assert_error library-missing node1 "NCCL 2.7.8+cuda11.0 is too old"
+}

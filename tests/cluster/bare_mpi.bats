@@ -124,3 +124,22 @@ assert_works_by_hand() {
     PATH=$OPEN_MPI_5/bin:$PATH orchestrate deploy --no-run
     assert_works_by_hand
 }
+
+@test "the controller's mpirun may be a script beside the program, and must be version 4 or later" {
+    cluster_start 1
+    host_strip node1 mpi
+    make_wrapped_mpi wrapped
+    PATH=$PWD/wrapped/bin:$PATH run_json deploy --dry-run
+    assert_error mpi-missing node1 "wrapped/bin/mpirun is a script"
+
+    cp /usr/bin/orterun wrapped/bin/mpirun.real
+    PATH=$PWD/wrapped/bin:$PATH run_json deploy
+    assert_status 0
+    cmp /usr/bin/orterun "$(on_disk node1 "$PREFIX")/mpi/bin/mpirun"
+
+    make_wrapped_mpi old 3.1.6
+    cp /usr/bin/orterun old/bin
+    describe node1 <<<$'[mpi]\nhome = controller'
+    PATH=$PWD/old/bin:$PATH run_json deploy --dry-run
+    assert_error mpi-version-mismatch node1 "Open MPI 3.1.6 is too old"
+}

@@ -37,7 +37,7 @@ static struct inventories hosts_of(const struct description *descriptions, size_
 static void assert_choice(enum package package, struct inventories hosts, const char *offered,
                           enum origin origin, const char *why)
 {
-    struct offer offer = {xstrdup_optional(offered), xstrdup("80 90"), 34};
+    struct offer offer = {xstrdup_optional(offered), xstrdup("80 90"), 34, "it is a script"};
     char *reason;
     assert_int_equal(choose_origin(package, hosts, &offer, &reason), origin);
     assert_contains(reason, why);
@@ -57,7 +57,9 @@ static void open_mpi_is_the_hosts_only_if_all_have_the_same(UNUSED void **state)
     assert_choice(PACKAGE_MPI, HOSTS({.facts = {MPI("2.1.1")}}), "4.1.4", ORIGIN_CONTROLLER,
                   "too old");
     assert_choice(PACKAGE_MPI, HOSTS({.facts = {MPI("")}}), NULL, ORIGIN_HOSTS,
-                  "controller has none");
+                  "controller has none to send: it is a script");
+    assert_choice(PACKAGE_MPI, HOSTS({.facts = {MPI("")}}), "3.1.6", ORIGIN_HOSTS,
+                  "the controller's 3.1.6 is too old");
 }
 
 static void a_host_left_out_counts_while_the_controllers_fits(UNUSED void **state)

@@ -33,7 +33,7 @@ struct scene {
 static void add_need(struct link_graph *graph, size_t needer, const char *library, size_t file)
 {
     *APPEND(graph->files[needer].needs, graph->files[needer].need_count) =
-        (struct link_need){xstrdup(library), graph->question_count, file};
+        (struct link_need){xstrdup(library), graph->question_count, file, false};
     APPEND(graph->questions, graph->question_count)->library = xstrdup(library);
 }
 
@@ -127,6 +127,23 @@ static void an_old_glibc_is_an_error_unless_forced_or_not_vital(void **state)
     assert_true(judge(scene, false));
 }
 
+static void nothing_is_sent_that_cannot_load_or_is_for_what_cannot(void **state)
+{
+    struct scene *scene = *state;
+    scene->host.has_gpu = true;
+    scene->answers[HAS_OUTER] = scene->answers[HAS_RUNTIME] = LIBRARY_OUTDATED;
+    scene->answers[HAS_INNER] = scene->answers[HAS_GLIBC] = LIBRARY_OUTDATED;
+    struct linked_file *inner = &scene->graph.files[INNER];
+    *APPEND(inner->needs, inner->need_count) =
+        (struct link_need){xstrdup("libc.so.6"), HAS_GLIBC, LINK_NONE, false};
+    assert_true(judge(scene, true));
+    assert_false(scene->wanted[OUTER] || scene->wanted[INNER]);
+    assert_true(scene->wanted[RUNTIME]);
+    scene->graph.files[PROGRAM].is_vital = false;
+    assert_true(judge(scene, false));
+    assert_false(scene->wanted[OUTER] || scene->wanted[INNER] || scene->wanted[RUNTIME]);
+}
+
 static void code_must_suit_the_gpus_and_the_driver(void **state)
 {
     struct scene *scene = *state;
@@ -150,6 +167,7 @@ int main(void)
         SCENE(only_a_library_that_is_sent_brings_its_own_needs),
         SCENE(gpu_libraries_matter_only_with_a_gpu),
         SCENE(an_old_glibc_is_an_error_unless_forced_or_not_vital),
+        SCENE(nothing_is_sent_that_cannot_load_or_is_for_what_cannot),
         SCENE(code_must_suit_the_gpus_and_the_driver),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
