@@ -216,6 +216,30 @@ static void prepare_search(struct workshop *workshop, const struct string_list *
     }
 }
 
+/* A login that loads env.sh lists every artifact, the last result of this build among them. */
+static struct string_list get_variables(struct task_call *call)
+{
+    static const char *const search_paths[] = {"PATH", "LD_LIBRARY_PATH"};
+    struct string_list variables = login_variables();
+    char *artifacts = xformat("%s/artifacts", call->site->prefix);
+    for (size_t i = 0; i < COUNT_OF(search_paths); i++) {
+        struct string_list folders = {0};
+        const char *listed = variables_get(&variables, search_paths[i]);
+        search_path_split(listed, artifacts, &folders);
+        char *others = string_list_join(&folders, ":");
+        if (listed)
+            variables_set(&variables, search_paths[i], others);
+        free(others);
+        string_list_release(&folders);
+    }
+    struct environment environment = {0};
+    environment_decode(&call->arguments, &environment);
+    environment_apply(&environment, &variables);
+    environment_release(&environment);
+    free(artifacts);
+    return variables;
+}
+
 /*
  * Arguments: the build's environment, the source's path under the prefix, and the command.
  * Diagnostics: the log. Output: a frame with the result's manifest, then each file's bytes.
@@ -223,7 +247,7 @@ static void prepare_search(struct workshop *workshop, const struct string_list *
 int task_build(struct task_call *call, struct error *error)
 {
     static struct workshop workshop;
-    struct string_list variables = task_get_variables(call);
+    struct string_list variables = get_variables(call);
     char *original = xformat("%s/%s", call->site->prefix, wire_get_text(&call->arguments));
     const char *command = wire_get_text(&call->arguments);
     char *host_folder = prefix_host_folder(call->site);

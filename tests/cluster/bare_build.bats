@@ -119,6 +119,7 @@ END
     orchestrate exec -- 'one && two'
     local both=$'one sees\ntwo sees artifacts/one'
     as_tester node1 rm builds
+    echo ". $PREFIX/env.sh" | as_tester node1 tee .bashrc
     echo 'UCX_HOME = /opt/ucx' >>test.ini
     orchestrate deploy --no-run
     assert_equal "$(as_tester node1 cat builds)" "$both"
