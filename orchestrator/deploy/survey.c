@@ -182,6 +182,14 @@ static const char *usual_version(const struct fleet *fleet, size_t *most)
     return usual;
 }
 
+/* Open MPI 5's daemons never use a loopback interface. */
+static bool daemons_cannot_meet(const struct operation *operation, const struct node *node)
+{
+    const char *address = state_get(operation->state, node->host->name, KNOWN_ADDRESS);
+    return fleet_size(operation->fleet) > 1 && address && text_starts_with(address, "127.") &&
+           !text_starts_with(node->facts.mpi_version, "4.");
+}
+
 static void check_hosts(struct operation *operation, const char *why_unsent)
 {
     struct fleet *fleet = operation->fleet;
@@ -202,6 +210,10 @@ static void check_hosts(struct operation *operation, const char *why_unsent)
             findings_add(operation->findings, severity, "mpi-version-mismatch", node->host->name,
                          "name version 4 or later in [mpi] home, or try anyway with --force",
                          "Open MPI %s is too old", version);
+        else if (version && daemons_cannot_meet(operation, node))
+            findings_add(operation->findings, severity, "network-blocked", node->host->name,
+                         "run the lab as root, or name an Open MPI 4 in [mpi] home",
+                         "Open MPI %s cannot join hosts over loopback", version);
         else
             continue;
         node->is_unfit |= !operation->force;

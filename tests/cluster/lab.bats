@@ -112,7 +112,13 @@ sleepers_number() {
     become_ordinary_user
     export NCCL_ORCHESTRATE_LAB=loopback
     echo "touch '$TMPDIR/visitor/was-read'" >"$TMPDIR/visitor/.bashrc"
-    assert_deploys_and_repeats
+    if [[ $(mpirun --version) == *') 4.'* ]]; then
+        assert_deploys_and_repeats
+    else
+        run lab deploy
+        assert_status 1
+        assert_contains "$output" 'cannot join hosts over loopback'
+    fi
     assert_equal "$(ls -A "$TMPDIR/visitor")" .bashrc
 }
 
