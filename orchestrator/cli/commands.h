@@ -43,8 +43,8 @@ NEVER_NULL char *host_program_path(const char *name);
 
 int invocation_open_state(struct invocation *invocation, struct error *error);
 
-/* Returns 0 with the controller's lock, or 1 with a finding if someone else has it. */
-int invocation_lock(struct invocation *invocation, struct error *error);
+/* The same with the controller's lock. Returns 1 with a finding if someone else has it. */
+int invocation_open_locked(struct invocation *invocation, struct error *error);
 
 /* Starts the lab if there is one, and makes a fleet of the selected hosts, not yet connected. */
 int invocation_make_fleet(struct invocation *invocation, bool always_send_agent,

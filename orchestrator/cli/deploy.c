@@ -190,9 +190,7 @@ int command_deploy(struct invocation *invocation, struct error *error)
     for (size_t i = 0; i < cluster->run_count && !option(invocation, OPTION_NO_RUN); i++)
         if (refuse_unsupported(cluster, &cluster->runs[i], error) < 0)
             return -1;
-    if (invocation_open_state(invocation, error) < 0)
-        return -1;
-    int locked_out = invocation_lock(invocation, error);
+    int locked_out = invocation_open_locked(invocation, error);
     if (locked_out)
         return locked_out;
     struct supplies supplies = {0};

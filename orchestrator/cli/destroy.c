@@ -4,9 +4,7 @@
 int command_destroy(struct invocation *invocation, struct error *error)
 {
     struct operation *operation = &invocation->operation;
-    if (invocation_open_state(invocation, error) < 0)
-        return -1;
-    int locked_out = invocation_lock(invocation, error);
+    int locked_out = invocation_open_locked(invocation, error);
     if (locked_out)
         return locked_out;
     if (invocation_make_fleet(invocation, true, error) < 0)

@@ -65,8 +65,10 @@ int invocation_open_state(struct invocation *invocation, struct error *error)
     return invocation->operation.state ? 0 : -1;
 }
 
-int invocation_lock(struct invocation *invocation, struct error *error)
+int invocation_open_locked(struct invocation *invocation, struct error *error)
 {
+    if (invocation_open_state(invocation, error) < 0)
+        return -1;
     struct operation *operation = &invocation->operation;
     operation->holder = invocation->holder = describe_holder(invocation);
     if (operation->dry_run || state_lock(operation->state, operation->holder, error) == 0)

@@ -55,9 +55,7 @@ int command_run(struct invocation *invocation, struct error *error)
         if (!run || refuse_unsupported(cluster, run, error) < 0)
             return -1;
     }
-    if (invocation_open_state(invocation, error) < 0)
-        return -1;
-    int locked_out = invocation_lock(invocation, error);
+    int locked_out = invocation_open_locked(invocation, error);
     if (locked_out)
         return locked_out;
     struct source bench = {0};

@@ -16,12 +16,12 @@ enum {
 };
 
 /* Returns the locked descriptor; else -1, with errno EWOULDBLOCK if it was held throughout. */
-static int lock_within(const char *path, double seconds, struct error *error)
+static int lock_file(const char *path, struct error *error)
 {
     int fd = open(path, O_RDWR | O_CREAT | O_CLOEXEC, 0600);
     if (fd < 0)
         return error_errno(error, "cannot open %s", path);
-    double deadline = clock_seconds() + seconds;
+    double deadline = clock_seconds() + LOCK_GRACE_SECONDS;
     while (flock(fd, LOCK_EX | LOCK_NB) < 0) {
         if (errno == ENOSYS || errno == ENOLCK || errno == EOPNOTSUPP)
             break; /* a filesystem without locks: the controller's own lock has to do */
@@ -37,8 +37,7 @@ static int lock_host(struct task_call *call, const char *holder, struct error *e
 {
     char *folder = prefix_host_folder(call->site);
     char *path = xformat("%s/lock", folder);
-    int fd =
-        folder_make(folder, 0700, error) < 0 ? -1 : lock_within(path, LOCK_GRACE_SECONDS, error);
+    int fd = folder_make(folder, 0700, error) < 0 ? -1 : lock_file(path, error);
     /* Nobody holds a lock that cannot be made, and a full disk must not keep destroy out. */
     int result = fd >= 0 || errno == ENOSPC || errno == EDQUOT ? 0 : -1;
     struct buffer other = {0};
