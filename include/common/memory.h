@@ -4,6 +4,7 @@
 
 #include <stdarg.h>
 #include <stddef.h>
+#include <stdlib.h>
 
 #define COUNT_OF(array) (sizeof(array) / sizeof((array)[0]))
 #define PRINTF_LIKE(format_index) __attribute__((format(printf, format_index, (format_index) + 1)))
@@ -26,3 +27,20 @@ NEVER_NULL void *xgrow(void *items, size_t count, size_t size);
 /* Adds a zeroed item to such an array, and yields its address. */
 #define APPEND(items, count)                                                                       \
     ((items) = xgrow((items), (count), sizeof(*(items))), &(items)[(count)++])
+
+static inline void free_variable(void *variable)
+{
+    free(*(void **)variable);
+}
+
+/* Locals that clean up when they go out of scope: `AUTO(buffer) text = {0};`. Initialise them. */
+#define AUTO_FREE __attribute__((cleanup(free_variable)))
+#define AUTO(type) __attribute__((cleanup(type##_release))) struct type
+
+/* Yields the variable's value and zeroes it, so that ownership moves past its clean-up. */
+#define TAKE(variable)                                                                             \
+    __extension__({                                                                                \
+        __typeof__(variable) taken = (variable);                                                   \
+        (variable) = (__typeof__(variable)){0};                                                    \
+        taken;                                                                                     \
+    })
