@@ -15,6 +15,7 @@ struct job {
     bool under_prefix;      /* the first word is a path under each host's prefix */
     double timeout_seconds; /* 0: none */
     const char *logs;       /* an existing folder */
+    const char *id;         /* of a user's job, which the hosts record while it runs; else NULL */
 
     /* Whole lines of a rank's descriptor 1 or 2. */
     void (*output)(void *context, const struct node *node, int fd, const char *lines, size_t size);

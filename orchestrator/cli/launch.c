@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include "capture.h"
+#include "common/files.h"
 #include "launch/job.h"
 #include "report/console.h"
 #include "report/json.h"
@@ -45,6 +46,7 @@ static void launch(struct invocation *invocation, struct job *job)
     struct passing passing = {.host_count = job->node_count};
     if (option(invocation, OPTION_JSON))
         passing.captures = xcalloc(job->node_count, sizeof(*passing.captures));
+    job->id = path_name(logs);
     job->logs = logs;
     job->output = pass_through;
     job->context = &passing;

@@ -5,6 +5,7 @@
 
 #include "common/open_mpi.h"
 #include "common/protocol.h"
+#include "common/secrets.h"
 #include "common/text.h"
 
 struct setting {
@@ -222,6 +223,15 @@ static char *localize_daemon(const struct operation *operation, const struct nod
     return buffer_take(&local);
 }
 
+/* The command is stored on the host, so it goes without its secrets. */
+static void put_identity(const struct job *job, struct buffer *arguments)
+{
+    AUTO_FREE char *command = shell_join(&job->words);
+    AUTO_FREE char *masked = secret_mask_text(command);
+    wire_put_text(arguments, job->id ? job->id : "");
+    wire_put_text(arguments, masked);
+}
+
 void mpirun_arguments(const struct operation *operation, const struct job *job,
                       const struct node *node, const char *daemon_command, struct buffer *arguments)
 {
@@ -253,6 +263,7 @@ void mpirun_arguments(const struct operation *operation, const struct job *job,
     }
 
     wire_put_u8(arguments, daemon_command != NULL);
+    put_identity(job, arguments);
     environment_encode(&launcher, arguments);
     wire_put_list(arguments, &words);
     wire_put_text(arguments, buffer_text(&hostfile));

@@ -4,6 +4,7 @@
 #include <fcntl.h>
 #include <poll.h>
 #include <signal.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <sys/prctl.h>
 #include <sys/signalfd.h>
@@ -16,6 +17,7 @@
 #include "common/text.h"
 #include "container/engine.h"
 #include "job/job.h"
+#include "job/running.h"
 #include "processes.h"
 
 /* The child's descriptors, by the number that each gets there. */
@@ -115,6 +117,16 @@ static void adopt_ends(int *ends)
     close_inherited();
 }
 
+/* Arguments: the job's id, or "" for a test of ours; its command. */
+static void record_job(struct task_call *call, struct running_record *record)
+{
+    const char *id = wire_get_text(&call->arguments);
+    const char *command = wire_get_text(&call->arguments);
+    struct error error;
+    if (*id && running_record_make(call->site, id, command, record, &error) < 0)
+        dprintf(STDERR_FILENO, "nccl-agent: %s\n", error.text);
+}
+
 static _Noreturn void supervise(uint8_t kind, struct task_call *call, struct job_folders *folders)
 {
     sigset_t all;
@@ -127,6 +139,9 @@ static _Noreturn void supervise(uint8_t kind, struct task_call *call, struct job
     setsid();
     prctl(PR_SET_CHILD_SUBREAPER, 1);
     bool follows_detached = kind == TASK_JOB && wire_get_u8(&call->arguments);
+    struct running_record record = {0};
+    if (kind == TASK_JOB)
+        record_job(call, &record);
 
     struct watch watch = {.status = -1, .worker = fork()};
     if (watch.worker == 0) {
@@ -139,6 +154,7 @@ static _Noreturn void supervise(uint8_t kind, struct task_call *call, struct job
     if (watch.worker > 0) {
         setpgid(watch.worker, watch.worker);
         close(STDIN_FILENO);
+        running_record_keep_fresh(&record);
         watch.signals = signalfd(-1, &child_ended, SFD_NONBLOCK);
         wait_for_end(&watch, follows_detached);
         if (kind == TASK_CONTAINER)
@@ -146,6 +162,7 @@ static _Noreturn void supervise(uint8_t kind, struct task_call *call, struct job
         end_descendants(&watch);
     }
     job_folders_remove(folders);
+    running_record_remove(&record);
     _exit(watch.status < 0 ? 128 + SIGKILL : watch.status);
 }
 

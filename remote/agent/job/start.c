@@ -74,7 +74,7 @@ static int write_rank_file(struct task_call *call, struct error *error)
 }
 
 /*
- * Arguments, after the byte that the supervisor reads: the launcher's environment and words, a
+ * Arguments, after those that the supervisor reads: the launcher's environment and words, a
  * hostfile or "", the ranks' environment, and what rank.c reads.
  */
 int task_job(struct task_call *call, struct error *error)
