@@ -78,6 +78,16 @@ static void forward_rest(const struct rank *rank, size_t stream)
         got = forward(rank, stream);
 }
 
+/* Returns whether someone other than the program has sent SIGTERM. */
+static bool take_signals(const struct rank *rank, int signals)
+{
+    bool is_told_to_stop = false;
+    struct signalfd_siginfo info;
+    while (read(signals, &info, sizeof(info)) > 0)
+        is_told_to_stop |= info.ssi_signo == SIGTERM && (pid_t)info.ssi_pid != rank->program;
+    return is_told_to_stop;
+}
+
 static int attend(const struct rank *rank, int signals)
 {
     struct pollfd fds[STREAM_COUNT + 1];
@@ -91,16 +101,14 @@ static int attend(const struct rank *rank, int signals)
         for (size_t i = 0; i < STREAM_COUNT; i++)
             if (fds[i].revents && forward(rank, i) <= 0)
                 fds[i].fd = -1;
-        ended = waitpid(rank->program, &status, WNOHANG) != 0;
-        struct signalfd_siginfo info;
-        while (read(signals, &info, sizeof(info)) > 0) {
-            if (info.ssi_signo != SIGTERM || (pid_t)info.ssi_pid == rank->program)
-                continue;
+        /* Signals first: a SIGCHLD read after the look would leave nothing to wake the poll. */
+        if (take_signals(rank, signals)) {
             told_to_stop = true;
-            if (!ended)
-                kill(rank->program, SIGTERM);
+            kill(rank->program, SIGTERM);
         }
+        ended = waitpid(rank->program, &status, WNOHANG) != 0;
     }
+    told_to_stop |= take_signals(rank, signals);
     for (size_t i = 0; i < STREAM_COUNT; i++)
         forward_rest(rank, i);
     uint8_t ending[] = {(uint8_t)exit_status_of(status),
