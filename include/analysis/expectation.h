@@ -5,10 +5,13 @@
 #include "analysis/result.h"
 
 /*
- * Sets `expected_busbw` and `expected_from` where the links' rates are known, and warns of a result
- * far below that, or of TCP in use beside RDMA hardware. `check` holds the run's hosts.
+ * Sets `expected_busbw` and `expected_from` where the links' rates are known, and reports a result
+ * far below that, or TCP in use beside RDMA ports. An error clears `passed`. `check` holds the
+ * run's hosts.
  */
 void expectation_judge(const struct check *check, struct result *result);
+
+bool result_used_sockets(const struct result *result);
 
 /*
  * For an all_reduce ring on `check`'s hosts, at a size past latency. If `busbw` is far too little,

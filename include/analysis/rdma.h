@@ -62,6 +62,12 @@ bool rdma_needs_plugin(const struct facts *facts);
 /* The variable that turns NCCL's RDMA off on this host, or NULL. */
 const char *rdma_disabled_by(const struct facts *facts);
 
+/* Whether the cluster file asks for TCP, for the host or for `run`, which may be NULL. */
+bool rdma_is_declined(const struct cluster *cluster, const struct checked_host *host,
+                      const struct run *run);
+
+#define SOCKETS_ON_PURPOSE "if TCP is meant, put NCCL_NET = Socket in [env]"
+
 enum gpu_direct {
     GPU_DIRECT_NONE,
     GPU_DIRECT_UNKNOWN,

@@ -16,10 +16,11 @@ static const struct link_model {
     double efficiency;
     double alarm;        /* 0: never */
     double step_seconds; /* one hop's latency */
+    double failure;      /* 0: never */
 } models[] = {
-    [OVER_NVLINK] = {0.8, 0.6, 5e-6}, [OVER_PCIE_SWITCH] = {0.9, 0.4, 5e-6},
-    [OVER_PCIE_CPU] = {0.9, 0, 5e-6}, [OVER_RDMA] = {0.96, 0.6, 5e-6},
-    [OVER_TCP] = {0.96, 0.5, 1e-4},   [OVER_NOMINAL] = {0.96, 0, 1e-4},
+    [OVER_NVLINK] = {0.8, 0.6, 5e-6, 0.5}, [OVER_PCIE_SWITCH] = {0.9, 0.4, 5e-6},
+    [OVER_PCIE_CPU] = {0.9, 0, 5e-6},      [OVER_RDMA] = {0.96, 0.6, 5e-6, 0.5},
+    [OVER_TCP] = {0.96, 0.5, 1e-4},        [OVER_NOMINAL] = {0.96, 0, 1e-4},
 };
 
 static const double NVLS_GAIN = 1.28;
@@ -106,17 +107,18 @@ static bool reaches_the_peak(const struct result *result, const struct bound *bo
     double needed = fmax(400 * step, 20 * step * (result->ranks - 1));
     double ideal = (double)largest->bytes *
                    collective_bus_factor(result->collective, result->ranks) / (bound->busbw * 1e9);
-    /* A default sweep stops early on a cluster that is very slow. */
-    return ideal >= needed || (largest->out_of_place.time_us > 1e6 && largest->bytes >= 1 << 24);
+    /* A smaller size still tells where it took far longer than latency and the links explain. */
+    return ideal >= needed || (largest->bytes >= 1 << 24 &&
+                               largest->out_of_place.time_us / 1e6 > fmin(1, 2 * (ideal + needed)));
 }
 
-static bool is_far_below(const struct result *result, const struct bound *bound, double peak)
+static bool is_below(const struct result *result, const struct bound *bound, double peak,
+                     double share)
 {
-    double alarm = models[bound->link.kind].alarm;
     if (result->collective == COLLECTIVE_ALLTOALL || result->collective == COLLECTIVE_SENDRECV)
-        alarm *= 2.0 / 3;
+        share *= 2.0 / 3;
     bool is_tcp = bound->link.kind == OVER_TCP;
-    return peak < alarm * (is_tcp ? fmin(bound->busbw, TCP_CPU_BOUND) : bound->busbw);
+    return peak < share * (is_tcp ? fmin(bound->busbw, TCP_CPU_BOUND) : bound->busbw);
 }
 
 char *expectation_shortfall(const struct check *check, enum backend backend, size_t ranks_each,
@@ -126,42 +128,63 @@ char *expectation_shortfall(const struct check *check, enum backend backend, siz
     struct shape shape = {(double)check->host_count, (double)(check->host_count * ranks_each),
                           ranks_each};
     struct bound bound = bound_of(check, &ring, shape, false);
-    if (!is_far_below(&ring, &bound, busbw))
+    if (!is_below(&ring, &bound, busbw, models[bound.link.kind].alarm))
         return NULL;
     return xformat("%.0f%% of the %.3g GB/s that %s can give", 100 * busbw / bound.busbw,
                    bound.busbw, bound.link.name);
 }
 
-static void check_peak(const struct check *check, const struct result *result,
-                       const struct bound *bound, double peak)
+static void check_peak(const struct check *check, struct result *result, const struct bound *bound,
+                       double peak)
 {
-    if (!is_far_below(result, bound, peak) ||
-        findings_include(check->findings, "bandwidth-low", NULL) ||
-        findings_include(check->findings, "socket-fallback", NULL))
+    const struct link_model *model = &models[bound->link.kind];
+    if (!is_below(result, bound, peak, model->alarm) || findings_have_error(check->findings))
         return;
+    /* A run's own min_busbw says what is enough for it. */
+    bool fails = is_below(result, bound, peak, model->failure) && !(result->min_busbw > 0);
+    result->passed &= !fails;
     bool is_alone = check->host_count == 1;
     findings_add(
-        check->findings, SEVERITY_WARNING, "bandwidth-low", is_alone ? check->hosts[0].name : NULL,
+        check->findings, error_if(fails), "bandwidth-low", is_alone ? check->hosts[0].name : NULL,
         is_alone ? "`check` looks for the cause, and `tune` tries NCCL's settings"
                  : "`isolate` names the slow hosts and links, and `check` looks for the cause",
         "run %s peaked at %.3g GB/s, %.0f%% of the %.3g GB/s that %s can give", result->name, peak,
         100 * peak / bound->busbw, bound->busbw, result->expected_from);
 }
 
-static void check_transport(const struct check *check, const struct result *result)
+bool result_used_sockets(const struct result *result)
 {
-    if (check->host_count < 2 || check->cluster->is_lab || !result->transport ||
-        strcasecmp(result->transport, "Socket") != 0)
+    return result->transport && strcasecmp(result->transport, "Socket") == 0;
+}
+
+/* Without NCCL's own word, a host that cannot use its ports still tells. */
+static void check_transport(const struct check *check, const struct run *run, struct result *result)
+{
+    if (check->host_count < 2 || result->backend != BACKEND_NCCL)
         return;
-    for (size_t i = 0; i < check->host_count; i++) {
-        struct rdma_ports ports = rdma_ports_active(check->hosts[i].facts);
-        const char *variable = rdma_disabled_by(check->hosts[i].facts);
-        char *fix = variable ? xformat("unset %s", variable)
-                             : xstrdup("`check` says what keeps NCCL from the ports");
+    bool is_unseen = !result->transport && result->complete;
+    if (is_unseen)
+        findings_add(check->findings, SEVERITY_UNKNOWN, "transport-unknown", NULL,
+                     "unset NCCL_DEBUG and NCCL_DEBUG_FILE, so that the run keeps NCCL's log",
+                     "run %s does not show whether NCCL used RDMA or TCP between the hosts",
+                     result->name);
+    for (size_t i = 0; i < check->host_count && !check->cluster->is_lab; i++) {
+        const struct checked_host *host = &check->hosts[i];
+        bool could_use_rdma = host_uses_rdma(host->facts);
+        if (!(result_used_sockets(result) || (is_unseen && !could_use_rdma)))
+            continue;
+        AUTO_FREE char *why = could_use_rdma ? NULL : rdma_why_unused(host->facts);
+        struct rdma_ports ports = rdma_ports_active(host->facts);
+        bool is_meant = rdma_is_declined(check->cluster, host, run);
         if (ports.count)
-            findings_add(check->findings, SEVERITY_WARNING, "socket-fallback", check->hosts[i].name,
-                         fix, "NCCL used TCP (\"Using network Socket\") beside active RDMA ports");
-        free(fix);
+            findings_add(check->findings, error_if(!is_meant), "socket-fallback", host->name,
+                         is_meant ? "take that out of the cluster file to use them"
+                         : why    ? "`check` says how to fix that; " SOCKETS_ON_PURPOSE
+                                  : "look for NET/IB in the run's nccl.*.log; " SOCKETS_ON_PURPOSE,
+                         "NCCL used TCP%s beside active RDMA ports%s%s",
+                         is_unseen ? "" : " (\"Using network Socket\")", why ? ": " : "",
+                         why ? why : "");
+        result->passed &= is_meant || !ports.count;
         free(ports.items);
     }
 }
@@ -185,8 +208,14 @@ static void check_bandwidth(const struct check *check, struct result *result)
     if (!(bound.busbw > 0) || peak > BEYOND_THE_MODEL * bound.busbw)
         return;
     bool is_telling = reaches_the_peak(result, &bound);
-    if (!is_telling && peak < bound.busbw / 2)
+    if (!is_telling && peak < bound.busbw / 2) {
+        if (result->passed && models[bound.link.kind].failure > 0 && !(result->min_busbw > 0))
+            findings_add(check->findings, SEVERITY_UNKNOWN, "bandwidth-unknown", NULL,
+                         "measure larger sizes, or give the run a min_busbw",
+                         "the sizes of run %s are too small to compare with what %s can give",
+                         result->name, bound.link.name);
         return;
+    }
     result->expected_busbw = bound.busbw;
     free(result->expected_from);
     result->expected_from = xformat("%s%s", bound.link.name, bound.manner);
@@ -201,7 +230,7 @@ void expectation_judge(const struct check *check, struct result *result)
         if (strcmp(check->cluster->runs[i].name, result->name) == 0)
             run = &check->cluster->runs[i];
     struct run_view view = run_view_make(check, run);
-    check_transport(&view.check, result);
+    check_transport(&view.check, run, result);
     check_tcp_rates(&view.check, result->backend);
     check_bandwidth(&view.check, result);
     run_view_release(&view);

@@ -1,7 +1,10 @@
 /* Why NCCL does not use RDMA, or one port, and what to do. */
 #include <stdlib.h>
+#include <string.h>
+#include <strings.h>
 
 #include "analysis/settings.h"
+#include "common/text.h"
 #include "rules.h"
 
 char *setting_text(const struct facts *facts, const char *name)
@@ -98,6 +101,30 @@ struct reason reason_for_tcp(const struct facts *facts)
     free(selected.items);
     free(active.items);
     return reason;
+}
+
+static bool file_sets(const struct cluster *cluster, const struct host *host, const struct run *run,
+                      const char *name)
+{
+    size_t count;
+    AUTO_FREE struct variable *variables = cluster_variables(cluster, host, run, &count);
+    for (size_t i = 0; i < count; i++)
+        if (strcmp(variables[i].name, name) == 0)
+            return true;
+    AUTO_FREE char *assignment = xformat("%s=", name);
+    for (size_t i = 0; i < cluster->mpi_args.count; i++)
+        if (text_starts_with(cluster->mpi_args.items[i], assignment))
+            return true;
+    return false;
+}
+
+bool rdma_is_declined(const struct cluster *cluster, const struct checked_host *host,
+                      const struct run *run)
+{
+    const char *network = fact_text_or(host->facts, "", "env/NCCL_NET");
+    return (nccl_number(host->facts, "NCCL_IB_DISABLE", 0) &&
+            file_sets(cluster, host->host, run, "NCCL_IB_DISABLE")) ||
+           (strcasecmp(network, "Socket") == 0 && file_sets(cluster, host->host, run, "NCCL_NET"));
 }
 
 char *rdma_why_unused(const struct facts *facts)

@@ -8,6 +8,7 @@
 
 #include "../run_view.h"
 #include "analysis/remedies.h"
+#include "common/text.h"
 #include "common/units.h"
 
 static const double MEMLOCK_HOPELESS = 64 << 20;
@@ -32,8 +33,19 @@ static void judge_without_rdma(const struct subject *subject, size_t users)
             plural(users), reason.text);
         free(fix);
     } else if (has_hardware && !subject->check->cluster->is_lab) {
-        subject_report(subject, SEVERITY_WARNING, "socket-fallback", reason.fix,
-                       "NCCL would use TCP beside RDMA hardware: %s", reason.text);
+        const struct cluster *cluster = subject->check->cluster;
+        bool is_fault =
+            active.count &&
+            !rdma_is_declined(cluster, subject->host, cluster->run_count ? cluster->runs : NULL);
+        AUTO_FREE char *fix =
+            xformat("%s%s%s", reason.fix,
+                    !is_fault                                                           ? ""
+                    : text_starts_with(reason.fix, "sudo ") && !strchr(reason.fix, '#') ? " # "
+                                                                                        : "; ",
+                    is_fault ? SOCKETS_ON_PURPOSE : "");
+        subject_report(subject, is_fault ? if_nccl_joins_others(subject) : SEVERITY_WARNING,
+                       "socket-fallback", fix, "NCCL would use TCP beside RDMA hardware: %s",
+                       reason.text);
     }
     reason_release(&reason);
     free(active.items);

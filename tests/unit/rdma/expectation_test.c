@@ -21,7 +21,9 @@ static void prepare(enum collective collective, enum backend backend, int ranks,
                              .ranks = ranks,
                              .rows = &row,
                              .row_count = 1,
-                             .complete = true};
+                             .transport = (char *)"IB",
+                             .complete = true,
+                             .passed = true};
     findings_release(&fleet.findings);
 }
 
@@ -93,22 +95,42 @@ static void published_results_are_near_the_expectation(UNUSED void **state)
     assert_int_equal(percent(COLLECTIVE_ALL_REDUCE, BACKEND_NCCL, 8, 8 * GIB, 370), 103);
 }
 
-static void far_below_is_a_warning_only_at_large_sizes(UNUSED void **state)
+static void far_below_fails_but_only_at_large_sizes(UNUSED void **state)
 {
     start_machines(4, "sm_80", "300", 8, 200);
     assert_int_equal(percent(COLLECTIVE_ALL_REDUCE, BACKEND_NCCL, 32, 4 * GIB, 10), 5);
-    assert_found("bandwidth-low", SEVERITY_WARNING, "",
+    assert_found("bandwidth-low", SEVERITY_ERROR, "",
                  "5% of the 192 GB/s that 8 × 200 Gb/s can give");
+    assert_false(result.passed);
+    assert_int_equal(percent(COLLECTIVE_ALL_REDUCE, BACKEND_NCCL, 32, 4 * GIB, 94), 49);
+    assert_false(result.passed);
+    assert_int_equal(percent(COLLECTIVE_ALL_REDUCE, BACKEND_NCCL, 32, 4 * GIB, 98), 51);
+    assert_found("bandwidth-low", SEVERITY_WARNING, "", "51%");
+    assert_true(result.passed);
+    prepare(COLLECTIVE_ALL_REDUCE, BACKEND_NCCL, 32, 4 * GIB, 10);
+    result.min_busbw = 8;
+    conclude();
+    assert_found("bandwidth-low", SEVERITY_WARNING, "", "5%");
+    assert_true(result.passed);
+    /* Too small for the peak, and yet slower than latency explains. */
+    assert_int_equal(percent(COLLECTIVE_ALL_REDUCE, BACKEND_NCCL, 32, 128 << 20, 10), 5);
+    assert_false(result.passed);
+    assert_int_equal(percent(COLLECTIVE_ALL_REDUCE, BACKEND_NCCL, 32, 128 << 20, 60), 0);
+    assert_true(result.passed);
     assert_int_equal(percent(COLLECTIVE_ALL_REDUCE, BACKEND_NCCL, 32, 1 << 20, 10), 0);
-    assert_finding_count(0);
+    assert_found("bandwidth-unknown", SEVERITY_UNKNOWN, "", "too small");
+    assert_finding_count(1);
     assert_int_equal(percent(COLLECTIVE_ALL_REDUCE, BACKEND_NCCL, 32, 64 << 20, 0.05), 0);
-    assert_found("bandwidth-low", SEVERITY_WARNING, "", "`isolate`");
+    assert_found("bandwidth-low", SEVERITY_ERROR, "", "`isolate`");
     prepare(COLLECTIVE_ALL_REDUCE, BACKEND_NCCL, 32, 4 * GIB, 10);
     result.complete = false;
     conclude();
     assert_finding_count(0);
     /* As on racks whose NVLink joins the hosts. */
     assert_int_equal(percent(COLLECTIVE_ALL_REDUCE, BACKEND_NCCL, 32, 4 * GIB, 839), 0);
+    start_machines(1, "sm_80", "300", 8, 200);
+    assert_int_equal(percent(COLLECTIVE_ALL_REDUCE, BACKEND_NCCL, 8, 4 * GIB, 24), 10);
+    assert_found("bandwidth-low", SEVERITY_ERROR, "gpu01", "NVLink");
 }
 
 static void only_the_ports_and_lanes_in_reach_count(UNUSED void **state)
@@ -213,7 +235,8 @@ static void sockets_beside_rdma_are_the_one_finding(UNUSED void **state)
     prepare(COLLECTIVE_ALL_REDUCE, BACKEND_NCCL, 16, 4 * GIB, 2);
     result.transport = (char *)"Socket";
     assert_int_equal(conclude(), 1);
-    assert_found("socket-fallback", SEVERITY_WARNING, "gpu[01-02]", "Using network Socket");
+    assert_found("socket-fallback", SEVERITY_ERROR, "gpu[01-02]", "Using network Socket");
+    assert_false(result.passed);
     assert_finding_count(1);
     set(EVERY_HOST, "", "rdma");
     prepare(COLLECTIVE_ALL_REDUCE, BACKEND_NCCL, 16, 4 * GIB, 2);
@@ -222,17 +245,54 @@ static void sockets_beside_rdma_are_the_one_finding(UNUSED void **state)
     assert_finding_count(0);
 }
 
+static bool passes_over(const char *transport)
+{
+    prepare(COLLECTIVE_ALL_REDUCE, BACKEND_NCCL, 16, 4 * GIB, 180);
+    result.transport = (char *)transport;
+    conclude();
+    return result.passed;
+}
+
+static void only_the_cluster_file_may_ask_for_sockets(UNUSED void **state)
+{
+    start_machines(2, "sm_80", "300", 8, 200);
+    assert_true(passes_over(NULL));
+    assert_found("transport-unknown", SEVERITY_UNKNOWN, "", "RDMA or TCP");
+    fleet_describe("[run big]\n[env run big]\nNCCL_NET = Socket\n");
+    assert_true(passes_over("Socket"));
+    fleet_describe("[run big]\n[run other]\n[env run other]\nNCCL_NET = Socket\n");
+    assert_false(passes_over("Socket"));
+    fleet_describe("[env]\nNCCL_IB_DISABLE = 0\n");
+    assert_false(passes_over("Socket"));
+
+    set(EVERY_HOST, "1", "env/NCCL_IB_DISABLE");
+    fleet_describe("");
+    assert_false(passes_over("Socket"));
+    assert_false(passes_over(NULL));
+    assert_found("socket-fallback", SEVERITY_ERROR, "gpu[01-02]", "NCCL_IB_DISABLE=1");
+    static const char *const ways[] = {"[env]\nNCCL_IB_DISABLE = 1\n",
+                                       "[mpi]\nargs = -x NCCL_IB_DISABLE=1\n"};
+    for (size_t i = 0; i < COUNT_OF(ways); i++) {
+        fleet_describe(ways[i]);
+        assert_true(passes_over("Socket"));
+        judge();
+        assert_found("socket-fallback", SEVERITY_WARNING, "gpu[01-02]", "turns RDMA off");
+        assert_false(findings_have_error(&fleet.findings));
+    }
+}
+
 int run_expectation_tests(void)
 {
     const struct CMUnitTest tests[] = {
         FLEET_TEST(published_results_are_near_the_expectation),
-        FLEET_TEST(far_below_is_a_warning_only_at_large_sizes),
+        FLEET_TEST(far_below_fails_but_only_at_large_sizes),
         FLEET_TEST(only_the_ports_and_lanes_in_reach_count),
         FLEET_TEST(gpus_without_a_switch_expect_less),
         FLEET_TEST(the_gpus_that_the_ranks_take_set_the_expectation),
         FLEET_TEST(tcp_is_judged_only_on_real_links),
         FLEET_TEST(tcp_is_held_against_the_interface_that_nccl_uses),
         FLEET_TEST(one_gpu_is_not_expected_to_fill_all_ports),
+        FLEET_TEST(only_the_cluster_file_may_ask_for_sockets),
         FLEET_TEST(sockets_beside_rdma_are_the_one_finding),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
