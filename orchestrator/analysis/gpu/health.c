@@ -49,11 +49,11 @@ static void judge_memory(const struct subject *subject, int gpu)
         subject_report(subject, if_gpu_is_taken(subject, gpu), "gpu-errors",
                        "have the GPU replaced", "%s could not remap a bad memory row", label.text);
     else if (uncorrected > 0)
-        subject_report(subject, SEVERITY_WARNING, "gpu-errors", FIX_REPAIR,
+        subject_report(subject, if_gpu_is_taken(subject, gpu), "gpu-errors", FIX_REPAIR,
                        "%s has had %.0f uncorrected ECC error%s since the driver was loaded",
                        label.text, uncorrected, uncorrected > 1 ? "s" : "");
     else if (fact_number(facts, "gpu/%d/repair_pending", gpu) == 1)
-        subject_report(subject, SEVERITY_WARNING, "gpu-errors", FIX_RESET,
+        subject_report(subject, if_gpu_is_taken(subject, gpu), "gpu-errors", FIX_RESET,
                        "%s has bad memory, which stays in use until a reset", label.text);
 }
 

@@ -245,8 +245,8 @@ static void one_gpu_used_twice(UNUSED void **state)
 
 static void health_and_use(UNUSED void **state)
 {
-    expect("gpu/1/ecc_uncorrected=2", "warning gpu-errors[c]", "GPU 1 (0000:14:00.0) has had 2");
-    expect("gpu/1/repair_pending=1", "warning gpu-errors[c]", "--gpu-reset");
+    expect("gpu/1/ecc_uncorrected=2", "error gpu-errors[c]", "GPU 1 (0000:14:00.0) has had 2");
+    expect("gpu/1/repair_pending=1", "error gpu-errors[c]", "--gpu-reset");
     expect("gpu/1/repair_failed=1", "error gpu-errors[c]", "replaced");
     expect("gpu/1/fault=GPU is lost", "error gpu-errors[c]", "GPU is lost");
     expect("gpu/1/throttle=72", "warning gpu-errors[c]", "too hot");
