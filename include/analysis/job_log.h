@@ -35,6 +35,9 @@ enum weight {
 
 #define SLOW_TABLE_FIX "find the slow host with `nccl-orchestrate CLUSTER.ini isolate`"
 
+/* The id of a finding that leaves the logs without a verdict. */
+#define NO_VERDICT "no-verdict"
+
 struct job_log;
 
 /* One file, or one stream of a rank. It belongs to its job_log. */
@@ -75,6 +78,7 @@ struct log_tables {
     size_t ended;
     size_t stopped;
     size_t rows_before_stop; /* of the first that stopped */
+    bool is_cut_short;       /* a log lacks its end, so silence is no hang; the caller reports it */
 };
 
 /* Decides from the logs alone whether the job failed, and adds all findings. */

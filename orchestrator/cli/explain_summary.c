@@ -6,10 +6,12 @@
 
 #include "analysis/members.h"
 #include "common/units.h"
+#include "common/untrusted.h"
 #include "report/console.h"
 
 enum {
     MAX_SHOWN_GROUPS = 4,
+    MAX_SHOWN_FILES = 8,
     MAX_SHOWN_HOSTS = 200,
 };
 
@@ -62,12 +64,27 @@ static void print_size(const json_t *summary)
     console_print(STDOUT_FILENO, STYLE_PLAIN, "\n");
 }
 
+static void print_skipped(const json_t *paths)
+{
+    size_t count = json_array_size(paths);
+    for (size_t i = 0; i < count && i < MAX_SHOWN_FILES; i++) {
+        AUTO_FREE char *path =
+            untrusted_to_line(json_string_value(json_array_get(paths, i)), MAX_SHOWN_HOSTS);
+        console_print(STDOUT_FILENO, STYLE_PLAIN, "%-14s %s\n", i ? "" : "skipped", path);
+    }
+    if (count > MAX_SHOWN_FILES)
+        console_print(STDOUT_FILENO, STYLE_FAINT,
+                      "%-14s and %zu more that are no logs; --json has them\n", "",
+                      count - MAX_SHOWN_FILES);
+}
+
 void explain_summary_print(const json_t *summary, const struct findings *findings)
 {
     const json_t *setup = json_object_get(summary, "setup");
     print_size(summary);
     for (size_t i = 0; i < COUNT_OF(traits); i++)
         print_trait(traits[i].label, json_object_get(setup, traits[i].key));
+    print_skipped(json_object_get(summary, "skipped"));
     for (size_t i = 0; i < findings->count; i++)
         if (findings->items[i].severity == SEVERITY_ERROR ||
             findings->items[i].severity == SEVERITY_UNKNOWN)

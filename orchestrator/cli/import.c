@@ -1,7 +1,7 @@
 #include <stdlib.h>
 #include <string.h>
-#include <sys/stat.h>
 
+#include "analysis/expectation.h"
 #include "commands.h"
 #include "common/files.h"
 #include "common/untrusted.h"
@@ -40,58 +40,80 @@ static int refuse(const struct table_reader *reader, const char *path, struct er
                      name, path);
 }
 
-static bool needs_a_cause(const struct table_reader *reader)
-{
-    for (size_t i = 0; i < table_reader_count(reader); i++)
-        if (!table_reader_get(reader, i)->has_footer || table_reader_get(reader, i)->failures.count)
-            return true;
-    return table_reader_count(reader) == 0;
-}
-
-/* A healthy file is spared the rules, which cost more than its tables. A pipe has one pass only. */
-static int read_log(const char *path, struct job_reading *reading, struct table_reader **reader,
-                    struct error *error)
-{
-    struct stat file;
-    if (strcmp(path, "-") != 0 && stat(path, &file) == 0 && S_ISREG(file.st_mode)) {
-        int status = job_reading_add(reading, path, reader, error);
-        if (status < 0 || !needs_a_cause(*reader))
-            return status;
-        table_reader_destroy(*reader);
-    }
-    *reading = (struct job_reading){.log = job_log_create(false)};
-    return job_reading_add(reading, path, reader, error);
-}
-
 /* Any program's log may hold an error, but one that a rule knows is that of a failed launch. */
 static bool knows_the_cause(const struct findings *causes)
 {
-    return causes->count && !findings_include(causes, "cause-unknown", NULL);
+    for (size_t i = 0; i < causes->count; i++)
+        if (causes->items[i].severity == SEVERITY_ERROR &&
+            strcmp(causes->items[i].id, "cause-unknown") != 0)
+            return true;
+    return false;
+}
+
+/* A log shows the ports only where NCCL spoke of them, and never their rates. */
+static void check_transport(const struct job_log *log, const struct findings *of_lines,
+                            struct result *result, const char *name, struct findings *findings)
+{
+    if (!result->passed || result->backend != BACKEND_NCCL || result->hosts.count < 2)
+        return;
+    if (!result->transport)
+        result->transport = job_log_transport(log);
+    if (!result->transport)
+        findings_add(findings, SEVERITY_UNKNOWN, "transport-unknown", NULL,
+                     "run it with NCCL_DEBUG=INFO",
+                     "%s does not show whether NCCL used RDMA or TCP between the hosts", name);
+    for (size_t i = 0; i < of_lines->count && result_used_sockets(result); i++) {
+        struct finding fallback = of_lines->items[i];
+        if (fallback.severity != SEVERITY_WARNING || strcmp(fallback.id, "socket-fallback") != 0)
+            continue;
+        fallback.severity = SEVERITY_ERROR;
+        findings_merge(findings, &(struct findings){&fallback, 1});
+        result->passed = false;
+    }
+}
+
+/* A failure that no table shows, before or after them, counts against the last. */
+static void fail_last_run(struct table_reader *reader)
+{
+    size_t count = table_reader_count(reader);
+    for (size_t i = 0; i < count; i++)
+        if (!table_reader_get(reader, i)->result.passed)
+            return;
+    if (count)
+        table_reader_get(reader, count - 1)->result.passed = false;
 }
 
 static int import_log(struct invocation *invocation, const char *path, struct error *error)
 {
     const char *name = log_file_name(path);
-    struct job_reading reading = {0};
+    struct findings *findings = &invocation->findings;
+    struct job_reading reading = {.log = job_log_create(false)};
     struct table_reader *reader;
-    struct findings of_tables = {0};
-    struct findings causes = {0};
-    int status = read_log(path, &reading, &reader, error);
+    AUTO(findings) of_tables = {0};
+    AUTO(findings) of_lines = {0};
+    enum log_file_status read = job_reading_add(&reading, path, &reader, error);
     size_t count = table_reader_count(reader);
     table_reader_judge(reader, name, &of_tables);
-    if (status == 0 && needs_a_cause(reader))
-        job_reading_explain(&reading, &of_tables, SEVERITY_ERROR, &causes);
-    if (status == 0 && count == 0 && !knows_the_cause(&causes))
-        status = refuse(reader, path, error);
-    else
-        findings_merge(&invocation->findings, &causes);
-    findings_merge(&invocation->findings, &of_tables);
-    findings_release(&causes);
-    findings_release(&of_tables);
+    job_reading_explain(&reading, &of_tables, &of_lines);
+    int status = read == LOG_WHOLE || read == LOG_CUT_SHORT ? 0 : -1;
+    if (status == 0 && count == 0 && !knows_the_cause(&of_lines))
+        status = read == LOG_WHOLE ? refuse(reader, path, error) : -1;
+    for (size_t i = 0; i < of_lines.count && status == 0; i++)
+        if (of_lines.items[i].severity == SEVERITY_ERROR ||
+            strcmp(of_lines.items[i].id, NO_VERDICT) == 0)
+            findings_merge(findings, &(struct findings){&of_lines.items[i], 1});
+    if (status == 0 && read == LOG_CUT_SHORT)
+        findings_add(findings, SEVERITY_ERROR, "run-incomplete", NULL, LOG_CUT_SHORT_FIX, "%s",
+                     error->text);
+    findings_merge(findings, &of_tables);
+    if (read != LOG_WHOLE || findings_have_error(&of_lines))
+        fail_last_run(reader);
+    for (size_t i = 0; i < count; i++) {
+        struct result *result = &table_reader_get(reader, i)->result;
+        check_transport(reading.log, &of_lines, result, name, findings);
+        adopt(&invocation->results, result, name, count > 1 ? i + 1 : 0);
+    }
     job_log_destroy(reading.log);
-    for (size_t i = 0; i < count; i++)
-        adopt(&invocation->results, &table_reader_get(reader, i)->result, name,
-              count > 1 ? i + 1 : 0);
     table_reader_destroy(reader);
     return status;
 }

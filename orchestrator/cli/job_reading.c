@@ -5,7 +5,6 @@
 
 #include "common/files.h"
 #include "common/text.h"
-#include "log_file.h"
 
 struct pass {
     struct job_reading *reading;
@@ -17,8 +16,7 @@ static void take_line(void *context, const struct log_line *line)
 {
     struct pass *pass = context;
     pass->reading->has_text |= *line->whole != '\0';
-    if (pass->source)
-        log_source_take(pass->source, line);
+    log_source_take(pass->source, line);
     table_reader_take(pass->tables, line);
 }
 
@@ -48,14 +46,14 @@ static struct log_source *add_source(struct job_log *log, const char *path)
     return source;
 }
 
-int job_reading_add(struct job_reading *reading, const char *path, struct table_reader **tables,
-                    struct error *error)
+enum log_file_status job_reading_add(struct job_reading *reading, const char *path,
+                                     struct table_reader **tables, struct error *error)
 {
     *tables = table_reader_create(log_file_name(path));
-    struct pass pass = {reading, reading->log ? add_source(reading->log, path) : NULL, *tables};
-    int status = log_file_read(path, take_line, &pass, error);
-    if (pass.source)
-        log_source_end(pass.source);
+    struct pass pass = {reading, add_source(reading->log, path), *tables};
+    enum log_file_status status = log_file_read(path, take_line, &pass, error);
+    reading->tables.is_cut_short |= status == LOG_CUT_SHORT;
+    log_source_end(pass.source);
     table_reader_finish(*tables);
     for (size_t i = 0; i < table_reader_count(*tables); i++) {
         const struct table *table = table_reader_get(*tables, i);
@@ -68,7 +66,7 @@ int job_reading_add(struct job_reading *reading, const char *path, struct table_
 }
 
 void job_reading_explain(const struct job_reading *reading, const struct findings *of_tables,
-                         enum severity mildest, struct findings *findings)
+                         struct findings *findings)
 {
     struct findings of_lines = {0};
     job_log_explain(reading->log, &reading->tables, &of_lines);
@@ -76,7 +74,7 @@ void job_reading_explain(const struct job_reading *reading, const struct finding
     bool is_mixed = findings_include(of_tables, "mpi-not-linked", NULL);
     for (size_t i = 0; i < of_lines.count; i++) {
         struct finding *finding = &of_lines.items[i];
-        if (finding->severity <= mildest && !findings_include(of_tables, finding->id, NULL) &&
+        if (!findings_include(of_tables, finding->id, NULL) &&
             !(is_mixed && strcmp(finding->id, "hang") == 0))
             findings_merge(findings, &(struct findings){finding, 1});
     }

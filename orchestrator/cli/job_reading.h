@@ -3,18 +3,18 @@
 
 #include "analysis/job_log.h"
 #include "analysis/nccl_tests.h"
-#include "common/error.h"
+#include "log_file.h"
 
 struct job_reading {
-    struct job_log *log; /* NULL: only the tables are read */
+    struct job_log *log;
     struct log_tables tables;
     bool has_text;
 };
 
 /* Sets `tables` to a finished reader, also on failure. The caller destroys it. */
-int job_reading_add(struct job_reading *reading, const char *path, struct table_reader **tables,
-                    struct error *error);
+enum log_file_status job_reading_add(struct job_reading *reading, const char *path,
+                                     struct table_reader **tables, struct error *error);
 
-/* Adds what the rules find, up to `mildest`, except where the tables' own findings say more. */
+/* Adds what the rules find, except where the tables' own findings say more. */
 void job_reading_explain(const struct job_reading *reading, const struct findings *of_tables,
-                         enum severity mildest, struct findings *findings);
+                         struct findings *findings);

@@ -71,6 +71,76 @@ END
     assert_json '[.findings[] | [.id, .hosts[]]]' '[["gpu-memory","gpu2"],["log-unknown"]]'
 }
 
+@test "no log passes for what follows its table, for what it lacks, or for what was not read" {
+    cd "$BATS_TEST_TMPDIR"
+    local good=$LOGS/ok-2hosts-tagged.log expected id log command
+    cp "$good" crashed.log
+    echo 'sh -c "kill -SEGV \$\$"; true' >job.sh
+    bash job.sh 2>>crashed.log
+    cp "$good" killed.log
+    sh -c 'sh -c "kill -KILL \$\$"; true' 2>>killed.log
+    run ! mpirun --allow-run-as-root --hostfile absent true
+    printf '%s\n' "$output" | cat - "$good" >refused.log
+    echo 'srun: error: Unable to create step for job 7: Memory required' | cat "$good" - >srun.log
+    echo 'ERROR: the next test did not start' | cat "$good" - >odd.log
+    while read -r log expected id; do
+        for command in import explain; do
+            run --separate-stderr "$CONTROLLER" "$command" --json "$log"
+            assert_status "$expected"
+            assert_json '[.findings[].id]' "[\"$id\"]"
+        done
+    done <<'END'
+crashed.log 1 rank-died
+killed.log 1 rank-died
+refused.log 1 launch-failed
+srun.log 1 cause-unknown
+odd.log 3 no-verdict
+END
+
+    gzip <"$good" | head -c -4 >cut.gz
+    gzip <"$good" | cat - killed.log >appended.gz
+    for log in crashed.log cut.gz appended.gz; do
+        run --separate-stderr "$CONTROLLER" import --json "$log"
+        assert_status 1
+        assert_json '.runs[-1].passed' false
+    done
+    explain cut.gz
+    assert_status 3
+    assert_contains "$stderr" "cut.gz is cut short"
+
+    mkdir -p job/a/b/c/d/e
+    cp "$good" job.sh job
+    cp "$CONTROLLER" job/a.out
+    ln -s .. job/a/circle
+    explain job/a.out
+    assert_status 2
+    explain job
+    assert_status 0
+    assert_contains "$output" $'skipped        job/a.out\n               job/job.sh'
+    ln -s absent job/node2.log
+    explain job
+    assert_status 3
+    echo '1234 Killed python train.py' >job/a/b/c/d/e/node7
+    explain --json job
+    assert_error rank-died "" node7:1
+}
+
+@test "import fails on sockets beside RDMA ports, and says where it cannot see the transport" {
+    cd "$BATS_TEST_TMPDIR"
+    local table=$LOGS/../nccl_tests/ok-2hosts-all_gather.log
+    run --separate-stderr "$CONTROLLER" import --json "$table"
+    assert_status 0
+    assert_finding transport-unknown unknown "" "RDMA or TCP"
+    printf 'node1:1:1 [0] NCCL INFO %s\n' 'NET/IB : Using [0]mlx5_0:1/IB ; OOB eth0:10.0.0.1<0>' \
+        'Channel 00/0 : 0[0] -> 1[0] [send] via NET/Socket/0' | cat - "$table" >tcp.log
+    run --separate-stderr "$CONTROLLER" import --json tcp.log
+    assert_error socket-fallback node1
+    assert_json '.runs[0].passed' false
+    echo 'node1:1:1 [0] NCCL INFO NCCL_NET set by environment to Socket' >>tcp.log
+    run --separate-stderr "$CONTROLLER" import tcp.log
+    assert_status 0
+}
+
 @test "a folder of ours gives the last line of a rank that only exited, and a stored failure" {
     cd "$BATS_TEST_TMPDIR"
     mkdir launch

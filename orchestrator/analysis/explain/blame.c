@@ -237,32 +237,46 @@ static void blame_silence(const struct job_log *log, const struct log_tables *ta
 }
 
 /* Lines that would explain a failure, in logs that prove none. */
-static void mention_survived(const struct job_log *log, bool has_ended_well,
-                             struct findings *findings)
+static void mention_survived(const struct job_log *log, bool is_healthy, struct findings *findings)
 {
     if (heaviest_line(log) <= WEIGHT_NETWORK)
         report_weight(log, heaviest_line(log), SEVERITY_WARNING, findings);
     if (first_line(log, WEIGHT_WARNING) != UINT64_MAX)
-        report_weight(log, WEIGHT_WARNING, has_ended_well ? SEVERITY_WARNING : SEVERITY_UNKNOWN,
+        report_weight(log, WEIGHT_WARNING, is_healthy ? SEVERITY_WARNING : SEVERITY_UNKNOWN,
                       findings);
-    else if (!has_ended_well)
+    else if (!is_healthy)
         report_weight(log, WEIGHT_ERROR_WORD, SEVERITY_UNKNOWN, findings);
+}
+
+static void admit_no_verdict(const struct job_log *log, const char *doubt,
+                             struct findings *findings)
+{
+    if (doubt)
+        findings_add(findings, SEVERITY_UNKNOWN, NO_VERDICT, NULL, "read the lines around that one",
+                     "nothing shows that the job went on after %s", doubt);
+    else
+        findings_add(findings, SEVERITY_UNKNOWN, NO_VERDICT, NULL,
+                     "run the job with NCCL_DEBUG=INFO, and keep all of its stdout and stderr",
+                     "the log shows no failure, but neither progress nor an orderly end%s",
+                     log->knows_a_line ? "" : ", and no line is known as NCCL's or a launcher's");
 }
 
 void job_log_explain(const struct job_log *log, const struct log_tables *tables,
                      struct findings *findings)
 {
     bool has_ended_well = !tables->stopped && (tables->ended || log->has_ended_well);
+    bool has_worked = has_ended_well || health_is_shown(log);
+    const char *doubt = health_open_doubt(log, has_ended_well);
     bool has_failed = shows_failure(log, has_ended_well);
+    bool has_hung =
+        !tables->is_cut_short && (tables->stopped || (!has_worked && stops_in_setup(log)));
     if (has_failed)
         job_log_blame(log, findings);
-    else if (tables->stopped || (!has_ended_well && stops_in_setup(log)))
+    else if (has_hung)
         blame_silence(log, tables, findings);
     if (!has_failed)
-        mention_survived(log, has_ended_well, findings);
+        mention_survived(log, has_ended_well || (has_worked && !doubt), findings);
     job_log_advise(log, findings);
-    if (!log->knows_a_line && !tables->ended && !tables->stopped)
-        findings_add(findings, SEVERITY_UNKNOWN, "log-unknown", NULL,
-                     "run the job with NCCL_DEBUG=INFO, and keep both its stdout and its stderr",
-                     "no line is known as NCCL's, a launcher's or an error");
+    if (!has_failed && !has_hung && !tables->is_cut_short && (!has_worked || doubt))
+        admit_no_verdict(log, doubt, findings);
 }

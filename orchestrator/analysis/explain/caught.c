@@ -2,8 +2,6 @@
  * Tells an error that ended a Python program from one that it caught and printed, as a search for
  * the largest batch does. Only the lines that follow can tell, so the error waits for them.
  */
-#include <ctype.h>
-#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -14,8 +12,7 @@ enum {
     MAX_PENDING = 4096,
     MAX_TEXT = 1500,
     MAX_WAIT_LINES = 100000,
-    TRACEBACK_LINES = 1000,  /* with those of other ranks in between */
-    ADVANCES_TO_OUTLIVE = 2, /* another rank may be one step ahead of the one that fails */
+    TRACEBACK_LINES = 1000, /* with those of other ranks in between */
 };
 
 struct pending_error {
@@ -41,37 +38,12 @@ bool pending_add(struct log_source *source, const struct statement *statement, c
     struct pending *pending = &source->pending;
     if (source->log->pending_count == MAX_PENDING || !may_be_caught(pending, statement, text))
         return false;
-    for (size_t i = 0; i < COUNTER_KINDS && !pending->count; i++)
-        pending->counters[i] = NAN;
+    if (!pending->count)
+        counters_reset(&pending->counters);
     *APPEND(pending->errors, pending->count) = (struct pending_error){
         *statement, xstrndup(text, strnlen(text, MAX_TEXT)), pending->advances};
     source->log->pending_count++;
     return true;
-}
-
-/* Of "step 7", "iteration 7/100" or "'epoch': 0.25"; NAN if the text has none. */
-static double read_counter(const char *text, const char *name)
-{
-    for (const char *at = text; (at = strcasestr(at, name));) {
-        while (isalpha((unsigned char)*at))
-            at++;
-        at += strspn(at, " :='\"[#");
-        if (isdigit((unsigned char)*at))
-            return strtod(at, NULL);
-    }
-    return NAN;
-}
-
-static bool advances(struct pending *pending, const char *text)
-{
-    static const char *const names[COUNTER_KINDS] = {"step", "iter", "epoch"};
-    bool has_advanced = false;
-    for (size_t i = 0; i < COUNTER_KINDS; i++) {
-        double counter = read_counter(text, names[i]);
-        has_advanced |= counter > pending->counters[i];
-        pending->counters[i] = fmax(pending->counters[i], counter);
-    }
-    return has_advanced;
 }
 
 /* A known cause stays worth a warning. Any other exception is just a line that says "error". */
@@ -101,13 +73,13 @@ void pending_read(struct log_source *source, const char *text)
         source->log->line_count - pending->errors[pending->count - 1].statement.order >
             MAX_WAIT_LINES)
         pending_settle(source);
-    if (!pending->count || !advances(pending, text))
+    if (!pending->count || !counters_advance(&pending->counters, text, true))
         return;
     pending->advances++;
     size_t kept = 0;
     for (size_t i = 0; i < pending->count; i++) {
         struct pending_error *error = &pending->errors[i];
-        if (pending->advances - error->advances < ADVANCES_TO_OUTLIVE) {
+        if (pending->advances - error->advances < ADVANCES_OF_WORK) {
             pending->errors[kept++] = *error;
             continue;
         }

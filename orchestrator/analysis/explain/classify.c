@@ -27,7 +27,7 @@ static const char *find_exception(const char *text)
     return NULL;
 }
 
-static bool is_warning(const char *text)
+bool line_is_warning(const char *text)
 {
     return strstr(text, "Warning") || strstr(text, "WARN") || strstr(text, "warning:") ||
            text_starts_with(text, "[W") || (*text == 'W' && isdigit((unsigned char)text[1])) ||
@@ -69,7 +69,7 @@ static void classify_plain(struct log_source *source, const struct speech *speec
     }
     source->ignores_next_exception |= strstr(speech->message, "Exception ignored ") != NULL;
     bool is_vague = !sighting || sighting->rule->weight == WEIGHT_ERROR_WORD;
-    bool warns = (sighting || exception) && is_warning(speech->message);
+    bool warns = (sighting || exception) && line_is_warning(speech->message);
     /* After a failure, frameworks raise errors of their own that only wrap it. */
     if (is_vague && source->has_failed && (speech->rank < 0 || source->rank >= 0))
         return;
@@ -85,10 +85,16 @@ static void classify_plain(struct log_source *source, const struct speech *speec
         warns || (sighting->rule->is_ambiguous && !exception) ? PROOF_NONE : PROOF_FAILURE;
 }
 
-void statement_classify(struct log_source *source, const struct speech *speech,
-                        struct phrase_match *match, struct statement *statement)
+void statement_classify(struct log_source *source, const struct log_line *line,
+                        const struct speech *speech, struct phrase_match *match,
+                        struct statement *statement)
 {
     struct job_log *log = source->log;
+    if (speech->level == NCCL_NONE && (statement->sighting = shell_report_find(log, line))) {
+        *match = (struct phrase_match){.start = speech->message};
+        statement->proof = statement->sighting->rule->is_ambiguous ? PROOF_NONE : PROOF_FAILURE;
+        return;
+    }
     struct phrases *phrases = speech->level == NCCL_INFO ? log->info_phrases : log->line_phrases;
     struct sighting *sighting =
         phrases_find(phrases, speech->origin, match) ? &log->sightings[match->tag] : NULL;

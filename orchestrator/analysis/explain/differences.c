@@ -159,6 +159,12 @@ static bool has_setting(const struct job_log *log, const char *setting)
     return false;
 }
 
+static bool asks_for_sockets(const struct job_log *log)
+{
+    return has_setting(log, "NCCL_IB_DISABLE=1") || has_setting(log, "NCCL_NET=Socket") ||
+           has_setting(log, "NCCL_NET=socket");
+}
+
 static bool is_on_one_host(const struct job_log *log)
 {
     return log->counts_hosts && !log->crosses_hosts;
@@ -184,6 +190,14 @@ static void advise_on_all(const struct job_log *log, struct findings *findings)
         tell_all(&networks.items[0], SEVERITY_NOTE, "socket-fallback",
                  "NCCL used TCP between the hosts, as NCCL_IB_DISABLE=1 demands",
                  "`unset NCCL_IB_DISABLE` if the hosts have InfiniBand or RoCE", findings);
+    struct groups ports = groups_of(log, TRAIT_HCAS);
+    if (networks.count == 1 && log->crosses_hosts && !log->is_own &&
+        !is_not_socket(networks.items[0].value) && ports.count &&
+        is_not_none(ports.items[0].value) && !asks_for_sockets(log))
+        tell_all(&ports.items[0], SEVERITY_WARNING, "socket-fallback",
+                 "NCCL found RDMA ports, and yet used TCP between the hosts",
+                 "look for NCCL_NET and NCCL_NET_PLUGIN in `env` and /etc/nccl.conf", findings);
+    groups_release(&ports);
     bool has_rdma = !networks.count || is_not_socket(networks.items[0].value);
     if (has_rdma && !is_on_one_host(log) && direct.count == 1 && !is_on(direct.items[0].value) &&
         !findings_include(findings, "gdr-unavailable", NULL))

@@ -78,7 +78,21 @@ struct statement {
 };
 
 enum {
-    COUNTER_KINDS = 3
+    COUNTER_KINDS = 3,
+    ADVANCES_OF_WORK = 2, /* another rank may be one step ahead of the one that fails */
+};
+
+struct counters {
+    double highest[COUNTER_KINDS]; /* step, iteration and epoch */
+};
+
+/* Whether a source has shown its job at work, or ending in order, since its last odd line. */
+struct health {
+    bool is_shown;  /* at any time */
+    char *doubt;    /* the first such line since, quoted; or NULL */
+    bool is_slight; /* an orderly end outweighs it, also an earlier one */
+    struct counters counters;
+    uint64_t advances;
 };
 
 /* A source's errors that its program may have caught, until the next lines tell. */
@@ -86,9 +100,8 @@ struct pending {
     struct pending_error *errors;
     size_t count;
     uint64_t outermost_frame_line; /* of a traceback; 0: none */
-    double
-        counters[COUNTER_KINDS]; /* the highest step, iteration and epoch since the first error */
-    uint64_t advances;           /* of those */
+    struct counters counters;      /* since the first error */
+    uint64_t advances;             /* of those */
 };
 
 struct log_source {
@@ -113,6 +126,7 @@ struct log_source {
     struct statement unfinished; /* its sighting is NULL while no paragraph is open */
     struct buffer paragraph;
     struct pending pending;
+    struct health health;
 };
 
 struct job_log {
@@ -132,6 +146,7 @@ struct job_log {
     bool has_wide_tasks;        /* one runs several ranks, as torchrun under srun does */
     struct sighting *sightings; /* one a rule, in their order */
     size_t sighting_count;
+    size_t first_signal_rule;
     struct sighting *survived; /* as many */
     size_t pending_count;      /* in all sources */
     json_t *known_witnesses;
@@ -149,6 +164,9 @@ struct sighting *sighting_of_weight(const struct job_log *log, enum weight weigh
 void statement_record(struct log_source *source, const struct statement *statement,
                       const char *text);
 
+/* One short line, without secrets. */
+NEVER_NULL char *quote_line(const char *text);
+
 /* The last line of that rank's own file, fit to quote; or NULL. */
 char *rank_last_words(const struct job_log *log, int rank);
 
@@ -161,6 +179,22 @@ void pending_read(struct log_source *source, const char *text);
 /* Records the errors that the source has not outlived. */
 void pending_settle(struct log_source *source);
 void pending_release(struct pending *pending);
+
+/* health.c */
+void counters_reset(struct counters *counters);
+
+/* A plural is more often a setting, as in "save_steps=500". */
+bool counters_advance(struct counters *counters, const char *text, bool takes_plural);
+void health_show(struct health *health);
+
+/* The first takes the lines that pending_read does, and the second those that may be a failure. */
+void health_read(struct log_source *source, uint64_t number, const char *text);
+void health_doubt(struct log_source *source, uint64_t number, const char *text, bool is_slight);
+const char *health_open_doubt(const struct job_log *log, bool has_ended_well);
+bool health_is_shown(const struct job_log *log);
+
+/* shell.c: the sighting of a line such as "1234 Killed python train.py", or NULL. */
+struct sighting *shell_report_find(const struct job_log *log, const struct log_line *line);
 
 /* names.c */
 int name_find(const struct job_log *log, const char *text);
@@ -202,8 +236,11 @@ struct speech speech_read(struct log_source *source, const struct log_line *line
 void speech_place(struct log_source *source, struct speech *speech);
 
 /* classify.c: sets the statement's sighting, or leaves it NULL, and its proof. */
-void statement_classify(struct log_source *source, const struct speech *speech,
-                        struct phrase_match *match, struct statement *statement);
+void statement_classify(struct log_source *source, const struct log_line *line,
+                        const struct speech *speech, struct phrase_match *match,
+                        struct statement *statement);
+
+bool line_is_warning(const char *text);
 
 /* setup.c */
 struct phrases *setup_phrases_create(void);

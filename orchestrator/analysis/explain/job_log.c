@@ -30,7 +30,9 @@ struct job_log *job_log_create(bool is_own)
     const struct rule *rule;
     for (size_t i = 0; (rule = log_rule(i)); i++) {
         APPEND(log->sightings, log->sighting_count)->rule = rule;
-        for (const char *const *phrase = rule->phrases; *phrase; phrase++) {
+        if (rule->names_signals && !log->first_signal_rule)
+            log->first_signal_rule = i;
+        for (const char *const *phrase = rule->phrases; *phrase && !rule->names_signals; phrase++) {
             phrases_add(log->line_phrases, *phrase, i);
             /* NCCL demotes to INFO the errors that it recovers from. */
             if (rule->weight == WEIGHT_RETRY || rule->weight == WEIGHT_ADVICE)
@@ -68,6 +70,7 @@ void job_log_destroy(struct job_log *log)
         log->sources = source->next;
         free(source->name);
         free(source->heaviest_line);
+        free(source->health.doubt);
         free(source->last_process_name);
         buffer_release(&source->paragraph);
         buffer_release(&source->last_words);
@@ -106,6 +109,7 @@ struct log_source *job_log_add_source(struct job_log *log, const char *name, con
                                   .last_speaker = NOBODY,
                                   .heaviest = WEIGHT_NONE};
     log->sources = source;
+    counters_reset(&source->health.counters);
     if (source->host != NOBODY)
         log->names[source->host].has_spoken = true;
     rank_place(log, rank, source->host, INT32_MAX);
@@ -120,7 +124,7 @@ struct sighting *sighting_of_weight(const struct job_log *log, enum weight weigh
     return sighting;
 }
 
-static char *quote(const char *text)
+char *quote_line(const char *text)
 {
     char *start = xstrndup(text, strnlen(text, MAX_PARAGRAPH));
     char *masked = secret_mask_text(start);
@@ -137,7 +141,7 @@ char *rank_last_words(const struct job_log *log, int rank)
 {
     for (const struct log_source *source = log->sources; source; source = source->next)
         if (source->rank == rank && source->last_words.size)
-            return quote(source->last_words.data);
+            return quote_line(source->last_words.data);
     return NULL;
 }
 
@@ -171,7 +175,7 @@ void statement_record(struct log_source *source, const struct statement *stateme
         free(sighting->place);
         sighting->order = statement->order;
         sighting->first = statement->witness;
-        sighting->evidence = quote(text);
+        sighting->evidence = quote_line(text);
         sighting->place =
             source->name ? xformat("%s:%" PRIu64, source->name, statement->number) : NULL;
     }
@@ -184,7 +188,7 @@ void statement_record(struct log_source *source, const struct statement *stateme
     if (weight < source->heaviest && weight != WEIGHT_ADVICE && !sighting->is_survived) {
         source->heaviest = weight;
         free(source->heaviest_line);
-        source->heaviest_line = quote(text);
+        source->heaviest_line = quote_line(text);
     }
 }
 
@@ -260,9 +264,11 @@ void log_source_take(void *context, const struct log_line *line)
     setup_read(source, &speech);
     if (source->rank >= 0 && speech.level == NCCL_NONE && !log->is_own)
         keep_last_words(source, speech.message);
-    statement_classify(source, &speech, &match, &statement);
-    if (!statement.sighting && speech.level == NCCL_NONE)
+    statement_classify(source, line, &speech, &match, &statement);
+    if (!statement.sighting && speech.level == NCCL_NONE) {
         pending_read(source, speech.message);
+        health_read(source, line->number, speech.message);
+    }
     if (statement.sighting && statement.sighting == source->unfinished.sighting)
         statement.sighting = NULL;
     else if (statement.sighting && statement.sighting->rule->is_paragraph)
@@ -276,6 +282,9 @@ void log_source_take(void *context, const struct log_line *line)
     statement.witness = (struct witness){speech.host, speech.rank, NOBODY, source};
     /* A progress bar or another rank's output may stand before what matters. */
     const char *text = match.start - speech.message > MAX_LEAD ? match.start : speech.message;
+    if (statement.sighting->rule->weight != WEIGHT_ADVICE && speech.level != NCCL_INFO &&
+        (speech.level == NCCL_WARN || !line_is_warning(speech.message)))
+        health_doubt(source, line->number, text, speech.level == NCCL_WARN);
     if (statement.sighting->rule->is_paragraph) {
         source->unfinished = statement;
         continue_paragraph(source, text);

@@ -23,6 +23,7 @@ struct rule {
     bool is_paragraph;   /* the message goes on in the next lines, which may name its host */
     bool is_ambiguous;  /* healthy jobs print it too, so it proves a failure only as an exception */
     bool is_survivable; /* NCCL warns of it and goes on */
+    bool names_signals; /* its phrases count only in a shell's report; such rules stand together */
     const char *const *phrases; /* see phrases.h; ends with NULL */
 };
 

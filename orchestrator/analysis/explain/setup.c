@@ -235,6 +235,7 @@ static void read_teardown(const struct reading *reading)
 {
     host_of(reading)->ended_setup = true;
     reading->source->log->has_ended_well = true;
+    health_show(&reading->source->health);
     reading->source->teardown_line = reading->source->log->line_count;
     reading->source->stage = "after NCCL's end";
 }

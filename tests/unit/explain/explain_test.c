@@ -83,7 +83,7 @@ static const struct example {
     {WARN(a, "Cuda failure 'named symbol not found'"), "gpu-architecture[a]", ""},
     {WARN(a, "socketFinalizeAccept: wrong type 4 != 3"), "rdma-unavailable[]", ""},
     {WARN(a, "XML Parse : Unexpected EOF"), "env-invalid[a]", "topology"},
-    {READY WARN(a, "NET/IB : mlx5_0:1 GID table changed"), "", ""},
+    {READY WARN(a, "NET/IB : mlx5_0:1 GID table changed") STEPS, "", ""},
 
     /* Launchers. */
     {"bash: line 1: orted: command not found\n" RULE
@@ -181,9 +181,9 @@ static const struct example {
      "cause-unknown[b]", "The moon is full"},
     {"FATAL: no licence\nERROR: giving up\n" MPIRUN_FAILED, "cause-unknown[]",
      "\"FATAL: no licence\""},
-    {WARN(b, "The moon is full"), "cause-unknown?[b]", "The moon is full"},
+    {WARN(b, "The moon is full"), "cause-unknown?[b] no-verdict?[]", "The moon is full"},
     {WARN(b, "The moon is full") READY DONE, "nccl-warning~[b]", ""},
-    {"hello\n", "log-unknown?[]", ""},
+    {"hello\n", "no-verdict?[]", ""},
     {STARTED, "hang[]", "stops in NCCL's set-up"},
 
     /* Ranks that differ. */
@@ -206,22 +206,23 @@ static const struct example {
      "address-duplicate[a,b]", ""},
     {INFO(a, "NET/IB : Using [0]mlx5_0:1/IB [1]mlx5_1:1/IB [RO]; OOB e:1.1.1.1<0>")
          INFO(b, "NET/IB : Using [0]mlx5_0:1/IB [RO]; OOB e:1.1.1.2<0>")
-             INFO(c, "NET/IB : Using [0]ibp1:1/IB [1]ibp2:1/IB ; OOB e:1.1.1.3<0>") READY,
+             INFO(c, "NET/IB : Using [0]ibp1:1/IB [1]ibp2:1/IB ; OOB e:1.1.1.3<0>") READY STEPS,
      "hca-mismatch~[b]", ""},
-    {VIA(a, "IB/0/GDRDMA") VIA(a, "IB/1") VIA(b, "IB/0") READY, "gdr-unavailable~[b]",
+    {VIA(a, "IB/0/GDRDMA") VIA(a, "IB/1") VIA(b, "IB/0") READY STEPS, "gdr-unavailable~[b]",
      "\"off\" here"},
-    {INFO(a, "NET/IB : GPU Direct RDMA Disabled for HCA 0 'mlx5_0'") NETWORK(a, "IB") READY,
+    {INFO(a, "NET/IB : GPU Direct RDMA Disabled for HCA 0 'mlx5_0'") NETWORK(a, "IB") READY STEPS,
      "gdr-unavailable~[a]", ""},
-    {WARN(a, "NET/IB : Unable to open device mlx5_0") NETWORK(a, "Socket") READY,
+    {WARN(a, "NET/IB : Unable to open device mlx5_0") NETWORK(a, "Socket") READY STEPS,
      "socket-fallback~[a]", ""},
-    {INFO(a, "Invalid value true for NCCL_IB_TC, using default -1.") READY, "env-invalid~[a]", ""},
+    {INFO(a, "Invalid value true for NCCL_IB_TC, using default -1.") READY STEPS, "env-invalid~[a]",
+     ""},
 
     /* Survived. */
     {"[E socket.cpp:4] [c10d] " NO_LISTENING "\n" READY
-     "W0726 10:59:50.7 1 x.py:8] no heartbeat, due to a RendezvousConnectionError.\n",
+     "W0726 10:59:50.7 1 x.py:8] no heartbeat, due to a RendezvousConnectionError.\n" STEPS,
      "", ""},
     {READY WARN(a, "NET/IB : Got async event : port error")
-         WARN(a, "NET/IB : Got async event : port active"),
+         WARN(a, "NET/IB : Got async event : port active") STEPS,
      "rdma-port-down~[a]", ""},
     {READY WARN(a, "NET/IB : Got async event : port error") WATCHDOG(1), "rdma-port-down[a]", ""},
     {"E x.cc:2] failed call to cuInit: no CUDA-capable device is detected\n" READY DONE,
@@ -247,6 +248,36 @@ static const struct example {
     {READY "[rank1]: KeyError: 1\n" RAISED("<module>", "[rank2]: KeyError: 2\n"),
      "cause-unknown[b]", "KeyError: 1"},
 
+    /* What a shell or a launcher says of the end. */
+    {READY STEPS "1234 Killed python train.py\n", "rank-died[]", "lack of memory"},
+    {"job.sh: line 5:  1234 Killed                  NCCL_DEBUG=WARN python t.py\n", "rank-died[]",
+     ""},
+    {"/var/spool/slurm_script: line 5: 1234 Bus error               python t.py\n", "rank-died[]",
+     ""},
+    {STEPS "Killed\n", "rank-died[]", ""},
+    {"[1]+  Killed                  python t.py\n", "rank-died[]", ""},
+    {"zsh: segmentation fault  python t.py\n", "rank-died[]", "crashed"},
+    {"[1]    1234 killed     python t.py\n", "rank-died[]", ""},
+    {" 45%|####  | 45/100 [00:10<00:12,  4.5it/s]Killed\n", "rank-died[]", ""},
+    {READY DONE "Floating point exception (core dumped)\n", "rank-died[]", "crashed"},
+    {STEPS "Aborted\n", "cause-unknown[]", ""},
+    {STEPS "Terminated\n", "no-verdict?[]", "Terminated"},
+    {"Terminated\n" STEPS "Killed 3 stale workers\n[x] killed\nAborted requests: 0\n", "", ""},
+    {READY DONE "srun: error: Timed out waiting for job step to complete\n", "cause-unknown[]", ""},
+    {"srun: error: WARNING: switches lack access to 2 nodes\n" READY DONE, "", ""},
+    {RULE "Open RTE was unable to open the hostfile:\n    hosts\n" RULE, "launch-failed[]",
+     "hosts"},
+
+    /* Neither health nor failure. */
+    {READY, "no-verdict?[]", "neither progress"},
+    {"eval_steps=10\nlogging_steps=50\nsave_steps=500\n", "no-verdict?[]", ""},
+    {READY DONE "job.sh: line 9: all_gather_perf: command not found\n", "no-verdict?[]", ""},
+    {STEPS "ERROR: no checkpoint\n", "cause-unknown?[] no-verdict?[]", ""},
+    {STEPS "saving the model failed\n", "no-verdict?[]", "saving the model"},
+    {STEPS "Indexing.cu:9: Assertion `index < size` failed.\n", "cause-unknown[]", ""},
+    {"ERROR: no checkpoint\n" STEPS, "", ""},
+    {"ERROR: no checkpoint\n\f" READY DONE, "", ""},
+
     /* Healthy. */
     {INFO(a, "NET/Plugin : Plugin load (libnccl-net.so) returned 2 : libnccl-net.so: cannot open "
              "shared object file") INFO(a, "NET/IB : No device found.")
@@ -254,14 +285,14 @@ static const struct example {
              INFO(a, "NET/Socket : GPU Direct RDMA Disabled for HCA 0 'eth0'")
                  INFO(a, "Cuda failure 'out of memory'")
                      INFO(a, "Call to connect returned Connection refused, retrying")
-                         VIA(a, "Socket/0") READY,
+                         VIA(a, "Socket/0") READY STEPS,
      "", ""},
-    {WARN(a, "NET/IB : Unable to open device mlx5_9") VIA(a, "IB/0/GDRDMA") READY, "", ""},
+    {WARN(a, "NET/IB : Unable to open device mlx5_9") VIA(a, "IB/0/GDRDMA") READY STEPS, "", ""},
     {"[W socket.cpp:6] [c10d] The client socket has failed to connect to [a]:29500 (errno: 111 - "
      "Connection refused).\n"
      "wandb: retrying after Connection reset by peer\nWARNING: [x] ImportError: no apex\nerror "
      "rate 0.1\n" READY "Exception ignored in: <function __del__>\nTraceback (most recent call "
-     "last):\nAttributeError: x\n",
+     "last):\nAttributeError: x\n" STEPS,
      "", ""},
 };
 

@@ -23,7 +23,8 @@ static const struct rule first_rules[] = {
              "Got non-fatal async event*GID table", "GID table changed",
              "[c10d] The client socket has failed to connect to [",
              "[c10d] The client socket cannot be initialized", "error: ioctl(TIOCGWINSZ)",
-             "[c10d] The server socket ", "destroy_process_group() was not called")},
+             "srun: error: spank", "[c10d] The server socket ",
+             "destroy_process_group() was not called")},
     {0},
 };
 

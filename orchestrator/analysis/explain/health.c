@@ -1,0 +1,103 @@
+/* A job without a failure is healthy only if its logs show so: an orderly end, or progress. */
+#include <ctype.h>
+#include <inttypes.h>
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "evidence.h"
+
+/* Of "step 7", "iteration 7/100" or "'epoch': 0.25"; NAN if the text has none. */
+static double read_counter(const char *text, const char *name, bool takes_plural)
+{
+    for (const char *at = text; (at = strcasestr(at, name));) {
+        while (isalpha((unsigned char)*at))
+            at++;
+        if (!takes_plural && tolower((unsigned char)at[-1]) == 's')
+            continue;
+        at += strspn(at, " :='\"[#");
+        if (isdigit((unsigned char)*at))
+            return strtod(at, NULL);
+    }
+    return NAN;
+}
+
+void counters_reset(struct counters *counters)
+{
+    for (size_t i = 0; i < COUNTER_KINDS; i++)
+        counters->highest[i] = NAN;
+}
+
+bool counters_advance(struct counters *counters, const char *text, bool takes_plural)
+{
+    static const char *const names[COUNTER_KINDS] = {"step", "iter", "epoch"};
+    bool has_advanced = false;
+    for (size_t i = 0; i < COUNTER_KINDS; i++) {
+        double counter = read_counter(text, names[i], takes_plural);
+        has_advanced |= counter > counters->highest[i];
+        counters->highest[i] = fmax(counters->highest[i], counter);
+    }
+    return has_advanced;
+}
+
+void health_show(struct health *health)
+{
+    health->is_shown = true;
+    free(TAKE(health->doubt));
+}
+
+static bool hints_at_failure(const char *text)
+{
+    return (line_find(text, "failed") || line_find(text, "Failed") || line_find(text, "FAILED") ||
+            line_find(text, "Traceback (")) &&
+           !line_is_warning(text);
+}
+
+void health_read(struct log_source *source, uint64_t number, const char *text)
+{
+    struct health *health = &source->health;
+    if (line_find(text, "Avg bus bandwidth"))
+        health_show(health);
+    else if (hints_at_failure(text))
+        health_doubt(source, number, text, true);
+    /* Counters are slow to find, and matter only while health is in question. */
+    else if ((!health->is_shown || health->doubt) &&
+             counters_advance(&health->counters, text, false) &&
+             ++health->advances >= ADVANCES_OF_WORK)
+        health_show(health);
+}
+
+void health_doubt(struct log_source *source, uint64_t number, const char *text, bool is_slight)
+{
+    struct health *health = &source->health;
+    health->advances = 0;
+    if (!health->doubt)
+        counters_reset(&health->counters);
+    if (health->doubt && (is_slight || !health->is_slight))
+        return;
+    AUTO_FREE char *line = quote_line(text);
+    free(health->doubt);
+    health->doubt =
+        xformat("\"%s\" (%s:%" PRIu64 ")", line, source->name ? source->name : "line", number);
+    health->is_slight = is_slight;
+}
+
+/* NCCL often warns as it ends, and a file of stderr alone does not show what came after an error.
+ */
+const char *health_open_doubt(const struct job_log *log, bool has_ended_well)
+{
+    for (const struct log_source *source = log->sources; source; source = source->next) {
+        const struct health *health = &source->health;
+        if (health->doubt && (!has_ended_well || (health->is_shown && !health->is_slight)))
+            return health->doubt;
+    }
+    return NULL;
+}
+
+bool health_is_shown(const struct job_log *log)
+{
+    for (const struct log_source *source = log->sources; source; source = source->next)
+        if (source->health.is_shown)
+            return true;
+    return false;
+}
