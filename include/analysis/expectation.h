@@ -11,6 +11,10 @@
  */
 void expectation_judge(const struct check *check, struct result *result);
 
+/* For a log, which shows no link's rate: fails a whole NVLink board that gave under half. */
+void expectation_judge_imported(const char *gpu_name, struct result *result,
+                                struct findings *findings);
+
 bool result_used_sockets(const struct result *result);
 
 /*

@@ -30,6 +30,8 @@ struct table {
     bool is_below_own_minimum;
     bool times_the_cpu;
     bool has_threads;
+    bool has_groups; /* NCCL_TESTS_SPLIT made several communicators */
+    char gpu[64];    /* rank 0's model, or empty */
 
     struct evidence failures;
     struct evidence unread_rows;
@@ -61,6 +63,10 @@ bool table_reader_saw_loners(const struct table_reader *reader);
 
 /* Says what in the table could not be read or does not add up. Returns false if that is vital. */
 bool table_audit(const struct table *table, const char *where, struct findings *findings);
+
+/* Judges those after the first, and returns whether all of them passed. */
+bool table_reader_judge_rest(struct table_reader *reader, const char *name,
+                             struct findings *findings);
 
 /* Judges every table of the log `name`, and sets each result's `complete` and `passed`. */
 void table_reader_judge(struct table_reader *reader, const char *name, struct findings *findings);

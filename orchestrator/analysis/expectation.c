@@ -223,6 +223,30 @@ static void check_bandwidth(const struct check *check, struct result *result)
         check_peak(check, result, &bound, peak);
 }
 
+void expectation_judge_imported(const char *gpu_name, struct result *result,
+                                struct findings *findings)
+{
+    const struct row *peak = result_peak(result);
+    const char *collective = result_collective(result);
+    if (!result->passed || result->hosts.count != 1 || !peak || !collective ||
+        name_index(collective_names, collective) < 0)
+        return;
+    struct bound bound = {.link = link_rate_of_board(gpu_name, (size_t)result->ranks)};
+    bound.busbw = models[OVER_NVLINK].efficiency * bound.link.rate;
+    if (!is_below(result, &bound, peak->out_of_place.busbw, models[OVER_NVLINK].failure) ||
+        !reaches_the_peak(result, &bound))
+        return;
+    result->passed = false;
+    result->expected_busbw = bound.busbw;
+    result->expected_from = xstrdup(bound.link.name);
+    findings_add(
+        findings, SEVERITY_ERROR, "bandwidth-low", result->hosts.items[0],
+        "look at `nvidia-smi nvlink -s` there, and for NCCL_P2P_DISABLE",
+        "%s peaked at %.3g GB/s, %.0f%% of the %.3g GB/s that the NVLink of %d × %s can give",
+        result->source, peak->out_of_place.busbw, 100 * peak->out_of_place.busbw / bound.busbw,
+        bound.busbw, result->ranks, gpu_name);
+}
+
 void expectation_judge(const struct check *check, struct result *result)
 {
     const struct run *run = NULL;

@@ -9,6 +9,7 @@
 #include "analysis/pci.h"
 #include "analysis/rdma.h"
 #include "analysis/settings.h"
+#include "common/text.h"
 
 enum {
     GPUS_ON_A_SWITCHED_BOARD = 8
@@ -91,6 +92,22 @@ struct link_rate link_rate_inside(const struct facts *facts, size_t gpus)
     if (!fact_text(facts, "gpu/0/peer/1"))
         return (struct link_rate){0};
     return gpus_reach(facts, gpus, "nvlink") ? over_nvlink(facts, gpus) : over_pcie(facts, gpus);
+}
+
+struct link_rate link_rate_of_board(const char *gpu_name, size_t gpus)
+{
+    static const struct {
+        const char *name;
+        double rate;
+    } boards[] = {{"A100-SXM4-40GB", 300}, {"A100-SXM4-80GB", 300}, {"A800-SXM4-80GB", 200},
+                  {"H100 80GB HBM3", 450}, {"NVIDIA H200", 450},    {"NVIDIA H800", 200},
+                  {"NVIDIA B200", 900}};
+    struct link_rate link = {OVER_NVLINK, .ports = 1};
+    for (size_t i = 0; i < COUNT_OF(boards) && gpus == GPUS_ON_A_SWITCHED_BOARD; i++)
+        if (text_ends_with(gpu_name, boards[i].name))
+            link.rate = boards[i].rate;
+    snprintf(link.name, sizeof(link.name), "%.0f GB/s of NVLink", link.rate);
+    return link;
 }
 
 /* pci_bandwidth is what NCCL plans with; a NIC's large packets get a little more through. */

@@ -27,6 +27,9 @@ struct link_rate link_rate_between(const struct checked_host *host, enum backend
 /* From one of those GPUs to the others. */
 struct link_rate link_rate_inside(const struct facts *facts, size_t gpus);
 
+/* The same by the GPUs' name alone, where `gpus` of them make a whole NVLink board. */
+struct link_rate link_rate_of_board(const char *gpu_name, size_t gpus);
+
 /* Whether NVSwitches would do part of an all-reduce on those GPUs. */
 bool link_has_nvls(const struct facts *facts, size_t gpus);
 

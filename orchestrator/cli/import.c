@@ -109,7 +109,10 @@ static int import_log(struct invocation *invocation, const char *path, struct er
     if (read != LOG_WHOLE || findings_have_error(&of_lines))
         fail_last_run(reader);
     for (size_t i = 0; i < count; i++) {
-        struct result *result = &table_reader_get(reader, i)->result;
+        struct table *table = table_reader_get(reader, i);
+        struct result *result = &table->result;
+        if (!table->has_groups && !table->times_the_cpu)
+            expectation_judge_imported(table->gpu, result, findings);
         check_transport(reading.log, &of_lines, result, name, findings);
         adopt(&invocation->results, result, name, count > 1 ? i + 1 : 0);
     }

@@ -3,6 +3,7 @@
 # shellcheck disable=SC2154 # bats sets stderr
 
 load controller
+load rdma
 
 LOGS=$BATS_TEST_DIRNAME/../fuzz/corpus/nccl_tests
 
@@ -64,6 +65,41 @@ import_json() {
     assert_json '[.findings[] | select(.severity == "error").id] | join(" ")' \
         'mpi-not-linked program-usage run-incomplete wrong-results bandwidth-low'
     assert_json 'any(.findings[]; .id == "tables-left-out")' true
+}
+
+@test "import fails a whole NVLink board that gives under half of its rate" {
+    cd "$BATS_TEST_TMPDIR"
+    while read -r expected busbw gpu; do
+        printf "#  Rank %d Group 0 Pid 7 on gpu1 device 0 [0x07] $gpu\n" {0..7} >board.log
+        printf '%s\n' '#  size count type redop root time algbw busbw #wrong' \
+            "  7000000000 1750000000 float sum -1 $((12250000 / busbw)) $((busbw * 4 / 7)) $busbw 0" \
+            '# Out of bounds values : 0 OK' "# Avg bus bandwidth : $busbw" >>board.log
+        import_json board.log
+        assert_status "$expected"
+        assert_json '[.findings[].id] | join(" ")' "$( ((expected == 0)) || echo bandwidth-low)"
+    done <<'END'
+1 175 NVIDIA H200
+0 350 NVIDIA H200
+0 35 NVIDIA H200 NVL
+END
+}
+
+@test "a run fails on sockets beside RDMA ports, unless the cluster file asks for them" {
+    start_with_stand_in
+    host_add_hca node1 mlx5_0 InfiniBand 200
+    host_add_hca node2 mlx5_0 InfiniBand 200
+    add_run sockets
+    add_run unseen
+    run_json deploy --no-run
+    run_json run sockets --repeat 2
+    assert_status 1
+    assert_error socket-fallback "node1 node2" "Using network Socket"
+    assert_json '[.runs[] | .transport, .passed]' '["Socket",false,"Socket",false]'
+
+    printf '%s\n' '[env]' 'NCCL_NET = Socket' >>test.ini
+    run_json run sockets unseen
+    assert_status 0
+    assert_finding transport-unknown unknown "" "run unseen"
 }
 
 @test "import reads files, archives and standard input, and its status tells how they went" {

@@ -1,8 +1,10 @@
 /* The lines around the rows. They are known by their words, since a paste may lose the "#". */
 #include <math.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
+#include "common/text.h"
 #include "common/untrusted.h"
 #include "report.h"
 
@@ -83,6 +85,12 @@ static void read_device(struct report *report, const char *line)
 {
     struct result *result = &report->table.result;
     int rank = device_rank(line);
+    const char *address_end = strrchr(line, ']');
+    if (rank == 0 && address_end) {
+        AUTO_FREE char *gpu = xstrdup(address_end + 1);
+        snprintf(report->table.gpu, sizeof(report->table.gpu), "%s", text_trim(gpu));
+    }
+    report->table.has_groups |= labelled_count(line, "Group ") > 0;
     report->table.copies += rank == 0;
     result->ranks = rank >= result->ranks ? rank + 1 : result->ranks;
     report_add_host(report, word_labelled(strstr(line, "Rank "), " on "));

@@ -118,6 +118,17 @@ void table_judge(struct table *table, const char *name, struct findings *finding
     result->source = where;
 }
 
+bool table_reader_judge_rest(struct table_reader *reader, const char *name,
+                             struct findings *findings)
+{
+    bool have_passed = !reader->omitted_failures;
+    for (size_t i = 1; i < reader->count; i++) {
+        table_judge(&reader->reports[i]->table, name, findings);
+        have_passed &= reader->reports[i]->table.result.passed;
+    }
+    return have_passed;
+}
+
 /* One rank alone measures nothing, so the same run of one rank on the next host was no choice. */
 static bool are_twins(const struct report *first, const struct report *second)
 {
