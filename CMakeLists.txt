@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.18)
-project(nccl-orchestrate VERSION 0.1.0 LANGUAGES C)
+project(nccl-orchestrate VERSION 0.2.0 LANGUAGES C)
 
 option(WARNINGS_AS_ERRORS "Fail the build on a compiler warning" OFF)
 option(SANITIZE "Build with AddressSanitizer and UndefinedBehaviorSanitizer" OFF)

@@ -34,10 +34,11 @@ struct size_change {
 };
 
 struct comparison {
-    struct size_change *sizes; /* those that both have; the caller frees the array */
+    struct size_change *sizes; /* those that both have */
     size_t count;
     size_t judged;
     size_t slower;
+    bool ranks_differ;               /* so the figures tell nothing, and nothing is a regression */
     bool is_doubtful;                /* large sizes lost, but not clearly enough for a regression */
     const struct size_change *worst; /* NULL unless there is a regression */
 };
@@ -46,3 +47,4 @@ struct comparison {
 const char *comparison_obstacle(const struct result *one, const struct result *other);
 
 struct comparison comparison_make(const struct side *before, const struct side *after);
+void comparison_release(struct comparison *comparison);

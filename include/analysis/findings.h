@@ -43,8 +43,5 @@ bool findings_include(const struct findings *findings, const char *id, const cha
 /* Takes the host out of those with this id, and drops any that is left with none. */
 void findings_withdraw(struct findings *findings, const char *id, const char *host);
 
-/* Whether a host could not be judged at all: it was unreachable, refused us, or was locked. */
-bool findings_leave_doubt(const struct findings *findings);
-
 const char *severity_name(enum severity severity);
 void findings_release(struct findings *findings);

@@ -44,7 +44,10 @@ struct result {
     bool ended;            /* the benchmark wrote its last record */
     bool complete;         /* and the job ended well, with the expected ranks */
     bool passed;
-    double min_busbw; /* that its peak had to reach; 0: none */
+    bool was_cut_short;  /* by a signal or a lost host, so it says nothing of the cluster */
+    bool has_regressed;  /* it failed only by being slower than its baseline */
+    char *compared_with; /* the id of that marked baseline, or NULL */
+    double min_busbw;    /* that its peak had to reach; 0: none */
 
     char *transport;       /* between hosts, as NCCL's log names it: "Socket", "IB"; or NULL */
     double expected_busbw; /* 0: unknown */

@@ -25,6 +25,3 @@ size_t preflight_check_hosts(struct operation *operation, bool with_network_test
 
 /* The rest, once the software is settled: the runs' programs, the GPUs, and drift. */
 void preflight_check_software(struct operation *operation);
-
-/* "1 error, 2 warnings", or "no fault found". */
-NEVER_NULL char *preflight_tally(const struct findings *findings);

@@ -3,12 +3,14 @@
 
 #include "analysis/result.h"
 #include "deploy/operation.h"
+#include "report/history.h"
 
 struct results {
     struct result *items;
     size_t count;
-    const char *command_line; /* ours, to store with each */
-    bool is_brief;            /* in a soak: no table, summary or "stored in" line */
+    const char *command_line;      /* ours, to store with each */
+    const struct history *history; /* with the marked baselines; may be empty */
+    bool is_brief;                 /* in a soak: no table, summary or "stored in" line */
 };
 
 /* One small checked all_reduce over all hosts, on the backend that these runs need. */

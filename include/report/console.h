@@ -24,6 +24,7 @@ void console_setup(enum verbosity verbosity, bool json);
 
 /* Drops such text from now on, as --json does. */
 void console_reserve_stdout(void);
+bool console_stdout_is_reserved(void);
 
 void console_write(int fd, enum style style, const char *data, size_t size);
 PRINTF_LIKE(3) void console_print(int fd, enum style style, const char *format, ...);

@@ -3,12 +3,12 @@
 
 #include <jansson.h>
 
-#include "analysis/result.h"
+#include "analysis/command_verdict.h"
 #include "common/buffer.h"
 
 /*
  * All that is reported. Any member of `about` may be absent or of the wrong type:
- *   cluster, version, time, command_line, ok, findings    as in result.json
+ *   cluster, version, time, command_line, findings        as in result.json
  *   hosts, mpi_args                                       as in facts.json
  *   commands                                              command.txt, by run id
  *   suspects, rounds, matrix                              from isolate
@@ -18,9 +18,19 @@ struct dossier {
     json_t *about;
     struct result *results; /* oldest first */
     size_t count;
+    struct verdict verdict;
+
+    /* The last results of other runs, so that a monitor's series go on. */
+    struct earlier_result {
+        const struct result *result;
+        const char *time;
+    } * earlier;
+    size_t earlier_count;
 };
 
-void export_html(const struct dossier *dossier, struct buffer *out);
-void export_csv(const struct dossier *dossier, struct buffer *out);
-void export_junit(const struct dossier *dossier, struct buffer *out);
-void export_prometheus(const struct dossier *dossier, struct buffer *out);
+struct export_format {
+    void (*write)(const struct dossier *dossier, struct buffer *out);
+    const char *starts[2]; /* every such file of ours begins with one of these */
+};
+
+extern const struct export_format export_html, export_csv, export_junit, export_prometheus;

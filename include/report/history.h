@@ -15,32 +15,36 @@ struct entry {
     bool is_isolation;
     bool is_baseline;
     bool was_interrupted;
-    bool ok;
-    struct result result; /* of a run; without the ranks' times */
-    char *series;         /* of a run: see series_key */
+    enum outcome outcome;
+    struct findings regression; /* against a baseline that was marked after it was stored */
+    struct result result;       /* of a run; without the ranks' times */
+    char *series;               /* of a run: see series_key */
 };
 
 /* Oldest first. */
 struct history {
     struct entry *entries;
     size_t count;
-    json_t *unmeasured; /* of the last command that measured nothing; or NULL */
+    json_t *last_commands[2]; /* the records of the last run and the last isolate, or NULL */
 };
 
 /* Fails only if a folder of results is there and cannot be listed. */
 int history_load(const struct state *state, struct history *history, struct error *error);
 void history_release(struct history *history);
 
-/* Notes that a command failed before it measured anything, lest an older result stand for it. */
-int history_note_unmeasured(const struct state *state, const char *command_line,
-                            const struct findings *findings, struct error *error);
+/*
+ * Records that a command which is to measure has begun, and with `findings` how it ended, so that
+ * no older result stands for it. `batch` is the id of its first result, or NULL.
+ */
+int history_record_command(const struct state *state, bool is_isolation, const char *command_line,
+                           const struct findings *findings, const char *batch, struct error *error);
 
-/* Whether such a command came after the last result, or with `runs_only` the last run. */
-bool history_is_stale(const struct history *history, bool runs_only);
-
-/* Says so, and with SEVERITY_ERROR adds that command's findings too. */
-void history_tell_unmeasured(const struct history *history, enum severity severity,
-                             struct findings *findings);
+/*
+ * The last result of the last command that was to measure, or NULL if it left none. Adds what that
+ * command found, and sets `time` and `command_line` in `about`, unless that is NULL.
+ */
+const struct entry *history_last_command(const struct history *history, bool runs_only,
+                                         struct findings *findings, json_t *about);
 
 /* Adds a warning for each entry that cannot be read. */
 void history_warn(const struct history *history, struct findings *findings);
@@ -60,13 +64,6 @@ const struct entry *history_last(const struct history *history, bool runs_only);
 size_t history_batch(const struct history *history, const struct entry *entry,
                      const struct entry **members);
 
-/* The run's marked baseline, else the latest like it that passed; NULL if there is none. */
-const struct entry *history_baseline(const struct history *history, const struct entry *entry);
-
-/* Takes the mark off the runs like this one, and with `is_baseline` puts it on this one. */
-int history_mark(const struct history *history, const struct entry *entry, bool is_baseline,
-                 struct error *error);
-
 /* The entry's result.json or isolation.json, and its facts.json: masked, or NULL with the cause. */
 json_t *entry_read(const struct entry *entry, struct error *error);
 json_t *entry_read_facts(const struct entry *entry, struct error *error);
@@ -74,7 +71,11 @@ json_t *entry_read_facts(const struct entry *entry, struct error *error);
 /* Says that a part of the entry cannot be read. */
 void entry_warn(const struct entry *entry, const char *trouble, struct findings *findings);
 
-/* Reads the entries in full. What is damaged in them is a warning. */
-void dossier_read(const struct entry *const *entries, size_t count, struct dossier *dossier,
-                  struct findings *findings);
+/* Reads the entries in full, and judges them with `more` findings. What is damaged is a warning. */
+void dossier_read(const struct entry *const *entries, size_t count, const struct findings *more,
+                  struct dossier *dossier, struct findings *warnings);
+
+/* Adds the last results of the cluster's runs that the dossier lacks. They belong to `history`. */
+void dossier_add_earlier(struct dossier *dossier, const struct history *history,
+                         const struct cluster *cluster);
 void dossier_release(struct dossier *dossier);

@@ -2,7 +2,9 @@
 #pragma once
 
 #include <jansson.h>
+#include <time.h>
 
+#include "analysis/command_verdict.h"
 #include "analysis/facts.h"
 #include "analysis/findings.h"
 #include "analysis/json_values.h"
@@ -21,7 +23,11 @@ json_t *json_masked_text(const char *name, const char *text);
 json_t *json_without_secrets(json_t *value);
 
 /* "2026-03-01T12:00:00.000Z", which sorts as text. */
+json_t *json_from_time(struct timespec time);
 json_t *json_time_now(void);
+
+/* Sets `ok` and `verdict`. */
+void json_set_verdict(json_t *object, enum outcome outcome);
 
 json_t *json_from_findings(const struct findings *findings);
 json_t *json_from_result(const struct result *result);

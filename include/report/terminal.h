@@ -3,8 +3,13 @@
 
 #include <jansson.h>
 
-#include "analysis/findings.h"
-#include "analysis/result.h"
+#include "analysis/command_verdict.h"
+
+/* PASS, FAIL or UNKNOWN, in its colour. */
+void terminal_outcome(int fd, enum outcome outcome);
+
+/* The last line of a command: "PASS deploy on 4 hosts: 1 warning". */
+void terminal_verdict(int fd, const char *subject, const struct verdict *verdict);
 
 void terminal_table_heading(const struct result *result);
 void terminal_table_row(const struct row *row);

@@ -15,6 +15,7 @@ struct figure_text {
 /* Each gives "-" for a figure that was not measured. */
 struct figure_text figure_text(double figure, int decimals);
 struct figure_text bandwidth_text(double gigabytes_per_second);
+struct figure_text change_text(double change);         /* "-25.0%" for -0.25 */
 struct figure_text duration_text(double microseconds); /* "35.2 µs", "4.53 ms" */
 
 /* "all_reduce of float, 16 ranks on 2 hosts" */

@@ -247,6 +247,12 @@ struct comparison comparison_make(const struct side *before, const struct side *
                                         row->out_of_place.time_us >= STEADY_HOST_US);
     }
     weigh_sizes(&comparison, before, after);
-    comparison.worst = find_regression(&comparison);
+    comparison.ranks_differ = before->result->ranks != after->result->ranks;
+    comparison.worst = comparison.ranks_differ ? NULL : find_regression(&comparison);
     return comparison;
+}
+
+void comparison_release(struct comparison *comparison)
+{
+    free(comparison->sizes);
 }

@@ -3,7 +3,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "common/text.h"
 #include "common/untrusted.h"
 
 enum {
@@ -102,17 +101,6 @@ void findings_withdraw(struct findings *findings, const char *id, const char *ho
             findings->items[kept++] = *finding;
     }
     findings->count = kept;
-}
-
-bool findings_leave_doubt(const struct findings *findings)
-{
-    for (size_t i = 0; i < findings->count; i++) {
-        const struct finding *finding = &findings->items[i];
-        if (finding->severity == SEVERITY_ERROR &&
-            (text_starts_with(finding->id, "ssh-") || strcmp(finding->id, "locked") == 0))
-            return true;
-    }
-    return false;
 }
 
 const char *severity_name(enum severity severity)

@@ -74,6 +74,7 @@ bool result_slowest(const struct result *result, struct slowest_process *slowest
 void result_release(struct result *result)
 {
     free(result->id);
+    free(result->compared_with);
     free(result->name);
     free(result->library);
     free(result->transport);

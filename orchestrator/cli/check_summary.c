@@ -104,18 +104,6 @@ static void print_topic(const struct operation *operation, const struct topic *t
     census_release(&census);
 }
 
-static void print_verdict(const struct invocation *invocation)
-{
-    const struct findings *findings = &invocation->findings;
-    size_t count = fleet_size(invocation->operation.fleet);
-    char *tally = preflight_tally(findings);
-    bool passes = !findings_have_error(findings);
-    console_print(STDOUT_FILENO, passes ? STYLE_GOOD : STYLE_BAD, "%s", passes ? "PASS" : "FAIL");
-    console_print(STDOUT_FILENO, STYLE_PLAIN, " check of %zu host%s: %s\n", count, plural(count),
-                  tally);
-    free(tally);
-}
-
 static void set_text(json_t *object, const char *key, const char *text)
 {
     if (text)
@@ -151,5 +139,4 @@ void check_summarize(struct invocation *invocation, size_t connections)
                           "  %-10s %zu TCP connection%s tried, each with a full-size packet\n", "",
                           connections, plural(connections));
     }
-    print_verdict(invocation);
 }

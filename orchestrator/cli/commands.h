@@ -15,8 +15,10 @@ struct invocation {
     struct operation operation;
     struct findings findings;
     struct results results;
-    json_t *hosts; /* for --json: what a command has to say of each host, by position */
-    json_t *extra; /* and other members of the object */
+    struct history history; /* as it was before the runs, where a baseline is marked */
+    bool has_exports;       /* it was asked for some, and they can be written */
+    json_t *hosts;          /* for --json: what a command has to say of each host, by position */
+    json_t *extra;          /* and other members of the object */
     char *holder;
     bool keeps_password; /* for a second fleet, until invocation_forget_password */
     char *password;

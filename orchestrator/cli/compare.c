@@ -3,8 +3,8 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "analysis/comparison.h"
 #include "compare_pair.h"
+#include "report/baseline.h"
 #include "report/console.h"
 #include "report/json.h"
 
@@ -40,17 +40,39 @@ static int mark(struct invocation *invocation, const struct history *history,
     bool is_set = option(invocation, OPTION_SET_BASELINE);
     json_t *marked = member_ensure(invocation->extra, "baselines", json_array);
     for (size_t i = 0; i < count && is_set; i++)
-        if (!runs[i]->ok)
+        if (!runs[i]->result.passed && !runs[i]->result.has_regressed)
             return error_set(error, "%s failed, so it cannot be a baseline; name a run that passed",
                              runs[i]->id);
     for (size_t i = 0; i < count; i++) {
-        if (history_mark(history, runs[i], is_set, error) < 0)
+        if (baseline_mark(history, runs[i], is_set, error) < 0)
             return -1;
         if (is_set)
             json_array_append_new(marked, json_from_text(runs[i]->id));
         console_print(STDOUT_FILENO, STYLE_PLAIN, "the baseline of %s is now %s\n",
-                      runs[i]->result.name, is_set ? runs[i]->id : "its previous passing run");
+                      runs[i]->result.name, is_set ? runs[i]->id : "its last healthy run");
     }
+    return 0;
+}
+
+/* Older results that pass say nothing of a later command that left none, or only some. */
+static void check_is_current(struct invocation *invocation, const struct history *history)
+{
+    AUTO(findings) ending = {0};
+    history_last_command(history, true, &ending, NULL);
+    for (size_t i = 0; i < ending.count; i++)
+        if (strcmp(ending.items[i].id, "run-skipped") == 0 &&
+            ending.items[i].severity == SEVERITY_UNKNOWN)
+            findings_merge(&invocation->findings, &(struct findings){&ending.items[i], 1});
+}
+
+static size_t last_batch(struct invocation *invocation, const struct history *history,
+                         const struct entry **runs, struct error *error)
+{
+    history_warn(history, &invocation->findings);
+    const struct entry *last = history_last(history, true);
+    if (last)
+        return history_batch(history, last, runs);
+    stored_lacks_runs(invocation, error);
     return 0;
 }
 
@@ -59,10 +81,9 @@ static int compare_with_baselines(struct invocation *invocation, const struct hi
                                   struct error *error)
 {
     size_t compared = 0;
-    if (history_is_stale(history, true))
-        history_tell_unmeasured(history, SEVERITY_WARNING, &invocation->findings);
+    check_is_current(invocation, history);
     for (size_t i = 0; i < count; i++) {
-        const struct entry *baseline = history_baseline(history, runs[i]);
+        const struct entry *baseline = baseline_of(history, runs[i]);
         if (baseline)
             compare_pair(invocation, history, baseline, runs[i]);
         else if (count > 1)
@@ -105,8 +126,10 @@ static int compare_named(struct invocation *invocation, const struct history *hi
     const struct string_list *ids = &invocation->options.operands;
     const struct entry *after = ids->count == 2 ? find_stored_run(history, ids->items[1], error)
                                                 : latest_for(history, before);
-    if (ids->count == 1)
+    if (ids->count == 1) {
         history_warn(history, &invocation->findings);
+        check_is_current(invocation, history);
+    }
     if (ids->count == 1 && !after)
         return error_set(error, "%s has no later result to compare with; name two ids, or none",
                          before->id);
@@ -127,7 +150,7 @@ static int compare(struct invocation *invocation, const struct history *history,
     const struct entry **runs = xcalloc(history->count + 1, sizeof(*runs));
     const char *id = ids->count ? ids->items[0] : NULL;
     const struct entry *first = id ? find_stored_run(history, id, error) : NULL;
-    /* A run's only result is still held against a later run of another name. */
+    /* A run's only result is still compared with a later run of another name. */
     bool is_name = first && ids->count == 1 && !marks && entry_is_named(first, id) &&
                    !latest_for(history, first);
     size_t count = first != NULL;
@@ -135,8 +158,7 @@ static int compare(struct invocation *invocation, const struct history *history,
     if (is_name)
         count = keep_last_repeats(runs, history_batch(history, first, runs), id);
     else if (!id)
-        count = keep_last_repeats(runs, stored_last_batch(invocation, history, true, runs, error),
-                                  NULL);
+        count = keep_last_repeats(runs, last_batch(invocation, history, runs, error), NULL);
     int result = -1;
     if (count && marks)
         result = mark(invocation, history, runs, count, error);

@@ -32,7 +32,8 @@ void early_signals_catch(const char *command_name)
 {
     object_size = (size_t)snprintf(
         object, sizeof(object),
-        "{\"format\": %d, \"command\": \"%s\", \"ok\": false, \"findings\": [{\"id\": "
+        "{\"format\": %d, \"command\": \"%s\", \"ok\": false, \"verdict\": \"unknown\", "
+        "\"findings\": [{\"id\": "
         "\"interrupted\", "
         "\"severity\": \"error\", \"hosts\": [], \"message\": \"ended by a signal before any host "
         "was touched\", \"fix\": \"\"}]}\n",

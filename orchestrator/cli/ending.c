@@ -8,11 +8,14 @@
 
 #include "commands.h"
 #include "common/text.h"
+#include "common/units.h"
+#include "exports.h"
 #include "lab/lab.h"
 #include "report/console.h"
 #include "report/json.h"
 #include "report/spool.h"
 #include "report/terminal.h"
+#include "stored.h"
 
 enum exit_status {
     EXIT_HEALTHY,
@@ -77,15 +80,20 @@ static void order_hosts(struct invocation *invocation)
     json_decref(ranks);
 }
 
-static void describe_nodes(struct invocation *invocation)
+static void describe_nodes(struct invocation *invocation, const struct findings *findings)
 {
     const struct fleet *fleet = invocation->operation.fleet;
     for (size_t i = 0; fleet && i < fleet_size(fleet); i++) {
         const struct node *node = fleet_node(fleet, i);
-        bool has_failed =
-            node->status < NODE_FAILED && findings_blame(&invocation->findings, node->host->name);
+        bool has_failed = node->status < NODE_FAILED && findings_blame(findings, node->host->name);
         json_t *host = json_pack("{s:s, s:s}", "name", node->host->name, "status",
                                  node_status_name(has_failed ? NODE_FAILED : node->status));
+        enum outcome outcome = verdict_of_host(findings, invocation->results.items,
+                                               invocation->results.count, node->host->name)
+                                   .outcome;
+        if (node->status >= NODE_FAILED && outcome == OUTCOME_PASS)
+            outcome = OUTCOME_INCONCLUSIVE;
+        json_object_set_new(host, "verdict", json_string(outcome_name(outcome)));
         if (node->changes.count)
             json_object_set_new(host, "changes", json_from_list(&node->changes));
         json_object_update(host, invocation_host_json(invocation, i));
@@ -93,18 +101,20 @@ static void describe_nodes(struct invocation *invocation)
     }
 }
 
-static void print_json(struct invocation *invocation, int status)
+static void print_json(struct invocation *invocation, const struct findings *findings,
+                       enum outcome outcome)
 {
     const struct command *command = invocation->options.command;
-    json_t *object = json_pack("{s:i, s:s?, s:b}", "format", JSON_FORMAT, "command",
-                               command ? command->name : NULL, "ok", status == EXIT_HEALTHY);
+    json_t *object =
+        json_pack("{s:i, s:s?}", "format", JSON_FORMAT, "command", command ? command->name : NULL);
+    json_set_verdict(object, outcome);
     if (option(invocation, OPTION_DRY_RUN))
         json_object_set_new(object, "dry_run", json_true());
     json_object_update(object, invocation->extra);
-    describe_nodes(invocation);
+    describe_nodes(invocation, findings);
     if (json_array_size(invocation->hosts))
         json_object_set(object, "hosts", invocation->hosts);
-    json_object_set_new(object, "findings", json_from_findings(&invocation->findings));
+    json_object_set_new(object, "findings", json_from_findings(findings));
     if (invocation->results.count) {
         json_t *runs = json_array();
         for (size_t i = 0; i < invocation->results.count; i++)
@@ -117,46 +127,95 @@ static void print_json(struct invocation *invocation, int status)
     json_decref(object);
 }
 
-static int status_of(const struct invocation *invocation, bool is_bad_input, int signal)
+static void print_verdict(const struct invocation *invocation, const struct verdict *verdict)
 {
-    if (signal)
-        return EXIT_SIGNAL_BASE + signal;
-    if (is_bad_input)
-        return EXIT_BAD_INPUT;
-    /* A refused login that `explain` finds in a log is an answer, not a doubt. */
-    if (invocation->cluster && findings_leave_doubt(&invocation->findings))
-        return EXIT_COULD_NOT_TELL;
-    for (size_t i = 0; i < invocation->results.count; i++)
-        if (!invocation->results.items[i].passed)
-            return EXIT_FAULT;
-    return findings_have_error(&invocation->findings) ? EXIT_FAULT : EXIT_HEALTHY;
+    const struct command *command = invocation->options.command;
+    const struct fleet *fleet = invocation->operation.fleet;
+    if (!command || option(invocation, OPTION_JSON) || option(invocation, OPTION_HELP) ||
+        option(invocation, OPTION_VERSION) || verdict->outcome == OUTCOME_BAD_INPUT)
+        return;
+    bool is_on_stdout = command->verdict_line == VERDICT_ON_STDOUT && !console_stdout_is_reserved();
+    if (verdict->outcome == OUTCOME_PASS && !is_on_stdout &&
+        (command->verdict_line == VERDICT_UNLESS_PASS || option(invocation, OPTION_QUIET)))
+        return;
+    AUTO(buffer) subject = {0};
+    buffer_printf(&subject, "%s%s", command->name,
+                  option(invocation, OPTION_DRY_RUN)          ? " --dry-run"
+                  : option(invocation, OPTION_NO_RUN)         ? " --no-run"
+                  : option(invocation, OPTION_SET_BASELINE)   ? " --set-baseline"
+                  : option(invocation, OPTION_CLEAR_BASELINE) ? " --clear-baseline"
+                                                              : "");
+    if (fleet)
+        buffer_printf(&subject, " on %zu host%s", fleet_size(fleet), plural(fleet_size(fleet)));
+    terminal_verdict(is_on_stdout ? STDOUT_FILENO : STDERR_FILENO, subject.data, verdict);
 }
 
-int invocation_report(struct invocation *invocation, const struct error *bad_input)
+static struct verdict judge(const struct invocation *invocation, const struct findings *findings)
 {
+    struct verdict verdict =
+        verdict_of(findings, invocation->results.items, invocation->results.count);
+    /* A refused login that `explain` finds in a log is an answer, not a doubt. */
+    if (!invocation->cluster && verdict.outcome == OUTCOME_UNREACHABLE)
+        verdict.outcome = OUTCOME_FAIL;
+    return verdict;
+}
+
+static void add_bad_input(const struct invocation *invocation, struct findings *findings,
+                          const struct error *error)
+{
+    /* FILE:LINE: stays at the start of its line, where editors look for it. */
     const char *file = invocation->options.cluster_file;
-    int signal_number = invocation->operation.fleet ? fleet_signal(invocation->operation.fleet) : 0;
+    console_print(
+        STDERR_FILENO, STYLE_PLAIN, "%s%s\n",
+        file && *file && text_starts_with(error->text, file) ? "" : "error: ", error->text);
+    findings_add(findings, SEVERITY_ERROR, "bad-input", NULL, "", "%s", error->text);
+}
+
+/* All that the verdict follows from, recorded in the state folder and shown on the terminal. */
+static struct findings final_findings(struct invocation *invocation, const struct error *bad_input,
+                                      int signal_number)
+{
     if (spool_file_error()) {
-        char *cause = xformat("a log is incomplete: %s", strerror(spool_file_error()));
+        AUTO_FREE char *cause = xformat("a log is incomplete: %s", strerror(spool_file_error()));
         state_report_unwritable(&invocation->findings, SEVERITY_WARNING, cause);
-        free(cause);
-    }
-    order_hosts(invocation);
-    terminal_findings(&invocation->findings);
-    if (bad_input) {
-        /* FILE:LINE: stays at the start of its line, where editors look for it. */
-        console_print(STDERR_FILENO, STYLE_PLAIN, "%s%s\n",
-                      file && *file && text_starts_with(bad_input->text, file) ? "" : "error: ",
-                      bad_input->text);
-        findings_add(&invocation->findings, SEVERITY_ERROR, "bad-input", NULL, "", "%s",
-                     bad_input->text);
     }
     if (signal_number)
         findings_add(&invocation->findings, SEVERITY_ERROR, "interrupted", NULL, "",
                      "ended by signal %d (%s)", signal_number, strsignal(signal_number));
-    int status = status_of(invocation, bad_input, signal_number);
+    order_hosts(invocation);
+    struct findings findings = TAKE(invocation->findings);
+    terminal_findings(&findings);
+    if (bad_input)
+        add_bad_input(invocation, &findings, bad_input);
+    struct error error;
+    if (stored_end(invocation, &findings, &error) < 0) {
+        AUTO(findings) late = {0};
+        state_report_unwritable(&late, SEVERITY_WARNING, error.text);
+        terminal_findings(&late);
+        findings_merge(&findings, &late);
+    }
+    return findings;
+}
+
+int invocation_report(struct invocation *invocation, const struct error *bad_input)
+{
+    static const enum exit_status statuses[] = {
+        [OUTCOME_PASS] = EXIT_HEALTHY,        [OUTCOME_INCONCLUSIVE] = EXIT_COULD_NOT_TELL,
+        [OUTCOME_FAIL] = EXIT_FAULT,          [OUTCOME_UNREACHABLE] = EXIT_COULD_NOT_TELL,
+        [OUTCOME_BAD_INPUT] = EXIT_BAD_INPUT, [OUTCOME_INTERRUPTED] = EXIT_SIGNAL_BASE};
+    int signal_number = invocation->operation.fleet ? fleet_signal(invocation->operation.fleet) : 0;
+    AUTO(findings) findings = final_findings(invocation, bad_input, signal_number);
+    struct verdict verdict = judge(invocation, &findings);
+    struct error error;
+    if (invocation->has_exports && invocation->options.command->run != command_report &&
+        exports_write(invocation, &findings, verdict, &error) < 0) {
+        add_bad_input(invocation, &findings, &error);
+        verdict = judge(invocation, &findings);
+    }
+    print_verdict(invocation, &verdict);
     if (option(invocation, OPTION_JSON))
-        print_json(invocation, status);
+        print_json(invocation, &findings, verdict.outcome);
+    int status = (int)statuses[verdict.outcome] + signal_number;
     if (spool_stdout_error() == 0 || signal_number)
         return status;
     if (spool_stdout_error() == EPIPE)

@@ -7,18 +7,20 @@
 #include <unistd.h>
 
 #include "common/files.h"
+#include "common/text.h"
 #include "launch/store_facts.h"
 #include "report/console.h"
 #include "report/json.h"
 #include "report/spool.h"
+#include "stored.h"
 
 static const struct format {
     enum option_id option;
-    void (*write)(const struct dossier *dossier, struct buffer *out);
-} formats[] = {{OPTION_HTML, export_html},
-               {OPTION_CSV, export_csv},
-               {OPTION_JUNIT, export_junit},
-               {OPTION_PROMETHEUS, export_prometheus}};
+    const struct export_format *export;
+} formats[] = {{OPTION_HTML, &export_html},
+               {OPTION_CSV, &export_csv},
+               {OPTION_JUNIT, &export_junit},
+               {OPTION_PROMETHEUS, &export_prometheus}};
 
 static bool is_stdout(const char *path)
 {
@@ -40,33 +42,43 @@ static char *target_of(const char *path)
     return target ? target : xstrdup(path);
 }
 
-static int check_path(const struct invocation *invocation, const char *path, struct error *error)
+static bool is_earlier_export(const char *path, const struct export_format *export)
 {
-    const struct options *options = &invocation->options;
-    bool is_input = is_same_file(path, options->cluster_file);
-    for (size_t i = 0; i < options->operands.count && !options->cluster_file; i++)
-        is_input |= is_same_file(path, options->operands.items[i]);
-    if (is_input)
-        return error_set(error, "%s is an input of this command; choose another file", path);
+    char start[512] = "";
+    int fd = open(path, O_RDONLY | O_CLOEXEC);
+    if (fd < 0)
+        return false;
+    read_full(fd, start, sizeof(start) - 1);
+    close(fd);
+    for (size_t i = 0; i < COUNT_OF(export->starts); i++)
+        if (export->starts[i] && text_starts_with(start, export->starts[i]))
+            return true;
+    return false;
+}
+
+static int check_path(const char *path, const struct export_format *export, struct error *error)
+{
     struct stat status;
     bool exists = stat(path, &status) == 0;
     if (!*path || path[strlen(path) - 1] == '/' || (exists && S_ISDIR(status.st_mode)))
         return error_set(error, "\"%s\" is not the name of a file", path);
-    char *target = target_of(path);
-    char *parent = path_parent(target);
-    char *folder = xformat("%s/.", parent);
-    int result = 0;
+    if (exists && S_ISREG(status.st_mode) && status.st_size && !is_earlier_export(path, export))
+        return error_set(error,
+                         "%s is no earlier export of this kind, and would be lost; "
+                         "put the name of a new file after the option",
+                         path);
+    AUTO_FREE char *target = target_of(path);
+    AUTO_FREE char *parent = path_parent(target);
+    AUTO_FREE char *folder = xformat("%s/.", parent);
     if ((exists && access(path, W_OK) < 0) ||
         ((!exists || S_ISREG(status.st_mode)) && access(folder, W_OK) < 0))
-        result = error_errno(error, "cannot write %s", path);
-    free(folder);
-    free(parent);
-    free(target);
-    return result;
+        return error_errno(error, "cannot write %s", path);
+    return 0;
 }
 
-int exports_check(const struct invocation *invocation, struct error *error)
+int exports_check(struct invocation *invocation, struct error *error)
 {
+    bool has_exports = false;
     for (size_t i = 0; i < COUNT_OF(formats); i++) {
         const char *path = option(invocation, formats[i].option);
         const char *name = option_table[formats[i].option].name;
@@ -78,22 +90,16 @@ int exports_check(const struct invocation *invocation, struct error *error)
                 return error_set(error, "--%s and --%s both name %s; give each its own file",
                                  option_table[formats[j].option].name, name, path);
         }
-        if (!is_stdout(path) && check_path(invocation, path, error) < 0)
+        if (!is_stdout(path) && check_path(path, formats[i].export, error) < 0)
             return error_set(error, "--%s: %s", name, error->text);
         if (is_stdout(path) && option(invocation, OPTION_JSON))
             return error_set(error, "--json and --%s cannot share the standard output", name);
         if (is_stdout(path))
             console_reserve_stdout();
+        has_exports = true;
     }
+    invocation->has_exports = has_exports;
     return 0;
-}
-
-bool exports_are_wanted(const struct invocation *invocation)
-{
-    for (size_t i = 0; i < COUNT_OF(formats); i++)
-        if (option(invocation, formats[i].option))
-            return true;
-    return false;
 }
 
 /* A file is replaced in one step, since a collector may read it at any time. A pipe cannot be. */
@@ -119,6 +125,15 @@ static int write_file(const char *path, const struct buffer *text, struct error 
     return result;
 }
 
+/* On a full disk, the previous export must not be published as this one. */
+static int empty_outdated(const char *path)
+{
+    struct stat status;
+    if (stat(path, &status) == 0 && S_ISREG(status.st_mode) && truncate(path, 0) == 0)
+        console_note(VERBOSITY_NORMAL, "emptied %s, which is out of date", path);
+    return -1;
+}
+
 int exports_write_dossier(const struct invocation *invocation, const struct dossier *dossier,
                           struct error *error)
 {
@@ -128,13 +143,13 @@ int exports_write_dossier(const struct invocation *invocation, const struct doss
         if (!path)
             continue;
         struct buffer text = {0};
-        formats[i].write(dossier, &text);
+        formats[i].export->write(dossier, &text);
         if (is_stdout(path))
             spool_write(STDOUT_FILENO, text.data, text.size);
         else if (write_file(path, &text, error) == 0)
             console_note(VERBOSITY_NORMAL, "wrote %s", path);
         else
-            result = -1;
+            result = empty_outdated(path);
         buffer_release(&text);
     }
     return result;
@@ -148,28 +163,60 @@ static void add_fleet(json_t *about, const struct operation *operation)
         if (fleet_node(operation->fleet, i)->facts.hostname)
             nodes[count++] = fleet_node(operation->fleet, i);
     json_object_update_new(about, store_describe_hosts(operation, nodes, count, NULL));
-    json_object_set_new(about, "cluster", json_from_text(operation->cluster->name));
-    json_object_set_new(about, "time", json_time_now());
     free(nodes);
 }
 
-int exports_write(struct invocation *invocation, struct error *error)
+/* What is stored is the whole: of a long soak, only the first results are in memory. */
+static bool read_stored(const struct invocation *invocation, const struct history *history,
+                        struct dossier *dossier)
 {
-    if (!exports_are_wanted(invocation))
-        return 0;
-    const struct results *results = &invocation->results;
-    const struct fleet *fleet = invocation->operation.fleet;
-    bool is_ok = !findings_have_error(&invocation->findings) && !(fleet && fleet_signal(fleet));
-    for (size_t i = 0; i < results->count; i++)
-        is_ok &= results->items[i].passed;
-    json_t *about = json_pack("{s:s, s:o, s:b, s:o}", "version", PROJECT_VERSION, "command_line",
-                              json_from_text(invocation->command_line), "ok", is_ok, "findings",
-                              json_from_findings(&invocation->findings));
+    struct error ignored;
+    const char *id = stored_first_id(invocation);
+    const struct entry *first = id ? history_find(history, id, &ignored) : NULL;
+    AUTO_FREE const struct entry **entries = xcalloc(history->count + 1, sizeof(*entries));
+    size_t count = first ? history_batch(history, first, entries) : 0;
+    if (!count || count < invocation->results.count)
+        return false;
+    AUTO(findings) warnings = {0};
+    dossier_read(entries, count, &(struct findings){0}, dossier, &warnings);
+    return true;
+}
+
+static json_t *describe_command(const struct invocation *invocation)
+{
+    json_t *about = json_pack("{s:s, s:o}", "version", PROJECT_VERSION, "command_line",
+                              json_masked_text("", invocation->command_line));
     json_object_update_missing(about, invocation->extra);
-    if (fleet)
+    if (invocation->cluster)
+        json_object_update_new(about, json_pack("{s:o, s:o}", "cluster",
+                                                json_from_text(invocation->cluster->name), "time",
+                                                json_time_now()));
+    if (invocation->operation.fleet)
         add_fleet(about, &invocation->operation);
-    int result = exports_write_dossier(
-        invocation, &(struct dossier){about, results->items, results->count}, error);
-    json_decref(about);
-    return result;
+    return about;
+}
+
+int exports_write(const struct invocation *invocation, const struct findings *findings,
+                  struct verdict verdict, struct error *error)
+{
+    AUTO(history) history = {0};
+    AUTO(dossier) dossier = {0};
+    if (invocation->operation.state)
+        history_load(invocation->operation.state, &history, error);
+    bool is_stored = read_stored(invocation, &history, &dossier);
+    if (!is_stored)
+        dossier = (struct dossier){.about = describe_command(invocation),
+                                   .results = invocation->results.items,
+                                   .count = invocation->results.count};
+    dossier.verdict = verdict;
+    json_object_set_new(dossier.about, "findings",
+                        json_without_secrets(json_from_findings(findings)));
+    if (invocation->cluster)
+        dossier_add_earlier(&dossier, &history, invocation->cluster);
+    int status = exports_write_dossier(invocation, &dossier, error);
+    if (!is_stored) {
+        dossier.results = NULL;
+        dossier.count = 0;
+    }
+    return status;
 }

@@ -7,11 +7,13 @@
 #include "analysis/soak.h"
 #include "report/console.h"
 #include "report/json.h"
+#include "report/terminal.h"
 #include "report/wording.h"
 #include "stored.h"
 
 enum {
-    MOST_REPEATS_LISTED = 5
+    MOST_REPEATS_LISTED = 5,
+    VERDICT_WIDTH = 7,
 };
 
 struct widths {
@@ -48,6 +50,7 @@ static json_t *entry_to_json(const struct entry *entry)
     json_t *object =
         entry->is_isolation ? entry_read(entry, &ignored) : json_from_result(&entry->result);
     json_object_del(object, entry->is_isolation ? "matrix" : "rows");
+    json_set_verdict(object, entry->outcome);
     json_object_set_new(object, "id", json_from_text(entry->id));
     json_object_set_new(object, "time", *entry->time ? json_from_text(entry->time) : json_null());
     if (!entry->is_isolation)
@@ -57,17 +60,19 @@ static json_t *entry_to_json(const struct entry *entry)
     return object;
 }
 
-static void print_start(const struct entry *entry, int width, bool passed)
+static void print_start(const struct entry *entry, int width, enum outcome outcome)
 {
     console_print(STDOUT_FILENO, STYLE_PLAIN, "%-*s  ", width, entry->id);
-    console_print(STDOUT_FILENO, passed ? STYLE_GOOD : STYLE_BAD, "%s", passed ? "PASS" : "FAIL");
+    terminal_outcome(STDOUT_FILENO, outcome);
+    console_print(STDOUT_FILENO, STYLE_PLAIN, "%*s",
+                  VERDICT_WIDTH - (int)strlen(outcome_label(outcome)), "");
 }
 
 static void print_isolation(const struct entry *entry, int width)
 {
     json_t *stored = entry_to_json(entry);
     char *outcome = describe_isolation(stored);
-    print_start(entry, width, entry->ok);
+    print_start(entry, width, entry->outcome);
     console_print(STDOUT_FILENO, STYLE_PLAIN, "  %s\n", outcome);
     free(outcome);
     json_decref(stored);
@@ -81,7 +86,7 @@ static void print_run(const struct entry *entry, struct widths widths)
     char *share = xformat("%s%s", figure_text(percent, 0).text, isnan(percent) ? "" : "%");
     char *hosts = result->hosts.count == 1 ? xstrdup(result->hosts.items[0])
                                            : xformat("%zu", result->hosts.count);
-    print_start(entry, widths.id, entry->ok);
+    print_start(entry, widths.id, entry->outcome);
     console_print(STDOUT_FILENO, STYLE_PLAIN, "  %-*s %-7s %5s %5d %9s %8s%s%s\n",
                   widths.collective, result_collective(result) ? result_collective(result) : "-",
                   backend_names[result->backend], hosts, result->ranks,
@@ -99,6 +104,7 @@ static bool print_soak(const struct entry *const *entries, size_t count, int wid
 {
     struct soak soak = {0};
     const struct entry **lasts = xcalloc(count, sizeof(*lasts));
+    AUTO_FREE enum outcome *outcomes = xcalloc(count, sizeof(*outcomes));
     size_t repeats = 0;
     for (size_t i = 0; i < count && entries[i]->series; i++) {
         if (entries[i]->was_interrupted)
@@ -108,12 +114,13 @@ static bool print_soak(const struct entry *const *entries, size_t count, int wid
         while (lasts[series] && strcmp(lasts[series]->series, entries[i]->series) != 0)
             series++;
         lasts[series] = entries[i];
+        outcomes[series] = outcome_worse(outcomes[series], entries[i]->outcome);
         repeats = position > repeats ? position : repeats;
     }
     json_t *all = repeats > MOST_REPEATS_LISTED ? soak_to_json(&soak) : NULL;
     for (size_t i = 0; i < json_array_size(all); i++) {
         char *outcome = describe_soak(json_array_get(all, i));
-        print_start(lasts[i], width, member_figure(json_array_get(all, i), "failed") == 0);
+        print_start(lasts[i], width, outcomes[i]);
         console_print(STDOUT_FILENO, STYLE_PLAIN, "  soak: %s\n", outcome);
         free(outcome);
     }
@@ -126,7 +133,8 @@ static bool print_soak(const struct entry *const *entries, size_t count, int wid
 static void print_entry(const struct entry *entry, struct widths widths)
 {
     if (entry->was_interrupted)
-        console_print(STDOUT_FILENO, STYLE_FAINT, "%-*s  interrupted\n", widths.id, entry->id);
+        console_print(STDOUT_FILENO, STYLE_FAINT, "%-*s  UNKNOWN  interrupted\n", widths.id,
+                      entry->id);
     else if (entry->is_isolation)
         print_isolation(entry, widths.id);
     else
@@ -142,9 +150,9 @@ static void print_entries(const struct entry *const *entries, size_t count, bool
         widths.collective =
             (int)fmax(widths.collective, collective ? (double)strlen(collective) : 0);
     }
-    console_print(STDOUT_FILENO, STYLE_FAINT, "%-*s  %4s  %-*s %-7s %5s %5s %9s %8s\n", widths.id,
-                  "id (UTC)", "", widths.collective, "collective", "backend", "hosts", "ranks",
-                  "peak GB/s", "expected");
+    console_print(STDOUT_FILENO, STYLE_FAINT, "%-*s  %7s  %-*s %-7s %5s %5s %9s %8s\n", widths.id,
+                  "id (UTC)", "verdict", widths.collective, "collective", "backend", "hosts",
+                  "ranks", "peak GB/s", "expected");
     for (size_t first = 0, end = 0; first < count; first = end) {
         while (end < count && strcmp(entries[end]->batch, entries[first]->batch) == 0)
             end++;

@@ -5,7 +5,6 @@
 #include "commands.h"
 #include "common/files.h"
 #include "common/untrusted.h"
-#include "exports.h"
 #include "job_reading.h"
 #include "log_file.h"
 #include "report/terminal.h"
@@ -121,27 +120,9 @@ static int import_log(struct invocation *invocation, const char *path, struct er
     return status;
 }
 
-/* The command's own error joins its findings only at the end, and an export must not look green. */
-static int write_exports(struct invocation *invocation, const struct error *bad_input,
-                         struct error *error)
-{
-    struct findings own = invocation->findings;
-    invocation->findings = (struct findings){0};
-    findings_merge(&invocation->findings, &own);
-    if (bad_input)
-        findings_add(&invocation->findings, SEVERITY_ERROR, "bad-input", NULL, "", "%s",
-                     bad_input->text);
-    int status = exports_write(invocation, error);
-    findings_release(&invocation->findings);
-    invocation->findings = own;
-    return status;
-}
-
 int command_import(struct invocation *invocation, struct error *error)
 {
     const struct string_list *paths = &invocation->options.operands;
-    if (exports_check(invocation, error) < 0)
-        return -1;
     /* A bad file does not hide the others. The last one's error is the command's. */
     int status = 0;
     for (size_t i = 0; i < paths->count; i++) {
@@ -155,8 +136,5 @@ int command_import(struct invocation *invocation, struct error *error)
     }
     for (size_t i = 0; i < invocation->results.count; i++)
         terminal_result(&invocation->results.items[i]);
-    if ((invocation->results.count || status == 0) &&
-        write_exports(invocation, status < 0 ? error : NULL, error) < 0)
-        return -1;
     return status;
 }

@@ -14,6 +14,7 @@
 #include "lab/lab.h"
 #include "report/console.h"
 #include "report/spool.h"
+#include "stored.h"
 
 enum {
     SPARE_DESCRIPTORS = 32
@@ -73,7 +74,7 @@ int invocation_open_locked(struct invocation *invocation, struct error *error)
     struct operation *operation = &invocation->operation;
     operation->holder = invocation->holder = describe_holder(invocation);
     if (operation->dry_run || state_lock(operation->state, operation->holder, error) == 0)
-        return 0;
+        return stored_begin(invocation, error);
     if (errno != EWOULDBLOCK)
         return -1;
     findings_add(&invocation->findings, SEVERITY_ERROR, "locked", NULL,

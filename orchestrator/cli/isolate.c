@@ -1,13 +1,10 @@
 #include "commands.h"
-#include "exports.h"
 #include "launch/isolation.h"
 #include "report/terminal.h"
 
 int command_isolate(struct invocation *invocation, struct error *error)
 {
-    int result = exports_check(invocation, error);
-    if (result == 0)
-        result = invocation_prepare_measuring(invocation, error);
+    int result = invocation_prepare_measuring(invocation, error);
     if (result || !fleet_usable_count(invocation->operation.fleet))
         return result;
     json_t *members = isolation_run(&invocation->operation, option(invocation, OPTION_ALL_PAIRS),
@@ -16,5 +13,5 @@ int command_isolate(struct invocation *invocation, struct error *error)
         return 0;
     terminal_isolation(members);
     json_object_update_new(invocation->extra, members);
-    return exports_write(invocation, error);
+    return 0;
 }

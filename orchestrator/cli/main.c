@@ -8,8 +8,8 @@
 #include "commands.h"
 #include "common/text.h"
 #include "early_signals.h"
+#include "exports.h"
 #include "report/console.h"
-#include "stored.h"
 
 static void prepare_process(void)
 {
@@ -51,6 +51,8 @@ static int run_command(struct invocation *invocation, struct error *error)
 {
     if (option(invocation, OPTION_JSON))
         early_signals_catch(invocation->options.command->name);
+    if (exports_check(invocation, error) < 0)
+        return -1;
     if (!invocation->options.cluster_file)
         return invocation->options.command->run(invocation, error);
     invocation->cluster = cluster_load(invocation->options.cluster_file, error);
@@ -73,6 +75,7 @@ static void release(struct invocation *invocation)
     for (size_t i = 0; i < invocation->results.count; i++)
         result_release(&invocation->results.items[i]);
     free(invocation->results.items);
+    history_release(&invocation->history);
     findings_release(&invocation->findings);
     json_decref(invocation->hosts);
     json_decref(invocation->extra);
@@ -92,6 +95,7 @@ int main(int argc, char **argv)
         .extra = json_object(),
     };
     invocation.results.command_line = invocation.command_line;
+    invocation.results.history = &invocation.history;
     struct error error;
     int result = options_parse(argc, argv, &invocation.options, &error);
     console_setup(option(&invocation, OPTION_QUIET)     ? VERBOSITY_QUIET
@@ -105,7 +109,6 @@ int main(int argc, char **argv)
     if (result == 0 && invocation.options.command)
         report_idle_options(&invocation);
     invocation_leave_hosts(&invocation);
-    stored_note_unmeasured(&invocation);
     early_signals_release();
     int status = invocation_report(&invocation, result < 0 ? &error : NULL);
     release(&invocation);

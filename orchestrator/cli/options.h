@@ -56,6 +56,13 @@ enum operands {
     OPERANDS_COMMAND, /* at least one; nothing after the first is an option of ours */
 };
 
+/* Where a command's last line, its verdict, goes. */
+enum verdict_line {
+    VERDICT_ON_STDOUT,
+    VERDICT_ON_STDERR,   /* its stdout is for other programs */
+    VERDICT_UNLESS_PASS, /* on stderr; it shows something, and judges nothing */
+};
+
 struct invocation;
 
 struct command {
@@ -67,6 +74,7 @@ struct command {
     const char *details; /* lines of at most 80 columns */
     /* Returns -1 for bad input, before any host is touched. Faults are findings instead. */
     int (*run)(struct invocation *invocation, struct error *error);
+    enum verdict_line verdict_line;
     uint64_t idle_options; /* common options that mean nothing to it */
 };
 

@@ -21,10 +21,10 @@ static void print_dossier(const struct dossier *dossier, const char *id)
         terminal_soak(json_object_get(about, "soak"));
     for (size_t i = 0; i < dossier->count && !json_object_get(about, "soak"); i++)
         terminal_result(&dossier->results[i]);
-    struct findings findings = {0};
+    AUTO(findings) findings = {0};
     json_to_findings(json_object_get(about, "findings"), &findings);
     terminal_findings(&findings);
-    findings_release(&findings);
+    terminal_verdict(STDOUT_FILENO, id, &dossier->verdict);
 }
 
 /* `ok` and `findings` are this command's own, so the stored ones go below `stored`. */
@@ -42,45 +42,11 @@ static void describe_dossier(const struct dossier *dossier, json_t *extra)
     json_object_set_new(extra, "stored", stored);
 }
 
-/* An export of the last command must not be green where that command measured nothing. */
-static void add_unmeasured(const struct history *history, json_t *about)
-{
-    struct findings findings = {0};
-    history_tell_unmeasured(history, SEVERITY_ERROR, &findings);
-    json_t *all = json_from_findings(&findings);
-    json_array_extend(all, json_object_get(about, "findings"));
-    json_object_update_new(about, json_pack("{s:b, s:o}", "ok", false, "findings", all));
-    findings_release(&findings);
-}
-
-static int report(struct invocation *invocation, const struct history *history,
-                  const struct entry *const *entries, size_t count, struct error *error)
-{
-    struct dossier dossier;
-    dossier_read(entries, count, &dossier, &invocation->findings);
-    bool prints_text = !option(invocation, OPTION_JSON) && !exports_are_wanted(invocation);
-    if (!invocation->options.operands.count && history_is_stale(history, false)) {
-        add_unmeasured(history, dossier.about);
-        if (!prints_text)
-            history_tell_unmeasured(history, SEVERITY_WARNING, &invocation->findings);
-    }
-    if (option(invocation, OPTION_JSON))
-        describe_dossier(&dossier, invocation->extra);
-    else if (prints_text)
-        print_dossier(&dossier, entries[count - 1]->id);
-    int result = exports_write_dossier(invocation, &dossier, error);
-    dossier_release(&dossier);
-    return result;
-}
-
 /* A soak goes by the id of its last repeat, as in `history`. Any other id is that result alone. */
-static size_t choose(struct invocation *invocation, const struct history *history,
-                     const struct entry **entries, struct error *error)
+static size_t choose_by_id(const struct history *history, const char *id,
+                           const struct entry **entries, struct error *error)
 {
-    const struct string_list *ids = &invocation->options.operands;
-    if (!ids->count)
-        return stored_last_batch(invocation, history, false, entries, error);
-    const struct entry *entry = history_find(history, ids->items[0], error);
+    const struct entry *entry = history_find(history, id, error);
     size_t members = entry && entry->series ? history_batch(history, entry, entries) : 0;
     size_t repeats = 0;
     for (size_t i = 0; i < members; i++)
@@ -92,18 +58,51 @@ static size_t choose(struct invocation *invocation, const struct history *histor
     return entry != NULL;
 }
 
+/* Where that command stored nothing, no older result takes its place. */
+static size_t read_last_command(struct invocation *invocation, const struct history *history,
+                                const struct entry **entries, struct dossier *dossier)
+{
+    AUTO(findings) ending = {0};
+    json_t *about = json_pack("{s:o}", "cluster", json_from_text(invocation->cluster->name));
+    const struct entry *last = history_last_command(history, false, &ending, about);
+    size_t count = last ? history_batch(history, last, entries) : 0;
+    history_warn(history, &invocation->findings);
+    if (count || ending.count) {
+        dossier_read(entries, count, &ending, dossier, &invocation->findings);
+        json_object_update_missing(dossier->about, about);
+        dossier_add_earlier(dossier, history, invocation->cluster);
+    }
+    json_decref(about);
+    return count;
+}
+
 int command_report(struct invocation *invocation, struct error *error)
 {
-    if (invocation->options.operands.count > 1)
+    const struct string_list *ids = &invocation->options.operands;
+    if (ids->count > 1)
         return error_set(error, "report takes one id at most");
-    if (exports_check(invocation, error) < 0)
+    AUTO(history) history = {0};
+    if (stored_load(invocation, &history, error) < 0)
         return -1;
-    struct history history;
-    int result = stored_load(invocation, &history, error);
-    const struct entry **entries = xcalloc(history.count + 1, sizeof(*entries));
-    size_t count = result == 0 ? choose(invocation, &history, entries, error) : 0;
-    result = count ? report(invocation, &history, entries, count, error) : -1;
-    free(entries);
-    history_release(&history);
-    return result;
+    AUTO_FREE const struct entry **entries = xcalloc(history.count + 1, sizeof(*entries));
+    AUTO(dossier) dossier = {0};
+    size_t count = ids->count ? choose_by_id(&history, ids->items[0], entries, error)
+                              : read_last_command(invocation, &history, entries, &dossier);
+    if (ids->count && !count)
+        return -1;
+    if (ids->count)
+        dossier_read(entries, count, &(struct findings){0}, &dossier, &invocation->findings);
+    if (!dossier.about)
+        return stored_lacks_runs(invocation, error);
+
+    const char *id = count ? entries[count - 1]->id : "the last command";
+    if (option(invocation, OPTION_JSON))
+        describe_dossier(&dossier, invocation->extra);
+    else if (!invocation->has_exports)
+        print_dossier(&dossier, id);
+    if (exports_write_dossier(invocation, &dossier, error) < 0)
+        return -1;
+    if (invocation->has_exports && !option(invocation, OPTION_QUIET))
+        terminal_verdict(STDERR_FILENO, id, &dossier.verdict);
+    return 0;
 }

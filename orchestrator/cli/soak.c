@@ -48,7 +48,7 @@ static void note_result(const struct progress *progress, const struct result *re
                      ? VERBOSITY_NORMAL
                      : VERBOSITY_VERBOSE,
                  "repeat %-5" PRIu64 " %ld:%02ld:%02ld %s %s: %s", progress->round, seconds / 3600,
-                 seconds / 60 % 60, seconds % 60, result->passed ? "PASS" : "FAIL", result->id,
+                 seconds / 60 % 60, seconds % 60, outcome_label(result_outcome(result)), result->id,
                  outcome);
     free(outcome);
 }
@@ -70,7 +70,8 @@ static void repeat_run(struct progress *progress, const struct run *run)
 {
     struct invocation *invocation = progress->invocation;
     struct results *kept = &invocation->results;
-    struct results fresh = {.command_line = kept->command_line, .is_brief = true};
+    struct results fresh = {
+        .command_line = kept->command_line, .history = kept->history, .is_brief = true};
     size_t known = invocation->findings.count;
     measure_run(&invocation->operation, run, &fresh);
     bool is_routine = progress->round > 1 && invocation->findings.count == known;

@@ -1,5 +1,8 @@
 #include "stored.h"
 
+#include "analysis/members.h"
+#include "report/baseline.h"
+
 int stored_load(const struct invocation *invocation, struct history *history, struct error *error)
 {
     *history = (struct history){0};
@@ -10,32 +13,49 @@ int stored_load(const struct invocation *invocation, struct history *history, st
     return result;
 }
 
-size_t stored_last_batch(struct invocation *invocation, const struct history *history,
-                         bool runs_only, const struct entry **members, struct error *error)
+int stored_lacks_runs(const struct invocation *invocation, struct error *error)
 {
-    history_warn(history, &invocation->findings);
-    const struct entry *last = history_last(history, runs_only);
-    if (last)
-        return history_batch(history, last, members);
-    error_format(error, "cluster %s has no stored run; `deploy` or `run` makes one",
-                 invocation->cluster->name);
-    return 0;
+    return error_set(error, "cluster %s has no stored run; `deploy` or `run` makes one",
+                     invocation->cluster->name);
 }
 
-static bool was_to_do_runs(const struct invocation *invocation)
+static bool isolates(const struct invocation *invocation)
+{
+    return invocation->options.command->run == command_isolate;
+}
+
+static bool measures(const struct invocation *invocation)
 {
     const struct command *command = invocation->options.command;
-    return command->run == command_run ||
+    return command->run == command_run || isolates(invocation) ||
            (command->run == command_deploy && !option(invocation, OPTION_NO_RUN) &&
             !option(invocation, OPTION_DRY_RUN));
 }
 
-void stored_note_unmeasured(struct invocation *invocation)
+const char *stored_first_id(const struct invocation *invocation)
+{
+    if (isolates(invocation))
+        return json_string_value(json_object_get(invocation->extra, "id"));
+    return invocation->results.count ? invocation->results.items[0].id : NULL;
+}
+
+int stored_begin(struct invocation *invocation, struct error *error)
 {
     const struct state *state = invocation->operation.state;
-    struct error error;
-    if (state && was_to_do_runs(invocation) && !invocation->results.count &&
-        findings_have_error(&invocation->findings) &&
-        history_note_unmeasured(state, invocation->command_line, &invocation->findings, &error) < 0)
-        state_report_unwritable(&invocation->findings, SEVERITY_WARNING, error.text);
+    if (!measures(invocation))
+        return 0;
+    /* On a full disk the record is left empty, which serves as well. */
+    history_record_command(state, isolates(invocation), invocation->command_line, NULL, NULL,
+                           error);
+    return baselines_exist(state) ? history_load(state, &invocation->history, error) : 0;
+}
+
+int stored_end(const struct invocation *invocation, const struct findings *findings,
+               struct error *error)
+{
+    const struct state *state = invocation->operation.state;
+    if (!state || !measures(invocation))
+        return 0;
+    return history_record_command(state, isolates(invocation), invocation->command_line, findings,
+                                  stored_first_id(invocation), error);
 }

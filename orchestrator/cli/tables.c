@@ -17,7 +17,7 @@ const struct option_entry option_table[OPTION_COUNT] = {
     [OPTION_NO_RUN] = {"no-run", 0, NULL, "stop before the runs"},
     [OPTION_DRY_RUN] = {"dry-run", 0, NULL, "print what would change, and change nothing"},
     [OPTION_VERIFY] = {"verify", 0, NULL, "hash every file again"},
-    [OPTION_FORCE] = {"force", 0, NULL, "go on past failed checks"},
+    [OPTION_FORCE] = {"force", 0, NULL, "go on past failed checks and running jobs"},
     [OPTION_PRINT] = {"print", 0, NULL, "print an mpirun line to use by hand on the first host"},
     [OPTION_STREAM] = {"stream", 0, NULL, "print lines as they come, behind their host's name"},
     [OPTION_TIMEOUT] = {"timeout", 0, "TIME", "end it after this long: 30s, 5m, 1h"},
@@ -41,7 +41,7 @@ const struct command command_table[] = {
     {
         .name = "deploy",
         .operand_names = "",
-        .options = WITH(NO_RUN) | WITH(DRY_RUN) | WITH(VERIFY) | WITH(FORCE),
+        .options = WITH(NO_RUN) | WITH(DRY_RUN) | WITH(VERIFY) | WITH(FORCE) | EXPORTS,
         .summary = "set up the hosts, test a launch, then do every run",
         .details =
             "It installs keys, artifacts, Open MPI, NCCL and the environment, changes only\n"
@@ -53,7 +53,7 @@ const struct command command_table[] = {
         .name = "run",
         .operands = OPERANDS_NAMES,
         .operand_names = "[NAME...]",
-        .options = WITH(FORCE) | WITH(REPEAT) | WITH(DURATION),
+        .options = WITH(FORCE) | WITH(REPEAT) | WITH(DURATION) | EXPORTS,
         .summary = "do the runs alone",
         .details =
             "It does the named [run] sections, or all, and stores the results. It updates the\n"
@@ -69,6 +69,7 @@ const struct command command_table[] = {
         .details = "The arguments arrive unchanged, with no shell between, and the ranks' output\n"
                    "passes through. By default there is no time limit.",
         .run = command_launch,
+        .verdict_line = VERDICT_ON_STDERR,
     },
     {
         .name = "exec",
@@ -80,6 +81,7 @@ const struct command command_table[] = {
             "It runs /bin/sh in each host's home and environment, and needs no deploy. When\n"
             "the command ends, so does all that it started.",
         .run = command_exec,
+        .verdict_line = VERDICT_ON_STDERR,
     },
     {
         .name = "check",
@@ -97,15 +99,16 @@ const struct command command_table[] = {
         .details = "What the hosts share is said once, and ! marks those that differ. It needs no\n"
                    "deploy.",
         .run = command_info,
+        .verdict_line = VERDICT_UNLESS_PASS,
     },
     {
         .name = "isolate",
         .operand_names = "",
-        .options = WITH(ALL_PAIRS) | WITH(FORCE) | WITH(HTML),
+        .options = WITH(ALL_PAIRS) | WITH(FORCE) | EXPORTS,
         .summary = "name the slow or broken hosts, NICs and links",
         .details =
             "It measures many pairs of hosts at once, and tries the slow ones again with good\n"
-            "partners. The exit status is 1 if it names a suspect.",
+            "partners. The exit status is 1 if it names a suspect, and 3 if it cannot tell.",
         .run = command_isolate,
     },
     {
@@ -117,6 +120,7 @@ const struct command command_table[] = {
         .details = "It tunes the named run, or the first that may use NCCL. The exit status is 0\n"
                    "with or without a win.",
         .run = command_tune,
+        .verdict_line = VERDICT_ON_STDERR,
     },
     {
         .name = "history",
@@ -126,6 +130,7 @@ const struct command command_table[] = {
         .details = "It lists those of the named runs, or all, oldest first. Each has an id for\n"
                    "compare and report.",
         .run = command_history,
+        .verdict_line = VERDICT_UNLESS_PASS,
         .idle_options = NO_HOSTS,
     },
     {
@@ -133,11 +138,11 @@ const struct command command_table[] = {
         .operands = OPERANDS_NAMES,
         .operand_names = "[A [B]]",
         .options = WITH(SET_BASELINE) | WITH(CLEAR_BASELINE),
-        .summary = "hold a result against an earlier one, size by size",
+        .summary = "compare a result with an earlier one, size by size",
         .details =
-            "Without arguments it holds the last command's runs against their baselines: the\n"
-            "marked one, or else the latest earlier pass. A and B are ids or runs' names. A\n"
-            "loss beyond the noise makes the exit status 1.",
+            "Without arguments it compares the last command's runs with their baselines: the\n"
+            "marked one, or else the last healthy one. A and B are ids or runs' names. A\n"
+            "loss beyond the noise makes the exit status 1, and a doubt 3.",
         .run = command_compare,
         .idle_options = NO_HOSTS,
     },
@@ -150,6 +155,7 @@ const struct command command_table[] = {
         .details = "ID may also be the start of an id, or a run's name. The exit status is 0\n"
                    "whatever the stored verdict. A FILE of - is standard output.",
         .run = command_report,
+        .verdict_line = VERDICT_UNLESS_PASS,
         .idle_options = NO_HOSTS,
     },
     {
@@ -158,12 +164,13 @@ const struct command command_table[] = {
         .summary = "print the cluster as understood; contacts nobody",
         .details = "It lists each host with its login and its variables, unexpanded.",
         .run = command_show,
+        .verdict_line = VERDICT_UNLESS_PASS,
         .idle_options = WITH(ASK_PASS),
     },
     {
         .name = "destroy",
         .operand_names = "",
-        .options = WITH(DRY_RUN),
+        .options = WITH(DRY_RUN) | WITH(FORCE),
         .summary = "remove all that deploy put on the hosts; results stay",
         .details = "It also visits the hosts that the file named earlier, unless --limit or\n"
                    "--exclude is given.",
@@ -178,6 +185,7 @@ const struct command command_table[] = {
             "HOSTS is a list such as 'ubuntu@gpu[01-16]', @FILE for a hostfile, or slurm for\n"
             "the current allocation. It leaves no file anywhere.",
         .run = command_init,
+        .verdict_line = VERDICT_UNLESS_PASS,
     },
     {
         .name = "import",

@@ -2,6 +2,7 @@
 
 #include <stdlib.h>
 
+#include "analysis/command_verdict.h"
 #include "common/units.h"
 #include "private.h"
 #include "report/console.h"
@@ -86,7 +87,8 @@ size_t preflight_check_hosts(struct operation *operation, bool with_network_test
     size_t connections = with_network_test ? network_test(operation) : 0;
     preflight_apply(operation, check_hosts);
     preflight_apply(operation, check_rdma);
-    char *tally = preflight_tally(operation->findings);
+    struct verdict so_far = verdict_of(operation->findings, NULL, 0);
+    char *tally = verdict_tally(&so_far);
     console_phase_end("networks, settings and systems: %s", tally);
     free(tally);
     return connections;
@@ -100,20 +102,4 @@ void preflight_check_software(struct operation *operation)
     /* Too long to be stored with every result. */
     for (size_t i = 0; i < fleet_size(operation->fleet); i++)
         fact_forget(&fleet_node(operation->fleet, i)->facts, "nccl/variables");
-}
-
-char *preflight_tally(const struct findings *findings)
-{
-    struct buffer text = {0};
-    for (enum severity severity = SEVERITY_ERROR; severity < SEVERITY_NOTE; severity++) {
-        size_t count = 0;
-        for (size_t i = 0; i < findings->count; i++)
-            count += findings->items[i].severity == severity;
-        if (count)
-            buffer_printf(&text, "%s%zu %s%s", text.size ? ", " : "", count,
-                          severity_name(severity), plural(count));
-    }
-    if (!text.size)
-        buffer_append_text(&text, "no fault found");
-    return buffer_take(&text);
 }

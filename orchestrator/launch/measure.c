@@ -4,6 +4,7 @@
 
 #include "analysis/expectation.h"
 #include "measurement.h"
+#include "report/baseline.h"
 #include "report/console.h"
 #include "report/terminal.h"
 #include "store.h"
@@ -33,8 +34,9 @@ static void measure_on(struct operation *operation, const struct run *run, struc
     measurement_execute(operation, &measurement, backend);
     console_phase_cancel();
     hold_against_hardware(operation, &measurement);
-    if (!results->is_brief)
-        terminal_summary(&measurement.result);
+    struct result *result = &measurement.result;
+    result->passed &= !findings_have_error(&measurement.findings);
+    baseline_check_result(results->history, result, &measurement.findings);
 
     /* A lost host or a signal is the command's finding, which the stored run needs too. */
     struct findings stored = {0};
@@ -42,6 +44,11 @@ static void measure_on(struct operation *operation, const struct run *run, struc
         if (!node_is_usable(nodes[i]) && !stored.count)
             findings_merge(&stored, operation->findings);
     findings_merge(&stored, &measurement.findings);
+    result->was_cut_short =
+        !result->complete &&
+        (fleet_signal(operation->fleet) || verdict_of(&stored, NULL, 0).outcome > OUTCOME_FAIL);
+    if (!results->is_brief)
+        terminal_summary(result);
     if (store_result(operation, &measurement.job, &measurement.result, &stored,
                      results->command_line) &&
         !results->is_brief)

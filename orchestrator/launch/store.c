@@ -17,9 +17,10 @@ enum {
 
 /* What the results of one command share. A process does one command. */
 static struct {
-    json_t *id;          /* of the first result */
-    json_t *checks;      /* the findings from before the runs */
-    json_t *facts_paths; /* by digest */
+    json_t *id;           /* of the first result */
+    json_t *checks;       /* the findings from before the runs */
+    enum outcome outcome; /* of those */
+    json_t *facts_paths;  /* by digest */
 } batch;
 
 static bool succeeded(const struct operation *operation, int status, const struct error *error)
@@ -84,6 +85,7 @@ static void begin_batch(const struct operation *operation, const struct result *
 {
     batch.id = json_from_text(first->id);
     batch.checks = json_without_secrets(json_from_findings(operation->findings));
+    batch.outcome = verdict_of(operation->findings, NULL, 0).outcome;
     batch.facts_paths = json_object();
 }
 
@@ -108,14 +110,16 @@ static int store_facts(const struct operation *operation, const struct job *job,
 }
 
 static json_t *envelope(const struct operation *operation, const char *command_line,
-                        bool is_complete, bool is_ok, const struct findings *findings)
+                        bool is_complete, enum outcome outcome, const struct findings *findings)
 {
-    json_t *object = json_pack("{s:i, s:s, s:o, s:o, s:o, s:b, s:o}", "format", JSON_FORMAT,
-                               "version", PROJECT_VERSION, "time", json_time_now(), "cluster",
+    json_t *object = json_pack("{s:i, s:s, s:o, s:o, s:o, s:o}", "format", JSON_FORMAT, "version",
+                               PROJECT_VERSION, "time", json_time_now(), "cluster",
                                json_from_text(operation->cluster->name), "command_line",
-                               json_masked_text("", command_line), "ok", is_ok, "findings",
+                               json_masked_text("", command_line), "findings",
                                json_without_secrets(json_from_findings(findings)));
-    if (fleet_signal(operation->fleet) && !is_complete)
+    bool was_interrupted = fleet_signal(operation->fleet) && !is_complete;
+    json_set_verdict(object, was_interrupted ? OUTCOME_INTERRUPTED : outcome);
+    if (was_interrupted)
         json_object_set_new(object, "interrupted", json_true());
     return object;
 }
@@ -138,7 +142,8 @@ bool store_result(const struct operation *operation, const struct job *job,
 {
     if (!batch.id)
         begin_batch(operation, result);
-    json_t *stored = envelope(operation, command_line, result->complete, result->passed, findings);
+    enum outcome outcome = outcome_worse(batch.outcome, verdict_of(findings, result, 1).outcome);
+    json_t *stored = envelope(operation, command_line, result->complete, outcome, findings);
     json_object_update_new(stored, json_pack("{s:O, s:O, s:[o]}", "batch", batch.id, "checks",
                                              batch.checks, "runs", json_from_result(result)));
     struct error error;
@@ -152,8 +157,8 @@ bool store_result(const struct operation *operation, const struct job *job,
 bool store_isolation(const struct operation *operation, const struct job *job, json_t *members,
                      bool is_complete, const char *command_line)
 {
-    bool is_ok = is_complete && !findings_have_error(operation->findings);
-    json_t *stored = envelope(operation, command_line, is_complete, is_ok, operation->findings);
+    enum outcome outcome = verdict_of(operation->findings, NULL, 0).outcome;
+    json_t *stored = envelope(operation, command_line, is_complete, outcome, operation->findings);
     json_object_update(stored, members);
     struct error error;
     int status = store_with_facts(operation, job, "isolation.json", stored, &error);

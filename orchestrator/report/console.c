@@ -42,6 +42,11 @@ void console_reserve_stdout(void)
     console.stdout_is_reserved = true;
 }
 
+bool console_stdout_is_reserved(void)
+{
+    return console.stdout_is_reserved;
+}
+
 static void erase_line(void)
 {
     if (console.line_is_drawn)

@@ -9,6 +9,12 @@
 #include "matrix.h"
 #include "report/export.h"
 
+#define RUN_COLUMNS                                                                                \
+    "id,name,collective,datatype,op,backend,hosts,ranks,passed,bytes,variant,"                     \
+    "time_us,algbw,busbw,wrong,in_place_time_us,in_place_algbw,in_place_busbw,in_place_wrong,"     \
+    "expected_busbw\r\n"
+#define PAIR_COLUMNS "host,peer,backend,busbw\r\n"
+
 static void put_texts(struct buffer *out, const char *const *texts, size_t count)
 {
     for (size_t i = 0; i < count; i++) {
@@ -77,7 +83,7 @@ static void put_matrix(struct buffer *out, const json_t *isolation)
 {
     struct matrix matrix = matrix_read(isolation);
     const char *backend = member_text(json_object_get(isolation, "matrix"), "backend");
-    buffer_append_text(out, "host,peer,backend,busbw\r\n");
+    buffer_append_text(out, PAIR_COLUMNS);
     for (size_t from = 0; from < matrix.hosts.count; from++) {
         for (size_t to = 0; to < matrix.hosts.count; to++) {
             const char *texts[] = {matrix.hosts.items[from], matrix.hosts.items[to], backend};
@@ -91,16 +97,15 @@ static void put_matrix(struct buffer *out, const json_t *isolation)
     matrix_release(&matrix);
 }
 
-void export_csv(const struct dossier *dossier, struct buffer *out)
+static void write_csv(const struct dossier *dossier, struct buffer *out)
 {
     if (json_object_get(dossier->about, "suspects")) {
         put_matrix(out, dossier->about);
         return;
     }
-    buffer_append_text(out,
-                       "id,name,collective,datatype,op,backend,hosts,ranks,passed,bytes,variant,"
-                       "time_us,algbw,busbw,wrong,in_place_time_us,in_place_algbw,"
-                       "in_place_busbw,in_place_wrong,expected_busbw\r\n");
+    buffer_append_text(out, RUN_COLUMNS);
     for (size_t i = 0; i < dossier->count; i++)
         put_result(out, &dossier->results[i]);
 }
+
+const struct export_format export_csv = {write_csv, {RUN_COLUMNS, PAIR_COLUMNS}};

@@ -1,6 +1,7 @@
 /* From the stored results of one command to all that a report shows. */
 #include <stdlib.h>
 #include <string.h>
+#include <strings.h>
 
 #include "analysis/soak.h"
 #include "common/files.h"
@@ -70,9 +71,10 @@ static void add_commands(json_t *about, const struct entry *entry)
 }
 
 /* Equal findings become one, and of a soak's many the first are kept. */
-static void add_findings(json_t *about, json_t *all)
+static void add_findings(struct dossier *dossier, json_t *all)
 {
-    struct findings findings = {0};
+    json_t *about = dossier->about;
+    AUTO(findings) findings = {0};
     size_t i;
     json_t *array;
     json_array_foreach (all, i, array) {
@@ -82,7 +84,19 @@ static void add_findings(json_t *about, json_t *all)
             soak_thin_findings(&findings, known);
     }
     json_object_set_new(about, "findings", json_from_findings(&findings));
-    findings_release(&findings);
+    enum outcome of_entries = dossier->verdict.outcome;
+    dossier->verdict = verdict_of(&findings, NULL, 0);
+    dossier->verdict.outcome = outcome_worse(dossier->verdict.outcome, of_entries);
+    json_set_verdict(about, dossier->verdict.outcome);
+}
+
+static void take_judgement(struct result *result, const struct result *judged)
+{
+    result->passed = judged->passed;
+    result->was_cut_short = judged->was_cut_short;
+    result->has_regressed = judged->has_regressed;
+    free(result->compared_with);
+    result->compared_with = xstrdup_optional(judged->compared_with);
 }
 
 static void add_soak(json_t *about, const struct entry *const *entries, size_t count)
@@ -95,19 +109,19 @@ static void add_soak(json_t *about, const struct entry *const *entries, size_t c
     soak_release(&soak);
 }
 
-void dossier_read(const struct entry *const *entries, size_t count, struct dossier *dossier,
-                  struct findings *findings)
+void dossier_read(const struct entry *const *entries, size_t count, const struct findings *more,
+                  struct dossier *dossier, struct findings *warnings)
 {
     static const char *const shared[] = {"cluster", "version", "command_line"};
-    struct result *results = xcalloc(count, sizeof(*results));
+    struct result *results = xcalloc(count + 1, sizeof(*results));
     json_t *about = json_object();
     json_t *all_findings = json_array();
-    *dossier = (struct dossier){about, results, 0};
-    bool is_ok = true;
+    *dossier = (struct dossier){.about = about, .results = results};
     for (size_t i = 0; i < count; i++) {
         struct error error;
         json_t *stored = entry_read(entries[i], &error);
-        is_ok &= entries[i]->ok;
+        dossier->verdict.outcome = outcome_worse(dossier->verdict.outcome, entries[i]->outcome);
+        json_array_append_new(all_findings, json_from_findings(&entries[i]->regression));
         json_array_append(all_findings, json_object_get(stored, "findings"));
         if (i + 1 == count)
             json_array_append(all_findings, json_object_get(stored, "checks"));
@@ -117,17 +131,17 @@ void dossier_read(const struct entry *const *entries, size_t count, struct dossi
             json_object_update(about, stored);
             member_ensure(about, "suspects", json_array);
         } else if (entry_result(entries[i], stored, &results[dossier->count], &error) == 0) {
-            dossier->count++;
+            take_judgement(&results[dossier->count++], &entries[i]->result);
         } else {
             result_release(&results[dossier->count]);
-            entry_warn(entries[i], error.text, findings);
+            entry_warn(entries[i], error.text, warnings);
         }
+        json_object_set_new(about, "time", json_from_text(entries[i]->time));
         json_decref(stored);
     }
-    json_object_set_new(about, "ok", json_boolean(is_ok));
-    json_object_set_new(about, "time", json_from_text(entries[count - 1]->time));
+    json_array_append_new(all_findings, json_without_secrets(json_from_findings(more)));
     add_soak(about, entries, count);
-    add_findings(about, all_findings);
+    add_findings(dossier, all_findings);
     json_decref(all_findings);
 
     json_t *seen = json_object(); /* repeats have the facts and the command of the first */
@@ -136,10 +150,31 @@ void dossier_read(const struct entry *const *entries, size_t count, struct dossi
         if (json_object_get(seen, series))
             continue;
         json_object_set_new_nocheck(seen, series, json_true());
-        add_facts(about, entries[i], findings);
+        add_facts(about, entries[i], warnings);
         add_commands(about, entries[i]);
     }
     json_decref(seen);
+}
+
+void dossier_add_earlier(struct dossier *dossier, const struct history *history,
+                         const struct cluster *cluster)
+{
+    for (size_t run = 0; run < cluster->run_count; run++) {
+        const char *name = cluster->runs[run].name;
+        bool is_there = false;
+        for (size_t i = 0; i < dossier->count; i++)
+            is_there |= strcasecmp(dossier->results[i].name, name) == 0;
+        const char *batch = NULL;
+        for (size_t i = history->count; !is_there && i-- > 0;) {
+            const struct entry *entry = &history->entries[i];
+            if (!entry->series || entry->was_interrupted || !entry_is_named(entry, name))
+                continue;
+            batch = batch ? batch : entry->batch;
+            if (strcmp(entry->batch, batch) == 0)
+                *APPEND(dossier->earlier, dossier->earlier_count) =
+                    (struct earlier_result){&entry->result, entry->time};
+        }
+    }
 }
 
 void dossier_release(struct dossier *dossier)
@@ -147,5 +182,6 @@ void dossier_release(struct dossier *dossier)
     for (size_t i = 0; i < dossier->count; i++)
         result_release(&dossier->results[i]);
     free(dossier->results);
+    free(dossier->earlier);
     json_decref(dossier->about);
 }

@@ -10,16 +10,15 @@
 #include "analysis/soak.h"
 #include "common/files.h"
 #include "history_private.h"
+#include "report/baseline.h"
 #include "report/json.h"
 #include "report/wording.h"
-
-#define UNMEASURED_FILE "unmeasured.json"
 
 enum {
     MAX_FILE_BYTES = 1 << 29
 };
 
-static json_t *read_versioned(const char *folder, const char *name, struct error *error)
+json_t *read_versioned(const char *folder, const char *name, struct error *error)
 {
     char *path = xformat("%s/%s", folder, name);
     struct buffer text = {0};
@@ -90,6 +89,23 @@ static char *time_of(const json_t *stored, const char *id)
     return xstrdup(text);
 }
 
+/* Results from before `verdict` was stored have only `ok` and their findings, so those decide. */
+static enum outcome outcome_of(json_t *stored, struct entry *entry)
+{
+    AUTO(findings) findings = {0};
+    json_to_findings(json_object_get(stored, "checks"), &findings);
+    json_to_findings(json_object_get(stored, "findings"), &findings);
+    enum outcome outcome =
+        entry->was_interrupted ? OUTCOME_INTERRUPTED : verdict_of(&findings, NULL, 0).outcome;
+    if (!entry->is_isolation) {
+        entry->result.was_cut_short |= !entry->result.complete && outcome > OUTCOME_FAIL;
+        return outcome_worse(outcome, result_outcome(&entry->result));
+    }
+    if (isolation_is_unclear(stored))
+        return outcome_worse(outcome, OUTCOME_INCONCLUSIVE);
+    return outcome || json_is_true(json_object_get(stored, "ok")) ? outcome : OUTCOME_FAIL;
+}
+
 static void load_entry(struct entry *entry)
 {
     struct error error;
@@ -97,7 +113,6 @@ static void load_entry(struct entry *entry)
     entry->time = time_of(stored, entry->id);
     entry->batch =
         xstrdup(*member_text(stored, "batch") ? member_text(stored, "batch") : entry->id);
-    entry->ok = json_is_true(json_object_get(stored, "ok")) && !isolation_is_unclear(stored);
     entry->was_interrupted = json_is_true(json_object_get(stored, "interrupted"));
     if (!stored ||
         (!entry->is_isolation && entry_result(entry, stored, &entry->result, &error) < 0)) {
@@ -105,10 +120,10 @@ static void load_entry(struct entry *entry)
     } else if (!entry->is_isolation) {
         char *mark = xformat("%s/" BASELINE_FILE, entry->folder);
         entry->is_baseline = access(mark, F_OK) == 0;
-        entry->ok = entry->result.passed;
         entry->series = series_key(&entry->result);
         free(mark);
     }
+    entry->outcome = outcome_of(stored, entry);
     drop_process_times(&entry->result);
     json_decref(stored);
 }
@@ -141,14 +156,6 @@ static int compare_oldest_first(const void *left, const void *right)
     return order ? order : strverscmp(first->id, second->id);
 }
 
-static void load_unmeasured(const struct state *state, struct history *history)
-{
-    struct error ignored;
-    char *folder = state_path(state, ".");
-    history->unmeasured = read_versioned(folder, UNMEASURED_FILE, &ignored);
-    free(folder);
-}
-
 int history_load(const struct state *state, struct history *history, struct error *error)
 {
     *history = (struct history){0};
@@ -156,39 +163,9 @@ int history_load(const struct state *state, struct history *history, struct erro
         return -1;
     if (history->count)
         qsort(history->entries, history->count, sizeof(*history->entries), compare_oldest_first);
-    load_unmeasured(state, history);
+    last_commands_load(state, history);
+    baseline_check_last(history);
     return 0;
-}
-
-int history_note_unmeasured(const struct state *state, const char *command_line,
-                            const struct findings *findings, struct error *error)
-{
-    char *path = state_path(state, UNMEASURED_FILE);
-    json_t *note = json_without_secrets(json_pack(
-        "{s:i, s:o, s:o, s:o}", "format", JSON_FORMAT, "time", json_time_now(), "command_line",
-        json_from_text(command_line), "findings", json_from_findings(findings)));
-    int status = json_store(path, note, error);
-    json_decref(note);
-    free(path);
-    return status;
-}
-
-bool history_is_stale(const struct history *history, bool runs_only)
-{
-    const struct entry *last = history_last(history, runs_only);
-    return last && strcmp(member_text(history->unmeasured, "time"), last->time) > 0;
-}
-
-void history_tell_unmeasured(const struct history *history, enum severity severity,
-                             struct findings *findings)
-{
-    findings_add(
-        findings, severity, "run-skipped", NULL, "mend what stopped it, and run it again",
-        "these results are not the last word: at %s UTC, `%s` failed before it measured anything",
-        moment_text(member_text(history->unmeasured, "time")).text,
-        member_text(history->unmeasured, "command_line"));
-    if (severity == SEVERITY_ERROR)
-        json_to_findings(json_object_get(history->unmeasured, "findings"), findings);
 }
 
 void entry_warn(const struct entry *entry, const char *trouble, struct findings *findings)
@@ -215,8 +192,10 @@ void history_release(struct history *history)
         free(entry->trouble);
         free(entry->series);
         result_release(&entry->result);
+        findings_release(&entry->regression);
     }
     free(history->entries);
-    json_decref(history->unmeasured);
+    for (size_t i = 0; i < COUNT_OF(history->last_commands); i++)
+        json_decref(history->last_commands[i]);
     *history = (struct history){0};
 }

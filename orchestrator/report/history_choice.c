@@ -1,9 +1,8 @@
-/* Which stored result is meant: by name, as the last, or as the baseline. */
+/* Which stored result is meant: by id, by name, or as the last. */
 #include <stdlib.h>
 #include <string.h>
 #include <strings.h>
 
-#include "analysis/comparison.h"
 #include "common/files.h"
 #include "common/text.h"
 #include "history_private.h"
@@ -75,60 +74,4 @@ size_t history_batch(const struct history *history, const struct entry *entry,
             members[count++] = other;
     }
     return count;
-}
-
-/* The hosts may differ, since one may have been replaced; but a host alone is its own measure. */
-static bool is_alike(const struct entry *one, const struct entry *other)
-{
-    return one->series && strcmp(one->result.name, other->result.name) == 0 &&
-           !comparison_obstacle(&one->result, &other->result) &&
-           (strcmp(one->series, other->series) == 0 ||
-            (one->result.hosts.count > 1 && other->result.hosts.count > 1));
-}
-
-/* Higher is better: marked; else on the same hosts, else on as many; then from another command. */
-static int fitness(const struct entry *candidate, const struct entry *entry)
-{
-    if (candidate == entry || !is_alike(candidate, entry))
-        return 0;
-    if (candidate->is_baseline)
-        return 5;
-    if (candidate > entry || !candidate->ok || candidate->result.ranks != entry->result.ranks)
-        return 0;
-    return 1 + 2 * (strcmp(candidate->batch, entry->batch) != 0) +
-           (strcmp(candidate->series, entry->series) == 0);
-}
-
-const struct entry *history_baseline(const struct history *history, const struct entry *entry)
-{
-    const struct entry *best = NULL;
-    int best_fitness = 0;
-    for (size_t i = history->count; i-- > 0;) {
-        int its_fitness = fitness(&history->entries[i], entry);
-        if (its_fitness > best_fitness) {
-            best_fitness = its_fitness;
-            best = &history->entries[i];
-        }
-    }
-    return best;
-}
-
-static int set_mark(const struct entry *entry, bool is_baseline, struct error *error)
-{
-    char *mark = xformat("%s/" BASELINE_FILE, entry->folder);
-    int status = is_baseline ? file_replace(mark, "", 0, 0600, error) : tree_remove(mark, error);
-    free(mark);
-    return status;
-}
-
-int history_mark(const struct history *history, const struct entry *entry, bool is_baseline,
-                 struct error *error)
-{
-    int status = set_mark(entry, is_baseline, error);
-    for (size_t i = 0; i < history->count && status == 0; i++) {
-        const struct entry *other = &history->entries[i];
-        if (other != entry && other->is_baseline && is_alike(other, entry))
-            status = set_mark(other, false, error);
-    }
-    return status;
 }

@@ -39,14 +39,25 @@ json_t *json_without_secrets(json_t *value)
     return copy;
 }
 
+json_t *json_from_time(struct timespec time)
+{
+    struct tm utc;
+    char seconds[32];
+    strftime(seconds, sizeof(seconds), "%Y-%m-%dT%H:%M:%S", gmtime_r(&time.tv_sec, &utc));
+    return json_sprintf("%s.%03ldZ", seconds, time.tv_nsec / 1000000);
+}
+
 json_t *json_time_now(void)
 {
     struct timespec now;
-    struct tm utc;
-    char seconds[32];
     clock_gettime(CLOCK_REALTIME, &now);
-    strftime(seconds, sizeof(seconds), "%Y-%m-%dT%H:%M:%S", gmtime_r(&now.tv_sec, &utc));
-    return json_sprintf("%s.%03ldZ", seconds, now.tv_nsec / 1000000);
+    return json_from_time(now);
+}
+
+void json_set_verdict(json_t *object, enum outcome outcome)
+{
+    json_object_set_new(object, "ok", json_boolean(outcome == OUTCOME_PASS));
+    json_object_set_new(object, "verdict", json_string(outcome_name(outcome)));
 }
 
 json_t *json_from_findings(const struct findings *findings)
@@ -107,6 +118,11 @@ json_t *json_from_result(const struct result *result)
                           "transport", json_from_text(result->transport), "expected_busbw",
                           result->expected_busbw > 0 ? json_real(result->expected_busbw) : NULL,
                           "expected_from", json_from_text(result->expected_from)));
+    json_object_set_new(object, "verdict", json_string(outcome_name(result_outcome(result))));
+    if (result->compared_with)
+        json_object_update_new(object, json_pack("{s:o, s:b}", "compared_with",
+                                                 json_from_text(result->compared_with), "regressed",
+                                                 result->has_regressed));
     if (result->min_busbw > 0)
         json_object_set_new(object, "min_busbw", json_real(result->min_busbw));
     if (result->failed_checks)

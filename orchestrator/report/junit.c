@@ -1,33 +1,46 @@
-/* A test case for each run, and one for each error finding, so that no fault shows as green. */
-#include <stdlib.h>
+/* A test case for each run, and for each finding that is a fault or a check not made. */
 #include <string.h>
 
-#include "analysis/members.h"
 #include "common/units.h"
+#include "config/hostlist.h"
 #include "escape.h"
 #include "report/export.h"
+#include "report/json.h"
 #include "report/wording.h"
+
+#define FILE_START "<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n<testsuites tests=\""
+
+enum case_kind {
+    CASE_PASSED,
+    CASE_FAILURE,
+    CASE_ERROR,
+    CASE_SKIPPED,
+    CASE_KINDS,
+};
 
 struct suite {
     const char *name;
+    enum case_kind fault; /* a failure if the verdict is fail, an error if it is unknown */
     struct buffer cases;
+    size_t counts[CASE_KINDS];
     size_t count;
-    size_t failures;
 };
 
-/* `failure` is NULL for a case that passed. */
-static void add_case(struct suite *suite, const char *name, const char *type, const char *failure,
-                     const char *output)
+static void add_case(struct suite *suite, enum case_kind kind, const char *name, const char *type,
+                     const char *message, const char *output)
 {
+    const char *element = kind == CASE_FAILURE ? "failure" : "error";
     markup(&suite->cases, "    <testcase classname=\"{}\" name=\"{}\">\n", suite->name, name);
-    if (failure)
-        markup(&suite->cases, "      <failure type=\"{}\" message=\"{}\">{}</failure>\n", type,
-               failure, output);
-    else
+    if (kind == CASE_PASSED)
         markup(&suite->cases, "      <system-out>{}</system-out>\n", output);
+    else if (kind == CASE_SKIPPED)
+        markup(&suite->cases, "      <skipped message=\"{}\"/>\n", message);
+    else
+        markup(&suite->cases, "      <{} type=\"{}\" message=\"{}\">{}</{}>\n", element, type,
+               message, output, element);
     buffer_append_text(&suite->cases, "    </testcase>\n");
     suite->count++;
-    suite->failures += failure != NULL;
+    suite->counts[kind]++;
 }
 
 /* CI servers follow a case by its name, so that is the same each time, and unique in the file. */
@@ -55,7 +68,8 @@ static void add_result(struct suite *suite, json_t *seen, const struct result *r
         buffer_printf(&output, "%10s %8s GB/s %s\n", size_to_text(result->rows[i].bytes).text,
                       bandwidth_text(result->rows[i].out_of_place.busbw).text,
                       result->rows[i].variant);
-    add_case(suite, name, "run-failed", result->passed ? NULL : outcome, output.data);
+    add_case(suite, result->passed ? CASE_PASSED : suite->fault, name, "run-failed", outcome,
+             output.data);
     buffer_release(&output);
     free(expectation);
     free(outcome);
@@ -63,56 +77,55 @@ static void add_result(struct suite *suite, json_t *seen, const struct result *r
     free(name);
 }
 
-/* What is no error goes to `others`. */
-static void add_finding(struct suite *suite, json_t *seen, const json_t *finding,
+/* Warnings and notes go to `others`. */
+static void add_finding(struct suite *suite, json_t *seen, const struct finding *finding,
                         struct buffer *others)
 {
-    const char *id = member_text(finding, "id");
-    const char *fix = member_text(finding, "fix");
-    char *hosts = member_hosts(finding, "hosts");
-    char *line =
-        xformat("%s: %s%s%s%s%s [%s]\n", member_text(finding, "severity"), hosts,
-                *hosts ? ": " : "", member_text(finding, "message"), *fix ? "; " : "", fix, id);
-    if (strcmp(member_text(finding, "severity"), "error") == 0) {
-        char *name = case_name(seen, id, *hosts ? hosts : NULL);
-        add_case(suite, name, id, member_text(finding, "message"), line);
-        free(name);
-    } else {
+    AUTO_FREE char *hosts = hostlist_fold(&finding->hosts);
+    AUTO_FREE char *line = xformat("%s: %s%s%s%s%s [%s]\n", severity_name(finding->severity), hosts,
+                                   *hosts ? ": " : "", finding->message, *finding->fix ? "; " : "",
+                                   finding->fix, finding->id);
+    enum outcome outcome = finding_outcome(finding);
+    bool is_fault = outcome > OUTCOME_INCONCLUSIVE || (outcome && suite->fault == CASE_ERROR);
+    if (!is_fault && finding->severity != SEVERITY_UNKNOWN) {
         buffer_append_text(others, line);
+        return;
     }
-    free(line);
-    free(hosts);
+    AUTO_FREE char *name = case_name(seen, finding->id, *hosts ? hosts : NULL);
+    add_case(suite, is_fault ? suite->fault : CASE_SKIPPED, name, finding->id, finding->message,
+             line);
 }
 
-void export_junit(const struct dossier *dossier, struct buffer *out)
+static void write_junit(const struct dossier *dossier, struct buffer *out)
 {
     const char *cluster = member_text(dossier->about, "cluster");
     const char *time = member_text(dossier->about, "time");
-    const json_t *findings = json_object_get(dossier->about, "findings");
-    struct suite suite = {.name = *cluster ? cluster : "nccl-tests"};
-    struct buffer others = {0};
+    enum outcome outcome = dossier->verdict.outcome;
+    struct suite suite = {.name = *cluster ? cluster : "nccl-tests",
+                          .fault = outcome == OUTCOME_FAIL ? CASE_FAILURE : CASE_ERROR};
+    AUTO(buffer) others = {0};
+    AUTO(findings) findings = {0};
+    json_to_findings(json_object_get(dossier->about, "findings"), &findings);
     json_t *seen = json_object();
     for (size_t i = 0; i < dossier->count; i++)
         add_result(&suite, seen, &dossier->results[i]);
-    for (size_t i = 0; i < json_array_size(findings); i++)
-        add_finding(&suite, seen, json_array_get(findings, i), &others);
-    bool is_ok = json_is_true(json_object_get(dossier->about, "ok"));
-    if (!suite.count || (!is_ok && !suite.failures))
-        add_case(&suite, "verdict", "failed", is_ok ? NULL : "the command failed", "");
+    for (size_t i = 0; i < findings.count; i++)
+        add_finding(&suite, seen, &findings.items[i], &others);
+    json_decref(seen);
+    enum case_kind kind = outcome == OUTCOME_PASS ? CASE_PASSED : suite.fault;
+    if (!suite.counts[kind])
+        add_case(&suite, kind, "verdict", outcome_name(outcome), "the command did not pass", "");
 
-    char *counts =
-        xformat("tests=\"%zu\" failures=\"%zu\" errors=\"0\"", suite.count, suite.failures);
-    char *stamp = xstrndup(time, strnlen(time, 19));
-    buffer_printf(out,
-                  "<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n<testsuites %s>\n  <testsuite %s",
-                  counts, counts);
+    AUTO_FREE char *counts = xformat("%zu\" failures=\"%zu\" errors=\"%zu\"", suite.count,
+                                     suite.counts[CASE_FAILURE], suite.counts[CASE_ERROR]);
+    AUTO_FREE char *stamp = xstrndup(time, strnlen(time, 19));
+    buffer_printf(out, FILE_START "%s>\n  <testsuite tests=\"%s skipped=\"%zu\"", counts, counts,
+                  suite.counts[CASE_SKIPPED]);
     markup(out, *stamp ? " name=\"{}\" timestamp=\"{}\">\n" : " name=\"{}\">\n", suite.name, stamp);
     buffer_append_text(out, buffer_text(&suite.cases));
     markup(out, "    <system-err>{}</system-err>\n  </testsuite>\n</testsuites>\n",
            buffer_text(&others));
-    free(stamp);
-    free(counts);
-    json_decref(seen);
-    buffer_release(&others);
     buffer_release(&suite.cases);
 }
+
+const struct export_format export_junit = {write_junit, {FILE_START}};

@@ -2,9 +2,11 @@
 #include <inttypes.h>
 #include <math.h>
 #include <stdlib.h>
+#include <string.h>
 #include <time.h>
 
 #include "analysis/members.h"
+#include "analysis/percentile.h"
 #include "escape.h"
 #include "report/export.h"
 
@@ -12,32 +14,54 @@
 
 enum metric {
     METRIC_OK,
+    METRIC_VERDICT,
     METRIC_TIMESTAMP,
     METRIC_FINDING,
     METRIC_SUSPECT,
+    METRIC_RUN_TIMESTAMP,
     METRIC_PASSED,
+    METRIC_REPEATS,
+    METRIC_FAILED_REPEATS,
     METRIC_WRONG,
     METRIC_PEAK,
+    METRIC_LOWEST_PEAK,
     METRIC_EXPECTED,
     METRIC_BUSBW,
     METRIC_TIME,
     METRIC_COUNT,
 };
 
-static const char *const metrics[METRIC_COUNT][2] = {
-    {"ok", "1 if nothing failed."},
-    {"result_timestamp_seconds", "When the result was measured."},
-    {"finding", "1 for each finding, and each host that it names."},
-    {"suspect", "1 for each host that isolate suspects."},
-    {"run_passed", "1 if the run passed."},
-    {"wrong_values", "Values that differ from the expected ones."},
-    {"peak_busbw_bytes_per_second", "The highest out-of-place bus bandwidth."},
-    {"expected_busbw_bytes_per_second", "The bus bandwidth that the links can give."},
-    {"busbw_bytes_per_second", "Out-of-place bus bandwidth at one size."},
-    {"call_seconds", "The time of one out-of-place call at one size."},
+/* How the repeats of a soak become one value: a percentile, or their sum. */
+enum {
+    SUM = -1,
+    LOWEST = 0,
+    MEDIAN = 50,
+    HIGHEST = 100,
 };
 
-/* Values by their labels. The collector refuses a file with a repeated series, so the last wins. */
+static const struct {
+    const char *name;
+    int of_repeats;
+    const char *help;
+} metrics[METRIC_COUNT] = {
+    {"ok", LOWEST, "1 if the verdict is pass."},
+    {"verdict", HIGHEST, "1 for the verdict, and 0 for the two others."},
+    {"result_timestamp_seconds", HIGHEST, "When the verdict was reached."},
+    {"finding", HIGHEST, "1 for each finding, and each host that it names."},
+    {"suspect", HIGHEST, "1 for each host that isolate suspects."},
+    {"run_timestamp_seconds", HIGHEST, "When the run was last measured."},
+    {"run_passed", LOWEST, "1 if every repeat of the run passed."},
+    {"run_repeats", SUM, "How often the command did the run."},
+    {"run_failed_repeats", SUM, "How many of those did not pass."},
+    {"wrong_values", SUM, "Values that differ from the expected ones."},
+    {"peak_busbw_bytes_per_second", MEDIAN, "The highest out-of-place bus bandwidth."},
+    {"lowest_peak_busbw_bytes_per_second", LOWEST, "The peak of the slowest repeat."},
+    {"expected_busbw_bytes_per_second", HIGHEST, "The bus bandwidth that the links can give."},
+    {"busbw_bytes_per_second", MEDIAN, "Out-of-place bus bandwidth at one size."},
+    {"call_seconds", MEDIAN, "The time of one out-of-place call at one size."},
+};
+
+/* Arrays of values by their labels, since the collector refuses a file with a repeated series. */
 struct samples {
     json_t *of[METRIC_COUNT];
     const char *cluster;
@@ -58,11 +82,18 @@ static void set(struct samples *samples, enum metric metric, const char *const *
     }
     buffer_append_char(&key, '"');
     if (isfinite(value))
-        json_object_set_new(samples->of[metric], key.data, json_real(value));
+        json_array_append_new(member_ensure(samples->of[metric], key.data, json_array),
+                              json_real(value));
     buffer_release(&key);
 }
 
-static void add_result(struct samples *samples, const struct result *result)
+static double seconds_of(const char *time)
+{
+    struct tm utc = {0};
+    return strptime(time, "%Y-%m-%dT%H:%M:%S", &utc) ? (double)timegm(&utc) : NAN;
+}
+
+static void add_result(struct samples *samples, const struct result *result, const char *time)
 {
     const char *labels[] = {"bytes",      NULL,
                             "variant",    NULL,
@@ -74,7 +105,11 @@ static void add_result(struct samples *samples, const struct result *result)
                             NULL};
     const struct row *peak = result_peak(result);
     int64_t wrong = result_wrong_values(result);
+    set(samples, METRIC_RUN_TIMESTAMP, labels, seconds_of(time));
     set(samples, METRIC_PASSED, labels, result->passed);
+    set(samples, METRIC_REPEATS, labels, 1);
+    set(samples, METRIC_FAILED_REPEATS, labels, !result->passed);
+    set(samples, METRIC_LOWEST_PEAK, labels, peak ? peak->out_of_place.busbw * 1e9 : NAN);
     set(samples, METRIC_WRONG, labels, wrong < 0 ? NAN : (double)wrong);
     set(samples, METRIC_PEAK, labels, peak ? peak->out_of_place.busbw * 1e9 : NAN);
     set(samples, METRIC_EXPECTED, labels,
@@ -106,30 +141,49 @@ static void add_blamed(struct samples *samples, enum metric metric, const json_t
     }
 }
 
-void export_prometheus(const struct dossier *dossier, struct buffer *out)
+static double combine(const json_t *values, int how)
+{
+    size_t count = json_array_size(values);
+    AUTO_FREE double *figures = xcalloc(count, sizeof(*figures));
+    double sum = 0;
+    for (size_t i = 0; i < count; i++)
+        sum += figures[i] = json_real_value(json_array_get(values, i));
+    return how == SUM ? sum : percentile_of(figures, count, how);
+}
+
+static void write_gauges(const struct dossier *dossier, struct buffer *out)
 {
     static const char *const none[] = {NULL};
+    static const enum outcome shown[] = {OUTCOME_PASS, OUTCOME_FAIL, OUTCOME_INCONCLUSIVE};
+    const char *time = member_text(dossier->about, "time");
+    const char *verdict = outcome_name(dossier->verdict.outcome);
     struct samples samples = {.cluster = member_text(dossier->about, "cluster")};
     for (size_t i = 0; i < METRIC_COUNT; i++)
         samples.of[i] = json_object();
-    struct tm utc = {0};
-    set(&samples, METRIC_OK, none, json_is_true(json_object_get(dossier->about, "ok")));
-    if (strptime(member_text(dossier->about, "time"), "%Y-%m-%dT%H:%M:%S", &utc))
-        set(&samples, METRIC_TIMESTAMP, none, (double)timegm(&utc));
+    set(&samples, METRIC_OK, none, dossier->verdict.outcome == OUTCOME_PASS);
+    for (size_t i = 0; i < COUNT_OF(shown); i++)
+        set(&samples, METRIC_VERDICT, (const char *[]){"verdict", outcome_name(shown[i]), NULL},
+            strcmp(outcome_name(shown[i]), verdict) == 0);
+    set(&samples, METRIC_TIMESTAMP, none, seconds_of(time));
     add_blamed(&samples, METRIC_FINDING, json_object_get(dossier->about, "findings"));
     add_blamed(&samples, METRIC_SUSPECT, json_object_get(dossier->about, "suspects"));
     for (size_t i = 0; i < dossier->count; i++)
-        add_result(&samples, &dossier->results[i]);
+        add_result(&samples, &dossier->results[i], time);
+    for (size_t i = 0; i < dossier->earlier_count; i++)
+        add_result(&samples, dossier->earlier[i].result, dossier->earlier[i].time);
 
     for (size_t i = 0; i < METRIC_COUNT; i++) {
-        const char *name = metrics[i][0];
+        const char *name = metrics[i].name;
         const char *labels;
-        json_t *value;
+        json_t *values;
         if (json_object_size(samples.of[i]))
             buffer_printf(out, "# HELP " PREFIX "%s %s\n# TYPE " PREFIX "%s gauge\n", name,
-                          metrics[i][1], name);
-        json_object_foreach (samples.of[i], labels, value)
-            buffer_printf(out, PREFIX "%s{%s} %.12g\n", name, labels, json_real_value(value));
+                          metrics[i].help, name);
+        json_object_foreach (samples.of[i], labels, values)
+            buffer_printf(out, PREFIX "%s{%s} %.12g\n", name, labels,
+                          combine(values, metrics[i].of_repeats));
         json_decref(samples.of[i]);
     }
 }
+
+const struct export_format export_prometheus = {write_gauges, {"# HELP " PREFIX}};

@@ -62,6 +62,22 @@ static void print_slowest(const struct result *result)
                       "slowest rank: none stands out at the largest size\n");
 }
 
+void terminal_outcome(int fd, enum outcome outcome)
+{
+    console_print(fd,
+                  outcome == OUTCOME_PASS   ? STYLE_GOOD
+                  : outcome == OUTCOME_FAIL ? STYLE_BAD
+                                            : STYLE_WARNING,
+                  "%s", outcome_label(outcome));
+}
+
+void terminal_verdict(int fd, const char *subject, const struct verdict *verdict)
+{
+    AUTO_FREE char *tally = verdict_tally(verdict);
+    terminal_outcome(fd, verdict->outcome);
+    console_print(fd, STYLE_PLAIN, " %s: %s\n", subject, tally);
+}
+
 void terminal_summary(const struct result *result)
 {
     if (isatty(STDOUT_FILENO)) {
@@ -74,8 +90,7 @@ void terminal_summary(const struct result *result)
     if (*expectation)
         console_print(STDOUT_FILENO, STYLE_PLAIN, "%s\n", expectation);
     char *verdict = describe_outcome(result);
-    console_print(STDOUT_FILENO, result->passed ? STYLE_GOOD : STYLE_BAD, "%s",
-                  result->passed ? "PASS" : "FAIL");
+    terminal_outcome(STDOUT_FILENO, result_outcome(result));
     console_print(STDOUT_FILENO, STYLE_PLAIN, " %s: %s%s\n", result->name, verdict,
                   !result->row_count                ? ""
                   : result->backend == BACKEND_HOST ? " (host backend)"

@@ -57,8 +57,7 @@ void terminal_soak(json_t *soak)
         bool passed = member_figure(series, "failed") == 0;
         if (json_array_size(soak) <= MOST_TABLES)
             print_table(series, hosts);
-        console_print(STDOUT_FILENO, passed ? STYLE_GOOD : STYLE_BAD, "%s",
-                      passed ? "PASS" : "FAIL");
+        terminal_outcome(STDOUT_FILENO, passed ? OUTCOME_PASS : OUTCOME_FAIL);
         console_print(STDOUT_FILENO, STYLE_PLAIN, " %s on %s: %s\n", member_text(series, "name"),
                       hosts, outcome);
         free(outcome);

@@ -30,6 +30,14 @@ struct figure_text bandwidth_text(double gigabytes_per_second)
     return figure_text(rate, rate >= 1 ? 2 : rate >= 0.1 ? 3 : rate >= 0.01 || rate == 0 ? 4 : 5);
 }
 
+struct figure_text change_text(double change)
+{
+    struct figure_text shown = {"-"};
+    if (isfinite(change))
+        snprintf(shown.text, sizeof(shown.text), "%+.1f%%", round(change * 1000) / 10 + 0.0);
+    return shown;
+}
+
 struct figure_text duration_text(double microseconds)
 {
     double scale = microseconds >= 999500 ? 1e6 : microseconds >= 999.5 ? 1e3 : 1;
@@ -82,7 +90,9 @@ char *describe_outcome(const struct result *result)
         buffer_printf(&text, "%" PRId64 " wrong value%s", wrong, plural((uint64_t)wrong));
     else
         buffer_append_text(&text, wrong ? "values not checked" : "no wrong values");
-    if (!result->passed && result->complete && !is_slow && wrong <= 0)
+    if (result->has_regressed && result->compared_with)
+        buffer_printf(&text, "; slower than its baseline %s", result->compared_with);
+    else if (!result->passed && result->complete && !is_slow && wrong <= 0)
         buffer_append_text(&text, "; a finding says why it failed");
     return buffer_take(&text);
 }

@@ -55,7 +55,7 @@ END
     assert_contains "$output" "node[1-2]: eth0, MTU 1500"
     assert_contains "$stderr" "from the controller: node2 has none"
     assert_contains "$output" "9 TCP connections"
-    assert_contains "$output" "PASS check of 3 hosts: no fault found"
+    assert_contains "$output" "PASS check on 3 hosts: no fault found"
     refute_contains "$(snapshot node1)" authorized_keys
     refute_contains "$(<"$STATE/cluster.json")" subnet
 

@@ -68,8 +68,13 @@ orchestrate() {
 
 run_json() {
     run --separate-stderr orchestrate --json "$@"
-    assert_json '[.format, .ok, (.findings | type)]' \
-        "[1,$( ((status == 0)) && echo true || echo false),\"array\"]"
+    local verdict
+    case $status in
+    0) verdict='true,"pass"' ;;
+    1) verdict='false,"fail"' ;;
+    *) verdict='false,"unknown"' ;;
+    esac
+    assert_json '[.format, .ok, .verdict, (.findings | type)]' "[1,$verdict,\"array\"]"
 }
 
 assert_json() {

@@ -25,7 +25,8 @@ holders_of_private_keys() {
     assert_contains "$output" "4 ranks on 4 hosts (host backend: CPU memory over MPI, not NCCL)"
     assert_equal "$(grep -cE '^ +[124] KiB( +[0-9.]+){8}$' <<<"$output")" 3
     assert_contains "$output" "slowest rank: "
-    assert_contains "${lines[-1]}" "PASS tiny: peak busbw "
+    assert_contains "${lines[-2]}" "PASS tiny: peak busbw "
+    assert_contains "${lines[-1]}" "PASS deploy on "
     assert_contains "$stderr" "eth0, 10.77.0.0/16"
     refute_contains "$output$stderr" $'\e'
 

@@ -37,7 +37,9 @@ has_results() {
     printf '[env node2]\nPROXY = http://me:hunter2@proxy\n[mpi]\nargs = -x API_KEY=hunter2\n' >>test.ini
     orchestrate deploy --no-run
     host_shape node2 10mbit
-    orchestrate run
+    run_json run
+    assert_error bandwidth-low "" "slower than $baseline"
+    assert_json '.runs[0] | [.verdict, .regressed, .compared_with]' "[\"fail\",true,\"$baseline\"]"
     run_json compare
     assert_status 1
     assert_error bandwidth-low "" "slower than $baseline"
@@ -73,7 +75,7 @@ has_results() {
     assert_status 130
     assert_contains "$output" "repeats passed; median peak busbw"
     refute_contains "$output" "in place"
-    assert_contains "$(orchestrate report)" "$(grep ^PASS <<<"$output")"
+    assert_contains "$(orchestrate report)" "$(grep "^PASS tiny" <<<"$output")"
 
     sed -i '/^iterations/a min_busbw = 1000' test.ini
     run_json run --duration 0.001s

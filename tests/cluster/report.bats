@@ -54,7 +54,7 @@ assert_text() {
     assert_contains "$(<old.html)" 'export HF_TOKEN=*** '
     refute_contains "$(<old.html)$output" "fixture value"
     run_json compare
-    assert_status 0
+    assert_finding run-skipped unknown "" "left a result that cannot be read"
     assert_json '.comparisons[0] | [.regressed, .changes, (.rows | length)]' '[false,[],4]'
 
     for name in 2099 20990101-000000-cut nothing; do
@@ -76,7 +76,7 @@ assert_text() {
         '[["Library in use","NCCL 2.28.3","NCCL 2.29.2",[]],["NCCL","2.28.3","2.29.2",["gpu001","gpu002"]]]'
     assert_status 1
     assert_error run-failed "" 20260302-120000-big
-    sed -i 's/"passed": false/"passed": true/' "$STATE"/runs/20260301-120000-big/result.json
+    sed -i 's/"passed": false/"passed": true/; s/"error"/"note"/' "$STATE"/runs/20260301-120000-big/result.json
     run_json compare big
     assert_json '.comparisons | map([.before, .after])' '[["20260301-120000-big","20260302-120000-big"]]'
     run_json compare --set-baseline
@@ -84,29 +84,6 @@ assert_text() {
     sed -i 's/"name": "big"/"name": "other"/' "$STATE"/runs/20260302-120000-big/result.json
     run_json compare big
     assert_json '.comparisons | map([.before, .name])' '[["20260301-120000-big","other"]]'
-}
-
-@test "after a run that could not start, the last report is no pass, and an older id still is" {
-    mkdir -p "$STATE"
-    cp -r "$BATS_TEST_DIRNAME/released/runs" "$STATE"
-    mv "$STATE"/runs/* "$STATE/runs/20200101-000000-small"
-    run flock "$STATE/lock" "$CONTROLLER" test.ini run
-    assert_status 3
-    run_json report --junit out.xml
-    assert_json '[.stored.ok, .stored.findings[0:2][].id]' '[false,"run-skipped","locked"]'
-    assert_contains "$stderr" "failed before it measured anything"
-    assert_contains "$(<out.xml)" '<failure type="locked"'
-    run_json report small
-    assert_json .stored.ok true
-
-    # An isolation since then is the last word for report, and no run for compare.
-    cp -r "$STATE"/runs/20200101-00000{0,1}-small
-    mkdir -p "$STATE/isolations/29990101-000000-isolate"
-    echo '{"format": 1, "ok": true, "suspects": []}' >"$STATE/isolations/29990101-000000-isolate/isolation.json"
-    run_json report
-    assert_json .stored.ok true
-    run_json compare
-    assert_finding run-skipped warning "" "failed before it measured anything"
 }
 
 @test "with nothing stored, history is empty, the others say so, and no file is left" {
@@ -122,11 +99,11 @@ assert_text() {
 @test "CSV, JUnit and Prometheus text are read by real readers, and hostile text stays text" {
     make_up 2 "$HOSTILE"
     ln -s linked.prom out.prom
-    echo old >linked.prom
+    echo "# HELP nccl_orchestrate_old" >linked.prom
     exec 5<linked.prom
     run orchestrate report --csv out.csv --junit out.xml --prometheus out.prom
     assert_status 0
-    assert_equal "$(cat <&5)" old # a reader of the earlier file is not disturbed
+    assert_equal "$(cat <&5)" "# HELP nccl_orchestrate_old" # a reader of the earlier file is not disturbed
     [[ -L out.prom ]]
     refute_contains "$(cat out.*)" hunter2
     assert_equal "$(orchestrate report --csv -)" "$(<out.csv)"
@@ -169,8 +146,8 @@ assert_text() {
     assert_equal "$(grep '^ *[0-9]* KiB .\{72\}' <<<"$output")" "" # a row fits 80 columns
     sed -i 's/"ok": false/&, "interrupted": true/' "$STATE"/runs/*/result.json
     run orchestrate history
-    assert_contains "$output" "20260301-120000-big      interrupted"
-    assert_contains "$output" "20260301-110000-isolate  FAIL  1 suspect: host gpu002"
+    assert_contains "$output" "20260301-120000-big      UNKNOWN  interrupted"
+    assert_contains "$output" "20260301-110000-isolate  FAIL     1 suspect: host gpu002"
     assert_contains "$(orchestrate report isolate)" "gpu002, slow, GPU 3, NIC mlx5_3"
     run_json report isolate
     assert_json '[.suspects[0].hosts, .matrix.hosts]' '[["gpu002"],["gpu001","gpu002"]]'

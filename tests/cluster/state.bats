@@ -113,7 +113,7 @@ kill_when_present() {
     assert_status 0
     assert_contains "$output" "+ controller's key in authorized_keys on node[1-2]"
     assert_contains "$output" "+ private key for the peers on node1"
-    [[ ${lines[-1]} =~ ^Plan:\ [0-9]+\ to\ add,\ 0\ to\ change,\ 0\ to\ remove\.$ ]]
+    [[ ${lines[-2]} =~ ^Plan:\ [0-9]+\ to\ add,\ 0\ to\ change,\ 0\ to\ remove\.$ ]]
     assert_equal "$(snapshot node1)" "$before"
     assert_equal "$(find "$XDG_STATE_HOME" "$HOME" -mindepth 1)" ""
 

@@ -5,18 +5,14 @@
 #include "common/units.h"
 #include "parts.h"
 
+#define PAGE_START                                                                                 \
+    "<!DOCTYPE html>\n<html lang=\"en\"><head><meta charset=\"utf-8\">\n"                          \
+    "<meta http-equiv=\"Content-Security-Policy\" "                                                \
+    "content=\"default-src 'none'; style-src 'unsafe-inline'\">\n"
+
 enum {
     MOST_COMMANDS = 8
 };
-
-static size_t count_findings(const json_t *about, const char *severity)
-{
-    const json_t *findings = json_object_get(about, "findings");
-    size_t count = 0;
-    for (size_t i = 0; i < json_array_size(findings); i++)
-        count += strcmp(member_text(json_array_get(findings, i), "severity"), severity) == 0;
-    return count;
-}
 
 static char *summary_of(const struct dossier *dossier)
 {
@@ -26,7 +22,7 @@ static char *summary_of(const struct dossier *dossier)
     if (json_object_get(dossier->about, "suspects"))
         return describe_isolation(dossier->about);
     if (failed && dossier->count > 1)
-        return xformat("%zu of %zu runs failed.", failed, dossier->count);
+        return xformat("%zu of %zu runs did not pass.", failed, dossier->count);
     if (dossier->count == 2)
         return xstrdup("Both runs passed.");
     if (dossier->count != 1)
@@ -42,20 +38,13 @@ static char *summary_of(const struct dossier *dossier)
 
 static void put_verdict(struct buffer *out, const struct dossier *dossier)
 {
-    bool is_ok = json_is_true(json_object_get(dossier->about, "ok"));
-    size_t warnings = count_findings(dossier->about, "warning");
-    bool is_unclear = isolation_is_unclear(dossier->about);
-    char *verdict = is_unclear ? xstrdup("INCONCLUSIVE")
-                    : is_ok && warnings
-                        ? xformat("PASS, with %zu warning%s", warnings, plural(warnings))
-                        : xstrdup(is_ok ? "PASS" : "FAIL");
-    char *summary = summary_of(dossier);
-    markup(out, "<div id=\"verdict\" class=\"{}\"><strong>{}</strong><p>{}</p>",
-           is_unclear ? "unknown"
-           : !is_ok   ? "fail"
-           : warnings ? "warning"
-                      : "pass",
-           verdict, summary);
+    const struct verdict *verdict = &dossier->verdict;
+    bool has_warnings = verdict->outcome == OUTCOME_PASS && verdict->warnings;
+    AUTO_FREE char *tally = verdict_tally(verdict);
+    AUTO_FREE char *summary = summary_of(dossier);
+    markup(out, "<div id=\"verdict\" class=\"{}\"><strong>{}: {}</strong><p>{}</p>",
+           has_warnings ? "warning" : outcome_name(verdict->outcome),
+           outcome_label(verdict->outcome), tally, summary);
     char *expectation = dossier->count == 1 ? describe_expectation(dossier->results) : xstrdup("");
     if (*expectation)
         markup(out, "<p>{}.</p>", expectation);
@@ -67,8 +56,6 @@ static void put_verdict(struct buffer *out, const struct dossier *dossier)
                     "memory through MPI, not NCCL.</p>");
     markup(out, "</div>\n");
     free(expectation);
-    free(summary);
-    free(verdict);
 }
 
 static void put_findings(struct buffer *out, const json_t *findings)
@@ -108,17 +95,14 @@ static void put_commands(struct buffer *out, json_t *about)
     markup(out, "</section>\n");
 }
 
-void export_html(const struct dossier *dossier, struct buffer *out)
+static void write_page(const struct dossier *dossier, struct buffer *out)
 {
     json_t *about = dossier->about;
     const char *cluster = member_text(about, "cluster");
     const char *title = *cluster ? cluster : "Imported nccl-tests results";
     markup(out,
-           "<!DOCTYPE html>\n<html lang=\"en\"><head><meta charset=\"utf-8\">\n"
-           "<meta http-equiv=\"Content-Security-Policy\" "
-           "content=\"default-src 'none'; style-src 'unsafe-inline'\">\n"
-           "<meta name=\"viewport\" content=\"width=device-width,initial-scale=1\">\n"
-           "<title>{}: cluster report</title>\n",
+           PAGE_START "<meta name=\"viewport\" content=\"width=device-width,initial-scale=1\">\n"
+                      "<title>{}: cluster report</title>\n",
            title);
     buffer_printf(out, "<style>\n%s</style></head>\n<body>\n", html_style);
     markup(out, "<header><h1>{}</h1><span class=\"soft\">Collective communication report", title);
@@ -131,9 +115,12 @@ void export_html(const struct dossier *dossier, struct buffer *out)
     html_runs(out, dossier);
     html_facts(out, about);
     put_commands(out, about);
-    markup(out,
-           "<footer>nccl-orchestrate {}. GB/s is 10⁹ bytes a second. Bus bandwidth (busbw) is as "
-           "nccl-tests defines it, and can be held against the rate of the links. Values that look "
-           "secret are shown as ***.</footer>\n</body></html>\n",
-           member_text(about, "version"));
+    markup(
+        out,
+        "<footer>nccl-orchestrate {}. GB/s is 10⁹ bytes a second. Bus bandwidth (busbw) is as "
+        "nccl-tests defines it, and can be compared with the rate of the links. Values that look "
+        "secret are shown as ***.</footer>\n</body></html>\n",
+        member_text(about, "version"));
 }
+
+const struct export_format export_html = {write_page, {PAGE_START}};

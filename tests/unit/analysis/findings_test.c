@@ -1,3 +1,4 @@
+#include "analysis/command_verdict.h"
 #include "groups.h"
 #include "unit.h"
 
@@ -54,7 +55,8 @@ static void only_errors_of_access_leave_doubt(UNUSED void **state)
         struct findings findings = {0};
         findings_add(&findings, cases[i].severity, cases[i].id, "a", "", "message");
         assert_int_equal(findings_have_error(&findings), cases[i].is_error);
-        assert_int_equal(findings_leave_doubt(&findings), cases[i].leaves_doubt);
+        assert_int_equal(finding_outcome(findings.items) == OUTCOME_UNREACHABLE,
+                         cases[i].leaves_doubt);
         findings_release(&findings);
     }
 }
