@@ -10,6 +10,7 @@ struct starter {
     const struct string_list *silent; /* the names of the others */
     bool used_password;
     bool network_works;
+    const char *name; /* for the cluster; NULL: none */
 };
 
 /* The [cluster] section with only the hosts, and their user where all have the same. */

@@ -29,13 +29,32 @@ void operation_save(struct operation *operation);
 struct checked_host operation_checked_host(const struct operation *operation,
                                            const struct node *node);
 
+/* Fails the hosts whose prefix is another's. It changes nothing. */
+void owner_check(struct operation *operation);
+
+/* The same for one node, without waiting. `done` is called once, also if the node has failed. */
+void owner_check_start(struct operation *operation, struct node *node,
+                       void (*done)(struct node *, void *), void *context);
+
+/* Names the hosts that have left the cluster file since their deploy. */
+void dropped_hosts_report(const struct operation *operation);
+
+/*
+ * Discards the peers' key if such a host may have it and this deploy can hand out another. Returns
+ * 1 if it did, or with `dry_run` would.
+ */
+int dropped_hosts_revoke_key(struct operation *operation, struct error *error);
+
 /* Makes the prefix and keeps the agent there. Where `optional`, a failure is no fault. */
 void prefix_claim(struct operation *operation, bool optional);
 
-/* Fails the hosts on which a deploy could not make the prefix. It changes nothing. */
+/* Fails the hosts on which a deploy could not make the prefix, and names the dropped ones. */
 void prefix_check(struct operation *operation);
 
-/* Holds each host's lock until disconnecting. Returns false if someone else has one. */
+/*
+ * Holds each host's lock until disconnecting, and becomes the owner of a prefix that has none.
+ * Returns false if someone else has a lock.
+ */
 bool hosts_lock(struct operation *operation);
 
 /* Fills in each node's facts. */
@@ -73,12 +92,20 @@ void environment_for(const struct operation *operation, const struct node *node,
 /* The folder of the Open MPI that the host uses, or NULL for the system's. */
 char *mpi_home_on_host(const struct operation *operation, const struct node *node);
 
-/* Takes our lines and the prefix off every host. Returns how many it has rid of both. */
-size_t remove_everything(struct operation *operation);
+/*
+ * Takes our lines and the prefix off every host; where `is_limited`, but for what hosts outside the
+ * fleet share. Returns how many it has rid of both.
+ */
+size_t remove_everything(struct operation *operation, bool is_limited);
+
+/* In the state folder. */
+#define CONTROLLER_KEY_FILE "id_ed25519"
+#define PEER_KEY_FILE "peer_key"
 
 /* Keys of what the state remembers about a host. */
 #define KNOWN_HAS_KEY "has_key"
 #define KNOWN_DESTROYED "destroyed" /* by a destroy that left other hosts to do */
+#define KNOWN_HOME_ID "home_id"
 #define KNOWN_INTERFACE "interface"
 #define KNOWN_ADDRESS "address"
 #define KNOWN_SUBNET "subnet"

@@ -20,6 +20,9 @@ void state_close(struct state *state);
 NEVER_NULL char *state_path(const struct state *state, const char *name);
 char *state_writable_folder(struct state *state, const char *name, struct error *error);
 
+/* Tells this state folder from all others. It is made when first asked for, and moves with it. */
+NEVER_NULL const char *state_id(struct state *state);
+
 /* Held until this process ends. Fails, saying who holds it, with errno EWOULDBLOCK. */
 int state_lock(struct state *state, const char *holder, struct error *error);
 
@@ -39,6 +42,9 @@ void state_forget_visit(struct state *state, const struct host *host, const char
 
 /* The visits that the cluster file no longer describes. Valid until state_close. */
 const struct visit *state_former_visits(struct state *state, size_t *count);
+
+/* Adds the hosts that have a visit, and whose names the cluster file no longer has. */
+void state_dropped_hosts(const struct state *state, struct string_list *names);
 
 /* Stores what this process changed, keeping what others have changed since. */
 int state_save(struct state *state, struct error *error);

@@ -150,6 +150,10 @@ char *starter_file(const struct starter *starter)
     put_heading(&file, starter);
     buffer_append_text(&file, hosts);
     free(hosts);
+    if (starter->name)
+        put_key(&file, true, "name", starter->name,
+                "of its folder on the hosts, and of its keys and results here");
+    put_key(&file, false, "owner", "my-team", "lets colleagues and CI with this line share it");
     put_found(&file, starter);
     buffer_append_text(&file, "\n[ssh]\n");
     put_key(&file, starter->used_password, "password_env", "CLUSTER_PASSWORD",

@@ -177,15 +177,29 @@ static bool test_launch(struct invocation *invocation)
     return passed;
 }
 
-static void deploy(struct invocation *invocation, const struct supplies *supplies)
+static bool renew_peer_key(struct operation *operation, struct supplies *supplies)
+{
+    struct error error;
+    int result = dropped_hosts_revoke_key(operation, &error);
+    if (result > 0)
+        free(TAKE(supplies->peer_key));
+    if (result > 0 && !operation->dry_run)
+        result = ensure_key(operation, PEER_KEY_FILE, &supplies->peer_key, &error);
+    if (result < 0)
+        state_report_unwritable(operation->findings, SEVERITY_ERROR, error.text);
+    return result >= 0;
+}
+
+static void deploy(struct invocation *invocation, struct supplies *supplies)
 {
     struct operation *operation = &invocation->operation;
     const struct cluster *cluster = operation->cluster;
     job_check_user_args(operation);
     invocation_connect(invocation);
     prefix_claim(operation, false);
-    if (!hosts_lock(operation))
+    if (!hosts_lock(operation) || !renew_peer_key(operation, supplies))
         return;
+    dropped_hosts_report(operation);
     set_up_voiding_launch_test(invocation, supplies);
     plan_print(operation->fleet, operation->dry_run);
     bool has_runs = !option(invocation, OPTION_NO_RUN);

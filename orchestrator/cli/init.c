@@ -1,4 +1,6 @@
 /* Looks at hosts that have no cluster file yet, and prints one. It leaves no file anywhere. */
+#include <ctype.h>
+#include <pwd.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -63,6 +65,17 @@ static int read_hosts(struct invocation *invocation, struct string_list *entries
                           option(invocation, OPTION_EXCLUDE), error);
 }
 
+/* USER-FIRSTHOST, which differs between people on one cluster and between one person's clusters. */
+static char *suggest_name(const struct host *first)
+{
+    const struct passwd *user = getpwuid(getuid());
+    char *name = xformat("%.23s-%.40s", user ? user->pw_name : "my", first->name);
+    for (char *next = name; *next; next++)
+        if (!isalnum((unsigned char)*next))
+            *next = next == name ? '_' : '-';
+    return name;
+}
+
 static void print_file(struct invocation *invocation, const struct string_list *entries,
                        bool used_password)
 {
@@ -71,8 +84,13 @@ static void print_file(struct invocation *invocation, const struct string_list *
     struct string_list kept = {0};
     struct string_list silent = {0};
     bool has_source = is_source(entries->items[0]);
-    struct starter starter = {has_source ? entries : &kept, hosts, .silent = &silent,
-                              .used_password = used_password, .network_works = true};
+    AUTO_FREE char *name = suggest_name(fleet_node(operation->fleet, 0)->host);
+    struct starter starter = {has_source ? entries : &kept,
+                              hosts,
+                              .silent = &silent,
+                              .used_password = used_password,
+                              .network_works = true,
+                              .name = name};
     for (size_t i = 0; i < fleet_size(operation->fleet); i++) {
         const struct node *node = fleet_node(operation->fleet, i);
         if (!has_source)

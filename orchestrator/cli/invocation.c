@@ -137,9 +137,11 @@ static int check_descriptors(const struct cluster *cluster, struct error *error)
                      needed, (unsigned long long)files.rlim_cur);
 }
 
-static int check_allocation(const struct cluster *cluster, struct error *error)
+static int check_allocation(const struct invocation *invocation, struct error *error)
 {
-    bool has_host = false;
+    const struct cluster *cluster = invocation->cluster;
+    /* destroy may be after hosts that the file no longer lists. */
+    bool has_host = invocation->options.command->run == command_destroy;
     for (size_t i = 0; i < cluster->host_count; i++)
         has_host |= cluster->hosts[i].selected;
     if ((cluster->is_allocation || cluster->uses_srun) && !getenv("SLURM_JOB_ID"))
@@ -198,7 +200,7 @@ int invocation_make_fleet(struct invocation *invocation, bool always_send_agent,
 {
     const struct cluster *cluster = invocation->cluster;
     struct operation *operation = &invocation->operation;
-    if (check_allocation(cluster, error) == 0 && check_descriptors(cluster, error) == 0 &&
+    if (check_allocation(invocation, error) == 0 && check_descriptors(cluster, error) == 0 &&
         (invocation->password || get_password(invocation, &invocation->password, error) == 0) &&
         (!cluster->is_lab || invocation->lab || start_lab(invocation, error) == 0))
         create_fleet(invocation, invocation->password, always_send_agent, error);
@@ -221,6 +223,7 @@ void invocation_connect(struct invocation *invocation)
     struct fleet *fleet = invocation->operation.fleet;
     console_phase_begin("connect");
     fleet_connect(fleet, NULL, NULL);
+    owner_check(&invocation->operation);
     size_t usable = fleet_usable_count(fleet);
     if (usable == fleet_size(fleet))
         console_phase_end("%zu host%s", usable, plural(usable));

@@ -50,32 +50,33 @@ static bool ask_scripts(struct node *node, struct buffer *arguments, void *conte
 struct profile {
     const struct operation *operation;
     bool is_wanted;
+    const bool *skipped; /* by node, or NULL */
 };
 
-static bool ask_profile(UNUSED struct node *node, struct buffer *arguments, void *context)
+static bool ask_profile(struct node *node, struct buffer *arguments, void *context)
 {
     const struct profile *profile = context;
     wire_put_u8(arguments, profile->operation->dry_run);
     wire_put_text(arguments, profile->operation->cluster->name);
     wire_put_u8(arguments, profile->is_wanted);
-    return true;
+    return !profile->skipped || !profile->skipped[node->index];
 }
 
-static void set_profile(struct operation *operation, bool is_wanted)
+static void set_profile(struct operation *operation, bool is_wanted, const bool *skipped)
 {
     fleet_call(operation->fleet,
                &(struct fleet_call){TASK_PROFILE, "change the login profile", ask_profile,
-                                    .context = &(struct profile){operation, is_wanted}});
+                                    .context = &(struct profile){operation, is_wanted, skipped}});
 }
 
 void environment_install(struct operation *operation)
 {
     fleet_call(operation->fleet, &(struct fleet_call){TASK_PLACE_FILES, "write env.sh", ask_scripts,
                                                       .context = operation});
-    set_profile(operation, operation->cluster->profile);
+    set_profile(operation, operation->cluster->profile, NULL);
 }
 
-void profile_remove(struct operation *operation)
+void profile_remove(struct operation *operation, const bool *skipped)
 {
-    set_profile(operation, false);
+    set_profile(operation, false, skipped);
 }

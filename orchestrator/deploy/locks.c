@@ -83,7 +83,12 @@ static bool lock_all(struct operation *operation, struct lock **locks)
 
 bool hosts_lock(struct operation *operation)
 {
-    return lock_all(operation, NULL);
+    if (!lock_all(operation, NULL))
+        return false;
+    /* Under the locks, so that of two who found a prefix free only one gets it. */
+    if (!operation->dry_run)
+        owner_record(operation);
+    return true;
 }
 
 struct held_locks {

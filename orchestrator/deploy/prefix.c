@@ -25,7 +25,7 @@ void prefix_claim(struct operation *operation, bool optional)
     /* Noted first, so that destroy finds the prefix even if we are killed right after making it. */
     for (size_t i = 0; i < fleet_size(operation->fleet); i++) {
         const struct node *node = fleet_node(operation->fleet, i);
-        if (!node->prefix)
+        if (!node_is_usable(node))
             continue;
         state_note_visit(operation->state, node->host, node->prefix_setting);
         state_set(operation->state, node->host->name, KNOWN_DESTROYED, NULL);
@@ -47,4 +47,5 @@ void prefix_check(struct operation *operation)
     fleet_call(operation->fleet,
                &(struct fleet_call){TASK_CLAIM, "set up", ask_claim, ignore_changes,
                                     .context = &(struct claim){&asking, false}});
+    dropped_hosts_report(operation);
 }

@@ -23,6 +23,16 @@ void put_placed(struct buffer *arguments, const char *description, const char *p
 /* `sources` lists the addresses that may use the key; with none, its line is removed. */
 void keys_authorize_peers(struct operation *operation, const char *public_key, const char *sources);
 
+/* owner.c, dropped.c and removal.c */
+
+/* Checks again, and writes this project's name where the prefix is its own or free. */
+void owner_record(struct operation *operation);
+
+bool host_was_deployed(const struct state *state, const char *host);
+
+/* `home_id` is as in common/owner.h, or "". */
+void home_remember(struct operation *operation, const struct node *node, const char *home_id);
+
 /* preflight.c */
 
 /* Adds and releases `found`, as preflight_apply does with what its rules find. */
@@ -57,5 +67,7 @@ void rdma_add_defaults(const struct operation *operation, const struct node *nod
 /* Like hosts_lock, but lets go again at once. */
 bool hosts_are_free(struct operation *operation);
 void container_remove_image(struct operation *operation);
-void profile_remove(struct operation *operation);
-void keys_remove(struct operation *operation);
+
+/* `skipped` says for each node whether to leave it out. */
+void profile_remove(struct operation *operation, const bool *skipped);
+void keys_remove(struct operation *operation, const bool *skipped);

@@ -1,26 +1,105 @@
 /* Giving the hosts back as they were. */
 #include <string.h>
 
+#include "common/owner.h"
+#include "common/text.h"
+#include "config/hostlist.h"
 #include "config/name_table.h"
 #include "fleet/task.h"
 #include "private.h"
 
+enum {
+    MAX_FILES_NAMED = 3
+};
+
+struct removal {
+    struct operation *operation;
+    const struct string_list *staying;
+    bool is_limited;
+    /* By node: what it leaves for hosts that stay. */
+    bool *shares_prefix;
+    bool *shares_home;
+};
+
+void home_remember(struct operation *operation, const struct node *node, const char *home_id)
+{
+    state_set(operation->state, node->host->name, KNOWN_HOME_ID, *home_id ? home_id : NULL);
+}
+
+/* A home on the network is taken to be shared with a host that we have not seen. */
+static bool may_share_home(const struct state *state, const char *host, const char *other)
+{
+    const char *own = state_get(state, host, KNOWN_HOME_ID);
+    const char *theirs = state_get(state, other, KNOWN_HOME_ID);
+    bool is_on_network = own && !strstr(own, HOME_ID_SEPARATOR);
+    if (!own || !theirs)
+        return is_on_network;
+    if (is_on_network || !strstr(theirs, HOME_ID_SEPARATOR))
+        return strtoull(own, NULL, 10) == strtoull(theirs, NULL, 10);
+    return strcmp(own, theirs) == 0;
+}
+
 static bool ask_remove_prefix(UNUSED struct node *node, struct buffer *arguments, void *context)
 {
-    const struct operation *operation = context;
-    wire_put_u8(arguments, operation->dry_run);
+    const struct removal *removal = context;
+    wire_put_u8(arguments, removal->operation->dry_run);
+    wire_put_list(arguments, removal->staying);
     return true;
+}
+
+static void report_spared(const struct operation *operation, const struct node *node,
+                          const struct string_list *spared)
+{
+    size_t named = spared->count < MAX_FILES_NAMED ? spared->count : MAX_FILES_NAMED;
+    AUTO_FREE char *files = string_list_join(&(struct string_list){spared->items, named}, ", ");
+    findings_add(operation->findings, SEVERITY_WARNING, "prefix-kept", node->host->name,
+                 "move or remove what is yours, and destroy again",
+                 "%s stays, since it holds files that are not ours (%s%s)", node->prefix, files,
+                 named < spared->count ? ", and more" : "");
+}
+
+/* `sharing` starts as the hosts that use the node's prefix, and gains those in its home. */
+static void note_sharing(const struct removal *removal, const struct node *node,
+                         struct string_list *sharing)
+{
+    const struct operation *operation = removal->operation;
+    bool shares_prefix = sharing->count;
+    bool is_in_home = text_starts_with_folder(node->prefix, node->home);
+    bool shares_home = false;
+    for (size_t i = 0; i < removal->staying->count; i++) {
+        const char *other = removal->staying->items[i];
+        if (!may_share_home(operation->state, node->host->name, other))
+            continue;
+        shares_home = true;
+        if (!shares_prefix)
+            string_list_add(sharing, other);
+    }
+    shares_home |= shares_prefix && is_in_home;
+    removal->shares_prefix[node->index] = shares_prefix;
+    removal->shares_home[node->index] = shares_home;
+    if (!sharing->count)
+        return;
+    AUTO_FREE char *hosts = hostlist_fold(sharing);
+    findings_add(operation->findings, SEVERITY_WARNING, "home-shared", node->host->name,
+                 "they go with the last host that shares them; destroy without a limit takes all",
+                 "%s stay for %s, with the same %s",
+                 !shares_prefix ? "the keys and profile lines"
+                 : shares_home  ? "the prefix, its artifacts, the keys and profile lines"
+                                : "the prefix and its artifacts",
+                 hosts, shares_home ? "home" : "prefix");
 }
 
 static void take_removal(struct node *node, const struct buffer *output, void *context)
 {
-    const struct operation *operation = context;
+    const struct removal *removal = context;
     struct wire_reader reader = wire_read(output);
-    const char *spared = wire_get_text(&reader);
-    if (*spared)
-        findings_add(operation->findings, SEVERITY_WARNING, "prefix-kept", node->host->name,
-                     "move or remove what is yours, and destroy again",
-                     "%s stays, since it holds files that are not ours (%s)", node->prefix, spared);
+    AUTO(string_list) sharing = {0};
+    AUTO(string_list) spared = {0};
+    wire_get_list(&reader, &sharing);
+    wire_get_list(&reader, &spared);
+    note_sharing(removal, node, &sharing);
+    if (spared.count)
+        report_spared(removal->operation, node, &spared);
     node_take_changes(node, reader);
 }
 
@@ -58,11 +137,27 @@ static void excuse_cleaned_hosts(struct operation *operation)
     }
 }
 
-/* Returns how many now hold nothing of ours. */
-static size_t forget_cleaned_hosts(struct operation *operation)
+/* With --force: those that the file no longer describes, and that could not be cleaned. */
+static void give_up_former_hosts(struct operation *operation)
 {
+    for (size_t i = 0; i < fleet_size(operation->fleet); i++) {
+        const struct node *node = fleet_node(operation->fleet, i);
+        if (!is_former(operation, node) || node_is_usable(node))
+            continue;
+        state_forget_visit(operation->state, node->host, node->prefix_setting);
+        state_forget_host(operation->state, node->host->name);
+        findings_add(operation->findings, SEVERITY_NOTE, "host-forgotten", node->host->name, "",
+                     "it is taken off the record without being cleaned");
+    }
+}
+
+/* Returns how many now hold nothing of ours. */
+static size_t forget_cleaned_hosts(const struct removal *removal)
+{
+    struct operation *operation = removal->operation;
     struct fleet *fleet = operation->fleet;
-    bool is_whole = fleet_size(fleet) >= operation->cluster->host_count && !fleet_signal(fleet);
+    bool is_whole = !removal->is_limited && fleet_size(fleet) >= operation->cluster->host_count &&
+                    !fleet_signal(fleet);
     for (size_t i = 0; i < fleet_size(fleet); i++)
         is_whole &= fleet_node(fleet, i)->status < NODE_FAILED;
     struct name_table cleaned = {0};
@@ -76,7 +171,8 @@ static size_t forget_cleaned_hosts(struct operation *operation)
         state_forget_host(operation->state, name);
         if (!node_is_usable(node) || findings_include(operation->findings, "prefix-kept", name))
             continue;
-        name_table_add(&cleaned, name, &(size_t){0});
+        if (!removal->shares_prefix[i] && !removal->shares_home[i])
+            name_table_add(&cleaned, name, &(size_t){0});
         if (!is_whole && !is_former(operation, node))
             state_set(operation->state, name, KNOWN_DESTROYED, "yes");
     }
@@ -85,7 +181,20 @@ static size_t forget_cleaned_hosts(struct operation *operation)
     return count;
 }
 
-size_t remove_everything(struct operation *operation)
+/* The hosts, listed or dropped, that are outside the fleet and not destroyed yet. */
+static void list_staying(const struct operation *operation, struct string_list *staying)
+{
+    const struct cluster *cluster = operation->cluster;
+    state_dropped_hosts(operation->state, staying);
+    for (size_t i = 0; i < fleet_size(operation->fleet); i++)
+        string_list_remove(staying, fleet_node(operation->fleet, i)->host->name);
+    for (size_t i = 0; i < cluster->host_count; i++)
+        if (!cluster->hosts[i].selected &&
+            !state_get(operation->state, cluster->hosts[i].name, KNOWN_DESTROYED))
+            string_list_add(staying, cluster->hosts[i].name);
+}
+
+size_t remove_everything(struct operation *operation, bool is_limited)
 {
     excuse_cleaned_hosts(operation);
     /* The locks are not kept: over NFS, a folder with an open file in it cannot be removed. */
@@ -93,14 +202,23 @@ size_t remove_everything(struct operation *operation)
         return 0;
     container_remove_image(operation);
 
+    AUTO(string_list) staying = {0};
+    if (is_limited)
+        list_staying(operation, &staying);
+    AUTO_FREE bool *shares_prefix = xcalloc(fleet_size(operation->fleet), sizeof(bool));
+    AUTO_FREE bool *shares_home = xcalloc(fleet_size(operation->fleet), sizeof(bool));
+    struct removal removal = {operation, &staying, is_limited, shares_prefix, shares_home};
+
     /*
      * The prefix goes first, which leaves room on a full disk to rewrite the other two. The key
      * goes last, so that a destroy that was cut short can log in again.
      */
     fleet_call(operation->fleet,
                &(struct fleet_call){TASK_REMOVE_PREFIX, "remove the prefix", ask_remove_prefix,
-                                    take_removal, .context = operation});
-    profile_remove(operation);
-    keys_remove(operation);
-    return forget_cleaned_hosts(operation);
+                                    take_removal, .context = &removal});
+    profile_remove(operation, shares_home);
+    keys_remove(operation, shares_home);
+    if (is_limited && operation->force && !operation->dry_run && !fleet_signal(operation->fleet))
+        give_up_former_hosts(operation);
+    return forget_cleaned_hosts(&removal);
 }

@@ -5,11 +5,14 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/file.h>
+#include <sys/random.h>
 #include <sys/stat.h>
 #include <time.h>
 #include <unistd.h>
 
 #include "common/files.h"
+#include "common/sha256.h"
+#include "config/name_table.h"
 #include "state_private.h"
 
 static char *default_root(void)
@@ -73,6 +76,36 @@ void state_close(struct state *state)
 char *state_path(const struct state *state, const char *name)
 {
     return xformat("%s/%s", state->folder, name);
+}
+
+const char *state_id(struct state *state)
+{
+    if (!json_is_string(json_object_get(state->record, "id"))) {
+        struct digest random;
+        /* Linux never cuts so short a request short. */
+        if (getrandom(&random, sizeof(random), 0) != sizeof(random))
+            abort();
+        json_t *id = json_string(digest_to_text(&random).hex);
+        json_object_set(state->changes, "id", id);
+        json_object_set_new(state->record, "id", id);
+    }
+    return json_string_value(json_object_get(state->record, "id"));
+}
+
+void state_dropped_hosts(const struct state *state, struct string_list *names)
+{
+    struct name_table seen = {.ignores_case = true};
+    for (size_t i = 0; i < state->cluster->host_count; i++)
+        name_table_add(&seen, state->cluster->hosts[i].name, &(size_t){0});
+    const char *key;
+    json_t *visit;
+    json_object_foreach (json_object_get(state->record, "visits"), key, visit) {
+        const char *name = json_string_value(json_object_get(visit, "name"));
+        if (name && name_table_add(&seen, name, &(size_t){0}))
+            string_list_add(names, name);
+    }
+    string_list_sort_naturally(names);
+    name_table_release(&seen, NULL);
 }
 
 char *state_writable_folder(struct state *state, const char *name, struct error *error)
