@@ -35,6 +35,7 @@ enum {
 
 /* Each kind's arguments and output are described where it is implemented, in remote/agent/. */
 enum task_kind {
+    TASK_OWNER,
     TASK_CLAIM,
     TASK_LOCK,
     TASK_FACTS,

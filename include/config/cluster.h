@@ -84,6 +84,7 @@ struct cluster {
     char *path;          /* as the user gave it, for messages */
     char *absolute_path; /* with links resolved */
     char *name;
+    char *owner;  /* NULL, or the name under which several controllers share the prefix */
     char *prefix; /* absolute or starting with "~/"; no trailing slash, "." or ".." */
     bool profile;
     bool is_lab;

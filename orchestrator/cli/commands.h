@@ -47,9 +47,6 @@ static inline const char *option(const struct invocation *invocation, enum optio
     return invocation->options.values[id];
 }
 
-#define CONTROLLER_KEY_FILE "id_ed25519"
-#define PEER_KEY_FILE "peer_key"
-
 /* Reads an option that takes a time. Without it, `seconds` stays as it is. */
 int option_seconds(const struct invocation *invocation, enum option_id id, double *seconds,
                    struct error *error);

@@ -114,6 +114,21 @@ static void start(struct node *node, void *context)
     environment_release(&environment);
 }
 
+static void on_owner_checked(struct node *node, void *context)
+{
+    struct execution *execution = context;
+    execution->running--;
+    if (node_is_usable(node))
+        start(node, execution);
+}
+
+static void on_connected(struct node *node, void *context)
+{
+    struct execution *execution = context;
+    execution->running++;
+    owner_check_start(&execution->invocation->operation, node, on_owner_checked, execution);
+}
+
 static bool is_finished(void *context)
 {
     struct execution *execution = context;
@@ -152,7 +167,7 @@ int command_exec(struct invocation *invocation, struct error *error)
         json_object_set_new(invocation_host_json(invocation, i), "exit", json_null());
 
     console_phase_begin("exec");
-    fleet_connect(fleet, start, &execution);
+    fleet_connect(fleet, on_connected, &execution);
     fleet_wait(fleet, is_finished, &execution);
     prefix_claim(&invocation->operation, true);
     /* With the hosts gone, writing may block, and need not be queued as a second copy. */

@@ -56,9 +56,11 @@ static int run_command(struct invocation *invocation, struct error *error)
     if (!invocation->options.cluster_file)
         return invocation->options.command->run(invocation, error);
     invocation->cluster = cluster_load(invocation->options.cluster_file, error);
+    /* destroy selects for itself, since it also knows the hosts that have left the file. */
     if (!invocation->cluster ||
-        cluster_select(invocation->cluster, option(invocation, OPTION_LIMIT),
-                       option(invocation, OPTION_EXCLUDE), error) < 0)
+        (invocation->options.command->run != command_destroy &&
+         cluster_select(invocation->cluster, option(invocation, OPTION_LIMIT),
+                        option(invocation, OPTION_EXCLUDE), error) < 0))
         return -1;
     const struct string_list *idle_keys = &invocation->cluster->idle_keys;
     for (size_t i = 0; i < idle_keys->count; i++)

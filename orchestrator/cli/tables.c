@@ -172,8 +172,9 @@ const struct command command_table[] = {
         .operand_names = "",
         .options = WITH(DRY_RUN) | WITH(FORCE),
         .summary = "remove all that deploy put on the hosts; results stay",
-        .details = "It also visits the hosts that the file named earlier, unless --limit or\n"
-                   "--exclude is given.",
+        .details =
+            "It also visits the hosts that the file named earlier; with --limit or --exclude,\n"
+            "only those that --limit names, and what other hosts share then stays.",
         .run = command_destroy,
     },
     {

@@ -30,6 +30,7 @@ static int read_cluster_section(struct cluster *cluster, const struct section *s
     static const char *const transports[] = {"ssh", "slurm", NULL};
     int uses_srun = 0;
     if (read_name(section, "name", NAME_CLUSTER, &cluster->name, error) < 0 ||
+        read_name(section, "owner", NAME_USER, &cluster->owner, error) < 0 ||
         read_flag(section, "profile", &cluster->profile, error) < 0 ||
         read_choice(section, "transport", transports, &uses_srun, error) < 0)
         return -1;
@@ -146,6 +147,7 @@ void cluster_destroy(struct cluster *cluster)
     string_list_release(&cluster->idle_keys);
     free(cluster->password_env);
     free(cluster->prefix);
+    free(cluster->owner);
     free(cluster->name);
     free(cluster->absolute_path);
     free(cluster->path);

@@ -15,8 +15,8 @@ const char *const section_names[] = {
 };
 
 static const char *const *const section_keys[] = {
-    [SECTION_CLUSTER] =
-        KEYS("name", "hosts", "user", "prefix", "slots", "interface", "profile", "transport"),
+    [SECTION_CLUSTER] = KEYS("name", "hosts", "user", "prefix", "slots", "interface", "profile",
+                             "transport", "owner"),
     [SECTION_SSH] =
         KEYS("port", "identity", "password_env", "jump", "host_keys", "timeout", "peer_keys"),
     [SECTION_LAB] = KEYS("hosts", "rate"),

@@ -10,11 +10,12 @@ struct authorizing {
     const char *description;
     struct string_list lines;
     struct string_list outdated;
+    const bool *skipped; /* by node, or NULL */
     bool is_for_controller;
     bool has_changed; /* on some host, or should have */
 };
 
-static bool ask_authorize(UNUSED struct node *node, struct buffer *arguments, void *context)
+static bool ask_authorize(struct node *node, struct buffer *arguments, void *context)
 {
     const struct authorizing *authorizing = context;
     wire_put_u8(arguments, authorizing->operation->dry_run);
@@ -22,7 +23,7 @@ static bool ask_authorize(UNUSED struct node *node, struct buffer *arguments, vo
     wire_put_text(arguments, authorizing->description);
     wire_put_list(arguments, &authorizing->lines);
     wire_put_list(arguments, &authorizing->outdated);
-    return true;
+    return !authorizing->skipped || !authorizing->skipped[node->index];
 }
 
 static void take_authorized(struct node *node, const struct buffer *output, void *context)
@@ -89,10 +90,10 @@ void keys_authorize_peers(struct operation *operation, const char *public_key, c
     authorize(&authorizing);
 }
 
-void keys_remove(struct operation *operation)
+void keys_remove(struct operation *operation, const bool *skipped)
 {
     struct authorizing authorizing = {operation, "remove the keys",
-                                      .description = "keys in authorized_keys"};
+                                      .description = "keys in authorized_keys", .skipped = skipped};
     string_list_add(&authorizing.outdated, "");
     authorize(&authorizing);
 }

@@ -10,6 +10,7 @@
 #include "common/text.h"
 
 static task_f *const tasks[TASK_KIND_COUNT] = {
+    [TASK_OWNER] = task_owner,
     [TASK_CLAIM] = task_claim,
     [TASK_LOCK] = task_lock,
     [TASK_FACTS] = task_facts,
