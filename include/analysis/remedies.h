@@ -8,9 +8,9 @@
  * containers, PAM would refuse every login that the file applies to; so root tries it first.
  */
 #define MEMLOCK_COMMAND                                                                            \
-    "ulimit -l unlimited && mkdir -p /etc/security/limits.d && printf \"%s - memlock "             \
-    "unlimited\\n\" "                                                                              \
-    "\"*\" root >/etc/security/limits.d/99-nccl-memlock.conf"
+    "ulimit -l unlimited && mkdir -p /etc/security/limits.d && "                                   \
+    "printf \"\\n%s - memlock unlimited\\n\" \"*\" root "                                          \
+    ">>/etc/security/limits.d/99-nccl-memlock.conf"
 
 /* One shell command, for all the hosts that need exactly it. */
 struct remedy {

@@ -10,7 +10,8 @@
 
 struct variable {
     char *name;
-    char *value; /* unexpanded: see common/template.h */
+    char *value;   /* unexpanded: see common/template.h */
+    bool is_unset; /* by "unset NAME"; the value is then empty */
 };
 
 struct host {

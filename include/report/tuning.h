@@ -12,10 +12,7 @@ struct gain_text {
 /* "+3.1%", or "x4.20" from twice the speed on. */
 struct gain_text gain_to_text(double gain);
 
-/* The [env] block, with the lines to delete. */
-NEVER_NULL char *tuning_block(const struct tuning *tuning);
-
-/* The verdict, the table and that block, as text that a cluster file accepts. */
+/* The verdict, the table and the run's new section, as text that a cluster file accepts. */
 void tuning_print(const struct tuning *tuning);
 
 json_t *json_from_tuning(const struct tuning *tuning);

@@ -34,7 +34,10 @@ static void add_own(const struct subject *subject, const struct run *run,
             *APPEND(settings->items, settings->count) =
                 (struct rank_setting){xstrdup(variables[i].name),
                                       secret_mask_value(variables[i].name, variables[i].value),
-                                      xformat(" in [env run %s]", run->name), run, false};
+                                      xformat(" in [env run %s]", run->name),
+                                      run,
+                                      false,
+                                      variables[i].is_unset};
     }
     free(variables);
 }
@@ -75,7 +78,7 @@ char *rank_value(const struct subject *subject, const struct run *run, const cha
     const char *value = fact_text(subject->facts, "env/%s", name);
     for (size_t i = 0; i < own.count; i++)
         if (strcmp(own.items[i].name, name) == 0)
-            value = own.items[i].value;
+            value = own.items[i].is_unset ? NULL : own.items[i].value;
     char *copy = xstrdup_optional(value);
     rank_settings_release(&own);
     return copy;

@@ -9,6 +9,7 @@ struct rank_setting {
     char *origin;          /* " in /etc/nccl.conf", " in [env run big]", or "" */
     const struct run *run; /* NULL: it holds for all */
     bool is_from_file;
+    bool is_unset; /* by the run; the value is then empty */
 };
 
 struct rank_settings {

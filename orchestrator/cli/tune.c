@@ -40,13 +40,14 @@ static void conclude(struct invocation *invocation, struct tuning *tuning,
     tuning_add_findings(tuning, &invocation->findings);
     json_object_set_new(invocation->extra, "tune", json_from_tuning(tuning));
     if (tuning->was_written)
-        console_note(VERBOSITY_NORMAL, "wrote %s; a deploy brings the hosts' env.sh up to date",
-                     path);
+        console_note(
+            VERBOSITY_NORMAL,
+            "added this to %s; only run %s gets it, so copy to [env] what your own jobs should get",
+            path, tuning->run->name);
     else if (writes && !has_changes)
         console_note(VERBOSITY_NORMAL, "%s is unchanged", path);
     else if (!writes && has_changes)
-        console_note(VERBOSITY_NORMAL,
-                     "add this to %s and remove any line it names, or use --write", path);
+        console_note(VERBOSITY_NORMAL, "add this at the end of %s, or use --write", path);
 }
 
 int command_tune(struct invocation *invocation, struct error *error)

@@ -153,14 +153,26 @@ static bool holds_second_export(const char *value)
     return found;
 }
 
-static int add_variable(struct parser *parser, const struct assignment *assignment)
+/* A NULL `value` unsets it. */
+static int record_variable(struct parser *parser, const char *name, const char *value)
 {
-    const char *name = assignment->key;
     if (!*name || name[variable_name_length(name)])
         return error_set(parser->error,
                          "%s is not a variable's name; use letters, digits and \"_\", and no digit "
                          "first",
                          QUOTED(name));
+    size_t line = (size_t)parser->line;
+    if (!name_table_add(&parser->variables, name, &line))
+        return error_set(parser->error,
+                         "%s is repeated from line %zu; keep one, or start another [env] section",
+                         QUOTED(name), line);
+    add_setting(parser, name, value);
+    return 0;
+}
+
+static int add_variable(struct parser *parser, const struct assignment *assignment)
+{
+    const char *name = assignment->key;
     char *value = line_drop_comment(assignment->value, false);
     if (assignment->exported && text_ends_with(value, ";"))
         value[strlen(value) - 1] = '\0';
@@ -171,15 +183,14 @@ static int add_variable(struct parser *parser, const struct assignment *assignme
         return error_set(parser->error, "this line exports several variables; give each a line of "
                                         "its own, or put the value in quotes");
     value = clean_value(value, parser->error);
-    if (!value)
-        return -1;
-    size_t line = (size_t)parser->line;
-    if (!name_table_add(&parser->variables, name, &line))
-        return error_set(parser->error,
-                         "%s is repeated from line %zu; keep one, or start another [env] section",
-                         QUOTED(name), line);
-    add_setting(parser, name, value);
-    return 0;
+    return value ? record_variable(parser, name, value) : -1;
+}
+
+static int unset_variable(struct parser *parser, char *name)
+{
+    name = line_drop_comment(name, false);
+    return line_check_characters(name, parser->error) < 0 ? -1
+                                                          : record_variable(parser, name, NULL);
 }
 
 static int add_assignment(struct parser *parser)
@@ -266,6 +277,9 @@ static char *read_stand_in(char *stand_in, int capacity, void *context)
     } else if (kind == LINE_ASSIGNMENT) {
         close_list(parser);
         shape = "key = value";
+    } else if (kind == LINE_OTHER && parser->section && parser->section->kind == SECTION_ENV &&
+               line_after_word(parser->text, "unset")) {
+        parser->failed = unset_variable(parser, line_after_word(parser->text, "unset")) < 0;
     } else if (kind == LINE_OTHER) {
         bool continues = parser->list && (parser->text > whole || parser->list_is_unfinished);
         parser->failed = !continues && refuse_line(parser) < 0;

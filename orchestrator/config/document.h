@@ -6,7 +6,7 @@
 
 struct setting {
     char *key;   /* as the schema spells it, or a variable's name */
-    char *value; /* without comment and quotes; a host list keeps its line breaks */
+    char *value; /* without comment and quotes; a host list keeps its line breaks. NULL: unset */
     int line;
 };
 

@@ -1,241 +1,146 @@
 #include "config/env_edit.h"
 
-#include <stdlib.h>
+#include <fcntl.h>
 #include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
 
-#include "common/environment.h"
+#include "common/files.h"
 #include "encoding.h"
-#include "env_section.h"
-#include "load.h"
 
-#define REMOVAL_MARK "; removed by tune: "
-
-/* The file as code units, which are bytes or UTF-16's pairs of them. */
-struct copy {
-    const struct buffer *from;
-    struct buffer *to;
-    size_t unit_size;
-    bool big_endian;
-    size_t next;
-    size_t end;
-    const char *line_end;
+enum {
+    MAX_FILE_SIZE = 16 << 20
 };
 
-static bool is_for_run_only(const struct env_edit *edit)
-{
-    return edit->cluster->run_count > 1 || edit->run->hosts.count;
-}
+/* How a file was saved. Its code units are bytes, or UTF-16's pairs of them. */
+struct file_format {
+    size_t unit_size;
+    bool big_endian;
+    const char *line_end;
+    size_t text_size; /* without a DOS end mark */
+};
 
-char *env_edit_header(const struct env_edit *edit)
+char *env_edit_section(const struct env_edit *edit)
 {
-    return is_for_run_only(edit) ? xformat("[env run %s]", edit->run->name) : xstrdup("[env]");
-}
-
-static bool is_in_the_way(const struct env_edit *edit, const struct env_section *section,
-                          const char *name)
-{
-    const struct env_change *change = NULL;
-    for (size_t i = 0; i < edit->change_count; i++)
-        if (strcmp(edit->changes[i].name, name) == 0)
-            change = &edit->changes[i];
-    /* A run's own section overrides the others, which other runs may still need. */
-    if (!change || (change->value && is_for_run_only(edit) && section->scope != SCOPE_RUN))
-        return false;
-    for (size_t i = 0; i < edit->host_count; i++)
-        if (env_section_applies(section, (size_t)(edit->hosts[i] - edit->cluster->hosts),
-                                edit->run))
-            return true;
-    return false;
-}
-
-static int compare_lines(const void *left, const void *right)
-{
-    return ((const struct env_line *)left)->number - ((const struct env_line *)right)->number;
-}
-
-struct env_line *env_edit_obstacles(const struct env_edit *edit, size_t *count)
-{
-    struct env_line *lines = NULL;
-    *count = 0;
-    for (size_t i = 0; i < edit->cluster->env_section_count; i++) {
-        const struct env_section *section = &edit->cluster->env_sections[i];
-        for (size_t j = 0; j < section->variable_count; j++)
-            if (is_in_the_way(edit, section, section->variables[j].name))
-                *APPEND(lines, *count) =
-                    (struct env_line){section->lines[j], &section->variables[j]};
-    }
-    if (lines)
-        qsort(lines, *count, sizeof(*lines), compare_lines);
-    return lines;
-}
-
-/* The last line of the last section with the edit's header, or 0. */
-static int line_to_follow(const struct env_edit *edit)
-{
-    enum env_scope scope = is_for_run_only(edit) ? SCOPE_RUN : SCOPE_CLUSTER;
-    int line = 0;
-    for (size_t i = 0; i < edit->cluster->env_section_count; i++) {
-        const struct env_section *section = &edit->cluster->env_sections[i];
-        if (section->scope == scope && env_section_applies(section, 0, edit->run))
-            line = section->variable_count ? section->lines[section->variable_count - 1]
-                                           : section->line;
-    }
-    return line;
-}
-
-static unsigned unit_at(const struct copy *copy, size_t offset)
-{
-    if (offset >= copy->end)
-        return 0;
-    const unsigned char *bytes = (const unsigned char *)copy->from->data + offset;
-    if (copy->unit_size == 1)
-        return *bytes;
-    return (unsigned)bytes[!copy->big_endian] << 8 | bytes[copy->big_endian];
-}
-
-/* Moves past one line, and returns what ended it, which may be "". */
-static const char *skip_line(struct copy *copy)
-{
-    while (copy->next < copy->end) {
-        unsigned unit = unit_at(copy, copy->next);
-        copy->next += copy->unit_size;
-        if (unit == '\r' && unit_at(copy, copy->next) == '\n') {
-            copy->next += copy->unit_size;
-            return "\r\n";
-        }
-        if (unit == '\r' || unit == '\n')
-            return unit == '\r' ? "\r" : "\n";
-    }
-    return "";
-}
-
-static struct copy start_copy(const struct buffer *from, struct buffer *to)
-{
-    struct copy copy = {.from = from, .to = to, .unit_size = 1, .end = from->size};
-    if (encoding_is_utf16((const unsigned char *)from->data, from->size, &copy.big_endian))
-        copy.unit_size = 2;
-    if (copy.end && unit_at(&copy, copy.end - copy.unit_size) == DOS_END_OF_FILE)
-        copy.end -= copy.unit_size;
-    const char *first_end = skip_line(&copy);
-    copy.line_end = *first_end ? first_end : "\n";
-    copy.next = 0;
-    return copy;
-}
-
-static void insert(const struct copy *copy, const char *text)
-{
-    for (; *text; text++) {
-        char pair[] = {0, 0};
-        pair[copy->unit_size == 2 && copy->big_endian] = *text;
-        buffer_append(copy->to, pair, copy->unit_size);
-    }
-}
-
-static void insert_lines(const struct copy *copy, const struct string_list *lines,
-                         bool follows_open_line)
-{
-    if (follows_open_line && lines->count)
-        insert(copy, copy->line_end);
-    for (size_t i = 0; i < lines->count; i++) {
-        insert(copy, lines->items[i]);
-        insert(copy, copy->line_end);
-    }
-}
-
-static void list_new_lines(const struct env_edit *edit, bool needs_header,
-                           struct string_list *lines)
-{
+    struct buffer text = {0};
+    buffer_printf(&text, "[env run %s]\n", edit->run->name);
     for (size_t i = 0; i < edit->change_count; i++) {
         const struct env_change *change = &edit->changes[i];
-        if (!change->value)
-            continue;
-        if (needs_header && !lines->count) {
-            string_list_add(lines, "");
-            string_list_adopt(lines, env_edit_header(edit));
+        if (change->hides_inherited)
+            buffer_printf(&text, "; hides the %s that the hosts' login or nccl.conf sets\n",
+                          change->name);
+        if (change->value)
+            buffer_printf(&text, "%s =%s%s\n", change->name, *change->value ? " " : "",
+                          change->value);
+        else
+            buffer_printf(&text, "unset %s\n", change->name);
+    }
+    return buffer_take(&text);
+}
+
+static unsigned unit_at(const struct buffer *file, const struct file_format *format, size_t offset)
+{
+    if (offset >= file->size)
+        return 0;
+    const unsigned char *bytes = (const unsigned char *)file->data + offset;
+    if (format->unit_size == 1)
+        return *bytes;
+    return (unsigned)bytes[!format->big_endian] << 8 | bytes[format->big_endian];
+}
+
+static struct file_format format_of(const struct buffer *file)
+{
+    struct file_format format = {.unit_size = 1, .line_end = "\n", .text_size = file->size};
+    if (encoding_is_utf16((const unsigned char *)file->data, file->size, &format.big_endian))
+        format.unit_size = 2;
+    if (unit_at(file, &format, file->size - format.unit_size) == DOS_END_OF_FILE)
+        format.text_size -= format.unit_size;
+    for (size_t i = 0; i < file->size && unit_at(file, &format, i) != '\n'; i += format.unit_size)
+        if (unit_at(file, &format, i) == '\r') {
+            format.line_end = unit_at(file, &format, i + format.unit_size) == '\n' ? "\r\n" : "\r";
+            break;
         }
-        string_list_addf(lines, "%s =%s%s", change->name, *change->value ? " " : "", change->value);
+    return format;
+}
+
+static void append_ascii(struct buffer *out, const struct file_format *format, const char *text)
+{
+    for (; *text; text++) {
+        const char alone[] = {*text, '\0'};
+        for (const char *next = *text == '\n' ? format->line_end : alone; *next; next++) {
+            char unit[] = {0, 0};
+            unit[format->unit_size == 2 && format->big_endian] = *next;
+            buffer_append(out, unit, format->unit_size);
+        }
     }
 }
 
-static void rewrite(const struct env_edit *edit, const struct buffer *before, struct buffer *after)
+int env_edit_read(const struct cluster *cluster, struct buffer *before, struct error *error)
 {
-    size_t obstacle_count;
-    struct env_line *obstacles = env_edit_obstacles(edit, &obstacle_count);
-    int followed = line_to_follow(edit);
-    struct string_list new_lines = {0};
-    list_new_lines(edit, !followed, &new_lines);
-    struct copy copy = start_copy(before, after);
-    size_t passed = 0;
-    for (int line = 1; copy.next < copy.end; line++) {
-        if (passed < obstacle_count && obstacles[passed].number == line) {
-            insert(&copy, REMOVAL_MARK);
-            passed++;
-        }
-        size_t start = copy.next;
-        bool is_open = !*skip_line(&copy);
-        buffer_append(after, before->data + start, copy.next - start);
-        if (followed ? line == followed : copy.next == copy.end)
-            insert_lines(&copy, &new_lines, is_open);
-    }
-    buffer_append(after, buffer_text(before) + copy.end, before->size - copy.end);
-    string_list_release(&new_lines);
-    free(obstacles);
+    struct stat status;
+    if (stat(cluster->path, &status) < 0)
+        return error_errno(error, "cannot read %s", cluster->path);
+    if (!S_ISREG(status.st_mode))
+        return error_set(error, "%s is not a regular file", cluster->path);
+    if (access(cluster->path, W_OK) < 0)
+        return error_errno(error, "cannot write %s", cluster->path);
+    return file_read(cluster->path, MAX_FILE_SIZE, before, error);
 }
 
-/* What the host's ranks get from the file and then the changes, as one text. */
-static char *outcome_on(const struct cluster *cluster, size_t host, size_t run,
-                        const struct env_change *changes, size_t change_count)
+static int check_unchanged(const struct cluster *cluster, const struct buffer *before,
+                           struct error *error)
 {
-    struct environment steps = {0};
-    size_t count;
-    struct variable *variables =
-        cluster_variables(cluster, &cluster->hosts[host], &cluster->runs[run], &count);
-    for (size_t i = 0; i < count; i++)
-        environment_add(&steps, ENV_SET, variables[i].name, variables[i].value);
-    for (size_t i = 0; i < change_count; i++)
-        environment_add(&steps, changes[i].value ? ENV_SET_TEXT : ENV_UNSET, changes[i].name,
-                        changes[i].value ? changes[i].value : "");
-    struct string_list values = {0};
-    environment_apply(&steps, &values);
-    string_list_sort(&values);
-    char *text = string_list_join(&values, "\n");
-    string_list_release(&values);
-    environment_release(&steps);
-    free(variables);
-    return text;
+    AUTO(buffer) now = {0};
+    AUTO_FREE char *target = realpath(cluster->path, NULL);
+    if (env_edit_read(cluster, &now, error) < 0)
+        return -1;
+    if (!buffer_equal(&now, before) || !target || strcmp(target, cluster->absolute_path) != 0)
+        return error_set(error, "%s changed during the search", cluster->path);
+    return 0;
 }
 
-static bool says_the_same(const struct env_edit *edit, const struct cluster *edited)
+/* Makes the file hold `text`, given that its first `kept` bytes do already. */
+static int write_tail(int fd, const struct buffer *text, size_t kept)
+{
+    if (lseek(fd, (off_t)kept, SEEK_SET) < 0 ||
+        write_all(fd, text->data + kept, text->size - kept) < 0 ||
+        ftruncate(fd, (off_t)text->size) < 0)
+        return -1;
+    return fsync(fd);
+}
+
+/* In place, so that links, owner and ACL stay, and no failure can reach the user's own text. */
+static int store(const char *path, const struct buffer *before, const struct buffer *after,
+                 size_t kept, struct error *error)
+{
+    int fd = open(path, O_WRONLY | O_CLOEXEC);
+    if (fd < 0)
+        return error_errno(error, "cannot write %s", path);
+    int result = write_tail(fd, after, kept) < 0 ? error_errno(error, "cannot write %s", path) : 0;
+    if (result < 0 && write_tail(fd, before, kept) < 0)
+        error_format(error, "%s; nor take back what was written, so check its end", error->text);
+    close(fd);
+    return result;
+}
+
+int env_edit_write(const struct env_edit *edit, const struct buffer *before, struct error *error)
 {
     const struct cluster *cluster = edit->cluster;
-    size_t run = (size_t)(edit->run - cluster->runs);
-    bool same =
-        edited->host_count == cluster->host_count && edited->run_count == cluster->run_count;
-    for (size_t i = 0; i < edit->host_count && same; i++) {
-        size_t host = (size_t)(edit->hosts[i] - cluster->hosts);
-        char *wanted = outcome_on(cluster, host, run, edit->changes, edit->change_count);
-        char *found = outcome_on(edited, host, run, NULL, 0);
-        same = strcmp(wanted, found) == 0;
-        free(wanted);
-        free(found);
-    }
-    return same;
-}
+    struct file_format format = format_of(before);
+    unsigned last = unit_at(before, &format, format.text_size - format.unit_size);
+    AUTO_FREE char *section = env_edit_section(edit);
+    AUTO(buffer) after = {0};
+    buffer_append(&after, buffer_text(before), format.text_size);
+    append_ascii(&after, &format, last == '\n' || last == '\r' ? "\n" : "\n\n");
+    append_ascii(&after, &format, "; Measured by tune, for this run only.\n");
+    append_ascii(&after, &format, section);
+    buffer_append(&after, buffer_text(before) + format.text_size, before->size - format.text_size);
 
-int env_edit_apply(const struct env_edit *edit, const struct buffer *before, struct buffer *after,
-                   struct error *error)
-{
-    rewrite(edit, before, after);
-    struct cluster *edited =
-        cluster_parse(edit->cluster->path, buffer_text(after), after->size, error);
+    struct cluster *edited = cluster_parse(cluster->path, after.data, after.size, error);
     if (!edited)
         return error_set(error, "the edited file would not load: %s", error->text);
-    bool same = says_the_same(edit, edited);
     cluster_destroy(edited);
-    if (!same)
-        return error_set(error,
-                         "the edited %s would not give the ranks what was measured, as happens "
-                         "where another variable refers to a changed one",
-                         edit->cluster->path);
-    return 0;
+    if (check_unchanged(cluster, before, error) < 0)
+        return -1;
+    return store(cluster->absolute_path, before, &after, format.text_size, error);
 }

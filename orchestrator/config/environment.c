@@ -5,9 +5,26 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "env_section.h"
+#include "directory.h"
 #include "message.h"
 #include "names.h"
+
+/* In the order in which they apply. */
+enum env_scope {
+    SCOPE_CLUSTER,
+    SCOPE_GROUPS,
+    SCOPE_HOSTS,
+    SCOPE_RUN,
+};
+
+struct env_section {
+    enum env_scope scope;
+    int line;
+    struct host_indexes hosts; /* sorted */
+    const char *run_name;
+    struct variable *variables;
+    size_t variable_count;
+};
 
 static int compare_indexes(const void *left, const void *right)
 {
@@ -69,13 +86,13 @@ int load_environment(struct cluster *cluster, const struct document *document, s
             continue;
         struct env_section *section = APPEND(cluster->env_sections, cluster->env_section_count);
         section->line = source->line;
-        section->lines = xcalloc(source->setting_count, sizeof(*section->lines));
         if (read_target(cluster, source->label, section, error) < 0)
             return error_locate(error, source->line);
         for (size_t j = 0; j < source->setting_count; j++) {
-            section->lines[j] = source->settings[j].line;
-            *APPEND(section->variables, section->variable_count) = (struct variable){
-                xstrdup(source->settings[j].key), xstrdup(source->settings[j].value)};
+            const struct setting *setting = &source->settings[j];
+            *APPEND(section->variables, section->variable_count) =
+                (struct variable){xstrdup(setting->key),
+                                  xstrdup(setting->value ? setting->value : ""), !setting->value};
         }
     }
     if (cluster->env_section_count)
@@ -84,8 +101,8 @@ int load_environment(struct cluster *cluster, const struct document *document, s
     return 0;
 }
 
-bool env_section_applies(const struct env_section *section, size_t host_index,
-                         const struct run *run)
+static bool env_section_applies(const struct env_section *section, size_t host_index,
+                                const struct run *run)
 {
     if (section->scope == SCOPE_RUN)
         return run && strcmp(run->name, section->run_name) == 0;
@@ -118,7 +135,6 @@ void release_environment(struct cluster *cluster)
             free(section->variables[j].value);
         }
         free(section->variables);
-        free(section->lines);
         free(section->hosts.items);
     }
     free(cluster->env_sections);

@@ -61,6 +61,14 @@ int line_split_header(char *text, char **word, char **label, struct error *error
     return 0;
 }
 
+char *line_after_word(const char *text, const char *word)
+{
+    size_t size = strlen(word);
+    if (strncasecmp(text, word, size) != 0 || !isblank((unsigned char)text[size]))
+        return NULL;
+    return (char *)text + size + strspn(text + size, BLANKS);
+}
+
 struct assignment line_split_assignment(char *text)
 {
     char *separator = find_separator(text);

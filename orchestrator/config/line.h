@@ -25,6 +25,9 @@ enum line_kind line_classify(const char *text);
 /* "[env gpu[1-4]] ; note" gives "env" and "gpu[1-4]". */
 int line_split_header(char *text, char **word, char **label, struct error *error);
 
+/* What follows `word` and blanks, if `text` starts so in any letter case; or NULL. */
+char *line_after_word(const char *text, const char *word);
+
 struct assignment line_split_assignment(char *text);
 
 /* With `escapes`, a backslash hides the next character, as in a shell. */

@@ -131,7 +131,8 @@ void environment_of_user(const struct operation *operation, const struct node *n
     size_t count;
     struct variable *variables = cluster_variables(operation->cluster, node->host, run, &count);
     for (size_t i = 0; i < count; i++)
-        environment_add(environment, ENV_SET, variables[i].name, variables[i].value);
+        environment_add(environment, variables[i].is_unset ? ENV_UNSET : ENV_SET, variables[i].name,
+                        variables[i].value);
     free(variables);
 }
 

@@ -78,7 +78,7 @@ json_t *json_from_tuning(const struct tuning *tuning)
     }
     for (size_t i = 0; i < plan->untried_count; i++)
         json_array_append_new(untried, choice_json(tuning, &plan->untried[i]));
-    char *block = has_won ? tuning_block(tuning) : NULL;
+    char *block = has_won ? env_edit_section(&tuning->edit) : NULL;
     json_t *object =
         json_pack("{s:s, s:s, s:o, s:o?, s:b, s:o, s:o, s:f, s:f, s:o, s:o, s:o, s:o}", "run",
                   tuning->run->name, "verdict", verdict_name(tuning), "env",

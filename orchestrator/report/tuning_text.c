@@ -19,31 +19,6 @@ struct gain_text gain_to_text(double gain)
     return result;
 }
 
-char *tuning_block(const struct tuning *tuning)
-{
-    const struct env_edit *edit = &tuning->edit;
-    struct buffer block = {0};
-    char *header = env_edit_header(edit);
-    buffer_printf(&block, "%s\n", header);
-    size_t count;
-    struct env_line *lines = env_edit_obstacles(edit, &count);
-    for (size_t i = 0; i < count; i++)
-        buffer_printf(&block, "; remove line %d: %s = %s\n", lines[i].number,
-                      lines[i].variable->name, lines[i].variable->value);
-    for (size_t i = 0; i < TUNE_VARIABLE_COUNT; i++) {
-        const char *chosen = tuning->plan.choice.values[i];
-        const char *value = chosen ? tune_assignment(&tuning->problem, i, chosen) : NULL;
-        if (value && !*chosen)
-            buffer_printf(&block, "; hides the %s that the hosts' login or nccl.conf sets\n",
-                          tune_variables[i]);
-        if (value)
-            buffer_printf(&block, "%s =%s%s\n", tune_variables[i], *value ? " " : "", value);
-    }
-    free(lines);
-    free(header);
-    return buffer_take(&block);
-}
-
 static void print_table(const struct tuning *tuning)
 {
     const struct tune_plan *plan = &tuning->plan;
@@ -75,9 +50,8 @@ static void print_win(const struct tuning *tuning)
                   "%.1f%%.\n",
                   plan->after.count, gain_to_text(plan->needed_gain).text, plan->noise * 100);
     print_table(tuning);
-    char *block = tuning_block(tuning);
-    console_print(STDOUT_FILENO, STYLE_PLAIN, "%s", block);
-    free(block);
+    AUTO_FREE char *section = env_edit_section(&tuning->edit);
+    console_print(STDOUT_FILENO, STYLE_PLAIN, "%s", section);
 }
 
 static void print_no_win(const struct tuning *tuning)

@@ -91,6 +91,7 @@ hosts_with() {
 @test "memlock is raised for the next login, but not where PAM would then refuse it" {
     echo 'session required pam_limits.so' >>"$(on_disk node1 /etc/pam.d/sshd)"
     echo '* soft memlock 64' >"$(on_disk node1 /etc/security/limits.d/10-low.conf)"
+    printf '# ours' >"$(on_disk node1 "$LIMITS")"
     host_sshd node1 'UsePAM yes'
     # Where no limit may be lifted, this change shows that the second check has a new login.
     echo "sed -i s/64/128/ ${LIMITS%/*}/10-low.conf" >>"$(on_disk node1 /usr/sbin/modprobe)"
@@ -101,11 +102,12 @@ hosts_with() {
     else
         assert_error fix-failed node1 "error setting limit"
         assert_json '.findings[] | select(.message | contains("may lock 128 KiB")) | .hosts' '["node1"]'
-        on_host node1 test ! -e "$LIMITS"
+        assert_equal "$(on_host node1 cat "$LIMITS")" '# ours'
         # The same command, with the most that this machine allows.
         on_host node1 sh -c "$(jq -r '.fixes[] | select(.id == "memlock-low") | .command' <<<"$output" |
             sed "s/unlimited/$(ulimit -Hl)/g")"
         run --separate-stderr orchestrate exec --limit node1 -- ulimit -l
         assert_contains "$output" "$(ulimit -Hl)"
     fi
+    assert_equal "$(on_host node1 head -n 1 "$LIMITS")" '# ours'
 }

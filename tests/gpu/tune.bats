@@ -20,7 +20,7 @@ peak() {
     after=$(peak)
     printf '%s\n' "$output" "GB/s: default $default, before $before, after $after" | sed 's/^/# /' >&3
     assert_contains "$output" '[tune-setting-hurts]'
-    assert_contains "$(<lab.ini)" '; removed by tune: NCCL_PROTO = LL ; from a forum'
+    assert_contains "$(<lab.ini)" $'\nNCCL_PROTO = LL ; from a forum\n'
     jq --null-input --exit-status "$before < 0.5 * $default and $after > 0.8 * $default"
 }
 

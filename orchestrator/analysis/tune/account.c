@@ -9,10 +9,7 @@
 
 void tuning_begin(struct tuning *tuning, const struct check *check, int gpus)
 {
-    struct env_edit *edit = &tuning->edit;
-    *edit = (struct env_edit){.cluster = check->cluster, .run = tuning->run};
-    for (size_t i = 0; i < check->host_count; i++)
-        *APPEND(edit->hosts, edit->host_count) = check->hosts[i].host;
+    tuning->edit = (struct env_edit){.cluster = check->cluster, .run = tuning->run};
     tune_problem_read(&tuning->problem, check, tuning->run, gpus);
     tuning->problem.budget_seconds =
         tuning->budget_seconds - fmin(ENDING_SECONDS, tuning->budget_seconds / 10);
@@ -89,10 +86,14 @@ static void note_failure(struct tuning *tuning, const struct tune_trial *trial,
 static void list_changes(struct tuning *tuning)
 {
     const struct tune_choice *winner = &tuning->plan.choice;
-    for (size_t i = 0; i < TUNE_VARIABLE_COUNT; i++)
-        if (winner->values[i])
-            *APPEND(tuning->edit.changes, tuning->edit.change_count) = (struct env_change){
-                tune_variables[i], tune_assignment(&tuning->problem, i, winner->values[i])};
+    for (size_t i = 0; i < TUNE_VARIABLE_COUNT; i++) {
+        const char *chosen = winner->values[i];
+        if (!chosen)
+            continue;
+        const char *value = tune_assignment(&tuning->problem, i, chosen);
+        *APPEND(tuning->edit.changes, tuning->edit.change_count) =
+            (struct env_change){tune_variables[i], value, value && !*chosen};
+    }
 }
 
 void tuning_take(struct tuning *tuning, const struct check *check, struct result *result,
@@ -126,7 +127,6 @@ void tuning_release(struct tuning *tuning)
     result_release(&tuning->first);
     findings_release(&tuning->start_findings);
     string_list_release(&tuning->dropped_texts);
-    free(tuning->edit.hosts);
     free(tuning->edit.changes);
     free(tuning->logs);
 }

@@ -39,8 +39,8 @@ static void blame(const struct tuning *tuning, const struct tune_choice *culprit
         for (size_t j = 0; culprits->values[i] && j < hosts->count; j++)
             findings_add(findings, tuning->was_written ? SEVERITY_NOTE : SEVERITY_WARNING,
                          "tune-setting-hurts", hosts->items[j],
-                         tuning->was_written ? "the cluster file now undoes it"
-                                             : "the printed block undoes it",
+                         tuning->was_written ? "the cluster file now undoes it for that run"
+                                             : "the printed block undoes it for that run",
                          "%s costs run %s %.0f%% of its speed", settings, tuning->run->name,
                          -expm1(-harm) * 100);
     }

@@ -4,35 +4,46 @@
 #include <sys/resource.h>
 #include <sys/stat.h>
 
-#include "orchestrator/config/load.h"
+#include "common/environment.h"
 #include "scratch.h"
 
 #define HOSTS "[cluster]\nhosts = a b\n"
-#define GONE "; removed by tune: "
+#define ADDED(run) "\n; Measured by tune, for this run only.\n[env run " run "]\nA = new\nunset B\n"
 
-static struct env_change changes[] = {{"A", "new"}, {"B", NULL}};
+static struct env_change changes[] = {{"A", "new", false}, {"B", NULL, false}};
 
-/* For the first run, on the first host alone. */
-static struct env_edit edit_of(const struct cluster *cluster)
+static struct buffer contents_of(const char *path)
 {
-    static const struct host *host;
+    struct error error;
+    struct buffer contents = {0};
+    assert_int_equal(file_read(path, 4096, &contents, &error), 0);
+    return contents;
+}
+
+/* For the first run. `meanwhile`, unless NULL, is saved there between reading and writing. */
+static int write_edit(const char *path, const char *meanwhile, struct error *error)
+{
+    struct cluster *cluster = cluster_load(path, error);
     assert_non_null(cluster);
-    host = cluster->hosts;
-    return (struct env_edit){cluster, cluster->runs, &host, 1, changes, COUNT_OF(changes)};
+    struct env_edit edit = {cluster, cluster->runs, changes, COUNT_OF(changes)};
+    AUTO(buffer) before = {0};
+    assert_int_equal(env_edit_read(cluster, &before, error), 0);
+    if (meanwhile)
+        assert_int_equal(file_replace(path, meanwhile, strlen(meanwhile), 0600, error), 0);
+    int result = env_edit_write(&edit, &before, error);
+    cluster_destroy(cluster);
+    return result;
 }
 
 static void assert_bytes_become(const struct buffer *before, const struct buffer *wanted)
 {
     struct error error;
-    struct buffer after = {0};
-    struct cluster *cluster = cluster_parse("c.ini", before->data, before->size, &error);
-    struct env_edit edit = edit_of(cluster);
-    if (env_edit_apply(&edit, before, &after, &error) < 0)
+    if (file_replace("c.ini", before->data, before->size, 0600, &error) < 0 ||
+        write_edit("c.ini", NULL, &error) < 0)
         fail_msg("%s", error.text);
+    AUTO(buffer) after = contents_of("c.ini");
     if (!buffer_equal(&after, wanted))
         fail_msg("got:\n%s\nwanted:\n%s", after.data, wanted->data);
-    buffer_release(&after);
-    cluster_destroy(cluster);
 }
 
 enum encoding {
@@ -74,46 +85,39 @@ static void assert_becomes(const char *before, const char *wanted)
         }
 }
 
-static void a_missing_section_is_added_at_the_end(UNUSED void **state)
+static void a_section_is_added_in_the_files_own_encoding(UNUSED void **state)
 {
-    assert_becomes(HOSTS, HOSTS "\n[env]\nA = new\n");
-    assert_becomes(HOSTS "  c,", HOSTS "  c,\n\n[env]\nA = new\n");
-    assert_becomes(HOSTS "; caf\xe9\n\x1a", HOSTS "; caf\xe9\n\n[env]\nA = new\n\x1a");
-    assert_becomes(HOSTS "; [env]\n# B = 1\n", HOSTS "; [env]\n# B = 1\n\n[env]\nA = new\n");
+    assert_becomes(HOSTS "  c,", HOSTS "  c,\n" ADDED("quick"));
+    assert_becomes(HOSTS "; caf\xe9\n\x1a", HOSTS "; caf\xe9\n" ADDED("quick") "\x1a");
 }
 
-static void new_lines_join_the_last_env_section(UNUSED void **state)
+/* What the first host's ranks get from the file; `run` may be NULL. */
+static char *values_in(const struct cluster *cluster, const struct run *run)
 {
-    assert_becomes("[ENV] ; none yet\n\n; the hosts\n" HOSTS,
-                   "[ENV] ; none yet\nA = new\n\n; the hosts\n" HOSTS);
-    assert_becomes("[env]\nAA = 1\n" HOSTS "[env]\nb = \"x ; y\"",
-                   "[env]\nAA = 1\n" HOSTS "[env]\nb = \"x ; y\"\nA = new\n");
+    AUTO(environment) steps = {0};
+    AUTO(string_list) values = {0};
+    size_t count;
+    AUTO_FREE struct variable *variables = cluster_variables(cluster, cluster->hosts, run, &count);
+    for (size_t i = 0; i < count; i++)
+        environment_add(&steps, variables[i].is_unset ? ENV_UNSET : ENV_SET, variables[i].name,
+                        variables[i].value);
+    environment_apply(&steps, &values);
+    string_list_sort(&values);
+    return string_list_join(&values, " ");
 }
 
-static void old_lines_become_comments_wherever_they_apply(UNUSED void **state)
-{
-    assert_becomes("[env run quick]\nA: 3\n" HOSTS "[group g]\nhosts = a\n[env g]\nB=2\n"
-                   "[env b]\nB = 4\n[env]\n\texport B='1'; # why\nA = 1 ; from a forum",
-                   "[env run quick]\n" GONE "A: 3\n" HOSTS "[group g]\nhosts = a\n[env g]\n" GONE
-                   "B=2\n[env b]\nB = 4\n[env]\n" GONE "\texport B='1'; # why\n" GONE
-                   "A = 1 ; from a forum\nA = new\n");
-}
-
-static void other_runs_do_not_get_the_new_values(UNUSED void **state)
-{
-    assert_becomes(HOSTS "[run x]\n[run y]\n[env]\nA = 1\nB = 1\n[env run y]\nB = 2\n",
-                   HOSTS "[run x]\n[run y]\n[env]\nA = 1\n" GONE "B = 1\n[env run y]\nB = 2\n"
-                         "\n[env run x]\nA = new\n");
-    assert_becomes(HOSTS "[env run X]\nA = 1\n[run x]\nhosts = a\n",
-                   HOSTS "[env run X]\n" GONE "A = 1\nA = new\n[run x]\nhosts = a\n");
-}
-
-static struct buffer contents_of(const char *path)
+static void only_the_measured_run_changes(void **state)
 {
     struct error error;
-    struct buffer contents = {0};
-    assert_int_equal(file_read(path, 4096, &contents, &error), 0);
-    return contents;
+    free(write_scratch(state, "c.ini",
+                       HOSTS "[run x]\n[run y]\n[env run X]\nA = 3\n[env a]\nB = 2\n"
+                             "[env]\nA = 1\nB = 1\nC = $B\n"));
+    assert_int_equal(write_edit("c.ini", NULL, &error), 0);
+    struct cluster *cluster = cluster_load("c.ini", &error);
+    assert_and_free(values_in(cluster, &cluster->runs[0]), "A=new C=1");
+    assert_and_free(values_in(cluster, &cluster->runs[1]), "A=1 B=2 C=1");
+    assert_and_free(values_in(cluster, NULL), "A=1 B=2 C=1");
+    cluster_destroy(cluster);
 }
 
 static void assert_holds(const char *path, const char *text)
@@ -121,21 +125,6 @@ static void assert_holds(const char *path, const char *text)
     struct buffer contents = contents_of(path);
     assert_string_equal(buffer_text(&contents), text);
     buffer_release(&contents);
-}
-
-/* `meanwhile`, unless NULL, is saved there between reading and writing. */
-static int write_edit(const char *path, const char *meanwhile, struct error *error)
-{
-    struct cluster *cluster = cluster_load(path, error);
-    struct env_edit edit = edit_of(cluster);
-    struct buffer before = {0};
-    assert_int_equal(env_edit_read(cluster, &before, error), 0);
-    if (meanwhile)
-        assert_int_equal(file_replace(path, meanwhile, strlen(meanwhile), 0600, error), 0);
-    int result = env_edit_write(&edit, &before, error);
-    buffer_release(&before);
-    cluster_destroy(cluster);
-    return result;
 }
 
 static void links_and_the_mode_stay(void **state)
@@ -147,14 +136,13 @@ static void links_and_the_mode_stay(void **state)
     assert_int_equal(
         chmod("real.ini", 0664) | symlink("real.ini", "soft.ini") | stat("real.ini", &old), 0);
     assert_int_equal(write_edit("soft.ini", NULL, &error), 0);
-    assert_holds("real.ini", HOSTS "\n[env]\nA = new\n");
+    assert_holds("real.ini", HOSTS ADDED("quick"));
     assert_int_equal(stat("real.ini", &new), 0);
     assert_int_equal(new.st_mode, old.st_mode);
-    assert_int_not_equal(new.st_ino, old.st_ino);
 
     assert_int_equal(link("real.ini", "hard.ini"), 0);
     assert_int_equal(write_edit("soft.ini", NULL, &error), 0);
-    assert_holds("hard.ini", HOSTS "\n[env]\n" GONE "A = new\nA = new\n");
+    assert_holds("hard.ini", HOSTS ADDED("quick") ADDED("quick"));
 }
 
 static void a_write_in_place_that_runs_out_of_room_is_undone(void **state)
@@ -181,11 +169,6 @@ static void a_doubtful_edit_leaves_the_file_alone(void **state)
     assert_contains(error.text, "c.ini changed");
     assert_holds("c.ini", HOSTS "; mine\n");
 
-    free(write_scratch(state, "c.ini", HOSTS "[env]\nB = 1\nC = $B\n"));
-    assert_int_equal(write_edit("c.ini", NULL, &error), -1);
-    assert_contains(error.text, "would not give the ranks what was measured");
-    assert_holds("c.ini", HOSTS "[env]\nB = 1\nC = $B\n");
-
     struct buffer unread = {0};
     assert_int_equal(mkfifo("pipe", 0600), 0);
     assert_int_equal(env_edit_read(&(struct cluster){.path = (char[]){"pipe"}}, &unread, &error),
@@ -196,10 +179,8 @@ static void a_doubtful_edit_leaves_the_file_alone(void **state)
 int main(void)
 {
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test(a_missing_section_is_added_at_the_end),
-        cmocka_unit_test(new_lines_join_the_last_env_section),
-        cmocka_unit_test(old_lines_become_comments_wherever_they_apply),
-        cmocka_unit_test(other_runs_do_not_get_the_new_values),
+        scratch_test(a_section_is_added_in_the_files_own_encoding),
+        scratch_test(only_the_measured_run_changes),
         scratch_test(links_and_the_mode_stay),
         scratch_test(a_write_in_place_that_runs_out_of_room_is_undone),
         scratch_test(a_doubtful_edit_leaves_the_file_alone),
