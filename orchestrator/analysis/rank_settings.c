@@ -14,9 +14,13 @@ static void add_common(const struct facts *facts, struct rank_settings *settings
         const char *value = fact_text(facts, "env/%s", names.items[i]);
         const char *file = setting_origin(facts, names.items[i]);
         if (value)
-            *APPEND(settings->items, settings->count) = (struct rank_setting){
-                xstrdup(names.items[i]), xstrdup(value),
-                file ? xformat(" in %s", file) : xstrdup(""), NULL, file != NULL};
+            *APPEND(settings->items, settings->count) =
+                (struct rank_setting){xstrdup(names.items[i]),
+                                      xstrdup(value),
+                                      file ? xformat(" in %s", file) : xstrdup(""),
+                                      NULL,
+                                      file != NULL,
+                                      false};
     }
     string_list_release(&names);
 }

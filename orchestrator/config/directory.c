@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "config/suggest.h"
+#include "host_mistakes.h"
 #include "message.h"
 
 struct mark {
@@ -60,6 +61,10 @@ int directory_refuse(const struct cluster *cluster, const char *name, struct err
     if (directory_is_shared(directory, name))
         return error_set(error, "several hosts are at %s; add the port of the one that you mean",
                          QUOTED(name));
+    AUTO_FREE char *range = range_meant_by(name, true);
+    if (range)
+        return error_set(error, "no host or group is named %s; a range needs brackets, as in %s",
+                         QUOTED(name), QUOTED(range));
     struct string_list names = {0};
     for (size_t i = 0; i < cluster->host_count; i++)
         string_list_add(&names, cluster->hosts[i].name);
@@ -99,7 +104,7 @@ static int resolve_name(const struct cluster *cluster, const char *name,
     if (is_host && is_group)
         return error_set(error, "%s is both a group and a host; rename the group", QUOTED(name));
     if (!is_host && !is_group)
-        return directory_refuse(cluster, name, error);
+        return directory_refuse(cluster, entry.port ? name : entry.address, error);
 
     const struct host_indexes *hosts =
         is_group ? &directory->groups[group].members : &(struct host_indexes){&host, 1};

@@ -16,6 +16,7 @@
 #include "line.h"
 #include "message.h"
 #include "names.h"
+#include "shell_syntax.h"
 
 enum {
     MAX_SECTIONS = 10000,
@@ -138,21 +139,6 @@ static char *clean_value(char *value, struct error *error)
     return line_drop_quotes(value);
 }
 
-/* To a shell, "export A=1 B=2" is two variables. Taking it for one would pass unnoticed. */
-static bool holds_second_export(const char *value)
-{
-    struct string_list words = {0};
-    struct error ignored;
-    bool found = false;
-    if (line_split_words(value, &words, &ignored) == 0)
-        for (size_t i = 1; i < words.count && !found; i++) {
-            size_t size = variable_name_length(words.items[i]);
-            found = size && words.items[i][size] == '=';
-        }
-    string_list_release(&words);
-    return found;
-}
-
 /* A NULL `value` unsets it. */
 static int record_variable(struct parser *parser, const char *name, const char *value)
 {
@@ -173,15 +159,18 @@ static int record_variable(struct parser *parser, const char *name, const char *
 static int add_variable(struct parser *parser, const struct assignment *assignment)
 {
     const char *name = assignment->key;
+    enum assignment_style style = assignment->exported                 ? STYLE_EXPORT
+                                  : strchr(BLANKS, *assignment->value) ? STYLE_INI
+                                                                       : STYLE_SHELL;
     char *value = line_drop_comment(assignment->value, false);
     if (assignment->exported && text_ends_with(value, ";"))
         value[strlen(value) - 1] = '\0';
     if (strlen(name) + 1 + strlen(value) > MAX_VARIABLE_SIZE)
         return error_set(parser->error, "the variable %s is too long; the limit is %d bytes",
                          QUOTED(name), MAX_VARIABLE_SIZE);
-    if (assignment->exported && holds_second_export(value))
-        return error_set(parser->error, "this line exports several variables; give each a line of "
-                                        "its own, or put the value in quotes");
+    if (line_check_characters(value, parser->error) < 0 ||
+        shell_syntax_refuse(name, value, style, parser->error) < 0)
+        return -1;
     value = clean_value(value, parser->error);
     return value ? record_variable(parser, name, value) : -1;
 }

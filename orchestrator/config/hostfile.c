@@ -1,6 +1,5 @@
 #include "hostfile.h"
 
-#include <arpa/inet.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -9,8 +8,10 @@
 #include "common/text.h"
 #include "directory.h"
 #include "encoding.h"
+#include "host_mistakes.h"
 #include "host_settings.h"
 #include "message.h"
+#include "names.h"
 
 enum {
     MAX_HOSTFILE_SIZE = 16 << 20,
@@ -23,6 +24,7 @@ struct reading {
     struct name_table seen;
     size_t mentions;
     int line;
+    bool is_table; /* several lines hold hosts */
 };
 
 /* "slots = 8" becomes one word, as it is for Open MPI. */
@@ -81,41 +83,51 @@ static int add_host(struct reading *reading, const char *text, int slots, struct
                : 0;
 }
 
-static bool is_address(const char *word)
-{
-    struct in6_addr address;
-    return inet_pton(AF_INET, word, &address) == 1 || inet_pton(AF_INET6, word, &address) == 1;
-}
-
 static int read_line(struct reading *reading, char *line, struct error *error)
 {
-    struct string_list words = {0};
-    struct string_list hosts = {0};
+    AUTO(string_list) words = {0};
+    AUTO(string_list) row = {0};
+    AUTO(string_list) hosts = {0};
     int slots = 0;
-    int result = 0;
     line[strcspn(line, "#")] = '\0';
     close_up_assignments(line);
-    text_split(line, " \t", &words);
-    for (size_t i = 0; i < words.count && result == 0; i++)
-        result = strchr(words.items[i], '=') ? read_assignment(words.items[i], &slots, error)
-                                             : hostlist_expand(words.items[i], &hosts, error);
-    if (result == 0 && slots && !hosts.count)
-        result = error_set(error, "the line names no host; write HOST slots=%d", slots);
-    if (result == 0 && hosts.count > 1 && is_address(hosts.items[0]) && !is_address(hosts.items[1]))
-        result = error_set(
-            error,
-            "%s and %s may be one host, as in /etc/hosts; give each host a line, and one name",
-            QUOTED(hosts.items[0]), QUOTED(hosts.items[1]));
-    for (size_t i = 0; i < hosts.count && result == 0; i++)
-        result = add_host(reading, hosts.items[i], slots, error);
-    string_list_release(&hosts);
-    string_list_release(&words);
-    return result;
+    text_split(line, BLANKS, &words);
+    for (size_t i = 0; i < words.count; i++) {
+        char *word = words.items[i];
+        if (strchr(word, '=')) {
+            if (read_assignment(word, &slots, error) < 0)
+                return -1;
+        } else {
+            text_split(word, strchr(word, '[') ? "" : ",", &row);
+        }
+    }
+    for (size_t i = 0; i < row.count; i++)
+        if ((!slots && refuse_heading(row.items[i], error) < 0) ||
+            hostlist_expand(row.items[i], &hosts, error) < 0)
+            return -1;
+    if (slots && !hosts.count)
+        return error_set(error, "the line names no host; write HOST slots=%d", slots);
+    if (refuse_bare_ranges(line, !reading->is_table && hosts.count == 1, error) < 0 ||
+        refuse_columns(&row, reading->is_table, error) < 0)
+        return -1;
+    for (size_t i = 0; i < hosts.count; i++)
+        if (add_host(reading, hosts.items[i], slots, error) < 0)
+            return -1;
+    return 0;
+}
+
+static size_t count_rows(const char *text)
+{
+    size_t rows = 0;
+    for (; *(text += strspn(text, BLANKS "\n")); text += strcspn(text, "\n"))
+        rows += *text != '#';
+    return rows;
 }
 
 static int read_text(char *text, struct hostfile *hostfile, struct error *error)
 {
-    struct reading reading = {.hostfile = hostfile, .seen.ignores_case = true};
+    struct reading reading = {
+        .hostfile = hostfile, .seen.ignores_case = true, .is_table = count_rows(text) > 1};
     int result = 0;
     while (text && result == 0) {
         reading.line++;

@@ -8,6 +8,7 @@
 #include <string.h>
 
 #include "directory.h"
+#include "host_mistakes.h"
 #include "host_settings.h"
 #include "hostfile.h"
 #include "message.h"
@@ -115,7 +116,7 @@ static int add_entry(struct builder *builder, const char *text, int slots, int l
 }
 
 /* Line by line, so that an error names the line that it is on. */
-static int add_written(struct builder *builder, const char *list, int first_line,
+static int add_written(struct builder *builder, const char *list, int first_line, bool is_typed,
                        struct error *error)
 {
     struct string_list entries = {0};
@@ -124,7 +125,11 @@ static int add_written(struct builder *builder, const char *list, int first_line
     int line = first_line;
     for (char *rest = lines; rest && result == 0; line++) {
         size_t next = entries.count;
-        result = hostlist_expand(strsep(&rest, "\n"), &entries, error);
+        const char *text = strsep(&rest, "\n");
+        result = hostlist_expand(text, &entries, error);
+        bool is_only_host = !rest && entries.count == 1 && !builder->cluster->host_count;
+        if (result == 0 && is_typed)
+            result = refuse_typed_list(text, is_only_host, error);
         if (result == 0)
             result =
                 directory_count_mentions(builder->cluster->directory, entries.count - next, error);
@@ -167,7 +172,7 @@ static int add_allocation(struct builder *builder, int line, struct error *error
 {
     const char *nodes = getenv("SLURM_JOB_NODELIST");
     builder->cluster->is_allocation = true;
-    if (nodes && *nodes && add_written(builder, nodes, line, error) < 0)
+    if (nodes && *nodes && add_written(builder, nodes, line, false, error) < 0)
         return error_set(error, "%s (in SLURM_JOB_NODELIST)", error->text);
     return 0;
 }
@@ -183,7 +188,7 @@ static int add_list(struct builder *builder, const struct section *section,
         return add_from_file(builder, setting, error);
     if (!members && strcasecmp(setting->value, "slurm") == 0)
         return add_allocation(builder, setting->line, error);
-    return add_written(builder, setting->value, setting->line, error);
+    return add_written(builder, setting->value, setting->line, true, error);
 }
 
 static int apply_group(struct builder *builder, const struct host *settings, size_t index,

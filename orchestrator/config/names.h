@@ -5,6 +5,7 @@
 
 #define DIGITS "0123456789"
 #define HEX_DIGITS DIGITS "abcdefABCDEF"
+#define CAPITALS "ABCDEFGHIJKLMNOPQRSTUVWXYZ"
 #define BLANKS " \t"
 
 enum name_kind {

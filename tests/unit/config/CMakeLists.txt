@@ -3,6 +3,7 @@ target_include_directories(config_fixture PRIVATE ${PROJECT_SOURCE_DIR}/tests/un
 
 add_unit_test(cluster_errors config_fixture)
 add_unit_test(cluster_hosts config_fixture)
+add_unit_test(cluster_mistakes config_fixture)
 add_unit_test(cluster_settings config_fixture)
 add_unit_test(cluster_spelling config_fixture)
 add_unit_test(hostlist config)

@@ -155,7 +155,7 @@ static void variables_keep_their_text(UNUSED void **state)
         {"A = \"a\" and \"b\"", "A=\"a\" and \"b\""},
         {"A = '\"'", "A=\""},
         {"A = `id` $(id) $$ ${B} \\n\\", "A=`id` $(id) $$ ${B} \\n\\"},
-        {"A = x B=y", "A=x B=y"},
+        {"A = x b=y", "A=x b=y"},
         {"export A=\"x B=y\";", "A=x B=y"},
         {"export = 1", "export=1"},
         {"A: b=c", "A=b=c"},
