@@ -62,6 +62,10 @@ static void add_run_variables(const struct cluster *cluster, const struct job *j
     free(cluster_variables(cluster, job->nodes[0]->host, NULL, &own_count));
     struct variable *variables = cluster_variables(cluster, job->nodes[0]->host, job->run, &count);
     for (size_t i = own_count; i < count; i++) {
+        if (variables[i].is_unset) {
+            buffer_printf(script, "unset %s && ", variables[i].name);
+            continue;
+        }
         buffer_printf(script, "export %s=", variables[i].name);
         char *shown = secret_mask_value(variables[i].name, variables[i].value);
         template_to_shell(script, shown);

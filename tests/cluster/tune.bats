@@ -48,13 +48,19 @@ END
     assert_json '[.tune.trials[] | select(.outcome != "measured") | .outcome]' '["wrong","timed-out"]'
     assert_json '[.findings[] | select(.id == "tune-setting-hurts") | .hosts, .message]' \
         '[["node1","node2"],"NCCL_PROTO=LL (in test.ini) costs run tiny 67% of its speed",["node2"],"NCCL_NTHREADS=64 (in /etc/nccl.conf) costs run tiny 33% of its speed"]'
-    assert_equal "$(diff before.ini test.ini | grep '^[<>]')" '< NCCL_PROTO = LL ; from a forum
-> ; removed by tune: NCCL_PROTO = LL ; from a forum
-> NCCL_MAX_NCHANNELS = 2
-> NCCL_NTHREADS ='
+    assert_equal "$(<test.ini)" "$(<before.ini)
+
+; Measured by tune, for this run only.
+[env run tiny]
+unset NCCL_PROTO
+NCCL_MAX_NCHANNELS = 2
+; hides the NCCL_NTHREADS that the hosts' login or nccl.conf sets
+NCCL_NTHREADS ="
 
     run_json run
     assert_json '.runs[0].rows[0].out_of_place.time_us | round' 800
+    run --separate-stderr orchestrate exec -- printenv NCCL_PROTO
+    assert_contains "$output" LL
     assert_nothing_left node1 node2
 }
 
