@@ -19,7 +19,8 @@ bool result_used_sockets(const struct result *result);
 
 /*
  * For an all_reduce ring on `check`'s hosts, at a size past latency. If `busbw` is far too little,
- * returns "12% of the 48 GB/s that 2 × 200 Gb/s can give", for the caller to free; else NULL.
+ * returns "12% of the 48 GB/s that 2 × 200 Gb/s can give", for the caller to free, and sets
+ * `severity`; else NULL.
  */
 char *expectation_shortfall(const struct check *check, enum backend backend, size_t ranks_each,
-                            double busbw);
+                            double busbw, enum severity *severity);

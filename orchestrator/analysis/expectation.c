@@ -122,7 +122,7 @@ static bool is_below(const struct result *result, const struct bound *bound, dou
 }
 
 char *expectation_shortfall(const struct check *check, enum backend backend, size_t ranks_each,
-                            double busbw)
+                            double busbw, enum severity *severity)
 {
     const struct result ring = {.collective = COLLECTIVE_ALL_REDUCE, .backend = backend};
     struct shape shape = {(double)check->host_count, (double)(check->host_count * ranks_each),
@@ -130,6 +130,7 @@ char *expectation_shortfall(const struct check *check, enum backend backend, siz
     struct bound bound = bound_of(check, &ring, shape, false);
     if (!is_below(&ring, &bound, busbw, models[bound.link.kind].alarm))
         return NULL;
+    *severity = error_if(is_below(&ring, &bound, busbw, models[bound.link.kind].failure));
     return xformat("%.0f%% of the %.3g GB/s that %s can give", 100 * busbw / bound.busbw,
                    bound.busbw, bound.link.name);
 }

@@ -58,12 +58,13 @@ import_json() {
     add_run wrong
     add_run twice
     add_run slow 'min_busbw = 11'
+    add_run then-wrong
     run_json deploy
     assert_status 1
     assert_json '[.runs[1:][] | [.complete, .passed]]' \
-        '[[false,false],[false,false],[false,false],[true,false],[true,true],[true,false]]'
+        '[[false,false],[false,false],[false,false],[true,false],[true,true],[true,false],[false,false]]'
     assert_json '[.findings[] | select(.severity == "error").id] | join(" ")' \
-        'mpi-not-linked program-usage run-incomplete wrong-results bandwidth-low'
+        'mpi-not-linked program-usage run-incomplete wrong-results bandwidth-low wrong-results'
     assert_json 'any(.findings[]; .id == "tables-left-out")' true
 }
 

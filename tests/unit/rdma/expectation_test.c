@@ -112,6 +112,11 @@ static void far_below_fails_but_only_at_large_sizes(UNUSED void **state)
     conclude();
     assert_found("bandwidth-low", SEVERITY_WARNING, "", "5%");
     assert_true(result.passed);
+    enum severity severity = SEVERITY_NOTE;
+    free(expectation_shortfall(&fleet.check, BACKEND_NCCL, 8, 94, &severity));
+    assert_int_equal(severity, SEVERITY_ERROR);
+    free(expectation_shortfall(&fleet.check, BACKEND_NCCL, 8, 98, &severity));
+    assert_int_equal(severity, SEVERITY_WARNING);
     /* Too small for the peak, and yet slower than latency explains. */
     assert_int_equal(percent(COLLECTIVE_ALL_REDUCE, BACKEND_NCCL, 32, 128 << 20, 10), 5);
     assert_false(result.passed);
