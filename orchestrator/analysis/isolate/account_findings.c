@@ -185,11 +185,13 @@ static void hold_against_links(const struct account *account, struct findings *f
     if (hosts->count < 2 || conclusion->healthy_busbw <= 0)
         return;
     struct checked_host pair[] = {account->hosts[hosts->items[0]], account->hosts[hosts->items[1]]};
+    enum severity severity;
     char *shortfall = expectation_shortfall(
         &(struct check){.hosts = pair, .host_count = COUNT_OF(pair)}, account->backend,
-        (size_t)account->inquiry->hosts[hosts->items[0]].gpus, conclusion->healthy_busbw);
+        (size_t)account->inquiry->hosts[hosts->items[0]].gpus, conclusion->healthy_busbw,
+        &severity);
     if (shortfall)
-        findings_add(findings, SEVERITY_WARNING, "bandwidth-low", NULL,
+        findings_add(findings, severity, "bandwidth-low", NULL,
                      "no one host causes that: `check` looks for what they have in common",
                      "even the good pairs get %.3g GB/s, %s", conclusion->healthy_busbw, shortfall);
     free(shortfall);
