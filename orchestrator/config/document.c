@@ -1,10 +1,11 @@
 /*
- * inih cuts long lines and section names, hides empty sections, and has other rules for comments
- * and indentation, all without an error. So its reader keeps each real line and hands it a short
- * stand-in of the same kind, and its handler takes the key and the value from the real line.
+ * inih splits keys from values, skips comments and joins continued lines. It would also cut a long
+ * line, a long header and a quoted " ;", all without an error. So its reader holds back the end of
+ * such a line, which the handler puts on again, and reads headers itself.
  */
 #include "document.h"
 
+#include <ctype.h>
 #include <ini.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -20,6 +21,7 @@
 
 enum {
     MAX_SECTIONS = 10000,
+    MAX_KEY_SIZE = INI_MAX_LINE - sizeof("  "),
     MAX_VARIABLE_SIZE = 131071, /* of "NAME=value": Linux starts no program with a longer one */
 };
 
@@ -29,8 +31,10 @@ struct parser {
     bool failed;
 
     char *rest;
-    char *text; /* the real line, without its indentation */
     int line;
+    const char *held_back; /* the part of this line that inih has not seen */
+    bool is_continued;     /* this line goes on with a host list */
+    bool has_shell_form;   /* no blank follows its "=" */
 
     struct section *section;
     struct name_table labels;    /* "KIND NAME" to its line */
@@ -89,12 +93,12 @@ static int claim_label(struct parser *parser, enum section_kind kind, const char
     return result;
 }
 
-static int open_section(struct parser *parser)
+static int open_section(struct parser *parser, char *header)
 {
     struct document *document = parser->document;
     char *word;
     char *written_label;
-    if (line_split_header(parser->text, &word, &written_label, parser->error) < 0)
+    if (line_split_header(header, &word, &written_label, parser->error) < 0)
         return -1;
     int kind = schema_section(word, parser->error);
     if (kind < 0)
@@ -156,14 +160,13 @@ static int record_variable(struct parser *parser, const char *name, const char *
     return 0;
 }
 
-static int add_variable(struct parser *parser, const struct assignment *assignment)
+static int add_variable(struct parser *parser, const char *name, char *value, bool is_exported)
 {
-    const char *name = assignment->key;
-    enum assignment_style style = assignment->exported                 ? STYLE_EXPORT
-                                  : strchr(BLANKS, *assignment->value) ? STYLE_INI
-                                                                       : STYLE_SHELL;
-    char *value = line_drop_comment(assignment->value, false);
-    if (assignment->exported && text_ends_with(value, ";"))
+    enum assignment_style style = is_exported              ? STYLE_EXPORT
+                                  : parser->has_shell_form ? STYLE_SHELL
+                                                           : STYLE_INI;
+    value = line_drop_comment(value, false);
+    if (is_exported && text_ends_with(value, ";"))
         value[strlen(value) - 1] = '\0';
     if (strlen(name) + 1 + strlen(value) > MAX_VARIABLE_SIZE)
         return error_set(parser->error, "the variable %s is too long; the limit is %d bytes",
@@ -182,31 +185,31 @@ static int unset_variable(struct parser *parser, char *name)
                                                           : record_variable(parser, name, NULL);
 }
 
-static int add_assignment(struct parser *parser)
+static int add_assignment(struct parser *parser, const char *name, char *value)
 {
-    struct assignment assignment = line_split_assignment(parser->text);
-    if (line_check_characters(assignment.key, parser->error) < 0)
+    const char *exported = line_after_word(name, "export");
+    name = exported ? exported : name;
+    if (line_check_characters(name, parser->error) < 0)
         return -1;
     if (!parser->section)
         return error_set(parser->error, "%s comes before any section; put [%s] above it",
-                         QUOTED(assignment.key), assignment.exported ? "env" : "cluster");
+                         QUOTED(name), exported ? "env" : "cluster");
     enum section_kind kind = parser->section->kind;
     if (kind == SECTION_ENV)
-        return add_variable(parser, &assignment);
-    if (assignment.exported)
+        return add_variable(parser, name, value, exported);
+    if (exported)
         return error_set(parser->error, "the variable %s is in [%s]; it belongs in [env]",
-                         QUOTED(assignment.key), section_names[kind]);
+                         QUOTED(name), section_names[kind]);
 
-    const char *key = schema_key(kind, assignment.key);
+    const char *key = schema_key(kind, name);
     if (!key)
-        return schema_refuse_key(kind, assignment.key, parser->error);
+        return schema_refuse_key(kind, name, parser->error);
     const struct setting *earlier = section_find(parser->section, key);
     if (earlier)
         return error_set(parser->error, "\"%s\" is repeated from line %d; keep one", key,
                          earlier->line);
-    char *value = strcmp(key, "build") == 0
-                      ? text_trim(assignment.value)
-                      : line_drop_comment(assignment.value, strcmp(key, "args") == 0);
+    value = strcmp(key, "build") == 0 ? text_trim(value)
+                                      : line_drop_comment(value, strcmp(key, "args") == 0);
     value = clean_value(value, parser->error);
     if (!value)
         return -1;
@@ -222,9 +225,9 @@ static int add_assignment(struct parser *parser)
     return 0;
 }
 
-static int continue_list(struct parser *parser)
+static int continue_list(struct parser *parser, char *text)
 {
-    char *text = clean_value(line_drop_comment(parser->text, false), parser->error);
+    text = clean_value(line_drop_comment(text, false), parser->error);
     if (!text)
         return -1;
     /* "user ubuntu" has lost its "="; it is not two more hosts. */
@@ -239,51 +242,71 @@ static int continue_list(struct parser *parser)
     return 0;
 }
 
-static int refuse_line(struct parser *parser)
+static int refuse_line(struct parser *parser, char *text)
 {
-    if (line_check_characters(line_drop_comment(parser->text, false), parser->error) < 0)
+    if (line_check_characters(line_drop_comment(text, false), parser->error) < 0)
         return -1;
     /* The line is not quoted: it could be a pasted password. */
     return error_set(parser->error, "expected \"key = value\", a [section] or a comment%s",
                      parser->list ? "; indent a line that continues a host list" : "");
 }
 
-static char *read_stand_in(char *stand_in, int capacity, void *context)
+/* Reads the lines that are not INI as inih knows it. Returns 1 if inih is to read this one. */
+static int sort_line(struct parser *parser, char *text, bool is_indented)
+{
+    enum line_kind kind = line_classify(text);
+    parser->is_continued =
+        kind == LINE_OTHER && parser->list && (is_indented || parser->list_is_unfinished);
+    if (kind == LINE_BLANK || parser->is_continued)
+        return 1;
+    if (kind == LINE_OTHER) {
+        bool is_in_env = parser->section && parser->section->kind == SECTION_ENV;
+        char *unset = is_in_env ? line_after_word(text, "unset") : NULL;
+        return unset ? unset_variable(parser, unset) : refuse_line(parser, text);
+    }
+    close_list(parser);
+    if (kind == LINE_HEADER)
+        return open_section(parser, text);
+    parser->has_shell_form = !strchr(BLANKS, text[strcspn(text, "=:") + 1]);
+    return 1;
+}
+
+/* How much of `text` inih leaves whole: up to a possible comment, and with no blank at the end. */
+static size_t safe_size(const char *text, size_t limit)
+{
+    size_t size = 0;
+    while (size < limit && text[size] &&
+           !(size && strchr(";#", text[size]) && isspace((unsigned char)text[size - 1])))
+        size++;
+    while (size && isspace((unsigned char)text[size - 1]))
+        size--;
+    return size;
+}
+
+static char *read_line(char *out, int capacity, void *context)
 {
     struct parser *parser = context;
     if (parser->failed || !parser->rest)
         return NULL;
     char *whole = strsep(&parser->rest, "\n");
+    char *text = text_trim(whole);
     parser->line++;
-    parser->text = text_trim(whole);
-
-    const char *shape = "";
-    enum line_kind kind = line_classify(parser->text);
-    if (kind == LINE_HEADER) {
-        close_list(parser);
-        parser->failed = open_section(parser) < 0;
-        shape = "[section]";
-    } else if (kind == LINE_ASSIGNMENT) {
-        close_list(parser);
-        shape = "key = value";
-    } else if (kind == LINE_OTHER && parser->section && parser->section->kind == SECTION_ENV &&
-               line_after_word(parser->text, "unset")) {
-        parser->failed = unset_variable(parser, line_after_word(parser->text, "unset")) < 0;
-    } else if (kind == LINE_OTHER) {
-        bool continues = parser->list && (parser->text > whole || parser->list_is_unfinished);
-        parser->failed = !continues && refuse_line(parser) < 0;
-        shape = "more = hosts";
-    }
-    snprintf(stand_in, (size_t)capacity, "%s\n", shape);
-    return parser->failed ? NULL : stand_in;
+    int is_for_inih = sort_line(parser, text, text > whole);
+    parser->failed = is_for_inih < 0;
+    /* Indentation is what continues a value. Some versions take a full buffer for half a line. */
+    size_t size = is_for_inih > 0 ? safe_size(text, (size_t)capacity - sizeof("  ")) : 0;
+    snprintf(out, (size_t)capacity, "%s%.*s", parser->is_continued ? " " : "", (int)size, text);
+    parser->held_back = text + size;
+    return parser->failed ? NULL : out;
 }
 
 static int handle_pair(void *context, UNUSED const char *section, const char *key,
-                       UNUSED const char *value)
+                       const char *start)
 {
     struct parser *parser = context;
-    parser->failed =
-        (strcmp(key, "more") == 0 ? continue_list(parser) : add_assignment(parser)) < 0;
+    AUTO_FREE char *value = xformat("%s%s", start, parser->held_back);
+    parser->failed = (parser->is_continued ? continue_list(parser, value)
+                                           : add_assignment(parser, key, value)) < 0;
     return !parser->failed;
 }
 
@@ -295,14 +318,17 @@ int document_parse(char *text, struct document *document, struct error *error)
         *APPEND(document->sections, document->section_count) =
             (struct section){.kind = (enum section_kind)kind, .label = xstrdup("")};
 
-    int status = ini_parse_stream(read_stand_in, &parser, handle_pair, &parser);
+    int status = ini_parse_stream(read_line, &parser, handle_pair, &parser);
     close_list(&parser);
     name_table_release(&parser.labels, NULL);
     name_table_release(&parser.variables, NULL);
+    if (status > 0 && !(parser.failed && status == parser.line))
+        return error_at(error, status, "the key is too long; its \"=\" must be within %d bytes",
+                        MAX_KEY_SIZE);
     if (parser.failed)
         return error_locate(error, parser.line);
-    if (status != 0)
-        return error_at(error, parser.line, "inih failed with status %d", status);
+    if (status < 0)
+        return error_at(error, 1, "there is too little memory to read the file");
     if (!parser.section)
         return error_at(error, 1,
                         "the file is empty; it needs at least [cluster] and \"hosts = NAME...\"");

@@ -14,16 +14,14 @@ static bool is_comment_mark(char character)
     return character == ';' || character == '#';
 }
 
-/* The "=" of an assignment, or the ":" of "key: value", which "host:22" is not. */
-static char *find_separator(const char *text)
+/* "key = value", or "key: value", which "host:22" is not. */
+static bool is_assignment(const char *text)
 {
-    const char *after_name = text + variable_name_length(text);
-    after_name += strspn(after_name, BLANKS);
-    if (after_name > text && *after_name == ':' &&
-        (!after_name[1] || isblank((unsigned char)after_name[1])))
-        return (char *)after_name;
-    const char *mark = text + strcspn(text, "=;#");
-    return *mark == '=' ? (char *)mark : NULL;
+    const char *mark = text + strcspn(text, "=:;#");
+    size_t size = variable_name_length(text);
+    return *mark == '=' ||
+           (*mark == ':' && size && mark == text + size + strspn(text + size, BLANKS) &&
+            (!mark[1] || isblank((unsigned char)mark[1])));
 }
 
 enum line_kind line_classify(const char *text)
@@ -35,7 +33,7 @@ enum line_kind line_classify(const char *text)
             isdigit((unsigned char)text[1]) || text[1 + strspn(text + 1, HEX_DIGITS)] == ':';
         return starts_host ? LINE_OTHER : LINE_HEADER;
     }
-    return find_separator(text) ? LINE_ASSIGNMENT : LINE_OTHER;
+    return is_assignment(text) ? LINE_ASSIGNMENT : LINE_OTHER;
 }
 
 int line_split_header(char *text, char **word, char **label, struct error *error)
@@ -67,19 +65,6 @@ char *line_after_word(const char *text, const char *word)
     if (strncasecmp(text, word, size) != 0 || !isblank((unsigned char)text[size]))
         return NULL;
     return (char *)text + size + strspn(text + size, BLANKS);
-}
-
-struct assignment line_split_assignment(char *text)
-{
-    char *separator = find_separator(text);
-    *separator = '\0';
-    struct assignment assignment = {.key = text_trim(text), .value = separator + 1};
-    size_t size = strlen("export");
-    if (strncasecmp(text, "export", size) == 0 && isblank((unsigned char)text[size])) {
-        assignment.key = text_trim(text + size);
-        assignment.exported = true;
-    }
-    return assignment;
 }
 
 /* The quote that closes the one at `open`, or NULL. */

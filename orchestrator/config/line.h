@@ -13,12 +13,6 @@ enum line_kind {
     LINE_OTHER,
 };
 
-struct assignment {
-    char *key;
-    char *value; /* the rest of the line, untouched */
-    bool exported;
-};
-
 /* `text` has no indentation, here and below. */
 enum line_kind line_classify(const char *text);
 
@@ -27,8 +21,6 @@ int line_split_header(char *text, char **word, char **label, struct error *error
 
 /* What follows `word` and blanks, if `text` starts so in any letter case; or NULL. */
 char *line_after_word(const char *text, const char *word);
-
-struct assignment line_split_assignment(char *text);
 
 /* With `escapes`, a backslash hides the next character, as in a shell. */
 char *line_drop_comment(char *text, bool escapes);

@@ -223,6 +223,23 @@ static void long_values_stay_whole(UNUSED void **state)
     free(assignment);
 }
 
+/* inih's buffer ends somewhere in these lines. */
+static void values_stay_whole_at_every_length(UNUSED void **state)
+{
+    for (int size = 170; size < 210; size++) {
+        AUTO_FREE char *text =
+            xformat("[cluster]\nhosts = a\n  %0*dx  b ; c\n[env]\nA =%*s\"x \t; y\" ; z", size, 1,
+                    size, "");
+        struct cluster *cluster = parse(text);
+        assert_int_equal(cluster->host_count, 3);
+        assert_int_equal(strlen(cluster->hosts[1].name), size + 1);
+        assert_and_free(describe_variables(cluster, 0, NULL), "A=x \t; y");
+        cluster_destroy(cluster);
+    }
+    AUTO_FREE char *text = xformat("[cluster]\nhosts = a\n[env]\nA%0200d = 1\nB = 2", 1);
+    assert_refused(text, 4, "the key is too long");
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -230,6 +247,7 @@ int main(void)
         cmocka_unit_test(every_line_end_counts_once),
         cmocka_unit_test(comments_may_be_in_any_encoding),
         cmocka_unit_test(long_values_stay_whole),
+        cmocka_unit_test(values_stay_whole_at_every_length),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
