@@ -1,5 +1,6 @@
 #include "encoding.h"
 
+#include <iconv.h>
 #include <stdint.h>
 #include <string.h>
 
@@ -8,20 +9,8 @@
 #include "message.h"
 
 enum {
-    HIGH_SURROGATE = 0xd800,
-    LOW_SURROGATE = 0xdc00,
-    SURROGATE_MASK = 0xfc00,
-    UTF8_LONGEST = 4,
+    UTF8_LONGEST = 4
 };
-
-static void append_utf8(struct buffer *text, uint32_t code)
-{
-    static const uint32_t lead_bits[] = {0x00, 0xc0, 0xe0, 0xf0};
-    int trailing = (code >= 0x80) + (code >= 0x800) + (code >= 0x10000);
-    buffer_append_char(text, (char)(lead_bits[trailing] | code >> (6 * trailing)));
-    while (trailing--)
-        buffer_append_char(text, (char)(0x80 | (code >> (6 * trailing) & 0x3f)));
-}
 
 bool encoding_is_utf8(const char *text)
 {
@@ -49,23 +38,20 @@ bool encoding_is_utf16(const unsigned char *bytes, size_t size, bool *big_endian
     return zeros[0] + zeros[1] > size / 16;
 }
 
-static uint32_t read_unit(const unsigned char *bytes, bool big_endian)
+/* Appends what it can convert. Returns the reason if that is not all, and else NULL. */
+static const char *append_utf16(struct buffer *text, const char *data, size_t size, bool big_endian)
 {
-    return (uint32_t)bytes[!big_endian] << 8 | bytes[big_endian];
-}
-
-static void append_utf16(struct buffer *text, const unsigned char *bytes, size_t size,
-                         bool big_endian)
-{
-    for (size_t i = 0; i < size; i += 2) {
-        uint32_t code = read_unit(bytes + i, big_endian);
-        uint32_t next = i + 2 < size ? read_unit(bytes + i + 2, big_endian) : 0;
-        if ((code & SURROGATE_MASK) == HIGH_SURROGATE && (next & SURROGATE_MASK) == LOW_SURROGATE) {
-            code = 0x10000 + ((code - HIGH_SURROGATE) << 10) + (next - LOW_SURROGATE);
-            i += 2;
-        }
-        append_utf8(text, code);
-    }
+    iconv_t converter = iconv_open("UTF-8", big_endian ? "UTF-16BE" : "UTF-16LE");
+    if ((intptr_t)converter == -1)
+        return "this system's iconv cannot read UTF-16";
+    size_t room = 2 * size;
+    AUTO_FREE char *converted = xcalloc(room, 1);
+    char *input = (char *)data;
+    char *output = converted;
+    iconv(converter, &input, &size, &output, &room);
+    iconv_close(converter);
+    buffer_append(text, converted, (size_t)(output - converted));
+    return size ? "this line is not valid UTF-16" : NULL;
 }
 
 /* Web pages and word processors put these where a space is meant. */
@@ -104,22 +90,20 @@ static char *normalise(const char *raw)
 
 char *encoding_decode(const char *data, size_t size, struct error *error)
 {
-    struct buffer raw = {0};
+    AUTO(buffer) raw = {0};
+    const char *fault = NULL;
     bool big_endian = false;
     if (encoding_is_utf16((const unsigned char *)data, size, &big_endian))
-        append_utf16(&raw, (const unsigned char *)data, size, big_endian);
+        fault = append_utf16(&raw, data, size, big_endian);
     else
         buffer_append(&raw, data, size);
-
-    char *text = NULL;
-    if (strlen(buffer_text(&raw)) == raw.size) {
-        text = normalise(buffer_text(&raw));
-    } else {
-        int line = 1;
-        for (const char *next = buffer_text(&raw); *next; next++)
-            line += *next == '\n';
-        (void)error_at(error, line, "this is binary data, not text; save it as plain UTF-8");
-    }
-    buffer_release(&raw);
-    return text;
+    if (strlen(buffer_text(&raw)) != raw.size)
+        fault = "this is binary data, not text";
+    if (!fault)
+        return normalise(buffer_text(&raw));
+    int line = 1;
+    for (const char *next = buffer_text(&raw); *next; next++)
+        line += *next == '\n';
+    (void)error_at(error, line, "%s; save it as plain UTF-8", fault);
+    return NULL;
 }

@@ -212,6 +212,14 @@ static void comments_may_be_in_any_encoding(UNUSED void **state)
     cluster_destroy(cluster);
 }
 
+static void half_a_surrogate_pair_is_refused(UNUSED void **state)
+{
+    static const char bytes[] = "\xff\xfe;\0\n\0a\0\x3d\xd8\n";
+    struct error error;
+    assert_null(cluster_parse("test.ini", bytes, sizeof(bytes), &error));
+    assert_contains(error.text, "test.ini:2: this line is not valid UTF-16");
+}
+
 static void long_values_stay_whole(UNUSED void **state)
 {
     char *assignment = xformat("A=%0131069d", 7);
@@ -246,6 +254,7 @@ int main(void)
         cmocka_unit_test(respelt_files_mean_the_same),
         cmocka_unit_test(every_line_end_counts_once),
         cmocka_unit_test(comments_may_be_in_any_encoding),
+        cmocka_unit_test(half_a_surrogate_pair_is_refused),
         cmocka_unit_test(long_values_stay_whole),
         cmocka_unit_test(values_stay_whole_at_every_length),
     };
