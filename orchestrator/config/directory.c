@@ -21,9 +21,8 @@ struct host_directory *directory_create(void)
 
 bool directory_add(struct host_directory *directory, const char *address, int port, size_t *index)
 {
-    char *endpoint = host_entry_endpoint(address, port);
+    AUTO_FREE char *endpoint = host_entry_endpoint(address, port);
     bool added = name_table_add(&directory->endpoints, endpoint, index);
-    free(endpoint);
     size_t first = *index;
     if (added && !name_table_add(&directory->addresses, address, &first) && first != *index)
         name_table_add(&directory->shared_addresses, address, &first);
@@ -39,9 +38,8 @@ bool directory_is_shared(const struct host_directory *directory, const char *add
 bool directory_find(const struct host_directory *directory, const struct host_entry *entry,
                     size_t *index)
 {
-    char *endpoint = host_entry_endpoint(entry->address, entry->port);
+    AUTO_FREE char *endpoint = host_entry_endpoint(entry->address, entry->port);
     bool found = name_table_find(&directory->endpoints, endpoint, index);
-    free(endpoint);
     return found || (!entry->port && !directory_is_shared(directory, entry->address) &&
                      name_table_find(&directory->addresses, entry->address, index));
 }
@@ -65,10 +63,10 @@ int directory_refuse(const struct cluster *cluster, const char *name, struct err
     if (range)
         return error_set(error, "no host or group is named %s; a range needs brackets, as in %s",
                          QUOTED(name), QUOTED(range));
-    struct string_list names = {0};
+    AUTO(string_list) names = {0};
     for (size_t i = 0; i < cluster->host_count; i++)
         string_list_add(&names, cluster->hosts[i].name);
-    char *hosts = hostlist_fold(&names);
+    AUTO_FREE char *hosts = hostlist_fold(&names);
     for (size_t i = 0; i < directory->group_count; i++)
         string_list_add(&names, directory->groups[i].name);
     const char *close = names.count ? suggest_close(name, (const char *const *)names.items) : NULL;
@@ -78,8 +76,6 @@ int directory_refuse(const struct cluster *cluster, const char *name, struct err
     else
         error_format(error, "no host or group is named %s; the hosts are %s", QUOTED(name),
                      *hosts ? QUOTED(hosts) : "those of an allocation");
-    free(hosts);
-    string_list_release(&names);
     return -1;
 }
 
@@ -123,16 +119,16 @@ int directory_resolve(const struct cluster *cluster, const char *list,
                       struct host_selection *selection, struct error *error)
 {
     *selection = (struct host_selection){.only_groups = true};
-    struct string_list names = {0};
-    struct mark *marks = xcalloc(cluster->host_count, sizeof(*marks));
-    int result = hostlist_expand(list, &names, error);
-    if (result == 0 && names.count == 0)
-        result = error_set(error, "the list is empty; name a host or a group");
-    for (size_t i = 0; i < names.count && result == 0; i++)
-        result = resolve_name(cluster, names.items[i], selection, marks, error);
-    free(marks);
-    string_list_release(&names);
-    return result;
+    AUTO(string_list) names = {0};
+    AUTO_FREE struct mark *marks = xcalloc(cluster->host_count, sizeof(*marks));
+    if (hostlist_expand(list, &names, error) < 0)
+        return -1;
+    if (names.count == 0)
+        return error_set(error, "the list is empty; name a host or a group");
+    for (size_t i = 0; i < names.count; i++)
+        if (resolve_name(cluster, names.items[i], selection, marks, error) < 0)
+            return -1;
+    return 0;
 }
 
 void directory_destroy(struct host_directory *directory)

@@ -83,14 +83,12 @@ static int claim_label(struct parser *parser, enum section_kind kind, const char
                          section_names[kind]);
     if (name_check(name_kind, label, parser->error) < 0)
         return -1;
-    char *title = xformat("%s %s", section_names[kind], label);
+    AUTO_FREE char *title = xformat("%s %s", section_names[kind], label);
     size_t line = (size_t)parser->line;
-    int result = 0;
     if (!name_table_add(&parser->labels, title, &line))
-        result = error_set(parser->error, "[%s] is repeated from line %zu; rename or merge them",
-                           title, line);
-    free(title);
-    return result;
+        return error_set(parser->error, "[%s] is repeated from line %zu; rename or merge them",
+                         title, line);
+    return 0;
 }
 
 static int open_section(struct parser *parser, char *header)
@@ -232,9 +230,8 @@ static int continue_list(struct parser *parser, char *text)
         return -1;
     /* "user ubuntu" has lost its "="; it is not two more hosts. */
     size_t size = strcspn(text, BLANKS);
-    char *first_word = xstrndup(text, size);
+    AUTO_FREE char *first_word = xstrndup(text, size);
     const char *key = text[size] ? schema_key(parser->section->kind, first_word) : NULL;
-    free(first_word);
     if (key)
         return error_set(parser->error,
                          "\"%s\" lacks its \"=\"; if it is a host, put a comma after it", key);

@@ -12,11 +12,9 @@
 static int check_ipv6(const char *address, struct error *error)
 {
     const char *zone = strchrnul(address, '%');
-    char *digits = xstrndup(address, (size_t)(zone - address));
+    AUTO_FREE char *digits = xstrndup(address, (size_t)(zone - address));
     struct in6_addr parsed;
-    bool valid = inet_pton(AF_INET6, digits, &parsed) == 1;
-    free(digits);
-    if (!valid)
+    if (inet_pton(AF_INET6, digits, &parsed) != 1)
         return error_set(error,
                          "%s is not an IPv6 address; write a host as NAME, NAME:PORT or "
                          "[IPV6]:PORT",
@@ -82,10 +80,8 @@ int host_entry_parse(const char *text, struct host_entry *entry, struct error *e
     if (strlen(text) > sizeof(entry->user) + sizeof(entry->address) + strlen("[]:65535"))
         return error_set(error, "the host %s is too long; the limit for its name is %zu characters",
                          QUOTED(text), sizeof(entry->address) - 1);
-    char *copy = xstrdup(text);
-    int result = parse_in_place(copy, entry, error);
-    free(copy);
-    return result;
+    AUTO_FREE char *copy = xstrdup(text);
+    return parse_in_place(copy, entry, error);
 }
 
 char *host_entry_endpoint(const char *address, int port)

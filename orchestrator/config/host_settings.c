@@ -32,17 +32,17 @@ static int read_jump(const struct section *section, char **jump, struct error *e
     const struct setting *setting = section_find(section, "jump");
     if (!setting)
         return 0;
-    struct string_list hops = {0};
-    struct buffer jumps = {0};
-    int result = 0;
+    AUTO(string_list) hops = {0};
+    AUTO(buffer) jumps = {0};
     text_split(setting->value, ",", &hops);
     if (hops.count == 0 || hops.count > MAX_JUMPS)
-        result = error_set(error, "jump takes 1 to %d hosts, with commas between", MAX_JUMPS);
-    for (size_t i = 0; i < hops.count && result == 0; i++)
-        result = append_jump(&jumps, text_trim(hops.items[i]), error);
+        return error_at(error, setting->line, "jump takes 1 to %d hosts, with commas between",
+                        MAX_JUMPS);
+    for (size_t i = 0; i < hops.count; i++)
+        if (append_jump(&jumps, text_trim(hops.items[i]), error) < 0)
+            return error_locate(error, setting->line);
     *jump = buffer_take(&jumps);
-    string_list_release(&hops);
-    return result < 0 ? error_locate(error, setting->line) : 0;
+    return 0;
 }
 
 static int read_interface(const struct section *section, char **interface, struct error *error)
@@ -51,12 +51,11 @@ static int read_interface(const struct section *section, char **interface, struc
     if (!setting)
         return 0;
     const char *slash = strchrnul(setting->value, '/');
-    char *address = xstrndup(setting->value, (size_t)(slash - setting->value));
+    AUTO_FREE char *address = xstrndup(setting->value, (size_t)(slash - setting->value));
     struct in6_addr parsed;
     uint64_t bits = inet_pton(AF_INET, address, &parsed) == 1    ? 32
                     : inet_pton(AF_INET6, address, &parsed) == 1 ? 128
                                                                  : 0;
-    free(address);
     if (!bits && !*slash)
         return read_name(section, "interface", NAME_INTERFACE, interface, error);
     uint64_t length;

@@ -144,16 +144,13 @@ int hostfile_read(const char *path, struct hostfile *hostfile, struct error *err
         return error_errno(error, "%s: cannot read the host list", path);
     if (!S_ISREG(status.st_mode))
         return error_set(error, "%s: the host list must be a plain file", path);
-    struct buffer contents = {0};
-    int result = file_read(path, MAX_HOSTFILE_SIZE, &contents, error);
-    char *text = result == 0 ? encoding_decode(buffer_text(&contents), contents.size, error) : NULL;
-    if (result == 0 && (!text || read_text(text, hostfile, error) < 0))
-        result = error_set(error, "%s:%s", path, error->text);
-    if (result == 0 && !hostfile->count)
-        result = error_set(error, "%s: the file names no host", path);
-    free(text);
-    buffer_release(&contents);
-    return result;
+    AUTO(buffer) contents = {0};
+    if (file_read(path, MAX_HOSTFILE_SIZE, &contents, error) < 0)
+        return -1;
+    AUTO_FREE char *text = encoding_decode(buffer_text(&contents), contents.size, error);
+    if (!text || read_text(text, hostfile, error) < 0)
+        return error_set(error, "%s:%s", path, error->text);
+    return hostfile->count ? 0 : error_set(error, "%s: the file names no host", path);
 }
 
 void hostfile_release(struct hostfile *hostfile)

@@ -63,16 +63,15 @@ static int parse_range(char *text, struct range *range, struct error *error)
 static int parse_bracket(const char *open, const char *close, struct segment *segment,
                          struct error *error)
 {
-    char *inside = xstrndup(open + 1, (size_t)(close - open - 1));
-    int result = 0;
+    AUTO_FREE char *inside = xstrndup(open + 1, (size_t)(close - open - 1));
     char *rest = inside;
-    for (char *item; result == 0 && (item = strsep(&rest, ","));)
-        if (*text_trim(item))
-            result = parse_range(item, APPEND(segment->ranges, segment->range_count), error);
-    free(inside);
-    if (result == 0 && segment->range_count == 0)
+    for (char *item; (item = strsep(&rest, ","));)
+        if (*text_trim(item) &&
+            parse_range(item, APPEND(segment->ranges, segment->range_count), error) < 0)
+            return -1;
+    if (segment->range_count == 0)
         return error_set(error, "a pair of brackets is empty; write a range, as in [01-04,07]");
-    return result;
+    return 0;
 }
 
 /* The next bracket that holds ranges, and not an IPv6 address. */
@@ -146,20 +145,22 @@ static int generate(const struct pattern *pattern, size_t depth, struct buffer *
     return 0;
 }
 
+static void pattern_release(struct pattern *pattern)
+{
+    for (size_t i = 0; i < pattern->segment_count; i++)
+        free(pattern->segments[i].ranges);
+}
+
 static int expand_word(const char *word, struct string_list *entries, struct error *error)
 {
-    struct pattern pattern = {0};
-    struct buffer name = {0};
-    int result = parse_pattern(word, &pattern, error);
-    if (result == 0 && !pattern_fits(&pattern, entries->count))
-        result = error_set(error, "%s makes too many hosts; the limit is %d", QUOTED(word),
-                           HOSTLIST_MAX_HOSTS);
-    if (result == 0)
-        result = generate(&pattern, 0, &name, entries, error);
-    for (size_t i = 0; i < pattern.segment_count; i++)
-        free(pattern.segments[i].ranges);
-    buffer_release(&name);
-    return result;
+    AUTO(pattern) pattern = {0};
+    AUTO(buffer) name = {0};
+    if (parse_pattern(word, &pattern, error) < 0)
+        return -1;
+    if (!pattern_fits(&pattern, entries->count))
+        return error_set(error, "%s makes too many hosts; the limit is %d", QUOTED(word),
+                         HOSTLIST_MAX_HOSTS);
+    return generate(&pattern, 0, &name, entries, error);
 }
 
 static size_t word_size(const char *text)
@@ -180,9 +181,8 @@ int hostlist_expand(const char *text, struct string_list *entries, struct error 
     int result = 0;
     while (result == 0 && *(text += strspn(text, SEPARATORS))) {
         size_t size = word_size(text);
-        char *word = xstrndup(text, size);
+        AUTO_FREE char *word = xstrndup(text, size);
         result = expand_word(word, entries, error);
-        free(word);
         text += size;
     }
     while (result < 0 && entries->count > count_before) {

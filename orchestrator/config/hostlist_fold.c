@@ -81,18 +81,13 @@ static void fold_once(const struct string_list *names, struct string_list *words
 
 char *hostlist_fold(const struct string_list *names)
 {
-    struct string_list words = {0};
+    AUTO(string_list) words = {0};
     fold_once(names, &words);
     for (int pass = 1; pass < RANGE_MAX_BRACKETS; pass++) {
-        struct string_list previous = words;
-        words = (struct string_list){0};
+        AUTO(string_list) previous = TAKE(words);
         fold_once(&previous, &words);
-        bool settled = words.count == previous.count;
-        string_list_release(&previous);
-        if (settled)
+        if (words.count == previous.count)
             break;
     }
-    char *folded = string_list_join(&words, ",");
-    string_list_release(&words);
-    return folded;
+    return string_list_join(&words, ",");
 }

@@ -119,52 +119,46 @@ static int add_entry(struct builder *builder, const char *text, int slots, int l
 static int add_written(struct builder *builder, const char *list, int first_line, bool is_typed,
                        struct error *error)
 {
-    struct string_list entries = {0};
-    char *lines = xstrdup(list);
-    int result = 0;
+    AUTO(string_list) entries = {0};
+    AUTO_FREE char *lines = xstrdup(list);
+    struct cluster *cluster = builder->cluster;
     int line = first_line;
-    for (char *rest = lines; rest && result == 0; line++) {
+    for (char *rest = lines; rest; line++) {
         size_t next = entries.count;
         const char *text = strsep(&rest, "\n");
-        result = hostlist_expand(text, &entries, error);
-        bool is_only_host = !rest && entries.count == 1 && !builder->cluster->host_count;
-        if (result == 0 && is_typed)
-            result = refuse_typed_list(text, is_only_host, error);
-        if (result == 0)
-            result =
-                directory_count_mentions(builder->cluster->directory, entries.count - next, error);
-        for (; next < entries.count && result == 0; next++)
-            result = add_entry(builder, entries.items[next], 0, line, error);
-        if (result < 0)
-            result = error_locate(error, line);
+        if (hostlist_expand(text, &entries, error) < 0)
+            return error_locate(error, line);
+        bool is_only_host = !rest && entries.count == 1 && !cluster->host_count;
+        if ((is_typed && refuse_typed_list(text, is_only_host, error) < 0) ||
+            directory_count_mentions(cluster->directory, entries.count - next, error) < 0)
+            return error_locate(error, line);
+        for (; next < entries.count; next++)
+            if (add_entry(builder, entries.items[next], 0, line, error) < 0)
+                return error_locate(error, line);
     }
-    if (result == 0 && entries.count == 0)
-        result = error_at(error, first_line,
-                          "the host list is empty; name a host, or a range such as gpu[01-04]");
-    free(lines);
-    string_list_release(&entries);
-    return result;
+    if (entries.count == 0)
+        return error_at(error, first_line,
+                        "the host list is empty; name a host, or a range such as gpu[01-04]");
+    return 0;
 }
 
 static int add_from_file(struct builder *builder, const struct setting *setting,
                          struct error *error)
 {
-    struct hostfile hostfile = {0};
+    AUTO(hostfile) hostfile = {0};
     struct setting named = {setting->key, setting->value + 1, setting->line};
-    char *path = path_on_controller(&named, builder->cluster->absolute_path, error);
+    AUTO_FREE char *path = path_on_controller(&named, builder->cluster->absolute_path, error);
     if (!path)
         return -1;
-    int result = hostfile_read(path, &hostfile, error);
-    if (result == 0)
-        result = directory_count_mentions(builder->cluster->directory, hostfile.count, error);
-    for (size_t i = 0; i < hostfile.count && result == 0; i++) {
+    if (hostfile_read(path, &hostfile, error) < 0 ||
+        directory_count_mentions(builder->cluster->directory, hostfile.count, error) < 0)
+        return error_locate(error, setting->line);
+    for (size_t i = 0; i < hostfile.count; i++) {
         const struct hostfile_entry *entry = &hostfile.entries[i];
         if (add_entry(builder, entry->text, entry->slots, setting->line, error) < 0)
-            result = error_set(error, "%s:%d: %s", path, entry->line, error->text);
+            return error_at(error, setting->line, "%s:%d: %s", path, entry->line, error->text);
     }
-    hostfile_release(&hostfile);
-    free(path);
-    return result < 0 ? error_locate(error, setting->line) : 0;
+    return 0;
 }
 
 /* Outside an allocation the file still loads, for the commands that contact no host. */
@@ -223,13 +217,12 @@ static int add_group(struct builder *builder, const struct section *section, str
         return error_at(error, section->line, "[group %s] has no hosts; add \"hosts = NAME...\"",
                         section->label);
     struct host_indexes members = {0};
-    struct host settings = {0};
+    AUTO(host) settings = {0};
     int result = host_settings_read(builder->cluster, section, &settings, error);
     if (result == 0)
         result = add_list(builder, section, &members, error);
     for (size_t i = 0; i < members.count && result == 0; i++)
         result = apply_group(builder, &settings, members.items[i], error);
-    host_release(&settings);
 
     size_t index = directory->group_count;
     name_table_add(&directory->group_names, section->label, &index);
@@ -251,9 +244,8 @@ static int add_lab_hosts(struct builder *builder, const struct document *documen
     if (!count)
         return error_at(error, lab->line, "[lab] has no hosts; add a count, such as \"hosts = 4\"");
     for (int number = 1; number <= count; number++) {
-        char *name = xformat("lab%d", number);
+        AUTO_FREE char *name = xformat("lab%d", number);
         add_host(builder, name, 0, lab->line);
-        free(name);
     }
     return 0;
 }

@@ -120,7 +120,7 @@ int line_check_characters(const char *text, struct error *error)
 int line_split_words(const char *text, struct string_list *words, struct error *error)
 {
     while (*(text += strspn(text, BLANKS))) {
-        struct buffer word = {0};
+        AUTO(buffer) word = {0};
         char quote = '\0';
         for (; *text && (quote || !isblank((unsigned char)*text)); text++) {
             if (*text == quote) {
@@ -132,7 +132,6 @@ int line_split_words(const char *text, struct string_list *words, struct error *
             } else if (text[1]) {
                 buffer_append_char(&word, *++text);
             } else {
-                buffer_release(&word);
                 return error_set(error, "the line ends in a backslash; put all the words on it");
             }
         }

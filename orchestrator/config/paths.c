@@ -39,12 +39,11 @@ static int check_form(const struct setting *setting, struct error *error)
 /* Appends "/NAME" for each component of `path` but ".". */
 static void append_components(struct buffer *out, const char *path)
 {
-    struct string_list components = {0};
+    AUTO(string_list) components = {0};
     text_split(path, "/", &components);
     for (size_t i = 0; i < components.count; i++)
         if (strcmp(components.items[i], ".") != 0)
             buffer_printf(out, "/%s", components.items[i]);
-    string_list_release(&components);
 }
 
 static const char *controller_home(void)
@@ -59,7 +58,7 @@ static const char *controller_home(void)
 /* Leading ".." components can be cancelled, since the folder holds no links. Later ones cannot. */
 static void append_relative(struct buffer *out, const char *file, const char *path)
 {
-    char *folder = path_parent(file);
+    AUTO_FREE char *folder = path_parent(file);
     while (text_starts_with(path, "../") || strcmp(path, "..") == 0) {
         char *parent = path_parent(folder);
         free(folder);
@@ -68,7 +67,6 @@ static void append_relative(struct buffer *out, const char *file, const char *pa
     }
     append_components(out, folder);
     append_components(out, path);
-    free(folder);
 }
 
 char *path_on_controller(const struct setting *setting, const char *file, struct error *error)
@@ -114,7 +112,7 @@ char *path_on_host(const struct setting *setting, struct error *error)
 {
     if (check_form(setting, error) < 0)
         return NULL;
-    struct buffer path = {0};
+    AUTO(buffer) path = {0};
     const char *under_home = path_after_home(setting->value);
     buffer_append_text(&path, setting->value[0] == '/' ? "" : "~");
     append_components(&path, under_home ? under_home : setting->value);
@@ -123,6 +121,5 @@ char *path_on_host(const struct setting *setting, struct error *error)
         return buffer_take(&path);
     (void)error_at(error, setting->line, "%s cannot be %s; %s", setting->key,
                    QUOTED(setting->value), fault);
-    buffer_release(&path);
     return NULL;
 }

@@ -78,9 +78,8 @@ static char *resolve_program(const struct cluster *cluster, const char *path, st
     }
     if (slash == path)
         return xstrdup(path);
-    char *name = xstrndup(path, (size_t)(slash - path));
+    AUTO_FREE char *name = xstrndup(path, (size_t)(slash - path));
     const struct artifact *artifact = find_artifact(cluster, name, error);
-    free(name);
     return artifact ? xformat("%s%s", artifact->name, slash) : NULL;
 }
 
@@ -153,11 +152,10 @@ const struct run *cluster_find_run(const struct cluster *cluster, const char *na
     for (size_t i = 0; i < cluster->run_count; i++)
         if (strcasecmp(cluster->runs[i].name, name) == 0)
             return &cluster->runs[i];
-    const char **names = xcalloc(cluster->run_count + 1, sizeof(*names));
+    AUTO_FREE const char **names = xcalloc(cluster->run_count + 1, sizeof(*names));
     for (size_t i = 0; i < cluster->run_count; i++)
         names[i] = cluster->runs[i].name;
     error_format(error, "no run is named %s; %s", QUOTED(name), hint_for(name, names).text);
-    free(names);
     return NULL;
 }
 

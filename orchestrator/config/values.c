@@ -22,10 +22,8 @@ int read_integer(const struct section *section, const char *key, int least, int 
     if (!setting)
         return 0;
     if (!text_to_number(setting->value, (uint64_t)most, &value) || value < (uint64_t)least) {
-        char *expected = xformat("a whole number from %d to %d", least, most);
-        refuse_value(setting, expected, error);
-        free(expected);
-        return -1;
+        AUTO_FREE char *expected = xformat("a whole number from %d to %d", least, most);
+        return refuse_value(setting, expected, error);
     }
     *number = (int)value;
     return 0;
