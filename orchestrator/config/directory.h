@@ -4,7 +4,7 @@
 #include "config/cluster.h"
 #include "config/hostlist.h"
 #include "config/name_table.h"
-#include "host_entry.h"
+#include "names.h"
 
 enum {
     MAX_MENTIONS = 16 * HOSTLIST_MAX_HOSTS

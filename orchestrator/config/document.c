@@ -17,7 +17,6 @@
 #include "line.h"
 #include "message.h"
 #include "names.h"
-#include "shell_syntax.h"
 
 enum {
     MAX_SECTIONS = 10000,
@@ -160,9 +159,9 @@ static int record_variable(struct parser *parser, const char *name, const char *
 
 static int add_variable(struct parser *parser, const char *name, char *value, bool is_exported)
 {
-    enum assignment_style style = is_exported              ? STYLE_EXPORT
-                                  : parser->has_shell_form ? STYLE_SHELL
-                                                           : STYLE_INI;
+    enum assignment_style style = is_exported              ? ASSIGNED_AS_EXPORT
+                                  : parser->has_shell_form ? ASSIGNED_AS_SHELL
+                                                           : ASSIGNED_AS_INI;
     value = line_drop_comment(value, false);
     if (is_exported && text_ends_with(value, ";"))
         value[strlen(value) - 1] = '\0';
@@ -170,7 +169,7 @@ static int add_variable(struct parser *parser, const char *name, char *value, bo
         return error_set(parser->error, "the variable %s is too long; the limit is %d bytes",
                          QUOTED(name), MAX_VARIABLE_SIZE);
     if (line_check_characters(value, parser->error) < 0 ||
-        shell_syntax_refuse(name, value, style, parser->error) < 0)
+        line_refuse_shell_syntax(name, value, style, parser->error) < 0)
         return -1;
     value = clean_value(value, parser->error);
     return value ? record_variable(parser, name, value) : -1;

@@ -1,19 +1,16 @@
 #include "host_mistakes.h"
 
-#include <arpa/inet.h>
 #include <ctype.h>
 #include <string.h>
 
 #include "common/collectives.h"
 #include "common/text.h"
-#include "host_entry.h"
 #include "message.h"
 #include "names.h"
 
 enum {
     MAX_RANGE_DIGITS = 9,
     MAX_GPUS_IN_HOST = 16,
-    MAX_HEADING_SIZE = 32,
 };
 
 /* A name around one of its numbers. */
@@ -23,16 +20,6 @@ struct numbered {
     long number;
     const char *suffix;
 };
-
-static bool is_ipv4(const char *text)
-{
-    return inet_pton(AF_INET, text, &(struct in_addr){0}) == 1;
-}
-
-static bool is_address(const char *text)
-{
-    return is_ipv4(text) || strchr(text, ':');
-}
 
 /* Finds the number that covers `offset`, or ends there. */
 static bool find_number(const char *name, size_t offset, struct numbered *found)
@@ -67,7 +54,7 @@ static char *range_of_names(const char *first, const char *last)
         return NULL;
     bool ends_alike = strcmp(from.suffix, to.suffix) == 0 || (!*from.suffix && *to.suffix == '.');
     /* Names such as "10-0-10-1.example.net" repeat numbers by chance. */
-    bool has_stem = is_ipv4(first) || strspn(first, DIGITS ".-") < (size_t)from.stem_size;
+    bool has_stem = host_is_ipv4(first) || strspn(first, DIGITS ".-") < (size_t)from.stem_size;
     return ends_alike && has_stem ? in_brackets(first, &from, &to) : NULL;
 }
 
@@ -82,7 +69,7 @@ static char *range_of_numbers(const char *first, const char *last, bool is_certa
     /* From 100 on, the first number is more likely a GPU's model, as in "h100-101". */
     bool is_likely = expects_several && strcspn(first, DIGITS "-") == (size_t)from.stem_size &&
                      from.number < to.number && from.number < 100;
-    return is_certain || is_ipv4(first) || is_likely ? in_brackets(first, &from, &to) : NULL;
+    return is_certain || host_is_ipv4(first) || is_likely ? in_brackets(first, &from, &to) : NULL;
 }
 
 char *range_meant_by(const char *name, bool expects_several)
@@ -97,7 +84,7 @@ char *range_meant_by(const char *name, bool expects_several)
         range = range_of_names(first, last);
         if (!range)
             range = range_of_numbers(first, last, is_dots, expects_several);
-        if (!range && is_ipv4(first) && !last[strspn(last, DIGITS ".")])
+        if (!range && host_is_ipv4(first) && !last[strspn(last, DIGITS ".")])
             range = xstrdup("10.0.[0-1].[1-4]");
     }
     return range;
@@ -155,76 +142,4 @@ int refuse_typed_list(const char *list, bool is_only_host, struct error *error)
                              QUOTED(words.items[i]));
     }
     return refuse_bare_ranges(list, is_only_host, error);
-}
-
-static bool is_made_of_heading_words(const char *text)
-{
-    static const char *const words[] = {
-        "host",     "hosts",    "node",      "nodes",    "server",   "servers",  "machine",
-        "machines", "instance", "instances", "computer", "name",     "names",    "list",
-        "ip",       "ips",      "ipv4",      "ipv6",     "addr",     "address",  "addresses",
-        "fqdn",     "dns",      "private",   "public",   "internal", "external",
-    };
-    for (size_t i = 0; i < COUNT_OF(words); i++) {
-        size_t size = strlen(words[i]);
-        if (strncasecmp(text, words[i], size) == 0 &&
-            (!text[size] || is_made_of_heading_words(text + size + strspn(text + size, "_-"))))
-            return true;
-    }
-    return false;
-}
-
-int refuse_heading(const char *entry, struct error *error)
-{
-    if (strlen(entry) > MAX_HEADING_SIZE || !is_made_of_heading_words(entry))
-        return 0;
-    return error_set(error,
-                     "%s looks like a header row; put \"#\" before it, or add slots=N if it is a "
-                     "host",
-                     QUOTED(entry));
-}
-
-/* Whether they belong to one series: names that differ in numbers, or addresses in the last. */
-static bool are_alike(const char *left, const char *right)
-{
-    if (is_address(left)) {
-        size_t size = (size_t)(strrchr(left, is_ipv4(left) ? '.' : ':') - left);
-        return strncasecmp(left, right, size + 1) == 0;
-    }
-    for (;; left++, right++) {
-        left += strspn(left, DIGITS);
-        right += strspn(right, DIGITS);
-        if (tolower((unsigned char)*left) != tolower((unsigned char)*right))
-            return false;
-        if (!*left)
-            return true;
-    }
-}
-
-/* As "gpu01.lan" and "gpu01-ib" do "gpu01". */
-static bool extends(const char *name, const char *base)
-{
-    size_t size = strlen(base);
-    return strncasecmp(name, base, size) == 0 && (name[size] == '.' || name[size] == '-');
-}
-
-int refuse_columns(const struct string_list *row, bool is_table, struct error *error)
-{
-    struct host_entry previous;
-    struct host_entry entry = {0};
-    for (size_t i = 0; i < row->count; i++) {
-        previous = entry;
-        if (strpbrk(row->items[i], "[]") ||
-            host_entry_parse(row->items[i], &entry, &(struct error){0}) < 0 || !*previous.address)
-            continue;
-        const char *left = previous.address;
-        const char *right = entry.address;
-        if (is_address(left) != is_address(right) || extends(left, right) || extends(right, left) ||
-            (is_table && !are_alike(left, right)))
-            return error_set(error,
-                             "%s and %s may be one host in two columns; give each host a line, "
-                             "with only its name or its address",
-                             QUOTED(left), QUOTED(right));
-    }
-    return 0;
 }

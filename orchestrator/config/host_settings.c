@@ -5,8 +5,8 @@
 #include <string.h>
 
 #include "common/text.h"
-#include "host_entry.h"
 #include "message.h"
+#include "names.h"
 #include "paths.h"
 #include "values.h"
 

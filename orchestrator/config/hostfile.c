@@ -1,5 +1,6 @@
 #include "hostfile.h"
 
+#include <ctype.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -15,6 +16,7 @@
 
 enum {
     MAX_HOSTFILE_SIZE = 16 << 20,
+    MAX_HEADING_SIZE = 32,
     /* MPICH writes slots as HOST:N. A number this low is no port, unless it is ssh's own. */
     MAX_LIKELY_SLOTS = 256,
 };
@@ -81,6 +83,85 @@ static int add_host(struct reading *reading, const char *text, int slots, struct
     return entry->slots > MAX_SLOTS
                ? error_set(error, "%s has over %d slots", QUOTED(text), MAX_SLOTS)
                : 0;
+}
+
+static bool is_made_of_heading_words(const char *text)
+{
+    static const char *const words[] = {
+        "host",     "hosts",    "node",      "nodes",    "server",   "servers",  "machine",
+        "machines", "instance", "instances", "computer", "name",     "names",    "list",
+        "ip",       "ips",      "ipv4",      "ipv6",     "addr",     "address",  "addresses",
+        "fqdn",     "dns",      "private",   "public",   "internal", "external",
+    };
+    for (size_t i = 0; i < COUNT_OF(words); i++) {
+        size_t size = strlen(words[i]);
+        if (strncasecmp(text, words[i], size) == 0 &&
+            (!text[size] || is_made_of_heading_words(text + size + strspn(text + size, "_-"))))
+            return true;
+    }
+    return false;
+}
+
+/* A column's heading, such as "hostname" or "PrivateIpAddress". */
+static int refuse_heading(const char *entry, struct error *error)
+{
+    if (strlen(entry) > MAX_HEADING_SIZE || !is_made_of_heading_words(entry))
+        return 0;
+    return error_set(error,
+                     "%s looks like a header row; put \"#\" before it, or add slots=N if it is a "
+                     "host",
+                     QUOTED(entry));
+}
+
+static bool is_address(const char *text)
+{
+    return host_is_ipv4(text) || strchr(text, ':');
+}
+
+/* Whether they belong to one series: names that differ in numbers, or addresses in the last. */
+static bool are_alike(const char *left, const char *right)
+{
+    if (is_address(left)) {
+        size_t size = (size_t)(strrchr(left, host_is_ipv4(left) ? '.' : ':') - left);
+        return strncasecmp(left, right, size + 1) == 0;
+    }
+    for (;; left++, right++) {
+        left += strspn(left, DIGITS);
+        right += strspn(right, DIGITS);
+        if (tolower((unsigned char)*left) != tolower((unsigned char)*right))
+            return false;
+        if (!*left)
+            return true;
+    }
+}
+
+/* As "gpu01.lan" and "gpu01-ib" do "gpu01". */
+static bool extends(const char *name, const char *base)
+{
+    size_t size = strlen(base);
+    return strncasecmp(name, base, size) == 0 && (name[size] == '.' || name[size] == '-');
+}
+
+/* Columns that describe one host, as in "gpu01 10.0.0.1". */
+static int refuse_columns(const struct string_list *row, bool is_table, struct error *error)
+{
+    struct host_entry previous;
+    struct host_entry entry = {0};
+    for (size_t i = 0; i < row->count; i++) {
+        previous = entry;
+        if (strpbrk(row->items[i], "[]") ||
+            host_entry_parse(row->items[i], &entry, &(struct error){0}) < 0 || !*previous.address)
+            continue;
+        const char *left = previous.address;
+        const char *right = entry.address;
+        if (is_address(left) != is_address(right) || extends(left, right) || extends(right, left) ||
+            (is_table && !are_alike(left, right)))
+            return error_set(error,
+                             "%s and %s may be one host in two columns; give each host a line, "
+                             "with only its name or its address",
+                             QUOTED(left), QUOTED(right));
+    }
+    return 0;
 }
 
 static int read_line(struct reading *reading, char *line, struct error *error)

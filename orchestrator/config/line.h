@@ -33,3 +33,16 @@ int line_check_characters(const char *text, struct error *error);
 
 /* Splits as a shell does, and expands nothing. */
 int line_split_words(const char *text, struct string_list *words, struct error *error);
+
+enum assignment_style {
+    ASSIGNED_AS_INI,    /* NAME = value */
+    ASSIGNED_AS_SHELL,  /* NAME=value */
+    ASSIGNED_AS_EXPORT, /* export NAME=value */
+};
+
+/*
+ * People paste [env] lines from a shell. Fails on one that would mean something else here. `value`
+ * is trimmed and has lost its comment, but not its quotes.
+ */
+int line_refuse_shell_syntax(const char *name, const char *value, enum assignment_style style,
+                             struct error *error);

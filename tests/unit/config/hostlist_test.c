@@ -8,7 +8,7 @@
 
 #include "common/files.h"
 #include "common/text.h"
-#include "orchestrator/config/host_entry.h"
+#include "orchestrator/config/names.h"
 #include "unit.h"
 
 static struct string_list expand(const char *text)
