@@ -67,46 +67,46 @@ static bool is_allowed(struct invocation *invocation, size_t count, struct findi
 }
 
 static void record(struct invocation *invocation, const struct remedy *remedy,
-                   const struct string_list *mended, struct findings *outcome)
+                   const struct string_list *fixed, struct findings *outcome)
 {
     json_array_append_new(json_object_get(invocation->extra, "fixes"),
                           json_pack("{ss ss so so sb}", "id", remedy->id, "command",
                                     remedy->command, "hosts", json_from_list(&remedy->hosts),
-                                    "applied", json_from_list(mended), "survives_reboot",
+                                    "applied", json_from_list(fixed), "survives_reboot",
                                     !remedy->reboot_undoes));
-    for (size_t i = 0; i < mended->count && remedy->reboot_undoes; i++)
-        findings_add(outcome, SEVERITY_NOTE, "fix-temporary", mended->items[i], remedy->to_keep,
+    for (size_t i = 0; i < fixed->count && remedy->reboot_undoes; i++)
+        findings_add(outcome, SEVERITY_NOTE, "fix-temporary", fixed->items[i], remedy->to_keep,
                      "%s", remedy->reboot_undoes);
 }
 
 static size_t apply(struct invocation *invocation, const struct remedy *remedy, bool may_run,
                     struct findings *outcome)
 {
-    struct string_list mended = {0};
+    struct string_list fixed = {0};
     if (may_run) {
         console_phase_begin("fix");
-        remedy_apply(&invocation->operation, remedy, &mended, outcome);
-        console_phase_end("%s: done on %zu of %zu host%s", remedy->purpose, mended.count,
+        remedy_apply(&invocation->operation, remedy, &fixed, outcome);
+        console_phase_end("%s: done on %zu of %zu host%s", remedy->purpose, fixed.count,
                           remedy->hosts.count, plural(remedy->hosts.count));
     }
-    record(invocation, remedy, &mended, outcome);
-    size_t count = mended.count;
-    string_list_release(&mended);
+    record(invocation, remedy, &fixed, outcome);
+    size_t count = fixed.count;
+    string_list_release(&fixed);
     return count;
 }
 
 bool fixes_offer(struct invocation *invocation, struct findings *outcome)
 {
     struct remedies remedies = plan(&invocation->operation);
-    size_t mended = 0;
+    size_t fixed = 0;
     json_object_set_new(invocation->extra, "fixes", json_array());
     if (remedies.count)
         show(&remedies);
     else
-        console_note(VERBOSITY_NORMAL, "nothing was found that --fix can mend");
+        console_note(VERBOSITY_NORMAL, "nothing was found that --fix can put right");
     bool may_run = remedies.count && is_allowed(invocation, remedies.count, outcome);
     for (size_t i = 0; i < remedies.count; i++)
-        mended += apply(invocation, &remedies.items[i], may_run, outcome);
+        fixed += apply(invocation, &remedies.items[i], may_run, outcome);
     remedies_release(&remedies);
-    return mended;
+    return fixed;
 }

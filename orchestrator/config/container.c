@@ -34,7 +34,7 @@ static int add_archive(struct cluster *cluster, const struct setting *image, str
     for (size_t i = 0; i < cluster->artifact_count; i++)
         if (strcasecmp(cluster->artifacts[i].name, IMAGE_ARTIFACT) == 0)
             return error_at(error, image->line,
-                            "the image travels as the artifact " IMAGE_ARTIFACT
+                            "the image is sent as the artifact " IMAGE_ARTIFACT
                             "; give your artifact of that name another");
     char *path = path_on_controller(image, cluster->absolute_path, error);
     if (!path)

@@ -13,7 +13,7 @@ struct excerpt {
     char text[104];
 };
 
-/* The user's text in quotes, short enough to leave room for the remedy. */
+/* The user's text in quotes, short enough to leave room for the fix. */
 struct excerpt excerpt_of(const char *text);
 
 /* Valid until the end of the statement. */

@@ -58,22 +58,21 @@ static bool looks_like_variable(const char *key)
 
 int schema_refuse_key(enum section_kind kind, const char *key, struct error *error)
 {
-    struct buffer remedy = {0};
+    AUTO(buffer) fix = {0};
     for (enum section_kind other = 0; other < SECTION_ENV; other++)
         if (schema_key(other, key))
-            buffer_printf(&remedy, "%s [%s%s]", remedy.size ? " or" : "it belongs in",
+            buffer_printf(&fix, "%s [%s%s]", fix.size ? " or" : "it belongs in",
                           section_names[other], other >= SECTION_GROUP ? " NAME" : "");
     bool is_variable = strcasecmp(key, "env") == 0 ||
                        (looks_like_variable(key) && !suggest_close(key, section_keys[kind]));
-    if (!remedy.size && is_variable)
-        buffer_printf(&remedy, "a variable belongs in [env%s]",
+    if (!fix.size && is_variable)
+        buffer_printf(&fix, "a variable belongs in [env%s]",
                       kind == SECTION_RUN     ? " run NAME"
                       : kind == SECTION_GROUP ? " GROUP"
                                               : "");
-    else if (!remedy.size)
-        buffer_append_text(&remedy, hint_for(key, section_keys[kind]).text);
+    else if (!fix.size)
+        buffer_append_text(&fix, hint_for(key, section_keys[kind]).text);
     error_format(error, "unknown key %s in [%s]; %s", QUOTED(key), section_names[kind],
-                 buffer_text(&remedy));
-    buffer_release(&remedy);
+                 buffer_text(&fix));
     return -1;
 }

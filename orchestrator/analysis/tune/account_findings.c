@@ -138,7 +138,7 @@ static void report_failed_start(const struct tuning *tuning, struct findings *fi
                      "in launch %zu",
                      tuning->run->name, tuning->trial_count);
     else
-        findings_add(findings, SEVERITY_ERROR, "tune-start-failed", NULL, "mend that first",
+        findings_add(findings, SEVERITY_ERROR, "tune-start-failed", NULL, "fix that first",
                      "nothing was tuned: run %s fails with its current settings",
                      tuning->run->name);
     free(settings);
