@@ -23,6 +23,9 @@ char *state_writable_folder(struct state *state, const char *name, struct error 
 /* Tells this state folder from all others. It is made when first asked for, and moves with it. */
 NEVER_NULL const char *state_id(struct state *state);
 
+/* After state_id: the cluster file that used the folder before it had an id, or else this one. */
+NEVER_NULL const char *state_first_file(const struct state *state);
+
 /* Held until this process ends. Fails, saying who holds it, with errno EWOULDBLOCK. */
 int state_lock(struct state *state, const char *holder, struct error *error);
 

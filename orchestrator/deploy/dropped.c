@@ -56,6 +56,15 @@ static bool covers_all_hosts(const struct operation *operation)
     return fleet_usable_count(operation->fleet) > 0;
 }
 
+/* The next deploy makes another. */
+static int discard_peer_key(const struct state *state, struct error *error)
+{
+    AUTO_FREE char *path = state_path(state, PEER_KEY_FILE);
+    if (unlink(path) < 0 && errno != ENOENT)
+        return error_errno(error, "cannot discard the peers' key %s", path);
+    return 0;
+}
+
 int dropped_hosts_revoke_key(struct operation *operation, struct error *error)
 {
     AUTO(string_list) dropped = {0};
@@ -66,10 +75,25 @@ int dropped_hosts_revoke_key(struct operation *operation, struct error *error)
     /* Hosts outside a limit would be left with a key that the others refuse. */
     if (!is_due || !covers_all_hosts(operation))
         return 0;
-    AUTO_FREE char *path = state_path(operation->state, PEER_KEY_FILE);
-    if (!operation->dry_run && unlink(path) < 0 && errno != ENOENT)
-        return error_errno(error, "cannot replace the peers' key %s", path);
+    if (!operation->dry_run && discard_peer_key(operation->state, error) < 0)
+        return -1;
     for (size_t i = 0; i < dropped.count; i++)
         forget_peer(operation->state, dropped.items[i]);
     return 1;
+}
+
+void dropped_host_give_up(struct operation *operation, const struct node *node)
+{
+    const char *name = node->host->name;
+    bool may_log_in = is_peer(operation->state, name);
+    struct error error;
+    if (may_log_in && discard_peer_key(operation->state, &error) < 0) {
+        state_report_unwritable(operation->findings, SEVERITY_ERROR, error.text);
+        return;
+    }
+    state_forget_visit(operation->state, node->host, node->prefix_setting);
+    state_forget_host(operation->state, name);
+    findings_add(operation->findings, SEVERITY_NOTE, "host-forgotten", name,
+                 may_log_in ? "deploy, which replaces the peers' key" : "",
+                 "it is taken off the record without being cleaned");
 }

@@ -98,9 +98,13 @@ static bool lists_key(const struct operation *operation, const char *lines, cons
 }
 
 /* Without a record, the keys tell who deployed; without keys, only the state folder does. */
-static bool have_deployed(const struct operation *operation, const struct node *node,
-                          const char *key_lines)
+static bool have_deployed(const struct operation *operation, const struct owner *us,
+                          const struct node *node, const char *key_lines)
 {
+    struct owner earlier = *us;
+    earlier.file = (char *)state_first_file(operation->state);
+    if (!is_same_project(&earlier, us))
+        return false;
     if (!*key_lines)
         return host_was_deployed(operation->state, node->host->name);
     return lists_key(operation, key_lines, CONTROLLER_KEY_FILE) ||
@@ -128,10 +132,11 @@ static const char *decide(const struct owner_check *check, struct node *node,
 {
     const char *given = check->operation->cluster->owner;
     if (!recorded->name) {
-        if (!is_deployed || have_deployed(check->operation, node, key_lines) ||
+        if (!is_deployed || have_deployed(check->operation, &check->us, node, key_lines) ||
             (given && strcmp(given, UNKNOWN_OWNER) == 0))
             return given ? given : check->us.name;
-        refuse(node, UNKNOWN_OWNER, "was deployed with another state folder, and names no owner");
+        refuse(node, UNKNOWN_OWNER,
+               "names no owner, and was deployed from another project or state folder");
     } else if (is_same_project(recorded, &check->us)) {
         return given ? given : recorded->name;
     } else if (!given || strcmp(given, recorded->name) != 0) {
@@ -161,6 +166,9 @@ static void take_owner(struct node *node, const struct buffer *output, void *con
     const char *name = decide(check, node, &recorded, is_deployed, wire_get_text(&reader));
     if (node_is_usable(node))
         home_remember(check->operation, node, home_id);
+    /* The state folder may be the owner's too, and must not come to name our file. */
+    else if (!fleet_usable_count(node->fleet) && !fleet_connecting_count(node->fleet))
+        check->operation->only_looks = true;
     if (!name || !check->new_records)
         return;
     AUTO_FREE char *wanted =

@@ -30,6 +30,9 @@ void owner_record(struct operation *operation);
 
 bool host_was_deployed(const struct state *state, const char *host);
 
+/* Takes a host that cannot be cleaned off the record. */
+void dropped_host_give_up(struct operation *operation, const struct node *node);
+
 /* `home_id` is as in common/owner.h, or "". */
 void home_remember(struct operation *operation, const struct node *node, const char *home_id);
 

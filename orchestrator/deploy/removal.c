@@ -142,12 +142,8 @@ static void give_up_former_hosts(struct operation *operation)
 {
     for (size_t i = 0; i < fleet_size(operation->fleet); i++) {
         const struct node *node = fleet_node(operation->fleet, i);
-        if (!is_former(operation, node) || node_is_usable(node))
-            continue;
-        state_forget_visit(operation->state, node->host, node->prefix_setting);
-        state_forget_host(operation->state, node->host->name);
-        findings_add(operation->findings, SEVERITY_NOTE, "host-forgotten", node->host->name, "",
-                     "it is taken off the record without being cleaned");
+        if (is_former(operation, node) && !node_is_usable(node))
+            dropped_host_give_up(operation, node);
     }
 }
 

@@ -85,11 +85,18 @@ const char *state_id(struct state *state)
         /* Linux never cuts so short a request short. */
         if (getrandom(&random, sizeof(random), 0) != sizeof(random))
             abort();
-        json_t *id = json_string(digest_to_text(&random).hex);
-        json_object_set(state->changes, "id", id);
-        json_object_set_new(state->record, "id", id);
+        json_t *members = json_pack("{s:s, s:O*}", "id", digest_to_text(&random).hex, "first_file",
+                                    json_object_get(state->record, "file"));
+        json_object_update(state->changes, members);
+        json_object_update_new(state->record, members);
     }
     return json_string_value(json_object_get(state->record, "id"));
+}
+
+const char *state_first_file(const struct state *state)
+{
+    const char *first = json_string_value(json_object_get(state->record, "first_file"));
+    return first ? first : state->cluster->absolute_path;
 }
 
 void state_dropped_hosts(const struct state *state, struct string_list *names)

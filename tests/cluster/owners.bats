@@ -64,8 +64,15 @@ artifacts_on() {
     cluster_start 1
     project alice node1
     orchestrate deploy --no-run
+    # As version 0.1.0 leaves both sides.
     as_tester node1 rm "$PREFIX/.owner"
+    jq 'del(.id, .first_file, .hosts[].home_id)' "$STATE/cluster.json" >older.json
+    mv older.json "$STATE/cluster.json"
     project bob node1
+    for command in deploy destroy; do
+        run_json "$command"
+        assert_error prefix-owned node1 "names no owner"
+    done
     run_json --state-dir state destroy
     assert_error prefix-owned node1 'add "owner = unknown"'
     cd ../alice
@@ -157,4 +164,11 @@ artifacts_on() {
     assert_json '.hosts[0].changes' "$planned"
     assert_equal "$(as_tester node1 find "$PREFIX" ! -type d -printf '%P\n' | sort)" \
         "$(printf '%s\n' .nccl-orchestrate "${mine[@]}" | sort)"
+}
+
+@test "init names the cluster after the person and the first host" {
+    cluster_start 1
+    "$CONTROLLER" init tester@node1 >cluster.ini
+    run "$CONTROLLER" cluster.ini show
+    assert_contains "$output" nccl-orchestrate/root-node1
 }
