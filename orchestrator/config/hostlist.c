@@ -266,7 +266,7 @@ static void fold_once(const struct string_list *names, struct string_list *words
     }
 }
 
-char *hostlist_fold(const struct string_list *names)
+char *hostlist_fold_in_order(const struct string_list *names)
 {
     AUTO(string_list) words = {0};
     fold_once(names, &words);
@@ -277,4 +277,12 @@ char *hostlist_fold(const struct string_list *names)
             break;
     }
     return string_list_join(&words, ",");
+}
+
+char *hostlist_fold(const struct string_list *names)
+{
+    AUTO(string_list) sorted = {0};
+    string_list_extend(&sorted, names);
+    string_list_sort_naturally(&sorted);
+    return hostlist_fold_in_order(&sorted);
 }

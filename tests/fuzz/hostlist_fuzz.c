@@ -12,7 +12,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     struct string_list again = {0};
     struct error error;
     if (hostlist_expand(text, &entries, &error) == 0) {
-        char *folded = hostlist_fold(&entries);
+        char *folded = hostlist_fold_in_order(&entries);
         require(entries.count <= HOSTLIST_MAX_HOSTS);
         require(hostlist_expand(folded, &again, &error) == 0);
         free(folded);

@@ -116,10 +116,24 @@ static void folds_back_to_the_short_form(UNUSED void **state)
     };
     for (size_t i = 0; i < COUNT_OF(lists); i++) {
         struct string_list entries = expand(lists[i]);
-        char *folded = hostlist_fold(&entries);
+        char *folded = hostlist_fold_in_order(&entries);
         assert_string_equal(folded, lists[i]);
         free(folded);
         string_list_release(&entries);
+    }
+}
+
+static void folding_sorts_by_number(UNUSED void **state)
+{
+    static const char *const cases[][2] = {
+        {"n10 n9 m1 n11 n8", "m1,n[8-11]"},
+        {"n100 n010 n099 n009", "n[009-010,099-100]"},
+        {"10.0.0.10 10.0.0.9", "10.0.0.[9-10]"},
+        {"r2-n1 r1-n2 r2-n2 r1-n1", "r[1-2]-n[1-2]"},
+    };
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        AUTO(string_list) names = expand(cases[i][0]);
+        assert_and_free(hostlist_fold(&names), cases[i][1]);
     }
 }
 
@@ -167,7 +181,7 @@ static void folding_keeps_any_order(UNUSED void **state)
             free(*replaced);
             *replaced = copy;
         }
-        char *folded = hostlist_fold(&names);
+        char *folded = hostlist_fold_in_order(&names);
         struct string_list again = expand(folded);
         assert_same(&again, &names);
         string_list_release(&again);
@@ -214,7 +228,7 @@ static void agrees_with_nodeset(UNUSED void **state)
     for (int trial = 0; trial < 3 && installed; trial++) {
         char *list = random_list(&seed, 60);
         struct string_list ours = expand(list);
-        char *forms[] = {list, hostlist_fold(&ours)};
+        char *forms[] = {list, hostlist_fold_in_order(&ours)};
         string_list_sort(&ours);
         for (size_t i = 0; i < COUNT_OF(forms); i++) {
             struct string_list theirs = {0};
@@ -238,7 +252,8 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(expands_in_order),        cmocka_unit_test(refuses_and_appends_nothing),
         cmocka_unit_test(splits_an_entry),         cmocka_unit_test(folds_back_to_the_short_form),
-        cmocka_unit_test(folding_keeps_any_order), cmocka_unit_test(agrees_with_nodeset),
+        cmocka_unit_test(folding_sorts_by_number), cmocka_unit_test(folding_keeps_any_order),
+        cmocka_unit_test(agrees_with_nodeset),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
