@@ -32,7 +32,7 @@ char *starter_hosts(const struct string_list *entries)
     struct string_list rest = {0};
     for (size_t i = 0; i < entries->count; i++)
         string_list_add(&rest, entries->items[i] + shared);
-    char *hosts = hostlist_fold(&rest);
+    char *hosts = hostlist_fold_in_order(&rest);
     char *user = shared ? xstrndup(first, shared - 1) : xstrdup("ubuntu");
     struct buffer file = {0};
     buffer_append_text(&file, "[cluster]\n");

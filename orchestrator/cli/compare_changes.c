@@ -26,7 +26,7 @@ static void add_change(json_t *changes, const char *kind, const char *name, cons
 static json_t *changes_of_run(const struct result *before, const struct result *after)
 {
     json_t *changes = json_array();
-    char *hosts[] = {hostlist_fold(&before->hosts), hostlist_fold(&after->hosts)};
+    char *hosts[] = {hostlist_fold_in_order(&before->hosts), hostlist_fold_in_order(&after->hosts)};
     add_change(changes, "hosts", "Hosts", hosts[0], hosts[1]);
     add_change(changes, "run", "Ranks", figure_text(before->ranks, 0).text,
                figure_text(after->ranks, 0).text);

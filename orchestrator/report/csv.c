@@ -53,7 +53,7 @@ static void put_row(struct buffer *out, const struct row *row, const struct resu
 
 static void put_result(struct buffer *out, const struct result *result)
 {
-    char *hosts = hostlist_fold(&result->hosts);
+    char *hosts = hostlist_fold_in_order(&result->hosts);
     const char *texts[] = {result->id,
                            result->name,
                            result_collective(result),

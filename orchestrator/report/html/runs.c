@@ -74,7 +74,7 @@ static void put_cards(struct buffer *out, const struct result *result)
 static void put_run(struct buffer *out, const struct result *result)
 {
     char *work = describe_work(result);
-    char *hosts = hostlist_fold(&result->hosts);
+    char *hosts = hostlist_fold_in_order(&result->hosts);
     markup(
         out,
         "<section class=\"run\"><h2>{} <span class=\"tag {}\">{}</span></h2>\n<p class=\"soft\">{}",
