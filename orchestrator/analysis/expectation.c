@@ -18,9 +18,9 @@ static const struct link_model {
     double step_seconds; /* one hop's latency */
     double failure;      /* 0: never */
 } models[] = {
-    [OVER_NVLINK] = {0.8, 0.6, 5e-6, 0.5}, [OVER_PCIE_SWITCH] = {0.9, 0.4, 5e-6},
-    [OVER_PCIE_CPU] = {0.9, 0, 5e-6},      [OVER_RDMA] = {0.96, 0.6, 5e-6, 0.5},
-    [OVER_TCP] = {0.96, 0.5, 1e-4},        [OVER_NOMINAL] = {0.96, 0, 1e-4},
+    [OVER_NVLINK] = {0.8, 0.6, 5e-6, 0.5}, [OVER_PCIE_SWITCH] = {0.9, 0.4, 5e-6, 0},
+    [OVER_PCIE_CPU] = {0.9, 0, 5e-6, 0},   [OVER_RDMA] = {0.96, 0.6, 5e-6, 0.5},
+    [OVER_TCP] = {0.96, 0.5, 1e-4, 0},     [OVER_NOMINAL] = {0.96, 0, 1e-4, 0},
 };
 
 static const double NVLS_GAIN = 1.28;

@@ -53,18 +53,20 @@ static bool hints_at_failure(const char *text)
            !line_is_warning(text);
 }
 
+/* Counters are slow to find, and matter only while health is in question. */
+static bool resumes_work(struct health *health, const char *text)
+{
+    return (!health->is_shown || health->doubt) &&
+           counters_advance(&health->counters, text, false) &&
+           ++health->advances >= ADVANCES_OF_WORK;
+}
+
 void health_read(struct log_source *source, uint64_t number, const char *text)
 {
-    struct health *health = &source->health;
-    if (line_find(text, "Avg bus bandwidth"))
-        health_show(health);
-    else if (hints_at_failure(text))
+    if (hints_at_failure(text))
         health_doubt(source, number, text, true);
-    /* Counters are slow to find, and matter only while health is in question. */
-    else if ((!health->is_shown || health->doubt) &&
-             counters_advance(&health->counters, text, false) &&
-             ++health->advances >= ADVANCES_OF_WORK)
-        health_show(health);
+    else if (line_find(text, "Avg bus bandwidth") || resumes_work(&source->health, text))
+        health_show(&source->health);
 }
 
 void health_doubt(struct log_source *source, uint64_t number, const char *text, bool is_slight)
