@@ -1,72 +1,21 @@
 #include "common/secrets.h"
 
 #include <string.h>
-#include <strings.h>
 
 #include "common/text.h"
+#include "secret_names.h"
 
-#define ALPHANUMERIC "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789"
-#define NAME_CHARACTERS ALPHANUMERIC "_-"
 #define SPACE " \t\r\n"
 
-enum {
-    RANDOM_PART = 16 /* letters and digits in a row, which tell a token from a host's name */
+enum reading {
+    READ_TEXT,    /* only what looks secret is masked */
+    READ_COMMAND, /* so is the value of every variable that is not known to be harmless */
+    READ_OPTIONS, /* the same, among words that were joined without quotes */
 };
 
-static bool ends_in(const char *word, size_t size, const char *ending)
+static bool follows(const char *text, const char *at, const char *ending)
 {
-    size_t length = strlen(ending);
-    return size >= length && strncasecmp(word + size - length, ending, length) == 0;
-}
-
-static bool is_secret_word(const char *word, size_t size)
-{
-    static const char *const endings[] = {"token",   "secret",     "secrets",    "password",
-                                          "passwd",  "passphrase", "credential", "credentials",
-                                          "apikey",  "accesskey",  "secretkey",  "privatekey",
-                                          "authkey", "sshpass",    "cookie",     "signature"};
-    static const char *const words[] = {"key", "pass", "pwd", "auth", "authorization",
-                                        "pat", "sig",  "dsn", "jwt",  "webhook"};
-    for (size_t i = 0; i < COUNT_OF(endings); i++)
-        if (ends_in(word, size, endings[i]))
-            return true;
-    for (size_t i = 0; i < COUNT_OF(words); i++)
-        if (size == strlen(words[i]) && ends_in(word, size, words[i]))
-            return true;
-    return false;
-}
-
-static bool is_secret_name(const char *name, size_t size)
-{
-    if ((size == 3 && ends_in(name, size, "pwd")) || ends_in(name, size, "--ask-pass"))
-        return false;
-    for (size_t at = 0; at < size; at++) {
-        size_t word = strspn(name + at, ALPHANUMERIC);
-        if (is_secret_word(name + at, word))
-            return true;
-        at += word;
-    }
-    return false;
-}
-
-/* HF_TOKEN, PGPASSWORD, api-key; but not NCCL_IB_PKEY or TOKENIZERS_PARALLELISM. */
-static bool secret_is_named(const char *name)
-{
-    return is_secret_name(name, strlen(name));
-}
-
-static bool is_token(const char *word, size_t size)
-{
-    static const char *const starts[] = {"hf_",         "ghp_", "gho_",  "ghs_",
-                                         "github_pat_", "sk-",  "xoxb-", "xoxp-",
-                                         "glpat-",      "AKIA", "ASIA",  "nvapi-"};
-    size_t longest = 0;
-    for (size_t at = 0; at < size && longest < RANDOM_PART; at += longest + 1)
-        longest = strspn(word + at, ALPHANUMERIC);
-    for (size_t i = 0; i < COUNT_OF(starts) && longest >= RANDOM_PART; i++)
-        if (text_starts_with(word, starts[i]))
-            return true;
-    return false;
+    return word_ends_in(text, (size_t)(at - text), ending);
 }
 
 /* Where the quoted text that `inside` is in closes, or its line ends. */
@@ -104,57 +53,145 @@ struct span {
     const char *end;
 };
 
-static struct span assigned_value(const char *text, const char *name, const char *value)
+/* The quote that opens the word which `at` is in, or 0. */
+static char opening_quote(const char *text, const char *at)
 {
-    const char *next_command = strstr(value, " && ");
-    if (ends_in(text, (size_t)(name - text), "export ") && next_command &&
-        next_command < strchrnul(value, '\n') && text_starts_with(value, "'\\''"))
-        return (struct span){value, next_command}; /* in a script that is itself quoted */
-    if (name > text && (name[-1] == '\'' || name[-1] == '"'))
-        return (struct span){value, closing_quote(value, name[-1])};
-    return (struct span){value, word_end(value)};
+    const char *start = at;
+    while (start > text && !strchr(SPACE "'\"", start[-1]))
+        start--;
+    if (start == text || strchr(SPACE, start[-1]))
+        return 0;
+    return start == at || start - 1 == text || strchr(SPACE, start[-2]) ? start[-1] : '\0';
+}
+
+/* The earlier of `end` and the first `sign` after `at`. */
+static const char *cut_at(const char *at, const char *end, const char *sign)
+{
+    const char *found = memmem(at, (size_t)(end - at), sign, strlen(sign));
+    return found ? found : end;
+}
+
+static struct span assigned_value(const char *text, const char *name, const char *value,
+                                  enum reading reading)
+{
+    const char *line_end = strchrnul(value, '\n');
+    if (follows(text, name, "export ")) { /* maybe in a script that is itself quoted */
+        const char *end = cut_at(value, cut_at(value, line_end, " && exec "), " && export ");
+        if (end == line_end && text_starts_with(value, "'\\''"))
+            end = cut_at(value, line_end, " && ");
+        if (end < line_end)
+            return (struct span){value, end};
+    }
+    if (reading == READ_OPTIONS)
+        return (struct span){value, cut_at(value, line_end, " -")};
+    char quote = opening_quote(text, name);
+    return (struct span){value, quote ? closing_quote(value, quote) : word_end(value)};
+}
+
+/* NAME= at the start of a word, in a list, or joined to -x or -e; but not --map-by node:PE=4. */
+static bool sets_unknown_variable(const char *text, const char *name, size_t size)
+{
+    if (name[size] != '=' || (name > text && !strchr(SPACE "'\"=;,(", name[-1])))
+        return false;
+    if (*name == '-' && (name[1] == 'x' || name[1] == 'e') && name[2] >= 'A' && name[2] <= 'Z') {
+        name += 2;
+        size -= 2;
+    }
+    return *name != '-' && !variable_is_harmless(name, size, name + size + 1);
 }
 
 /* The secret that the name at `name`, in `text`, introduces. */
-static struct span value_after(const char *text, const char *name, size_t size)
+static struct span value_after(const char *text, const char *name, size_t size,
+                               enum reading reading)
 {
     static const char *const joints[] = {"\": ", "': ", "\":", " set by environment to "};
     const char *after = name + size;
-    if (size == 6 && text_starts_with(name, "Bearer "))
+    if (*after == ' ' &&
+        ((size == 6 && text_starts_with(name, "Bearer")) || follows(text, name, "Authorization: ")))
         return (struct span){after + 1, after + 1 + strcspn(after + 1, SPACE "'\"")};
-    if (!is_secret_name(name, size))
+    if (reading != READ_TEXT && sets_unknown_variable(text, name, size))
+        return assigned_value(text, name, after + 1, reading);
+    if (!name_looks_secret(name, size))
         return (struct span){0};
     if (*after == '=')
-        return assigned_value(text, name, after + 1);
+        return assigned_value(text, name, after + 1, reading);
     for (size_t i = 0; i < COUNT_OF(joints); i++)
         if (text_starts_with(after, joints[i]))
             return (struct span){after + strlen(joints[i]), word_end(after + strlen(joints[i]))};
-    bool is_option = *name == '-' || ends_in(text, (size_t)(name - text), "mca ");
+    bool is_variable = strspn(name, CAPITALS DIGITS "_") == size;
+    bool is_header = text_starts_with(name, "X-");
+    if ((is_variable && text_starts_with(after, " = ")) ||
+        (is_header && text_starts_with(after, ": "))) {
+        const char *value = after + strspn(after, " =:");
+        return (struct span){value, word_end(value)};
+    }
+    bool is_option = *name == '-' || follows(text, name, "mca ");
     if (is_option && *after == ' ' && after[1] != '-')
         return (struct span){after + 1, word_end(after + 1)};
     return (struct span){0};
 }
 
 /* `authority` follows "://". A password may hold an @, so the last one ends it. */
-static struct span url_password(const char *authority)
+static struct span url_credentials(const char *text, const char *authority)
 {
     size_t size = strcspn(authority, SPACE "/");
+    const char *colon = memchr(authority, ':', size);
     const char *at_sign = memrchr(authority, '@', size);
-    const char *colon = at_sign ? memchr(authority, ':', (size_t)(at_sign - authority)) : NULL;
-    return colon ? (struct span){colon + 1, at_sign} : (struct span){0};
+    /* What follows the colon is no port, so it is a password with a slash in it. */
+    if (!at_sign && colon && *authority != '[' &&
+        colon + 1 + strspn(colon + 1, DIGITS) < authority + size)
+        at_sign = memchr(authority, '@', strcspn(authority, SPACE));
+    if (!at_sign)
+        return (struct span){0};
+    if (!colon || colon > at_sign)
+        return follows(text, authority, "ssh://") ? (struct span){0}
+                                                  : (struct span){authority, at_sign};
+    bool user_is_token = colon + 1 == at_sign || colon - authority >= RANDOM_PART;
+    return (struct span){user_is_token ? authority : colon + 1, at_sign};
 }
 
-char *secret_mask_text(const char *text)
+/* Whoever knows a webhook's path can post to it. */
+static struct span url_path(const char *authority)
+{
+    const char *end = authority + strcspn(authority, SPACE "'\"");
+    const char *slash = memchr(authority, '/', (size_t)(end - authority));
+    if (!slash || slash == authority)
+        return (struct span){0};
+    bool is_secret = cut_at(authority, end, "hook") < end;
+    for (const char *at = slash; at < end && !is_secret; at += strspn(at, NAME_CHARACTERS) + 1)
+        is_secret = word_looks_random(at, strspn(at, NAME_CHARACTERS));
+    return is_secret ? (struct span){slash + 1, end} : (struct span){0};
+}
+
+static struct span private_key(const char *at)
+{
+    const char *body = strstr(at, "PRIVATE KEY-----");
+    if (!body || body > strchrnul(at, '\n'))
+        return (struct span){0};
+    body += strlen("PRIVATE KEY-----");
+    return (struct span){body, cut_at(body, strchr(body, '\0'), "-----END")};
+}
+
+static char *mask(const char *text, enum reading reading)
 {
     struct buffer masked = {0};
+    struct span path = {0}; /* of the URL that `at` is in */
     for (const char *at = text; *at;) {
         size_t size = strspn(at, NAME_CHARACTERS);
         struct span secret = {0};
-        if (size)
-            secret =
-                is_token(at, size) ? (struct span){at, at + size} : value_after(text, at, size);
-        else if (text_starts_with(at, "://"))
-            secret = url_password(at + 3);
+        if (at == path.start) {
+            secret = path;
+        } else if (text_starts_with(at, "-----BEGIN ")) {
+            secret = private_key(at);
+        } else if (size && word_is_token(at, size)) {
+            secret = (struct span){
+                at, at + strspn(at, *at == 'e' ? NAME_CHARACTERS "." : NAME_CHARACTERS)};
+        } else if (size) {
+            secret = value_after(text, at, size, reading);
+        } else if (text_starts_with(at, "://")) {
+            secret = url_credentials(text, at + 3);
+            path = url_path(secret.start ? secret.end : at + 3);
+        }
         bool is_found = secret.start && secret.end > secret.start;
         size = is_found ? (size_t)(secret.start - at) : size ? size : 1;
         buffer_append(&masked, at, size);
@@ -164,7 +201,54 @@ char *secret_mask_text(const char *text)
     return buffer_take(&masked);
 }
 
+char *secret_mask_text(const char *text)
+{
+    return mask(text, READ_TEXT);
+}
+
 char *secret_mask_value(const char *name, const char *value)
 {
-    return *value && secret_is_named(name) ? xstrdup(SECRET_MASK) : secret_mask_text(value);
+    return *value && name_looks_secret(name, strlen(name)) ? xstrdup(SECRET_MASK)
+                                                           : mask(value, READ_TEXT);
+}
+
+char *secret_withhold_value(const char *name, const char *value)
+{
+    return *value && !variable_is_harmless(name, strlen(name), value) ? xstrdup(SECRET_MASK)
+                                                                      : mask(value, READ_OPTIONS);
+}
+
+char *secret_withhold_command(const char *line)
+{
+    return mask(line, READ_COMMAND);
+}
+
+char *secret_withhold_options(const char *joined)
+{
+    return mask(joined, READ_OPTIONS);
+}
+
+struct string_list secret_mask_words(const struct string_list *words,
+                                     char *(*mask_value)(const char *name, const char *value))
+{
+    struct string_list masked = {0};
+    for (size_t i = 0; i < words->count; i++) {
+        const char *word = words->items[i];
+        bool is_value =
+            i > 0 && *word != '-' && !strchr(words->items[i - 1], '=') &&
+            (*words->items[i - 1] == '-' || (i > 1 && text_ends_with(words->items[i - 2], "mca")));
+        size_t start = text_starts_with(word, "--env=") ? strlen("--env=") : 0;
+        size_t size = strspn(word + start, NAME_CHARACTERS);
+        if (is_value && name_looks_secret(words->items[i - 1], strlen(words->items[i - 1]))) {
+            string_list_add(&masked, SECRET_MASK);
+        } else if (size && word[start + size] == '=') {
+            AUTO_FREE char *name = xstrndup(word + start, size);
+            AUTO_FREE char *value =
+                (*name == '-' ? secret_mask_value : mask_value)(name, word + start + size + 1);
+            string_list_addf(&masked, "%.*s=%s", (int)(start + size), word, value);
+        } else {
+            string_list_adopt(&masked, secret_mask_text(word));
+        }
+    }
+    return masked;
 }

@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include "commands.h"
+#include "common/secrets.h"
 #include "common/template.h"
 #include "common/text.h"
 #include "common/units.h"
@@ -17,8 +18,21 @@ static json_t *json_from_variables(const struct variable *variables, size_t coun
 {
     json_t *env = json_object();
     for (size_t i = 0; i < count; i++)
-        json_object_set_new(env, variables[i].name, json_from_text(variables[i].value));
+        json_object_set_new(env, variables[i].name,
+                            json_masked_text(variables[i].name, variables[i].value));
     return env;
+}
+
+static char *masked_line(const struct string_list *words)
+{
+    AUTO(string_list) masked = secret_mask_words(words, secret_mask_value);
+    return shell_join(&masked);
+}
+
+static json_t *masked_array(const struct string_list *words)
+{
+    AUTO(string_list) masked = secret_mask_words(words, secret_mask_value);
+    return json_from_list(&masked);
 }
 
 /* Whether the next assignment to the same name drops this one's value. */
@@ -66,9 +80,11 @@ static void show_host(struct invocation *invocation, struct ssh_describer *descr
             SAY("  %-10s %s\n", details[i][0], details[i][1]);
     if (host->lab_rate)
         SAY("  %-10s %g Mb/s\n", "rate", (double)host->lab_rate / 1e6);
-    for (size_t i = 0; i < count; i++)
-        SAY("  %-10s %s=%s%s\n", i ? "" : "env", variables[i].name, variables[i].value,
+    for (size_t i = 0; i < count; i++) {
+        AUTO_FREE char *value = secret_mask_value(variables[i].name, variables[i].value);
+        SAY("  %-10s %s=%s%s\n", i ? "" : "env", variables[i].name, value,
             is_overridden(variables, count, i) ? "  (overridden below)" : "");
+    }
 
     if (option(invocation, OPTION_JSON))
         json_array_append_new(
@@ -119,7 +135,7 @@ static char *describe_run(const struct cluster *cluster, const struct run *run)
 {
     struct string_list parts = {0};
     if (run->program) {
-        char *args = shell_join(&run->args);
+        char *args = masked_line(&run->args);
         string_list_addf(&parts, "%s%s%s", run->program, *args ? " " : "", args);
         free(args);
     } else {
@@ -146,8 +162,10 @@ static json_t *show_run(const struct cluster *cluster, const struct run *run)
     SAY("run %s: %s\n", run->name, text);
     size_t count;
     struct variable *variables = cluster_variables(cluster, NULL, run, &count);
-    for (size_t i = 0; i < count; i++)
-        SAY("  with %s=%s\n", variables[i].name, variables[i].value);
+    for (size_t i = 0; i < count; i++) {
+        AUTO_FREE char *value = secret_mask_value(variables[i].name, variables[i].value);
+        SAY("  with %s=%s\n", variables[i].name, value);
+    }
     json_t *object = json_pack("{s:s, s:o, s:o}", "name", run->name, "description",
                                json_from_text(text), "env", json_from_variables(variables, count));
     free(variables);
@@ -180,26 +198,27 @@ static void show_homes(struct invocation *invocation)
     const struct cluster *cluster = invocation->cluster;
     const char *mpi_home = cluster->mpi_home ? cluster->mpi_home : "auto";
     const char *nccl_home = cluster->nccl_home ? cluster->nccl_home : "auto";
-    char *args = shell_join(&cluster->mpi_args);
+    char *args = masked_line(&cluster->mpi_args);
     SAY("mpi: home %s%s%s\nnccl: home %s\n", mpi_home, *args ? ", args " : "", args, nccl_home);
     free(args);
     json_object_set_new(invocation->extra, "mpi",
                         json_pack("{s:o, s:o}", "home", json_from_text(mpi_home), "args",
-                                  json_from_list(&cluster->mpi_args)));
+                                  masked_array(&cluster->mpi_args)));
     json_object_set_new(invocation->extra, "nccl",
                         json_pack("{s:o}", "home", json_from_text(nccl_home)));
 }
 
 static json_t *show_artifact(const struct artifact *artifact)
 {
+    AUTO_FREE char *build = artifact->build ? secret_mask_text(artifact->build) : NULL;
     SAY("artifact %s: %s", artifact->name, artifact->source);
-    if (artifact->build)
+    if (build)
         SAY(", built%s%s by %s", artifact->build_host ? " on " : "",
-            artifact->build_host ? artifact->build_host : "", artifact->build);
+            artifact->build_host ? artifact->build_host : "", build);
     SAY("\n");
     return json_pack("{s:s, s:o, s:o*, s:s*}", "name", artifact->name, "source",
-                     json_from_text(artifact->source), "build", json_from_text(artifact->build),
-                     "build_host", artifact->build_host);
+                     json_from_text(artifact->source), "build", json_from_text(build), "build_host",
+                     artifact->build_host);
 }
 
 static void show_container(struct invocation *invocation)
@@ -207,13 +226,13 @@ static void show_container(struct invocation *invocation)
     const struct container *container = &invocation->cluster->container;
     if (!container->image)
         return;
-    char *args = shell_join(&container->args);
+    char *args = masked_line(&container->args);
     SAY("container: image %s, engine %s%s%s\n", container->image,
         container->engine ? container->engine : "as found", *args ? ", args " : "", args);
     json_object_set_new(invocation->extra, "container",
                         json_pack("{s:o, s:s*, s:o}", "image", json_from_text(container->image),
                                   "engine", container->engine, "args",
-                                  json_from_list(&container->args)));
+                                  masked_array(&container->args)));
     free(args);
 }
 

@@ -2,6 +2,7 @@
 
 #include <stdlib.h>
 
+#include "common/secrets.h"
 #include "report/json.h"
 
 /* Unexpanded, and without the search paths, which follow from the artifacts. */
@@ -15,8 +16,10 @@ static json_t *variables_of(const struct operation *operation, const struct node
         const struct env_step *step = &environment.steps[i];
         bool is_default = step->action == ENV_DEFAULT && !json_object_get(variables, step->name) &&
                           !fact_text(&node->facts, "env/%s", step->name);
-        if (step->action == ENV_SET || step->action == ENV_SET_TEXT || is_default)
-            json_object_set_new(variables, step->name, json_masked_text(step->name, step->value));
+        if (step->action == ENV_SET || step->action == ENV_SET_TEXT || is_default) {
+            AUTO_FREE char *value = secret_withhold_value(step->name, step->value);
+            json_object_set_new(variables, step->name, json_from_text(value));
+        }
     }
     environment_release(&environment);
     return variables;
@@ -45,9 +48,10 @@ json_t *store_describe_hosts(const struct operation *operation, struct node *con
         json_object_set_new(host, "artifacts", artifacts_of(operation, nodes[i]));
         json_object_set_new(hosts, nodes[i]->host->name, host);
     }
-    char *mpi_args = string_list_join(&operation->cluster->mpi_args, " ");
-    json_t *facts = json_pack("{s:i, s:o, s:o}", "format", JSON_FORMAT, "mpi_args",
-                              json_masked_text("", mpi_args), "hosts", hosts);
-    free(mpi_args);
-    return facts;
+    AUTO(string_list)
+    words = secret_mask_words(&operation->cluster->mpi_args, secret_withhold_value);
+    AUTO_FREE char *joined = string_list_join(&words, " ");
+    AUTO_FREE char *mpi_args = secret_withhold_options(joined);
+    return json_pack("{s:i, s:o, s:o}", "format", JSON_FORMAT, "mpi_args", json_from_text(mpi_args),
+                     "hosts", hosts);
 }

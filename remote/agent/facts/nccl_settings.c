@@ -77,7 +77,7 @@ static void state_assignments(struct sheet *sheet, const char *topic,
             continue;
         char *name = xstrndup(assignments->items[i], (size_t)(equals - assignments->items[i]));
         if (concerns_ranks(name) && !string_list_contains(stated, name)) {
-            char *value = secret_mask_value(name, equals + 1);
+            char *value = secret_withhold_value(name, equals + 1);
             string_list_add(stated, name);
             state(sheet, value, "%s/%s", topic, name);
             state(sheet, origin, "%s_from/%s", topic, name);
@@ -90,7 +90,7 @@ static void state_assignments(struct sheet *sheet, const char *topic,
 /* A fact loses control characters, and a carriage return is part of NCCL's value. */
 static char *line_to_show(const char *line)
 {
-    char *masked = secret_mask_text(line);
+    char *masked = secret_withhold_options(line);
     int size = (int)strcspn(masked, "\r");
     char *shown = xformat("%.*s%s", size < MAX_STATED_LINE ? size : MAX_STATED_LINE, masked,
                           masked[size] ? "\\r" : "");
