@@ -32,6 +32,8 @@ struct node {
     char *prefix;
     char *host_key;               /* "TYPE BASE64", or NULL */
     bool cluster_key_was_refused; /* although a deploy installed it; false if unsure */
+    const char *safeguard;        /* see ssh_stream_safeguard */
+    bool is_behind_jump_host;
     bool agent_is_kept;
     bool is_unfit;
     struct facts facts;

@@ -16,16 +16,20 @@ struct ssh_client;
 struct ssh_stream;
 
 struct ssh_client_options {
-    const char *cluster_key; /* a private key's path, or NULL */
-    const char *known_hosts; /* trusted beside the user's files; new keys are added here */
-    bool record_new_keys;    /* false: a new key is accepted for this command, and not stored */
+    const char *cluster_key;   /* a private key's path, or NULL */
+    bool cluster_key_forwards; /* else it is not offered to jump hosts */
+    const char *known_hosts;   /* trusted beside the user's files; new keys are added here */
+    bool record_new_keys;      /* false: a new key is accepted for this command, and not stored */
     bool strict_host_keys;
     bool ignore_user_setup; /* for the lab: no ssh_config, agent, default keys or known_hosts */
     bool through_srun;    /* no ssh at all: each target is a node of the current Slurm allocation */
     const char *password; /* or NULL */
+    bool asks_password;   /* on the terminal, when a host first wants it */
+    char **typed_password; /* gets a copy of the answer; may be NULL */
     bool password_variable_is_unset;
     double timeout_seconds; /* for each step of a login, not counting time in the queue */
     void (*log)(const char *subject, const char *message); /* for -v; may be NULL */
+    void (*notify)(const char *line);                      /* for the user to see; may be NULL */
     void (*before_prompt)(void); /* called before asking on the terminal; may be NULL */
 };
 
@@ -83,11 +87,15 @@ const char *ssh_stream_host_key(const struct ssh_stream *stream);
 /* Once opened: whether the host refused the cluster's key, which its target was said to have. */
 bool ssh_stream_refused_cluster_key(const struct ssh_stream *stream);
 
+/*
+ * Once opened: what the login took that a permanent key would get around, such as "a certificate".
+ * NULL after a plain key or the password alone. The text is static.
+ */
+const char *ssh_stream_safeguard(const struct ssh_stream *stream);
+bool ssh_stream_is_behind_jump_host(const struct ssh_stream *stream);
+
 /* Drops the connection at once, in any state. No event follows. */
 void ssh_stream_close(struct ssh_stream *stream);
-
-/* Asks on the terminal, without echo. Fails where there is none. */
-char *ssh_ask_secret(const char *prompt, struct error *error);
 
 /* main calls this first: true if ssh started this program to fetch a password, now printed. */
 bool ssh_answer_askpass(int argc, char **argv);

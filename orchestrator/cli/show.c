@@ -178,15 +178,18 @@ static void show_access(struct invocation *invocation)
     const struct cluster *cluster = invocation->cluster;
     const char *host_keys = cluster->strict_host_keys || cluster->is_lab ? "strict" : "accept-new";
     const char *peer_keys = peer_keys_names[cluster->peer_keys];
+    const char *install_keys = install_keys_names[cluster->install_keys];
     json_t *access = json_pack("{s:s, s:f}", "transport", cluster->uses_srun ? "slurm" : "ssh",
                                "timeout", cluster->timeout_seconds);
     if (cluster->uses_srun) {
         SAY("transport: slurm, timeout %g s\n", cluster->timeout_seconds);
     } else {
-        SAY("ssh: timeout %g s, host_keys %s, peer_keys %s%s\n", cluster->timeout_seconds,
-            host_keys, peer_keys, cluster->password_env ? ", a password from a variable" : "");
+        SAY("ssh: timeout %g s, host_keys %s, peer_keys %s, install_keys %s%s\n",
+            cluster->timeout_seconds, host_keys, peer_keys, install_keys,
+            cluster->password_env ? ", a password from a variable" : "");
         json_object_set_new(access, "host_keys", json_string(host_keys));
         json_object_set_new(access, "peer_keys", json_string(peer_keys));
+        json_object_set_new(access, "install_keys", json_string(install_keys));
     }
     json_object_set_new(invocation->extra, "access", access);
     if (cluster->is_allocation)

@@ -1,8 +1,14 @@
 /* Our lines in authorized_keys: the controller's key, and the one that the peers use. */
+#include "deploy/keys.h"
+
+#include <string.h>
+
 #include "fleet/task.h"
 #include "private.h"
 
 #define FUTURE_KEY "ssh-ed25519 not-made-yet"
+#define KNOWN_BEHIND_JUMP_HOST "behind_jump_host"
+#define NO_FORWARDING "no-forwarding" /* for KNOWN_HAS_KEY, in place of "yes" */
 
 struct authorizing {
     struct operation *operation;
@@ -12,18 +18,47 @@ struct authorizing {
     struct string_list outdated;
     const bool *skipped; /* by node, or NULL */
     bool is_for_controller;
-    bool has_changed; /* on some host, or should have */
+    bool forwards;
+    bool was_asked_for; /* by the cluster file, whatever the login took */
+    bool has_changed;   /* on some host, or should have */
 };
+
+/* A permanent key would get around a certificate's expiry, or a second factor. */
+static bool is_withheld(const struct authorizing *authorizing, const struct node *node)
+{
+    return node->safeguard && !authorizing->was_asked_for;
+}
 
 static bool ask_authorize(struct node *node, struct buffer *arguments, void *context)
 {
     const struct authorizing *authorizing = context;
     wire_put_u8(arguments, authorizing->operation->dry_run);
+    wire_put_u8(arguments, is_withheld(authorizing, node));
     wire_put_text(arguments, authorizing->operation->cluster->name);
     wire_put_text(arguments, authorizing->description);
     wire_put_list(arguments, &authorizing->lines);
     wire_put_list(arguments, &authorizing->outdated);
     return !authorizing->skipped || !authorizing->skipped[node->index];
+}
+
+static void note_controller_key(const struct authorizing *authorizing, const struct node *node)
+{
+    struct operation *operation = authorizing->operation;
+    const char *name = node->host->name;
+    bool is_installed =
+        state_get(operation->state, name, KNOWN_HAS_KEY) && !node->cluster_key_was_refused;
+    if (!authorizing->lines.count) {
+        state_set(operation->state, name, KNOWN_HAS_KEY, NULL);
+    } else if (!is_withheld(authorizing, node) || is_installed) {
+        state_set(operation->state, name, KNOWN_HAS_KEY,
+                  authorizing->forwards ? "yes" : NO_FORWARDING);
+    } else {
+        state_set(operation->state, name, KNOWN_HAS_KEY, NULL);
+        findings_add(
+            operation->findings, SEVERITY_NOTE, "key-withheld", name,
+            "for logins without it, and for ssh between the hosts, set [ssh] install_keys = yes",
+            "the login took %s, so no permanent key is installed", node->safeguard);
+    }
 }
 
 static void take_authorized(struct node *node, const struct buffer *output, void *context)
@@ -37,7 +72,7 @@ static void take_authorized(struct node *node, const struct buffer *output, void
         unfit_unless_forced(operation, node, "setup-failed", "make that file writable",
                             "cannot %s: %s", authorizing->doing, cause);
     else if (authorizing->is_for_controller)
-        state_set(operation->state, node->host->name, KNOWN_HAS_KEY, "yes");
+        note_controller_key(authorizing, node);
     authorizing->has_changed |= *cause || wire_more(&reader);
     node_take_changes(node, reader);
 }
@@ -55,7 +90,8 @@ static void warn_of_refusals(const struct operation *operation)
 {
     for (size_t i = 0; i < fleet_size(operation->fleet); i++) {
         const struct node *node = fleet_node(operation->fleet, i);
-        if (node_is_usable(node) && node->cluster_key_was_refused)
+        if (node_is_usable(node) && node->cluster_key_was_refused &&
+            state_get(operation->state, node->host->name, KNOWN_HAS_KEY))
             findings_add(operation->findings, SEVERITY_WARNING, "key-refused", node->host->name,
                          "check sshd's AuthorizedKeysFile, that its PubkeyAcceptedAlgorithms has "
                          "ssh-ed25519, and that only the user may write to the "
@@ -65,14 +101,51 @@ static void warn_of_refusals(const struct operation *operation)
     }
 }
 
+/* A jump host may be one of the hosts, or share their home, and then takes the controller's key. */
+static bool uses_jump_host(struct operation *operation)
+{
+    for (size_t i = 0; i < fleet_size(operation->fleet); i++) {
+        const struct node *node = fleet_node(operation->fleet, i);
+        if (node_is_usable(node))
+            state_set(operation->state, node->host->name, KNOWN_BEHIND_JUMP_HOST,
+                      node->is_behind_jump_host ? "yes" : NULL);
+    }
+    for (size_t i = 0; i < operation->cluster->host_count; i++) {
+        const struct host *host = &operation->cluster->hosts[i];
+        if ((host->jump && strcmp(host->jump, "none") != 0) ||
+            state_get(operation->state, host->name, KNOWN_BEHIND_JUMP_HOST))
+            return true;
+    }
+    return false;
+}
+
+bool keys_allow_forwarding(const struct operation *operation)
+{
+    for (size_t i = 0; i < operation->cluster->host_count; i++) {
+        const char *key =
+            state_get(operation->state, operation->cluster->hosts[i].name, KNOWN_HAS_KEY);
+        if (key && strcmp(key, NO_FORWARDING) == 0)
+            return false;
+    }
+    return true;
+}
+
 void keys_authorize_controller(struct operation *operation, const char *public_key)
 {
     if (operation->cluster->uses_srun)
         return;
-    struct authorizing authorizing = {operation, "install a key",
+    enum install_keys setting = operation->cluster->install_keys;
+    struct authorizing authorizing = {operation,
+                                      "install a key",
                                       .description = "controller's key in authorized_keys",
-                                      .is_for_controller = true};
-    string_list_addf(&authorizing.lines, "%s controller", public_key ? public_key : FUTURE_KEY);
+                                      .is_for_controller = true,
+                                      .forwards = uses_jump_host(operation),
+                                      .was_asked_for = setting == INSTALL_KEYS_YES};
+    const char *key = public_key ? public_key : FUTURE_KEY;
+    if (setting != INSTALL_KEYS_NO)
+        string_list_addf(&authorizing.lines, "restrict%s %s controller",
+                         authorizing.forwards ? ",port-forwarding" : "", key);
+    string_list_add(&authorizing.outdated, key);
     authorize(&authorizing);
     /* A line that one host lacked at the login, all that share its home lacked. */
     if (!authorizing.has_changed)
@@ -81,10 +154,13 @@ void keys_authorize_controller(struct operation *operation, const char *public_k
 
 void keys_authorize_peers(struct operation *operation, const char *public_key, const char *sources)
 {
-    struct authorizing authorizing = {operation, "install a key",
-                                      .description = "peers' key in authorized_keys"};
+    const struct cluster *cluster = operation->cluster;
+    struct authorizing authorizing = {
+        operation, "install a key", .description = "peers' key in authorized_keys",
+        .was_asked_for = cluster->names_peer_keys || cluster->install_keys == INSTALL_KEYS_YES};
+    /* People log in with this one, so it gets a terminal. */
     if (*sources)
-        string_list_addf(&authorizing.lines, "from=\"%s\" %s peers", sources,
+        string_list_addf(&authorizing.lines, "from=\"%s\",restrict,pty %s peers", sources,
                          public_key ? public_key : FUTURE_KEY);
     string_list_add(&authorizing.outdated, " peers ");
     authorize(&authorizing);

@@ -86,6 +86,11 @@ static int load_agent(struct fleet *fleet, const char *path, struct error *error
     return 0;
 }
 
+static void notify(const char *line)
+{
+    console_note(VERBOSITY_NORMAL, "%s", line);
+}
+
 struct fleet *fleet_create(const struct fleet_options *options, struct error *error)
 {
     struct fleet *fleet = xcalloc(1, sizeof(*fleet));
@@ -105,8 +110,10 @@ struct fleet *fleet_create(const struct fleet_options *options, struct error *er
     fleet->ticker.data = fleet;
     uv_timer_start(&fleet->ticker, on_tick, TICK_MS, TICK_MS);
     watch_signals(fleet);
+    struct ssh_client_options ssh = options->ssh;
+    ssh.notify = notify;
     if (load_agent(fleet, options->agent_path, error) == 0)
-        fleet->ssh = ssh_client_create(&fleet->loop, &options->ssh, error);
+        fleet->ssh = ssh_client_create(&fleet->loop, &ssh, error);
     if (fleet->ssh)
         return fleet;
     fleet_destroy(fleet);

@@ -100,6 +100,8 @@ static void on_opened(void *context)
     node->link->state = LINK_STARTING_AGENT;
     node->host_key = xstrdup_optional(ssh_stream_host_key(node->link->stream));
     node->cluster_key_was_refused = ssh_stream_refused_cluster_key(node->link->stream);
+    node->safeguard = ssh_stream_safeguard(node->link->stream);
+    node->is_behind_jump_host = ssh_stream_is_behind_jump_host(node->link->stream);
     char *script = bootstrap_script(node);
     ssh_stream_write(node->link->stream, script, strlen(script));
     free(script);

@@ -1,5 +1,4 @@
 #include <stdlib.h>
-#include <string.h>
 
 #include "common/files.h"
 #include "libssh2/connection.h"
@@ -14,6 +13,11 @@ enum {
 struct ssh_client *ssh_client_create(struct uv_loop_s *loop,
                                      const struct ssh_client_options *options, struct error *error)
 {
+    if (options->asks_password && !terminal_is_available()) {
+        error_format(error, "cannot ask for a password without a terminal; put it in a variable, "
+                            "and name that in [ssh] password_env (init reads CLUSTER_PASSWORD)");
+        return NULL;
+    }
     struct trust_store *trust_store =
         trust_store_create(options->known_hosts, options->record_new_keys, error);
     if (!trust_store || library_start(error) < 0) {
@@ -52,16 +56,13 @@ void ssh_client_destroy(struct ssh_client *client)
     allocation_release(&client->allocation);
     name_table_release(&client->key_agents, destroy_key_agent);
     name_table_release(&client->endpoints, free);
+    password_release(client);
     keyring_destroy(client->keyring);
     terminal_destroy(client->terminal);
     trust_store_destroy(client->trust_store);
     user_config_destroy(client->config);
     children_destroy(client->children);
     local_user_release(&client->local);
-    char *password = (char *)client->options.password;
-    if (password)
-        explicit_bzero(password, strlen(password));
-    free(password);
     free((char *)client->options.cluster_key);
     free(client->ssh_program);
     free(client);

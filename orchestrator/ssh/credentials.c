@@ -112,7 +112,8 @@ void credentials_plan(struct ssh_stream *stream)
     const struct ssh_client_options *options = &stream->client->options;
     const struct ssh_target *target = &stream->target;
     stream->credentials.is_planned = true;
-    stream->credentials.password = stream->control_path ? NULL : options->password;
+    if (!stream->control_path)
+        stream->credentials.password = options->asks_password ? "" : options->password;
     if (options->cluster_key && target->has_cluster_key)
         add_file(stream, options->cluster_key, false);
     if (target->identity) {
@@ -124,7 +125,7 @@ void credentials_plan(struct ssh_stream *stream)
     size_t fixed_count = stream->credentials.key_count;
     add_agent_keys(stream);
     add_configured_files(stream, false);
-    if (options->cluster_key)
+    if (options->cluster_key && (!stream->control_path || options->cluster_key_forwards))
         add_file(stream, options->cluster_key, false);
     add_configured_files(stream, true);
     promote_last_accepted(stream, fixed_count);

@@ -4,6 +4,11 @@
 #include "keys/key_agent.h"
 #include "keys/keyring.h"
 
+#define SAFEGUARD_CERTIFICATE "a certificate"
+#define SAFEGUARD_SECOND_FACTOR "a second factor"
+#define SAFEGUARD_HARDWARE_KEY "a hardware key"
+#define SAFEGUARD_OTHER "single sign-on"
+
 struct ssh_stream;
 
 /* A key that the agent holds, or else one in `file`. */
@@ -19,7 +24,8 @@ struct credentials {
     bool is_planned;
     struct credential *keys;
     size_t key_count;
-    const char *password; /* or NULL */
+    const char *password;  /* or NULL; empty until password_await, if it is to be typed */
+    const char *safeguard; /* see ssh_stream_safeguard */
     bool password_is_spent;
     bool cluster_key_was_refused; /* although the target should have it */
     bool has_low_attempt_limit;   /* the host hung up on a few keys from the system's ssh */

@@ -88,9 +88,7 @@ bool login_verify_host(struct ssh_stream *stream, const struct public_key *key)
         char *fingerprint = public_key_fingerprint(key);
         stream_log(stream, "accepted the new host key %s %s", key->type, fingerprint);
         free(fingerprint);
-        struct error error;
-        if (trust_accept(&stream->trust, key, &error) < 0)
-            stream_log(stream, "%s", error.text);
+        trust_accept(&stream->trust, key);
     }
     free(stream->host_key);
     stream->host_key = public_key_text(key);

@@ -137,6 +137,10 @@ double stream_patience_seconds(const struct ssh_stream *stream)
 
 bool stream_opened(struct ssh_stream *stream)
 {
+    /* Not earlier: a key whose fingerprint made the user stop must be new the next time too. */
+    struct error error;
+    if (stream->trust.store && trust_record(&stream->trust, &error) < 0)
+        stream_log(stream, "%s", error.text);
     stream->is_open = true;
     alarm_clear(stream->deadline);
     gate_leave(&stream->endpoint);
@@ -200,4 +204,14 @@ const char *ssh_stream_host_key(const struct ssh_stream *stream)
 bool ssh_stream_refused_cluster_key(const struct ssh_stream *stream)
 {
     return stream->credentials.cluster_key_was_refused;
+}
+
+const char *ssh_stream_safeguard(const struct ssh_stream *stream)
+{
+    return stream->credentials.safeguard;
+}
+
+bool ssh_stream_is_behind_jump_host(const struct ssh_stream *stream)
+{
+    return stream->settings.jump;
 }

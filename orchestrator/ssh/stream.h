@@ -10,6 +10,7 @@
 
 #include "config/name_table.h"
 #include "credentials.h"
+#include "password.h"
 #include "route/dial.h"
 #include "settings/user_config.h"
 #include "slurm/allocation.h"
@@ -25,6 +26,7 @@ struct ssh_client {
     struct trust_store *trust_store;
     struct terminal *terminal;
     struct keyring *keyring;
+    struct password_question password_question;
     const struct public_key *last_accepted_key;
     struct name_table key_agents; /* by socket */
     struct name_table bastions;

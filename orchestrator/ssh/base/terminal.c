@@ -10,7 +10,6 @@
 
 #include "common/clock.h"
 #include "common/files.h"
-#include "ssh/client.h"
 
 /* The kernel's limit on a line of input. */
 enum {
@@ -88,25 +87,6 @@ static char *read_answer(int fd, const struct termios *saved)
     explicit_bzero(line, sizeof(line));
     if (is_interrupted)
         raise(SIGINT);
-    return answer;
-}
-
-char *ssh_ask_secret(const char *prompt, struct error *error)
-{
-    int fd = open_terminal();
-    if (fd < 0) {
-        error_format(error, "cannot ask for a password without a terminal; put it in a variable, "
-                            "and name that in [ssh] password_env (init reads CLUSTER_PASSWORD)");
-        return NULL;
-    }
-    struct termios saved;
-    begin_question(fd, prompt, &saved);
-    char *answer = read_answer(fd, &saved);
-    if (!answer) {
-        end_question(fd, &saved);
-        error_format(error, "the question was interrupted");
-    }
-    close(fd);
     return answer;
 }
 

@@ -62,9 +62,7 @@ static enum attempt_kind choose_attempt(struct authentication *authentication)
         return ATTEMPT_METHODS;
     if (authentication->key)
         return attempt_for_key(authentication->key);
-    if (!credentials_can_use_password(credentials))
-        return ATTEMPT_NONE;
-    return credentials_host_takes(credentials, "password") ? ATTEMPT_PASSWORD : ATTEMPT_INTERACTIVE;
+    return credentials_can_use_password(credentials) ? ATTEMPT_AWAIT_PASSWORD : ATTEMPT_NONE;
 }
 
 /* libssh2 calls this only once the host has said that it wants the key. */
@@ -92,6 +90,7 @@ static int sign(UNUSED LIBSSH2_SESSION *session, unsigned char **signature, size
         authentication->key_needs_unlocking = true;
     }
     *signature_size = made.size;
+    authentication->failed_to_sign = !made.size;
     if (made.size)
         *signature = pool_copy(&authentication->connection->memory, made.data, made.size);
     buffer_release(&made);
@@ -178,8 +177,20 @@ static int run_attempt(struct authentication *authentication)
     }
 }
 
-static void give_up(struct ssh_stream *stream)
+/* The system's ssh starts at the first step again, so it needs the key that passed that. */
+static void leave_questions_to_ssh(const struct authentication *authentication)
 {
+    struct ssh_stream *stream = authentication->stream;
+    if (authentication->passed_key) {
+        authentication->passed_key->is_spent = false;
+        credentials_set_methods(&stream->credentials, NULL);
+    }
+    login_hand_over(stream, "the login asks for more than a password");
+}
+
+static void give_up(const struct authentication *authentication)
+{
+    struct ssh_stream *stream = authentication->stream;
     const struct credentials *credentials = &stream->credentials;
     const struct credential *left = credentials_next_key(credentials);
     const char *reason = left ? authentication_obstacle(left) : NULL;
@@ -187,18 +198,24 @@ static void give_up(struct ssh_stream *stream)
         (credentials_host_takes(credentials, "gssapi-with-mic") ||
          credentials_host_takes(credentials, "hostbased")))
         reason = "the host takes a kind of login that libssh2 lacks";
-    if (!reason || !login_hand_over(stream, reason))
+    if (authentication->passed_key && !credentials->password_is_spent &&
+        credentials_host_takes(credentials, "keyboard-interactive") &&
+        stream->client->ssh_program && terminal_is_available())
+        leave_questions_to_ssh(authentication);
+    else if (!reason || !login_hand_over(stream, reason))
         fail_login(stream);
 }
 
-static void pass_on_question(struct ssh_stream *stream, const char *question)
+static void pass_on_question(const struct authentication *authentication)
 {
+    struct ssh_stream *stream = authentication->stream;
+    const char *question = authentication->question;
     if (is_password_prompt(question) && stream->credentials.password_is_spent) {
         fail_login(stream);
     } else if (stream->client->ssh_program && terminal_is_available()) {
         /* The host went on to another question, so the password was not refused. */
         stream->credentials.password_is_spent = false;
-        login_hand_over(stream, "the login asks for more than a password");
+        leave_questions_to_ssh(authentication);
     } else {
         fail_question(stream, question);
     }
@@ -206,10 +223,12 @@ static void pass_on_question(struct ssh_stream *stream, const char *question)
 
 static void note_hang_up(const struct authentication *authentication)
 {
-    if (authentication->has_waited_for_user)
+    if (authentication->has_waited_for_user) {
+        authentication->stream->credentials.password_is_spent = false;
         login_reconnect(authentication->stream);
-    else
+    } else {
         fail_hung_up(authentication->stream);
+    }
 }
 
 static void note_refusal(struct authentication *authentication, int result)
@@ -229,8 +248,12 @@ static void note_refusal(struct authentication *authentication, int result)
             result == LIBSSH2_ERROR_AUTHENTICATION_FAILED &&
             credential_is_installed(authentication->stream, key);
         /* A signed key that does not suffice may be the first of several steps. */
-        if (result == LIBSSH2_ERROR_PUBLICKEY_UNVERIFIED && !authentication->connection->is_broken)
+        if (result == LIBSSH2_ERROR_PUBLICKEY_UNVERIFIED &&
+            !authentication->connection->is_broken) {
             credentials_set_methods(credentials, NULL);
+            if (!authentication->failed_to_sign)
+                authentication->passed_key = key;
+        }
     }
     if (attempt == ATTEMPT_INTERACTIVE && !credentials->password_is_spent)
         credentials_set_methods(credentials, "publickey");
@@ -251,6 +274,23 @@ static enum progress await_passphrase(struct authentication *authentication)
     return PROGRESS_DONE;
 }
 
+static enum progress await_password(struct authentication *authentication)
+{
+    struct ssh_stream *stream = authentication->stream;
+    if (!password_await(stream)) {
+        authentication->has_waited_for_user = true;
+        return PROGRESS_WAITING;
+    }
+    stream_await(stream, "the login");
+    if (!stream->credentials.password)
+        authentication->attempt = ATTEMPT_NONE;
+    else if (credentials_host_takes(&stream->credentials, "password"))
+        authentication->attempt = ATTEMPT_PASSWORD;
+    else
+        authentication->attempt = ATTEMPT_INTERACTIVE;
+    return PROGRESS_DONE;
+}
+
 /* Returns false if there is nothing more to offer on this connection, which is then gone. */
 static bool begin_attempt(struct authentication *authentication)
 {
@@ -258,7 +298,7 @@ static bool begin_attempt(struct authentication *authentication)
     bool is_broken = authentication->connection->is_broken;
     enum attempt_kind attempt = choose_attempt(authentication);
     if (attempt == ATTEMPT_NONE) {
-        give_up(stream);
+        give_up(authentication);
     } else if (is_broken &&
                (!authentication->connection->was_dismissed || !authentication->refusals)) {
         fail_hung_up(stream);
@@ -281,7 +321,14 @@ static void note_success(const struct authentication *authentication)
     if (attempt == ATTEMPT_KEY || attempt == ATTEMPT_KEY_TEXT) {
         means = credential_name(authentication->key);
         stream->client->last_accepted_key = authentication->key->public;
+        if (public_key_is_certificate(authentication->key->public))
+            stream->credentials.safeguard = SAFEGUARD_CERTIFICATE;
     }
+    /* A host that asks for nothing has checked the user by other means, as a VPN's sshd does. */
+    if (attempt == ATTEMPT_METHODS)
+        stream->credentials.safeguard = SAFEGUARD_OTHER;
+    if (authentication->passed_key)
+        stream->credentials.safeguard = SAFEGUARD_SECOND_FACTOR;
     stream_log(stream, "logged in as %s with %s (libssh2 %s)", stream->settings.user, means,
                libssh2_version(0));
 }
@@ -297,6 +344,11 @@ enum progress authentication_advance(struct authentication *authentication)
                 return PROGRESS_WAITING;
             continue;
         }
+        if (authentication->attempt == ATTEMPT_AWAIT_PASSWORD) {
+            if (await_password(authentication) == PROGRESS_WAITING)
+                return PROGRESS_WAITING;
+            continue;
+        }
         int result = run_attempt(authentication);
         if (result == 0) {
             note_success(authentication);
@@ -306,7 +358,7 @@ enum progress authentication_advance(struct authentication *authentication)
         if (result == LIBSSH2_ERROR_EAGAIN && !authentication->connection->is_broken)
             return PROGRESS_WAITING;
         if (authentication->question)
-            pass_on_question(stream, authentication->question);
+            pass_on_question(authentication);
         else if (result == LIBSSH2_ERROR_PASSWORD_EXPIRED)
             fail_expired_password(stream);
         else if (authentication->connection->is_broken &&
@@ -322,7 +374,8 @@ enum progress authentication_advance(struct authentication *authentication)
 
 bool authentication_is_paused(const struct authentication *authentication)
 {
-    return authentication->attempt == ATTEMPT_UNLOCK || authentication->signing;
+    return authentication->attempt == ATTEMPT_UNLOCK ||
+           authentication->attempt == ATTEMPT_AWAIT_PASSWORD || authentication->signing;
 }
 
 void authentication_release(struct authentication *authentication)

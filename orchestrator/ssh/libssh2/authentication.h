@@ -7,9 +7,10 @@
 enum attempt_kind {
     ATTEMPT_NONE,
     ATTEMPT_METHODS,
-    ATTEMPT_KEY,      /* signed by the agent or by us, or only shown to see if it is wanted */
-    ATTEMPT_UNLOCK,   /* the key is wanted, and its passphrase is being asked for */
-    ATTEMPT_KEY_TEXT, /* decrypted and signed by libssh2, where there is no ssh-keygen */
+    ATTEMPT_KEY,            /* signed by the agent or by us, or only shown to see if it is wanted */
+    ATTEMPT_UNLOCK,         /* the key is wanted, and its passphrase is being asked for */
+    ATTEMPT_KEY_TEXT,       /* decrypted and signed by libssh2, where there is no ssh-keygen */
+    ATTEMPT_AWAIT_PASSWORD, /* it is wanted, and may have to be typed first */
     ATTEMPT_PASSWORD,
     ATTEMPT_INTERACTIVE,
 };
@@ -21,8 +22,10 @@ struct authentication {
     struct credential *key;
     struct key_agent_request *signing;
     bool key_needs_unlocking;
-    bool has_waited_for_user; /* for longer, maybe, than sshd waits */
-    char *question;           /* an interactive one that we cannot answer */
+    bool failed_to_sign;
+    struct credential *passed_key; /* the host took it, and wanted more */
+    bool has_waited_for_user;      /* for longer, maybe, than sshd waits */
+    char *question;                /* an interactive one that we cannot answer */
     int refusals;
 };
 

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "../credentials.h"
 #include "../remarks.h"
 #include "common/text.h"
 
@@ -75,12 +76,32 @@ static void read_debugging(struct openssh_log *log, const char *line)
         log->step_count++;
 }
 
+/* Reads the whole line, since a key's type follows its path. OpenSSH 8.7 changed the wording. */
+static void read_safeguards(struct openssh_log *log, const char *line)
+{
+    const char *method = NULL;
+    if (text_starts_with(line, "debug1: Server accepts key: "))
+        log->key_safeguard = strstr(line, "-CERT SHA256:") ? SAFEGUARD_CERTIFICATE
+                             : strstr(line, "-SK SHA256:") ? SAFEGUARD_HARDWARE_KEY
+                                                           : NULL;
+    else if (text_starts_with(line, "Authenticated ") && strstr(line, "with partial success"))
+        log->safeguard = SAFEGUARD_SECOND_FACTOR;
+    else if (text_starts_with(line, "Authenticated to "))
+        method = after(line, " using \"");
+    else
+        method = after(line, "debug1: Authentication succeeded (");
+    if (!method || log->safeguard)
+        return;
+    if (text_starts_with(method, "publickey"))
+        log->safeguard = log->key_safeguard;
+    else if (!text_starts_with(method, "password") && !text_starts_with(method, "keyboard-"))
+        log->safeguard = SAFEGUARD_OTHER;
+}
+
 static void read_notice(struct openssh_log *log, const char *line)
 {
-    if (strstr(line, "Permanently added")) {
-        log->added_host_key = true;
+    if (strstr(line, "Permanently added"))
         return;
-    }
     enum openssh_trouble trouble = TROUBLE_NONE;
     for (size_t i = 0; i < COUNT_OF(troubles); i++)
         if (strstr(line, troubles[i].sign))
@@ -102,6 +123,7 @@ void openssh_log_feed(struct openssh_log *log, const char *data, size_t size,
             buffer_append_capped(&log->partial_line, &data[i], 1, LINE_LIMIT);
             continue;
         }
+        read_safeguards(log, buffer_text(&log->partial_line));
         char *line = printable_copy(buffer_text(&log->partial_line), log->partial_line.size);
         if (text_starts_with(line, "debug1: ")) {
             read_debugging(log, line + strlen("debug1: "));

@@ -27,12 +27,13 @@ struct openssh_log {
     struct buffer partial_line;
     unsigned step_count; /* grows as the login gets on, a bounded number of times */
     bool is_connected;
-    bool added_host_key;
     bool offered_key;
     bool key_was_wanted;
     bool is_logged_in; /* and a ControlMaster is listening */
     bool started_command;
     bool command_exited;
+    const char *key_safeguard; /* of the last key that was wanted */
+    const char *safeguard;     /* see ssh_stream_safeguard */
     char *fingerprint;
     char *methods;
     char *greeting; /* a line that came in place of SSH's */

@@ -40,11 +40,11 @@ static void ask_person(struct openssh_login *login, const char *question)
 {
     struct ssh_stream *stream = login->stream;
     if (!login->prompt) {
-        char *text = printable_copy(question, strlen(question));
-        char *line = xformat("%s ", text);
-        login->prompt = prompt_create(stream->client->terminal, line, stream->wake);
-        free(line);
-        free(text);
+        AUTO_FREE char *text = printable_copy(question, strlen(question));
+        AUTO(buffer) lines = {0};
+        password_add_fingerprint(stream, &lines);
+        buffer_printf(&lines, "%s ", text);
+        login->prompt = prompt_create(stream->client->terminal, lines.data, stream->wake);
     } else if (prompt_answer(login->prompt)) {
         give_answer(login, prompt_answer(login->prompt));
         prompt_destroy(login->prompt);
@@ -65,6 +65,8 @@ static bool answer_question(struct openssh_login *login, const char *question, b
         else
             alarm_clear(stream->deadline);
     } else if (is_direct && !stream->control_path && is_password_prompt(question)) {
+        if (credentials->password && !credentials->password_is_spent && !password_await(stream))
+            return true;
         if (!credentials->password || credentials->password_is_spent) {
             fail_login(stream);
             return false;
@@ -72,6 +74,8 @@ static bool answer_question(struct openssh_login *login, const char *question, b
         credentials->password_is_spent = true;
         give_answer(login, credentials->password);
     } else if (login->prompt || terminal_is_available()) {
+        if (is_direct && !text_starts_with(question, "Enter passphrase"))
+            credentials->safeguard = SAFEGUARD_SECOND_FACTOR;
         ask_person(login, question);
     } else if (text_starts_with(question, "Enter passphrase")) {
         give_answer(login, ""); /* which makes ssh skip the key */
@@ -87,8 +91,7 @@ static bool note_host_key(struct openssh_login *login)
 {
     struct ssh_stream *stream = login->stream;
     struct public_key added;
-    if (login->log.added_host_key && openssh_command_new_host_key(&login->command, &added)) {
-        login->log.added_host_key = false;
+    if (!stream->host_key && openssh_command_new_host_key(&login->command, &added)) {
         bool is_verified = login_verify_host(stream, &added);
         public_key_release(&added);
         return is_verified;
@@ -115,10 +118,16 @@ enum progress openssh_login_advance(struct openssh_login *login, int ssh_id)
     const struct openssh_log *log = &login->log;
     if (log->methods)
         credentials_set_methods(&stream->credentials, log->methods);
+    /* ssh stores a new key before it asks anything, so in this order no question finds it unseen.
+     */
+    bool is_direct;
+    const char *question = askpass_receive(login->askpass, ssh_id, &is_direct);
     if (!note_host_key(login))
         return PROGRESS_FAILED;
     if (stream->control_path ? log->is_logged_in : log->started_command) {
         note_refusals(login);
+        if (log->safeguard)
+            stream->credentials.safeguard = log->safeguard;
         stream_log(stream, "logged in as %s (the system's ssh)", stream->settings.user);
         return PROGRESS_DONE;
     }
@@ -127,11 +136,30 @@ enum progress openssh_login_advance(struct openssh_login *login, int ssh_id)
                              : log->fingerprint ? "the login"
                                                 : "the SSH handshake");
     login->steps_seen = log->step_count;
-    bool is_direct;
-    const char *question = askpass_receive(login->askpass, ssh_id, &is_direct);
     if (question && !answer_question(login, question, is_direct))
         return PROGRESS_FAILED;
     return PROGRESS_WAITING;
+}
+
+/*
+ * One of this run's keys passed the first step, and the second was not offered, since other keys
+ * were left. Makes these keys the last ones, so that the next run goes on to it.
+ */
+static void keep_keys_that_passed(const struct openssh_login *login)
+{
+    struct credentials *credentials = &login->stream->credentials;
+    if (!login->log.key_was_wanted || credentials_host_takes(credentials, "publickey"))
+        return;
+    bool were_left = false;
+    for (size_t i = 0; i < credentials->key_count; i++) {
+        were_left |= !credentials->keys[i].is_spent;
+        credentials->keys[i].is_spent = true;
+    }
+    if (!were_left)
+        return;
+    for (size_t i = 0; i < login->command.key_count; i++)
+        login->command.keys[i]->is_spent = false;
+    credentials_set_methods(credentials, NULL);
 }
 
 static void try_other_credentials(struct openssh_login *login)
@@ -216,6 +244,7 @@ void openssh_login_fail(struct openssh_login *login)
     case TROUBLE_DENIED:
     case TROUBLE_TOO_MANY_ATTEMPTS:
         note_refusals(login);
+        keep_keys_that_passed(login);
         try_other_credentials(login);
         break;
     case TROUBLE_KEY_REJECTED:

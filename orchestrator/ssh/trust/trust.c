@@ -19,7 +19,13 @@ struct trust_store {
     struct known_hosts *own;
     char *record_path; /* or NULL */
     bool lacks_last_newline;
-    struct name_table files; /* of struct known_hosts, by path */
+    struct name_table files;    /* of struct known_hosts, by path */
+    struct name_table accepted; /* of struct new_key, by the host's name */
+};
+
+struct new_key {
+    char *fingerprint; /* until it is shown */
+    char *line;        /* until it is written */
 };
 
 struct trust_store *trust_store_create(const char *own_path, bool records, struct error *error)
@@ -44,11 +50,20 @@ static void destroy_file(void *file)
     known_hosts_destroy(file);
 }
 
+static void destroy_new_key(void *pointer)
+{
+    struct new_key *key = pointer;
+    free(key->fingerprint);
+    free(key->line);
+    free(key);
+}
+
 void trust_store_destroy(struct trust_store *store)
 {
     if (!store)
         return;
     name_table_release(&store->files, destroy_file);
+    name_table_release(&store->accepted, destroy_new_key);
     known_hosts_destroy(store->own);
     free(store->record_path);
     free(store);
@@ -123,24 +138,42 @@ enum verdict trust_judge(struct trust *trust, const struct public_key *key)
     return holds(&trust->bare, KNOWN_HOST_KEY, key) ? VERDICT_KNOWN : VERDICT_NEW;
 }
 
-int trust_accept(struct trust *trust, const struct public_key *key, struct error *error)
+void trust_accept(struct trust *trust, const struct public_key *key)
 {
     struct trust_store *store = trust->store;
-    char *text = public_key_text(key);
-    char *line = xformat("%s%s %s\n", store->lacks_last_newline ? "\n" : "", trust->name, text);
-    known_hosts_parse(store->own, line, strlen(line));
+    if (name_table_get(&store->accepted, trust->name))
+        return;
+    AUTO_FREE char *text = public_key_text(key);
+    AUTO_FREE char *fingerprint = public_key_fingerprint(key);
+    struct new_key *new = xcalloc(1, sizeof(*new));
+    new->fingerprint = xformat("%s %s", key->type, fingerprint);
+    new->line = xformat("%s %s\n", trust->name, text);
+    name_table_put(&store->accepted, trust->name, new);
+    known_hosts_parse(store->own, new->line, strlen(new->line));
     known_hosts_find(store->own, trust->name, &trust->listed);
+}
+
+char *trust_take_new_fingerprint(struct trust *trust)
+{
+    struct new_key *new = name_table_get(&trust->store->accepted, trust->name);
+    return new ? TAKE(new->fingerprint) : NULL;
+}
+
+int trust_record(struct trust *trust, struct error *error)
+{
+    struct trust_store *store = trust->store;
+    struct new_key *new = name_table_get(&store->accepted, trust->name);
+    if (!new || !new->line || !store->record_path)
+        return 0;
+    AUTO_FREE char *line = xformat("%s%s", store->lacks_last_newline ? "\n" : "", new->line);
+    free(TAKE(new->line));
     int result = 0;
-    if (store->record_path) {
-        int fd = open(store->record_path, O_WRONLY | O_APPEND | O_CREAT | O_CLOEXEC, 0600);
-        if (fd < 0 || write_all(fd, line, strlen(line)) < 0)
-            result = error_errno(error, "cannot store the host's key in %s", store->record_path);
-        if (fd >= 0)
-            close(fd);
-        store->lacks_last_newline = result < 0;
-    }
-    free(line);
-    free(text);
+    int fd = open(store->record_path, O_WRONLY | O_APPEND | O_CREAT | O_CLOEXEC, 0600);
+    if (fd < 0 || write_all(fd, line, strlen(line)) < 0)
+        result = error_errno(error, "cannot store the host's key in %s", store->record_path);
+    if (fd >= 0)
+        close(fd);
+    store->lacks_last_newline = result < 0;
     return result;
 }
 

@@ -32,8 +32,14 @@ void trust_load(struct trust *trust, struct trust_store *store, const struct set
 
 enum verdict trust_judge(struct trust *trust, const struct public_key *key);
 
-/* Remembers the key, even if it cannot be written. */
-int trust_accept(struct trust *trust, const struct public_key *key, struct error *error);
+/* Believes a new key for as long as the store lasts. */
+void trust_accept(struct trust *trust, const struct public_key *key);
+
+/* "TYPE SHA256:...", once, for a key accepted that way; else NULL. */
+char *trust_take_new_fingerprint(struct trust *trust);
+
+/* Writes such a key to the store's file, if there is one still to write. */
+int trust_record(struct trust *trust, struct error *error);
 
 /* `type` may be NULL for any. */
 bool trust_lists(const struct trust *trust, enum known_kind kind, const char *type);

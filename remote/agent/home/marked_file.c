@@ -74,7 +74,7 @@ static void plan_edit(const struct marked_file *file, const struct buffer *old, 
             buffer_append(&edit->kept, old->data + at, size);
         string_list_adopt(&present, line);
     }
-    for (size_t i = 0; i < file->wanted.count; i++) {
+    for (size_t i = 0; i < file->wanted.count && (edit->removes || !file->only_replaces); i++) {
         if (string_list_contains(&present, file->wanted.items[i]))
             continue;
         if (!edit->added.size && edit->kept.size && edit->kept.data[edit->kept.size - 1] != '\n') {

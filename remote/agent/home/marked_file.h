@@ -11,6 +11,7 @@ struct marked_file {
     const char *mark;            /* every line of ours holds it; see marked_file_mark */
     struct string_list wanted;   /* whole lines, each ending in the mark */
     struct string_list outdated; /* a marked line that holds one of these goes, unless wanted */
+    bool only_replaces;          /* nothing is added unless something goes */
     bool dry_run;
 };
 

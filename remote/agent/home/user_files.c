@@ -13,6 +13,7 @@
 int task_authorize(struct task_call *call, struct error *error)
 {
     struct marked_file file = {.dry_run = wire_get_u8(&call->arguments)};
+    file.only_replaces = wire_get_u8(&call->arguments);
     struct string_list lines = {0};
     file.path = xformat("%s/.ssh/authorized_keys", call->site->home);
     file.mark = marked_file_mark(call->site, wire_get_text(&call->arguments));

@@ -1,4 +1,5 @@
 #include "common/secrets.h"
+#include "common/text.h"
 #include "groups.h"
 #include "unit.h"
 
@@ -98,10 +99,8 @@ static void commands_keep_the_names_of_other_variables(UNUSED void **state)
 
 static void arguments_are_masked_word_by_word(UNUSED void **state)
 {
-    char *items[] = {"-x",    "DB=a -b", "--env=MY_KEY=c d", "--token",
-                     "e f",   "--mca",   "my_token",         "g",
-                     "--n=1", "h"};
-    struct string_list words = {items, COUNT_OF(items)};
+    AUTO(string_list) words = {0};
+    text_split("-x|DB=a -b|--env=MY_KEY=c d|--token|e f|--mca|my_token|g|--n=1|h", "|", &words);
     AUTO(string_list) shown = secret_mask_words(&words, secret_mask_value);
     AUTO(string_list) stored = secret_mask_words(&words, secret_withhold_value);
     assert_and_free(string_list_join(&shown, "|"),

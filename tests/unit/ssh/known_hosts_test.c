@@ -85,7 +85,11 @@ static void an_accepted_key_is_stored_and_binds_other_logins(void **state)
     trust_load(&first, store, &settings);
     trust_load(&second, store, &settings);
 
-    assert_int_equal(trust_accept(&first, &key, &error), 0);
+    trust_accept(&first, &key);
+    assert_and_free(trust_take_new_fingerprint(&second), "ssh-ed25519 " FINGERPRINT);
+    assert_null(trust_take_new_fingerprint(&first));
+    assert_int_equal(trust_record(&first, &error), 0);
+    assert_int_equal(trust_record(&second, &error), 0);
     assert_int_equal(trust_judge(&second, &other), VERDICT_CHANGED);
     assert_true(public_key_equals(trust_find(&first, FINGERPRINT), &key));
     struct buffer stored = {0};

@@ -34,6 +34,26 @@ static void a_login_is_followed(UNUSED void **state)
     openssh_log_release(&log);
 }
 
+static void a_login_that_a_key_would_get_around_is_told(UNUSED void **state)
+{
+#define WANTS(type) "debug1: Server accepts key: /key " type " SHA256:abc explicit\r\n"
+#define USING(method) "Authenticated to a ([10.0.0.1]:22) using \"" method "\".\r\n"
+    static const char *const cases[][2] = {
+        {WANTS("ED25519") USING("publickey"), "none"},
+        {WANTS("RSA-CERT") USING("password"), "none"},
+        {WANTS("RSA-CERT") USING("publickey"), "a certificate"},
+        {WANTS("RSA-CERT") "debug1: Authentication succeeded (publickey).\r\n", "a certificate"},
+        {WANTS("ED25519-SK") USING("publickey"), "a hardware key"},
+        {"Authenticated with partial success.\r\n" USING("password"), "a second factor"},
+        {USING("gssapi-with-mic"), "single sign-on"},
+    };
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        AUTO(openssh_log) log = {0};
+        feed(&log, cases[i][0]);
+        assert_string_equal(log.safeguard ? log.safeguard : "none", cases[i][1]);
+    }
+}
+
 static void the_weightiest_trouble_is_kept(UNUSED void **state)
 {
     struct openssh_log log = {0};
@@ -60,6 +80,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_login_is_followed),
+        cmocka_unit_test(a_login_that_a_key_would_get_around_is_told),
         cmocka_unit_test(the_weightiest_trouble_is_kept),
         cmocka_unit_test(a_talkative_host_cannot_put_off_the_deadline_for_ever),
     };
