@@ -78,6 +78,14 @@ enum peer_keys {
 
 extern const char *const peer_keys_names[];
 
+enum install_keys {
+    INSTALL_KEYS_AUTO, /* only after a login by a plain key, or by the password alone */
+    INSTALL_KEYS_YES,
+    INSTALL_KEYS_NO,
+};
+
+extern const char *const install_keys_names[];
+
 struct env_section;
 struct host_directory;
 
@@ -98,6 +106,8 @@ struct cluster {
     bool strict_host_keys;
     double timeout_seconds;
     enum peer_keys peer_keys;
+    bool names_peer_keys; /* the file sets it */
+    enum install_keys install_keys;
 
     char *mpi_home; /* NULL: auto. Else "controller", an artifact's name, or a path like `prefix` */
     int mpi_home_line;

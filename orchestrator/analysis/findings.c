@@ -3,6 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "common/secrets.h"
 #include "common/untrusted.h"
 
 enum {
@@ -21,6 +22,12 @@ static struct finding *find_equal(const struct findings *findings, const struct 
     return NULL;
 }
 
+static char *line_without_secrets(const char *text)
+{
+    AUTO_FREE char *masked = secret_mask_text(text);
+    return untrusted_to_line(masked, MAX_TEXT);
+}
+
 void findings_add(struct findings *findings, enum severity severity, const char *id,
                   const char *host, const char *fix, const char *format, ...)
 {
@@ -30,8 +37,8 @@ void findings_add(struct findings *findings, enum severity severity, const char 
     va_end(args);
     struct finding added = {.id = id,
                             .severity = severity,
-                            .message = untrusted_to_line(message, MAX_TEXT),
-                            .fix = untrusted_to_line(fix, MAX_TEXT)};
+                            .message = line_without_secrets(message),
+                            .fix = line_without_secrets(fix)};
     free(message);
     struct finding *finding = find_equal(findings, &added);
     if (finding) {

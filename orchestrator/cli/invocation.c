@@ -11,6 +11,7 @@
 #include "common/files.h"
 #include "common/units.h"
 #include "config/quantities.h"
+#include "deploy/keys.h"
 #include "lab/lab.h"
 #include "report/console.h"
 #include "report/spool.h"
@@ -103,7 +104,7 @@ static int start_lab(struct invocation *invocation, struct error *error)
 }
 
 /* Taken out of the environment, so that neither the lab's hosts nor a ProxyCommand inherit it. */
-static int get_password(struct invocation *invocation, char **password, struct error *error)
+static void get_password(struct invocation *invocation, char **password)
 {
     const char *variable = invocation->cluster->password_env;
     const char *value = variable ? getenv(variable) : NULL;
@@ -111,16 +112,14 @@ static int get_password(struct invocation *invocation, char **password, struct e
     if (variable)
         unsetenv(variable);
     if (!option(invocation, OPTION_ASK_PASS))
-        return 0;
+        return;
     if (invocation->cluster->is_lab || invocation->cluster->uses_srun) {
         findings_add(&invocation->findings, SEVERITY_NOTE, "option-unused", NULL, "",
                      "--ask-pass has no effect with %s, which needs no password",
                      invocation->cluster->is_lab ? "[lab]" : "transport = slurm");
-        return 0;
+        return;
     }
-    free(*password);
-    *password = ssh_ask_secret("Password for the hosts: ", error);
-    return *password ? 0 : -1;
+    free(TAKE(*password)); /* the login asks for it, below the fingerprints of new hosts */
 }
 
 static int check_descriptors(const struct cluster *cluster, struct error *error)
@@ -165,6 +164,8 @@ static void create_fleet(struct invocation *invocation, const char *password,
     char *key = state_path(operation->state, CONTROLLER_KEY_FILE);
     char *known_hosts = state_path(operation->state, "known_hosts");
     char *agent = host_program_path("nccl-agent");
+    bool asks =
+        option(invocation, OPTION_ASK_PASS) && !password && !cluster->is_lab && !cluster->uses_srun;
     struct fleet_options options = {
         .ssh = {.cluster_key = access(key, R_OK) == 0 ? key : NULL,
                 .known_hosts = invocation->lab ? lab_known_hosts(invocation->lab) : known_hosts,
@@ -173,7 +174,10 @@ static void create_fleet(struct invocation *invocation, const char *password,
                 .ignore_user_setup = invocation->lab,
                 .through_srun = cluster->uses_srun,
                 .password = password,
-                .password_variable_is_unset = cluster->password_env && !password,
+                .asks_password = asks,
+                .typed_password = invocation->keeps_password ? &invocation->password : NULL,
+                .cluster_key_forwards = keys_allow_forwarding(operation),
+                .password_variable_is_unset = cluster->password_env && !password && !asks,
                 .timeout_seconds = cluster->timeout_seconds,
                 .log = log_login,
                 .before_prompt = console_phase_cancel},
@@ -200,8 +204,9 @@ int invocation_make_fleet(struct invocation *invocation, bool always_send_agent,
 {
     const struct cluster *cluster = invocation->cluster;
     struct operation *operation = &invocation->operation;
+    if (!invocation->password)
+        get_password(invocation, &invocation->password);
     if (check_allocation(invocation, error) == 0 && check_descriptors(cluster, error) == 0 &&
-        (invocation->password || get_password(invocation, &invocation->password, error) == 0) &&
         (!cluster->is_lab || invocation->lab || start_lab(invocation, error) == 0))
         create_fleet(invocation, invocation->password, always_send_agent, error);
     if (!invocation->keeps_password)

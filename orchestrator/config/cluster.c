@@ -23,6 +23,7 @@ enum {
 
 const char *const peer_keys_names[] = {
     [PEER_KEYS_FIRST] = "first", [PEER_KEYS_ALL] = "all", [PEER_KEYS_NONE] = "none", NULL};
+const char *const install_keys_names[] = {"auto", "yes", "no", NULL};
 
 static int read_cluster_section(struct cluster *cluster, const struct section *section,
                                 struct error *error)
@@ -48,7 +49,11 @@ static int read_ssh_section(struct cluster *cluster, const struct section *secti
 {
     static const char *const host_key_rules[] = {"accept-new", "strict", NULL};
     int strict = 0;
-    int peer_keys = cluster->uses_srun ? PEER_KEYS_NONE : PEER_KEYS_FIRST;
+    int install_keys = INSTALL_KEYS_AUTO;
+    if (read_choice(section, "install_keys", install_keys_names, &install_keys, error) < 0)
+        return -1;
+    int peer_keys =
+        cluster->uses_srun || install_keys == INSTALL_KEYS_NO ? PEER_KEYS_NONE : PEER_KEYS_FIRST;
     cluster->timeout_seconds = DEFAULT_SSH_TIMEOUT_SECONDS;
     if (read_choice(section, "host_keys", host_key_rules, &strict, error) < 0 ||
         read_choice(section, "peer_keys", peer_keys_names, &peer_keys, error) < 0 ||
@@ -56,6 +61,8 @@ static int read_ssh_section(struct cluster *cluster, const struct section *secti
         return -1;
     cluster->strict_host_keys = strict;
     cluster->peer_keys = (enum peer_keys)peer_keys;
+    cluster->names_peer_keys = section_find(section, "peer_keys");
+    cluster->install_keys = (enum install_keys)install_keys;
     if (cluster->is_lab)
         note_idle_key(cluster, section, "host_keys", "with [lab], which knows its hosts' keys");
 

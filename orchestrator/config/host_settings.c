@@ -73,7 +73,7 @@ static int refuse_misplaced_keys(const struct cluster *cluster, const struct sec
 {
     static const char *const login_keys[] = {"user", "port",         "identity",
                                              "jump", "password_env", NULL};
-    static const char *const key_keys[] = {"host_keys", "peer_keys", NULL};
+    static const char *const key_keys[] = {"host_keys", "peer_keys", "install_keys", NULL};
     static const char *const transport_keys[] = {"transport", NULL};
     static const char *const lab_keys[] = {"rate", NULL};
     static const char without_ssh[] =

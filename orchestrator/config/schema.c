@@ -17,8 +17,8 @@ const char *const section_names[] = {
 static const char *const *const section_keys[] = {
     [SECTION_CLUSTER] = KEYS("name", "hosts", "user", "prefix", "slots", "interface", "profile",
                              "transport", "owner"),
-    [SECTION_SSH] =
-        KEYS("port", "identity", "password_env", "jump", "host_keys", "timeout", "peer_keys"),
+    [SECTION_SSH] = KEYS("port", "identity", "password_env", "jump", "host_keys", "timeout",
+                         "peer_keys", "install_keys"),
     [SECTION_LAB] = KEYS("hosts", "rate"),
     [SECTION_MPI] = KEYS("home", "args"),
     [SECTION_NCCL] = KEYS("home"),

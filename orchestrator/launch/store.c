@@ -70,7 +70,7 @@ static int store_commands(const struct operation *operation, const struct job *j
         job->nodes[0]->host->name, mpirun);
     if (by_hand)
         buffer_printf(&commands, "\n# The same by hand there:\n%s\n", by_hand);
-    char *masked = secret_mask_text(commands.data);
+    char *masked = secret_withhold_command(commands.data);
     char *path = xformat("%s/command.txt", job->logs);
     int status = file_replace(path, masked, strlen(masked), 0600, error);
     free(path);

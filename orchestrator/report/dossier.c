@@ -5,6 +5,7 @@
 
 #include "analysis/soak.h"
 #include "common/files.h"
+#include "common/secrets.h"
 #include "history_private.h"
 #include "report/json.h"
 
@@ -63,9 +64,11 @@ static void add_commands(json_t *about, const struct entry *entry)
     char *path = xformat("%s/command.txt", entry->folder);
     struct buffer text = {0};
     struct error ignored;
-    if (file_read(path, MAX_COMMANDS_BYTES, &text, &ignored) == 0)
+    if (file_read(path, MAX_COMMANDS_BYTES, &text, &ignored) == 0) {
+        AUTO_FREE char *commands = secret_withhold_command(buffer_text(&text));
         json_object_set_new(member_ensure(about, "commands", json_object), entry->id,
-                            json_masked_text("", buffer_text(&text)));
+                            json_from_text(commands));
+    }
     buffer_release(&text);
     free(path);
 }

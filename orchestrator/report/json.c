@@ -15,10 +15,26 @@ json_t *json_masked_text(const char *name, const char *text)
     return string;
 }
 
-static json_t *masked_copy(const char *name, json_t *value)
+/* `parent` is the key above `name`. Variables that are not known to be harmless lose their values.
+ */
+static char *stored_text(const char *parent, const char *name, const char *text)
 {
-    if (json_is_string(value))
-        return json_masked_text(name, json_string_value(value));
+    if (strcmp(parent, "env") == 0)
+        return secret_withhold_value(name, text);
+    if (strcmp(name, "command_line") == 0)
+        return secret_withhold_command(text);
+    bool is_nccl_conf = strcmp(parent, "line") == 0 || strcmp(name, "text") == 0;
+    if (is_nccl_conf || strcmp(name, "mpi_args") == 0)
+        return secret_withhold_options(text);
+    return secret_mask_value(name, text);
+}
+
+static json_t *masked_copy(const char *parent, const char *name, json_t *value)
+{
+    if (json_is_string(value)) {
+        AUTO_FREE char *text = stored_text(parent, name, json_string_value(value));
+        return json_from_text(text);
+    }
     if (!json_is_object(value) && !json_is_array(value))
         return json_incref(value);
     json_t *copy = json_is_object(value) ? json_object() : json_array();
@@ -26,15 +42,15 @@ static json_t *masked_copy(const char *name, json_t *value)
     size_t i;
     json_t *item;
     json_object_foreach (value, key, item)
-        json_object_set_new(copy, key, masked_copy(key, item));
+        json_object_set_new(copy, key, masked_copy(name, key, item));
     json_array_foreach (value, i, item)
-        json_array_append_new(copy, masked_copy("", item));
+        json_array_append_new(copy, masked_copy(name, "", item));
     return copy;
 }
 
 json_t *json_without_secrets(json_t *value)
 {
-    json_t *copy = masked_copy("", value);
+    json_t *copy = masked_copy("", "", value);
     json_decref(value);
     return copy;
 }

@@ -48,7 +48,7 @@ has_results() {
     run grep -r hunter2 "$STATE/runs"
     assert_status 1
     run orchestrate compare "$baseline"
-    assert_contains "$output" "PROXY on node2: (not set) -> http://me:***@proxy"
+    assert_contains "$output" "PROXY on node2: (not set) -> ***"
 
     orchestrate compare --clear-baseline
     run_json compare
@@ -58,7 +58,7 @@ has_results() {
 @test "a soak gives percentiles of its repeats, also after Ctrl-C, and report gives the same" {
     run_json run --repeat 0
     assert_status 2
-    printf '[env]\nLARGE = %040000d\n[mpi]\nargs = -np 5\n' 0 >>test.ini
+    printf '[env]\nUCX_LARGE = %040000d\n[mpi]\nargs = -np 5\n' 0 >>test.ini
     run_json run --repeat 3 --duration 1h
     assert_status 0
     assert_equal "$(stat -c %h "$STATE"/runs/*/facts.json | xargs)" "3 3 3"
