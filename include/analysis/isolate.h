@@ -26,6 +26,7 @@ enum stage {
     STAGE_PATHS,
     STAGE_WHOLE,
     STAGE_GPUS,
+    STAGE_RETEST,
     STAGE_COUNT,
 };
 
@@ -44,11 +45,24 @@ struct member {
     int gpu; /* or EVERY_GPU */
 };
 
+/* What a retest is about. */
+struct accusation {
+    enum {
+        ACCUSED_HOST,
+        ACCUSED_INSIDE,
+        ACCUSED_UPLINK,
+        ACCUSED_PATH,
+        ACCUSED_GPU,
+    } kind;
+    size_t parts[2]; /* a host or a switch; for a path both ends, and for a GPU its host and rank */
+};
+
 /* One group in one round. */
 struct sample {
     enum stage stage;
-    int round;       /* from 0, over all stages */
-    bool is_control; /* sound hosts, to show whether the round was disturbed */
+    int round;                    /* from 0, over all stages */
+    bool is_control;              /* sound hosts, to show whether the round was disturbed */
+    struct accusation accusation; /* for STAGE_RETEST */
     struct member *members;
     size_t size;
 

@@ -118,7 +118,8 @@ json_t *json_from_account(const struct account *account, const struct cluster *c
 
 static json_t *sample_to_json(const struct account *account, const struct sample *sample)
 {
-    static const char *const stages[] = {"search", "all-pairs", "uplinks", "paths", "ring", "gpus"};
+    static const char *const stages[] = {"search", "all-pairs", "uplinks", "paths",
+                                         "ring",   "gpus",      "retest"};
     json_t *hosts = json_array();
     json_t *ranks = json_array();
     json_t *directions = json_array();
@@ -135,6 +136,8 @@ static json_t *sample_to_json(const struct account *account, const struct sample
                   sample_outcome_names[sample->outcome], "busbw", figure_or_null(sample->busbw),
                   "spread", sample->spread, "bytes", (json_int_t)sample->bytes, "cause",
                   sample->cause ? json_masked_text("", sample->cause) : NULL);
+    if (sample->is_control)
+        json_object_set_new(object, "control", json_true());
     set_unless_empty(object, "local_ranks", ranks);
     set_unless_empty(object, "directions", directions);
     return object;

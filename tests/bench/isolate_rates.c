@@ -23,19 +23,23 @@ static const struct kind {
     size_t one_in; /* at most one host in so many is faulty, and at least one is; 0: none */
     bool mixes_faults;
     bool has_target;
+    double wander;
 } kinds[] = {
-    {"2% noise, healthy", 0.02, 0, 0, false, true},
-    {"2% noise, a 15% loss on up to a tenth", 0.02, 0.15, 10, false, true},
-    {"2% noise, a 30% loss on up to a quarter", 0.02, 0.3, 4, false, false},
-    {"2% noise, up to a tenth slow, crashed, hung or wrong", 0.02, 0.15, 10, true, false},
-    {"5% noise, healthy", 0.05, 0, 0, false, false},
-    {"5% noise, a 30% loss on up to a tenth", 0.05, 0.3, 10, false, false},
+    {"2% noise, healthy", 0.02, 0, 0, false, true, 0},
+    {"2% noise, a 15% loss on up to a tenth", 0.02, 0.15, 10, false, true, 0},
+    {"2% noise, a 30% loss on up to a quarter", 0.02, 0.3, 4, false, false, 0},
+    {"2% noise, up to a tenth slow, crashed, hung or wrong", 0.02, 0.15, 10, true, false, 0},
+    {"5% noise, healthy", 0.05, 0, 0, false, false, 0},
+    {"5% noise, a 30% loss on up to a tenth", 0.05, 0.3, 10, false, false, 0},
+    {"5% noise and 10% wander, healthy", 0.05, 0, 0, false, false, 0.1},
+    {"5% noise and 10% wander, a 60% loss on up to a tenth", 0.05, 0.6, 10, false, false, 0.1},
 };
 
 static bool print_row(const struct kind *kind, size_t hosts, int trials)
 {
     size_t faults = !kind->one_in ? 0 : hosts < kind->one_in ? 1 : hosts / kind->one_in;
-    struct scenario scenario = {hosts, 1, kind->noise, kind->loss, faults, kind->mixes_faults};
+    struct scenario scenario = {hosts,       1, kind->noise, kind->loss, faults, kind->mixes_faults,
+                                kind->wander};
     trials = hosts > LARGE_HOSTS ? trials / 4 : trials;
     struct score one = simulation_score(scenario, trials / 2);
     scenario.gpus = 8;

@@ -9,7 +9,7 @@
 
 #include "common/memory.h"
 #include "contest.h"
-#include "planner.h"
+#include "retest.h"
 
 #define GPU_ROUNDS 4
 #define RAIL_TRIES 2
@@ -37,9 +37,37 @@ static void add_pair(struct planner *planner, struct member one, struct member o
     planner->is_busy[one.host] = planner->is_busy[other.host] = true;
 }
 
-static void search_inside(struct planner *planner, struct suspect *suspect)
+static void name_gpu(struct suspect *suspect, size_t gpu, double busbw, double healthy_busbw)
+{
+    index_list_add(&suspect->gpus, gpu);
+    if (busbw >= suspect->rail_busbw) {
+        suspect->rail_busbw = busbw;
+        suspect->healthy_rail_busbw = healthy_busbw;
+    }
+}
+
+/* The GPU with a healthy one of its host, against that one with another. */
+static void retest_inside(struct planner *planner, struct suspect *suspect,
+                          const struct contest *contest, size_t gpu)
 {
     size_t host = suspect->hosts.items[0];
+    struct retest retest =
+        retest_read(planner, (struct accusation){ACCUSED_GPU, {host, gpu}}, contest->norm.busbw, 1);
+    if (retest.result == RETEST_SLOW)
+        name_gpu(suspect, gpu, retest.busbw, retest.healthy_busbw);
+    struct member control[2];
+    size_t found = 0;
+    for (size_t step = 0; step < contest->unit_count && found < COUNT_OF(control); step++) {
+        size_t other = (retest.tries + step) % contest->unit_count;
+        if (contest->units[other].standing == STANDING_CLEARED)
+            control[found++] = (struct member){host, (int)other};
+    }
+    if (retest.result == RETEST_PENDING && found == COUNT_OF(control) && !planner->is_busy[host])
+        retest_plan(planner, &retest, (struct member[]){{host, (int)gpu}, control[1]}, control, 2);
+}
+
+static struct contest read_inside(const struct planner *planner, size_t host)
+{
     struct contest contest = contest_create((size_t)planner->inquiry->hosts[host].gpus);
     for (size_t i = 0; i < planner->known; i++) {
         const struct sample *sample = &planner->inquiry->samples[i];
@@ -48,20 +76,30 @@ static void search_inside(struct planner *planner, struct suspect *suspect)
                         sample->round, sample_figure(sample));
     }
     contest_judge(&contest, false);
+    return contest;
+}
+
+static void try_inside(struct planner *planner, size_t host)
+{
+    AUTO(contest) contest = read_inside(planner, host);
     size_t count = 0;
-    struct pairing *pairings = contest_pair(&contest, &count);
+    AUTO_FREE struct pairing *pairings = contest_pair(&contest, &count);
     for (size_t i = 0; i < count && planner->rounds[STAGE_GPUS] < GPU_ROUNDS; i++)
         add_pair(planner, (struct member){host, (int)pairings[i].units[0]},
                  (struct member){host, (int)pairings[i].units[1]});
+}
+
+static void name_inside(struct planner *planner, struct suspect *suspect)
+{
+    AUTO(contest) contest = read_inside(planner, suspect->hosts.items[0]);
     for (size_t gpu = 0; gpu < contest.unit_count; gpu++) {
-        if (contest.units[gpu].standing == STANDING_GUILTY) {
-            index_list_add(&suspect->gpus, gpu);
-            suspect->rail_busbw = fmax(suspect->rail_busbw, contest.units[gpu].best);
-            suspect->healthy_rail_busbw = contest.norm.busbw;
-        }
+        if (contest.units[gpu].standing != STANDING_GUILTY)
+            continue;
+        if (contest.units[gpu].best == 0)
+            name_gpu(suspect, gpu, 0, contest.norm.busbw);
+        else
+            retest_inside(planner, suspect, &contest, gpu);
     }
-    free(pairings);
-    contest_release(&contest);
 }
 
 /* For each host its rails, and after the last host those of the controls. */
@@ -136,28 +174,69 @@ static bool stands_out(const struct planner *planner, const struct suspect *susp
     return better * 2 >= gpus;
 }
 
-static void search_rails(struct planner *planner, struct suspect *suspect,
-                         const struct rail_record *rails, const struct rail_record *controls)
+/* Each rail once, and again if it stands out. */
+static void try_rails(struct planner *planner, const struct suspect *suspect,
+                      const struct rail_record *rails, const struct rail_record *controls)
 {
     size_t host = suspect->hosts.items[0];
     for (int gpu = 0; gpu < planner->inquiry->hosts[host].gpus; gpu++) {
         const struct rail_record *rail = &rails[gpu];
         size_t partner;
-        if (rail->tries && !stands_out(planner, suspect, gpu, rails, controls))
+        if (rail->tries >= RAIL_TRIES ||
+            (rail->tries && !stands_out(planner, suspect, gpu, rails, controls)))
             continue;
-        if (rail->tries < RAIL_TRIES) {
-            if (find_partner(planner, host, gpu, rail->tries ? rail->partner : host, &partner))
-                add_pair(planner, (struct member){host, gpu}, (struct member){partner, gpu});
-            return;
-        }
-        index_list_add(&suspect->gpus, (size_t)gpu);
-        if (suspect->cause == CAUSE_SLOW)
-            suspect->kind = SUSPECT_NIC;
-        if (rail->best >= suspect->rail_busbw) {
-            suspect->rail_busbw = rail->best;
-            suspect->healthy_rail_busbw = controls[gpu].best;
+        if (find_partner(planner, host, gpu, rail->tries ? rail->partner : host, &partner))
+            add_pair(planner, (struct member){host, gpu}, (struct member){partner, gpu});
+        return;
+    }
+}
+
+/*
+ * The host is known to be slow, so only another of its own rails can show that this one is why. The
+ * control is the one that is most like it on healthy hosts.
+ */
+static void retest_rail(struct planner *planner, struct suspect *suspect, int gpu,
+                        const struct rail_record *rails, const struct rail_record *controls)
+{
+    size_t host = suspect->hosts.items[0];
+    int like = gpu;
+    double scale = INFINITY;
+    for (int other = 0; other < planner->inquiry->hosts[host].gpus; other++) {
+        double ratio = controls[gpu].best > 0 && controls[other].best > 0
+                           ? controls[gpu].best / controls[other].best
+                           : 1;
+        if (rails[other].best > 0 && fabs(log(ratio)) < fabs(log(scale)) &&
+            !stands_out(planner, suspect, other, rails, controls)) {
+            like = other;
+            scale = ratio;
         }
     }
+    if (like == gpu)
+        return;
+    struct retest retest =
+        retest_read(planner, (struct accusation){ACCUSED_GPU, {host, (size_t)gpu}}, 0, scale);
+    size_t partner;
+    if (retest.result == RETEST_SLOW)
+        name_gpu(suspect, (size_t)gpu, retest.busbw, controls[gpu].best);
+    else if (retest.result == RETEST_PENDING && !planner->is_busy[host] &&
+             find_partner(planner, host, gpu > like ? gpu : like, host, &partner))
+        retest_plan(planner, &retest, (struct member[]){{host, gpu}, {partner, gpu}},
+                    (struct member[]){{host, like}, {partner, like}}, 2);
+}
+
+static void name_rails(struct planner *planner, struct suspect *suspect,
+                       const struct rail_record *rails, const struct rail_record *controls)
+{
+    for (int gpu = 0; gpu < planner->inquiry->hosts[suspect->hosts.items[0]].gpus; gpu++) {
+        if (rails[gpu].tries < RAIL_TRIES || !stands_out(planner, suspect, gpu, rails, controls))
+            continue;
+        if (rails[gpu].best == 0)
+            name_gpu(suspect, (size_t)gpu, 0, controls[gpu].best);
+        else
+            retest_rail(planner, suspect, gpu, rails, controls);
+    }
+    if (suspect->gpus.count && suspect->cause == CAUSE_SLOW)
+        suspect->kind = SUSPECT_NIC;
 }
 
 void plan_gpus(struct planner *planner)
@@ -166,19 +245,28 @@ void plan_gpus(struct planner *planner)
     size_t most = 1;
     for (size_t i = 0; i < inquiry->host_count; i++)
         most = (size_t)inquiry->hosts[i].gpus > most ? (size_t)inquiry->hosts[i].gpus : most;
-    struct rail_record *rails = read_rails(planner, most);
+    AUTO_FREE struct rail_record *rails = read_rails(planner, most);
     const struct rail_record *controls = &rails[inquiry->host_count * most];
-    for (size_t i = 0; i < planner->conclusion.suspect_count; i++) {
-        struct suspect *suspect = &planner->conclusion.suspects[i];
+    struct conclusion *conclusion = &planner->conclusion;
+    for (size_t i = 0; i < conclusion->suspect_count; i++) {
+        const struct suspect *suspect = &conclusion->suspects[i];
         size_t host = suspect->hosts.items[0];
         if (suspect->kind != SUSPECT_HOST || inquiry->hosts[host].gpus == 1)
             continue;
         if (suspect->cause == CAUSE_SLOW && !planner_has_round(planner))
             plan_control(planner, host, controls);
         if (suspect->cause == CAUSE_SLOW_INSIDE)
-            search_inside(planner, suspect);
+            try_inside(planner, host);
         else if (suspect->cause == CAUSE_SLOW || suspect->cause == CAUSE_WRONG_VALUES)
-            search_rails(planner, suspect, &rails[host * most], controls);
+            try_rails(planner, suspect, &rails[host * most], controls);
     }
-    free(rails);
+    if (planner_has_round(planner))
+        return;
+    for (size_t i = 0; i < conclusion->suspect_count; i++) {
+        struct suspect *suspect = &conclusion->suspects[i];
+        if (suspect->cause == CAUSE_SLOW_INSIDE)
+            name_inside(planner, suspect);
+        else if (suspect->kind == SUSPECT_HOST && suspect->cause != CAUSE_OUT)
+            name_rails(planner, suspect, &rails[suspect->hosts.items[0] * most], controls);
+    }
 }

@@ -1,5 +1,6 @@
 #include "norm.h"
 
+#include <float.h>
 #include <math.h>
 #include <stdlib.h>
 
@@ -29,17 +30,22 @@ double norm_anchor(double *values, size_t count)
     return count ? values[count / 8] : 0;
 }
 
+/* Of absolute deviations. Their median is proof against outliers, but rough where they are few. */
+static double standard_deviation(double *deviations, size_t count)
+{
+    double squares = 0;
+    for (size_t i = 0; i < count; i++)
+        squares += deviations[i] * deviations[i];
+    return fmin(DEVIATIONS_PER_MEDIAN * percentile_of(deviations, count, 50),
+                sqrt(squares / (double)count));
+}
+
 /* A few figures can agree by chance, and then each one's own spread shows the noise. */
 static double estimate_noise(double *values, double *spreads, struct norm norm)
 {
-    double squares = 0;
-    for (size_t i = 0; i < norm.count; i++) {
+    for (size_t i = 0; i < norm.count; i++)
         values[i] = fabs(values[i] / norm.busbw - 1);
-        squares += values[i] * values[i];
-    }
-    double between = fmin(DEVIATIONS_PER_MEDIAN * percentile_of(values, norm.count, 50),
-                          sqrt(squares / (double)norm.count));
-    return fmax(between, percentile_of(spreads, norm.count, 50));
+    return fmax(standard_deviation(values, norm.count), percentile_of(spreads, norm.count, 50));
 }
 
 static struct norm norm_near(const struct entry *entries, size_t count, double anchor, double loss)
@@ -81,6 +87,18 @@ double norm_harmless_loss(struct norm norm)
 double norm_sure_loss(struct norm norm)
 {
     return fmax(LEAST_LOSS, SURE_DEVIATIONS * norm.noise);
+}
+
+/* On a log scale, so that no scatter is too wide for a great enough loss to show. */
+double sure_loss_among(double *figures, size_t count)
+{
+    double median = percentile_of(figures, count, 50);
+    if (!(median > 0))
+        return 1;
+    AUTO_FREE double *deviations = xcalloc(count, sizeof(*deviations));
+    for (size_t i = 0; i < count; i++)
+        deviations[i] = fabs(log(fmax(figures[i] / median, DBL_MIN)));
+    return fmax(LEAST_LOSS, 1 - exp(-SURE_DEVIATIONS * standard_deviation(deviations, count)));
 }
 
 bool is_slower(double busbw, double than, double loss)

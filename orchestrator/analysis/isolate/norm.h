@@ -36,6 +36,9 @@ struct norm norm_of(const struct entry *entries, size_t count, double anchor);
 double norm_harmless_loss(struct norm norm);
 double norm_sure_loss(struct norm norm);
 
+/* The loss that the scatter of these figures does not explain, leaving none out. It sorts them. */
+double sure_loss_among(double *figures, size_t count);
+
 bool is_slower(double busbw, double than, double loss);
 
 /* The most that the measurement could have been without a disturbance. */

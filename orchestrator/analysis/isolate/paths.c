@@ -1,23 +1,23 @@
 /*
  * Two cleared hosts that are slow together have a bad path between them. Pairs that run at once can
- * share an uplink, so a path is confirmed only when it is also slow on a quiet network.
+ * share an uplink, so paths are retested one at a time.
  */
 #include <math.h>
 #include <stdlib.h>
+#include <string.h>
 
 #include "common/memory.h"
-#include "planner.h"
+#include "retest.h"
 
 #define PATH_ROUNDS 12
-#define BROKEN_ROUNDS 2
-#define TRIES_LIMIT 5
+#define PATH_TRIES 2
+#define RETEST_LIMIT 10
+#define UNSURE_LIMIT 2 /* the network is then too unsteady for more retests */
 
 struct path {
     size_t ends[2];
     int tries;
     double best;
-    double ceiling;
-    bool was_slow_alone;
     enum suspect_cause cause;
 };
 
@@ -40,40 +40,17 @@ static int compare_ends(const void *left, const void *right)
 
 static bool is_at_issue(const struct planner *planner, const struct sample *sample)
 {
-    if (!sample_is_pair(sample) || sample->outcome == SAMPLE_VOID)
-        return false;
-    size_t one = sample->members[0].host;
-    size_t other = sample->members[1].host;
-    size_t first = planner->inquiry->hosts[one].switch_id;
-    size_t second = planner->inquiry->hosts[other].switch_id;
-    return planner->is_cleared[one] && planner->is_cleared[other] &&
-           (first == second || !(planner->is_cut_off[first] || planner->is_cut_off[second]));
+    return sample_is_pair(sample) && sample->outcome != SAMPLE_VOID &&
+           sample->stage != STAGE_RETEST &&
+           planner_is_in_reach(planner, sample->members[0].host, sample->members[1].host);
 }
 
-/* Nothing else was in its round but a control, which was faster. */
-static bool was_slow_alone(const struct planner *planner, const struct sample *sample)
+static void take_sample(const struct sample *sample, struct path *path)
 {
-    const struct sample *samples = planner->inquiry->samples;
-    const struct sample *end = samples + planner->known;
-    if (sample->stage != STAGE_PATHS || sample->is_control || sample[-1].round == sample->round)
-        return false;
-    const struct sample *next = sample + 1;
-    if (next == end || next->round != sample->round)
-        return true;
-    return next->is_control && is_slower(figure_ceiling(sample_figure(sample)),
-                                         sample_figure(next).busbw, norm_sure_loss(planner->norm));
-}
-
-static void take_sample(const struct planner *planner, const struct sample *sample,
-                        struct path *path)
-{
-    struct figure figure = sample_figure(sample);
     path->ends[0] = end_of(sample, false);
     path->ends[1] = end_of(sample, true);
     path->tries++;
-    path->best = fmax(path->best, figure.busbw);
-    path->ceiling = fmax(path->ceiling, figure_ceiling(figure));
-    path->was_slow_alone |= was_slow_alone(planner, sample);
+    path->best = fmax(path->best, sample_figure(sample).busbw);
     path->cause = path->best > 0 ? CAUSE_SLOW : sample_cause(sample);
 }
 
@@ -89,7 +66,7 @@ static struct path *find_slow_paths(const struct planner *planner, size_t *count
     struct path *paths = NULL;
     struct path path = {0};
     for (size_t i = 0; i < sample_count; i++) {
-        take_sample(planner, samples[i], &path);
+        take_sample(samples[i], &path);
         if (i + 1 < sample_count && compare_ends(&samples[i], &samples[i + 1]) == 0)
             continue;
         if (path.best == 0 ||
@@ -101,48 +78,67 @@ static struct path *find_slow_paths(const struct planner *planner, size_t *count
     return paths;
 }
 
-static bool is_confirmed(const struct planner *planner, const struct path *path)
+/* Second tries run at once, and dismiss most. */
+static void try_again(struct planner *planner, const struct path *paths, size_t count)
 {
-    if (path->best == 0)
-        return path->tries >= BROKEN_ROUNDS;
-    return path->tries >= SLOW_ROUNDS && path->was_slow_alone &&
-           is_slower(path->ceiling, planner->norm.busbw, norm_sure_loss(planner->norm));
-}
-
-/* Second tries run at once, and dismiss most. Later ones run alone. */
-static void plan_round(struct planner *planner, const struct path *paths, size_t count)
-{
-    const struct path *next = NULL;
-    for (size_t i = 0; i < count; i++) {
-        const struct path *path = &paths[i];
-        if (path->tries == 1 && !planner->is_busy[path->ends[0]] &&
+    for (const struct path *path = paths; path < paths + count; path++)
+        if (path->tries < PATH_TRIES && !planner->is_busy[path->ends[0]] &&
             !planner->is_busy[path->ends[1]])
             planner_add_hosts(planner, STAGE_PATHS, path->ends, 2);
-        if (path->tries < (next ? next->tries : TRIES_LIMIT) && !is_confirmed(planner, path))
-            next = path;
+}
+
+/* The control keeps one end, and takes for the other a host with which that end is not slow. */
+static void plan_retest(struct planner *planner, const struct retest *retest,
+                        const struct path *paths, size_t count)
+{
+    const struct inquiry *inquiry = planner->inquiry;
+    const size_t *ends = retest->accusation.parts;
+    AUTO_FREE bool *is_barred = xcalloc(inquiry->host_count, sizeof(*is_barred));
+    for (size_t turn = retest->tries; turn < retest->tries + 2; turn++) {
+        size_t kept = ends[turn % 2];
+        memset(is_barred, 0, inquiry->host_count * sizeof(*is_barred));
+        for (const struct path *path = paths; path < paths + count; path++)
+            if (path->ends[0] == kept || path->ends[1] == kept)
+                is_barred[path->ends[0]] = is_barred[path->ends[1]] = true;
+        for (size_t step = 0; step < inquiry->host_count; step++) {
+            size_t other = (kept + retest->tries / 2 + step) % inquiry->host_count;
+            if (is_barred[other] || !planner_is_in_reach(planner, kept, other))
+                continue;
+            retest_plan(planner, retest,
+                        (struct member[]){{ends[0], EVERY_GPU}, {ends[1], EVERY_GPU}},
+                        (struct member[]){{kept, EVERY_GPU}, {other, EVERY_GPU}}, 2);
+            return;
+        }
     }
-    if (next && !planner_has_round(planner))
-        planner_add_hosts(planner, STAGE_PATHS, next->ends, 2);
-    if (planner_has_round(planner))
-        planner_add_control(planner, STAGE_PATHS);
 }
 
 void plan_paths(struct planner *planner)
 {
     size_t count = 0;
-    struct path *paths = find_slow_paths(planner, &count);
-    if (planner->rounds[STAGE_PATHS] < PATH_ROUNDS)
-        plan_round(planner, paths, count);
-    for (size_t i = 0; i < count && !planner_has_round(planner); i++) {
+    AUTO_FREE struct path *paths = find_slow_paths(planner, &count);
+    if (count && planner->rounds[STAGE_PATHS] < PATH_ROUNDS)
+        try_again(planner, paths, count);
+    for (size_t i = 0, retested = 0, unsure = 0; i < count && !planner_has_round(planner); i++) {
         const struct path *path = &paths[i];
+        struct retest retest =
+            retest_read(planner, (struct accusation){ACCUSED_PATH, {path->ends[0], path->ends[1]}},
+                        planner->norm.busbw, 1);
+        if (retest.result == RETEST_HEALTHY)
+            continue;
         struct index_list *hosts = &planner->conclusion.doubts[DOUBT_PATHS];
-        if (is_confirmed(planner, path))
+        if (path->best == 0 && path->tries >= PATH_TRIES)
             hosts =
-                &planner_accuse(planner, SUSPECT_LINK, path->cause, path->best, planner->norm.busbw)
-                     ->hosts;
+                &planner_accuse(planner, SUSPECT_LINK, path->cause, 0, planner->norm.busbw)->hosts;
+        else if (retest.result == RETEST_SLOW)
+            hosts = &planner_accuse(planner, SUSPECT_LINK, CAUSE_SLOW, retest.busbw,
+                                    retest.healthy_busbw)
+                         ->hosts;
+        unsure += retest.result == RETEST_UNSURE;
+        if (path->best > 0 && retested++ < RETEST_LIMIT && unsure < UNSURE_LIMIT &&
+            retest.result == RETEST_PENDING)
+            plan_retest(planner, &retest, paths, count);
         for (int side = 0; side < 2; side++)
             if (!index_list_contains(hosts, path->ends[side]))
                 index_list_add(hosts, path->ends[side]);
     }
-    free(paths);
 }

@@ -1,5 +1,6 @@
 #include "planner.h"
 
+#include <math.h>
 #include <stdlib.h>
 
 #include "common/memory.h"
@@ -68,6 +69,14 @@ void planner_add_control(struct planner *planner, enum stage stage)
         *other = i + 1;
     }
     free(waiting);
+}
+
+bool planner_is_in_reach(const struct planner *planner, size_t one, size_t other)
+{
+    size_t first = planner->inquiry->hosts[one].switch_id;
+    size_t second = planner->inquiry->hosts[other].switch_id;
+    return planner->is_cleared[one] && planner->is_cleared[other] &&
+           (first == second || !(planner->is_cut_off[first] || planner->is_cut_off[second]));
 }
 
 bool planner_has_round(const struct planner *planner)
@@ -149,6 +158,20 @@ static void list_excluded(struct conclusion *conclusion, size_t host_count)
     free(is_kept);
 }
 
+/* The norm leaves out low figures, and so understates how much healthy pairs wander. */
+static double find_least_loss(const struct planner *planner)
+{
+    AUTO_FREE double *figures = xcalloc(planner->known + 1, sizeof(*figures));
+    size_t count = 0;
+    for (size_t i = 0; i < planner->known; i++) {
+        const struct sample *sample = &planner->inquiry->samples[i];
+        if (sample_is_pair(sample) && sample->outcome == SAMPLE_MEASURED &&
+            planner_is_in_reach(planner, sample->members[0].host, sample->members[1].host))
+            figures[count++] = sample->busbw;
+    }
+    return fmax(norm_sure_loss(planner->norm), count ? sure_loss_among(figures, count) : 0);
+}
+
 static void conclude(struct planner *planner)
 {
     const struct inquiry *inquiry = planner->inquiry;
@@ -160,7 +183,7 @@ static void conclude(struct planner *planner)
             index_list_add(&conclusion->good, i);
     list_excluded(conclusion, inquiry->host_count);
     conclusion->healthy_busbw = planner->norm.busbw;
-    conclusion->least_loss = norm_sure_loss(planner->norm);
+    conclusion->least_loss = find_least_loss(planner);
     for (size_t i = 0; i < conclusion->good.count && conclusion->least_loss > USEFUL_LOSS; i++)
         index_list_add(&conclusion->doubts[DOUBT_NOISE], conclusion->good.items[i]);
 }

@@ -33,6 +33,9 @@ struct sample *planner_add_hosts(struct planner *planner, enum stage stage, cons
 /* Two free cleared hosts of one switch, and if possible two that have been fast together. */
 void planner_add_control(struct planner *planner, enum stage stage);
 
+/* Whether the two hosts are healthy, with no slow uplink between them. */
+bool planner_is_in_reach(const struct planner *planner, size_t one, size_t other);
+
 bool planner_has_round(const struct planner *planner);
 
 /* The suspect stays where it is only until the next is added. */

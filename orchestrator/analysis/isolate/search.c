@@ -1,20 +1,18 @@
 /* The search for hosts: each alone and then a contest of pairs, or every pair in turn. */
-#include <math.h>
 #include <stdlib.h>
 
 #include "common/memory.h"
 #include "contest.h"
-#include "planner.h"
+#include "retest.h"
 
 #define LEAST_COMPARABLE_HOSTS 3
 
 /* What a host with several GPUs did by itself. */
 struct solo {
-    enum standing standing;
-    int tries;
-    struct figure best;
-    double ceiling;
-    double healthy_busbw;
+    bool has_run;
+    bool is_broken;
+    struct figure figure;
+    double usual_busbw; /* set only where it fell short of that */
 };
 
 struct search {
@@ -34,12 +32,8 @@ static void take_sample(struct search *search, const struct sample *sample)
                     sample->round, figure);
         return;
     }
-    struct solo *solo = &search->solos[sample->members[0].host];
-    solo->tries++;
-    solo->best = figure.busbw > solo->best.busbw ? figure : solo->best;
-    solo->ceiling = fmax(solo->ceiling, figure_ceiling(figure));
-    if (sample_is_broken(sample))
-        solo->standing = STANDING_GUILTY;
+    search->solos[sample->members[0].host] =
+        (struct solo){true, sample_is_broken(sample), .figure = figure};
 }
 
 static struct norm norm_alone(const struct search *search, int gpus)
@@ -49,7 +43,7 @@ static struct norm norm_alone(const struct search *search, int gpus)
     double *bests = xcalloc(inquiry->host_count, sizeof(*bests));
     size_t count = 0;
     for (size_t i = 0; i < inquiry->host_count; i++) {
-        struct figure best = search->solos[i].best;
+        struct figure best = search->solos[i].figure;
         if (inquiry->hosts[i].gpus == gpus && best.busbw > 0) {
             entries[count] = (struct entry){best, best.busbw};
             bests[count++] = best.busbw;
@@ -69,27 +63,27 @@ static void judge_solos(struct search *search)
     for (size_t i = 0, last = 0; i < inquiry->host_count; i++) {
         struct solo *solo = &search->solos[i];
         int gpus = inquiry->hosts[i].gpus;
-        if (gpus == 1 || inquiry->all_pairs)
-            solo->standing = STANDING_CLEARED;
-        if (solo->standing != STANDING_OPEN || !solo->tries)
+        if (!solo->has_run || solo->is_broken)
             continue;
         if (!norm.count || inquiry->hosts[last].gpus != gpus)
             norm = norm_alone(search, gpus);
         last = i;
-        solo->healthy_busbw = norm.busbw;
-        if (!is_slower(solo->best.busbw, norm.busbw, norm_harmless_loss(norm)))
-            solo->standing = STANDING_CLEARED;
-        else if (solo->tries >= SLOW_ROUNDS &&
-                 is_slower(solo->ceiling, norm.busbw, norm_sure_loss(norm)))
-            solo->standing = STANDING_GUILTY;
+        if (is_slower(solo->figure.busbw, norm.busbw, norm_harmless_loss(norm)))
+            solo->usual_busbw = norm.busbw;
     }
+}
+
+static bool awaits_solo(const struct search *search, size_t host)
+{
+    const struct inquiry *inquiry = search->planner->inquiry;
+    return inquiry->hosts[host].gpus > 1 && !inquiry->all_pairs && !search->solos[host].has_run;
 }
 
 static void plan_contest(struct search *search)
 {
     struct planner *planner = search->planner;
     for (size_t i = 0; i < planner->inquiry->host_count; i++)
-        if (search->solos[i].standing == STANDING_OPEN && !planner->inquiry->hosts[i].is_out)
+        if (awaits_solo(search, i) && !planner->inquiry->hosts[i].is_out)
             planner_add_hosts(planner, STAGE_SEARCH, &i, 1);
     size_t count = 0;
     struct pairing *pairings = contest_pair(&search->contest, &count);
@@ -136,32 +130,85 @@ static void accuse(struct search *search, size_t host, enum suspect_cause cause,
         &planner_accuse(search->planner, SUSPECT_HOST, cause, busbw, healthy_busbw)->hosts, host);
 }
 
+/* Against another host alone, which has as many GPUs and was not slow. */
+static struct retest retest_inside(struct search *search, size_t host)
+{
+    struct planner *planner = search->planner;
+    const struct inquiry *inquiry = planner->inquiry;
+    if (search->solos[host].usual_busbw == 0)
+        return (struct retest){.result = RETEST_HEALTHY};
+    struct retest retest = retest_read(planner, (struct accusation){ACCUSED_INSIDE, {host}},
+                                       search->solos[host].usual_busbw, 1);
+    for (size_t step = 0; retest.result == RETEST_PENDING && step < inquiry->host_count; step++) {
+        size_t other = (host + retest.tries + step) % inquiry->host_count;
+        if (!search->contest.units[other].is_absent && search->solos[other].usual_busbw == 0 &&
+            inquiry->hosts[other].gpus == inquiry->hosts[host].gpus && !planner->is_busy[other] &&
+            !planner->is_busy[host]) {
+            retest_plan(planner, &retest, &(struct member){host, EVERY_GPU},
+                        &(struct member){other, EVERY_GPU}, 1);
+            break;
+        }
+    }
+    return retest;
+}
+
+static struct retest retest_host(struct planner *planner, size_t host)
+{
+    struct retest retest =
+        retest_read(planner, (struct accusation){ACCUSED_HOST, {host}}, planner->norm.busbw, 1);
+    if (retest.result == RETEST_PENDING)
+        retest_plan_pairs(planner, &retest, host, planner->inquiry->hosts[host].switch_id);
+    return retest;
+}
+
+/* Of a host that works. `compared` hosts have a figure from some pair. */
+static void conclude_on_speed(struct search *search, size_t host, size_t compared)
+{
+    struct planner *planner = search->planner;
+    struct index_list *doubts = planner->conclusion.doubts;
+    struct retest inside = retest_inside(search, host);
+    if (inside.result == RETEST_SLOW) {
+        planner->is_cleared[host] = false;
+        accuse(search, host, CAUSE_SLOW_INSIDE, inside.busbw, inside.healthy_busbw);
+        return;
+    }
+    if (compared < LEAST_COMPARABLE_HOSTS) {
+        index_list_add(&doubts[inside.result == RETEST_HEALTHY ? DOUBT_TOO_FEW : DOUBT_HOSTS],
+                       host);
+        return;
+    }
+    struct retest paired = {.result = RETEST_HEALTHY};
+    if (search->contest.units[host].standing != STANDING_CLEARED)
+        paired = retest_host(planner, host);
+    planner->is_cleared[host] = paired.result == RETEST_HEALTHY && inside.result == RETEST_HEALTHY;
+    if (paired.result == RETEST_SLOW && compared > LEAST_COMPARABLE_HOSTS)
+        accuse(search, host, CAUSE_SLOW, paired.busbw, paired.healthy_busbw);
+    else if (!planner->is_cleared[host])
+        index_list_add(&doubts[DOUBT_HOSTS], host);
+}
+
 static void sentence(struct search *search)
 {
     struct planner *planner = search->planner;
     const struct inquiry *inquiry = planner->inquiry;
+    const struct unit *units = search->contest.units;
     size_t compared = 0;
     for (size_t i = 0; i < inquiry->host_count; i++)
-        compared += search->contest.units[i].best > 0;
+        compared += units[i].best > 0;
     planner->norm = search->contest.norm;
+    for (size_t i = 0; i < inquiry->host_count; i++)
+        planner->is_cleared[i] = compared >= LEAST_COMPARABLE_HOSTS && !units[i].is_absent &&
+                                 units[i].standing == STANDING_CLEARED;
     for (size_t i = 0; i < inquiry->host_count; i++) {
-        const struct solo *solo = &search->solos[i];
-        const struct unit *unit = &search->contest.units[i];
         enum suspect_cause cause = search->causes[i];
         if (inquiry->hosts[i].is_out)
             accuse(search, i, CAUSE_OUT, 0, 0);
-        else if (solo->standing == STANDING_GUILTY)
-            accuse(search, i, cause == CAUSE_SLOW ? CAUSE_SLOW_INSIDE : cause, solo->best.busbw,
-                   solo->healthy_busbw);
-        else if (unit->standing == STANDING_GUILTY)
-            accuse(search, i, unit->best > 0 ? CAUSE_SLOW : cause, unit->best, planner->norm.busbw);
-        else if (compared < LEAST_COMPARABLE_HOSTS && cause == CAUSE_SLOW &&
-                 solo->standing == STANDING_CLEARED)
-            index_list_add(&planner->conclusion.doubts[DOUBT_TOO_FEW], i);
-        else if (unit->standing == STANDING_OPEN)
-            index_list_add(&planner->conclusion.doubts[DOUBT_HOSTS], i);
+        else if (cause == CAUSE_SLOW || units[i].best > 0)
+            conclude_on_speed(search, i, compared);
+        else if (search->solos[i].is_broken || units[i].standing == STANDING_GUILTY)
+            accuse(search, i, cause, 0, planner->norm.busbw);
         else
-            planner->is_cleared[i] = true;
+            index_list_add(&planner->conclusion.doubts[DOUBT_HOSTS], i);
     }
 }
 
@@ -179,7 +226,7 @@ void plan_search(struct planner *planner)
     for (size_t i = 0; i < inquiry->host_count; i++) {
         search.contest.units[i].family = inquiry->hosts[i].switch_id;
         search.contest.units[i].is_absent =
-            inquiry->hosts[i].is_out || search.solos[i].standing != STANDING_CLEARED;
+            inquiry->hosts[i].is_out || search.solos[i].is_broken || awaits_solo(&search, i);
     }
 
     bool is_open = planner->rounds[stage] == planner->round;

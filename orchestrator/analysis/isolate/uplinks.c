@@ -1,10 +1,9 @@
 /* A contest of switches. A cleared host stands for each, another one in each round. */
-#include <math.h>
 #include <stdlib.h>
 
 #include "common/memory.h"
 #include "contest.h"
-#include "planner.h"
+#include "retest.h"
 
 #define UPLINK_ROUNDS 4
 
@@ -35,7 +34,6 @@ static void plan_round(struct switches *switches)
 static void add_switch(struct switches *switches, struct suspect *suspect, size_t id)
 {
     const struct inquiry *inquiry = switches->planner->inquiry;
-    suspect->busbw = fmax(suspect->busbw, switches->contest.units[id].best);
     index_list_add(&suspect->switches, id);
     switches->planner->is_cut_off[id] = true;
     for (size_t i = 0; i < inquiry->host_count; i++)
@@ -43,10 +41,10 @@ static void add_switch(struct switches *switches, struct suspect *suspect, size_
             index_list_add(&suspect->hosts, i);
 }
 
-static struct suspect *accuse(struct switches *switches)
+static struct suspect *accuse(struct switches *switches, const struct retest *retest)
 {
-    return planner_accuse(switches->planner, SUSPECT_LINK, CAUSE_SLOW_UPLINK, 0,
-                          switches->contest.norm.busbw);
+    return planner_accuse(switches->planner, SUSPECT_LINK, CAUSE_SLOW_UPLINK, retest->busbw,
+                          retest->healthy_busbw);
 }
 
 /* With two switches, or a slow spine, none can be cleared. */
@@ -63,31 +61,79 @@ static bool is_every_crossing_slow(const struct contest *contest)
     return slow_ends / 2 >= SLOW_ROUNDS;
 }
 
-static void accuse_all(struct switches *switches)
+/* Of the healthy switches, or of all where none is healthy. */
+static size_t find_largest(const struct switches *switches)
 {
-    struct suspect *suspect = accuse(switches);
     size_t largest = 0;
+    size_t highest = 0;
     for (size_t id = 0; id < switches->contest.unit_count; id++) {
-        if (switches->hosts[id].count)
-            add_switch(switches, suspect, id);
-        largest = switches->hosts[id].count > switches->hosts[largest].count ? id : largest;
+        size_t merit = switches->hosts[id].count;
+        if (switches->contest.units[id].standing == STANDING_CLEARED && merit)
+            merit += switches->planner->inquiry->host_count;
+        if (merit > highest) {
+            largest = id;
+            highest = merit;
+        }
     }
-    switches->planner->is_cut_off[largest] = false;
+    return largest;
+}
+
+/* The crossing from switch `id` to switch `home`, against a pair there. One runs at a time. */
+static struct retest retest_uplink(struct switches *switches, size_t id, size_t home)
+{
+    struct planner *planner = switches->planner;
+    const struct index_list *hosts = &switches->hosts[id];
+    if (switches->contest.units[id].best == 0 && switches->contest.units[id].slow_count)
+        return (struct retest){.result = RETEST_SLOW, .healthy_busbw = planner->norm.busbw};
+    struct retest retest =
+        retest_read(planner, (struct accusation){ACCUSED_UPLINK, {id}}, planner->norm.busbw, 1);
+    if (retest.result == RETEST_PENDING && !planner_has_round(planner))
+        retest_plan_pairs(planner, &retest, hosts->items[retest.tries % hosts->count], home);
+    return retest;
+}
+
+static void doubt(struct switches *switches, size_t id)
+{
+    for (size_t i = 0; i < switches->hosts[id].count; i++)
+        index_list_add(&switches->planner->conclusion.doubts[DOUBT_UPLINKS],
+                       switches->hosts[id].items[i]);
+}
+
+/* One crossing stands for all. The hosts of the largest switch can go on by themselves. */
+static void retest_all(struct switches *switches, size_t home)
+{
+    size_t other = 0;
+    while (other == home || !switches->hosts[other].count)
+        other++;
+    struct retest retest = retest_uplink(switches, other, home);
+    struct suspect *suspect = retest.result == RETEST_SLOW ? accuse(switches, &retest) : NULL;
+    for (size_t id = 0; id < switches->contest.unit_count; id++) {
+        if (suspect && switches->hosts[id].count)
+            add_switch(switches, suspect, id);
+        else if (retest.result != RETEST_HEALTHY)
+            doubt(switches, id);
+    }
+    switches->planner->is_cut_off[home] = false;
 }
 
 static void sentence(struct switches *switches)
 {
-    struct index_list *doubted = &switches->planner->conclusion.doubts[DOUBT_UPLINKS];
+    size_t home = find_largest(switches);
     if (is_every_crossing_slow(&switches->contest)) {
-        accuse_all(switches);
+        retest_all(switches, home);
         return;
     }
     for (size_t id = 0; id < switches->contest.unit_count; id++) {
         enum standing standing = switches->contest.units[id].standing;
-        if (standing == STANDING_GUILTY)
-            add_switch(switches, accuse(switches), id);
-        for (size_t i = 0; standing == STANDING_OPEN && i < switches->hosts[id].count; i++)
-            index_list_add(doubted, switches->hosts[id].items[i]);
+        if (standing == STANDING_CLEARED)
+            continue;
+        struct retest retest = {.result = RETEST_UNSURE};
+        if (standing == STANDING_GUILTY && switches->hosts[id].count)
+            retest = retest_uplink(switches, id, home);
+        if (retest.result == RETEST_SLOW)
+            add_switch(switches, accuse(switches, &retest), id);
+        else if (retest.result != RETEST_HEALTHY)
+            doubt(switches, id);
     }
 }
 

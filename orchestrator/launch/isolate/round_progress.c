@@ -13,14 +13,16 @@ void round_progress_begin(struct search_job *search)
     static const char *const names[] = {[STAGE_UPLINKS] = "uplinks",
                                         [STAGE_PATHS] = "paths",
                                         [STAGE_WHOLE] = "ring",
-                                        [STAGE_GPUS] = "GPUs"};
+                                        [STAGE_GPUS] = "GPUs",
+                                        [STAGE_RETEST] = "retest"};
     const struct sample *last = &search->inquiry->samples[search->inquiry->sample_count - 1];
     if (*search->phase)
         return;
     if (last->stage <= STAGE_MATRIX)
         snprintf(search->phase, sizeof(search->phase), "round %d", last->round + 1);
     else
-        snprintf(search->phase, sizeof(search->phase), "%s", names[last->stage]);
+        snprintf(search->phase, sizeof(search->phase), "%s",
+                 last->stage == STAGE_RETEST && last->is_control ? "control" : names[last->stage]);
     console_phase_end("%zu hosts, %s backend", search->hosts_launched,
                       backend_names[search->backend]);
     console_phase_begin(search->phase);

@@ -65,6 +65,23 @@ static void rates_meet_their_targets(UNUSED void **state)
     }
 }
 
+static void wandering_timings_accuse_nobody(UNUSED void **state)
+{
+    static const double wanders[] = {0.03, 0.1, 0.3};
+    for (size_t i = 0; i < 2 * COUNT_OF(wanders); i++) {
+        struct scenario scenario = {4, i % 2 ? 8 : 1, .noise = 0.05, .wander = wanders[i / 2]};
+        assert_in_range(simulation_score(scenario, 2000).false_alarms, 0, 4);
+    }
+}
+
+static void a_slow_host_shows_through_wandering_timings(UNUSED void **state)
+{
+    struct scenario scenario = {4, 1, .noise = 0.05, .loss = 0.6, .most_faults = 1, .wander = 0.1};
+    struct score score = simulation_score(scenario, 1000);
+    assert_in_range(score.exact, 970, 1000);
+    assert_int_equal(score.passed, 0);
+}
+
 static void any_three_slow_hosts_of_twelve_are_named(UNUSED void **state)
 {
     struct scenario scenario = {12, 1, .noise = 0.02, .loss = 0.3, .most_faults = 3};
@@ -264,6 +281,31 @@ static struct simulation with_switches(size_t count, size_t hosts_each, size_t b
     return simulation;
 }
 
+static void assert_recovers(struct simulation simulation, const char *expected)
+{
+    simulation.heals_at_retest = true;
+    assert_concludes(&simulation, expected);
+}
+
+static void a_fault_that_is_gone_at_the_retest_is_not_named(UNUSED void **state)
+{
+    assert_recovers(with_fault(4, 1, 2, FAULT_SLOW), "4 good");
+    assert_recovers(with_fault(4, 8, 2, FAULT_SLOW_INSIDE), "4 good");
+    assert_recovers(with_path(4, 0, 1), "4 good");
+    assert_recovers(with_switches(2, 2, 1), "4 good");
+    assert_recovers(with_switches(3, 3, 0), "9 good");
+}
+
+static void a_gpu_that_was_unlucky_is_not_named(UNUSED void **state)
+{
+    struct simulation simulation = with_fault(6, 8, 2, FAULT_SLOW);
+    simulation.has_unlucky_gpu = true;
+    assert_concludes(&simulation, "host slow 2; 5 good");
+    simulation = with_fault(6, 8, 2, FAULT_SLOW_INSIDE);
+    simulation.has_unlucky_gpu = true;
+    assert_concludes(&simulation, "host inside 2 gpu 5; 5 good");
+}
+
 static void a_slow_uplink_is_named(UNUSED void **state)
 {
     struct simulation simulation = with_switches(2, 2, 1);
@@ -284,6 +326,10 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(rates_meet_their_targets),
+        cmocka_unit_test(wandering_timings_accuse_nobody),
+        cmocka_unit_test(a_slow_host_shows_through_wandering_timings),
+        cmocka_unit_test(a_fault_that_is_gone_at_the_retest_is_not_named),
+        cmocka_unit_test(a_gpu_that_was_unlucky_is_not_named),
         cmocka_unit_test(any_three_slow_hosts_of_twelve_are_named),
         cmocka_unit_test(every_kind_of_fault_is_named_in_every_place),
         cmocka_unit_test(a_healthy_cluster_takes_one_round_of_pairs),

@@ -6,6 +6,9 @@
 #include "common/memory.h"
 #include "unit.h"
 
+/* The correlation of a drift from one round to the next. */
+#define DRIFT_MEMORY 0.7
+
 struct simulation simulation_create(size_t hosts, int gpus, uint64_t seed)
 {
     struct simulation simulation = {
@@ -14,6 +17,7 @@ struct simulation simulation_create(size_t hosts, int gpus, uint64_t seed)
         .noise = 0.01,
         .loss = 0.3,
         .faults = xcalloc(hosts, sizeof(enum fault)),
+        .drifts = xcalloc(hosts + 1, sizeof(double)),
         .bad_switch = hosts,
     };
     for (size_t i = 0; i < hosts; i++)
@@ -26,6 +30,7 @@ void simulation_release(struct simulation *simulation)
     inquiry_release(&simulation->inquiry);
     conclusion_release(&simulation->conclusion);
     free(simulation->faults);
+    free(simulation->drifts);
 }
 
 void simulation_plant(struct simulation *simulation, enum fault fault, size_t count)
@@ -56,6 +61,24 @@ static bool is_slow_hop(const struct simulation *simulation, struct member from,
             hosts[to.host].switch_id != simulation->bad_switch);
 }
 
+static void drift(struct simulation *simulation, bool is_first)
+{
+    double memory = is_first ? 0 : DRIFT_MEMORY;
+    for (size_t i = 0; simulation->wander > 0 && i <= simulation->inquiry.host_count; i++)
+        simulation->drifts[i] =
+            memory * simulation->drifts[i] +
+            sqrt(1 - memory * memory) * simulation->wander * random_normal(&simulation->seed);
+}
+
+/* A group goes at the pace of its slowest host. */
+static double pace_of(const struct simulation *simulation, const struct sample *sample)
+{
+    double lowest = INFINITY;
+    for (size_t i = 0; i < sample->size; i++)
+        lowest = fmin(lowest, simulation->drifts[sample->members[i].host]);
+    return exp(lowest + simulation->drifts[simulation->inquiry.host_count]);
+}
+
 static void measure(struct simulation *simulation, struct sample *sample)
 {
     unsigned round = sample->round < 32 ? 1U << sample->round : 0;
@@ -75,11 +98,17 @@ static void measure(struct simulation *simulation, struct sample *sample)
                                                              : SAMPLE_MEASURED;
         sample->outcome = outcome > sample->outcome ? outcome : sample->outcome;
     }
-    sample->busbw = (is_slow ? 1 - simulation->loss : 1) *
+    if (simulation->heals_at_retest && sample->stage == STAGE_RETEST)
+        simulation->loss = 0;
+    sample->busbw = (is_slow ? 1 - simulation->loss : 1) * pace_of(simulation, sample) *
                     (simulation->disturbed_rounds & round ? 0.5 : 1) *
                     fmax(0.01, 1 + simulation->noise * random_normal(&simulation->seed));
     if (sample->members[0].gpu != EVERY_GPU && sample->members[0].gpu < simulation->far_gpus)
         sample->busbw /= 2;
+    for (size_t i = 0; simulation->has_unlucky_gpu && i < sample->size; i++)
+        if (sample->stage == STAGE_GPUS && sample->members[i].gpu == 1 &&
+            simulation->faults[sample->members[i].host] != FAULT_NONE)
+            sample->busbw /= 2;
     sample->spread = fmin(simulation->noise, 0.02); /* the benchmark times until it is so steady */
     sample->bytes = simulation->bytes;
     if (sample->bytes)
@@ -107,6 +136,7 @@ void simulation_run(struct simulation *simulation)
     conclusion_release(&simulation->conclusion);
     for (size_t next = inquiry->sample_count; isolate_plan(inquiry, &simulation->conclusion);) {
         check_round(inquiry, next);
+        drift(simulation, next == 0);
         for (; next < inquiry->sample_count; next++)
             measure(simulation, &inquiry->samples[next]);
     }
@@ -139,6 +169,7 @@ struct score simulation_score(struct scenario scenario, int trials)
         struct simulation simulation =
             simulation_create(scenario.hosts, scenario.gpus, trial << 32 | scenario.hosts);
         simulation.noise = scenario.noise;
+        simulation.wander = scenario.wander;
         simulation.loss = scenario.loss;
         size_t faults =
             scenario.most_faults ? 1 + random_below(&simulation.seed, scenario.most_faults) : 0;

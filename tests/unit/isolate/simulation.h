@@ -19,8 +19,10 @@ struct simulation {
     struct inquiry inquiry;
     struct conclusion conclusion;
     uint64_t seed;
-    double noise; /* the standard deviation of every measurement, as a share */
-    double loss;  /* of everything slow */
+    double noise;   /* the standard deviation of every measurement, as a share */
+    double wander;  /* the same of each host's and of the whole cluster's drift, on a log scale */
+    double *drifts; /* for each host, and after the last for the cluster */
+    double loss;    /* of everything slow */
     enum fault *faults;
     int gpu;
     int far_gpus;              /* so many of every host's reach their NIC at half the rate */
@@ -30,6 +32,8 @@ struct simulation {
     size_t crowd;              /* a group of more hosts is slow; 0: none is */
     unsigned disturbed_rounds; /* a bit for each round in which all is slow */
     unsigned unlucky_rounds;   /* and for those in which host 0 is */
+    bool heals_at_retest;      /* whatever is slow, from the first retest on */
+    bool has_unlucky_gpu;      /* GPU 1 of a faulty host is at half its rate, except in a retest */
 };
 
 struct simulation simulation_create(size_t hosts, int gpus, uint64_t seed);
@@ -58,6 +62,7 @@ struct scenario {
     double loss;
     size_t most_faults; /* each trial has from one to so many; 0: none */
     bool mixes_faults;  /* hosts also crash, hang and give wrong values */
+    double wander;
 };
 
 struct score simulation_score(struct scenario scenario, int trials);
