@@ -208,6 +208,19 @@ static bool examine_ports(const struct exhibit *exhibit)
     return ports.count;
 }
 
+/* Only a pair that stays on its switch tells a host from the uplink. */
+static void state_lone_switch(const struct exhibit *exhibit)
+{
+    const struct index_list *good = &exhibit->account->conclusion->good;
+    const struct candidate *hosts = exhibit->account->inquiry->hosts;
+    for (size_t i = 0; i < good->count; i++)
+        if (hosts[good->items[i]].switch_id == hosts[exhibit->host].switch_id)
+            return;
+    if (good->count && exhibit->suspect->cause == CAUSE_SLOW &&
+        exhibit->suspect->kind == SUSPECT_HOST)
+        state(exhibit, "no good host shares its switch, so the uplink may be the cause instead");
+}
+
 static void examine_host(const struct account *account, size_t index, size_t host)
 {
     static const struct facts none;
@@ -224,6 +237,7 @@ static void examine_host(const struct account *account, size_t index, size_t hos
                               suspect->hosts.count > 1 ? account->hosts[host].name : ""};
     if (host == suspect->hosts.items[0])
         state_directions(&exhibit);
+    state_lone_switch(&exhibit);
     if (account->backend == BACKEND_NCCL)
         examine_gpus(&exhibit);
     if (suspect->cause != CAUSE_SLOW_INSIDE &&

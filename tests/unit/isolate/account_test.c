@@ -102,6 +102,15 @@ static void a_slow_host_comes_with_its_rate_and_counters(UNUSED void **state)
                               "rx_errors rose by 7 during the search\n");
 }
 
+static void a_host_alone_on_its_switch_may_have_a_slow_uplink(UNUSED void **state)
+{
+    struct cluster_of_six cluster = with_links("10000");
+    cluster.simulation.inquiry.hosts[4].switch_id = cluster.simulation.bad_switch = 1;
+    assert_findings(&cluster, "error slow-host n4: with good partners it gets 0.7 GB/s, 70% of the "
+                              "usual 1; no good host shares its switch, so the uplink may be the "
+                              "cause instead\n");
+}
+
 static void lesser_equipment_is_named(UNUSED void **state)
 {
     struct cluster_of_six cluster = with_links("10000");
@@ -147,6 +156,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(perftest_tells_the_fabric_from_nccl),
         cmocka_unit_test(a_slow_host_comes_with_its_rate_and_counters),
+        cmocka_unit_test(a_host_alone_on_its_switch_may_have_a_slow_uplink),
         cmocka_unit_test(lesser_equipment_is_named),
         cmocka_unit_test(a_fleet_below_its_links_is_only_a_warning),
         cmocka_unit_test(a_wrong_value_that_never_returns_is_still_an_error),
