@@ -50,13 +50,17 @@ END
     assert_contains "$output" $'good hosts: node[1,3-4]\nto go on without the fault: --exclude node2'
     assert_contains "$stderr" "error: node2: with good partners it gets"
     assert_equal "$(stored '[.ok, .launches, .rounds <= 4, [.suspects[].hosts]]')" '[false,1,true,[["node2"]]]'
+    # The accusation stands on fresh figures, each with a control that leaves the host out.
+    assert_equal "$(stored '[.measurements[] | select(.stage == "retest")]
+        | group_by(.control) | map([length >= 6, any(.[].hosts[]; . == "node2")])')" '[[true,true],[true,false]]'
     # Its id has only its start, and a command that it locked out came before its end.
     assert_equal "$(stored '(.time | gsub("[-:]"; "") | sub("T"; "-"))[:15] >= .id[:15]')" true
     [[ $(stored '.suspects[0].evidence[0]') == "it sends at 0.00"[23]*" and receives at 0.00"[4-6]* ]]
     assert_nothing_left node{1..4}
 
     run_json isolate --limit node1
-    assert_status 0
+    assert_status 3
+    assert_json .verdict unknown
     assert_json '[.suspects, .conclusive, .good_hosts, .exclude]' '[[],false,[],[]]'
     assert_json '.findings[] | select(.id == "inconclusive") | .severity' unknown
 }
