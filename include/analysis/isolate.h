@@ -24,7 +24,7 @@ enum stage {
     STAGE_MATRIX,
     STAGE_UPLINKS,
     STAGE_PATHS,
-    STAGE_WHOLE,
+    STAGE_RING,
     STAGE_GPUS,
     STAGE_RETEST,
     STAGE_COUNT,
@@ -61,7 +61,7 @@ struct accusation {
 struct sample {
     enum stage stage;
     int round;                    /* from 0, over all stages */
-    bool is_control;              /* sound hosts, to show whether the round was disturbed */
+    bool is_control;              /* healthy hosts, to show whether the round was disturbed */
     struct accusation accusation; /* for STAGE_RETEST */
     struct member *members;
     size_t size;
@@ -74,7 +74,7 @@ struct sample {
     char *cause; /* of a failure; may be NULL */
 };
 
-struct inquiry {
+struct isolate_state {
     struct candidate *hosts;
     size_t host_count;
     bool all_pairs;
@@ -110,7 +110,7 @@ struct suspect {
     struct index_list hosts;
     struct index_list gpus;     /* of its one host, where the fault was narrowed to them */
     struct index_list switches; /* for CAUSE_SLOW_UPLINK */
-    double busbw;               /* the best that it did, and what it was held against */
+    double busbw;               /* the best that it did, and what it was compared with */
     double healthy_busbw;
     double rail_busbw; /* the same for `gpus` alone */
     double healthy_rail_busbw;
@@ -119,7 +119,7 @@ struct suspect {
 enum doubt_kind {
     DOUBT_TOO_FEW, /* nothing to compare with */
     DOUBT_NOISE,
-    DOUBT_HOSTS, /* neither cleared nor confirmed */
+    DOUBT_HOSTS, /* neither healthy nor slow for certain */
     DOUBT_PATHS,
     DOUBT_UPLINKS,
     DOUBT_TOGETHER, /* slow as a group, though no part of it is */
@@ -133,7 +133,7 @@ struct conclusion {
     size_t suspect_count;
     struct index_list doubts[DOUBT_COUNT]; /* the hosts that each is about */
     double together_busbw;                 /* for DOUBT_TOGETHER */
-    struct index_list good;                /* no doubt or fault lies on them or between them */
+    struct index_list healthy;             /* no doubt or fault lies on them or between them */
     struct index_list excluded; /* to leave out: those at fault, not those only in doubt */
     double healthy_busbw;       /* of a pair; 0 if none was measured */
     double least_loss;          /* the smallest that could be told from noise */
@@ -145,23 +145,23 @@ struct conclusion {
  * Appends the next round's samples, in which no rank stands twice, and returns true; the caller
  * gives each an outcome before asking again. Or fills `conclusion` and returns false.
  */
-bool isolate_plan(struct inquiry *inquiry, struct conclusion *conclusion);
+bool isolate_plan(struct isolate_state *state, struct conclusion *conclusion);
 
 /* For a search that cannot go on: the hosts that are out are suspects, and the rest in doubt. */
-void isolate_give_up(const struct inquiry *inquiry, struct conclusion *conclusion);
+void isolate_give_up(const struct isolate_state *state, struct conclusion *conclusion);
 
 /* The index of the latest round's first sample. */
-size_t inquiry_round_start(const struct inquiry *inquiry);
+size_t isolate_state_round_start(const struct isolate_state *state);
 
 /* Whether some sample of that round has no outcome yet. */
-bool inquiry_awaits_round(const struct inquiry *inquiry);
+bool isolate_state_awaits_round(const struct isolate_state *state);
 
 /* Whether the sample failed or was wrong, with no suspect in its group. */
 bool sample_is_unexplained(const struct sample *sample, const struct conclusion *conclusion);
 
 bool conclusion_is_certain(const struct conclusion *conclusion);
 void conclusion_release(struct conclusion *conclusion);
-void inquiry_release(struct inquiry *inquiry);
+void isolate_state_release(struct isolate_state *state);
 
 bool sample_has_host(const struct sample *sample, size_t host);
 

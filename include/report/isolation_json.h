@@ -3,10 +3,11 @@
 
 #include <jansson.h>
 
-#include "analysis/isolate_account.h"
+#include "analysis/isolate_summary.h"
 
 /* The members that --json and the stored result share. */
-json_t *json_from_account(const struct account *account, const struct cluster *cluster);
+json_t *json_from_isolate_summary(const struct isolate_summary *summary,
+                                  const struct cluster *cluster);
 
 /* Every measurement of the search. */
-json_t *json_from_samples(const struct account *account);
+json_t *json_from_samples(const struct isolate_summary *summary);

@@ -17,5 +17,5 @@ void matrix_release(struct matrix *matrix);
 /* NAN where the pair has no figure. */
 double matrix_busbw(const struct matrix *matrix, size_t from, size_t to);
 
-/* What a sound pair gives, going by the matrix alone; NAN if it has no figure. */
+/* What a healthy pair gives, going by the matrix alone; NAN if it has no figure. */
 double matrix_usual_busbw(const struct matrix *matrix);

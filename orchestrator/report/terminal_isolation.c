@@ -42,7 +42,7 @@ static void print_verdict(const json_t *isolation)
     console_print(STDOUT_FILENO, STYLE_PLAIN, " after %lld round%s", rounds,
                   plural((uint64_t)rounds));
     if (healthy > 0)
-        console_print(STDOUT_FILENO, STYLE_PLAIN, "; the usual pair gets %.3g GB/s", healthy);
+        console_print(STDOUT_FILENO, STYLE_PLAIN, "; a healthy pair gets %.3g GB/s", healthy);
     if (!suspects && is_conclusive && least_loss > 0)
         console_print(STDOUT_FILENO, STYLE_PLAIN, ", and a loss of %.0f%% would show",
                       least_loss * 100);
@@ -60,18 +60,18 @@ void terminal_isolation(const json_t *isolation)
     for (size_t i = 0; i < json_array_size(suspects); i++)
         print_suspect(json_array_get(suspects, i));
 
-    char *good = member_hosts(isolation, "good_hosts");
+    char *healthy = member_hosts(isolation, "good_hosts");
     char *excluded = member_hosts(isolation, "exclude");
     struct buffer word = {0};
     shell_quote(&word, excluded);
-    if (*good)
-        console_print(STDOUT_FILENO, STYLE_PLAIN, "good hosts: %s\n", good);
+    if (*healthy)
+        console_print(STDOUT_FILENO, STYLE_PLAIN, "healthy hosts: %s\n", healthy);
     if (*excluded)
         console_print(STDOUT_FILENO, STYLE_PLAIN, "to go on without the fault: --exclude %s\n",
                       word.data);
     buffer_release(&word);
     free(excluded);
-    free(good);
+    free(healthy);
     if (*member_text(isolation, "drain"))
         console_print(STDOUT_FILENO, STYLE_PLAIN, "to drain them: %s\n",
                       member_text(isolation, "drain"));

@@ -65,9 +65,9 @@ int main(int argc, char **argv)
     }
     bool is_met = true;
     for (size_t i = 0; i < COUNT_OF(kinds); i++) {
-        printf(
-            "\n%s\n hosts    exact   missed  listed as good   false alarm  inconclusive  rounds\n",
-            kinds[i].name);
+        printf("\n%s\n hosts    exact   missed  listed as healthy   false alarm  inconclusive  "
+               "rounds\n",
+               kinds[i].name);
         for (size_t size = 0; size < COUNT_OF(sizes); size++)
             is_met &= print_row(&kinds[i], sizes[size], (int)trials);
     }

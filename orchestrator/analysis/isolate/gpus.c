@@ -1,14 +1,14 @@
 /*
- * From a confirmed host to its GPUs. A rail is one GPU with the same GPU of a cleared host, which
+ * From a confirmed host to its GPUs. A rail is one GPU with the same GPU of a healthy host, which
  * NCCL joins through the NIC nearest to it. Rails may share a NIC, or lie farther from theirs, so
- * they take turns, and each is held against the same rail of two cleared hosts. A host that is slow
- * inside has a contest of its GPUs.
+ * they take turns, and each is compared with the same rail of two healthy hosts. A host that is
+ * slow inside has a pair search among its GPUs.
  */
 #include <math.h>
 #include <stdlib.h>
 
 #include "common/memory.h"
-#include "contest.h"
+#include "pair_search.h"
 #include "retest.h"
 
 #define GPU_ROUNDS 4
@@ -48,42 +48,42 @@ static void name_gpu(struct suspect *suspect, size_t gpu, double busbw, double h
 
 /* The GPU with a healthy one of its host, against that one with another. */
 static void retest_inside(struct planner *planner, struct suspect *suspect,
-                          const struct contest *contest, size_t gpu)
+                          const struct pair_search *pairs, size_t gpu)
 {
     size_t host = suspect->hosts.items[0];
-    struct retest retest =
-        retest_read(planner, (struct accusation){ACCUSED_GPU, {host, gpu}}, contest->norm.busbw, 1);
+    struct retest retest = retest_read(planner, (struct accusation){ACCUSED_GPU, {host, gpu}},
+                                       pairs->reference.busbw, 1);
     if (retest.result == RETEST_SLOW)
         name_gpu(suspect, gpu, retest.busbw, retest.healthy_busbw);
     struct member control[2];
     size_t found = 0;
-    for (size_t step = 0; step < contest->unit_count && found < COUNT_OF(control); step++) {
-        size_t other = (retest.tries + step) % contest->unit_count;
-        if (contest->units[other].standing == STANDING_CLEARED)
+    for (size_t step = 0; step < pairs->unit_count && found < COUNT_OF(control); step++) {
+        size_t other = (retest.tries + step) % pairs->unit_count;
+        if (pairs->units[other].status == UNIT_HEALTHY)
             control[found++] = (struct member){host, (int)other};
     }
     if (retest.result == RETEST_PENDING && found == COUNT_OF(control) && !planner->is_busy[host])
         retest_plan(planner, &retest, (struct member[]){{host, (int)gpu}, control[1]}, control, 2);
 }
 
-static struct contest read_inside(const struct planner *planner, size_t host)
+static struct pair_search read_inside(const struct planner *planner, size_t host)
 {
-    struct contest contest = contest_create((size_t)planner->inquiry->hosts[host].gpus);
+    struct pair_search pairs = pair_search_create((size_t)planner->state->hosts[host].gpus);
     for (size_t i = 0; i < planner->known; i++) {
-        const struct sample *sample = &planner->inquiry->samples[i];
+        const struct sample *sample = &planner->state->samples[i];
         if (is_about(sample, host))
-            contest_add(&contest, (size_t)sample->members[0].gpu, (size_t)sample->members[1].gpu,
-                        sample->round, sample_figure(sample));
+            pair_search_add(&pairs, (size_t)sample->members[0].gpu, (size_t)sample->members[1].gpu,
+                            sample->round, sample_figure(sample));
     }
-    contest_judge(&contest, false);
-    return contest;
+    pair_search_check(&pairs, false);
+    return pairs;
 }
 
 static void try_inside(struct planner *planner, size_t host)
 {
-    AUTO(contest) contest = read_inside(planner, host);
+    AUTO(pair_search) pairs = read_inside(planner, host);
     size_t count = 0;
-    AUTO_FREE struct pairing *pairings = contest_pair(&contest, &count);
+    AUTO_FREE struct pairing *pairings = pair_search_next_round(&pairs, &count);
     for (size_t i = 0; i < count && planner->rounds[STAGE_GPUS] < GPU_ROUNDS; i++)
         add_pair(planner, (struct member){host, (int)pairings[i].units[0]},
                  (struct member){host, (int)pairings[i].units[1]});
@@ -91,28 +91,28 @@ static void try_inside(struct planner *planner, size_t host)
 
 static void name_inside(struct planner *planner, struct suspect *suspect)
 {
-    AUTO(contest) contest = read_inside(planner, suspect->hosts.items[0]);
-    for (size_t gpu = 0; gpu < contest.unit_count; gpu++) {
-        if (contest.units[gpu].standing != STANDING_GUILTY)
+    AUTO(pair_search) pairs = read_inside(planner, suspect->hosts.items[0]);
+    for (size_t gpu = 0; gpu < pairs.unit_count; gpu++) {
+        if (pairs.units[gpu].status != UNIT_SLOW)
             continue;
-        if (contest.units[gpu].best == 0)
-            name_gpu(suspect, gpu, 0, contest.norm.busbw);
+        if (pairs.units[gpu].best == 0)
+            name_gpu(suspect, gpu, 0, pairs.reference.busbw);
         else
-            retest_inside(planner, suspect, &contest, gpu);
+            retest_inside(planner, suspect, &pairs, gpu);
     }
 }
 
 /* For each host its rails, and after the last host those of the controls. */
 static struct rail_record *read_rails(const struct planner *planner, size_t gpus)
 {
-    const struct inquiry *inquiry = planner->inquiry;
-    struct rail_record *rails = xcalloc((inquiry->host_count + 1) * gpus, sizeof(*rails));
+    const struct isolate_state *state = planner->state;
+    struct rail_record *rails = xcalloc((state->host_count + 1) * gpus, sizeof(*rails));
     for (size_t i = 0; i < planner->known; i++) {
-        const struct sample *sample = &inquiry->samples[i];
+        const struct sample *sample = &state->samples[i];
         struct member own = sample->members[0];
         if (!is_about(sample, own.host))
             continue;
-        size_t row = sample->is_control ? inquiry->host_count : own.host;
+        size_t row = sample->is_control ? state->host_count : own.host;
         struct rail_record *rail = &rails[row * gpus + (size_t)own.gpu];
         rail->tries++;
         rail->best = fmax(rail->best, sample_figure(sample).busbw);
@@ -122,15 +122,15 @@ static struct rail_record *read_rails(const struct planner *planner, size_t gpus
     return rails;
 }
 
-/* A free cleared host with that GPU: on the switch of `host` if possible, and not `former`. */
+/* A free healthy host with that GPU: on the switch of `host` if possible, and not `former`. */
 static bool find_partner(const struct planner *planner, size_t host, int gpu, size_t former,
                          size_t *partner)
 {
-    const struct candidate *hosts = planner->inquiry->hosts;
+    const struct candidate *hosts = planner->state->hosts;
     int highest = 0;
-    for (size_t i = 0; i < planner->inquiry->host_count && highest < BEST_MERIT; i++) {
+    for (size_t i = 0; i < planner->state->host_count && highest < BEST_MERIT; i++) {
         int merit = 1 + (i != former) + 2 * (hosts[i].switch_id == hosts[host].switch_id);
-        if (planner->is_cleared[i] && !planner->is_busy[i] && i != host && hosts[i].gpus > gpu &&
+        if (planner->is_healthy[i] && !planner->is_busy[i] && i != host && hosts[i].gpus > gpu &&
             merit > highest) {
             *partner = i;
             highest = merit;
@@ -141,16 +141,16 @@ static bool find_partner(const struct planner *planner, size_t host, int gpu, si
 
 static void plan_control(struct planner *planner, size_t near, const struct rail_record *controls)
 {
-    struct inquiry *inquiry = planner->inquiry;
+    struct isolate_state *state = planner->state;
     int gpu = 0;
-    while (gpu < inquiry->hosts[near].gpus && controls[gpu].tries)
+    while (gpu < state->hosts[near].gpus && controls[gpu].tries)
         gpu++;
     size_t ends[2];
-    if (gpu == inquiry->hosts[near].gpus || !find_partner(planner, near, gpu, near, &ends[0]) ||
+    if (gpu == state->hosts[near].gpus || !find_partner(planner, near, gpu, near, &ends[0]) ||
         !find_partner(planner, ends[0], gpu, near, &ends[1]))
         return;
     add_pair(planner, (struct member){ends[0], gpu}, (struct member){ends[1], gpu});
-    inquiry->samples[inquiry->sample_count - 1].is_control = true;
+    state->samples[state->sample_count - 1].is_control = true;
 }
 
 /* Where there is no control, or the search is for wrong values, a rail either works or not. */
@@ -164,8 +164,8 @@ static double share_of(const struct suspect *suspect, double busbw,
 static bool stands_out(const struct planner *planner, const struct suspect *suspect, int gpu,
                        const struct rail_record *rails, const struct rail_record *controls)
 {
-    int gpus = planner->inquiry->hosts[suspect->hosts.items[0]].gpus;
-    double loss = fmax(RAIL_LOSS, norm_sure_loss(planner->norm));
+    int gpus = planner->state->hosts[suspect->hosts.items[0]].gpus;
+    double loss = fmax(RAIL_LOSS, reference_sure_loss(planner->reference));
     double own = share_of(suspect, rails[gpu].ceiling, &controls[gpu]);
     int better = 0;
     for (int other = 0; other < gpus; other++)
@@ -179,7 +179,7 @@ static void try_rails(struct planner *planner, const struct suspect *suspect,
                       const struct rail_record *rails, const struct rail_record *controls)
 {
     size_t host = suspect->hosts.items[0];
-    for (int gpu = 0; gpu < planner->inquiry->hosts[host].gpus; gpu++) {
+    for (int gpu = 0; gpu < planner->state->hosts[host].gpus; gpu++) {
         const struct rail_record *rail = &rails[gpu];
         size_t partner;
         if (rail->tries >= RAIL_TRIES ||
@@ -201,7 +201,7 @@ static void retest_rail(struct planner *planner, struct suspect *suspect, int gp
     size_t host = suspect->hosts.items[0];
     int like = gpu;
     double scale = INFINITY;
-    for (int other = 0; other < planner->inquiry->hosts[host].gpus; other++) {
+    for (int other = 0; other < planner->state->hosts[host].gpus; other++) {
         double ratio = controls[gpu].best > 0 && controls[other].best > 0
                            ? controls[gpu].best / controls[other].best
                            : 1;
@@ -227,7 +227,7 @@ static void retest_rail(struct planner *planner, struct suspect *suspect, int gp
 static void name_rails(struct planner *planner, struct suspect *suspect,
                        const struct rail_record *rails, const struct rail_record *controls)
 {
-    for (int gpu = 0; gpu < planner->inquiry->hosts[suspect->hosts.items[0]].gpus; gpu++) {
+    for (int gpu = 0; gpu < planner->state->hosts[suspect->hosts.items[0]].gpus; gpu++) {
         if (rails[gpu].tries < RAIL_TRIES || !stands_out(planner, suspect, gpu, rails, controls))
             continue;
         if (rails[gpu].best == 0)
@@ -241,17 +241,17 @@ static void name_rails(struct planner *planner, struct suspect *suspect,
 
 void plan_gpus(struct planner *planner)
 {
-    const struct inquiry *inquiry = planner->inquiry;
+    const struct isolate_state *state = planner->state;
     size_t most = 1;
-    for (size_t i = 0; i < inquiry->host_count; i++)
-        most = (size_t)inquiry->hosts[i].gpus > most ? (size_t)inquiry->hosts[i].gpus : most;
+    for (size_t i = 0; i < state->host_count; i++)
+        most = (size_t)state->hosts[i].gpus > most ? (size_t)state->hosts[i].gpus : most;
     AUTO_FREE struct rail_record *rails = read_rails(planner, most);
-    const struct rail_record *controls = &rails[inquiry->host_count * most];
+    const struct rail_record *controls = &rails[state->host_count * most];
     struct conclusion *conclusion = &planner->conclusion;
     for (size_t i = 0; i < conclusion->suspect_count; i++) {
         const struct suspect *suspect = &conclusion->suspects[i];
         size_t host = suspect->hosts.items[0];
-        if (suspect->kind != SUSPECT_HOST || inquiry->hosts[host].gpus == 1)
+        if (suspect->kind != SUSPECT_HOST || state->hosts[host].gpus == 1)
             continue;
         if (suspect->cause == CAUSE_SLOW && !planner_has_round(planner))
             plan_control(planner, host, controls);

@@ -1,5 +1,5 @@
 /*
- * Two cleared hosts that are slow together have a bad path between them. Pairs that run at once can
+ * Two healthy hosts that are slow together have a bad path between them. Pairs that run at once can
  * share an uplink, so paths are retested one at a time.
  */
 #include <math.h>
@@ -60,8 +60,8 @@ static struct path *find_slow_paths(const struct planner *planner, size_t *count
     const struct sample **samples = xcalloc(planner->known + 1, sizeof(struct sample *));
     size_t sample_count = 0;
     for (size_t i = 0; i < planner->known; i++)
-        if (is_at_issue(planner, &planner->inquiry->samples[i]))
-            samples[sample_count++] = &planner->inquiry->samples[i];
+        if (is_at_issue(planner, &planner->state->samples[i]))
+            samples[sample_count++] = &planner->state->samples[i];
     qsort(samples, sample_count, sizeof(struct sample *), compare_ends);
     struct path *paths = NULL;
     struct path path = {0};
@@ -70,7 +70,7 @@ static struct path *find_slow_paths(const struct planner *planner, size_t *count
         if (i + 1 < sample_count && compare_ends(&samples[i], &samples[i + 1]) == 0)
             continue;
         if (path.best == 0 ||
-            is_slower(path.best, planner->norm.busbw, norm_sure_loss(planner->norm)))
+            is_slower(path.best, planner->reference.busbw, reference_sure_loss(planner->reference)))
             *APPEND(paths, *count) = path;
         path = (struct path){0};
     }
@@ -91,17 +91,17 @@ static void try_again(struct planner *planner, const struct path *paths, size_t 
 static void plan_retest(struct planner *planner, const struct retest *retest,
                         const struct path *paths, size_t count)
 {
-    const struct inquiry *inquiry = planner->inquiry;
+    const struct isolate_state *state = planner->state;
     const size_t *ends = retest->accusation.parts;
-    AUTO_FREE bool *is_barred = xcalloc(inquiry->host_count, sizeof(*is_barred));
+    AUTO_FREE bool *is_barred = xcalloc(state->host_count, sizeof(*is_barred));
     for (size_t turn = retest->tries; turn < retest->tries + 2; turn++) {
         size_t kept = ends[turn % 2];
-        memset(is_barred, 0, inquiry->host_count * sizeof(*is_barred));
+        memset(is_barred, 0, state->host_count * sizeof(*is_barred));
         for (const struct path *path = paths; path < paths + count; path++)
             if (path->ends[0] == kept || path->ends[1] == kept)
                 is_barred[path->ends[0]] = is_barred[path->ends[1]] = true;
-        for (size_t step = 0; step < inquiry->host_count; step++) {
-            size_t other = (kept + retest->tries / 2 + step) % inquiry->host_count;
+        for (size_t step = 0; step < state->host_count; step++) {
+            size_t other = (kept + retest->tries / 2 + step) % state->host_count;
             if (is_barred[other] || !planner_is_in_reach(planner, kept, other))
                 continue;
             retest_plan(planner, retest,
@@ -122,13 +122,13 @@ void plan_paths(struct planner *planner)
         const struct path *path = &paths[i];
         struct retest retest =
             retest_read(planner, (struct accusation){ACCUSED_PATH, {path->ends[0], path->ends[1]}},
-                        planner->norm.busbw, 1);
+                        planner->reference.busbw, 1);
         if (retest.result == RETEST_HEALTHY)
             continue;
         struct index_list *hosts = &planner->conclusion.doubts[DOUBT_PATHS];
         if (path->best == 0 && path->tries >= PATH_TRIES)
-            hosts =
-                &planner_accuse(planner, SUSPECT_LINK, path->cause, 0, planner->norm.busbw)->hosts;
+            hosts = &planner_accuse(planner, SUSPECT_LINK, path->cause, 0, planner->reference.busbw)
+                         ->hosts;
         else if (retest.result == RETEST_SLOW)
             hosts = &planner_accuse(planner, SUSPECT_LINK, CAUSE_SLOW, retest.busbw,
                                     retest.healthy_busbw)

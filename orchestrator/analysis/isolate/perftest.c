@@ -3,7 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "analysis/isolate_account.h"
+#include "analysis/isolate_summary.h"
 #include "common/text.h"
 #include "common/untrusted.h"
 
@@ -29,33 +29,34 @@ static double read_gigabits(const char *output)
     return NAN;
 }
 
-static void quote_failure(struct case_file *file, const struct rail *rail, const char *output)
+static void quote_failure(struct suspect_details *details, const struct rail *rail,
+                          const char *output)
 {
     struct string_list lines = {0};
     text_split(output, "\n", &lines);
     char *last =
         untrusted_to_line(lines.count ? lines.items[lines.count - 1] : "it hung", MAX_QUOTE);
-    string_list_addf(&file->evidence, "ib_write_bw gave no figure on %s (%s)",
+    string_list_addf(&details->evidence, "ib_write_bw gave no figure on %s (%s)",
                      rail->ports[0].device, last);
     free(last);
     string_list_release(&lines);
 }
 
-void case_file_add_perftest(struct case_file *file, const struct rail *rail,
-                            const char *const outputs[2])
+void suspect_details_add_perftest(struct suspect_details *details, const struct rail *rail,
+                                  const char *const outputs[2])
 {
     double out = read_gigabits(outputs[0]);
     double in = read_gigabits(outputs[1]);
     if (isnan(out) || isnan(in)) {
-        quote_failure(file, rail, outputs[!isnan(out)]);
+        quote_failure(details, rail, outputs[!isnan(out)]);
         return;
     }
     const char *meaning = "";
     if (rail->enough_gigabits > 0)
         meaning = fmin(out, in) < rail->enough_gigabits
                       ? ", so the NIC or the fabric is slow without NCCL too"
-                      : ", so the fabric is sound: suspect the GPU's way to the NIC, or NCCL's "
+                      : ", so the fabric is healthy: suspect the GPU's way to the NIC, or NCCL's "
                         "settings there";
-    string_list_addf(&file->evidence, "ib_write_bw on %s sends %.4g Gb/s and receives %.4g%s",
+    string_list_addf(&details->evidence, "ib_write_bw on %s sends %.4g Gb/s and receives %.4g%s",
                      rail->ports[0].device, out, in, meaning);
 }

@@ -10,7 +10,7 @@
 
 struct member *planner_add(struct planner *planner, enum stage stage, size_t size)
 {
-    struct sample *sample = APPEND(planner->inquiry->samples, planner->inquiry->sample_count);
+    struct sample *sample = APPEND(planner->state->samples, planner->state->sample_count);
     *sample = (struct sample){.stage = stage,
                               .round = planner->round,
                               .members = xcalloc(size, sizeof(struct member)),
@@ -26,25 +26,25 @@ struct sample *planner_add_hosts(struct planner *planner, enum stage stage, cons
         members[i] = (struct member){hosts[i], EVERY_GPU};
         planner->is_busy[hosts[i]] = true;
     }
-    return &planner->inquiry->samples[planner->inquiry->sample_count - 1];
+    return &planner->state->samples[planner->state->sample_count - 1];
 }
 
 static bool is_free(const struct planner *planner, size_t host)
 {
-    return planner->is_cleared[host] && !planner->is_busy[host];
+    return planner->is_healthy[host] && !planner->is_busy[host];
 }
 
 static bool repeat_fast_pair(struct planner *planner, enum stage stage)
 {
-    const struct inquiry *inquiry = planner->inquiry;
+    const struct isolate_state *state = planner->state;
     for (size_t i = 0; i < planner->known; i++) {
-        const struct sample *sample = &inquiry->samples[i];
+        const struct sample *sample = &state->samples[i];
         if (!sample_is_pair(sample) ||
-            is_slower(sample_figure(sample).busbw, planner->norm.busbw, LEAST_LOSS))
+            is_slower(sample_figure(sample).busbw, planner->reference.busbw, LEAST_LOSS))
             continue;
         size_t ends[] = {sample->members[0].host, sample->members[1].host};
         if (is_free(planner, ends[0]) && is_free(planner, ends[1]) &&
-            inquiry->hosts[ends[0]].switch_id == inquiry->hosts[ends[1]].switch_id) {
+            state->hosts[ends[0]].switch_id == state->hosts[ends[1]].switch_id) {
             planner_add_hosts(planner, stage, ends, 2)->is_control = true;
             return true;
         }
@@ -54,12 +54,12 @@ static bool repeat_fast_pair(struct planner *planner, enum stage stage)
 
 void planner_add_control(struct planner *planner, enum stage stage)
 {
-    const struct inquiry *inquiry = planner->inquiry;
+    const struct isolate_state *state = planner->state;
     if (repeat_fast_pair(planner, stage))
         return;
-    size_t *waiting = xcalloc(inquiry->host_count, sizeof(*waiting)); /* by switch, from 1 */
-    for (size_t i = 0; i < inquiry->host_count; i++) {
-        size_t *other = &waiting[inquiry->hosts[i].switch_id];
+    size_t *waiting = xcalloc(state->host_count, sizeof(*waiting)); /* by switch, from 1 */
+    for (size_t i = 0; i < state->host_count; i++) {
+        size_t *other = &waiting[state->hosts[i].switch_id];
         if (!is_free(planner, i))
             continue;
         if (*other) {
@@ -73,15 +73,15 @@ void planner_add_control(struct planner *planner, enum stage stage)
 
 bool planner_is_in_reach(const struct planner *planner, size_t one, size_t other)
 {
-    size_t first = planner->inquiry->hosts[one].switch_id;
-    size_t second = planner->inquiry->hosts[other].switch_id;
-    return planner->is_cleared[one] && planner->is_cleared[other] &&
+    size_t first = planner->state->hosts[one].switch_id;
+    size_t second = planner->state->hosts[other].switch_id;
+    return planner->is_healthy[one] && planner->is_healthy[other] &&
            (first == second || !(planner->is_cut_off[first] || planner->is_cut_off[second]));
 }
 
 bool planner_has_round(const struct planner *planner)
 {
-    return planner->inquiry->sample_count > planner->known;
+    return planner->state->sample_count > planner->known;
 }
 
 struct suspect *planner_accuse(struct planner *planner, enum suspect_kind kind,
@@ -93,10 +93,10 @@ struct suspect *planner_accuse(struct planner *planner, enum suspect_kind kind,
     return suspect;
 }
 
-static void count_rounds(struct planner *planner, const struct inquiry *inquiry)
+static void count_rounds(struct planner *planner, const struct isolate_state *state)
 {
     for (size_t i = 0; i < planner->known; i++) {
-        const struct sample *sample = &inquiry->samples[i];
+        const struct sample *sample = &state->samples[i];
         if (sample->round == planner->round) {
             planner->rounds[sample->stage]++;
             planner->round++;
@@ -110,7 +110,7 @@ static void count_rounds(struct planner *planner, const struct inquiry *inquiry)
 static void avoid_paths(struct planner *planner)
 {
     const struct conclusion *conclusion = &planner->conclusion;
-    size_t *paths = xcalloc(planner->inquiry->host_count, sizeof(*paths));
+    size_t *paths = xcalloc(planner->state->host_count, sizeof(*paths));
     for (int pass = 0; pass < 2; pass++) {
         for (size_t i = 0; i < conclusion->suspect_count; i++) {
             const struct suspect *suspect = &conclusion->suspects[i];
@@ -120,8 +120,8 @@ static void avoid_paths(struct planner *planner)
             if (pass == 0) {
                 paths[ends[0]]++;
                 paths[ends[1]]++;
-            } else if (planner->is_cleared[ends[0]] && planner->is_cleared[ends[1]]) {
-                planner->is_cleared[ends[paths[ends[1]] >= paths[ends[0]]]] = false;
+            } else if (planner->is_healthy[ends[0]] && planner->is_healthy[ends[1]]) {
+                planner->is_healthy[ends[paths[ends[1]] >= paths[ends[0]]]] = false;
             }
         }
     }
@@ -131,14 +131,14 @@ static void avoid_paths(struct planner *planner)
 static void doubt_broken_groups(struct planner *planner)
 {
     for (size_t i = 0; i < planner->known; i++) {
-        const struct sample *sample = &planner->inquiry->samples[i];
+        const struct sample *sample = &planner->state->samples[i];
         if (!sample_is_unexplained(sample, &planner->conclusion))
             continue;
         for (size_t place = 0; place < sample->size; place++) {
             size_t host = sample->members[place].host;
-            if (planner->is_cleared[host])
+            if (planner->is_healthy[host])
                 index_list_add(&planner->conclusion.doubts[DOUBT_BROKEN], host);
-            planner->is_cleared[host] = false;
+            planner->is_healthy[host] = false;
         }
     }
 }
@@ -146,7 +146,7 @@ static void doubt_broken_groups(struct planner *planner)
 static void list_excluded(struct conclusion *conclusion, size_t host_count)
 {
     const struct index_list *kept[] = {
-        &conclusion->good, &conclusion->doubts[DOUBT_TOO_FEW], &conclusion->doubts[DOUBT_HOSTS],
+        &conclusion->healthy, &conclusion->doubts[DOUBT_TOO_FEW], &conclusion->doubts[DOUBT_HOSTS],
         &conclusion->doubts[DOUBT_BROKEN], &conclusion->doubts[DOUBT_UNFINISHED]};
     bool *is_kept = xcalloc(host_count, sizeof(*is_kept));
     for (size_t list = 0; list < COUNT_OF(kept); list++)
@@ -158,48 +158,49 @@ static void list_excluded(struct conclusion *conclusion, size_t host_count)
     free(is_kept);
 }
 
-/* The norm leaves out low figures, and so understates how much healthy pairs wander. */
+/* The reference leaves out low figures, and so understates how much healthy pairs wander. */
 static double find_least_loss(const struct planner *planner)
 {
     AUTO_FREE double *figures = xcalloc(planner->known + 1, sizeof(*figures));
     size_t count = 0;
     for (size_t i = 0; i < planner->known; i++) {
-        const struct sample *sample = &planner->inquiry->samples[i];
+        const struct sample *sample = &planner->state->samples[i];
         if (sample_is_pair(sample) && sample->outcome == SAMPLE_MEASURED &&
             planner_is_in_reach(planner, sample->members[0].host, sample->members[1].host))
             figures[count++] = sample->busbw;
     }
-    return fmax(norm_sure_loss(planner->norm), count ? sure_loss_among(figures, count) : 0);
+    return fmax(reference_sure_loss(planner->reference),
+                count ? sure_loss_among(figures, count) : 0);
 }
 
 static void conclude(struct planner *planner)
 {
-    const struct inquiry *inquiry = planner->inquiry;
+    const struct isolate_state *state = planner->state;
     struct conclusion *conclusion = &planner->conclusion;
     avoid_paths(planner);
     doubt_broken_groups(planner);
-    for (size_t i = 0; i < inquiry->host_count; i++)
-        if (planner->is_cleared[i] && !planner->is_cut_off[inquiry->hosts[i].switch_id])
-            index_list_add(&conclusion->good, i);
-    list_excluded(conclusion, inquiry->host_count);
-    conclusion->healthy_busbw = planner->norm.busbw;
+    for (size_t i = 0; i < state->host_count; i++)
+        if (planner->is_healthy[i] && !planner->is_cut_off[state->hosts[i].switch_id])
+            index_list_add(&conclusion->healthy, i);
+    list_excluded(conclusion, state->host_count);
+    conclusion->healthy_busbw = planner->reference.busbw;
     conclusion->least_loss = find_least_loss(planner);
-    for (size_t i = 0; i < conclusion->good.count && conclusion->least_loss > USEFUL_LOSS; i++)
-        index_list_add(&conclusion->doubts[DOUBT_NOISE], conclusion->good.items[i]);
+    for (size_t i = 0; i < conclusion->healthy.count && conclusion->least_loss > USEFUL_LOSS; i++)
+        index_list_add(&conclusion->doubts[DOUBT_NOISE], conclusion->healthy.items[i]);
 }
 
-bool isolate_plan(struct inquiry *inquiry, struct conclusion *conclusion)
+bool isolate_plan(struct isolate_state *state, struct conclusion *conclusion)
 {
     static void (*const stages[])(struct planner *) = {plan_search, plan_uplinks, plan_paths,
-                                                       plan_whole,  plan_gpus,    conclude};
+                                                       plan_ring,   plan_gpus,    conclude};
     struct planner planner = {
-        .inquiry = inquiry,
-        .known = inquiry->sample_count,
-        .is_cleared = xcalloc(inquiry->host_count, sizeof(bool)),
-        .is_busy = xcalloc(inquiry->host_count, sizeof(bool)),
-        .is_cut_off = xcalloc(inquiry->host_count, sizeof(bool)),
+        .state = state,
+        .known = state->sample_count,
+        .is_healthy = xcalloc(state->host_count, sizeof(bool)),
+        .is_busy = xcalloc(state->host_count, sizeof(bool)),
+        .is_cut_off = xcalloc(state->host_count, sizeof(bool)),
     };
-    count_rounds(&planner, inquiry);
+    count_rounds(&planner, state);
     for (size_t i = 0; i < COUNT_OF(stages) && !planner_has_round(&planner); i++)
         stages[i](&planner);
     if (planner_has_round(&planner))
@@ -208,21 +209,22 @@ bool isolate_plan(struct inquiry *inquiry, struct conclusion *conclusion)
         *conclusion = planner.conclusion;
     free(planner.is_cut_off);
     free(planner.is_busy);
-    free(planner.is_cleared);
+    free(planner.is_healthy);
     return planner_has_round(&planner);
 }
 
-void isolate_give_up(const struct inquiry *inquiry, struct conclusion *conclusion)
+void isolate_give_up(const struct isolate_state *state, struct conclusion *conclusion)
 {
-    struct planner planner = {.known = inquiry_awaits_round(inquiry) ? inquiry_round_start(inquiry)
-                                                                     : inquiry->sample_count};
-    count_rounds(&planner, inquiry);
-    for (size_t i = 0; i < inquiry->host_count; i++) {
-        if (inquiry->hosts[i].is_out)
+    struct planner planner = {.known = isolate_state_awaits_round(state)
+                                           ? isolate_state_round_start(state)
+                                           : state->sample_count};
+    count_rounds(&planner, state);
+    for (size_t i = 0; i < state->host_count; i++) {
+        if (state->hosts[i].is_out)
             index_list_add(&planner_accuse(&planner, SUSPECT_HOST, CAUSE_OUT, 0, 0)->hosts, i);
         else
             index_list_add(&planner.conclusion.doubts[DOUBT_UNFINISHED], i);
     }
-    list_excluded(&planner.conclusion, inquiry->host_count);
+    list_excluded(&planner.conclusion, state->host_count);
     *conclusion = planner.conclusion;
 }

@@ -1,28 +1,28 @@
 /*
- * One call of isolate_plan. Each stage in turn judges its own samples, and then either plans a
+ * One call of isolate_plan. Each stage in turn checks its own samples, and then either plans a
  * round, which ends the call, or adds to the conclusion.
  */
 #pragma once
 
 #include "analysis/isolate.h"
-#include "norm.h"
+#include "reference.h"
 
 struct planner {
-    struct inquiry *inquiry;
+    struct isolate_state *state;
     struct conclusion conclusion;
     size_t known; /* samples; those after are the new round's */
     int round;
-    int rounds[STAGE_COUNT]; /* that each stage has had */
-    struct norm norm;        /* of a pair of hosts */
-    bool *is_cleared;        /* for each host */
-    bool *is_busy;           /* for each host, in the new round */
-    bool *is_cut_off;        /* for each switch: its uplink is slow */
+    int rounds[STAGE_COUNT];    /* that each stage has had */
+    struct reference reference; /* of a pair of hosts */
+    bool *is_healthy;           /* for each host */
+    bool *is_busy;              /* for each host, in the new round */
+    bool *is_cut_off;           /* for each switch: its uplink is slow */
 };
 
 void plan_search(struct planner *planner);
 void plan_uplinks(struct planner *planner);
 void plan_paths(struct planner *planner);
-void plan_whole(struct planner *planner);
+void plan_ring(struct planner *planner);
 void plan_gpus(struct planner *planner);
 
 /* Returns the new sample's members, to fill in. */
@@ -30,7 +30,7 @@ struct member *planner_add(struct planner *planner, enum stage stage, size_t siz
 struct sample *planner_add_hosts(struct planner *planner, enum stage stage, const size_t *hosts,
                                  size_t count);
 
-/* Two free cleared hosts of one switch, and if possible two that have been fast together. */
+/* Two free healthy hosts of one switch, and if possible two that have been fast together. */
 void planner_add_control(struct planner *planner, enum stage stage);
 
 /* Whether the two hosts are healthy, with no slow uplink between them. */

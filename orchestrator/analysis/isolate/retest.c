@@ -33,7 +33,7 @@ static struct figures collect(const struct planner *planner, struct accusation a
 {
     struct figures figures = {0};
     for (size_t i = 0; i < planner->known; i++) {
-        const struct sample *sample = &planner->inquiry->samples[i];
+        const struct sample *sample = &planner->state->samples[i];
         if (sample->stage != STAGE_RETEST || sample->outcome == SAMPLE_VOID ||
             !is_same(sample->accusation, accusation))
             continue;
@@ -65,7 +65,7 @@ static enum retest_result decide(const struct planner *planner, struct figures *
     if (healthy_busbw == 0)
         return RETEST_UNSURE;
     if (!is_slower(figures->best, healthy_busbw, LEAST_LOSS) &&
-        !is_slower(figures->best, usual_busbw, norm_harmless_loss(planner->norm)))
+        !is_slower(figures->best, usual_busbw, reference_harmless_loss(planner->reference)))
         return RETEST_HEALTHY;
     size_t misses = 0;
     for (size_t i = 0; i < tries; i++)
@@ -107,7 +107,7 @@ void retest_plan(struct planner *planner, const struct retest *retest, const str
         members[i] = retest->is_control_next ? control[i] : suspect[i];
         planner->is_busy[suspect[i].host] = planner->is_busy[control[i].host] = true;
     }
-    struct sample *sample = &planner->inquiry->samples[planner->inquiry->sample_count - 1];
+    struct sample *sample = &planner->state->samples[planner->state->sample_count - 1];
     sample->accusation = retest->accusation;
     sample->is_control = retest->is_control_next;
 }
@@ -116,13 +116,13 @@ void retest_plan(struct planner *planner, const struct retest *retest, const str
 static bool find_partner(const struct planner *planner, const size_t taken[2], size_t start,
                          size_t switch_id, size_t *partner)
 {
-    const struct inquiry *inquiry = planner->inquiry;
+    const struct isolate_state *state = planner->state;
     bool has_neighbour = false;
     for (int is_anywhere = 0; is_anywhere < 2 && !has_neighbour; is_anywhere++) {
-        for (size_t step = 1; step <= inquiry->host_count; step++) {
-            *partner = (start + step) % inquiry->host_count;
-            if (!planner->is_cleared[*partner] || *partner == taken[0] || *partner == taken[1] ||
-                (!is_anywhere && inquiry->hosts[*partner].switch_id != switch_id))
+        for (size_t step = 1; step <= state->host_count; step++) {
+            *partner = (start + step) % state->host_count;
+            if (!planner->is_healthy[*partner] || *partner == taken[0] || *partner == taken[1] ||
+                (!is_anywhere && state->hosts[*partner].switch_id != switch_id))
                 continue;
             has_neighbour = true;
             if (!planner->is_busy[*partner])
@@ -142,7 +142,7 @@ void retest_plan_pairs(struct planner *planner, const struct retest *retest, siz
         find_partner(planner, (size_t[]){host, host}, host + retest->tries, partner_switch,
                      &partner) &&
         find_partner(planner, (size_t[]){host, partner}, partner,
-                     planner->inquiry->hosts[partner].switch_id, &other))
+                     planner->state->hosts[partner].switch_id, &other))
         retest_plan(planner, retest, (struct member[]){{host, EVERY_GPU}, {partner, EVERY_GPU}},
                     (struct member[]){{other, EVERY_GPU}, {partner, EVERY_GPU}}, 2);
 }

@@ -8,7 +8,7 @@
 #include "planner.h"
 
 enum retest_result {
-    RETEST_PENDING, /* as good as unsure, where no group can be found for it */
+    RETEST_PENDING, /* as healthy as unsure, where no group can be found for it */
     RETEST_SLOW,
     RETEST_HEALTHY,
     RETEST_UNSURE,

@@ -1,8 +1,8 @@
-/* The search for hosts: each alone and then a contest of pairs, or every pair in turn. */
+/* The search for hosts: each alone and then in pairs, or every pair in turn. */
 #include <stdlib.h>
 
 #include "common/memory.h"
-#include "contest.h"
+#include "pair_search.h"
 #include "retest.h"
 
 #define LEAST_COMPARABLE_HOSTS 3
@@ -19,7 +19,7 @@ struct search {
     struct planner *planner;
     struct solo *solos;
     enum suspect_cause *causes; /* from each host's latest sample */
-    struct contest contest;
+    struct pair_search pairs;
 };
 
 static void take_sample(struct search *search, const struct sample *sample)
@@ -28,65 +28,65 @@ static void take_sample(struct search *search, const struct sample *sample)
     for (size_t i = 0; i < sample->size; i++)
         search->causes[sample->members[i].host] = sample_cause(sample);
     if (sample->size == 2) {
-        contest_add(&search->contest, sample->members[0].host, sample->members[1].host,
-                    sample->round, figure);
+        pair_search_add(&search->pairs, sample->members[0].host, sample->members[1].host,
+                        sample->round, figure);
         return;
     }
     search->solos[sample->members[0].host] =
         (struct solo){true, sample_is_broken(sample), .figure = figure};
 }
 
-static struct norm norm_alone(const struct search *search, int gpus)
+static struct reference reference_alone(const struct search *search, int gpus)
 {
-    const struct inquiry *inquiry = search->planner->inquiry;
-    struct entry *entries = xcalloc(inquiry->host_count, sizeof(*entries));
-    double *bests = xcalloc(inquiry->host_count, sizeof(*bests));
+    const struct isolate_state *state = search->planner->state;
+    struct reference_entry *entries = xcalloc(state->host_count, sizeof(*entries));
+    double *bests = xcalloc(state->host_count, sizeof(*bests));
     size_t count = 0;
-    for (size_t i = 0; i < inquiry->host_count; i++) {
+    for (size_t i = 0; i < state->host_count; i++) {
         struct figure best = search->solos[i].figure;
-        if (inquiry->hosts[i].gpus == gpus && best.busbw > 0) {
-            entries[count] = (struct entry){best, best.busbw};
+        if (state->hosts[i].gpus == gpus && best.busbw > 0) {
+            entries[count] = (struct reference_entry){best, best.busbw};
             bests[count++] = best.busbw;
         }
     }
-    struct norm norm = norm_of(entries, count, norm_anchor(bests, count));
+    struct reference reference = reference_of(entries, count, reference_anchor(bests, count));
     free(bests);
     free(entries);
-    return norm;
+    return reference;
 }
 
 /* Each against the hosts with as many GPUs. */
-static void judge_solos(struct search *search)
+static void check_solos(struct search *search)
 {
-    const struct inquiry *inquiry = search->planner->inquiry;
-    struct norm norm = {0};
-    for (size_t i = 0, last = 0; i < inquiry->host_count; i++) {
+    const struct isolate_state *state = search->planner->state;
+    struct reference reference = {0};
+    for (size_t i = 0, last = 0; i < state->host_count; i++) {
         struct solo *solo = &search->solos[i];
-        int gpus = inquiry->hosts[i].gpus;
+        int gpus = state->hosts[i].gpus;
         if (!solo->has_run || solo->is_broken)
             continue;
-        if (!norm.count || inquiry->hosts[last].gpus != gpus)
-            norm = norm_alone(search, gpus);
+        if (!reference.count || state->hosts[last].gpus != gpus)
+            reference = reference_alone(search, gpus);
         last = i;
-        if (is_slower(solo->figure.busbw, norm.busbw, norm_harmless_loss(norm)))
-            solo->usual_busbw = norm.busbw;
+        if (is_slower(solo->figure.busbw, reference.busbw, reference_harmless_loss(reference)))
+            solo->usual_busbw = reference.busbw;
     }
 }
 
 static bool awaits_solo(const struct search *search, size_t host)
 {
-    const struct inquiry *inquiry = search->planner->inquiry;
-    return inquiry->hosts[host].gpus > 1 && !inquiry->all_pairs && !search->solos[host].has_run;
+    const struct isolate_state *state = search->planner->state;
+    return state->hosts[host].gpus > 1 && !state->all_pairs && !search->solos[host].has_run;
 }
 
-static void plan_contest(struct search *search)
+static void plan_pairs(struct search *search)
 {
     struct planner *planner = search->planner;
-    for (size_t i = 0; i < planner->inquiry->host_count; i++)
-        if (awaits_solo(search, i) && !planner->inquiry->hosts[i].is_out)
+    for (size_t i = 0; i < planner->state->host_count; i++)
+        if (awaits_solo(search, i) && !planner->state->hosts[i].is_out)
             planner_add_hosts(planner, STAGE_SEARCH, &i, 1);
     size_t count = 0;
-    struct pairing *pairings = contest_pair(&search->contest, &count);
+    struct pairing *pairings = pair_search_next_round(&search->pairs, &count);
     for (size_t i = 0; i < count; i++)
         planner_add_hosts(planner, STAGE_SEARCH, pairings[i].units, 2)->is_control =
             pairings[i].is_control;
@@ -96,20 +96,20 @@ static void plan_contest(struct search *search)
 /* One that breaks every pair it is in would cost a launch in each round. */
 static bool plays_on(const struct unit *unit)
 {
-    return !unit->is_absent && !(unit->standing == STANDING_GUILTY && unit->best == 0);
+    return !unit->is_absent && !(unit->status == UNIT_SLOW && unit->best == 0);
 }
 
 /* The circle method: the last seat stays, and the others move on by one each round. */
 static void plan_matrix(struct search *search)
 {
     struct planner *planner = search->planner;
-    const struct inquiry *inquiry = planner->inquiry;
-    const struct unit *units = search->contest.units;
-    size_t count = inquiry->host_count;
+    const struct isolate_state *state = planner->state;
+    const struct unit *units = search->pairs.units;
+    size_t count = state->host_count;
     size_t circle = (count - 1) | 1;
     size_t turn = 0;
     if (planner->known) {
-        const struct member *last = inquiry->samples[planner->known - 1].members;
+        const struct member *last = state->samples[planner->known - 1].members;
         size_t sum = last[1].host == circle ? 2 * last[0].host : last[0].host + last[1].host;
         turn = sum % circle + 1;
     }
@@ -134,15 +134,15 @@ static void accuse(struct search *search, size_t host, enum suspect_cause cause,
 static struct retest retest_inside(struct search *search, size_t host)
 {
     struct planner *planner = search->planner;
-    const struct inquiry *inquiry = planner->inquiry;
+    const struct isolate_state *state = planner->state;
     if (search->solos[host].usual_busbw == 0)
         return (struct retest){.result = RETEST_HEALTHY};
     struct retest retest = retest_read(planner, (struct accusation){ACCUSED_INSIDE, {host}},
                                        search->solos[host].usual_busbw, 1);
-    for (size_t step = 0; retest.result == RETEST_PENDING && step < inquiry->host_count; step++) {
-        size_t other = (host + retest.tries + step) % inquiry->host_count;
-        if (!search->contest.units[other].is_absent && search->solos[other].usual_busbw == 0 &&
-            inquiry->hosts[other].gpus == inquiry->hosts[host].gpus && !planner->is_busy[other] &&
+    for (size_t step = 0; retest.result == RETEST_PENDING && step < state->host_count; step++) {
+        size_t other = (host + retest.tries + step) % state->host_count;
+        if (!search->pairs.units[other].is_absent && search->solos[other].usual_busbw == 0 &&
+            state->hosts[other].gpus == state->hosts[host].gpus && !planner->is_busy[other] &&
             !planner->is_busy[host]) {
             retest_plan(planner, &retest, &(struct member){host, EVERY_GPU},
                         &(struct member){other, EVERY_GPU}, 1);
@@ -154,10 +154,10 @@ static struct retest retest_inside(struct search *search, size_t host)
 
 static struct retest retest_host(struct planner *planner, size_t host)
 {
-    struct retest retest =
-        retest_read(planner, (struct accusation){ACCUSED_HOST, {host}}, planner->norm.busbw, 1);
+    struct retest retest = retest_read(planner, (struct accusation){ACCUSED_HOST, {host}},
+                                       planner->reference.busbw, 1);
     if (retest.result == RETEST_PENDING)
-        retest_plan_pairs(planner, &retest, host, planner->inquiry->hosts[host].switch_id);
+        retest_plan_pairs(planner, &retest, host, planner->state->hosts[host].switch_id);
     return retest;
 }
 
@@ -168,7 +168,7 @@ static void conclude_on_speed(struct search *search, size_t host, size_t compare
     struct index_list *doubts = planner->conclusion.doubts;
     struct retest inside = retest_inside(search, host);
     if (inside.result == RETEST_SLOW) {
-        planner->is_cleared[host] = false;
+        planner->is_healthy[host] = false;
         accuse(search, host, CAUSE_SLOW_INSIDE, inside.busbw, inside.healthy_busbw);
         return;
     }
@@ -178,35 +178,35 @@ static void conclude_on_speed(struct search *search, size_t host, size_t compare
         return;
     }
     struct retest paired = {.result = RETEST_HEALTHY};
-    if (search->contest.units[host].standing != STANDING_CLEARED)
+    if (search->pairs.units[host].status != UNIT_HEALTHY)
         paired = retest_host(planner, host);
-    planner->is_cleared[host] = paired.result == RETEST_HEALTHY && inside.result == RETEST_HEALTHY;
+    planner->is_healthy[host] = paired.result == RETEST_HEALTHY && inside.result == RETEST_HEALTHY;
     if (paired.result == RETEST_SLOW && compared > LEAST_COMPARABLE_HOSTS)
         accuse(search, host, CAUSE_SLOW, paired.busbw, paired.healthy_busbw);
-    else if (!planner->is_cleared[host])
+    else if (!planner->is_healthy[host])
         index_list_add(&doubts[DOUBT_HOSTS], host);
 }
 
-static void sentence(struct search *search)
+static void conclude_on_hosts(struct search *search)
 {
     struct planner *planner = search->planner;
-    const struct inquiry *inquiry = planner->inquiry;
-    const struct unit *units = search->contest.units;
+    const struct isolate_state *state = planner->state;
+    const struct unit *units = search->pairs.units;
     size_t compared = 0;
-    for (size_t i = 0; i < inquiry->host_count; i++)
+    for (size_t i = 0; i < state->host_count; i++)
         compared += units[i].best > 0;
-    planner->norm = search->contest.norm;
-    for (size_t i = 0; i < inquiry->host_count; i++)
-        planner->is_cleared[i] = compared >= LEAST_COMPARABLE_HOSTS && !units[i].is_absent &&
-                                 units[i].standing == STANDING_CLEARED;
-    for (size_t i = 0; i < inquiry->host_count; i++) {
+    planner->reference = search->pairs.reference;
+    for (size_t i = 0; i < state->host_count; i++)
+        planner->is_healthy[i] = compared >= LEAST_COMPARABLE_HOSTS && !units[i].is_absent &&
+                                 units[i].status == UNIT_HEALTHY;
+    for (size_t i = 0; i < state->host_count; i++) {
         enum suspect_cause cause = search->causes[i];
-        if (inquiry->hosts[i].is_out)
+        if (state->hosts[i].is_out)
             accuse(search, i, CAUSE_OUT, 0, 0);
         else if (cause == CAUSE_SLOW || units[i].best > 0)
             conclude_on_speed(search, i, compared);
-        else if (search->solos[i].is_broken || units[i].standing == STANDING_GUILTY)
-            accuse(search, i, cause, 0, planner->norm.busbw);
+        else if (search->solos[i].is_broken || units[i].status == UNIT_SLOW)
+            accuse(search, i, cause, 0, planner->reference.busbw);
         else
             index_list_add(&planner->conclusion.doubts[DOUBT_HOSTS], i);
     }
@@ -214,32 +214,32 @@ static void sentence(struct search *search)
 
 void plan_search(struct planner *planner)
 {
-    const struct inquiry *inquiry = planner->inquiry;
-    enum stage stage = inquiry->all_pairs ? STAGE_MATRIX : STAGE_SEARCH;
-    struct search search = {planner, xcalloc(inquiry->host_count, sizeof(struct solo)),
-                            xcalloc(inquiry->host_count, sizeof(enum suspect_cause)),
-                            contest_create(inquiry->host_count)};
+    const struct isolate_state *state = planner->state;
+    enum stage stage = state->all_pairs ? STAGE_MATRIX : STAGE_SEARCH;
+    struct search search = {planner, xcalloc(state->host_count, sizeof(struct solo)),
+                            xcalloc(state->host_count, sizeof(enum suspect_cause)),
+                            pair_search_create(state->host_count)};
     for (size_t i = 0; i < planner->known; i++)
-        if (inquiry->samples[i].stage == stage && inquiry->samples[i].outcome != SAMPLE_VOID)
-            take_sample(&search, &inquiry->samples[i]);
-    judge_solos(&search);
-    for (size_t i = 0; i < inquiry->host_count; i++) {
-        search.contest.units[i].family = inquiry->hosts[i].switch_id;
-        search.contest.units[i].is_absent =
-            inquiry->hosts[i].is_out || search.solos[i].is_broken || awaits_solo(&search, i);
+        if (state->samples[i].stage == stage && state->samples[i].outcome != SAMPLE_VOID)
+            take_sample(&search, &state->samples[i]);
+    check_solos(&search);
+    for (size_t i = 0; i < state->host_count; i++) {
+        search.pairs.units[i].family = state->hosts[i].switch_id;
+        search.pairs.units[i].is_absent =
+            state->hosts[i].is_out || search.solos[i].is_broken || awaits_solo(&search, i);
     }
 
     bool is_open = planner->rounds[stage] == planner->round;
-    contest_judge(&search.contest, false);
-    if (is_open && inquiry->all_pairs)
+    pair_search_check(&search.pairs, false);
+    if (is_open && state->all_pairs)
         plan_matrix(&search);
     else if (is_open && planner->round < ISOLATE_ROUNDS)
-        plan_contest(&search);
+        plan_pairs(&search);
     if (!planner_has_round(planner)) {
-        contest_judge(&search.contest, true);
-        sentence(&search);
+        pair_search_check(&search.pairs, true);
+        conclude_on_hosts(&search);
     }
-    contest_release(&search.contest);
+    pair_search_release(&search.pairs);
     free(search.causes);
     free(search.solos);
 }

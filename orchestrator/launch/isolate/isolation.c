@@ -40,19 +40,19 @@ static int count_gpus(const struct cluster *cluster, const struct node *node)
 static void enter_hosts(struct search_job *search)
 {
     const struct cluster *cluster = search->operation->cluster;
-    struct inquiry *inquiry = search->inquiry;
-    search->nodes = measurement_nodes(search->operation->fleet, NULL, &inquiry->host_count);
-    search->backend = choose_backend(cluster, search->nodes, inquiry->host_count);
-    inquiry->is_one_way = search->backend == BACKEND_HOST;
-    inquiry->hosts = xcalloc(inquiry->host_count, sizeof(*inquiry->hosts));
+    struct isolate_state *state = search->state;
+    search->nodes = measurement_nodes(search->operation->fleet, NULL, &state->host_count);
+    search->backend = choose_backend(cluster, search->nodes, state->host_count);
+    state->is_one_way = search->backend == BACKEND_HOST;
+    state->hosts = xcalloc(state->host_count, sizeof(*state->hosts));
     json_t *switches = json_object();
-    for (size_t i = 0; i < inquiry->host_count; i++) {
+    for (size_t i = 0; i < state->host_count; i++) {
         const struct node *node = search->nodes[i];
         const char *name = node->host->switch_name ? node->host->switch_name : "";
         if (!json_object_get(switches, name))
             json_object_set_new_nocheck(switches, name,
                                         json_integer((json_int_t)json_object_size(switches)));
-        inquiry->hosts[i] = (struct candidate){
+        state->hosts[i] = (struct candidate){
             .gpus = search->backend == BACKEND_NCCL ? count_gpus(cluster, node) : 1,
             .switch_id = (size_t)json_integer_value(json_object_get(switches, name)),
             .is_out = !node_is_usable(node)};
@@ -63,7 +63,7 @@ static void enter_hosts(struct search_job *search)
 /* The nodes keep the facts from before, which hold what later steps added to them. */
 static void survey_again(const struct search_job *search, struct facts *later)
 {
-    size_t count = search->inquiry->host_count;
+    size_t count = search->state->host_count;
     for (size_t i = 0; i < count; i++) {
         later[i] = search->nodes[i]->facts;
         search->nodes[i]->facts = (struct facts){0};
@@ -76,39 +76,39 @@ static void survey_again(const struct search_job *search, struct facts *later)
     }
 }
 
-static void store(const struct search_job *search, const struct account *account, json_t *members,
-                  const char *command_line)
+static void store(const struct search_job *search, const struct isolate_summary *summary,
+                  json_t *members, const char *command_line)
 {
-    struct job whole = {search->nodes, search->inquiry->host_count, .logs = search->folder};
+    struct job whole = {search->nodes, search->state->host_count, .logs = search->folder};
     json_t *stored = json_copy(members);
-    json_object_set_new(stored, "measurements", json_from_samples(account));
+    json_object_set_new(stored, "measurements", json_from_samples(summary));
     if (store_isolation(search->operation, &whole, stored, search->is_concluded, command_line))
         console_note(VERBOSITY_NORMAL, "stored in %s", search->folder);
     json_decref(stored);
 }
 
-static json_t *give_account(const struct search_job *search, const char *command_line)
+static json_t *summarize(const struct search_job *search, const char *command_line)
 {
     struct operation *operation = search->operation;
-    size_t count = search->inquiry->host_count;
+    size_t count = search->state->host_count;
     struct facts *later = xcalloc(count, sizeof(*later));
     if (search->conclusion.suspect_count)
         survey_again(search, later);
     struct checked_host *hosts = checked_hosts_of(operation, search->nodes, count);
-    struct account account = {.inquiry = search->inquiry,
-                              .conclusion = &search->conclusion,
-                              .backend = search->backend,
-                              .hosts = hosts,
-                              .later_facts = later,
-                              .bus_ids = search->bus_ids};
-    account_gather(&account);
-    perftest_rails(operation, search->nodes, &account);
-    account_add_findings(&account, operation->findings);
-    json_t *members = json_from_account(&account, operation->cluster);
+    struct isolate_summary summary = {.state = search->state,
+                                      .conclusion = &search->conclusion,
+                                      .backend = search->backend,
+                                      .hosts = hosts,
+                                      .later_facts = later,
+                                      .bus_ids = search->bus_ids};
+    isolate_summary_gather(&summary);
+    perftest_rails(operation, search->nodes, &summary);
+    isolate_summary_add_findings(&summary, operation->findings);
+    json_t *members = json_from_isolate_summary(&summary, operation->cluster);
     json_object_set_new(members, "id", json_from_text(path_name(search->folder)));
     json_object_set_new(members, "launches", json_integer((json_int_t)search->launches));
-    store(search, &account, members, command_line);
-    account_release(&account);
+    store(search, &summary, members, command_line);
+    isolate_summary_release(&summary);
     for (size_t i = 0; i < count; i++)
         facts_release(&later[i]);
     free(later);
@@ -121,13 +121,13 @@ json_t *isolation_run(struct operation *operation, bool all_pairs, const char *c
     char *folder = store_new_folder(operation, "isolations", "isolate");
     if (!folder)
         return NULL;
-    struct inquiry inquiry = {.all_pairs = all_pairs};
-    struct search_job search = {operation, .inquiry = &inquiry, .folder = folder};
+    struct isolate_state state = {.all_pairs = all_pairs};
+    struct search_job search = {operation, .state = &state, .folder = folder};
     enter_hosts(&search);
     search_job_run(&search);
-    json_t *members = give_account(&search, command_line);
+    json_t *members = summarize(&search, command_line);
     search_job_release(&search);
-    inquiry_release(&inquiry);
+    isolate_state_release(&state);
     free(search.nodes);
     free(folder);
     return members;

@@ -10,7 +10,7 @@
 
 enum {
     RAIL_LIMIT = 8,
-    PATIENCE_SECONDS = 20,
+    TIMEOUT_SECONDS = 20,
     MAX_OUTPUT = 16 << 10,
     NOT_FOUND = 127,
 };
@@ -104,7 +104,7 @@ static char *send_from(struct operation *operation, struct node *const *nodes,
     const char *address = state_get(operation->state, server->host->name, KNOWN_ADDRESS);
     if (!address || !node_is_usable(client) || !node_is_usable(server))
         return NULL;
-    struct transfer transfer = {.deadline = clock_seconds() + PATIENCE_SECONDS};
+    struct transfer transfer = {.deadline = clock_seconds() + TIMEOUT_SECONDS};
     start(operation, server, &rail->ports[!side], NULL, &transfer.server);
     start(operation, client, &rail->ports[side], address, &transfer.client);
     fleet_wait(operation->fleet, is_decided, &transfer);
@@ -122,19 +122,20 @@ static char *send_from(struct operation *operation, struct node *const *nodes,
     return output;
 }
 
-void perftest_rails(struct operation *operation, struct node *const *nodes, struct account *account)
+void perftest_rails(struct operation *operation, struct node *const *nodes,
+                    struct isolate_summary *summary)
 {
     size_t tried = 0;
     size_t measured = 0;
     console_phase_begin("ib_write_bw");
-    for (size_t i = 0; i < account->conclusion->suspect_count; i++) {
-        struct case_file *file = &account->case_files[i];
-        for (size_t place = 0; place < file->rail_count && tried++ < RAIL_LIMIT; place++) {
-            const struct rail *rail = &file->rails[place];
+    for (size_t i = 0; i < summary->conclusion->suspect_count; i++) {
+        struct suspect_details *details = &summary->details[i];
+        for (size_t place = 0; place < details->rail_count && tried++ < RAIL_LIMIT; place++) {
+            const struct rail *rail = &details->rails[place];
             char *out = send_from(operation, nodes, rail, 0);
             char *in = out ? send_from(operation, nodes, rail, 1) : NULL;
             if (in)
-                case_file_add_perftest(file, rail, (const char *const[]){out, in});
+                suspect_details_add_perftest(details, rail, (const char *const[]){out, in});
             measured += in != NULL;
             free(in);
             free(out);

@@ -1,9 +1,10 @@
 /* ib_write_bw on the suspects' rails, which tells a slow fabric from a slow NCCL. */
 #pragma once
 
-#include "analysis/isolate_account.h"
+#include "analysis/isolate_summary.h"
 #include "deploy/operation.h"
 
-/* Adds to the case files, where both hosts have perftest. `nodes` are the account's hosts. */
+/* Adds to the suspects' details, where both hosts have perftest. `nodes` are the summary's hosts.
+ */
 void perftest_rails(struct operation *operation, struct node *const *nodes,
-                    struct account *account);
+                    struct isolate_summary *summary);

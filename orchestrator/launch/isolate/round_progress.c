@@ -12,10 +12,10 @@ void round_progress_begin(struct search_job *search)
 {
     static const char *const names[] = {[STAGE_UPLINKS] = "uplinks",
                                         [STAGE_PATHS] = "paths",
-                                        [STAGE_WHOLE] = "ring",
+                                        [STAGE_RING] = "ring",
                                         [STAGE_GPUS] = "GPUs",
                                         [STAGE_RETEST] = "retest"};
-    const struct sample *last = &search->inquiry->samples[search->inquiry->sample_count - 1];
+    const struct sample *last = &search->state->samples[search->state->sample_count - 1];
     if (*search->phase)
         return;
     if (last->stage <= STAGE_MATRIX)
@@ -83,15 +83,15 @@ static void describe_groups(struct buffer *text, const struct sample *samples, s
 
 void round_progress_end(struct search_job *search)
 {
-    const struct inquiry *inquiry = search->inquiry;
+    const struct isolate_state *state = search->state;
     if (!*search->phase)
         return;
-    size_t first = inquiry_round_start(inquiry);
+    size_t first = isolate_state_round_start(state);
     struct buffer text = {0};
-    for (size_t i = first; i < inquiry->sample_count; i++)
-        note_sample(search, &inquiry->samples[i]);
-    describe_groups(&text, inquiry->samples + first, inquiry->sample_count - first, true);
-    describe_groups(&text, inquiry->samples + first, inquiry->sample_count - first, false);
+    for (size_t i = first; i < state->sample_count; i++)
+        note_sample(search, &state->samples[i]);
+    describe_groups(&text, state->samples + first, state->sample_count - first, true);
+    describe_groups(&text, state->samples + first, state->sample_count - first, false);
     console_phase_end("%s", buffer_text(&text));
     buffer_release(&text);
     *search->phase = '\0';

@@ -1,4 +1,4 @@
-/* A line of progress for the inquiry's latest round, and with -v one for each group. */
+/* A line of progress for the search's latest round, and with -v one for each group. */
 #pragma once
 
 #include "rounds.h"

@@ -6,8 +6,8 @@
 
 struct search_job {
     struct operation *operation;
-    struct node **nodes; /* the whole fleet, in its order, like the inquiry's hosts */
-    struct inquiry *inquiry;
+    struct node **nodes; /* the whole fleet, in its order, like the search's hosts */
+    struct isolate_state *state;
     enum backend backend;
     const char *folder; /* each launch's logs go in a new folder here */
 

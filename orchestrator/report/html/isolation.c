@@ -17,11 +17,11 @@ enum {
 
 /* Few shades, so that a line of healthy pairs is one stroke and the page stays small. */
 static const struct shade {
-    double least; /* of what a sound pair gives */
+    double least; /* of what a healthy pair gives */
     const char *colour;
     const char *meaning;
 } shades[] = {
-    {0.93, "#d5e5f7", "93% of a sound pair or more"},
+    {0.93, "#d5e5f7", "93% of a healthy pair or more"},
     {0.85, "#fbd98a", "85–93%"},
     {0.70, "#f29b4b", "70–85%"},
     {0.50, "#d9482b", "50–70%"},
@@ -163,14 +163,14 @@ void html_isolation(struct buffer *out, json_t *about)
                       .healthy = member_figure(about, "healthy_busbw")};
     if (!(map.healthy > 0))
         map.healthy = matrix_usual_busbw(&map.matrix);
-    char *cleared = member_hosts(about, "good_hosts");
+    char *healthy = member_hosts(about, "good_hosts");
     markup(
         out,
         "<section id=\"isolation\"><h2>Isolation</h2><p class=\"soft\">Rounds of measurement: {}",
         figure_text(member_figure(about, "rounds"), 0).text);
     if (map.healthy > 0)
-        markup(out, " · a sound pair gives {} GB/s", bandwidth_text(map.healthy).text);
-    markup(out, *cleared ? " · cleared: {}</p>\n" : "</p>\n", cleared);
+        markup(out, " · a healthy pair gives {} GB/s", bandwidth_text(map.healthy).text);
+    markup(out, *healthy ? " · healthy: {}</p>\n" : "</p>\n", healthy);
     if (json_array_size(suspects))
         markup(out, "<table id=\"suspects\" "
                     "class=\"text\"><thead><tr><th>Suspect<th>Evidence<th>Cause<tbody>\n");
@@ -186,5 +186,5 @@ void html_isolation(struct buffer *out, json_t *about)
     markup(out, "</section>\n");
     string_list_release(&map.suspects);
     matrix_release(&map.matrix);
-    free(cleared);
+    free(healthy);
 }

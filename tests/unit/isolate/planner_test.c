@@ -32,9 +32,9 @@ static void assert_concludes(struct simulation *simulation, const char *expected
         print_list(&text, doubts[kind], &conclusion->doubts[kind]);
         buffer_append_text(&text, conclusion->doubts[kind].count ? "; " : "");
     }
-    buffer_printf(&text, "%zu good", conclusion->good.count);
+    buffer_printf(&text, "%zu healthy", conclusion->healthy.count);
     assert_string_equal(buffer_text(&text), expected);
-    assert_true(simulation->inquiry.all_pairs || conclusion->rounds <= ISOLATE_ROUNDS);
+    assert_true(simulation->state.all_pairs || conclusion->rounds <= ISOLATE_ROUNDS);
     buffer_release(&text);
     simulation_release(simulation);
 }
@@ -99,7 +99,8 @@ static void every_kind_of_fault_is_named_in_every_place(UNUSED void **state)
             enum fault fault = (enum fault)(i / hosts);
             if (!causes[fault])
                 continue;
-            char *expected = xformat("host %s %zu; %zu good", causes[fault], i % hosts, hosts - 1);
+            char *expected =
+                xformat("host %s %zu; %zu healthy", causes[fault], i % hosts, hosts - 1);
             assert_finds(hosts, 1, i % hosts, fault, expected);
             free(expected);
         }
@@ -112,29 +113,29 @@ static void a_healthy_cluster_takes_one_round_of_pairs(UNUSED void **state)
     simulation_run(&simulation);
     assert_int_equal(simulation.conclusion.rounds, 2);
     assert_int_equal(simulation.conclusion.narrowing_rounds, 1);
-    assert_concludes(&simulation, "64 good");
+    assert_concludes(&simulation, "64 healthy");
 }
 
 static void few_hosts_are_inconclusive(UNUSED void **state)
 {
-    assert_finds(1, 1, 0, FAULT_NONE, "few 0; 0 good");
-    assert_finds(1, 8, 0, FAULT_NONE, "few 0; 0 good");
-    assert_finds(2, 1, 0, FAULT_SLOW, "few 0,1; 0 good");
-    assert_finds(2, 1, 0, FAULT_WRONG, "doubt 0,1; 0 good");
-    assert_finds(3, 1, 0, FAULT_NONE, "3 good");
-    assert_finds(3, 1, 0, FAULT_SLOW, "doubt 0; 2 good");
-    assert_finds(3, 1, 2, FAULT_SLOW, "doubt 2; 2 good");
-    assert_finds(2, 8, 1, FAULT_SLOW_INSIDE, "host inside 1 gpu 5; few 0; 0 good");
+    assert_finds(1, 1, 0, FAULT_NONE, "few 0; 0 healthy");
+    assert_finds(1, 8, 0, FAULT_NONE, "few 0; 0 healthy");
+    assert_finds(2, 1, 0, FAULT_SLOW, "few 0,1; 0 healthy");
+    assert_finds(2, 1, 0, FAULT_WRONG, "doubt 0,1; 0 healthy");
+    assert_finds(3, 1, 0, FAULT_NONE, "3 healthy");
+    assert_finds(3, 1, 0, FAULT_SLOW, "doubt 0; 2 healthy");
+    assert_finds(3, 1, 2, FAULT_SLOW, "doubt 2; 2 healthy");
+    assert_finds(2, 8, 1, FAULT_SLOW_INSIDE, "host inside 1 gpu 5; few 0; 0 healthy");
 }
 
 static void half_of_four_hosts_can_be_slow(UNUSED void **state)
 {
     struct simulation simulation = with_fault(4, 1, 0, FAULT_SLOW);
     simulation.faults[1] = FAULT_SLOW;
-    assert_concludes(&simulation, "host slow 0; host slow 1; 2 good");
+    assert_concludes(&simulation, "host slow 0; host slow 1; 2 healthy");
     simulation = with_fault(4, 1, 0, FAULT_SLOW);
     simulation.faults[2] = FAULT_SLOW;
-    assert_concludes(&simulation, "host slow 0; host slow 2; 2 good");
+    assert_concludes(&simulation, "host slow 0; host slow 2; 2 healthy");
 }
 
 static void a_passing_disturbance_confirms_nothing(UNUSED void **state)
@@ -152,29 +153,29 @@ static void a_passing_disturbance_confirms_nothing(UNUSED void **state)
     }
 }
 
-static void a_pair_that_failed_once_is_not_called_good(UNUSED void **state)
+static void a_pair_that_failed_once_is_not_called_healthy(UNUSED void **state)
 {
     struct simulation simulation = simulation_create(4, 1, 1);
-    assert_true(isolate_plan(&simulation.inquiry, &simulation.conclusion));
-    simulation.inquiry.samples[0].outcome = SAMPLE_FAILED;
-    simulation.inquiry.samples[1].outcome = SAMPLE_MEASURED;
-    simulation.inquiry.samples[1].busbw = 1;
-    assert_concludes(&simulation, "broken 0,1; 2 good");
+    assert_true(isolate_plan(&simulation.state, &simulation.conclusion));
+    simulation.state.samples[0].outcome = SAMPLE_FAILED;
+    simulation.state.samples[1].outcome = SAMPLE_MEASURED;
+    simulation.state.samples[1].busbw = 1;
+    assert_concludes(&simulation, "broken 0,1; 2 healthy");
 }
 
 static void a_search_that_gives_up_counts_only_finished_rounds(UNUSED void **state)
 {
     struct simulation simulation = simulation_create(4, 1, 1);
-    struct inquiry *inquiry = &simulation.inquiry;
+    struct isolate_state *search = &simulation.state;
     struct conclusion *conclusion = &simulation.conclusion;
-    assert_true(isolate_plan(inquiry, conclusion));
-    for (size_t i = 0; i < inquiry->sample_count; i++) {
-        inquiry->samples[i].outcome = SAMPLE_MEASURED;
-        inquiry->samples[i].busbw = 1;
+    assert_true(isolate_plan(search, conclusion));
+    for (size_t i = 0; i < search->sample_count; i++) {
+        search->samples[i].outcome = SAMPLE_MEASURED;
+        search->samples[i].busbw = 1;
     }
-    assert_true(isolate_plan(inquiry, conclusion));
-    inquiry->hosts[2].is_out = true;
-    isolate_give_up(inquiry, conclusion);
+    assert_true(isolate_plan(search, conclusion));
+    search->hosts[2].is_out = true;
+    isolate_give_up(search, conclusion);
     assert_int_equal(conclusion->rounds, 1);
     assert_int_equal(conclusion->doubts[DOUBT_UNFINISHED].count, 3);
     assert_true(conclusion->excluded.count == 1 && conclusion->excluded.items[0] == 2);
@@ -183,21 +184,21 @@ static void a_search_that_gives_up_counts_only_finished_rounds(UNUSED void **sta
 
 static void a_fault_is_narrowed_to_its_gpu(UNUSED void **state)
 {
-    assert_finds(6, 8, 2, FAULT_SLOW_RAIL, "nic slow 2 gpu 5; 5 good");
-    assert_finds(6, 8, 2, FAULT_SLOW_INSIDE, "host inside 2 gpu 5; 5 good");
-    assert_finds(6, 8, 2, FAULT_SLOW, "host slow 2; 5 good");
-    assert_finds(4, 8, 2, FAULT_WRONG, "host wrong 2; 3 good");
+    assert_finds(6, 8, 2, FAULT_SLOW_RAIL, "nic slow 2 gpu 5; 5 healthy");
+    assert_finds(6, 8, 2, FAULT_SLOW_INSIDE, "host inside 2 gpu 5; 5 healthy");
+    assert_finds(6, 8, 2, FAULT_SLOW, "host slow 2; 5 healthy");
+    assert_finds(4, 8, 2, FAULT_WRONG, "host wrong 2; 3 healthy");
 }
 
 static void rails_that_differ_on_every_host_are_not_at_fault(UNUSED void **state)
 {
     struct simulation simulation = with_fault(6, 8, 2, FAULT_SLOW);
     simulation.far_gpus = 4;
-    assert_concludes(&simulation, "host slow 2; 5 good");
+    assert_concludes(&simulation, "host slow 2; 5 healthy");
     simulation = with_fault(8, 8, 2, FAULT_SLOW_RAIL);
     simulation.far_gpus = 6;
     simulation.faults[3] = FAULT_SLOW;
-    assert_concludes(&simulation, "nic slow 2 gpu 5; host slow 3; 6 good");
+    assert_concludes(&simulation, "nic slow 2 gpu 5; host slow 3; 6 healthy");
 }
 
 static struct simulation with_path(size_t hosts, size_t one, size_t other)
@@ -215,7 +216,7 @@ static void any_hop_of_the_ring_is_found(UNUSED void **state)
             size_t low = i + 1 < hosts ? i : 0;
             size_t high = i + 1 < hosts ? i + 1 : i;
             struct simulation simulation = with_path(hosts, low, high);
-            char *expected = xformat("link slow %zu,%zu; %zu good", low, high, hosts - 1);
+            char *expected = xformat("link slow %zu,%zu; %zu healthy", low, high, hosts - 1);
             assert_concludes(&simulation, expected);
             free(expected);
         }
@@ -226,12 +227,12 @@ static void a_crowd_that_is_slow_has_no_suspect(UNUSED void **state)
 {
     struct simulation simulation = simulation_create(8, 1, 1);
     simulation.crowd = 3;
-    assert_concludes(&simulation, "together 0,1,2,3,4,5,6,7; 8 good");
+    assert_concludes(&simulation, "together 0,1,2,3,4,5,6,7; 8 healthy");
     /* On fast links, a thread that sends and receives is slower than one that does either. */
     simulation = simulation_create(8, 1, 1);
     simulation.crowd = 2;
-    simulation.inquiry.is_one_way = true;
-    assert_concludes(&simulation, "8 good");
+    simulation.state.is_one_way = true;
+    assert_concludes(&simulation, "8 healthy");
 }
 
 /* As 1 GiB is to 360 GB/s. */
@@ -239,44 +240,44 @@ static void a_long_ring_may_be_as_slow_as_its_latency(UNUSED void **state)
 {
     struct simulation simulation = simulation_create(128, 8, 1);
     simulation.bytes = 3 << 20;
-    assert_concludes(&simulation, "128 good");
+    assert_concludes(&simulation, "128 healthy");
     simulation = simulation_create(32, 8, 1);
     simulation.bytes = 3 << 20;
     simulation.loss = 0.5;
     simulation.bad_path[0] = 15;
     simulation.bad_path[1] = 16;
-    assert_concludes(&simulation, "link slow 15,16; 31 good");
+    assert_concludes(&simulation, "link slow 15,16; 31 healthy");
 }
 
 static void all_pairs_meet_once(UNUSED void **state)
 {
     for (size_t hosts = 3; hosts <= 17; hosts++) {
         struct simulation simulation = simulation_create(hosts, 8, 1);
-        simulation.inquiry.all_pairs = true;
+        simulation.state.all_pairs = true;
         simulation_run(&simulation);
         unsigned met[17] = {0};
-        for (size_t i = 0; i < simulation.inquiry.sample_count; i++) {
-            const struct member *members = simulation.inquiry.samples[i].members;
+        for (size_t i = 0; i < simulation.state.sample_count; i++) {
+            const struct member *members = simulation.state.samples[i].members;
             assert_false(met[members[0].host] >> members[1].host & 1);
             met[members[0].host] |= 1U << members[1].host;
             met[members[1].host] |= 1U << members[0].host;
         }
-        assert_int_equal(simulation.inquiry.sample_count, hosts * (hosts - 1) / 2);
+        assert_int_equal(simulation.state.sample_count, hosts * (hosts - 1) / 2);
         assert_int_equal(simulation.conclusion.rounds, hosts % 2 ? hosts : hosts - 1);
         simulation_release(&simulation);
     }
     struct simulation simulation = with_path(16, 3, 12);
-    simulation.inquiry.all_pairs = true;
+    simulation.state.all_pairs = true;
     simulation.faults[7] = FAULT_SLOW;
     simulation.faults[9] = FAULT_HANGS;
-    assert_concludes(&simulation, "host slow 7; host failed 9; link slow 3,12; 13 good");
+    assert_concludes(&simulation, "host slow 7; host failed 9; link slow 3,12; 13 healthy");
 }
 
 static struct simulation with_switches(size_t count, size_t hosts_each, size_t bad)
 {
     struct simulation simulation = simulation_create(count * hosts_each, 1, 1);
     for (size_t i = 0; i < count * hosts_each; i++)
-        simulation.inquiry.hosts[i].switch_id = i / hosts_each;
+        simulation.state.hosts[i].switch_id = i / hosts_each;
     simulation.bad_switch = bad;
     return simulation;
 }
@@ -289,37 +290,37 @@ static void assert_recovers(struct simulation simulation, const char *expected)
 
 static void a_fault_that_is_gone_at_the_retest_is_not_named(UNUSED void **state)
 {
-    assert_recovers(with_fault(4, 1, 2, FAULT_SLOW), "4 good");
-    assert_recovers(with_fault(4, 8, 2, FAULT_SLOW_INSIDE), "4 good");
-    assert_recovers(with_path(4, 0, 1), "4 good");
-    assert_recovers(with_switches(2, 2, 1), "4 good");
-    assert_recovers(with_switches(3, 3, 0), "9 good");
+    assert_recovers(with_fault(4, 1, 2, FAULT_SLOW), "4 healthy");
+    assert_recovers(with_fault(4, 8, 2, FAULT_SLOW_INSIDE), "4 healthy");
+    assert_recovers(with_path(4, 0, 1), "4 healthy");
+    assert_recovers(with_switches(2, 2, 1), "4 healthy");
+    assert_recovers(with_switches(3, 3, 0), "9 healthy");
 }
 
 static void a_gpu_that_was_unlucky_is_not_named(UNUSED void **state)
 {
     struct simulation simulation = with_fault(6, 8, 2, FAULT_SLOW);
     simulation.has_unlucky_gpu = true;
-    assert_concludes(&simulation, "host slow 2; 5 good");
+    assert_concludes(&simulation, "host slow 2; 5 healthy");
     simulation = with_fault(6, 8, 2, FAULT_SLOW_INSIDE);
     simulation.has_unlucky_gpu = true;
-    assert_concludes(&simulation, "host inside 2 gpu 5; 5 good");
+    assert_concludes(&simulation, "host inside 2 gpu 5; 5 healthy");
 }
 
 static void a_slow_uplink_is_named(UNUSED void **state)
 {
     struct simulation simulation = with_switches(2, 2, 1);
-    assert_concludes(&simulation, "link uplink 0,1,2,3 switch 0,1; 2 good");
+    assert_concludes(&simulation, "link uplink 0,1,2,3 switch 0,1; 2 healthy");
     simulation = with_switches(3, 3, 0);
-    assert_concludes(&simulation, "link uplink 0,1,2 switch 0; 6 good");
+    assert_concludes(&simulation, "link uplink 0,1,2 switch 0; 6 healthy");
     simulation = with_switches(8, 4, 5);
     simulation.faults[2] = FAULT_SLOW;
-    assert_concludes(&simulation, "host slow 2; link uplink 20,21,22,23 switch 5; 27 good");
+    assert_concludes(&simulation, "host slow 2; link uplink 20,21,22,23 switch 5; 27 healthy");
     simulation = with_switches(4, 4, 16);
-    assert_concludes(&simulation, "16 good");
+    assert_concludes(&simulation, "16 healthy");
     simulation = with_switches(2, 4, 1);
-    simulation.inquiry.all_pairs = true;
-    assert_concludes(&simulation, "link uplink 0,1,2,3,4,5,6,7 switch 0,1; 4 good");
+    simulation.state.all_pairs = true;
+    assert_concludes(&simulation, "link uplink 0,1,2,3,4,5,6,7 switch 0,1; 4 healthy");
 }
 
 int main(void)
@@ -336,7 +337,7 @@ int main(void)
         cmocka_unit_test(few_hosts_are_inconclusive),
         cmocka_unit_test(half_of_four_hosts_can_be_slow),
         cmocka_unit_test(a_passing_disturbance_confirms_nothing),
-        cmocka_unit_test(a_pair_that_failed_once_is_not_called_good),
+        cmocka_unit_test(a_pair_that_failed_once_is_not_called_healthy),
         cmocka_unit_test(a_search_that_gives_up_counts_only_finished_rounds),
         cmocka_unit_test(a_fault_is_narrowed_to_its_gpu),
         cmocka_unit_test(rails_that_differ_on_every_host_are_not_at_fault),

@@ -12,7 +12,7 @@
 struct simulation simulation_create(size_t hosts, int gpus, uint64_t seed)
 {
     struct simulation simulation = {
-        .inquiry = {xcalloc(hosts, sizeof(struct candidate)), .host_count = hosts},
+        .state = {xcalloc(hosts, sizeof(struct candidate)), .host_count = hosts},
         .seed = seed,
         .noise = 0.01,
         .loss = 0.3,
@@ -21,13 +21,13 @@ struct simulation simulation_create(size_t hosts, int gpus, uint64_t seed)
         .bad_switch = hosts,
     };
     for (size_t i = 0; i < hosts; i++)
-        simulation.inquiry.hosts[i].gpus = gpus;
+        simulation.state.hosts[i].gpus = gpus;
     return simulation;
 }
 
 void simulation_release(struct simulation *simulation)
 {
-    inquiry_release(&simulation->inquiry);
+    isolate_state_release(&simulation->state);
     conclusion_release(&simulation->conclusion);
     free(simulation->faults);
     free(simulation->drifts);
@@ -36,7 +36,7 @@ void simulation_release(struct simulation *simulation)
 void simulation_plant(struct simulation *simulation, enum fault fault, size_t count)
 {
     while (count) {
-        size_t host = random_below(&simulation->seed, simulation->inquiry.host_count);
+        size_t host = random_below(&simulation->seed, simulation->state.host_count);
         if (simulation->faults[host] == FAULT_NONE) {
             simulation->faults[host] = fault;
             count--;
@@ -47,7 +47,7 @@ void simulation_plant(struct simulation *simulation, enum fault fault, size_t co
 static bool is_slow_hop(const struct simulation *simulation, struct member from, struct member to)
 {
     const size_t *path = simulation->bad_path;
-    const struct candidate *hosts = simulation->inquiry.hosts;
+    const struct candidate *hosts = simulation->state.hosts;
     enum fault fault = simulation->faults[from.host];
     bool has_gpu = from.gpu == EVERY_GPU || from.gpu == simulation->gpu;
     if (fault == FAULT_SLOW_INSIDE)
@@ -64,7 +64,7 @@ static bool is_slow_hop(const struct simulation *simulation, struct member from,
 static void drift(struct simulation *simulation, bool is_first)
 {
     double memory = is_first ? 0 : DRIFT_MEMORY;
-    for (size_t i = 0; simulation->wander > 0 && i <= simulation->inquiry.host_count; i++)
+    for (size_t i = 0; simulation->wander > 0 && i <= simulation->state.host_count; i++)
         simulation->drifts[i] =
             memory * simulation->drifts[i] +
             sqrt(1 - memory * memory) * simulation->wander * random_normal(&simulation->seed);
@@ -76,7 +76,7 @@ static double pace_of(const struct simulation *simulation, const struct sample *
     double lowest = INFINITY;
     for (size_t i = 0; i < sample->size; i++)
         lowest = fmin(lowest, simulation->drifts[sample->members[i].host]);
-    return exp(lowest + simulation->drifts[simulation->inquiry.host_count]);
+    return exp(lowest + simulation->drifts[simulation->state.host_count]);
 }
 
 static void measure(struct simulation *simulation, struct sample *sample)
@@ -89,9 +89,9 @@ static void measure(struct simulation *simulation, struct sample *sample)
     for (size_t i = 0; i < sample->size; i++) {
         struct member member = sample->members[i];
         enum fault fault = simulation->faults[member.host];
-        ranks += member.gpu == EVERY_GPU ? simulation->inquiry.hosts[member.host].gpus : 1;
+        ranks += member.gpu == EVERY_GPU ? simulation->state.hosts[member.host].gpus : 1;
         is_slow |= is_slow_hop(simulation, member, sample->members[(i + 1) % sample->size]);
-        simulation->inquiry.hosts[member.host].is_out |= fault == FAULT_CRASHES;
+        simulation->state.hosts[member.host].is_out |= fault == FAULT_CRASHES;
         enum sample_outcome outcome = fault == FAULT_CRASHES ? SAMPLE_VOID
                                       : fault == FAULT_HANGS ? SAMPLE_FAILED
                                       : fault == FAULT_WRONG ? SAMPLE_WRONG
@@ -115,14 +115,14 @@ static void measure(struct simulation *simulation, struct sample *sample)
         sample->busbw = 1 / (1 / sample->busbw + ranks * 3e-6 / ((double)sample->bytes / 1e9));
 }
 
-static void check_round(const struct inquiry *inquiry, size_t first)
+static void check_round(const struct isolate_state *state, size_t first)
 {
-    unsigned *taken = xcalloc(inquiry->host_count, sizeof(*taken));
-    for (size_t i = first; i < inquiry->sample_count; i++) {
-        for (size_t place = 0; place < inquiry->samples[i].size; place++) {
-            struct member member = inquiry->samples[i].members[place];
+    unsigned *taken = xcalloc(state->host_count, sizeof(*taken));
+    for (size_t i = first; i < state->sample_count; i++) {
+        for (size_t place = 0; place < state->samples[i].size; place++) {
+            struct member member = state->samples[i].members[place];
             unsigned gpus = member.gpu == EVERY_GPU ? ~0U : 1U << member.gpu;
-            if (taken[member.host] & gpus || inquiry->hosts[member.host].is_out)
+            if (taken[member.host] & gpus || state->hosts[member.host].is_out)
                 abort();
             taken[member.host] |= gpus;
         }
@@ -132,13 +132,13 @@ static void check_round(const struct inquiry *inquiry, size_t first)
 
 void simulation_run(struct simulation *simulation)
 {
-    struct inquiry *inquiry = &simulation->inquiry;
+    struct isolate_state *state = &simulation->state;
     conclusion_release(&simulation->conclusion);
-    for (size_t next = inquiry->sample_count; isolate_plan(inquiry, &simulation->conclusion);) {
-        check_round(inquiry, next);
+    for (size_t next = state->sample_count; isolate_plan(state, &simulation->conclusion);) {
+        check_round(state, next);
         drift(simulation, next == 0);
-        for (; next < inquiry->sample_count; next++)
-            measure(simulation, &inquiry->samples[next]);
+        for (; next < state->sample_count; next++)
+            measure(simulation, &state->samples[next]);
     }
 }
 
@@ -150,8 +150,8 @@ static void add_to_score(const struct simulation *simulation, size_t faults, str
     for (size_t i = 0; i < conclusion->suspect_count; i++)
         named += conclusion->suspects[i].kind != SUSPECT_LINK &&
                  simulation->faults[conclusion->suspects[i].hosts.items[0]] != FAULT_NONE;
-    for (size_t i = 0; i < conclusion->good.count; i++)
-        has_passed |= simulation->faults[conclusion->good.items[i]] != FAULT_NONE;
+    for (size_t i = 0; i < conclusion->healthy.count; i++)
+        has_passed |= simulation->faults[conclusion->healthy.items[i]] != FAULT_NONE;
     score->exact += named == faults && named == conclusion->suspect_count;
     score->missed += named < faults;
     score->passed += has_passed;

@@ -16,7 +16,7 @@ enum fault {
 };
 
 struct simulation {
-    struct inquiry inquiry;
+    struct isolate_state state;
     struct conclusion conclusion;
     uint64_t seed;
     double noise;   /* the standard deviation of every measurement, as a share */
@@ -49,7 +49,7 @@ struct score {
     int trials;
     int exact;  /* named all faulty hosts, and nothing else */
     int missed; /* trials in which a faulty host went unnamed */
-    int passed; /* of those, where it was even listed as good */
+    int passed; /* of those, where it was even listed as healthy */
     int false_alarms;
     int inconclusive;
     int most_rounds;

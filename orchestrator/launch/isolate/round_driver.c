@@ -1,4 +1,4 @@
-#include "steering.h"
+#include "round_driver.h"
 
 #include <math.h>
 #include <stdlib.h>
@@ -22,11 +22,10 @@ enum {
     MAX_CAUSE = 400,
 };
 
-static void allow(struct steering *steering, int seconds)
+static void allow(struct round_driver *driver, int seconds)
 {
-    steering->seconds_allowed =
-        seconds + floor((double)steering->process_count / PROCESSES_A_SECOND);
-    steering->deadline = clock_seconds() + steering->seconds_allowed;
+    driver->seconds_allowed = seconds + floor((double)driver->process_count / PROCESSES_A_SECOND);
+    driver->deadline = clock_seconds() + driver->seconds_allowed;
 }
 
 static double figure_of(const json_t *value)
@@ -34,16 +33,16 @@ static double figure_of(const json_t *value)
     return fmax(0, json_number_value(value));
 }
 
-static void take_ready(struct steering *steering, size_t rank, const json_t *record)
+static void take_ready(struct round_driver *driver, size_t rank, const json_t *record)
 {
-    struct search_job *search = steering->search;
-    struct process *process = &steering->processes[rank];
-    struct index_list *ranks = &steering->ranks[process->host];
+    struct search_job *search = driver->search;
+    struct process *process = &driver->processes[rank];
+    struct index_list *ranks = &driver->ranks[process->host];
     struct string_list *bus_ids = &search->bus_ids[process->host];
-    if (process->is_ready || ranks->count == (size_t)search->inquiry->hosts[process->host].gpus)
+    if (process->is_ready || ranks->count == (size_t)search->state->hosts[process->host].gpus)
         return;
     process->is_ready = true;
-    steering->ready_count++;
+    driver->ready_count++;
     if (!ranks->count)
         string_list_release(bus_ids);
     index_list_add(ranks, rank);
@@ -56,19 +55,19 @@ static void take_ready(struct steering *steering, size_t rank, const json_t *rec
         bus_ids->items[i - 1] = bus_id;
     }
     const char *memory = member_text(record, "memory");
-    if (search->backend == BACKEND_NCCL && json_object_get(steering->memories, memory))
-        search->inquiry->shares_gpus = true;
-    json_object_set_new(steering->memories, memory, json_true());
+    if (search->backend == BACKEND_NCCL && json_object_get(driver->memories, memory))
+        search->state->shares_gpus = true;
+    json_object_set_new(driver->memories, memory, json_true());
 }
 
 /* A failed group's members are stuck. The short wait lets a crash that caused it be reported. */
-static void count_answer(struct steering *steering)
+static void count_answer(struct round_driver *driver)
 {
-    if (--steering->awaited == 0 && steering->has_failure)
-        steering->deadline = clock_seconds() + CRASH_SECONDS;
+    if (--driver->awaited == 0 && driver->has_failure)
+        driver->deadline = clock_seconds() + CRASH_SECONDS;
 }
 
-static void take_group(struct steering *steering, struct sample *sample, const json_t *record)
+static void take_group(struct round_driver *driver, struct sample *sample, const json_t *record)
 {
     sample->busbw = figure_of(json_object_get(record, "busbw"));
     sample->spread = figure_of(json_object_get(record, "spread"));
@@ -78,32 +77,32 @@ static void take_group(struct steering *steering, struct sample *sample, const j
     sample->outcome = json_array_size(json_object_get(record, "wrong_processes")) ? SAMPLE_WRONG
                       : sample->busbw > 0                                         ? SAMPLE_MEASURED
                                                                                   : SAMPLE_FAILED;
-    count_answer(steering);
+    count_answer(driver);
 }
 
-static void take_record(struct steering *steering, size_t host, const json_t *record)
+static void take_record(struct round_driver *driver, size_t host, const json_t *record)
 {
     const char *kind = member_text(record, "record");
     const json_t *number = json_object_get(record, "process");
     size_t rank = (size_t)json_integer_value(number);
-    if (!json_is_integer(number) || rank >= steering->process_count)
+    if (!json_is_integer(number) || rank >= driver->process_count)
         return;
-    struct process *process = &steering->processes[rank];
+    struct process *process = &driver->processes[rank];
     if (process->has_spoken && process->host != host)
         return;
     process->host = host;
     process->has_spoken = process->was_heard = true;
     struct sample *sample =
-        process->sample ? &steering->search->inquiry->samples[process->sample - 1] : NULL;
+        process->sample ? &driver->search->state->samples[process->sample - 1] : NULL;
     bool is_awaited = sample && sample->outcome == SAMPLE_PLANNED && !sample->cause;
     if (strcmp(kind, "ready") == 0) {
-        take_ready(steering, rank, record);
+        take_ready(driver, rank, record);
     } else if (strcmp(kind, "group") == 0 && is_awaited) {
-        take_group(steering, sample, record);
-    } else if (strcmp(kind, "failure") == 0 && is_awaited && !steering->is_overdue) {
+        take_group(driver, sample, record);
+    } else if (strcmp(kind, "failure") == 0 && is_awaited && !driver->is_overdue) {
         sample->cause = untrusted_to_line(member_text(record, "cause"), MAX_CAUSE);
-        steering->has_failure = true;
-        count_answer(steering);
+        driver->has_failure = true;
+        count_answer(driver);
     }
 }
 
@@ -114,18 +113,18 @@ static void take_line(void *context, const struct node *node, const char *line, 
     json_decref(record);
 }
 
-static void order_group(struct steering *steering, size_t index, struct buffer *text)
+static void send_group(struct round_driver *driver, size_t index, struct buffer *text)
 {
-    const struct sample *sample = &steering->search->inquiry->samples[index];
-    const char *separator = steering->awaited++ ? " " : "";
+    const struct sample *sample = &driver->search->state->samples[index];
+    const char *separator = driver->awaited++ ? " " : "";
     for (size_t i = 0; i < sample->size; i++) {
         struct member member = sample->members[i];
-        const struct index_list *ranks = &steering->ranks[member.host];
+        const struct index_list *ranks = &driver->ranks[member.host];
         for (size_t gpu = 0; gpu < ranks->count; gpu++) {
             if (member.gpu != EVERY_GPU && (size_t)member.gpu != gpu)
                 continue;
             buffer_printf(text, "%s%zu", separator, ranks->items[gpu]);
-            steering->processes[ranks->items[gpu]].sample = index + 1;
+            driver->processes[ranks->items[gpu]].sample = index + 1;
             separator = ",";
         }
     }
@@ -133,65 +132,65 @@ static void order_group(struct steering *steering, size_t index, struct buffer *
 
 bool search_job_has_work(struct search_job *search)
 {
-    if (inquiry_awaits_round(search->inquiry))
+    if (isolate_state_awaits_round(search->state))
         return true;
     round_progress_end(search);
-    search->is_concluded = !isolate_plan(search->inquiry, &search->conclusion);
+    search->is_concluded = !isolate_plan(search->state, &search->conclusion);
     return !search->is_concluded;
 }
 
 /* Groups that share a GPU would disturb each other, so they take turns. */
-static void give_orders(void *context, struct buffer *text)
+static void send_round(void *context, struct buffer *text)
 {
-    struct steering *steering = context;
-    struct search_job *search = steering->search;
-    const struct inquiry *inquiry = search->inquiry;
-    if (steering->ready_count < steering->process_count || steering->awaited ||
-        steering->is_overdue || steering->has_failure || search->is_concluded)
+    struct round_driver *driver = context;
+    struct search_job *search = driver->search;
+    const struct isolate_state *state = search->state;
+    if (driver->ready_count < driver->process_count || driver->awaited || driver->is_overdue ||
+        driver->has_failure || search->is_concluded)
         return;
     if (search_job_has_work(search)) {
         round_progress_begin(search);
-        for (size_t i = inquiry_round_start(inquiry); i < inquiry->sample_count; i++)
-            if (inquiry->samples[i].outcome == SAMPLE_PLANNED &&
-                !(inquiry->shares_gpus && steering->awaited))
-                order_group(steering, i, text);
+        for (size_t i = isolate_state_round_start(state); i < state->sample_count; i++)
+            if (state->samples[i].outcome == SAMPLE_PLANNED &&
+                !(state->shares_gpus && driver->awaited))
+                send_group(driver, i, text);
     }
     buffer_append_char(text, '\n');
-    allow(steering, search->is_concluded              ? END_SECONDS
-                    : search->backend == BACKEND_NCCL ? NCCL_ROUND_SECONDS
-                                                      : HOST_ROUND_SECONDS);
+    allow(driver, search->is_concluded              ? END_SECONDS
+                  : search->backend == BACKEND_NCCL ? NCCL_ROUND_SECONDS
+                                                    : HOST_ROUND_SECONDS);
 }
 
 /*
  * Silence counts only while most others are heard, so a stall on our side blames nobody. The mark
  * stays, since ending a job wakes a stopped process.
  */
-static void look_for_frozen(struct steering *steering)
+static void check_for_frozen(struct round_driver *driver)
 {
     size_t heard = 0;
-    for (size_t i = 0; i < steering->process_count; i++)
-        heard += steering->processes[i].was_heard;
-    for (size_t i = 0; i < steering->process_count; i++) {
-        struct process *process = &steering->processes[i];
+    for (size_t i = 0; i < driver->process_count; i++)
+        heard += driver->processes[i].was_heard;
+    for (size_t i = 0; i < driver->process_count; i++) {
+        struct process *process = &driver->processes[i];
         if (process->was_heard)
             process->silent_seconds = 0;
-        else if (process->has_spoken && heard * 2 >= steering->process_count)
+        else if (process->has_spoken && heard * 2 >= driver->process_count)
             process->is_frozen |= ++process->silent_seconds >= FROZEN_SECONDS;
         process->was_heard = false;
-        steering->is_overdue |= process->is_frozen;
+        driver->is_overdue |= process->is_frozen;
     }
 }
 
 static bool is_overdue(void *context)
 {
-    struct steering *steering = context;
+    struct round_driver *driver = context;
     double now = clock_seconds();
-    if (now >= steering->next_look && !steering->search->is_concluded) {
-        steering->next_look = now + 1;
-        look_for_frozen(steering);
+    if (now >= driver->next_check && !driver->search->is_concluded) {
+        driver->next_check = now + 1;
+        check_for_frozen(driver);
     }
-    steering->is_overdue |= now > steering->deadline;
-    return steering->is_overdue;
+    driver->is_overdue |= now > driver->deadline;
+    return driver->is_overdue;
 }
 
 /* Tree and NVLS would hide a weak network between two hosts. */
@@ -201,10 +200,10 @@ static void add_variables(UNUSED void *context, UNUSED const struct node *node,
     environment_add(environment, ENV_SET_TEXT, "NCCL_ALGO", "Ring");
 }
 
-void steering_create(struct steering *steering, struct search_job *search, const char *logs)
+void round_driver_create(struct round_driver *driver, struct search_job *search, const char *logs)
 {
-    size_t hosts = search->inquiry->host_count;
-    *steering = (struct steering){
+    size_t hosts = search->state->host_count;
+    *driver = (struct round_driver){
         .search = search,
         .job = {.nodes = xcalloc(hosts, sizeof(struct node *)),
                 .keeps_nccl_log = true,
@@ -212,35 +211,35 @@ void steering_create(struct steering *steering, struct search_job *search, const
                 .logs = logs,
                 .output = job_echo,
                 .record = take_line,
-                .input = give_orders,
+                .input = send_round,
                 .variables = add_variables,
                 .is_overdue = is_overdue,
-                .context = steering},
+                .context = driver},
         .slots = xcalloc(hosts, sizeof(int)),
         .ranks = xcalloc(hosts, sizeof(struct index_list)),
         .memories = json_object(),
     };
-    struct job *job = &steering->job;
-    job->slots = steering->slots;
+    struct job *job = &driver->job;
+    job->slots = driver->slots;
     for (size_t i = 0; i < hosts; i++) {
-        steering->slots[i] = search->inquiry->hosts[i].gpus;
-        if (!search->inquiry->hosts[i].is_out)
+        driver->slots[i] = search->state->hosts[i].gpus;
+        if (!search->state->hosts[i].is_out)
             job->nodes[job->node_count++] = search->nodes[i];
     }
     bench_groups_command(search->backend, &job->words);
-    steering->process_count = (size_t)job_process_count(job);
-    steering->processes = xcalloc(steering->process_count, sizeof(*steering->processes));
-    allow(steering, START_SECONDS + (int)job->node_count / 2);
+    driver->process_count = (size_t)job_process_count(job);
+    driver->processes = xcalloc(driver->process_count, sizeof(*driver->processes));
+    allow(driver, START_SECONDS + (int)job->node_count / 2);
 }
 
-void steering_release(struct steering *steering)
+void round_driver_release(struct round_driver *driver)
 {
-    for (size_t i = 0; i < steering->search->inquiry->host_count; i++)
-        free(steering->ranks[i].items);
-    json_decref(steering->memories);
-    string_list_release(&steering->job.words);
-    free(steering->job.nodes);
-    free(steering->processes);
-    free(steering->ranks);
-    free(steering->slots);
+    for (size_t i = 0; i < driver->search->state->host_count; i++)
+        free(driver->ranks[i].items);
+    json_decref(driver->memories);
+    string_list_release(&driver->job.words);
+    free(driver->job.nodes);
+    free(driver->processes);
+    free(driver->ranks);
+    free(driver->slots);
 }

@@ -67,19 +67,19 @@ bool sample_is_unexplained(const struct sample *sample, const struct conclusion 
     return sample_is_broken(sample);
 }
 
-size_t inquiry_round_start(const struct inquiry *inquiry)
+size_t isolate_state_round_start(const struct isolate_state *state)
 {
-    size_t first = inquiry->sample_count;
+    size_t first = state->sample_count;
     while (first &&
-           inquiry->samples[first - 1].round == inquiry->samples[inquiry->sample_count - 1].round)
+           state->samples[first - 1].round == state->samples[state->sample_count - 1].round)
         first--;
     return first;
 }
 
-bool inquiry_awaits_round(const struct inquiry *inquiry)
+bool isolate_state_awaits_round(const struct isolate_state *state)
 {
-    for (size_t i = inquiry_round_start(inquiry); i < inquiry->sample_count; i++)
-        if (inquiry->samples[i].outcome == SAMPLE_PLANNED)
+    for (size_t i = isolate_state_round_start(state); i < state->sample_count; i++)
+        if (state->samples[i].outcome == SAMPLE_PLANNED)
             return true;
     return false;
 }
@@ -102,18 +102,18 @@ void conclusion_release(struct conclusion *conclusion)
     for (int kind = 0; kind < DOUBT_COUNT; kind++)
         free(conclusion->doubts[kind].items);
     free(conclusion->suspects);
-    free(conclusion->good.items);
+    free(conclusion->healthy.items);
     free(conclusion->excluded.items);
     *conclusion = (struct conclusion){0};
 }
 
-void inquiry_release(struct inquiry *inquiry)
+void isolate_state_release(struct isolate_state *state)
 {
-    for (size_t i = 0; i < inquiry->sample_count; i++) {
-        free(inquiry->samples[i].members);
-        free(inquiry->samples[i].cause);
+    for (size_t i = 0; i < state->sample_count; i++) {
+        free(state->samples[i].members);
+        free(state->samples[i].cause);
     }
-    free(inquiry->samples);
-    free(inquiry->hosts);
-    *inquiry = (struct inquiry){0};
+    free(state->samples);
+    free(state->hosts);
+    *state = (struct isolate_state){0};
 }

@@ -2,7 +2,7 @@
 #include <stdlib.h>
 
 #include "analysis/expectation.h"
-#include "analysis/isolate_account.h"
+#include "analysis/isolate_summary.h"
 #include "analysis/job_log.h"
 #include "common/units.h"
 
@@ -12,13 +12,13 @@ struct wording {
     struct buffer message;
 };
 
-static void add_finding(const struct account *account, struct findings *findings,
+static void add_finding(const struct isolate_summary *summary, struct findings *findings,
                         enum severity severity, const struct index_list *hosts,
                         struct wording *wording)
 {
     for (size_t i = 0; i == 0 || i < hosts->count; i++)
         findings_add(findings, severity, wording->id,
-                     hosts->count ? account->hosts[hosts->items[i]].name : NULL, wording->fix, "%s",
+                     hosts->count ? summary->hosts[hosts->items[i]].name : NULL, wording->fix, "%s",
                      buffer_text(&wording->message));
     buffer_release(&wording->message);
 }
@@ -37,25 +37,25 @@ static void print_joined(struct buffer *text, const struct string_list *items,
     free(joined);
 }
 
-static const char *failure_of(const struct account *account, const struct suspect *suspect)
+static const char *failure_of(const struct isolate_summary *summary, const struct suspect *suspect)
 {
-    for (size_t i = account->inquiry->sample_count; i-- > 0;) {
-        const struct sample *sample = &account->inquiry->samples[i];
+    for (size_t i = summary->state->sample_count; i-- > 0;) {
+        const struct sample *sample = &summary->state->samples[i];
         if (sample->cause && suspect_is_in(suspect, sample))
             return sample->cause;
     }
     return "no figure came back";
 }
 
-static void word_uplink(const struct suspect *suspect, const struct case_file *file,
+static void word_uplink(const struct suspect *suspect, const struct suspect_details *details,
                         struct wording *wording)
 {
     struct buffer *text = &wording->message;
     wording->id = "slow-uplink";
     wording->fix = "look at the uplinks' rates and error counters on the switches";
-    buffer_append_text(text, file->switches.count > 1 ? "traffic between the switches "
-                                                      : "the uplink of switch ");
-    print_joined(text, &file->switches, ", ");
+    buffer_append_text(text, details->switches.count > 1 ? "traffic between the switches "
+                                                         : "the uplink of switch ");
+    print_joined(text, &details->switches, ", ");
     if (suspect->busbw > 0) {
         buffer_append_text(text, " gets ");
         print_share(text, suspect->busbw, suspect->healthy_busbw);
@@ -67,7 +67,7 @@ static void word_uplink(const struct suspect *suspect, const struct case_file *f
 
 static void word_slowness(const struct suspect *suspect, struct wording *wording)
 {
-    const char *opening = "with good partners it gets ";
+    const char *opening = "with healthy partners it gets ";
     wording->id = suspect->kind == SUSPECT_NIC ? "slow-nic" : "slow-host";
     wording->fix = "look at its NIC, cable and switch port";
     if (suspect->kind == SUSPECT_LINK) {
@@ -82,28 +82,29 @@ static void word_slowness(const struct suspect *suspect, struct wording *wording
     print_share(&wording->message, suspect->busbw, suspect->healthy_busbw);
 }
 
-static void word_gpus(const struct suspect *suspect, const struct case_file *file,
+static void word_gpus(const struct suspect *suspect, const struct suspect_details *details,
                       struct buffer *text)
 {
-    buffer_printf(text, "; the fault follows GPU%s", plural(file->gpus.count));
-    for (size_t i = 0; i < file->gpus.count; i++)
-        buffer_printf(text, "%s %zu", i ? "," : "", file->gpus.items[i]);
-    buffer_append_text(text, file->nics.count ? " with " : "");
-    print_joined(text, &file->nics, ", ");
+    buffer_printf(text, "; the fault follows GPU%s", plural(details->gpus.count));
+    for (size_t i = 0; i < details->gpus.count; i++)
+        buffer_printf(text, "%s %zu", i ? "," : "", details->gpus.items[i]);
+    buffer_append_text(text, details->nics.count ? " with " : "");
+    print_joined(text, &details->nics, ", ");
     if (suspect->rail_busbw > 0) {
         buffer_append_text(text, ", at ");
         print_share(text, suspect->rail_busbw, suspect->healthy_rail_busbw);
     }
 }
 
-static void report_suspect(const struct account *account, size_t index, struct findings *findings)
+static void report_suspect(const struct isolate_summary *summary, size_t index,
+                           struct findings *findings)
 {
-    const struct suspect *suspect = &account->conclusion->suspects[index];
-    const struct case_file *file = &account->case_files[index];
+    const struct suspect *suspect = &summary->conclusion->suspects[index];
+    const struct suspect_details *details = &summary->details[index];
     const char *who = suspect->kind == SUSPECT_LINK ? "between these two" : "that include it";
     struct wording wording = {0};
     if (suspect->cause == CAUSE_SLOW_UPLINK) {
-        word_uplink(suspect, file, &wording);
+        word_uplink(suspect, details, &wording);
     } else if (suspect->cause == CAUSE_WRONG_VALUES) {
         wording = (struct wording){"wrong-results", .fix = WRONG_RESULTS_FIX};
         buffer_printf(&wording.message, "collectives %s give wrong values", who);
@@ -111,26 +112,26 @@ static void report_suspect(const struct account *account, size_t index, struct f
         wording = (struct wording){"collective-failed",
                                    .fix = "`check` looks for the cause: firewall, MTU, RDMA ports"};
         buffer_printf(&wording.message, "collectives %s do not finish: %s", who,
-                      failure_of(account, suspect));
+                      failure_of(summary, suspect));
     } else {
         word_slowness(suspect, &wording);
     }
-    if (file->gpus.count)
-        word_gpus(suspect, file, &wording.message);
-    buffer_append_text(&wording.message, file->evidence.count ? "; " : "");
-    print_joined(&wording.message, &file->evidence, "; ");
-    add_finding(account, findings, SEVERITY_ERROR, &suspect->hosts, &wording);
+    if (details->gpus.count)
+        word_gpus(suspect, details, &wording.message);
+    buffer_append_text(&wording.message, details->evidence.count ? "; " : "");
+    print_joined(&wording.message, &details->evidence, "; ");
+    add_finding(summary, findings, SEVERITY_ERROR, &suspect->hosts, &wording);
 }
 
 /* A wrong value or a failure is a fault even if it never comes back. */
-static void report_unexplained(const struct account *account, struct findings *findings)
+static void report_unexplained(const struct isolate_summary *summary, struct findings *findings)
 {
-    for (size_t i = 0; i < account->inquiry->sample_count; i++) {
-        const struct sample *sample = &account->inquiry->samples[i];
-        if (!sample_is_unexplained(sample, account->conclusion))
+    for (size_t i = 0; i < summary->state->sample_count; i++) {
+        const struct sample *sample = &summary->state->samples[i];
+        if (!sample_is_unexplained(sample, summary->conclusion))
             continue;
         for (size_t place = 0; place < sample->size; place++) {
-            const char *host = account->hosts[sample->members[place].host].name;
+            const char *host = summary->hosts[sample->members[place].host].name;
             if (sample->outcome == SAMPLE_WRONG)
                 findings_add(findings, SEVERITY_ERROR, "wrong-results", host, WRONG_RESULTS_FIX,
                              "a collective among these gave wrong values, and no one host was "
@@ -145,67 +146,68 @@ static void report_unexplained(const struct account *account, struct findings *f
     }
 }
 
-static void report_doubt(const struct account *account, enum doubt_kind kind,
+static void report_doubt(const struct isolate_summary *summary, enum doubt_kind kind,
                          struct findings *findings)
 {
     static const char again[] = "isolate again when the cluster is idle, or with --all-pairs";
     static const char *const texts[DOUBT_COUNT][2] = {
         [DOUBT_TOO_FEW] = {"fewer than three hosts leave no other pair to compare with",
-                           "add a known good host, or hold a `run` against min_busbw"},
+                           "add a known healthy host, or compare a `run` with min_busbw"},
         [DOUBT_NOISE] = {"the measurements vary so much that a host would have to lose ", again},
-        [DOUBT_HOSTS] = {"neither cleared nor confirmed: that takes steady figures, four hosts and "
-                         "two good partners",
-                         again},
+        [DOUBT_HOSTS] =
+            {"neither healthy nor slow for certain: that takes steady figures, four hosts and "
+             "two healthy partners",
+             again},
         [DOUBT_PATHS] = {"some paths among these were slow, but not confirmed on a quiet network",
                          again},
-        [DOUBT_UPLINKS] = {"their switch's uplink was neither cleared nor confirmed", again},
+        [DOUBT_UPLINKS] = {"their switch's uplink was neither healthy nor slow for certain", again},
         [DOUBT_TOGETHER] = {"no host or hop is slow by itself, but in one ring they get ",
                             "look for a link or CPU that they share, and name each `switch` in a "
                             "[group]"},
         [DOUBT_UNFINISHED] = {"the search did not finish", ""},
     };
-    const struct conclusion *conclusion = account->conclusion;
+    const struct conclusion *conclusion = summary->conclusion;
     struct wording wording = {"inconclusive", .fix = texts[kind][1]};
     buffer_append_text(&wording.message, texts[kind][0]);
     if (kind == DOUBT_NOISE)
         buffer_printf(&wording.message, "%.0f%% to show", fmin(1, conclusion->least_loss) * 100);
     if (kind == DOUBT_TOGETHER)
         print_share(&wording.message, conclusion->together_busbw, conclusion->healthy_busbw);
-    add_finding(account, findings, kind == DOUBT_TOGETHER ? SEVERITY_WARNING : SEVERITY_UNKNOWN,
+    add_finding(summary, findings, kind == DOUBT_TOGETHER ? SEVERITY_WARNING : SEVERITY_UNKNOWN,
                 kind == DOUBT_NOISE ? &(struct index_list){0} : &conclusion->doubts[kind],
                 &wording);
 }
 
 /* Hosts that are all slow alike pass every comparison with each other. */
-static void hold_against_links(const struct account *account, struct findings *findings)
+static void compare_with_links(const struct isolate_summary *summary, struct findings *findings)
 {
-    const struct conclusion *conclusion = account->conclusion;
+    const struct conclusion *conclusion = summary->conclusion;
     const struct index_list *hosts =
-        conclusion->good.count ? &conclusion->good : &conclusion->doubts[DOUBT_TOO_FEW];
+        conclusion->healthy.count ? &conclusion->healthy : &conclusion->doubts[DOUBT_TOO_FEW];
     if (hosts->count < 2 || conclusion->healthy_busbw <= 0)
         return;
-    struct checked_host pair[] = {account->hosts[hosts->items[0]], account->hosts[hosts->items[1]]};
+    struct checked_host pair[] = {summary->hosts[hosts->items[0]], summary->hosts[hosts->items[1]]};
     enum severity severity;
     char *shortfall = expectation_shortfall(
-        &(struct check){.hosts = pair, .host_count = COUNT_OF(pair)}, account->backend,
-        (size_t)account->inquiry->hosts[hosts->items[0]].gpus, conclusion->healthy_busbw,
-        &severity);
+        &(struct check){.hosts = pair, .host_count = COUNT_OF(pair)}, summary->backend,
+        (size_t)summary->state->hosts[hosts->items[0]].gpus, conclusion->healthy_busbw, &severity);
     if (shortfall)
         findings_add(findings, severity, "bandwidth-low", NULL,
                      "no one host causes that: `check` looks for what they have in common",
-                     "even the good pairs get %.3g GB/s, %s", conclusion->healthy_busbw, shortfall);
+                     "even the healthy pairs get %.3g GB/s, %s", conclusion->healthy_busbw,
+                     shortfall);
     free(shortfall);
 }
 
-void account_add_findings(const struct account *account, struct findings *findings)
+void isolate_summary_add_findings(const struct isolate_summary *summary, struct findings *findings)
 {
-    const struct conclusion *conclusion = account->conclusion;
+    const struct conclusion *conclusion = summary->conclusion;
     for (size_t i = 0; i < conclusion->suspect_count; i++)
         if (conclusion->suspects[i].cause != CAUSE_OUT)
-            report_suspect(account, i, findings);
-    report_unexplained(account, findings);
-    hold_against_links(account, findings);
+            report_suspect(summary, i, findings);
+    report_unexplained(summary, findings);
+    compare_with_links(summary, findings);
     for (enum doubt_kind kind = 0; kind < DOUBT_COUNT; kind++)
         if (conclusion->doubts[kind].count && kind != DOUBT_BROKEN)
-            report_doubt(account, kind, findings);
+            report_doubt(summary, kind, findings);
 }

@@ -12,12 +12,12 @@ struct process {
     bool is_frozen; /* its pulse stopped while others went on */
     size_t host;
     bool has_spoken;
-    bool was_heard; /* since the last look */
+    bool was_heard; /* since the last check */
     int silent_seconds;
     size_t sample; /* that it is measuring, counted from 1 */
 };
 
-struct steering {
+struct round_driver {
     struct search_job *search;
     struct job job;
     int *slots;
@@ -31,12 +31,12 @@ struct steering {
     bool is_overdue;
     double deadline;
     double seconds_allowed;
-    double next_look; /* for frozen processes */
+    double next_check; /* for frozen processes */
 };
 
 /* Fills in the job for the hosts that are not out. */
-void steering_create(struct steering *steering, struct search_job *search, const char *logs);
-void steering_release(struct steering *steering);
+void round_driver_create(struct round_driver *driver, struct search_job *search, const char *logs);
+void round_driver_release(struct round_driver *driver);
 
 /* Whether some sample awaits its outcome, after planning a round if none did. */
 bool search_job_has_work(struct search_job *search);

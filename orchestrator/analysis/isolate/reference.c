@@ -1,4 +1,4 @@
-#include "norm.h"
+#include "reference.h"
 
 #include <float.h>
 #include <math.h>
@@ -24,7 +24,7 @@ static int compare_descending(const void *left, const void *right)
     return (first < second) - (first > second);
 }
 
-double norm_anchor(double *values, size_t count)
+double reference_anchor(double *values, size_t count)
 {
     qsort(values, count, sizeof(*values), compare_descending);
     return count ? values[count / 8] : 0;
@@ -41,52 +41,55 @@ static double standard_deviation(double *deviations, size_t count)
 }
 
 /* A few figures can agree by chance, and then each one's own spread shows the noise. */
-static double estimate_noise(double *values, double *spreads, struct norm norm)
+static double estimate_noise(double *values, double *spreads, struct reference reference)
 {
-    for (size_t i = 0; i < norm.count; i++)
-        values[i] = fabs(values[i] / norm.busbw - 1);
-    return fmax(standard_deviation(values, norm.count), percentile_of(spreads, norm.count, 50));
+    for (size_t i = 0; i < reference.count; i++)
+        values[i] = fabs(values[i] / reference.busbw - 1);
+    return fmax(standard_deviation(values, reference.count),
+                percentile_of(spreads, reference.count, 50));
 }
 
-static struct norm norm_near(const struct entry *entries, size_t count, double anchor, double loss)
+static struct reference reference_near(const struct reference_entry *entries, size_t count,
+                                       double anchor, double loss)
 {
     double *values = xcalloc(count + 1, sizeof(*values));
     double *spreads = xcalloc(count + 1, sizeof(*spreads));
-    struct norm norm = {0};
+    struct reference reference = {0};
     for (size_t i = 0; i < count; i++) {
         struct figure figure = entries[i].figure;
         if (figure.busbw > 0 && !is_slower(figure.busbw, anchor, GROSS_LOSS) &&
             !is_slower(entries[i].proven_busbw, anchor, loss)) {
-            values[norm.count] = figure.busbw;
-            spreads[norm.count++] = figure.spread;
+            values[reference.count] = figure.busbw;
+            spreads[reference.count++] = figure.spread;
         }
     }
-    if (norm.count) {
-        norm.busbw = percentile_of(values, norm.count, 50);
-        norm.noise = estimate_noise(values, spreads, norm);
+    if (reference.count) {
+        reference.busbw = percentile_of(values, reference.count, 50);
+        reference.noise = estimate_noise(values, spreads, reference);
     }
     free(spreads);
     free(values);
-    return norm;
+    return reference;
 }
 
 /* Starting from the top flatters noisy figures, so it starts again from what it found. */
-struct norm norm_of(const struct entry *entries, size_t count, double anchor)
+struct reference reference_of(const struct reference_entry *entries, size_t count, double anchor)
 {
-    struct norm norm = {.busbw = anchor};
+    struct reference reference = {.busbw = anchor};
     for (int pass = 0; pass < PASSES; pass++)
-        norm = norm_near(entries, count, norm.busbw, fmax(ANCHOR_LOSS, norm_harmless_loss(norm)));
-    return norm;
+        reference = reference_near(entries, count, reference.busbw,
+                                   fmax(ANCHOR_LOSS, reference_harmless_loss(reference)));
+    return reference;
 }
 
-double norm_harmless_loss(struct norm norm)
+double reference_harmless_loss(struct reference reference)
 {
-    return fmin(GROSS_LOSS, fmax(LEAST_LOSS, HARMLESS_DEVIATIONS * norm.noise));
+    return fmin(GROSS_LOSS, fmax(LEAST_LOSS, HARMLESS_DEVIATIONS * reference.noise));
 }
 
-double norm_sure_loss(struct norm norm)
+double reference_sure_loss(struct reference reference)
 {
-    return fmax(LEAST_LOSS, SURE_DEVIATIONS * norm.noise);
+    return fmax(LEAST_LOSS, SURE_DEVIATIONS * reference.noise);
 }
 
 /* On a log scale, so that no scatter is too wide for a great enough loss to show. */

@@ -1,7 +1,7 @@
 /*
- * All cleared hosts in one ring, as a job has them. A slow ring is halved until the halves are
+ * All healthy hosts in one ring, as a job has them. A slow ring is halved until the halves are
  * fast, and then the two hops that joined them are measured as pairs, for the stage of paths to
- * judge.
+ * check.
  */
 #include <math.h>
 #include <stdlib.h>
@@ -13,23 +13,23 @@
 #define THREAD_BUSBW 0.6  /* GB/s that any one thread can send and receive at once */
 #define LEAST_RING 3
 #define LEAST_HALVED_RING 4
-#define WHOLE_TRIES 2
+#define RING_TRIES 2
 
 struct record {
     int tries;
     double best;
-    double ceiling; /* as a share of what a sound ring gets */
+    double ceiling; /* as a share of what a healthy ring gets */
 };
 
 /* A call goes round all ranks, and no size that fits a GPU hides that latency among hundreds. */
-static double sound_busbw(const struct planner *planner, const struct sample *sample)
+static double healthy_ring_busbw(const struct planner *planner, const struct sample *sample)
 {
     double ranks = 0;
     for (size_t i = 0; i < sample->size; i++)
-        ranks += planner->inquiry->hosts[sample->members[i].host].gpus;
+        ranks += planner->state->hosts[sample->members[i].host].gpus;
     double latency = sample->bytes ? ranks * STEP_SECONDS / ((double)sample->bytes / 1e9) : 0;
-    double busbw = planner->norm.busbw;
-    if (planner->inquiry->is_one_way)
+    double busbw = planner->reference.busbw;
+    if (planner->state->is_one_way)
         busbw = fmin(busbw, fmax(busbw / 2, THREAD_BUSBW));
     return 1 / (1 / busbw + latency);
 }
@@ -38,14 +38,14 @@ static struct record look_up(const struct planner *planner, const size_t *hosts,
 {
     struct record record = {0};
     for (size_t i = 0; i < planner->known; i++) {
-        const struct sample *sample = &planner->inquiry->samples[i];
-        if (sample->stage == STAGE_WHOLE && sample->outcome != SAMPLE_VOID &&
+        const struct sample *sample = &planner->state->samples[i];
+        if (sample->stage == STAGE_RING && sample->outcome != SAMPLE_VOID &&
             sample->size == count && sample->members[0].host == hosts[0] &&
             sample->members[count - 1].host == hosts[count - 1]) {
             record.tries++;
             record.best = fmax(record.best, sample_figure(sample).busbw);
             record.ceiling = fmax(record.ceiling, figure_ceiling(sample_figure(sample)) /
-                                                      sound_busbw(planner, sample));
+                                                      healthy_ring_busbw(planner, sample));
         }
     }
     return record;
@@ -54,7 +54,7 @@ static struct record look_up(const struct planner *planner, const size_t *hosts,
 static bool is_slow(const struct planner *planner, struct record record)
 {
     return record.tries &&
-           is_slower(record.ceiling, 1, fmax(RING_LOSS, norm_sure_loss(planner->norm)));
+           is_slower(record.ceiling, 1, fmax(RING_LOSS, reference_sure_loss(planner->reference)));
 }
 
 /* Plans the group unless it has been measured, and returns whether it has. */
@@ -63,7 +63,7 @@ static bool require(struct planner *planner, const size_t *hosts, size_t count)
     if (look_up(planner, hosts, count).tries)
         return true;
     if (!planner->is_busy[hosts[0]] && !planner->is_busy[hosts[count - 1]])
-        planner_add_hosts(planner, STAGE_WHOLE, hosts, count);
+        planner_add_hosts(planner, STAGE_RING, hosts, count);
     return false;
 }
 
@@ -107,21 +107,20 @@ static bool has_slow_link(const struct conclusion *conclusion)
     return false;
 }
 
-void plan_whole(struct planner *planner)
+void plan_ring(struct planner *planner)
 {
-    const struct inquiry *inquiry = planner->inquiry;
+    const struct isolate_state *state = planner->state;
     bool is_explained = has_slow_link(&planner->conclusion);
-    if (inquiry->all_pairs || inquiry->shares_gpus ||
-        (is_explained && !planner->rounds[STAGE_WHOLE]))
+    if (state->all_pairs || state->shares_gpus || (is_explained && !planner->rounds[STAGE_RING]))
         return;
     struct index_list ring = {0};
-    for (size_t i = 0; i < inquiry->host_count; i++)
-        if (planner->is_cleared[i])
+    for (size_t i = 0; i < state->host_count; i++)
+        if (planner->is_healthy[i])
             index_list_add(&ring, i);
     if (ring.count >= LEAST_RING && require(planner, ring.items, ring.count)) {
         struct record record = look_up(planner, ring.items, ring.count);
-        if (is_slow(planner, record) && record.tries < WHOLE_TRIES)
-            planner_add_hosts(planner, STAGE_WHOLE, ring.items, ring.count);
+        if (is_slow(planner, record) && record.tries < RING_TRIES)
+            planner_add_hosts(planner, STAGE_RING, ring.items, ring.count);
         else if (is_slow(planner, record))
             bisect(planner, ring.items, ring.count);
     }

@@ -10,7 +10,7 @@
 /* So many slow measurements confirm a fault. */
 #define SLOW_ROUNDS 3
 
-struct norm {
+struct reference {
     double busbw; /* 0: unknown */
     double noise; /* a standard deviation, as a share */
     size_t count; /* of the entries behind it */
@@ -21,20 +21,20 @@ struct figure {
     double spread;
 };
 
-struct entry {
+struct reference_entry {
     struct figure figure;
     double proven_busbw; /* the best that its weakest member has ever done */
 };
 
 /* A figure near the top of `values`, which it sorts. Most may be slow, and a few may be lucky. */
-double norm_anchor(double *values, size_t count);
+double reference_anchor(double *values, size_t count);
 
 /* Of the entries whose members have shown that they can come near `anchor`. */
-struct norm norm_of(const struct entry *entries, size_t count, double anchor);
+struct reference reference_of(const struct reference_entry *entries, size_t count, double anchor);
 
 /* The loss that noise explains, and the greater one that it does not. */
-double norm_harmless_loss(struct norm norm);
-double norm_sure_loss(struct norm norm);
+double reference_harmless_loss(struct reference reference);
+double reference_sure_loss(struct reference reference);
 
 /* The loss that the scatter of these figures does not explain, leaving none out. It sorts them. */
 double sure_loss_among(double *figures, size_t count);
