@@ -1,4 +1,4 @@
-/* What the hosts' facts say about a suspect, beside those of a healthy host. */
+/* What the facts and ib_write_bw say about a suspect, beside a healthy host. */
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
@@ -6,10 +6,13 @@
 #include "analysis/isolate_summary.h"
 #include "common/text.h"
 #include "common/units.h"
+#include "common/untrusted.h"
 
 #define ONE_WAY_SHARE 0.85
 /* Of a link's rate, what a healthy fabric gives at least. */
 #define HEALTHY_SHARE 0.85
+#define AVERAGE_COLUMN 4 /* of ib_write_bw's table */
+#define MAX_QUOTE 200
 
 struct accused_host {
     const struct isolate_summary *summary;
@@ -285,4 +288,55 @@ void isolate_summary_release(struct isolate_summary *summary)
         string_list_release(&summary->details[i].evidence);
     }
     free(summary->details);
+}
+
+/* A row of ib_write_bw has bytes, iterations, peak and average. Warnings may stand before it. */
+static double read_gigabits(const char *output)
+{
+    const char *line = strstr(output, "BW average[Gb/sec]");
+    while (line && (line = strchr(line, '\n'))) {
+        const char *next = ++line;
+        double number = 0;
+        int columns = 0;
+        for (char *end = NULL; columns < AVERAGE_COLUMN; columns++, next = end) {
+            number = strtod(next, &end);
+            if (end == next)
+                break;
+        }
+        if (columns == AVERAGE_COLUMN && isfinite(number) && number >= 0)
+            return number;
+    }
+    return NAN;
+}
+
+static void quote_failure(struct suspect_details *details, const struct rail *rail,
+                          const char *output)
+{
+    struct string_list lines = {0};
+    text_split(output, "\n", &lines);
+    char *last =
+        untrusted_to_line(lines.count ? lines.items[lines.count - 1] : "it hung", MAX_QUOTE);
+    string_list_addf(&details->evidence, "ib_write_bw gave no figure on %s (%s)",
+                     rail->ports[0].device, last);
+    free(last);
+    string_list_release(&lines);
+}
+
+void suspect_details_add_perftest(struct suspect_details *details, const struct rail *rail,
+                                  const char *const outputs[2])
+{
+    double out = read_gigabits(outputs[0]);
+    double in = read_gigabits(outputs[1]);
+    if (isnan(out) || isnan(in)) {
+        quote_failure(details, rail, outputs[!isnan(out)]);
+        return;
+    }
+    const char *meaning = "";
+    if (rail->enough_gigabits > 0)
+        meaning = fmin(out, in) < rail->enough_gigabits
+                      ? ", so the NIC or the fabric is slow without NCCL too"
+                      : ", so the fabric is healthy: suspect the GPU's way to the NIC, or NCCL's "
+                        "settings there";
+    string_list_addf(&details->evidence, "ib_write_bw on %s sends %.4g Gb/s and receives %.4g%s",
+                     rail->ports[0].device, out, in, meaning);
 }

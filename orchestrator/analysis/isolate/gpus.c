@@ -10,6 +10,7 @@
 #include "common/memory.h"
 #include "pair_search.h"
 #include "retest.h"
+#include "stages.h"
 
 #define GPU_ROUNDS 4
 #define RAIL_TRIES 2

@@ -60,12 +60,3 @@ void pair_search_check(struct pair_search *pairs, bool is_at_end);
 /* The disjoint pairs for a checked search's next round; none when it is over. The caller frees
  * them. */
 struct pairing *pair_search_next_round(const struct pair_search *pairs, size_t *count);
-
-/* For walking through a unit's samples, latest first: NULL starts, and NULL ends. */
-const struct pair_sample *pair_search_next_sample(const struct pair_search *pairs, size_t unit,
-                                                  const struct pair_sample *sample);
-
-static inline size_t pair_sample_partner(const struct pair_sample *sample, size_t unit)
-{
-    return sample->units[sample->units[0] == unit];
-}

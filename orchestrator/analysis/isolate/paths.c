@@ -8,6 +8,7 @@
 
 #include "common/memory.h"
 #include "retest.h"
+#include "stages.h"
 
 #define PATH_ROUNDS 12
 #define PATH_TRIES 2

@@ -1,7 +1,4 @@
-/*
- * One call of isolate_plan. Each stage in turn checks its own samples, and then either plans a
- * round, which ends the call, or adds to the conclusion.
- */
+/* What the stages share within one call of isolate_plan, and how they add to its round. */
 #pragma once
 
 #include "analysis/isolate.h"
@@ -18,12 +15,6 @@ struct planner {
     bool *is_busy;              /* for each host, in the new round */
     bool *is_cut_off;           /* for each switch: its uplink is slow */
 };
-
-void plan_search(struct planner *planner);
-void plan_uplinks(struct planner *planner);
-void plan_paths(struct planner *planner);
-void plan_ring(struct planner *planner);
-void plan_gpus(struct planner *planner);
 
 /* Returns the new sample's members, to fill in. */
 struct member *planner_add(struct planner *planner, enum stage stage, size_t size);

@@ -6,7 +6,7 @@
 #include <math.h>
 #include <stdlib.h>
 
-#include "planner.h"
+#include "stages.h"
 
 #define RING_LOSS 0.2
 #define STEP_SECONDS 5e-6 /* the latency from one rank to the next */

@@ -1,8 +1,8 @@
 /* Small questions about samples and conclusions. */
 #include <stdlib.h>
 
+#include "analysis/isolate.h"
 #include "common/memory.h"
-#include "planner.h"
 
 const char *const sample_outcome_names[] = {"unfinished", "measured", "wrong-values", "failed",
                                             "void"};
@@ -36,19 +36,6 @@ bool sample_is_pair(const struct sample *sample)
 bool sample_is_broken(const struct sample *sample)
 {
     return sample->outcome == SAMPLE_WRONG || sample->outcome == SAMPLE_FAILED;
-}
-
-struct figure sample_figure(const struct sample *sample)
-{
-    return sample_is_broken(sample) ? (struct figure){0}
-                                    : (struct figure){sample->busbw, sample->spread};
-}
-
-enum suspect_cause sample_cause(const struct sample *sample)
-{
-    return sample->outcome == SAMPLE_WRONG    ? CAUSE_WRONG_VALUES
-           : sample->outcome == SAMPLE_FAILED ? CAUSE_FAILED
-                                              : CAUSE_SLOW;
 }
 
 bool suspect_is_in(const struct suspect *suspect, const struct sample *sample)

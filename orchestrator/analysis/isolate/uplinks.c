@@ -4,6 +4,7 @@
 #include "common/memory.h"
 #include "pair_search.h"
 #include "retest.h"
+#include "stages.h"
 
 #define UPLINK_ROUNDS 4
 

@@ -4,8 +4,26 @@
  */
 #pragma once
 
+#include "analysis/isolate.h"
+#include "deploy/operation.h"
 #include "launch/job.h"
-#include "rounds.h"
+
+/* The whole search, which may take several launches. */
+struct search_job {
+    struct operation *operation;
+    struct node **nodes; /* the whole fleet, in its order, like the search's hosts */
+    struct isolate_state *state;
+    enum backend backend;
+    const char *folder; /* each launch's logs go in a new folder here */
+
+    struct conclusion conclusion;
+    bool is_concluded; /* else it gave up */
+    size_t launches;
+    struct string_list *bus_ids; /* for each host, of its ranks' GPUs */
+
+    size_t hosts_launched; /* these two are for the lines of progress */
+    char phase[24];
+};
 
 struct process {
     bool is_ready;
