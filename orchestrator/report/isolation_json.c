@@ -52,7 +52,7 @@ static json_t *matrix_to_json(const struct isolate_summary *summary)
 {
     const struct isolate_state *state = summary->state;
     size_t count = state->host_count;
-    double *cells = xcalloc(count * count, sizeof(*cells));
+    AUTO_FREE double *cells = xcalloc(count * count, sizeof(*cells));
     for (size_t i = 0; i < state->sample_count; i++) {
         const struct sample *sample = &state->samples[i];
         for (int from = 0; from < 2 && sample_is_pair(sample) && sample->outcome == SAMPLE_MEASURED;
@@ -71,29 +71,25 @@ static json_t *matrix_to_json(const struct isolate_summary *summary)
         json_array_append_new(rows, row);
         json_array_append_new(hosts, json_string(summary->hosts[from].name));
     }
-    free(cells);
     return json_pack("{s:o, s:s, s:o}", "hosts", hosts, "backend", backend_names[summary->backend],
                      "busbw", rows);
 }
 
 static void offer_drain(const struct isolate_summary *summary, json_t *members)
 {
-    struct string_list names = {0};
+    AUTO(string_list) names = {0};
     for (size_t i = 0; i < summary->conclusion->suspect_count; i++) {
         const struct suspect *suspect = &summary->conclusion->suspects[i];
         if (suspect->kind != SUSPECT_LINK)
             string_list_add(&names, summary->hosts[suspect->hosts.items[0]].name);
     }
-    char *list = hostlist_fold(&names);
-    struct buffer line = {0};
+    AUTO_FREE char *list = hostlist_fold(&names);
+    AUTO(buffer) line = {0};
     buffer_append_text(&line, "scontrol update NodeName=");
     shell_quote(&line, list);
     buffer_append_text(&line, " State=DRAIN Reason='nccl-orchestrate isolate'");
     if (names.count)
         json_object_set_new(members, "drain", json_from_text(line.data));
-    buffer_release(&line);
-    free(list);
-    string_list_release(&names);
 }
 
 json_t *json_from_isolate_summary(const struct isolate_summary *summary,

@@ -12,8 +12,8 @@
 
 static void print_suspect(const json_t *suspect)
 {
-    char *hosts = member_hosts(suspect, "hosts");
-    char *parts = describe_suspect_parts(suspect);
+    AUTO_FREE char *hosts = member_hosts(suspect, "hosts");
+    AUTO_FREE char *parts = describe_suspect_parts(suspect);
     double busbw = member_figure(suspect, "busbw");
     double healthy = member_figure(suspect, "healthy_busbw");
     console_print(STDOUT_FILENO, STYLE_PLAIN, "suspect %s: %s, %s", member_text(suspect, "kind"),
@@ -21,8 +21,6 @@ static void print_suspect(const json_t *suspect)
     if (busbw > 0 && healthy > 0)
         console_print(STDOUT_FILENO, STYLE_PLAIN, " (%.0f%%)", 100 * busbw / healthy);
     console_print(STDOUT_FILENO, STYLE_PLAIN, "%s\n", parts);
-    free(parts);
-    free(hosts);
 }
 
 static void print_verdict(const json_t *isolation)
@@ -52,26 +50,22 @@ static void print_verdict(const json_t *isolation)
 
 void terminal_isolation(const json_t *isolation)
 {
-    struct matrix matrix = matrix_read(isolation);
+    AUTO(matrix) matrix = matrix_read(isolation);
     heat_map_print(&matrix);
-    matrix_release(&matrix);
     print_verdict(isolation);
     const json_t *suspects = json_object_get(isolation, "suspects");
     for (size_t i = 0; i < json_array_size(suspects); i++)
         print_suspect(json_array_get(suspects, i));
 
-    char *healthy = member_hosts(isolation, "good_hosts");
-    char *excluded = member_hosts(isolation, "exclude");
-    struct buffer word = {0};
+    AUTO_FREE char *healthy = member_hosts(isolation, "good_hosts");
+    AUTO_FREE char *excluded = member_hosts(isolation, "exclude");
+    AUTO(buffer) word = {0};
     shell_quote(&word, excluded);
     if (*healthy)
         console_print(STDOUT_FILENO, STYLE_PLAIN, "healthy hosts: %s\n", healthy);
     if (*excluded)
         console_print(STDOUT_FILENO, STYLE_PLAIN, "to go on without the fault: --exclude %s\n",
                       word.data);
-    buffer_release(&word);
-    free(excluded);
-    free(healthy);
     if (*member_text(isolation, "drain"))
         console_print(STDOUT_FILENO, STYLE_PLAIN, "to drain them: %s\n",
                       member_text(isolation, "drain"));

@@ -28,13 +28,11 @@ PRINTF_LIKE(2) static void add_evidence(const struct accused_host *accused, cons
 {
     va_list args;
     va_start(args, format);
-    char *text = xvformat(format, args);
+    AUTO_FREE char *text = xvformat(format, args);
     va_end(args);
-    char *line = xformat("%s%s%s", accused->label, *accused->label ? ": " : "", text);
+    AUTO_FREE char *line = xformat("%s%s%s", accused->label, *accused->label ? ": " : "", text);
     if (!string_list_contains(&accused->details->evidence, line))
         string_list_add(&accused->details->evidence, line);
-    free(line);
-    free(text);
 }
 
 static void note_directions(const struct accused_host *accused)
@@ -57,7 +55,7 @@ static void note_directions(const struct accused_host *accused)
 /* The narrowest link on the way from the root counts, which may be a bridge's. */
 static void note_width(const struct accused_host *accused, const char *name, const char *address)
 {
-    struct string_list path = pci_path(accused->facts, address);
+    AUTO(string_list) path = pci_path(accused->facts, address);
     for (size_t i = 0; i < path.count; i++) {
         double width = fact_number(accused->facts, "pci/%s/width", path.items[i]);
         double limit = pci_link_limit(accused->facts, path.items[i], "width");
@@ -66,13 +64,12 @@ static void note_width(const struct accused_host *accused, const char *name, con
                          i + 1 < path.count ? "a bridge above " : "", name, width, limit,
                          path.items[i]);
     }
-    string_list_release(&path);
 }
 
 static void note_counters(const struct accused_host *accused, const char *name, const char *folder)
 {
     const struct facts *later = &accused->summary->later_facts[accused->host];
-    struct string_list counters = fact_names(later, "%s/counters", folder);
+    AUTO(string_list) counters = fact_names(later, "%s/counters", folder);
     for (size_t i = 0; i < counters.count; i++) {
         double rise = fact_number(later, "%s/counters/%s", folder, counters.items[i]) -
                       fact_number(accused->facts, "%s/counters/%s", folder, counters.items[i]);
@@ -80,7 +77,6 @@ static void note_counters(const struct accused_host *accused, const char *name, 
             add_evidence(accused, "%s's %s rose by %.0f during the search", name, counters.items[i],
                          rise);
     }
-    string_list_release(&counters);
 }
 
 static void note_rate(const struct accused_host *accused, const char *name, double gigabits,
@@ -98,25 +94,23 @@ static void examine_interface(const struct accused_host *accused, const struct c
     const char *name = accused->summary->hosts[accused->host].interface;
     if (!name)
         return;
-    char *folder = xformat("net/%s", name);
+    AUTO_FREE char *folder = xformat("net/%s", name);
     double peer_megabits =
         peer && peer->interface ? fact_number(peer->facts, "net/%s/megabits", peer->interface) : 0;
     note_rate(accused, name, fact_number(accused->facts, "%s/megabits", folder) / 1000,
               peer_megabits / 1000);
     note_width(accused, name, fact_text(accused->facts, "%s/pci", folder));
     note_counters(accused, name, folder);
-    free(folder);
 }
 
 /* `peer_port` may be NULL. */
 static void examine_port(const struct accused_host *accused, const struct rdma_port *port,
                          const struct rdma_port *peer_port)
 {
-    char *folder = xformat("rdma/%s/port/%d", port->device, port->number);
+    AUTO_FREE char *folder = xformat("rdma/%s/port/%d", port->device, port->number);
     note_rate(accused, port->device, port->gigabits, peer_port ? peer_port->gigabits : 0);
     note_width(accused, port->device, port->pci);
     note_counters(accused, port->device, folder);
-    free(folder);
 }
 
 static void add_rail(const struct accused_host *accused, const struct rdma_port *port,
@@ -148,14 +142,13 @@ static size_t gpu_of_rank(const struct accused_host *accused, size_t rank)
 
 static void examine_gpu(const struct accused_host *accused, size_t gpu)
 {
-    char *name = xformat("GPU %zu", gpu);
+    AUTO_FREE char *name = xformat("GPU %zu", gpu);
     double links = fact_number(accused->facts, "gpu/%zu/nvlinks", gpu);
     double peer_links = fact_number(accused->peer_facts, "gpu/%zu/nvlinks", gpu);
     note_width(accused, name, fact_text(accused->facts, "gpu/%zu/pci", gpu));
     if (links < peer_links)
         add_evidence(accused, "%s has %g NVLinks up where a healthy host's has %g", name, links,
                      peer_links);
-    free(name);
 }
 
 /* In a mixed fleet the lesser hosts are slow with nothing broken. */
@@ -312,14 +305,12 @@ static double read_gigabits(const char *output)
 static void quote_failure(struct suspect_details *details, const struct rail *rail,
                           const char *output)
 {
-    struct string_list lines = {0};
+    AUTO(string_list) lines = {0};
     text_split(output, "\n", &lines);
-    char *last =
+    AUTO_FREE char *last =
         untrusted_to_line(lines.count ? lines.items[lines.count - 1] : "it hung", MAX_QUOTE);
     string_list_addf(&details->evidence, "ib_write_bw gave no figure on %s (%s)",
                      rail->ports[0].device, last);
-    free(last);
-    string_list_release(&lines);
 }
 
 void suspect_details_add_perftest(struct suspect_details *details, const struct rail *rail,

@@ -32,9 +32,8 @@ static void print_share(struct buffer *text, double busbw, double healthy)
 static void print_joined(struct buffer *text, const struct string_list *items,
                          const char *separator)
 {
-    char *joined = string_list_join(items, separator);
+    AUTO_FREE char *joined = string_list_join(items, separator);
     buffer_append_text(text, joined);
-    free(joined);
 }
 
 static const char *failure_of(const struct isolate_summary *summary, const struct suspect *suspect)
@@ -188,7 +187,7 @@ static void compare_with_links(const struct isolate_summary *summary, struct fin
         return;
     struct checked_host pair[] = {summary->hosts[hosts->items[0]], summary->hosts[hosts->items[1]]};
     enum severity severity;
-    char *shortfall = expectation_shortfall(
+    AUTO_FREE char *shortfall = expectation_shortfall(
         &(struct check){.hosts = pair, .host_count = COUNT_OF(pair)}, summary->backend,
         (size_t)summary->state->hosts[hosts->items[0]].gpus, conclusion->healthy_busbw, &severity);
     if (shortfall)
@@ -196,7 +195,6 @@ static void compare_with_links(const struct isolate_summary *summary, struct fin
                      "no one host causes that: `check` looks for what they have in common",
                      "even the healthy pairs get %.3g GB/s, %s", conclusion->healthy_busbw,
                      shortfall);
-    free(shortfall);
 }
 
 void isolate_summary_add_findings(const struct isolate_summary *summary, struct findings *findings)

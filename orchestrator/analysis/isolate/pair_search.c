@@ -55,28 +55,24 @@ static size_t partner_of(const struct pair_sample *sample, size_t unit)
 
 static double find_anchor(const struct pair_search *pairs)
 {
-    double *bests = xcalloc(pairs->unit_count + 1, sizeof(*bests));
+    AUTO_FREE double *bests = xcalloc(pairs->unit_count + 1, sizeof(*bests));
     size_t count = 0;
     for (size_t i = 0; i < pairs->unit_count; i++)
         if (pairs->units[i].best > 0)
             bests[count++] = pairs->units[i].best;
-    double anchor = reference_anchor(bests, count);
-    free(bests);
-    return anchor;
+    return reference_anchor(bests, count);
 }
 
 static struct reference find_reference(const struct pair_search *pairs)
 {
-    struct reference_entry *entries = xcalloc(pairs->sample_count + 1, sizeof(*entries));
+    AUTO_FREE struct reference_entry *entries = xcalloc(pairs->sample_count + 1, sizeof(*entries));
     for (size_t i = 0; i < pairs->sample_count; i++) {
         const struct pair_sample *sample = &pairs->samples[i];
         entries[i] =
             (struct reference_entry){sample->figure, fmin(pairs->units[sample->units[0]].best,
                                                           pairs->units[sample->units[1]].best)};
     }
-    struct reference reference = reference_of(entries, pairs->sample_count, find_anchor(pairs));
-    free(entries);
-    return reference;
+    return reference_of(entries, pairs->sample_count, find_anchor(pairs));
 }
 
 static bool is_healthy(const struct pair_search *pairs, size_t unit)
@@ -146,7 +142,7 @@ void pair_search_check(struct pair_search *pairs, bool is_at_end)
         unit->slow_count = 0;
     }
     bool is_trusted = trusts_reference(pairs);
-    double *controls = find_controls(pairs);
+    AUTO_FREE double *controls = find_controls(pairs);
     for (size_t i = 0; i < pairs->unit_count; i++) {
         struct unit *unit = &pairs->units[i];
         if (unit->status == UNIT_HEALTHY)
@@ -157,7 +153,6 @@ void pair_search_check(struct pair_search *pairs, bool is_at_end)
         if (has_evidence && (unit->best == 0 || (is_trusted && is_beyond_noise)))
             unit->status = UNIT_SLOW;
     }
-    free(controls);
 }
 
 /* What a partner in the next round must be. */

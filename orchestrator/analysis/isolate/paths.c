@@ -58,7 +58,7 @@ static void take_sample(const struct sample *sample, struct path *path)
 /* Those that have never been fast. */
 static struct path *find_slow_paths(const struct planner *planner, size_t *count)
 {
-    const struct sample **samples = xcalloc(planner->known + 1, sizeof(struct sample *));
+    AUTO_FREE const struct sample **samples = xcalloc(planner->known + 1, sizeof(struct sample *));
     size_t sample_count = 0;
     for (size_t i = 0; i < planner->known; i++)
         if (is_at_issue(planner, &planner->state->samples[i]))
@@ -75,7 +75,6 @@ static struct path *find_slow_paths(const struct planner *planner, size_t *count
             *APPEND(paths, *count) = path;
         path = (struct path){0};
     }
-    free(samples);
     return paths;
 }
 

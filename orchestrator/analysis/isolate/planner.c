@@ -53,7 +53,8 @@ void planner_add_control(struct planner *planner, enum stage stage)
     const struct isolate_state *state = planner->state;
     if (repeat_fast_pair(planner, stage))
         return;
-    size_t *waiting = xcalloc(state->host_count, sizeof(*waiting)); /* by switch, from 1 */
+    /* A host for each switch, counted from 1. */
+    AUTO_FREE size_t *waiting = xcalloc(state->host_count, sizeof(*waiting));
     for (size_t i = 0; i < state->host_count; i++) {
         size_t *other = &waiting[state->hosts[i].switch_id];
         if (!is_free(planner, i))
@@ -64,7 +65,6 @@ void planner_add_control(struct planner *planner, enum stage stage)
         }
         *other = i + 1;
     }
-    free(waiting);
 }
 
 bool planner_is_in_reach(const struct planner *planner, size_t one, size_t other)

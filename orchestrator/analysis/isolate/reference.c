@@ -52,8 +52,8 @@ static double estimate_noise(double *values, double *spreads, struct reference r
 static struct reference reference_near(const struct reference_entry *entries, size_t count,
                                        double anchor, double loss)
 {
-    double *values = xcalloc(count + 1, sizeof(*values));
-    double *spreads = xcalloc(count + 1, sizeof(*spreads));
+    AUTO_FREE double *values = xcalloc(count + 1, sizeof(*values));
+    AUTO_FREE double *spreads = xcalloc(count + 1, sizeof(*spreads));
     struct reference reference = {0};
     for (size_t i = 0; i < count; i++) {
         struct figure figure = entries[i].figure;
@@ -67,8 +67,6 @@ static struct reference reference_near(const struct reference_entry *entries, si
         reference.busbw = percentile_of(values, reference.count, 50);
         reference.noise = estimate_noise(values, spreads, reference);
     }
-    free(spreads);
-    free(values);
     return reference;
 }
 

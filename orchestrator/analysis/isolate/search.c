@@ -40,8 +40,8 @@ static void take_sample(struct search *search, const struct sample *sample)
 static struct reference reference_alone(const struct search *search, int gpus)
 {
     const struct isolate_state *state = search->planner->state;
-    struct reference_entry *entries = xcalloc(state->host_count, sizeof(*entries));
-    double *bests = xcalloc(state->host_count, sizeof(*bests));
+    AUTO_FREE struct reference_entry *entries = xcalloc(state->host_count, sizeof(*entries));
+    AUTO_FREE double *bests = xcalloc(state->host_count, sizeof(*bests));
     size_t count = 0;
     for (size_t i = 0; i < state->host_count; i++) {
         struct figure best = search->solos[i].figure;
@@ -50,10 +50,7 @@ static struct reference reference_alone(const struct search *search, int gpus)
             bests[count++] = best.busbw;
         }
     }
-    struct reference reference = reference_of(entries, count, reference_anchor(bests, count));
-    free(bests);
-    free(entries);
-    return reference;
+    return reference_of(entries, count, reference_anchor(bests, count));
 }
 
 /* Each against the hosts with as many GPUs. */
@@ -87,11 +84,10 @@ static void plan_pairs(struct search *search)
         if (awaits_solo(search, i) && !planner->state->hosts[i].is_out)
             planner_add_hosts(planner, STAGE_SEARCH, &i, 1);
     size_t count = 0;
-    struct pairing *pairings = pair_search_next_round(&search->pairs, &count);
+    AUTO_FREE struct pairing *pairings = pair_search_next_round(&search->pairs, &count);
     for (size_t i = 0; i < count; i++)
         planner_add_hosts(planner, STAGE_SEARCH, pairings[i].units, 2)->is_control =
             pairings[i].is_control;
-    free(pairings);
 }
 
 /* One that breaks every pair it is in would cost a launch in each round. */

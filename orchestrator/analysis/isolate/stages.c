@@ -26,7 +26,7 @@ static void count_rounds(struct planner *planner, const struct isolate_state *st
 static void avoid_paths(struct planner *planner)
 {
     const struct conclusion *conclusion = &planner->conclusion;
-    size_t *paths = xcalloc(planner->state->host_count, sizeof(*paths));
+    AUTO_FREE size_t *paths = xcalloc(planner->state->host_count, sizeof(*paths));
     for (int pass = 0; pass < 2; pass++) {
         for (size_t i = 0; i < conclusion->suspect_count; i++) {
             const struct suspect *suspect = &conclusion->suspects[i];
@@ -41,7 +41,6 @@ static void avoid_paths(struct planner *planner)
             }
         }
     }
-    free(paths);
 }
 
 static void doubt_broken_groups(struct planner *planner)
@@ -64,14 +63,13 @@ static void list_excluded(struct conclusion *conclusion, size_t host_count)
     const struct index_list *kept[] = {
         &conclusion->healthy, &conclusion->doubts[DOUBT_TOO_FEW], &conclusion->doubts[DOUBT_HOSTS],
         &conclusion->doubts[DOUBT_BROKEN], &conclusion->doubts[DOUBT_UNFINISHED]};
-    bool *is_kept = xcalloc(host_count, sizeof(*is_kept));
+    AUTO_FREE bool *is_kept = xcalloc(host_count, sizeof(*is_kept));
     for (size_t list = 0; list < COUNT_OF(kept); list++)
         for (size_t i = 0; i < kept[list]->count; i++)
             is_kept[kept[list]->items[i]] = true;
     for (size_t i = 0; i < host_count; i++)
         if (!is_kept[i])
             index_list_add(&conclusion->excluded, i);
-    free(is_kept);
 }
 
 /* The reference leaves out low figures, and so understates how much healthy pairs wander. */

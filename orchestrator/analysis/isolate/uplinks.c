@@ -18,7 +18,7 @@ static void plan_round(struct switches *switches)
 {
     struct planner *planner = switches->planner;
     size_t count = 0;
-    struct pairing *pairings = pair_search_next_round(&switches->pairs, &count);
+    AUTO_FREE struct pairing *pairings = pair_search_next_round(&switches->pairs, &count);
     for (size_t i = 0; i < count; i++) {
         size_t ends[2];
         for (int side = 0; side < 2; side++) {
@@ -29,7 +29,6 @@ static void plan_round(struct switches *switches)
     }
     if (count)
         planner_add_control(planner, STAGE_UPLINKS);
-    free(pairings);
 }
 
 static void add_switch(struct switches *switches, struct suspect *suspect, size_t id)

@@ -150,7 +150,7 @@ static bool is_named(const struct findings *findings, const char *host)
 static bool put_out_blamed(const struct round_driver *driver, const struct job_outcome *outcome)
 {
     struct search_job *search = driver->search;
-    struct findings findings = {0};
+    AUTO(findings) findings = {0};
     struct index_list blamed = {0};
     job_diagnose(outcome, driver->job.logs, &findings);
     for (size_t i = 0; i < search->state->host_count; i++)
@@ -167,7 +167,6 @@ static bool put_out_blamed(const struct round_driver *driver, const struct job_o
             &findings, SEVERITY_ERROR, "launch-failed", NULL, "take any --stdin out of [mpi] args",
             "the benchmark ended before it was told to; the logs are in %s", driver->job.logs);
     findings_merge(search->operation->findings, &findings);
-    findings_release(&findings);
     free(blamed.items);
     return found;
 }
@@ -201,10 +200,9 @@ static void run_launches(struct search_job *search)
 {
     search->bus_ids = xcalloc(search->state->host_count, sizeof(*search->bus_ids));
     for (bool goes_on = true; goes_on && search_job_has_work(search);) {
-        char *logs =
+        AUTO_FREE char *logs =
             store_launch_folder(search->operation, search->folder, "launch", ++search->launches);
         goes_on = logs && launch(search, logs);
-        free(logs);
     }
     if (!search->is_concluded)
         isolate_give_up(search->state, &search->conclusion);
@@ -215,6 +213,7 @@ static void search_job_release(struct search_job *search)
     for (size_t i = 0; search->bus_ids && i < search->state->host_count; i++)
         string_list_release(&search->bus_ids[i]);
     free(search->bus_ids);
+    free(search->nodes);
     conclusion_release(&search->conclusion);
 }
 
@@ -249,10 +248,10 @@ static json_t *summarize(const struct search_job *search, const char *command_li
 {
     struct operation *operation = search->operation;
     size_t count = search->state->host_count;
-    struct facts *later = xcalloc(count, sizeof(*later));
+    AUTO_FREE struct facts *later = xcalloc(count, sizeof(*later));
     if (search->conclusion.suspect_count)
         survey_again(search, later);
-    struct checked_host *hosts = checked_hosts_of(operation, search->nodes, count);
+    AUTO_FREE struct checked_host *hosts = checked_hosts_of(operation, search->nodes, count);
     struct isolate_summary summary = {.state = search->state,
                                       .conclusion = &search->conclusion,
                                       .backend = search->backend,
@@ -269,24 +268,18 @@ static json_t *summarize(const struct search_job *search, const char *command_li
     isolate_summary_release(&summary);
     for (size_t i = 0; i < count; i++)
         facts_release(&later[i]);
-    free(later);
-    free(hosts);
     return members;
 }
 
 json_t *isolation_run(struct operation *operation, bool all_pairs, const char *command_line)
 {
-    char *folder = store_new_folder(operation, "isolations", "isolate");
+    AUTO_FREE char *folder = store_new_folder(operation, "isolations", "isolate");
     if (!folder)
         return NULL;
-    struct isolate_state state = {.all_pairs = all_pairs};
-    struct search_job search = {operation, .state = &state, .folder = folder};
+    AUTO(isolate_state) state = {.all_pairs = all_pairs};
+    AUTO(search_job) search = {operation, .state = &state, .folder = folder};
     enter_hosts(&search);
     run_launches(&search);
     json_t *members = summarize(&search, command_line);
-    search_job_release(&search);
-    isolate_state_release(&state);
-    free(search.nodes);
-    free(folder);
     return members;
 }

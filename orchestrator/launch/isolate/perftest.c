@@ -56,7 +56,7 @@ static void start(const struct operation *operation, struct node *node,
 {
     static const struct task_events events = {
         .output = on_output, .diagnostics = on_output, .ended = on_ended};
-    struct string_list words = {0};
+    AUTO(string_list) words = {0};
     text_split("/bin/sh -c", " ", &words);
     string_list_add(&words, address ? client_script : server_script);
     string_list_add(&words, "sh");
@@ -70,16 +70,13 @@ static void start(const struct operation *operation, struct node *node,
     if (address)
         string_list_add(&words, address);
 
-    struct environment environment = {0};
-    struct buffer arguments = {0};
+    AUTO(environment) environment = {0};
+    AUTO(buffer) arguments = {0};
     environment_for(operation, node, NULL, &environment);
     environment_encode(&environment, &arguments);
     wire_put_list(&arguments, &words);
     end->task = task_start(node, TASK_EXEC, &arguments, &events, end);
     task_end_input(end->task);
-    buffer_release(&arguments);
-    environment_release(&environment);
-    string_list_release(&words);
 }
 
 static bool is_decided(void *context)
@@ -132,13 +129,11 @@ void perftest_rails(struct operation *operation, struct node *const *nodes,
         struct suspect_details *details = &summary->details[i];
         for (size_t place = 0; place < details->rail_count && tried++ < RAIL_LIMIT; place++) {
             const struct rail *rail = &details->rails[place];
-            char *out = send_from(operation, nodes, rail, 0);
-            char *in = out ? send_from(operation, nodes, rail, 1) : NULL;
+            AUTO_FREE char *out = send_from(operation, nodes, rail, 0);
+            AUTO_FREE char *in = out ? send_from(operation, nodes, rail, 1) : NULL;
             if (in)
                 suspect_details_add_perftest(details, rail, (const char *const[]){out, in});
             measured += in != NULL;
-            free(in);
-            free(out);
         }
     }
     if (measured)

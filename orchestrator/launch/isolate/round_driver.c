@@ -155,19 +155,17 @@ static void begin_progress(struct search_job *search)
 
 static void note_sample(const struct search_job *search, const struct sample *sample)
 {
-    struct string_list names = {0};
+    AUTO(string_list) names = {0};
     for (size_t i = 0; i < sample->size; i++)
         string_list_add(&names, search->nodes[sample->members[i].host]->host->name);
-    char *list = hostlist_fold(&names);
-    char *gpus = sample->members[0].gpu == EVERY_GPU
-                     ? xstrdup("")
-                     : xformat(", ranks %d and %d", sample->members[0].gpu, sample->members[1].gpu);
+    AUTO_FREE char *list = hostlist_fold(&names);
+    AUTO_FREE char *gpus =
+        sample->members[0].gpu == EVERY_GPU
+            ? xstrdup("")
+            : xformat(", ranks %d and %d", sample->members[0].gpu, sample->members[1].gpu);
     console_note(VERBOSITY_VERBOSE, "%s%s: %s, %.3g GB/s at %s, steady to %.1f%%", list, gpus,
                  sample_outcome_names[sample->outcome], sample->busbw,
                  size_to_text(sample->bytes).text, sample->spread * 100);
-    free(gpus);
-    free(list);
-    string_list_release(&names);
 }
 
 static void describe_groups(struct buffer *text, const struct sample *samples, size_t count,
@@ -213,13 +211,12 @@ static void end_progress(struct search_job *search)
     if (!*search->phase)
         return;
     size_t first = isolate_state_round_start(state);
-    struct buffer text = {0};
+    AUTO(buffer) text = {0};
     for (size_t i = first; i < state->sample_count; i++)
         note_sample(search, &state->samples[i]);
     describe_groups(&text, state->samples + first, state->sample_count - first, true);
     describe_groups(&text, state->samples + first, state->sample_count - first, false);
     console_phase_end("%s", buffer_text(&text));
-    buffer_release(&text);
     *search->phase = '\0';
 }
 

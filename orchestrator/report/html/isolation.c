@@ -90,7 +90,7 @@ static void put_labels(struct buffer *out, const struct map *map)
 {
     size_t count = map->matrix.hosts.count;
     size_t room = (size_t)ceil(LABEL_HEIGHT / map->cell);
-    bool *is_taken = xcalloc(count, sizeof(*is_taken));
+    AUTO_FREE bool *is_taken = xcalloc(count, sizeof(*is_taken));
     for (size_t turn = 0; turn < 2 * count; turn++) {
         size_t i = turn % count;
         const char *host = map->matrix.hosts.items[i];
@@ -108,7 +108,6 @@ static void put_labels(struct buffer *out, const struct map *map)
             markup(out, "{}</text>", host);
         }
     }
-    free(is_taken);
 }
 
 static void put_matrix(struct buffer *out, struct map *map)
@@ -137,21 +136,18 @@ static void put_matrix(struct buffer *out, struct map *map)
 
 static void put_suspect(struct buffer *out, const json_t *suspect)
 {
-    char *hosts = member_hosts(suspect, "hosts");
-    char *parts = describe_suspect_parts(suspect);
+    AUTO_FREE char *hosts = member_hosts(suspect, "hosts");
+    AUTO_FREE char *parts = describe_suspect_parts(suspect);
     markup(out, "<tr class=\"fail\"><td>{} <b>{}</b>{}<td>", member_text(suspect, "kind"), hosts,
            parts);
     if (member_figure(suspect, "healthy_busbw") > 0 && member_figure(suspect, "busbw") >= 0)
         markup(out, "<div>{} GB/s, where others get {}</div>",
                bandwidth_text(member_figure(suspect, "busbw")).text,
                bandwidth_text(member_figure(suspect, "healthy_busbw")).text);
-    struct string_list evidence = member_list(suspect, "evidence");
+    AUTO(string_list) evidence = member_list(suspect, "evidence");
     for (size_t i = 0; i < evidence.count; i++)
         markup(out, "<div>{}</div>", evidence.items[i]);
     markup(out, "<td>{}\n", member_text(suspect, "cause"));
-    string_list_release(&evidence);
-    free(parts);
-    free(hosts);
 }
 
 void html_isolation(struct buffer *out, json_t *about)
@@ -163,7 +159,7 @@ void html_isolation(struct buffer *out, json_t *about)
                       .healthy = member_figure(about, "healthy_busbw")};
     if (!(map.healthy > 0))
         map.healthy = matrix_usual_busbw(&map.matrix);
-    char *healthy = member_hosts(about, "good_hosts");
+    AUTO_FREE char *healthy = member_hosts(about, "good_hosts");
     markup(
         out,
         "<section id=\"isolation\"><h2>Isolation</h2><p class=\"soft\">Rounds of measurement: {}",
@@ -175,10 +171,9 @@ void html_isolation(struct buffer *out, json_t *about)
         markup(out, "<table id=\"suspects\" "
                     "class=\"text\"><thead><tr><th>Suspect<th>Evidence<th>Cause<tbody>\n");
     for (size_t i = 0; i < json_array_size(suspects); i++) {
-        struct string_list names = member_list(json_array_get(suspects, i), "hosts");
+        AUTO(string_list) names = member_list(json_array_get(suspects, i), "hosts");
         put_suspect(out, json_array_get(suspects, i));
         string_list_extend(&map.suspects, &names);
-        string_list_release(&names);
     }
     markup(out, json_array_size(suspects) ? "</table>\n" : "");
     if (map.matrix.hosts.count)
@@ -186,5 +181,4 @@ void html_isolation(struct buffer *out, json_t *about)
     markup(out, "</section>\n");
     string_list_release(&map.suspects);
     matrix_release(&map.matrix);
-    free(healthy);
 }
