@@ -19,7 +19,8 @@ static void print_suspect(const json_t *suspect)
     console_print(STDOUT_FILENO, STYLE_PLAIN, "suspect %s: %s, %s", member_text(suspect, "kind"),
                   hosts, member_text(suspect, "cause"));
     if (busbw > 0 && healthy > 0)
-        console_print(STDOUT_FILENO, STYLE_PLAIN, " (%.0f%%)", 100 * busbw / healthy);
+        console_print(STDOUT_FILENO, STYLE_PLAIN, ", at %.0f%% of the others",
+                      100 * busbw / healthy);
     console_print(STDOUT_FILENO, STYLE_PLAIN, "%s\n", parts);
 }
 

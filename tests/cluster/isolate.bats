@@ -40,15 +40,16 @@ END
     sed -i '/^backend = host/d' test.ini
 }
 
-@test "a host that is slow one way is named, with the good hosts and an --exclude" {
+@test "a host that is slow one way is named, with the healthy hosts and an --exclude" {
     cluster_start 4
     hosts_shape 50mbit node{1..4}
     on_host node2 tc qdisc replace dev eth0 root tbf rate 25mbit burst 32kb latency 50ms
 
     run --separate-stderr orchestrate isolate
     assert_status 1
-    assert_contains "$output" $'good hosts: node[1,3-4]\nto go on without the fault: --exclude node2'
-    assert_contains "$stderr" "error: node2: with good partners it gets"
+    assert_contains "$output" $'healthy hosts: node[1,3-4]\nto go on without the fault: --exclude node2'
+    assert_contains "$stderr" "error: node2: with healthy partners it gets"
+    [[ $output == *"suspect host: node2, slow, at "[3-6]?"% of the others"* ]] || fail_with "no share"
     assert_equal "$(stored '[.ok, .launches, .rounds <= 4, [.suspects[].hosts]]')" '[false,1,true,[["node2"]]]'
     # The accusation stands on fresh figures, each with a control that leaves the host out.
     assert_equal "$(stored '[.measurements[] | select(.stage == "retest")]
@@ -123,7 +124,7 @@ END
     assert_status 1
     assert_suspects "nic node3 slow"
     assert_json '[.rounds, .launches, .suspects[0].gpus, .suspects[0].nics]' '[4,1,[1],["mlx5_2"]]'
-    assert_json '.suspects[0].evidence[]' "mlx5_2 links at 100 Gb/s where a good host has 200
+    assert_json '.suspects[0].evidence[]' "mlx5_2 links at 100 Gb/s where a healthy host has 200
 mlx5_2 is on PCIe x8 where x16 is possible (0000:24:00.0)
 mlx5_2's symbol_error rose by 42 during the search
 ib_write_bw on mlx5_2 sends 0 Gb/s and receives 196.3, so the NIC or the fabric is slow without NCCL too"

@@ -146,8 +146,7 @@ static void begin_progress(struct search_job *search)
     if (last->stage <= STAGE_MATRIX)
         snprintf(search->phase, sizeof(search->phase), "round %d", last->round + 1);
     else
-        snprintf(search->phase, sizeof(search->phase), "%s",
-                 last->stage == STAGE_RETEST && last->is_control ? "control" : names[last->stage]);
+        snprintf(search->phase, sizeof(search->phase), "%s", names[last->stage]);
     console_phase_end("%zu hosts, %s backend", search->hosts_launched,
                       backend_names[search->backend]);
     console_phase_begin(search->phase);
@@ -169,7 +168,7 @@ static void note_sample(const struct search_job *search, const struct sample *sa
 }
 
 static void describe_groups(struct buffer *text, const struct sample *samples, size_t count,
-                            bool are_alone)
+                            bool are_alone, bool are_controls)
 {
     size_t groups = 0;
     size_t largest = 0;
@@ -177,7 +176,8 @@ static void describe_groups(struct buffer *text, const struct sample *samples, s
     double least = INFINITY;
     double most = 0;
     for (const struct sample *sample = samples; sample < samples + count; sample++) {
-        if ((sample->size == 1) != are_alone)
+        if ((sample->size == 1) != are_alone ||
+            (sample->stage == STAGE_RETEST && sample->is_control) != are_controls)
             continue;
         groups++;
         largest = sample->size > largest ? sample->size : largest;
@@ -191,7 +191,7 @@ static void describe_groups(struct buffer *text, const struct sample *samples, s
     if (largest > 2 && groups == 1)
         buffer_printf(text, "%zu hosts together", largest);
     else
-        buffer_printf(text, "%zu %s%s%s", groups,
+        buffer_printf(text, "%zu %s%s%s%s", groups, are_controls ? "control " : "",
                       are_alone     ? "host"
                       : largest > 2 ? "group"
                                     : "pair",
@@ -214,8 +214,10 @@ static void end_progress(struct search_job *search)
     AUTO(buffer) text = {0};
     for (size_t i = first; i < state->sample_count; i++)
         note_sample(search, &state->samples[i]);
-    describe_groups(&text, state->samples + first, state->sample_count - first, true);
-    describe_groups(&text, state->samples + first, state->sample_count - first, false);
+    for (int are_controls = 0; are_controls < 2; are_controls++)
+        for (int are_alone = 1; are_alone >= 0; are_alone--)
+            describe_groups(&text, state->samples + first, state->sample_count - first, are_alone,
+                            are_controls);
     console_phase_end("%s", buffer_text(&text));
     *search->phase = '\0';
 }
