@@ -159,6 +159,9 @@ bool isolate_state_awaits_round(const struct isolate_state *state);
 /* Whether the sample failed or was wrong, with no suspect in its group. */
 bool sample_is_unexplained(const struct sample *sample, const struct conclusion *conclusion);
 
+/* The hosts to set beside a suspect: the healthy, or those that only noise leaves in doubt. */
+const struct index_list *conclusion_peers(const struct conclusion *conclusion);
+
 bool conclusion_is_certain(const struct conclusion *conclusion);
 void conclusion_release(struct conclusion *conclusion);
 void isolate_state_release(struct isolate_state *state);

@@ -122,7 +122,7 @@ static void add_rail(const struct accused_host *accused, const struct rdma_port 
     if (accused->suspect->healthy_rail_busbw > 0)
         enough = fmin(enough, accused->suspect->healthy_rail_busbw * 8);
     *APPEND(accused->details->rails, accused->details->rail_count) =
-        (struct rail){{accused->host, accused->summary->conclusion->healthy.items[0]},
+        (struct rail){{accused->host, conclusion_peers(accused->summary->conclusion)->items[0]},
                       {*port, *peer_port},
                       enough};
 }
@@ -154,7 +154,7 @@ static void examine_gpu(const struct accused_host *accused, size_t gpu)
 /* In a mixed fleet the lesser hosts are slow with nothing broken. */
 static void note_equipment(const struct accused_host *accused)
 {
-    const struct index_list *healthy = &accused->summary->conclusion->healthy;
+    const struct index_list *healthy = conclusion_peers(accused->summary->conclusion);
     const struct candidate *hosts = accused->summary->state->hosts;
     if (healthy->count && hosts[accused->host].gpus < hosts[healthy->items[0]].gpus)
         add_evidence(accused, "it takes part with %d GPU%s where a healthy host has %d",
@@ -212,7 +212,7 @@ static bool examine_ports(const struct accused_host *accused)
 /* Only a pair that stays on its switch tells a host from the uplink. */
 static void note_lone_switch(const struct accused_host *accused)
 {
-    const struct index_list *healthy = &accused->summary->conclusion->healthy;
+    const struct index_list *healthy = conclusion_peers(accused->summary->conclusion);
     const struct candidate *hosts = accused->summary->state->hosts;
     for (size_t i = 0; i < healthy->count; i++)
         if (hosts[healthy->items[i]].switch_id == hosts[accused->host].switch_id)
@@ -228,8 +228,9 @@ static void examine_host(const struct isolate_summary *summary, size_t index, si
     static const struct facts none;
     const struct conclusion *conclusion = summary->conclusion;
     const struct suspect *suspect = &conclusion->suspects[index];
-    const struct checked_host *peer =
-        conclusion->healthy.count ? &summary->hosts[conclusion->healthy.items[0]] : NULL;
+    const struct checked_host *peer = conclusion_peers(conclusion)->count
+                                          ? &summary->hosts[conclusion_peers(conclusion)->items[0]]
+                                          : NULL;
     struct accused_host accused = {summary,
                                    suspect,
                                    &summary->details[index],

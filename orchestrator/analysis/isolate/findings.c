@@ -157,9 +157,10 @@ static void report_doubt(const struct isolate_summary *summary, enum doubt_kind 
             {"neither healthy nor slow for certain: that takes steady figures, four hosts and "
              "two healthy partners",
              again},
-        [DOUBT_PATHS] = {"some paths among these were slow, but not confirmed on a quiet network",
-                         again},
-        [DOUBT_UPLINKS] = {"their switch's uplink was neither healthy nor slow for certain", again},
+        [DOUBT_PATHS] =
+            {"some paths among these were slow, but not for certain in a retest beside a control",
+             again},
+        [DOUBT_UPLINKS] = {"their switch's uplink is neither healthy nor slow for certain", again},
         [DOUBT_TOGETHER] = {"no host or hop is slow by itself, but in one ring they get ",
                             "look for a link or CPU that they share, and name each `switch` in a "
                             "[group]"},
@@ -181,8 +182,9 @@ static void report_doubt(const struct isolate_summary *summary, enum doubt_kind 
 static void compare_with_links(const struct isolate_summary *summary, struct findings *findings)
 {
     const struct conclusion *conclusion = summary->conclusion;
-    const struct index_list *hosts =
-        conclusion->healthy.count ? &conclusion->healthy : &conclusion->doubts[DOUBT_TOO_FEW];
+    const struct index_list *hosts = conclusion_peers(conclusion);
+    if (!hosts->count)
+        hosts = &conclusion->doubts[DOUBT_TOO_FEW];
     if (hosts->count < 2 || conclusion->healthy_busbw <= 0)
         return;
     struct checked_host pair[] = {summary->hosts[hosts->items[0]], summary->hosts[hosts->items[1]]};

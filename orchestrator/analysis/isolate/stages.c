@@ -99,8 +99,8 @@ static void conclude(struct planner *planner)
     list_excluded(conclusion, state->host_count);
     conclusion->healthy_busbw = planner->reference.busbw;
     conclusion->least_loss = find_least_loss(planner);
-    for (size_t i = 0; i < conclusion->healthy.count && conclusion->least_loss > USEFUL_LOSS; i++)
-        index_list_add(&conclusion->doubts[DOUBT_NOISE], conclusion->healthy.items[i]);
+    if (conclusion->least_loss > USEFUL_LOSS)
+        conclusion->doubts[DOUBT_NOISE] = TAKE(conclusion->healthy);
 }
 
 bool isolate_plan(struct isolate_state *state, struct conclusion *conclusion)

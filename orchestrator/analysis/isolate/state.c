@@ -79,6 +79,11 @@ bool conclusion_is_certain(const struct conclusion *conclusion)
     return true;
 }
 
+const struct index_list *conclusion_peers(const struct conclusion *conclusion)
+{
+    return conclusion->healthy.count ? &conclusion->healthy : &conclusion->doubts[DOUBT_NOISE];
+}
+
 void conclusion_release(struct conclusion *conclusion)
 {
     for (size_t i = 0; i < conclusion->suspect_count; i++) {

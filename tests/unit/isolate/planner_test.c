@@ -153,6 +153,20 @@ static void a_passing_disturbance_confirms_nothing(UNUSED void **state)
     }
 }
 
+static void hosts_are_not_called_healthy_where_no_loss_would_show(UNUSED void **state)
+{
+    int noisy = 0;
+    for (uint64_t seed = 0; seed < 100; seed++) {
+        struct simulation simulation = simulation_create(8, 1, seed);
+        simulation.wander = 0.3;
+        simulation_run(&simulation);
+        noisy +=
+            simulation.conclusion.doubts[DOUBT_NOISE].count && !simulation.conclusion.healthy.count;
+        simulation_release(&simulation);
+    }
+    assert_in_range(noisy, 90, 100);
+}
+
 static void a_pair_that_failed_once_is_not_called_healthy(UNUSED void **state)
 {
     struct simulation simulation = simulation_create(4, 1, 1);
@@ -337,6 +351,7 @@ int main(void)
         cmocka_unit_test(few_hosts_are_inconclusive),
         cmocka_unit_test(half_of_four_hosts_can_be_slow),
         cmocka_unit_test(a_passing_disturbance_confirms_nothing),
+        cmocka_unit_test(hosts_are_not_called_healthy_where_no_loss_would_show),
         cmocka_unit_test(a_pair_that_failed_once_is_not_called_healthy),
         cmocka_unit_test(a_search_that_gives_up_counts_only_finished_rounds),
         cmocka_unit_test(a_fault_is_narrowed_to_its_gpu),
