@@ -129,7 +129,7 @@ mlx5_2 is on PCIe x8 where x16 is possible (0000:24:00.0)
 mlx5_2's symbol_error rose by 42 during the search
 ib_write_bw on mlx5_2 sends 0 Gb/s and receives 196.3, so the NIC or the fabric is slow without NCCL too"
     assert_contains "$(<"$meeting/calls")" "--ib-dev=mlx5_2 --ib-port=1 $(host_address node1)"
-    assert_json '.findings[] | select(.id == "bandwidth-low") | [.severity, .hosts]' '["warning",[]]'
+    assert_json '.findings[] | select(.id == "bandwidth-low") | [.severity, .hosts]' '["error",[]]'
     assert_nothing_left node{1..4}
 }
 
