@@ -77,7 +77,8 @@ static int scan_folder(struct scan *scan, const char *location, const char *path
         struct stat status;
         if (lstat(child_location, &status) < 0)
             result = error_errno(scan->error, "cannot read %s", child_location);
-        else
+        else if (!scan->options->skips ||
+                 !scan->options->skips(scan->options->context, child_path, &status))
             result = scan_entry(scan, child_location, child_path, &status);
         free(child_location);
         free(child_path);

@@ -3,8 +3,10 @@
 
 #include "common/sha256.h"
 
+#include <errno.h>
 #include <fcntl.h>
 #include <openssl/sha.h>
+#include <stdatomic.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -14,6 +16,13 @@
 struct sha256 {
     SHA256_CTX context;
 };
+
+static atomic_bool is_cancelled;
+
+void sha256_cancel_files(void)
+{
+    is_cancelled = true;
+}
 
 struct sha256 *sha256_begin(void)
 {
@@ -32,6 +41,10 @@ int sha256_add_file(struct sha256 *hash, int fd, void (*progress)(void))
     char block[65536];
     ssize_t got;
     while ((got = read_full(fd, block, sizeof(block))) > 0) {
+        if (is_cancelled) {
+            errno = ECANCELED;
+            return -1;
+        }
         sha256_add(hash, block, (size_t)got);
         if (progress)
             progress();

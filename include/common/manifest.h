@@ -42,6 +42,10 @@ struct scan_options {
     const struct manifest *known; /* an earlier scan, to spare hashing; may be NULL */
     bool tolerate_unreadable;     /* list such an entry as special, and go on */
     void (*progress)(void);       /* may be NULL */
+
+    /* Whether to leave out an entry of the folder, with all that it holds. May be NULL. */
+    bool (*skips)(const void *context, const char *path, const struct stat *status);
+    const void *context;
 };
 
 /* Scans a folder, or a single file as if it were alone in one. A link at `root` is followed. */

@@ -21,6 +21,9 @@ void sha256_add(struct sha256 *hash, const void *data, size_t size);
 /* Adds the rest of the file. `progress`, unless NULL, is called for each block. -1 with errno. */
 int sha256_add_file(struct sha256 *hash, int fd, void (*progress)(void));
 
+/* Makes the hashing of files fail from here on, in every thread: the process is on its way out. */
+void sha256_cancel_files(void);
+
 /* Frees `hash`. */
 struct digest sha256_end(struct sha256 *hash);
 

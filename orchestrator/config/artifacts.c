@@ -3,9 +3,11 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "common/text.h"
 #include "directory.h"
 #include "message.h"
 #include "paths.h"
+#include "values.h"
 
 /* What `home` can say, besides a path or an artifact's name. */
 static const char *const home_words[] = {"auto", "controller", NULL};
@@ -61,6 +63,26 @@ static int read_build_host(const struct cluster *cluster, const struct section *
     return result < 0 ? error_locate(error, setting->line) : 0;
 }
 
+static int read_exclude(const struct section *section, struct artifact *artifact,
+                        struct error *error)
+{
+    if (read_words(section, "exclude", &artifact->exclude, error) < 0)
+        return -1;
+    /* A pattern that can match nothing would send what the user meant to keep here. */
+    for (size_t i = 0; i < artifact->exclude.count; i++) {
+        const char *word = artifact->exclude.items[i];
+        const char *pattern = word + (*word == '!');
+        if (!pattern[strspn(pattern, "./")] || strstr(pattern, "../") || path_after_home(pattern) ||
+            text_starts_with_folder(pattern, artifact->source) ||
+            (strchr(pattern, ',') && !strchr(pattern, '[')))
+            return error_at(error, section_find(section, "exclude")->line,
+                            "exclude cannot hold %s; write names or paths within the source, with "
+                            "spaces between, such as *.ckpt data/raw",
+                            QUOTED(word));
+    }
+    return 0;
+}
+
 static int add_artifact(struct cluster *cluster, const struct section *section, struct error *error)
 {
     const struct setting *source = section_find(section, "source");
@@ -79,7 +101,9 @@ static int add_artifact(struct cluster *cluster, const struct section *section, 
         .build = build ? xstrdup(build->value) : NULL,
         .line = source->line,
     };
-    return artifact->source ? read_build_host(cluster, section, artifact, error) : -1;
+    if (!artifact->source || read_exclude(section, artifact, error) < 0)
+        return -1;
+    return read_build_host(cluster, section, artifact, error);
 }
 
 static int refuse_home(const struct cluster *cluster, const struct setting *setting,
@@ -137,6 +161,7 @@ void release_artifacts(struct cluster *cluster)
         free(cluster->artifacts[i].source);
         free(cluster->artifacts[i].build);
         free(cluster->artifacts[i].build_host);
+        string_list_release(&cluster->artifacts[i].exclude);
     }
     free(cluster->artifacts);
     free(cluster->mpi_home);

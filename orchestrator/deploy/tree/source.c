@@ -5,6 +5,7 @@
 
 #include "common/files.h"
 #include "common/text.h"
+#include "exclude.h"
 #include "report/console.h"
 #include "tree.h"
 #include "unpack.h"
@@ -40,25 +41,71 @@ int source_scan(const char *root, const struct scan_options *options, struct sou
     return 0;
 }
 
-static int scan(const char *root, const struct manifest *known, struct source *source,
+/* What decides which of an artifact's files are sent. */
+struct filter {
+    const struct operation *operation;
+    const struct artifact *artifact;
+    const char *root;
+};
+
+/* This cluster's or another's: each holds keys. */
+static bool is_state_folder(const struct filter *filter, const char *path,
+                            const struct stat *status)
+{
+    AUTO_FREE char *own = state_path(filter->operation->state, ".");
+    AUTO_FREE char *record = xformat("%s/%s/cluster.json", filter->root, path);
+    AUTO_FREE char *key = xformat("%s/%s/peer_key", filter->root, path);
+    struct stat ours;
+    return (stat(own, &ours) == 0 && ours.st_dev == status->st_dev &&
+            ours.st_ino == status->st_ino) ||
+           (access(record, F_OK) == 0 && access(key, F_OK) == 0);
+}
+
+static bool stays_behind(const void *context, const char *path, const struct stat *status)
+{
+    const struct filter *filter = context;
+    bool is_folder = S_ISDIR(status->st_mode);
+    bool by_default =
+        is_private_name(path_name(path)) || (is_folder && is_state_folder(filter, path, status));
+    return is_excluded(&filter->artifact->exclude, path, is_folder, by_default);
+}
+
+/* Mirroring an empty source, as an unmounted share is, would empty every host. */
+static int refuse_empty(const struct artifact *artifact, const struct manifest *manifest,
+                        struct error *error)
+{
+    for (size_t i = 0; i < manifest->count; i++)
+        if (manifest->entries[i].type != ENTRY_FOLDER)
+            return 0;
+    return error_set(error,
+                     "%s has no file to send; mount or fill it, correct `source`%s, or remove the "
+                     "section to take the artifact off the hosts",
+                     artifact->source, artifact->exclude.count ? " or `exclude`" : "");
+}
+
+static int scan(const struct filter *filter, const struct manifest *known, struct source *source,
                 struct error *error)
 {
-    return source_scan(root, &(struct scan_options){known, false, show_progress}, source, error);
+    struct scan_options options = {known, false, show_progress, stays_behind, filter};
+    if (source_scan(filter->root, &options, source, error) < 0)
+        return -1;
+    return refuse_empty(filter->artifact, &source->manifest, error);
 }
 
 /* The unpacked tree is kept, with a note of which archive it came from and what it then held. */
-static int scan_archive(const char *path, const struct stat *status, const char *cache,
+static int scan_archive(struct filter filter, const struct stat *status, const char *cache,
                         const struct manifest *known, struct source *source, struct error *error)
 {
+    const char *path = filter.artifact->source;
     struct file_stamp stamp = file_stamp_of(status);
     char *origin = xformat("%s %" PRIu64 " %" PRIu64 " %" PRIu64 " ", path, stamp.inode,
                            stamp.modified_ns, stamp.changed_ns);
     char *note_path = xformat("%s/origin", cache);
-    source->folder = xformat("%s/unpacked", cache);
+    filter.root = source->folder = xformat("%s/unpacked", cache);
     struct buffer note = {0};
     bool is_current = known->count && file_read(note_path, 65536, &note, error) == 0 &&
                       strncmp(buffer_text(&note), origin, strlen(origin)) == 0 &&
-                      scan(source->folder, known, source, error) == 0 &&
+                      scan(&filter, known, source, error) == 0 &&
                       strcmp(note.data + strlen(origin), digest_to_text(&source->digest).hex) == 0;
     int result = 0;
     if (!is_current) {
@@ -67,7 +114,7 @@ static int scan_archive(const char *path, const struct stat *status, const char 
         if (tree_remove(source->folder, error) < 0 ||
             folder_make(source->folder, 0700, error) < 0 ||
             unpack_archive(path, source->folder, error) < 0 ||
-            scan(source->folder, NULL, source, error) < 0)
+            scan(&filter, NULL, source, error) < 0)
             result = -1;
         buffer_truncate(&note, 0);
         buffer_printf(&note, "%s%s", origin, digest_to_text(&source->digest).hex);
@@ -103,13 +150,14 @@ static int scan_artifact(const struct operation *operation, const struct artifac
     char *hashes = xformat("%s/hashes", cache);
     struct manifest known = {0};
     source_cache_load(operation, artifact->name, "hashes", &known);
+    struct filter filter = {operation, artifact, artifact->source};
     int result;
     if (source_is_unpacked(artifact)) {
-        result = scan_archive(artifact->source, &status, cache, &known, source, error);
+        result = scan_archive(filter, &status, cache, &known, source, error);
     } else {
         source->folder =
             S_ISDIR(status.st_mode) ? xstrdup(artifact->source) : path_parent(artifact->source);
-        result = scan(artifact->source, &known, source, error);
+        result = scan(&filter, &known, source, error);
     }
     if (result == 0)
         manifest_cache_store(hashes, &source->manifest);
@@ -142,11 +190,20 @@ int source_digest_as_given(const struct operation *operation, const struct artif
     struct manifest known = {0};
     struct manifest present = {0};
     source_cache_load(operation, artifact->name, file, &known);
-    int result =
-        manifest_scan(artifact->source, &(struct scan_options){.known = &known}, &present, error);
+    struct filter filter = {operation, artifact, artifact->source};
+    struct scan_options options = {&known, .skips = stays_behind, .context = &filter};
+    int result = manifest_scan(artifact->source, &options, &present, error);
+    if (result == 0)
+        result = refuse_empty(artifact, &present, error);
     if (result == 0)
         manifest_cache_store(hashes, &present);
     *digest = manifest_digest(&present);
+    if (source_is_unpacked(artifact) && artifact->exclude.count) {
+        AUTO(buffer) both = {0};
+        buffer_append(&both, digest, sizeof(*digest));
+        wire_put_list(&both, &artifact->exclude);
+        *digest = sha256_of(both.data, both.size);
+    }
     manifest_release(&present);
     manifest_release(&known);
     free(hashes);

@@ -156,8 +156,8 @@ static int complete_result(struct workshop *workshop, struct manifest *made, str
         free(path);
     }
     if (result == 0)
-        result = manifest_scan(workshop->result, &(struct scan_options){&output, false, NULL}, made,
-                               error);
+        result =
+            manifest_scan(workshop->result, &(struct scan_options){.known = &output}, made, error);
     manifest_release(&output);
     return result;
 }
