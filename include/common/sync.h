@@ -23,6 +23,12 @@ enum sync_message {
     SYNC_DATA,     /* the wanted bytes, end to end */
 };
 
+/* Among the changes of a task on trees, these stand in an action's place, for findings. */
+enum tree_notice {
+    NOTICE_FILE_KEPT = 'k',
+    NOTICE_IN_USE = 'u',
+};
+
 enum sync_stall {
     STALL_NO_PEER,
     STALL_WRONG_HASH,
@@ -31,5 +37,6 @@ enum sync_stall {
 enum {
     SYNC_KEY_SIZE = 32,
     SYNC_WANT_SIZE = 12,
+    SYNC_MAX_CHANGES_SIZE = 1 << 20,
     SYNC_PROGRESS_MS = 200,
 };

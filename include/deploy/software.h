@@ -36,8 +36,12 @@ uint64_t software_distribute(struct software *software);
  */
 void software_finish(struct software *software);
 
-/* Warns of outdated artifacts; and of absent ones, unless the operation only looks. */
-void artifacts_check_deployed(struct operation *operation);
+/*
+ * Warns of outdated artifacts; and of absent ones, unless the operation only looks. A host is unfit
+ * if one of `runs` would take its program from an outdated one.
+ */
+void artifacts_check_deployed(struct operation *operation, const struct run *const *runs,
+                              size_t run_count);
 
 /* The controller's nccl-bench, which appears at PREFIX/bench. */
 int benchmark_read(const char *programs, struct source *source, struct error *error);

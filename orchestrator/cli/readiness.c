@@ -1,5 +1,6 @@
 /* From a fleet to hosts on which a job may start. */
 #include <stdlib.h>
+#include <string.h>
 
 #include "commands.h"
 #include "common/text.h"
@@ -10,6 +11,28 @@
 #include "deploy/software.h"
 #include "launch/job.h"
 
+/* `run` and `tune` start the programs of the runs that they name, or else of any. */
+static bool may_start(const struct invocation *invocation, const struct run *run)
+{
+    const char *command = invocation->options.command->name;
+    const struct string_list *names = &invocation->options.operands;
+    bool is_named = !names->count;
+    for (size_t i = 0; i < names->count; i++)
+        is_named |= strcasecmp(names->items[i], run->name) == 0;
+    return is_named && (strcmp(command, "run") == 0 || strcmp(command, "tune") == 0);
+}
+
+static void check_artifacts(struct invocation *invocation)
+{
+    const struct cluster *cluster = invocation->cluster;
+    AUTO_FREE const struct run **runs = xcalloc(cluster->run_count, sizeof(*runs));
+    size_t count = 0;
+    for (size_t i = 0; i < cluster->run_count; i++)
+        if (may_start(invocation, &cluster->runs[i]))
+            runs[count++] = &cluster->runs[i];
+    artifacts_check_deployed(&invocation->operation, runs, count);
+}
+
 void invocation_survey(struct invocation *invocation)
 {
     container_enter(&invocation->operation, LACKING_IMAGE_FAIL);
@@ -17,7 +40,7 @@ void invocation_survey(struct invocation *invocation)
     network_choose(&invocation->operation);
     survey_mpi(&invocation->operation);
     rdma_choose(&invocation->operation);
-    artifacts_check_deployed(&invocation->operation);
+    check_artifacts(invocation);
     fleet_fail_unfit(invocation->operation.fleet);
 }
 

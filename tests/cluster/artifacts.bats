@@ -62,6 +62,7 @@ assert_due() {
     as_tester node2 touch "$PREFIX/artifacts/data/stray"
     run_json deploy --no-run
     assert_statuses ok changed
+    rm "$(artifact_on node2)/stray"
     assert_has_tree data node2
     touch data/one
     run_json launch --limit node1 --state-dir elsewhere -- greet

@@ -3,6 +3,11 @@
 #include "fleet/task.h"
 #include "private.h"
 
+static void take_changes(struct node *node, const struct buffer *output, void *context)
+{
+    tree_take_changes(context, node, wire_read(output));
+}
+
 static bool ask_artifacts(UNUSED struct node *node, struct buffer *arguments, void *context)
 {
     const struct operation *operation = context;
@@ -17,7 +22,7 @@ void prune_artifacts(struct operation *operation)
 {
     fleet_call(operation->fleet,
                &(struct fleet_call){TASK_PRUNE_ARTIFACTS, "remove an old artifact", ask_artifacts,
-                                    .context = operation});
+                                    take_changes, .context = operation});
 }
 
 static bool ask_own_trees(struct node *node, struct buffer *arguments, void *context)
@@ -49,8 +54,9 @@ static void prune_cache(const struct operation *operation)
 
 void prune_own_trees(struct operation *operation)
 {
-    fleet_call(operation->fleet, &(struct fleet_call){TASK_PRUNE_OWN_TREES, "remove an old tree",
-                                                      ask_own_trees, .context = operation});
+    fleet_call(operation->fleet,
+               &(struct fleet_call){TASK_PRUNE_OWN_TREES, "remove an old tree", ask_own_trees,
+                                    take_changes, .context = operation});
     if (!operation->dry_run)
         prune_cache(operation);
 }

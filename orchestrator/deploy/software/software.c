@@ -161,7 +161,7 @@ void software_judge(struct software *software)
     struct operation *operation = software->operation;
     if (!fleet_usable_count(operation->fleet))
         return;
-    artifacts_check_deployed(operation);
+    artifacts_check_deployed(operation, NULL, 0);
     bool dry_run = operation->dry_run;
     operation->dry_run = software->is_foreseeing = true;
     review(software);

@@ -2,6 +2,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "analysis/settings.h"
 #include "common/files.h"
 #include "common/text.h"
 #include "fleet/task.h"
@@ -59,6 +60,8 @@ static char *wanted_version(const struct operation *operation, const struct arti
 
 struct comparison {
     struct operation *operation;
+    const struct run *const *runs;
+    size_t run_count;
     char **wanted;
 };
 
@@ -70,11 +73,28 @@ static void read_sources(void *context)
         comparison->wanted[i] = wanted_version(comparison->operation, &cluster->artifacts[i]);
 }
 
-static bool ask_versions(UNUSED struct node *node, struct buffer *arguments, void *context)
+/* A run that is about to start a program of this artifact on the node, or NULL. */
+static const struct run *run_from(const struct comparison *comparison, const struct node *node,
+                                  const char *artifact)
 {
-    const struct cluster *cluster = ((const struct comparison *)context)->operation->cluster;
-    for (size_t i = 0; i < cluster->artifact_count; i++)
+    AUTO_FREE char *folder = xformat("%s/artifacts/%s", node->prefix, artifact);
+    for (size_t i = 0; i < comparison->run_count; i++) {
+        const struct run *run = comparison->runs[i];
+        if (run->program && run_uses_host(run, node->host->name) &&
+            text_starts_with_folder(run->program, *run->program == '/' ? folder : artifact))
+            return run;
+    }
+    return NULL;
+}
+
+static bool ask_versions(struct node *node, struct buffer *arguments, void *context)
+{
+    const struct comparison *comparison = context;
+    const struct cluster *cluster = comparison->operation->cluster;
+    for (size_t i = 0; i < cluster->artifact_count; i++) {
         wire_put_text(arguments, cluster->artifacts[i].name);
+        wire_put_u8(arguments, run_from(comparison, node, cluster->artifacts[i].name) != NULL);
+    }
     return true;
 }
 
@@ -82,28 +102,43 @@ static void take_versions(struct node *node, const struct buffer *output, void *
 {
     const struct comparison *comparison = context;
     const struct operation *operation = comparison->operation;
+    const char *host = node->host->name;
     struct wire_reader reader = wire_read(output);
     for (size_t i = 0; i < operation->cluster->artifact_count; i++) {
         const char *name = operation->cluster->artifacts[i].name;
         const char *wanted = comparison->wanted[i];
-        bool exists = wire_get_u8(&reader);
+        const struct run *run = run_from(comparison, node, name);
         const char *version = wire_get_text(&reader);
-        if (!exists && !operation->only_looks)
-            findings_add(operation->findings, SEVERITY_WARNING, "deploy-due", node->host->name,
-                         "run deploy", "artifact %s has not been deployed", name);
-        else if (*version && wanted && strcmp(version, wanted) != 0)
-            findings_add(operation->findings, SEVERITY_WARNING, "deploy-due", node->host->name,
-                         "run deploy", "the deployed artifact %s does not match its source", name);
+        bool differs = *version && wanted && strcmp(version, wanted) != 0;
+        if (!*version && !operation->only_looks)
+            findings_add(operation->findings, SEVERITY_WARNING, "deploy-due", host, "run deploy",
+                         "artifact %s has not been deployed", name);
+        else if (differs && run)
+            node_unfit(node, "deploy-due", "run deploy",
+                       "run %s would measure an outdated %s: the deployed artifact %s does not "
+                       "match its source",
+                       run->name, path_name(run->program), name);
+        else if (differs)
+            findings_add(operation->findings, SEVERITY_WARNING, "deploy-due", host, "run deploy",
+                         "the deployed artifact %s does not match its source", name);
+        else if (!wanted && run)
+            findings_add(operation->findings, SEVERITY_UNKNOWN, "deploy-due", host,
+                         "make its source readable here, and run deploy",
+                         "the deployed artifact %s cannot be compared with its source, so run %s "
+                         "may measure an outdated %s",
+                         name, run->name, path_name(run->program));
     }
 }
 
 /* The hosts are asked, since one may have its copy from a shared home or another controller. */
-void artifacts_check_deployed(struct operation *operation)
+void artifacts_check_deployed(struct operation *operation, const struct run *const *runs,
+                              size_t run_count)
 {
     size_t count = operation->cluster->artifact_count;
     if (!count || !fleet_usable_count(operation->fleet))
         return;
-    struct comparison comparison = {operation, xcalloc(count, sizeof(*comparison.wanted))};
+    struct comparison comparison = {operation, runs, run_count,
+                                    xcalloc(count, sizeof(*comparison.wanted))};
     work_aside(operation, read_sources, &comparison);
     fleet_call(operation->fleet,
                &(struct fleet_call){TASK_ARTIFACT_VERSIONS, "look at the artifacts", ask_versions,

@@ -6,12 +6,15 @@
 #include "common/clock.h"
 #include "common/text.h"
 #include "common/units.h"
+#include "common/untrusted.h"
 #include "delivery.h"
 #include "report/console.h"
+#include "tree.h"
 
 enum {
     MANIFEST_PIECE = 4 * PROTOCOL_CHUNK,
     BAR_WIDTH = 12,
+    MAX_NOTICES = 100,
 };
 
 static const double review_seconds = 0.1;
@@ -60,6 +63,30 @@ static void count_one_done(struct transfer *transfer)
     }
 }
 
+void tree_take_changes(const struct operation *operation, struct node *node,
+                       struct wire_reader output)
+{
+    AUTO(buffer) changes = {0};
+    for (size_t notices = 0; wire_more(&output) && notices < MAX_NOTICES;) {
+        uint8_t action = wire_get_u8(&output);
+        const char *text = wire_get_text(&output);
+        if (action != NOTICE_FILE_KEPT && action != NOTICE_IN_USE) {
+            wire_put_u8(&changes, action);
+            wire_put_text(&changes, text);
+            continue;
+        }
+        AUTO_FREE char *line = untrusted_to_line(text, 1000);
+        notices++;
+        if (action == NOTICE_FILE_KEPT)
+            findings_add(operation->findings, SEVERITY_WARNING, "file-kept", node->host->name,
+                         "take what you need from there, and remove the rest", "%s", line);
+        else
+            findings_add(operation->findings, SEVERITY_NOTE, "files-in-use", node->host->name,
+                         "deploy again when it has ended, to free the room", "%s", line);
+    }
+    node_take_changes(node, wire_read(&changes));
+}
+
 static int take_message(struct delivery *delivery, const struct frame *frame)
 {
     struct transfer *transfer = delivery->transfer;
@@ -78,7 +105,7 @@ static int take_message(struct delivery *delivery, const struct frame *frame)
     } else if (frame->type == SYNC_STALLED && is_this_route) {
         routes_take_stall(delivery, payload);
     } else if (frame->type == SYNC_CHANGES && !delivery->is_complete) {
-        node_take_changes(delivery->node, payload);
+        tree_take_changes(transfer->operation, delivery->node, payload);
         delivery->is_complete = true;
         task_expect_silence(delivery->task, true);
         count_one_done(transfer);
@@ -89,7 +116,8 @@ static int take_message(struct delivery *delivery, const struct frame *frame)
 static void on_output(void *context, const char *data, size_t size)
 {
     struct delivery *delivery = context;
-    size_t limit = delivery->transfer->feeding.source->manifest.count * SYNC_WANT_SIZE + 8192;
+    size_t limit =
+        delivery->transfer->feeding.source->manifest.count * SYNC_WANT_SIZE + SYNC_MAX_CHANGES_SIZE;
     struct frame frame;
     int found = 0;
     if (delivery->node->status >= NODE_FAILED)
@@ -196,7 +224,6 @@ static void start_deliveries(struct transfer *transfer, bool (*is_for)(const str
     wire_put_u8(&arguments, operation->verify);
     wire_put_text(&arguments, source->description);
     wire_put_text(&arguments, source->store_name);
-    wire_put_text(&arguments, source->link);
     buffer_append(&arguments, &source->digest, sizeof(source->digest));
     for (size_t i = 0; i < fleet_size(operation->fleet); i++) {
         struct node *node = fleet_node(operation->fleet, i);

@@ -45,6 +45,10 @@ void source_cache_keep_only(const struct operation *operation,
 
 /* transfer.c */
 
+/* Like node_take_changes, for the tasks on trees, whose notices become findings. */
+void tree_take_changes(const struct operation *operation, struct node *node,
+                       struct wire_reader output);
+
 /* Brings the usable nodes, or those that it `is_for`, to this version. Returns the bytes sent. */
 uint64_t source_distribute(struct operation *operation, const struct source *source,
                            bool (*is_for)(const struct node *node, void *context), void *context);

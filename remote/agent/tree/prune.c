@@ -1,13 +1,17 @@
 /* Removing the trees that are no longer wanted. */
 #include <errno.h>
+#include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "../prefix.h"
 #include "../tasks.h"
 #include "common/files.h"
 #include "common/inventory.h"
 #include "common/text.h"
+#include "prune.h"
+#include "retire.h"
 
 static const struct own_kind {
     const char *name_start;
@@ -36,16 +40,66 @@ static int list_store(const struct site *site, struct string_list *names, struct
     return result;
 }
 
-static int remove_tree(const struct site *site, const char *store_name, struct error *error)
+/* Unless a job may be using it. With no `description` it goes unannounced. */
+static int remove_tree(struct task_call *call, const char *store_name, const char *description,
+                       bool dry_run, struct error *error)
 {
-    char *link = *store_name == '.' ? xformat("%s/%s", site->prefix, store_name + 1)
-                                    : xformat("%s/artifacts/%s", site->prefix, store_name);
-    char *store = xformat("%s/store/%s", site->prefix, store_name);
-    int result =
-        tree_remove(link, error) < 0 ? -1 : tree_remove_slowly(store, task_still_working, error);
-    free(store);
-    free(link);
+    AUTO(tree) tree = {0};
+    tree_open(call->site, store_name, &tree);
+    tree_read(&tree);
+    tree.description = description ? description : tree.link_name;
+    if (!tree_is_stored(&tree))
+        return 0;
+    AUTO_FREE char *user = tree_find_user(&tree, tree.store);
+    if (user) {
+        if (description)
+            task_notice(call, NOTICE_IN_USE, "not removed while %s runs: %s", user, description);
+        return 0;
+    }
+    AUTO(string_list) kept = {0};
+    if (description)
+        task_change(call, CHANGE_REMOVE, "%s", description);
+    int result = tree_take_down(&tree, dry_run, &kept, error);
+    if (kept.count)
+        task_notice(call, NOTICE_FILE_KEPT, "%s: what we did not write stays: %s/%s%s",
+                    tree.description, call->site->prefix, kept.items[0],
+                    kept.count > 1 ? " and more" : "");
     return result;
+}
+
+int trees_remove_all(const struct site *site, bool dry_run, struct string_list *removed,
+                     struct string_list *kept, struct error *error)
+{
+    AUTO(string_list) stored = {0};
+    if (list_store(site, &stored, error) < 0)
+        return -1;
+    for (size_t i = 0; i < stored.count; i++) {
+        AUTO(tree) tree = {0};
+        tree_open(site, stored.items[i], &tree);
+        tree_read(&tree);
+        if (tree_is_stored(&tree))
+            string_list_add(removed, stored.items[i]);
+        if (tree_take_down(&tree, dry_run, kept, error) < 0)
+            return -1;
+    }
+    AUTO_FREE char *store = xformat("%s/store", site->prefix);
+    if (!dry_run)
+        rmdir(store);
+    return 0;
+}
+
+void trees_share_user_files(const struct site *site)
+{
+    AUTO(string_list) stored = {0};
+    struct error ignored;
+    /* Signs of life would garble the job's reports. */
+    dup2(open("/dev/null", O_WRONLY | O_CLOEXEC), REPORT_FD);
+    list_store(site, &stored, &ignored);
+    for (size_t i = 0; i < stored.count; i++) {
+        AUTO(tree) tree = {0};
+        tree_open(site, stored.items[i], &tree);
+        tree_share_retired(&tree);
+    }
 }
 
 /* Arguments: u8 dry run, and the artifacts to keep. */
@@ -60,9 +114,8 @@ int task_prune_artifacts(struct task_call *call, struct error *error)
         const char *name = stored.items[i];
         if (*name == '.' || string_list_contains(&kept, name))
             continue;
-        task_change(call, CHANGE_REMOVE, "artifact %s", name);
-        if (!dry_run)
-            result = remove_tree(call->site, name, error);
+        AUTO_FREE char *description = xformat("artifact %s", name);
+        result = remove_tree(call, name, description, dry_run, error);
     }
     return result;
 }
@@ -113,12 +166,8 @@ int task_prune_own_trees(struct task_call *call, struct error *error)
             add_trees_of_other_hosts(call->site, &used);
             knows_others = true;
         }
-        if (!kind || string_list_contains(&used, name + 1))
-            continue;
-        if (kind->description)
-            task_change(call, CHANGE_REMOVE, "%s", kind->description);
-        if (!dry_run)
-            result = remove_tree(call->site, name, error);
+        if (kind && !string_list_contains(&used, name + 1))
+            result = remove_tree(call, name, kind->description, dry_run, error);
     }
     return result;
 }

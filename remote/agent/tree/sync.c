@@ -1,4 +1,6 @@
 /* Brings one tree to the version that the controller has: observe, receive, assemble, switch. */
+#include <signal.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/statvfs.h>
@@ -11,50 +13,13 @@
 #include "gather.h"
 #include "lease.h"
 #include "relay.h"
+#include "retire.h"
 
 struct request {
     bool dry_run;
     bool verify;
-    const char *description;
-    const char *link;
     struct digest digest;
 };
-
-/* Removes what is in the store beside the version in use. What will not go harms nothing. */
-static void sweep(const struct tree *tree, bool keep_incoming)
-{
-    struct string_list names = {0};
-    struct error ignored;
-    char *current = link_read(tree->link);
-    folder_list(tree->store, &names, &ignored);
-    for (size_t i = 0; i < names.count; i++) {
-        const char *name = names.items[i];
-        if (strcmp(name, "lock") == 0 || strcmp(name, "hashes") == 0 ||
-            (keep_incoming && strcmp(name, "incoming") == 0) ||
-            (current && strcmp(name, path_name(current)) == 0))
-            continue;
-        char *path = xformat("%s/%s", tree->store, name);
-        tree_remove_slowly(path, task_still_working, &ignored);
-        free(path);
-    }
-    free(current);
-    string_list_release(&names);
-}
-
-static bool observe(struct tree *tree, const char *cache, bool verify)
-{
-    struct manifest known = {0};
-    struct error ignored;
-    struct stat status;
-    if (!verify)
-        manifest_cache_load(cache, &known);
-    struct scan_options options = {&known, true, task_still_working};
-    bool exists = stat(tree->link, &status) == 0 && S_ISDIR(status.st_mode) &&
-                  manifest_scan(tree->link, &options, &tree->present, &ignored) == 0;
-    manifest_release(&known);
-    tree->present_files = files_by_digest(&tree->present, &tree->present_file_count);
-    return exists;
-}
 
 static int fetch_manifest(struct tree *tree, struct error *error)
 {
@@ -86,54 +51,87 @@ static int check_room(struct task_call *call, const struct tree *tree, uint64_t 
                      size_to_text(needed).text, call->site->prefix, size_to_text(available).text);
 }
 
-static int switch_to_wanted(const struct tree *tree, const char *way_up, struct error *error)
+/* Returns the new version's path, or NULL. */
+static char *make_version(const struct tree *tree, struct error *error)
 {
-    char *version = xformat("%s/version-XXXXXX", tree->store);
-    char *folder = path_parent(tree->link);
-    int result = mkdtemp(version) && chmod(version, 0755) == 0
-                     ? tree_assemble(tree, version, error)
-                     : error_errno(error, "cannot make a folder in %s", tree->store);
-    struct stat status;
-    if (result == 0 && lstat(tree->link, &status) == 0 && S_ISDIR(status.st_mode))
-        result = tree_remove(tree->link, error); /* someone put a real folder in the link's place */
-    if (result == 0)
-        result = folder_make(folder, 0700, error);
-    char *target = xformat("%sstore/%s/%s", way_up, path_name(tree->store), path_name(version));
+    AUTO_FREE char *assembly = xformat("%s/" ASSEMBLY_START "XXXXXX", tree->store);
+    if (!mkdtemp(assembly) || chmod(assembly, 0755) < 0) {
+        error_format_errno(error, "cannot make a folder in %s", tree->store);
+        return NULL;
+    }
+    AUTO_FREE char *version = xformat("%s/" VERSION_START "%s", tree->store,
+                                      path_name(assembly) + strlen(ASSEMBLY_START));
+    if (tree_assemble(tree, assembly, error) < 0 || record_store(version, &tree->wanted, error) < 0)
+        return NULL;
+    if (rename(assembly, version) == 0)
+        return TAKE(version);
+    error_format_errno(error, "cannot make %s", version);
+    return NULL;
+}
+
+static int switch_to_wanted(struct task_call *call, struct tree *tree, struct error *error)
+{
+    AUTO_FREE char *folder = path_parent(tree->link);
+    AUTO_FREE char *version = make_version(tree, error);
+    if (!version || folder_make(folder, 0700, error) < 0)
+        return -1;
+    AUTO_FREE char *target = xformat("%sstore/%s/%s", tree->is_artifact ? "../" : "",
+                                     path_name(tree->store), path_name(version));
+    /* A stop waits until the user's files are back in their places. */
+    sigset_t stop;
+    sigset_t before;
+    sigemptyset(&stop);
+    sigaddset(&stop, SIGTERM);
+    AUTO(user_files) files = {0};
+    if (tree->current)
+        user_files_find(tree, tree->current, &files);
+    sigprocmask(SIG_BLOCK, &stop, &before);
+    int result = tree_clear_link(call, tree, error);
     if (result == 0)
         result = link_replace(tree->link, target, error);
-    if (result == 0)
+    if (result == 0) {
         relay_note_switch();
-    sweep(tree, result < 0);
-    free(target);
-    free(folder);
-    free(version);
+        free(tree->current);
+        tree->current = TAKE(version);
+        manifest_release(&tree->written);
+        record_load(tree, tree->current, &tree->written);
+        user_files_share(call, tree, &files);
+    }
+    sigprocmask(SIG_SETMASK, &before, NULL);
     return result;
 }
 
-/* After the sweep, which changes the ctime of every file that had a second link. */
+/* After the removals, which change the ctime of every file that had a second link. */
 static void remember_hashes(struct tree *tree, const char *cache)
 {
     for (size_t i = 0; i < tree->wanted.count; i++) {
-        char *path = xformat("%s/%s", tree->link, tree->wanted.entries[i].path);
+        struct manifest_entry *entry = &tree->wanted.entries[i];
+        const struct manifest_entry *seen = manifest_find(&tree->present, entry->path);
+        AUTO_FREE char *path = xformat("%s/%s", tree->link, entry->path);
         struct stat status;
-        if (lstat(path, &status) == 0)
-            tree->wanted.entries[i].stamp = file_stamp_of(&status);
-        free(path);
+        if (lstat(path, &status) < 0)
+            continue;
+        struct file_stamp stamp = file_stamp_of(&status);
+        bool was_edited = seen && seen->stamp.inode == stamp.inode &&
+                          seen->stamp.modified_ns != stamp.modified_ns;
+        if (!was_edited)
+            entry->stamp = stamp;
     }
     manifest_cache_store(cache, &tree->wanted);
 }
 
 static int receive(struct task_call *call, const struct tree *tree, const struct request *request,
-                   bool exists, struct error *error)
+                   struct error *error)
 {
     struct receiver receiver = {.tree = tree};
     receiver.wants = tree_wants(tree, !request->dry_run, &receiver.count);
     for (size_t i = 0; i < receiver.count; i++)
         receiver.left +=
             tree->wanted.entries[receiver.wants[i].entry].size - receiver.wants[i].offset;
-    task_change(call, exists ? CHANGE_UPDATE : CHANGE_ADD, "%s (%zu file%s to send, %s)",
-                request->description, receiver.count, plural(receiver.count),
+    task_change(call, tree->current ? CHANGE_UPDATE : CHANGE_ADD, "%s (%zu file%s to send, %s)",
+                tree->description, receiver.count, plural(receiver.count),
                 size_to_text(receiver.left).text);
+    tree_plan_switch(call, tree);
     int result = check_room(call, tree, receiver.left + tree_bytes_to_copy(tree), error);
     if (result == 0 && !request->dry_run)
         result = folder_make(tree->incoming, 0700, error) < 0 ? -1 : tree_gather(&receiver, error);
@@ -141,29 +139,58 @@ static int receive(struct task_call *call, const struct tree *tree, const struct
     return result;
 }
 
+static bool has_digest(const struct manifest *manifest, const struct digest *digest)
+{
+    struct digest own = manifest_digest(manifest);
+    return digest_compare(&own, digest) == 0;
+}
+
+static int replace(struct task_call *call, struct tree *tree, const struct request *request,
+                   const char *cache, struct error *error)
+{
+    if (fetch_manifest(tree, error) < 0 || receive(call, tree, request, error) < 0)
+        return -1;
+    AUTO_FREE char *replaced = xstrdup_optional(tree->current);
+    if (!request->dry_run && switch_to_wanted(call, tree, error) < 0)
+        return -1;
+    tree_retire_versions(call, tree, replaced, request->dry_run);
+    if (!request->dry_run) {
+        tree_sweep(tree, false);
+        remember_hashes(tree, cache);
+    }
+    return 0;
+}
+
 static int bring_up_to_date(struct task_call *call, struct tree *tree,
                             const struct request *request, struct error *error)
 {
-    char *cache = xformat("%s/hashes", tree->store);
-    bool exists = observe(tree, cache, request->verify);
-    struct digest present = manifest_digest(&tree->present);
-    bool is_current = exists && digest_compare(&present, &request->digest) == 0;
+    AUTO_FREE char *cache = xformat("%s/hashes", tree->store);
+    tree_read(tree);
+    if (request->verify)
+        manifest_release(&tree->hashes);
+    tree_observe(tree);
+    if (!request->dry_run && records_complete(tree, error) < 0)
+        return -1;
     if (!request->dry_run) {
-        sweep(tree, !is_current);
+        tree_sweep(tree, true);
         manifest_cache_store(cache, &tree->present);
     }
+    /* Retiring a version need not hash again what has just been hashed. */
+    manifest_release(&tree->hashes);
+    manifest_cache_load(cache, &tree->hashes);
+
     int result = 0;
-    if (!is_current)
-        result = fetch_manifest(tree, error) < 0 ? -1 : receive(call, tree, request, exists, error);
-    if (result == 0 && !is_current && !request->dry_run) {
-        result = switch_to_wanted(tree, strchr(request->link, '/') ? "../" : "", error);
-        if (result == 0)
-            remember_hashes(tree, cache);
+    if (!tree->current || !has_digest(&tree->present, &request->digest)) {
+        result = replace(call, tree, request, cache, error);
+    } else {
+        /* The user may have made the same change here and in the source. */
+        if (!request->dry_run && !has_digest(&tree->written, &request->digest))
+            result = record_store(tree->current, &tree->present, error);
+        tree_retire_versions(call, tree, NULL, request->dry_run);
     }
     /* What was received is kept for the next try, unless it is what fills the disk. */
-    if (result < 0 && !request->dry_run && error_is_lack_of_room(error))
-        sweep(tree, false);
-    free(cache);
+    if (!request->dry_run)
+        tree_sweep(tree, result < 0 && !error_is_lack_of_room(error));
     return result;
 }
 
@@ -189,8 +216,8 @@ static int take_turn(struct task_call *call, struct tree *tree, const struct req
 }
 
 /*
- * Arguments: u8 dry run, u8 verify, a description, the store's name, the link's path under the
- * prefix (one or two levels), and the wanted digest. Input and output: see common/sync.h.
+ * Arguments: u8 dry run, u8 verify, a description, the store's name, and the wanted digest. Input
+ * and output: see common/sync.h.
  */
 int task_sync_tree(struct task_call *call, struct error *error)
 {
@@ -198,11 +225,9 @@ int task_sync_tree(struct task_call *call, struct error *error)
     struct request request;
     request.dry_run = wire_get_u8(&call->arguments);
     request.verify = wire_get_u8(&call->arguments);
-    request.description = wire_get_text(&call->arguments);
-    tree.store = xformat("%s/store/%s", call->site->prefix, wire_get_text(&call->arguments));
-    tree.incoming = xformat("%s/incoming", tree.store);
-    request.link = wire_get_text(&call->arguments);
-    tree.link = xformat("%s/%s", call->site->prefix, request.link);
+    const char *description = wire_get_text(&call->arguments);
+    tree_open(call->site, wire_get_text(&call->arguments), &tree);
+    tree.description = description;
     wire_get_bytes(&call->arguments, &request.digest, sizeof(request.digest));
 
     if ((request.dry_run ? bring_up_to_date : take_turn)(call, &tree, &request, error) < 0)

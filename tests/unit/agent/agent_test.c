@@ -97,7 +97,6 @@ static int transfer(const char *prefix)
     wire_put_u8(&arguments, false);
     wire_put_text(&arguments, "artifact data");
     wire_put_text(&arguments, "data");
-    wire_put_text(&arguments, "artifacts/data");
     buffer_append(&arguments, &digest, sizeof(digest));
     int status;
     if (is_child(&input, &status))
