@@ -35,6 +35,7 @@ struct artifact {
     char *source; /* absolute; not yet known to exist */
     char *build;  /* NULL: none */
     char *build_host;
+    struct string_list exclude;
     int line; /* of `source` */
     bool stays_packed;
 };

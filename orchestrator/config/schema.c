@@ -25,7 +25,7 @@ static const char *const *const section_keys[] = {
     [SECTION_CONTAINER] = KEYS("image", "engine", "args"),
     [SECTION_GROUP] =
         KEYS("hosts", "user", "port", "identity", "jump", "slots", "interface", "switch", "rate"),
-    [SECTION_ARTIFACT] = KEYS("source", "build", "build_host"),
+    [SECTION_ARTIFACT] = KEYS("source", "exclude", "build", "build_host"),
     [SECTION_RUN] = KEYS("collective", "min_bytes", "max_bytes", "factor", "iterations", "warmup",
                          "min_busbw", "timeout", "hosts", "each_host", "backend", "datatype", "op",
                          "check", "gpus_per_rank", "program", "args"),

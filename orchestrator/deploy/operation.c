@@ -1,6 +1,7 @@
 /* What any step may need. */
 #include <stdlib.h>
 
+#include "common/sha256.h"
 #include "private.h"
 
 void operation_save(struct operation *operation)
@@ -45,6 +46,7 @@ void put_placed(struct buffer *arguments, const char *description, const char *p
 }
 
 struct errand {
+    const struct fleet *fleet;
     void (*work)(void *);
     void *context;
     bool is_done;
@@ -63,12 +65,16 @@ static void end_errand(void *context)
 
 static bool is_errand_done(void *context)
 {
-    return ((const struct errand *)context)->is_done;
+    const struct errand *errand = context;
+    /* Hashing is the only such work that can take minutes. */
+    if (fleet_signal(errand->fleet))
+        sha256_cancel_files();
+    return errand->is_done;
 }
 
 void work_aside(struct operation *operation, void (*work)(void *), void *context)
 {
-    struct errand errand = {work, context, false};
+    struct errand errand = {operation->fleet, work, context, false};
     if (!operation->fleet) {
         work(context);
         return;

@@ -19,6 +19,7 @@
 #include "job/job.h"
 #include "job/running.h"
 #include "processes.h"
+#include "tree/prune.h"
 
 /* The child's descriptors, by the number that each gets there. */
 enum {
@@ -162,6 +163,8 @@ static _Noreturn void supervise(uint8_t kind, struct task_call *call, struct job
         end_descendants(&watch);
     }
     job_folders_remove(folders);
+    if (record.path)
+        trees_share_user_files(call->site);
     running_record_remove(&record);
     _exit(watch.status < 0 ? 128 + SIGKILL : watch.status);
 }

@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "../prefix.h"
+#include "../tree/prune.h"
 #include "common/files.h"
 #include "common/inventory.h"
 #include "common/owner.h"
@@ -15,8 +16,7 @@
 #define TEMPORARY ".[0-9]*-[0-9]*.tmp"
 
 /* Patterns of paths from the prefix. These folders are emptied of what is ours, one by one. */
-static const char *const own_folders[] = {"artifacts", "bin",     "hosts",
-                                          "hosts/*",   "running", "store"};
+static const char *const own_folders[] = {"artifacts", "bin", "hosts", "hosts/*", "running"};
 
 /* All that we write there besides trees. Whatever is not listed is the user's. */
 static const struct own_entry {
@@ -85,20 +85,6 @@ static bool leads_into_store(const char *path)
                       fnmatch("../store/*/version-*", target, FNM_PATHNAME) == 0);
 }
 
-/* A folder in the store that holds nothing like a tree's parts is the user's. */
-static bool is_tree(const char *path)
-{
-    static const char *const parts[] = {"version-??????*", "hashes*", "incoming", "lock"};
-    AUTO(string_list) names = {0};
-    struct error ignored;
-    folder_list(path, &names, &ignored);
-    for (size_t i = 0; i < names.count; i++)
-        for (size_t part = 0; part < COUNT_OF(parts); part++)
-            if (fnmatch(parts[part], names.items[i], 0) == 0)
-                return true;
-    return names.count == 0;
-}
-
 static char *describe_tree(const char *store_name)
 {
     if (*store_name != '.')
@@ -115,6 +101,14 @@ static int remove_path(struct removal *removal, const char *path, const char *de
     if (description && !string_list_contains(&removal->removed, description))
         string_list_add(&removal->removed, description);
     return removal->dry_run ? 0 : tree_remove_slowly(path, task_still_working, error);
+}
+
+static bool spares_within(const struct removal *removal, const char *folder)
+{
+    for (size_t i = 0; i < removal->spared.count; i++)
+        if (text_starts_with_folder(removal->spared.items[i], folder))
+            return true;
+    return false;
 }
 
 static int remove_entry(struct removal *removal, const char *name, struct error *error);
@@ -147,23 +141,32 @@ static int remove_entry(struct removal *removal, const char *name, struct error 
     bool is_folder = S_ISDIR(status.st_mode);
     if (is_folder && is_own_folder(name))
         return empty_folder(removal, name, error);
-    if (is_folder && fnmatch("store/*", name, FNM_PATHNAME) == 0 && is_tree(path)) {
-        AUTO_FREE char *description = describe_tree(path_name(name));
-        return remove_path(removal, path, description, error);
-    }
     const struct own_entry *own = find_own_entry(name, status.st_mode);
     if (own || leads_into_store(path) || fnmatch(OWNER_FILE TEMPORARY, name, 0) == 0)
         return remove_path(removal, path, own ? own->description : NULL, error);
-    if (lstat(path, &status) == 0)
+    if (lstat(path, &status) == 0 && strcmp(name, "store") != 0 && !spares_within(removal, name))
         string_list_add(&removal->spared, name);
     return 0;
+}
+
+static int remove_trees(struct removal *removal, struct error *error)
+{
+    AUTO(string_list) names = {0};
+    int result = trees_remove_all(removal->site, removal->dry_run, &names, &removal->spared, error);
+    for (size_t i = 0; i < names.count; i++) {
+        AUTO_FREE char *description = describe_tree(names.items[i]);
+        if (!string_list_contains(&removal->removed, description))
+            string_list_add(&removal->removed, description);
+    }
+    return result;
 }
 
 static int remove_all(struct removal *removal, enum prefix_state state, struct error *error)
 {
     const char *prefix = removal->site->prefix;
     AUTO_FREE char *owner = xformat("%s/" OWNER_FILE, prefix);
-    if (empty_folder(removal, "", error) < 0 || remove_path(removal, owner, NULL, error) < 0)
+    if (remove_trees(removal, error) < 0 || empty_folder(removal, "", error) < 0 ||
+        remove_path(removal, owner, NULL, error) < 0)
         return -1;
     if (removal->spared.count)
         return 0;
