@@ -43,6 +43,23 @@ bool buffer_append_capped(struct buffer *buffer, const void *data, size_t size, 
     return size <= room;
 }
 
+size_t buffer_append_keeping_ends(struct buffer *buffer, const void *data, size_t size,
+                                  size_t limit, const char *mark)
+{
+    buffer_append(buffer, data, size);
+    if (buffer->size <= limit)
+        return 0;
+    /* By quarters, which keeps the copying linear. */
+    size_t quarter = limit / 4;
+    size_t dropped = (buffer->size - limit + quarter - 1) / quarter * quarter;
+    char *cut = buffer->data + limit / 2;
+    buffer->size -= dropped;
+    memmove(cut, cut + dropped, buffer->size - limit / 2 + 1);
+    size_t mark_size = strlen(mark);
+    memcpy(cut - mark_size, mark, mark_size);
+    return dropped;
+}
+
 void buffer_consume(struct buffer *buffer, size_t size)
 {
     if (size == 0)

@@ -1,6 +1,7 @@
 /* A host's GPUs, from its facts. They are numbered as nvidia-smi numbers them. */
 #pragma once
 
+#include "analysis/check.h"
 #include "analysis/facts.h"
 
 int gpu_count(const struct facts *facts);
@@ -20,6 +21,10 @@ int gpu_of_rank(const struct facts *facts, size_t rank);
 
 /* Whether a process computes on it, or holds a good part of its memory. */
 bool gpu_is_busy(const struct facts *facts, int gpu);
+
+/* Reports those of the first `needed` GPUs of a check's host that are busy. `run` may be NULL. */
+void check_gpus_are_free(const struct check *check, size_t index, const struct run *run,
+                         int needed);
 
 /* The addresses of those that are busy. The caller releases these lists. */
 struct string_list gpus_in_others_use(const struct facts *facts);

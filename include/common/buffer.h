@@ -20,6 +20,16 @@ PRINTF_LIKE(2) void buffer_printf(struct buffer *buffer, const char *format, ...
 /* For untrusted input: appends what fits under `limit`, and returns false if any was dropped. */
 bool buffer_append_capped(struct buffer *buffer, const void *data, size_t size, size_t limit);
 
+/*
+ * For output, whose end tells why it ended: past `limit` it keeps the first half of that and at
+ * least the last quarter. `mark` overwrites the end of the first half. Returns how many bytes it
+ * dropped. The result does not depend on the pieces in which the data came.
+ */
+size_t buffer_append_keeping_ends(struct buffer *buffer, const void *data, size_t size,
+                                  size_t limit, const char *mark);
+
+#define CUT_MARK "\n[...]\n"
+
 /* Drops the first `size` bytes. */
 void buffer_consume(struct buffer *buffer, size_t size);
 void buffer_truncate(struct buffer *buffer, size_t size);

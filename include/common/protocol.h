@@ -59,6 +59,7 @@ enum task_kind {
     TASK_EXEC,
     TASK_JOB,
     TASK_INQUIRE,
+    TASK_LIST_JOBS,
     TASK_KIND_COUNT,
 };
 
@@ -93,13 +94,15 @@ enum placed_kind {
 enum job_report {
     JOB_DAEMON_PART, /* pieces of: text host, text command */
     JOB_DAEMON_END,
+    JOB_UNRECORDED, /* why the host has no record of it */
     JOB_RANK_STARTED,
     JOB_RANK_PROCESS, /* u32 the program's process id */
     JOB_RANK_OUTPUT,
     JOB_RANK_DIAGNOSTICS,
     JOB_RANK_RECORDS,
     JOB_RANK_NCCL_LOG,
-    JOB_RANK_EXIT, /* u8 exit status, u8 signal, u8 whether it was told to stop */
+    JOB_RANK_LEFTOVERS, /* as remote/agent/leftovers.h lists them */
+    JOB_RANK_EXIT,      /* u8 exit status, u8 signal, u8 whether it was told to stop */
 };
 
 enum {

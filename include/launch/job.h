@@ -43,7 +43,10 @@ int job_process_count(const struct job *job);
 /* Returns once nothing of the job runs on any host that we still reach. */
 void job_run(struct operation *operation, const struct job *job, struct job_outcome *outcome);
 
-/* A new folder for a job that is not a run, or NULL with a finding. The latest few are kept. */
+/*
+ * A new folder for a job that is not a run, or NULL with a finding. It is kept until this process
+ * exits or makes another, and then while it is among the latest few.
+ */
 char *job_logs_folder(const struct operation *operation, const char *name);
 
 /* mpirun's own words, as a shell line. */

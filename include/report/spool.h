@@ -12,6 +12,13 @@ void spool_write(int fd, const void *data, size_t size);
 void spool_append_to_file(const char *path, const void *data, size_t size);
 void spool_remove_file(const char *path);
 
+enum {
+    SPOOL_MAX_REPLACEMENT = 127
+};
+
+/* Puts `text` in place of the bytes from `from` up to `to`, which must be more. */
+void spool_replace_in_file(const char *path, size_t from, size_t to, const char *text);
+
 /* So much is waiting that its sources should pause. */
 bool spool_is_congested(void);
 

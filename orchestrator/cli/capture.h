@@ -1,11 +1,14 @@
-/* Each host's output, kept up to a cap that shrinks as the hosts grow in number. */
+/* The start and the end of each host's output, up to a cap that shrinks as the hosts grow in
+ * number. */
 #pragma once
 
 #include "commands.h"
 
 struct capture {
     struct buffer streams[2]; /* stdout and stderr */
+    size_t cut_at[2];         /* where the middle of each is missing, or 0 */
     uint64_t dropped;
+    bool marks_cut; /* in the text, for people; JSON gives its place instead */
 };
 
 void capture_take(struct capture *capture, size_t host_count, int fd, const char *data,

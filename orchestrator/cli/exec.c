@@ -7,10 +7,12 @@
 #include "common/text.h"
 #include "fleet/task.h"
 #include "fold.h"
+#include "launch/leftovers.h"
 #include "report/console.h"
 
 enum {
-    MAX_LINE = 16 << 10
+    MAX_LINE = 16 << 10,
+    MAX_LEFTOVERS = 4096,
 };
 
 struct execution {
@@ -29,6 +31,7 @@ struct remote_command {
     struct task *task;
     double began;
     bool timed_out;
+    struct buffer leftovers;
 };
 
 static void stream_lines(struct remote_command *command, int fd, const char *data, size_t size)
@@ -75,6 +78,28 @@ static void on_diagnostics(void *context, const char *data, size_t size)
     take(context, STDERR_FILENO, data, size);
 }
 
+static void on_leftovers(void *context, const char *data, size_t size)
+{
+    struct remote_command *command = context;
+    buffer_append_capped(&command->leftovers, data, size, MAX_LEFTOVERS);
+}
+
+/* Only nohup fails the command, since tools such as git and gpg leave helpers of their own. */
+static void report_leftovers(struct remote_command *command)
+{
+    AUTO(leftovers) leftovers = leftovers_read(wire_read(&command->leftovers));
+    if (leftovers.has_nohup)
+        node_fail(command->node, "background-killed",
+                  LEFTOVERS_FIX "; or start it with plain ssh, to let it go on",
+                  "nothing outlives exec, even under nohup, so this was killed: %s",
+                  leftovers.names);
+    else
+        findings_add(&command->execution->invocation->findings, SEVERITY_WARNING,
+                     "background-killed", command->node->host->name, LEFTOVERS_FIX,
+                     "what the command left running in the background was killed: %s",
+                     leftovers.names);
+}
+
 static void on_ended(void *context, int status, UNUSED const char *cause)
 {
     struct remote_command *command = context;
@@ -90,6 +115,9 @@ static void on_ended(void *context, int status, UNUSED const char *cause)
                   execution->timeout_seconds);
     else if (status > 0)
         node_fail(node, "command-failed", "", "the command exited with status %d", status);
+    if (command->leftovers.size)
+        report_leftovers(command);
+    buffer_release(&command->leftovers);
     if (status != TASK_LOST && !command->timed_out)
         json_object_set_new(invocation_host_json(execution->invocation, node->index), "exit",
                             json_integer(status));
@@ -97,8 +125,10 @@ static void on_ended(void *context, int status, UNUSED const char *cause)
 
 static void start(struct node *node, void *context)
 {
-    static const struct task_events events = {
-        .output = on_output, .diagnostics = on_diagnostics, .ended = on_ended};
+    static const struct task_events events = {.output = on_output,
+                                              .diagnostics = on_diagnostics,
+                                              .reports = on_leftovers,
+                                              .ended = on_ended};
     struct execution *execution = context;
     struct remote_command *command = &execution->commands[node->index];
     struct environment environment = {0};
@@ -107,6 +137,7 @@ static void start(struct node *node, void *context)
     environment_encode(&environment, &arguments);
     wire_put_list(&arguments, &execution->words);
     *command = (struct remote_command){execution, node, .began = clock_seconds()};
+    execution->captures[node->index].marks_cut = !option(execution->invocation, OPTION_JSON);
     command->task = task_start(node, TASK_EXEC, &arguments, &events, command);
     task_end_input(command->task);
     execution->running++;

@@ -8,6 +8,7 @@
 #include "common/frame.h"
 #include "fleet/task.h"
 #include "hang_inquiry.h"
+#include "launch/leftovers.h"
 #include "mpirun.h"
 #include "rank_output.h"
 #include "report/console.h"
@@ -18,7 +19,7 @@ enum {
     /* mpirun normally ends a failed job in a second or two, but can hang doing so. */
     ABORT_SECONDS = 5,
     SHUTDOWN_SECONDS = 15,
-    KEPT_WORDS = 8192,
+    KEPT_WORDS = 16384,
     MAX_REPORT = 4096,
     MAX_DAEMON_REQUEST = 1 << 20,
 };
@@ -30,8 +31,8 @@ struct share {
     bool was_started;
     struct task *task;
     struct frame_splitter reports;
-    struct log launcher_log;
-    struct buffer launcher_words; /* the start of that */
+    struct capped_log launcher_log;
+    struct buffer launcher_words; /* the start and the end of that */
     struct log_reader launcher_reader;
 };
 
@@ -111,6 +112,15 @@ static void take_daemon_request(struct supervision *supervision, const struct fr
     buffer_release(&request->bytes);
 }
 
+static void warn_of_leftovers(const struct share *share, struct wire_reader list)
+{
+    AUTO(leftovers) leftovers = leftovers_read(list);
+    findings_add(share->supervision->operation->findings, SEVERITY_WARNING, "background-killed",
+                 share->node->host->name, LEFTOVERS_FIX,
+                 "what a rank left running in the background is killed when the job ends: %s",
+                 leftovers.names);
+}
+
 static void take_rank_report(struct share *share, const struct frame *frame)
 {
     struct supervision *supervision = share->supervision;
@@ -127,6 +137,8 @@ static void take_rank_report(struct share *share, const struct frame *frame)
     struct wire_reader reader = {frame->payload, frame->size, false};
     if (frame->type == JOB_RANK_PROCESS) {
         rank->pid = wire_get_u32(&reader);
+    } else if (frame->type == JOB_RANK_LEFTOVERS) {
+        warn_of_leftovers(share, reader);
     } else if (frame->type == JOB_RANK_EXIT) {
         rank->end_order = ++supervision->ended_ranks;
         if (supervision->ended_ranks == supervision->outcome->rank_count)
@@ -150,7 +162,12 @@ static void on_reports(void *context, const char *data, size_t size)
     frame_splitter_feed(&share->reports, data, size);
     while ((found = frame_splitter_next(&share->reports, MAX_REPORT, &frame)) > 0) {
         bool is_request = frame.type == JOB_DAEMON_PART || frame.type == JOB_DAEMON_END;
-        if (is_request && share == supervision->shares)
+        if (frame.type == JOB_UNRECORDED)
+            findings_add(supervision->operation->findings, SEVERITY_WARNING, "job-unrecorded",
+                         share->node->host->name, "make the prefix writable, or free some space",
+                         "a deploy or destroy would not have seen this job: %.*s", (int)frame.size,
+                         (const char *)frame.payload);
+        else if (is_request && share == supervision->shares)
             take_daemon_request(supervision, &frame);
         else if (!is_request && frame.id < supervision->outcome->rank_count)
             take_rank_report(share, &frame);
@@ -162,8 +179,8 @@ static void on_reports(void *context, const char *data, size_t size)
 static void on_launcher_output(void *context, const char *data, size_t size)
 {
     struct share *share = context;
-    log_write(&share->launcher_log, data, size);
-    buffer_append_capped(&share->launcher_words, data, size, KEPT_WORDS);
+    capped_log_write(&share->launcher_log, data, size);
+    buffer_append_keeping_ends(&share->launcher_words, data, size, KEPT_WORDS, CUT_MARK);
     if (!share->supervision->has_stopped_tasks)
         log_lines_feed(share->launcher_reader.lines, data, size);
 }

@@ -64,8 +64,10 @@ static void measure_on(struct operation *operation, const struct run *run, struc
 void measure_run(struct operation *operation, const struct run *run, struct results *results)
 {
     size_t count;
-    struct node **nodes = measurement_nodes(operation->fleet, run, &count);
+    AUTO_FREE struct node **nodes = measurement_nodes(operation->fleet, run, &count);
     enum backend backend = measurement_backend(run, nodes, count);
+    if (!measurement_may_start(operation, &(struct job){nodes, count, .run = run}, backend))
+        return;
     if (count == 0)
         findings_add(operation->findings, SEVERITY_WARNING, "run-skipped", NULL, "",
                      "run %s was skipped: %s--limit or --exclude leaves it no host", run->name,
@@ -75,5 +77,4 @@ void measure_run(struct operation *operation, const struct run *run, struct resu
     for (size_t i = 0; i < count && run->each_host; i++)
         if (node_is_usable(nodes[i]))
             measure_on(operation, run, &nodes[i], 1, backend, results);
-    free(nodes);
 }

@@ -34,3 +34,14 @@ void measurement_release(struct measurement *measurement);
 /* The nodes as the rules see them. The caller frees the array. */
 NEVER_NULL struct checked_host *checked_hosts_of(const struct operation *operation,
                                                  struct node *const *nodes, size_t count);
+
+/*
+ * Adds errors for the launches on the job's hosts, and for its GPUs that others are using. Without
+ * a run, those are the GPUs that any run takes.
+ */
+void measurement_find_rivals(struct operation *operation, const struct job *job,
+                             enum backend backend, struct findings *found);
+
+/* Fails the hosts that have one, and returns false; with --force, only warns. */
+bool measurement_may_start(struct operation *operation, const struct job *job,
+                           enum backend backend);

@@ -224,12 +224,14 @@ static char *localize_daemon(const struct operation *operation, const struct nod
 }
 
 /* The command is stored on the host, so it goes without its secrets. */
-static void put_identity(const struct job *job, struct buffer *arguments)
+static void put_identity(const struct operation *operation, const struct job *job,
+                         struct buffer *arguments)
 {
     AUTO_FREE char *command = shell_join(&job->words);
     AUTO_FREE char *masked = secret_mask_text(command);
+    AUTO_FREE char *description = xformat("%s, of `%s`", operation->holder, masked);
     wire_put_text(arguments, job->id ? job->id : "");
-    wire_put_text(arguments, masked);
+    wire_put_text(arguments, description);
 }
 
 void mpirun_arguments(const struct operation *operation, const struct job *job,
@@ -263,7 +265,7 @@ void mpirun_arguments(const struct operation *operation, const struct job *job,
     }
 
     wire_put_u8(arguments, daemon_command != NULL);
-    put_identity(job, arguments);
+    put_identity(operation, job, arguments);
     environment_encode(&launcher, arguments);
     wire_put_list(arguments, &words);
     wire_put_text(arguments, buffer_text(&hostfile));

@@ -8,10 +8,8 @@
 #include "common/secrets.h"
 #include "common/untrusted.h"
 #include "report/console.h"
-#include "report/spool.h"
 
 enum {
-    MAX_LOG = 64 << 20,
     KEPT_DIAGNOSTICS = 2048,
     KEPT_LINE = 200,
     NCCL_LOG = -1,
@@ -20,17 +18,6 @@ enum {
 };
 
 static const int stream_fds[] = {STDOUT_FILENO, STDERR_FILENO, JOB_RECORDS_FD, NCCL_LOG};
-
-void log_write(struct log *log, const char *data, size_t size)
-{
-    static const char notice[] = "\n[nccl-orchestrate: the rest was dropped; a log holds 64 MiB]\n";
-    if (log->size > MAX_LOG)
-        return;
-    log->size += size;
-    spool_append_to_file(log->path, data, size);
-    if (log->size > MAX_LOG)
-        spool_append_to_file(log->path, notice, strlen(notice));
-}
 
 static void read_line(void *context, const struct log_line *line)
 {
@@ -67,7 +54,7 @@ void rank_output_open(struct rank_output *output, const struct job *job, const s
     output->job = job;
     output->node = node;
     output->log.path = xformat("%s/" RANK_LOG_NAME, job->logs, rank, node->host->name);
-    log_write(&output->log, "", 0);
+    capped_log_write(&output->log, "", 0);
     output->nccl_log.path = xformat("%s/" NCCL_LOG_NAME, job->logs, rank, node->host->name);
     log_reader_open(&output->reader, log, node->host->name, (int)rank);
 }
@@ -94,7 +81,7 @@ static void pass_on(struct rank_output *output, size_t stream, size_t size)
     struct buffer *lines = &output->partial_lines[stream];
     int fd = stream_fds[stream];
     if (fd != JOB_RECORDS_FD) {
-        log_write(fd == NCCL_LOG ? &output->nccl_log : &output->log, lines->data, size);
+        capped_log_write(fd == NCCL_LOG ? &output->nccl_log : &output->log, lines->data, size);
         log_lines_feed(output->reader.lines, lines->data, size);
         if (fd != NCCL_LOG)
             job->output(job->context, output->node, fd, lines->data, size);

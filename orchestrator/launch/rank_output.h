@@ -2,11 +2,7 @@
 #pragma once
 
 #include "launch/job.h"
-
-struct log {
-    char *path;
-    size_t size;
-};
+#include "report/capped_log.h"
 
 /* Feeds what one process prints to the job's rules. A zeroed one may be closed. */
 struct log_reader {
@@ -19,14 +15,12 @@ struct log_reader {
 void log_reader_open(struct log_reader *reader, struct job_log *log, const char *host, int rank);
 void log_reader_close(struct log_reader *reader);
 
-void log_write(struct log *log, const char *data, size_t size);
-
 /* A zeroed one, of a rank that never started, may be closed too. */
 struct rank_output {
     const struct job *job;
     const struct node *node;
-    struct log log;
-    struct log nccl_log;
+    struct capped_log log;
+    struct capped_log nccl_log;
     struct log_reader reader;
     struct buffer partial_lines[4];
     struct buffer last_diagnostics;

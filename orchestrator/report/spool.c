@@ -4,8 +4,10 @@
 #include <fcntl.h>
 #include <pthread.h>
 #include <stdatomic.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "common/files.h"
@@ -15,12 +17,13 @@ enum {
     MERGED_BYTES = 64 << 10,
     TO_APPEND = -1,
     TO_REMOVE = -2,
+    TO_REPLACE = -3,
 };
 
 struct item {
     struct item *next;
     int fd;
-    char *path; /* with it, fd is TO_APPEND or TO_REMOVE */
+    char *path; /* with it, fd is one of the TO_ values */
     struct buffer bytes;
 };
 
@@ -37,15 +40,43 @@ static struct {
     atomic_int file_error;
 } spool = {.mutex = PTHREAD_MUTEX_INITIALIZER, .changed = PTHREAD_COND_INITIALIZER};
 
+struct replacement {
+    off_t from;
+    off_t to;
+    char text[SPOOL_MAX_REPLACEMENT + 1];
+};
+
+/* The file is shortened last, so that its end is there whenever we are killed. */
+static int replace_range(int fd, const struct replacement *replacement)
+{
+    struct stat status;
+    if (fstat(fd, &status) < 0)
+        return -1;
+    /* After failed writes, or if the user has emptied it. */
+    if (status.st_size < replacement->to)
+        return 0;
+    if (lseek(fd, replacement->from, SEEK_SET) < 0 ||
+        write_all(fd, replacement->text, strlen(replacement->text)) < 0)
+        return -1;
+    char chunk[MERGED_BYTES];
+    ssize_t got;
+    for (off_t next = replacement->to; (got = pread(fd, chunk, sizeof(chunk), next)) > 0;
+         next += got)
+        if (write_all(fd, chunk, (size_t)got) < 0)
+            return -1;
+    return got < 0 ? -1 : ftruncate(fd, lseek(fd, 0, SEEK_CUR));
+}
+
 static void deliver(int fd, const char *path, const void *data, size_t size)
 {
     if (path && fd == TO_REMOVE) {
         unlink(path);
         return;
     }
+    bool replaces = path && fd == TO_REPLACE;
     if (path)
-        fd = open(path, O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0600);
-    if (fd < 0 || write_all(fd, data, size) < 0) {
+        fd = open(path, (replaces ? O_RDWR : O_WRONLY | O_APPEND) | O_CREAT | O_CLOEXEC, 0600);
+    if (fd < 0 || (replaces ? replace_range(fd, data) : write_all(fd, data, size)) < 0) {
         if (path)
             spool.file_error = errno;
         else if (fd == STDOUT_FILENO)
@@ -114,6 +145,13 @@ void spool_write(int fd, const void *data, size_t size)
 void spool_append_to_file(const char *path, const void *data, size_t size)
 {
     enqueue(TO_APPEND, path, data, size);
+}
+
+void spool_replace_in_file(const char *path, size_t from, size_t to, const char *text)
+{
+    struct replacement replacement = {(off_t)from, (off_t)to, ""};
+    snprintf(replacement.text, sizeof(replacement.text), "%s", text);
+    enqueue(TO_REPLACE, path, &replacement, sizeof(replacement));
 }
 
 void spool_remove_file(const char *path)

@@ -4,8 +4,8 @@
 #include <fcntl.h>
 #include <poll.h>
 #include <signal.h>
-#include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/prctl.h>
 #include <sys/signalfd.h>
 #include <sys/socket.h>
@@ -18,6 +18,7 @@
 #include "container/engine.h"
 #include "job/job.h"
 #include "job/running.h"
+#include "leftovers.h"
 #include "processes.h"
 #include "tree/prune.h"
 
@@ -96,6 +97,14 @@ static void end_container(struct watch *watch, struct task_call *call)
     reap(watch);
 }
 
+static void report_leftovers(struct watch *watch)
+{
+    AUTO(buffer) list = {0};
+    leftovers_list(&list);
+    write_all(REPORT_FD, list.data, list.size);
+    reap(watch);
+}
+
 static void close_inherited(void)
 {
     struct string_list names = {0};
@@ -125,7 +134,7 @@ static void record_job(struct task_call *call, struct running_record *record)
     const char *command = wire_get_text(&call->arguments);
     struct error error;
     if (*id && running_record_make(call->site, id, command, record, &error) < 0)
-        dprintf(STDERR_FILENO, "nccl-agent: %s\n", error.text);
+        job_report(REPORT_FD, JOB_UNRECORDED, 0, error.text, strlen(error.text));
 }
 
 static _Noreturn void supervise(uint8_t kind, struct task_call *call, struct job_folders *folders)
@@ -160,6 +169,8 @@ static _Noreturn void supervise(uint8_t kind, struct task_call *call, struct job
         wait_for_end(&watch, follows_detached);
         if (kind == TASK_CONTAINER)
             end_container(&watch, call);
+        if (kind == TASK_EXEC && watch.status >= 0)
+            report_leftovers(&watch);
         end_descendants(&watch);
     }
     job_folders_remove(folders);

@@ -34,6 +34,7 @@ static task_f *const tasks[TASK_KIND_COUNT] = {
     [TASK_EXEC] = task_exec,
     [TASK_JOB] = task_job,
     [TASK_INQUIRE] = task_inquire,
+    [TASK_LIST_JOBS] = task_list_jobs,
 };
 
 /* By its text, since clean-up after the failure has changed errno. */

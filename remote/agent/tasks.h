@@ -44,7 +44,7 @@ task_f task_inventory, task_find_libraries, task_build, task_prune_own_trees;
 task_f task_authorize, task_profile, task_place_files;
 task_f task_sync_tree, task_artifact_versions, task_prune_artifacts;
 task_f task_image, task_container;
-task_f task_exec, task_job, task_inquire;
+task_f task_exec, task_job, task_inquire, task_list_jobs;
 
 /* Runs a task in this process, and exits with its status. */
 _Noreturn void task_run(uint8_t kind, struct task_call *call);

@@ -77,6 +77,14 @@ has_rows() {
     assert_error hang "node1 node2" "after 1 s"
     run_json exec -- 'setsid sleep 4321 &'
     assert_status 0
+    assert_finding background-killed warning "node1 node2" "killed: sleep"
+    run_json exec -- 'nohup sleep 4321 >/dev/null 2>&1 &'
+    assert_status 1
+    assert_error background-killed "node1 node2" "killed: sleep"
+    run_json launch -- sh -c 'nohup sleep 4321 >/dev/null 2>&1 &'
+    assert_finding background-killed warning "node1 node2" "when the job ends: sleep"
+    run_json exec -- 'nohup true & wait'
+    assert_json .findings '[]'
     assert_only_bystanders_left node1 node2
 
     start_controller job --json launch -- sh -c "$STUBBORN"

@@ -61,7 +61,31 @@ assert_little_memory() {
     assert_equal "$(measure_memory launch -- head -c 150M /dev/zero | { sleep 8 && tr -d '\n' | wc -c; })" \
         $((150 << 20))
     assert_little_memory
-    assert_contains "$(tail -c 100 "$STATE"/logs/*/rank0.node1.log | tr -d '\0')" "the rest was dropped"
+}
+
+@test "past its cap, a log or a capture keeps its start, and the crash at its end" {
+    cluster_start 1
+    crash='RuntimeError: CUDA out of memory. Tried to allocate 2.00 GiB'
+    flood="echo first; seq -f %01023.0f 110000; echo '$crash'; exit 1"
+    run_json launch -- sh -c "$flood"
+    assert_status 1
+    assert_json '.hosts[0] | [.stdout[:6], .stdout_cut_at, (.stdout | split("\n")[-2])]' \
+        "[\"first\\n\",$((4 << 20)),\"$crash\"]"
+
+    log=$(echo "$STATE"/logs/*/rank0.node1.log)
+    (($(stat -c %s "$log") <= 64 << 20))
+    assert_equal "$(head -n 1 "$log") $(tail -n 1 "$log")" "first $crash"
+    # The numbers run on but for one gap, whose size the notice gives.
+    assert_equal "$(awk '/^0/ { if (length != 1023) print "torn"; if ($0 != last + 1)
+        printf "%d", ($0 - last - 1) * 1024; last = $0 + 0 }' "$log")" \
+        "$(sed -n 's/^\[nccl-orchestrate: \([0-9]*\) bytes are left out.*/\1/p' "$log")"
+    run "$CONTROLLER" explain "${log%/*}"
+    assert_status 1
+    assert_contains "$output" "out of memory"
+
+    orchestrate exec -- "$flood" >shown 2>said || true
+    assert_equal "$(grep -v '^0\|^---\|^[0-9]*$' shown)" $'node1\nfirst\n[...]\n'"$crash"
+    assert_contains "$(<said)" output-cut
 }
 
 @test "a stdout that is closed, full or never read ends the command and what it started" {

@@ -14,10 +14,10 @@
 #include "common/units.h"
 #include "common/untrusted.h"
 #include "fleet/task.h"
+#include "report/capped_log.h"
 #include "report/console.h"
 
 enum {
-    MAX_LOG = 64 << 20,
     MAX_LAST_WORDS = 4096,
 };
 
@@ -25,7 +25,7 @@ struct arrival {
     struct build_task *build;
     struct task *task;
     int status;
-    int log;
+    struct capped_log log;
     size_t log_size;
     struct error *error;
     bool has_failed;
@@ -43,8 +43,7 @@ static void on_log(void *context, const char *data, size_t size)
 {
     struct arrival *arrival = context;
     struct buffer *last_words = &arrival->build->last_words;
-    if (arrival->log_size < MAX_LOG)
-        write_all(arrival->log, data, size);
+    capped_log_write(&arrival->log, data, size);
     arrival->log_size += size;
     buffer_append(last_words, data, size);
     if (last_words->size > MAX_LAST_WORDS)
@@ -184,15 +183,15 @@ int build_task_run(struct build_task *build, struct error *error)
     static const struct task_events events = {
         .output = on_output, .diagnostics = on_log, .ended = on_ended};
     struct arrival arrival = {build, .error = error, .file = -1};
-    arrival.log = open(build->log_path, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0600);
-    if (arrival.log < 0)
-        return error_errno(error, "cannot write %s", build->log_path);
+    AUTO_FREE char *log_path = xstrdup(build->log_path);
+    arrival.log.path = log_path;
+    if (file_replace(build->log_path, "", 0, 0600, error) < 0)
+        return -1;
     arrival.task = task_start(build->node, TASK_BUILD, build->arguments, &events, &arrival);
     task_expect_silence(arrival.task, true);
     task_end_input(arrival.task);
     fleet_wait(build->node->fleet, has_ended, &arrival);
     int result = conclude(&arrival);
-    close(arrival.log);
     if (arrival.file >= 0)
         close(arrival.file);
     manifest_release(&arrival.manifest);

@@ -15,6 +15,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "../leftovers.h"
 #include "../processes.h"
 #include "common/files.h"
 #include "common/text.h"
@@ -88,6 +89,24 @@ static bool take_signals(const struct rank *rank, int signals)
     return is_told_to_stop;
 }
 
+/* Orphans come to us too. Returns whether the program has ended. */
+static bool reap(const struct rank *rank, int *status)
+{
+    pid_t pid;
+    do
+        pid = waitpid(-1, status, WNOHANG);
+    while (pid > 0 && pid != rank->program);
+    return pid != 0;
+}
+
+static void report_leftovers(const struct rank *rank)
+{
+    AUTO(buffer) list = {0};
+    leftovers_list(&list);
+    if (list.size)
+        job_report(rank->reports, JOB_RANK_LEFTOVERS, rank->number, list.data, list.size);
+}
+
 static int attend(const struct rank *rank, int signals)
 {
     struct pollfd fds[STREAM_COUNT + 1];
@@ -106,9 +125,11 @@ static int attend(const struct rank *rank, int signals)
             told_to_stop = true;
             kill(rank->program, SIGTERM);
         }
-        ended = waitpid(rank->program, &status, WNOHANG) != 0;
+        ended = reap(rank, &status);
     }
     told_to_stop |= take_signals(rank, signals);
+    if (status == 0 && !told_to_stop)
+        report_leftovers(rank);
     for (size_t i = 0; i < STREAM_COUNT; i++)
         forward_rest(rank, i);
     uint8_t ending[] = {(uint8_t)exit_status_of(status),
@@ -173,6 +194,7 @@ int rank_main(void)
     sigaddset(&watched, SIGCHLD);
     sigaddset(&watched, SIGTERM);
     sigprocmask(SIG_BLOCK, &watched, NULL);
+    prctl(PR_SET_CHILD_SUBREAPER, 1);
     job_report(rank.reports, JOB_RANK_STARTED, rank.number, "", 0);
     rank.program = fork();
     if (rank.program < 0) {

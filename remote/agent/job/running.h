@@ -12,7 +12,7 @@
 struct running_job {
     char *id;
     char *host;    /* one of its hosts, as its cluster file names it */
-    char *command; /* "" if the disk had no room for it */
+    char *command; /* with who started it; "" if the disk had no room for it */
 };
 
 struct running_jobs {

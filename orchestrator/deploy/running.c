@@ -1,0 +1,77 @@
+#include "deploy/running.h"
+
+#include <string.h>
+
+#include "common/untrusted.h"
+#include "fleet/task.h"
+
+enum {
+    MAX_DESCRIPTION = 200
+};
+
+struct job_query {
+    const bool *is_asked; /* by place in the fleet; NULL: all are */
+    bool is_for_removal;
+    struct findings *found;
+};
+
+static bool ask(struct node *node, struct buffer *arguments, void *context)
+{
+    const struct job_query *query = context;
+    wire_put_u8(arguments, query->is_for_removal);
+    return !query->is_asked || query->is_asked[node->index];
+}
+
+static void take_jobs(struct node *node, const struct buffer *output, void *context)
+{
+    const struct job_query *query = context;
+    const char *fix = query->is_for_removal
+                          ? "wait for it or end it; --force removes its files under it"
+                          : "wait for it, end it, or leave its hosts out with --exclude; "
+                            "--force measures beside it";
+    for (struct wire_reader reader = wire_read(output); wire_more(&reader);) {
+        const char *id = wire_get_text(&reader);
+        const char *host = wire_get_text(&reader);
+        AUTO_FREE char *description = untrusted_to_line(wire_get_text(&reader), MAX_DESCRIPTION);
+        AUTO_FREE char *where = strcmp(host, node->host->name) == 0
+                                    ? xstrdup("")
+                                    : xformat(" on %s, which shares the prefix", host);
+        findings_add(query->found, SEVERITY_ERROR, "job-running", node->host->name, fix,
+                     "job %s is running%s%s%s", id, where, *description ? ": " : "", description);
+    }
+}
+
+static void run_query(struct operation *operation, struct job_query *query)
+{
+    fleet_call(operation->fleet, &(struct fleet_call){TASK_LIST_JOBS, "look for running jobs", ask,
+                                                      take_jobs, operation->force, query});
+}
+
+void running_jobs_find(struct operation *operation, struct node *const *nodes, size_t count,
+                       struct findings *found)
+{
+    AUTO_FREE bool *is_asked = xcalloc(fleet_size(operation->fleet), sizeof(*is_asked));
+    for (size_t i = 0; i < count; i++)
+        is_asked[nodes[i]->index] = true;
+    run_query(operation, &(struct job_query){is_asked, false, found});
+}
+
+bool busy_hosts_allow(struct operation *operation, struct findings *found)
+{
+    for (size_t i = 0; i < found->count && operation->force; i++)
+        found->items[i].severity = SEVERITY_WARNING;
+    for (size_t i = 0; i < fleet_size(operation->fleet) && found->count; i++) {
+        struct node *node = fleet_node(operation->fleet, i);
+        if (node_is_usable(node) && findings_blame(found, node->host->name))
+            node->status = NODE_FAILED;
+    }
+    findings_merge(operation->findings, found);
+    return !findings_have_error(found);
+}
+
+bool running_jobs_allow_removal(struct operation *operation)
+{
+    AUTO(findings) found = {0};
+    run_query(operation, &(struct job_query){NULL, true, &found});
+    return busy_hosts_allow(operation, &found);
+}

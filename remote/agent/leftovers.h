@@ -1,0 +1,10 @@
+/* The processes that a command leaves behind when it ends. */
+#pragma once
+
+#include "common/buffer.h"
+
+/*
+ * In a subreaper whose command has been reaped. Gives its children a second to end, and then
+ * lists the first few: u8 whether it ignores SIGHUP, as under nohup; text name.
+ */
+void leftovers_list(struct buffer *list);
