@@ -58,6 +58,3 @@ char *state_new_folder(struct state *state, const char *kind, const char *name,
 
 /* The finding for whatever could not be written there. */
 void state_report_unwritable(struct findings *findings, enum severity severity, const char *cause);
-
-/* Removes all but the newest `kept` folders in `kind`. */
-void state_trim(const struct state *state, const char *kind, size_t kept);

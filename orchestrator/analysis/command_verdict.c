@@ -18,6 +18,8 @@ enum outcome finding_outcome(const struct finding *finding)
                    : OUTCOME_PASS;
     if (text_starts_with(finding->id, "ssh-") || strcmp(finding->id, "locked") == 0)
         return OUTCOME_UNREACHABLE;
+    if (strcmp(finding->id, "job-running") == 0 || strcmp(finding->id, "gpu-busy") == 0)
+        return OUTCOME_INCONCLUSIVE;
     if (strcmp(finding->id, "bad-input") == 0)
         return OUTCOME_BAD_INPUT;
     return strcmp(finding->id, "interrupted") == 0 ? OUTCOME_INTERRUPTED : OUTCOME_FAIL;

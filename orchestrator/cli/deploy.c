@@ -166,7 +166,8 @@ static bool test_launch(struct invocation *invocation)
             state_get(operation->state, fleet_node(fleet, i)->host->name, KNOWN_LAUNCH_TEST);
         is_proven &= tested && strcmp(tested, fingerprint.hex) == 0;
     }
-    if (is_proven)
+    if (is_proven ||
+        (option(invocation, OPTION_NO_RUN) && measure_launch_test_is_put_off(operation)))
         return true;
     bool passed =
         measure_launch_test(operation, operation->cluster->runs, operation->cluster->run_count);

@@ -56,11 +56,14 @@ static char *describe_holder(const struct invocation *invocation)
 int invocation_open_state(struct invocation *invocation, struct error *error)
 {
     bool dry_run = option(invocation, OPTION_DRY_RUN);
+    free(invocation->holder);
+    invocation->holder = describe_holder(invocation);
     invocation->operation = (struct operation){
         .cluster = invocation->cluster,
         .state =
             state_open(option(invocation, OPTION_STATE_DIR), invocation->cluster, dry_run, error),
         .findings = &invocation->findings,
+        .holder = invocation->holder,
         .dry_run = dry_run,
         .verify = option(invocation, OPTION_VERIFY),
         .force = option(invocation, OPTION_FORCE),
@@ -73,7 +76,6 @@ int invocation_open_locked(struct invocation *invocation, struct error *error)
     if (invocation_open_state(invocation, error) < 0)
         return -1;
     struct operation *operation = &invocation->operation;
-    operation->holder = invocation->holder = describe_holder(invocation);
     if (operation->dry_run || state_lock(operation->state, operation->holder, error) == 0)
         return stored_begin(invocation, error);
     if (errno != EWOULDBLOCK)

@@ -5,6 +5,7 @@
 #include "common/text.h"
 #include "config/hostlist.h"
 #include "config/name_table.h"
+#include "deploy/running.h"
 #include "fleet/task.h"
 #include "private.h"
 
@@ -194,7 +195,7 @@ size_t remove_everything(struct operation *operation, bool is_limited)
 {
     excuse_cleaned_hosts(operation);
     /* The locks are not kept: over NFS, a folder with an open file in it cannot be removed. */
-    if (!hosts_are_free(operation))
+    if (!hosts_are_free(operation) || !running_jobs_allow_removal(operation))
         return 0;
     container_remove_image(operation);
 

@@ -11,7 +11,6 @@
 #include "report/json.h"
 
 enum {
-    KEPT_LOGS = 20,
     WORTH_LINKING = 64 * 1024,
 };
 
@@ -36,12 +35,6 @@ char *store_new_folder(const struct operation *operation, const char *kind, cons
     char *folder = state_new_folder(operation->state, kind, name, &error);
     succeeded(operation, folder ? 0 : -1, &error);
     return folder;
-}
-
-char *job_logs_folder(const struct operation *operation, const char *name)
-{
-    state_trim(operation->state, "logs", KEPT_LOGS - 1);
-    return store_new_folder(operation, "logs", name);
 }
 
 char *store_launch_folder(const struct operation *operation, const char *parent, const char *stem,

@@ -151,7 +151,9 @@ bool tuning_search(struct operation *operation, struct tuning *tuning)
     else if (count == 1 && gpus == 1)
         tuning->plan.verdict = TUNE_ONE_GPU;
     else
-        has_verdict = run_trials(&search, gpus);
+        has_verdict = measurement_may_start(operation, &(struct job){nodes, count, .run = run},
+                                            BACKEND_NCCL) &&
+                      run_trials(&search, gpus);
     free(hosts);
     free(nodes);
     return has_verdict;

@@ -176,21 +176,6 @@ char *state_new_folder(struct state *state, const char *kind, const char *name, 
     return path;
 }
 
-void state_trim(const struct state *state, const char *kind, size_t kept)
-{
-    char *parent = state_path(state, kind);
-    struct string_list names = {0};
-    struct error ignored;
-    folder_list(parent, &names, &ignored);
-    for (size_t i = 0; i + kept < names.count; i++) {
-        char *path = xformat("%s/%s", parent, names.items[i]);
-        tree_remove(path, &ignored);
-        free(path);
-    }
-    string_list_release(&names);
-    free(parent);
-}
-
 void state_report_unwritable(struct findings *findings, enum severity severity, const char *cause)
 {
     findings_add(findings, severity, "state-unwritable", NULL,

@@ -271,8 +271,18 @@ static json_t *summarize(const struct search_job *search, const char *command_li
     return members;
 }
 
+static bool may_start(struct operation *operation)
+{
+    size_t count;
+    AUTO_FREE struct node **nodes = measurement_nodes(operation->fleet, NULL, &count);
+    return measurement_may_start(operation, &(struct job){.nodes = nodes, .node_count = count},
+                                 choose_backend(operation->cluster, nodes, count));
+}
+
 json_t *isolation_run(struct operation *operation, bool all_pairs, const char *command_line)
 {
+    if (!may_start(operation))
+        return NULL;
     AUTO_FREE char *folder = store_new_folder(operation, "isolations", "isolate");
     if (!folder)
         return NULL;
