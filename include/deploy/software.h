@@ -38,7 +38,7 @@ void software_finish(struct software *software);
 
 /*
  * Warns of outdated artifacts; and of absent ones, unless the operation only looks. A host is unfit
- * if one of `runs` would take its program from an outdated one.
+ * if one of `runs` would take its program, NCCL, Open MPI or image from an outdated one.
  */
 void artifacts_check_deployed(struct operation *operation, const struct run *const *runs,
                               size_t run_count);

@@ -11,7 +11,7 @@
 #include "deploy/software.h"
 #include "launch/job.h"
 
-/* `run` and `tune` start the programs of the runs that they name, or else of any. */
+/* `run` and `tune` start the runs that they name, or else of any. */
 static bool may_start(const struct invocation *invocation, const struct run *run)
 {
     const char *command = invocation->options.command->name;

@@ -8,7 +8,8 @@
 #include "fleet/task.h"
 #include "private.h"
 
-/* In the cache of an artifact that is unpacked or built: the digests of its source and its tree. */
+/* In the cache of an artifact that is unpacked or built: digests of its source, tree and command.
+ */
 #define NOTE_FILE "deployed"
 
 enum {
@@ -21,6 +22,13 @@ static bool artifact_is_derived(const struct artifact *artifact)
     return artifact->build || source_is_unpacked(artifact);
 }
 
+static struct digest_text command_digest(const struct artifact *artifact)
+{
+    const char *command = artifact->build ? artifact->build : "";
+    struct digest digest = sha256_of(command, strlen(command));
+    return digest_to_text(&digest);
+}
+
 void artifacts_note_origins(const struct software *software)
 {
     const struct operation *operation = software->operation;
@@ -30,8 +38,9 @@ void artifacts_note_origins(const struct software *software)
             continue;
         struct error ignored;
         char *path = source_cache_path(operation, supply->source.store_name, NOTE_FILE);
-        char *note = xformat("%s %s", digest_to_text(&supply->origin).hex,
-                             digest_to_text(&supply->source.digest).hex);
+        char *note = xformat("%s %s %s", digest_to_text(&supply->origin).hex,
+                             digest_to_text(&supply->source.digest).hex,
+                             command_digest(&operation->cluster->artifacts[i]).hex);
         file_update(path, note, 0600, &ignored);
         free(note);
         free(path);
@@ -48,14 +57,18 @@ static char *wanted_version(const struct operation *operation, const struct arti
     struct digest_text given = digest_to_text(&origin);
     if (!artifact_is_derived(artifact))
         return xstrdup(given.hex);
-    struct buffer note = {0};
-    char *path = source_cache_path(operation, artifact->name, NOTE_FILE);
+    AUTO(buffer) note = {0};
+    AUTO(string_list) digests = {0};
+    AUTO_FREE char *path = source_cache_path(operation, artifact->name, NOTE_FILE);
     file_read(path, MAX_NOTE, &note, &ignored);
-    const char *space = strchr(buffer_text(&note), ' ');
-    char *version = space ? xstrdup(text_starts_with(note.data, given.hex) ? space + 1 : "") : NULL;
-    free(path);
-    buffer_release(&note);
-    return version;
+    text_split(buffer_text(&note), " ", &digests);
+    if (digests.count < 2)
+        return NULL;
+    /* Version 0.1.0 did not note the command. */
+    bool is_current =
+        strcmp(digests.items[0], given.hex) == 0 &&
+        (digests.count < 3 || strcmp(digests.items[2], command_digest(artifact).hex) == 0);
+    return xstrdup(is_current ? digests.items[1] : "");
 }
 
 struct comparison {
@@ -73,17 +86,35 @@ static void read_sources(void *context)
         comparison->wanted[i] = wanted_version(comparison->operation, &cluster->artifacts[i]);
 }
 
-/* A run that is about to start a program of this artifact on the node, or NULL. */
+/* What the run takes from this artifact on the node, or NULL. */
+static const char *part_from(const struct operation *operation, const struct node *node,
+                             const struct run *run, const char *artifact)
+{
+    AUTO_FREE char *link = xformat("artifacts/%s", artifact);
+    AUTO_FREE char *folder = xformat("%s/%s", node->prefix, link);
+    const char *nccl = state_get(operation->state, node->host->name, KNOWN_NCCL_FOLDER);
+    const char *mpi = state_get(operation->state, node->host->name, KNOWN_MPI_HOME);
+    if (!run_uses_host(run, node->host->name))
+        return NULL;
+    if (run->program &&
+        text_starts_with_folder(run->program, *run->program == '/' ? folder : artifact))
+        return path_name(run->program);
+    if (run->backend != BACKEND_HOST && nccl && text_starts_with_folder(nccl, link))
+        return "NCCL";
+    if (mpi && strcmp(mpi, artifact) == 0)
+        return "Open MPI";
+    return operation->cluster->container.is_archive && strcmp(artifact, IMAGE_ARTIFACT) == 0
+               ? "image"
+               : NULL;
+}
+
+/* The first of the runs about to start that takes something from it, or NULL. */
 static const struct run *run_from(const struct comparison *comparison, const struct node *node,
                                   const char *artifact)
 {
-    AUTO_FREE char *folder = xformat("%s/artifacts/%s", node->prefix, artifact);
-    for (size_t i = 0; i < comparison->run_count; i++) {
-        const struct run *run = comparison->runs[i];
-        if (run->program && run_uses_host(run, node->host->name) &&
-            text_starts_with_folder(run->program, *run->program == '/' ? folder : artifact))
-            return run;
-    }
+    for (size_t i = 0; i < comparison->run_count; i++)
+        if (part_from(comparison->operation, node, comparison->runs[i], artifact))
+            return comparison->runs[i];
     return NULL;
 }
 
@@ -108,6 +139,7 @@ static void take_versions(struct node *node, const struct buffer *output, void *
         const char *name = operation->cluster->artifacts[i].name;
         const char *wanted = comparison->wanted[i];
         const struct run *run = run_from(comparison, node, name);
+        const char *part = run ? part_from(operation, node, run, name) : NULL;
         const char *version = wire_get_text(&reader);
         bool differs = *version && wanted && strcmp(version, wanted) != 0;
         if (!*version && !operation->only_looks)
@@ -117,7 +149,7 @@ static void take_versions(struct node *node, const struct buffer *output, void *
             node_unfit(node, "deploy-due", "run deploy",
                        "run %s would measure an outdated %s: the deployed artifact %s does not "
                        "match its source",
-                       run->name, path_name(run->program), name);
+                       run->name, part, name);
         else if (differs)
             findings_add(operation->findings, SEVERITY_WARNING, "deploy-due", host, "run deploy",
                          "the deployed artifact %s does not match its source", name);
@@ -126,7 +158,7 @@ static void take_versions(struct node *node, const struct buffer *output, void *
                          "make its source readable here, and run deploy",
                          "the deployed artifact %s cannot be compared with its source, so run %s "
                          "may measure an outdated %s",
-                         name, run->name, path_name(run->program));
+                         name, run->name, part);
     }
 }
 
