@@ -106,6 +106,35 @@ assert_changes() {
     assert_equal "$(find "$(store_on node1)" -maxdepth 1 -name 'version-*' | wc -l)" 1
 }
 
+@test "on a shared home, a built artifact keeps the files of a job on another host" {
+    cluster_start 3
+    hosts_share_home node{1..3}
+    mkdir data
+    echo 1 >data/code
+    with_artifact 'node[1-3]' data
+    printf '%s\n' 'build = cp code "$OUT"' '[run own]' 'program = data/code' >>test.ini
+    chmod +x data/code
+    orchestrate deploy --no-run
+    start_controller job launch --limit node3 -- sh -ec "cd $DATA; mkdir out; echo 1 >out/first
+        until [ -e ~/go ]; do sleep 0.1; done; cat code; echo 2 >late"
+    local job=$controller_pid
+    wait_until 60 test -e "$(artifact_on node1)/out/first"
+    echo 2 >data/code
+    run_json deploy --no-run --limit 'node[1-2]'
+    assert_finding files-in-use note 'node1 node2' 'the old version stays while job'
+    as_tester node1 touch /home/tester/go
+    await_controller job "$job"
+    assert_equal "$status $output" '0 1'
+
+    sed -i 's/cp code/cp -p code/' test.ini
+    run_json run own
+    assert_error deploy-due 'node1 node2 node3' 'outdated code'
+    run_json destroy
+    assert_status 0
+    assert_equal "$(as_tester node2 find "$PREFIX" -type f -not -name '.*' -printf '%P\n' | sort | xargs)" \
+        'artifacts/data/late artifacts/data/out/first'
+}
+
 @test "a store without records, and a switch that was cut short, lose nothing" {
     cluster_start 1
     mkdir data
@@ -140,6 +169,9 @@ assert_changes() {
     echo 'exclude = *.ckpt /raw !.env' >>test.ini
     orchestrate deploy --no-run --state-dir data/state
     assert_equal "$(contents node1 "$DATA")" '.env=1 code=1 sub/raw/a=1'
+    sed 's/ckpt /ckpt,/' test.ini >commas.ini
+    run "$CONTROLLER" commas.ini show
+    assert_contains "$output" 'commas.ini:15: exclude cannot hold'
 
     mv data mounted
     mkdir -p data/folder
