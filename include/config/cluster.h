@@ -63,7 +63,7 @@ struct run {
     int warmup;
     bool check;
     int gpus_per_rank;
-    double min_busbw; /* 0: no gate */
+    double min_busbw; /* 0: no minimum */
     double timeout_seconds;
     struct string_list hosts; /* host names in rank order; empty: all */
     bool each_host;

@@ -1,6 +1,7 @@
 /* Bytes become text (encoding.c), then sections of known keys (document.c), then a cluster. */
 #include "config/cluster.h"
 
+#include <ctype.h>
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
@@ -8,6 +9,7 @@
 
 #include "common/files.h"
 #include "common/template.h"
+#include "common/text.h"
 #include "directory.h"
 #include "encoding.h"
 #include "host_settings.h"
@@ -24,6 +26,70 @@ enum {
 const char *const peer_keys_names[] = {
     [PEER_KEYS_FIRST] = "first", [PEER_KEYS_ALL] = "all", [PEER_KEYS_NONE] = "none", NULL};
 const char *const install_keys_names[] = {"auto", "yes", "no", NULL};
+
+static bool names_a_file(const char *image)
+{
+    static const char *const endings[] = {".tar",    ".tgz",     ".tar.gz",
+                                          ".tar.xz", ".tar.bz2", ".tar.zst"};
+    for (size_t i = 0; i < COUNT_OF(endings); i++)
+        if (text_ends_with(image, endings[i]))
+            return true;
+    return *image == '/' || *image == '.' || path_after_home(image);
+}
+
+/* It starts with no dash, so that an engine cannot take it for an option. */
+static bool is_image_name(const char *image)
+{
+    for (const char *next = image; *next; next++)
+        if (!isalnum((unsigned char)*next) && (next == image || !strchr("._-/:@", *next)))
+            return false;
+    return true;
+}
+
+static int add_archive(struct cluster *cluster, const struct setting *image, struct error *error)
+{
+    for (size_t i = 0; i < cluster->artifact_count; i++)
+        if (strcasecmp(cluster->artifacts[i].name, IMAGE_ARTIFACT) == 0)
+            return error_at(error, image->line,
+                            "the image is sent as the artifact " IMAGE_ARTIFACT
+                            "; give your artifact of that name another");
+    char *path = path_on_controller(image, cluster->absolute_path, error);
+    if (!path)
+        return -1;
+    *APPEND(cluster->artifacts, cluster->artifact_count) = (struct artifact){
+        .name = xstrdup(IMAGE_ARTIFACT), .source = path, .line = image->line, .stays_packed = true};
+    cluster->container.image = xstrdup(path_name(path));
+    cluster->container.is_archive = true;
+    return 0;
+}
+
+static int load_container(struct cluster *cluster, const struct document *document,
+                          struct error *error)
+{
+    static const char *const engines[] = {"docker", "podman", NULL};
+    const struct section *section = &document->sections[SECTION_CONTAINER];
+    const struct setting *image = section_find(section, "image");
+    int engine = -1;
+    if (!section->line)
+        return 0;
+    if (!image)
+        return error_at(
+            error, section->line,
+            "[container] has no image; add \"image = NAME\", or the path of an archive");
+    if (read_choice(section, "engine", engines, &engine, error) < 0 ||
+        read_words(section, "args", &cluster->container.args, error) < 0)
+        return -1;
+    cluster->container.engine = engine < 0 ? NULL : engines[engine];
+    if (names_a_file(image->value))
+        return add_archive(cluster, image, error);
+    if (!is_image_name(image->value))
+        return error_at(
+            error, image->line,
+            "image cannot be %s; write a name such as pytorch:24.05, or the path of an archive",
+            QUOTED(image->value));
+    cluster->container.image = xstrdup(image->value);
+    return 0;
+}
 
 static int read_cluster_section(struct cluster *cluster, const struct section *section,
                                 struct error *error)
@@ -97,10 +163,8 @@ static char *resolve_path(const char *path)
     char *resolved = realpath(path, NULL);
     if (resolved)
         return resolved;
-    char *folder = getcwd(NULL, 0);
-    resolved = xformat("%s/%s", folder ? folder : "", path_name(path));
-    free(folder);
-    return resolved;
+    AUTO_FREE char *folder = getcwd(NULL, 0);
+    return xformat("%s/%s", folder ? folder : "", path_name(path));
 }
 
 struct cluster *cluster_parse(const char *path, const char *data, size_t size, struct error *error)
@@ -108,22 +172,20 @@ struct cluster *cluster_parse(const char *path, const char *data, size_t size, s
     struct cluster *cluster = xcalloc(1, sizeof(*cluster));
     cluster->path = xstrdup(path);
     cluster->absolute_path = resolve_path(path);
-    struct document document = {0};
-    char *text = encoding_decode(data, size, error);
+    AUTO(document) document = {0};
+    AUTO_FREE char *text = encoding_decode(data, size, error);
     if (!text || document_parse(text, &document, error) < 0 ||
         read_document(cluster, &document, error) < 0) {
         error_format(error, "%s:%s", path, error->text);
         cluster_destroy(cluster);
         cluster = NULL;
     }
-    document_release(&document);
-    free(text);
     return cluster;
 }
 
 struct cluster *cluster_load(const char *path, struct error *error)
 {
-    struct buffer contents = {0};
+    AUTO(buffer) contents = {0};
     struct cluster *cluster = NULL;
     if (file_read(path, (size_t)MAX_FILE_MIB << 20, &contents, error) == 0)
         cluster = cluster_parse(path, buffer_text(&contents), contents.size, error);
@@ -134,7 +196,6 @@ struct cluster *cluster_load(const char *path, struct error *error)
                      MAX_FILE_MIB);
     else
         error_format_errno(error, "%s: cannot read the cluster file", path);
-    buffer_release(&contents);
     return cluster;
 }
 
@@ -144,7 +205,8 @@ void cluster_destroy(struct cluster *cluster)
         return;
     release_environment(cluster);
     release_runs(cluster);
-    release_container(cluster);
+    free(cluster->container.image);
+    string_list_release(&cluster->container.args);
     release_artifacts(cluster);
     directory_destroy(cluster->directory);
     for (size_t i = 0; i < cluster->host_count; i++)

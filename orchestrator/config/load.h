@@ -12,12 +12,10 @@ int load_hosts(struct cluster *cluster, const struct document *document, struct 
 /* Also [mpi] home and [nccl] home, which may name one. */
 int load_artifacts(struct cluster *cluster, const struct document *document, struct error *error);
 
-int load_container(struct cluster *cluster, const struct document *document, struct error *error);
 int load_runs(struct cluster *cluster, const struct document *document, struct error *error);
 int load_environment(struct cluster *cluster, const struct document *document, struct error *error);
 
 void release_artifacts(struct cluster *cluster);
-void release_container(struct cluster *cluster);
 void release_runs(struct cluster *cluster);
 void release_environment(struct cluster *cluster);
 
