@@ -19,8 +19,18 @@ static json_t *json_from_variables(const struct variable *variables, size_t coun
     json_t *env = json_object();
     for (size_t i = 0; i < count; i++)
         json_object_set_new(env, variables[i].name,
-                            json_masked_text(variables[i].name, variables[i].value));
+                            variables[i].is_unset
+                                ? json_null()
+                                : json_masked_text(variables[i].name, variables[i].value));
     return env;
+}
+
+static char *masked_variable(const struct variable *variable)
+{
+    if (variable->is_unset)
+        return xformat("%s unset", variable->name);
+    AUTO_FREE char *value = secret_mask_value(variable->name, variable->value);
+    return xformat("%s=%s", variable->name, value);
 }
 
 static char *masked_line(const struct string_list *words)
@@ -81,8 +91,8 @@ static void show_host(struct invocation *invocation, struct ssh_describer *descr
     if (host->lab_rate)
         SAY("  %-10s %g Mb/s\n", "rate", (double)host->lab_rate / 1e6);
     for (size_t i = 0; i < count; i++) {
-        AUTO_FREE char *value = secret_mask_value(variables[i].name, variables[i].value);
-        SAY("  %-10s %s=%s%s\n", i ? "" : "env", variables[i].name, value,
+        AUTO_FREE char *shown = masked_variable(&variables[i]);
+        SAY("  %-10s %s%s\n", i ? "" : "env", shown,
             is_overridden(variables, count, i) ? "  (overridden below)" : "");
     }
 
@@ -163,8 +173,8 @@ static json_t *show_run(const struct cluster *cluster, const struct run *run)
     size_t count;
     struct variable *variables = cluster_variables(cluster, NULL, run, &count);
     for (size_t i = 0; i < count; i++) {
-        AUTO_FREE char *value = secret_mask_value(variables[i].name, variables[i].value);
-        SAY("  with %s=%s\n", variables[i].name, value);
+        AUTO_FREE char *shown = masked_variable(&variables[i]);
+        SAY("  with %s\n", shown);
     }
     json_t *object = json_pack("{s:s, s:o, s:o}", "name", run->name, "description",
                                json_from_text(text), "env", json_from_variables(variables, count));
