@@ -57,6 +57,7 @@ enum task_kind {
     TASK_IMAGE,
     TASK_CONTAINER,
     TASK_EXEC,
+    TASK_USER_EXEC, /* the same, recorded while it runs; reports what it leaves behind */
     TASK_JOB,
     TASK_INQUIRE,
     TASK_LIST_JOBS,

@@ -5,6 +5,7 @@
 #include "capture.h"
 #include "common/clock.h"
 #include "common/text.h"
+#include "deploy/running.h"
 #include "fleet/task.h"
 #include "fold.h"
 #include "launch/leftovers.h"
@@ -134,11 +135,15 @@ static void start(struct node *node, void *context)
     struct environment environment = {0};
     struct buffer arguments = {0};
     environment_for(&execution->invocation->operation, node, NULL, &environment);
+    AUTO_FREE char *id = xformat(EXEC_ID_START "%d", (int)getpid());
+    running_put_identity(&execution->invocation->operation, id,
+                         execution->words.items[execution->words.count - 1], &arguments);
     environment_encode(&environment, &arguments);
     wire_put_list(&arguments, &execution->words);
     *command = (struct remote_command){execution, node, .began = clock_seconds()};
     execution->captures[node->index].marks_cut = !option(execution->invocation, OPTION_JSON);
-    command->task = task_start(node, TASK_EXEC, &arguments, &events, command);
+    command->task = task_start(node, TASK_USER_EXEC, &arguments, &events, command);
+    task_expect_silence(command->task, true);
     task_end_input(command->task);
     execution->running++;
     buffer_release(&arguments);

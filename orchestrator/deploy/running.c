@@ -2,12 +2,23 @@
 
 #include <string.h>
 
+#include "common/secrets.h"
+#include "common/text.h"
 #include "common/untrusted.h"
 #include "fleet/task.h"
 
 enum {
     MAX_DESCRIPTION = 200
 };
+
+void running_put_identity(const struct operation *operation, const char *id, const char *command,
+                          struct buffer *arguments)
+{
+    AUTO_FREE char *masked = secret_mask_text(command);
+    AUTO_FREE char *description = xformat("%s, of `%s`", operation->holder, masked);
+    wire_put_text(arguments, id ? id : "");
+    wire_put_text(arguments, id ? description : "");
+}
 
 struct job_query {
     const bool *is_asked; /* by place in the fleet; NULL: all are */
@@ -33,6 +44,8 @@ static void take_jobs(struct node *node, const struct buffer *output, void *cont
         const char *id = wire_get_text(&reader);
         const char *host = wire_get_text(&reader);
         AUTO_FREE char *description = untrusted_to_line(wire_get_text(&reader), MAX_DESCRIPTION);
+        if (!query->is_for_removal && text_starts_with(id, EXEC_ID_START))
+            continue;
         AUTO_FREE char *where = strcmp(host, node->host->name) == 0
                                     ? xstrdup("")
                                     : xformat(" on %s, which shares the prefix", host);

@@ -5,8 +5,8 @@
 
 #include "common/open_mpi.h"
 #include "common/protocol.h"
-#include "common/secrets.h"
 #include "common/text.h"
+#include "deploy/running.h"
 
 struct setting {
     const char *name;
@@ -223,17 +223,6 @@ static char *localize_daemon(const struct operation *operation, const struct nod
     return buffer_take(&local);
 }
 
-/* The command is stored on the host, so it goes without its secrets. */
-static void put_identity(const struct operation *operation, const struct job *job,
-                         struct buffer *arguments)
-{
-    AUTO_FREE char *command = shell_join(&job->words);
-    AUTO_FREE char *masked = secret_mask_text(command);
-    AUTO_FREE char *description = xformat("%s, of `%s`", operation->holder, masked);
-    wire_put_text(arguments, job->id ? job->id : "");
-    wire_put_text(arguments, description);
-}
-
 void mpirun_arguments(const struct operation *operation, const struct job *job,
                       const struct node *node, const char *daemon_command, struct buffer *arguments)
 {
@@ -265,7 +254,8 @@ void mpirun_arguments(const struct operation *operation, const struct job *job,
     }
 
     wire_put_u8(arguments, daemon_command != NULL);
-    put_identity(operation, job, arguments);
+    AUTO_FREE char *command = shell_join(&job->words);
+    running_put_identity(operation, job->id, command, arguments);
     environment_encode(&launcher, arguments);
     wire_put_list(arguments, &words);
     wire_put_text(arguments, buffer_text(&hostfile));

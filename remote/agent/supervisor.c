@@ -31,6 +31,7 @@ enum {
 enum {
     GRACE_SECONDS = 2,
     CONTAINER_GRACE_SECONDS = 6,
+    SHORT_COMMAND_MS = 2000,
 };
 
 struct watch {
@@ -53,15 +54,22 @@ static void reap(struct watch *watch)
     watch->has_children = pid == 0;
 }
 
-/* Open MPI's daemon detaches, so for it success means waiting on for its descendants. */
-static void wait_for_end(struct watch *watch, bool follows_detached)
+/*
+ * Open MPI's daemon detaches, so for it success means waiting on for its descendants. Returns false
+ * once `timeout_ms`, unless -1, has passed.
+ */
+static bool wait_for_end(struct watch *watch, bool follows_detached, int timeout_ms)
 {
     struct pollfd fds[] = {{watch->signals, POLLIN, 0}, {LIFELINE_FD, POLLIN, 0}};
+    double deadline = clock_seconds() + timeout_ms / 1e3;
     do {
-        poll(fds, COUNT_OF(fds), -1);
+        if (timeout_ms >= 0 && clock_seconds() >= deadline)
+            return false;
+        poll(fds, COUNT_OF(fds), timeout_ms);
         reap(watch);
     } while (!fds[1].revents && watch->has_children &&
              (watch->status < 0 || (follows_detached && watch->status == 0)));
+    return true;
 }
 
 static void wait_for_children(struct watch *watch, double seconds)
@@ -127,14 +135,37 @@ static void adopt_ends(int *ends)
     close_inherited();
 }
 
-/* Arguments: the job's id, or "" for a test of ours; its command. */
-static void record_job(struct task_call *call, struct running_record *record)
+/* The arguments of a job or a command that are for its supervisor. */
+struct identity {
+    const char *id; /* "" for a test of ours */
+    const char *description;
+};
+
+static struct identity get_identity(struct wire_reader *arguments)
 {
-    const char *id = wire_get_text(&call->arguments);
-    const char *command = wire_get_text(&call->arguments);
+    const char *id = wire_get_text(arguments);
+    return (struct identity){id, wire_get_text(arguments)};
+}
+
+static void record_job(const struct site *site, struct identity job, struct running_record *record)
+{
     struct error error;
-    if (*id && running_record_make(call->site, id, command, record, &error) < 0)
+    if (*job.id && running_record_make(site, job.id, job.description, record, &error) < 0)
         job_report(REPORT_FD, JOB_UNRECORDED, 0, error.text, strlen(error.text));
+}
+
+/* Recorded only if it lasts, so that `ls` and `du` do not find their own record. */
+static void watch_command(struct watch *watch, const struct site *site, struct identity command,
+                          struct running_record *record)
+{
+    if (!wait_for_end(watch, false, SHORT_COMMAND_MS)) {
+        struct error ignored;
+        running_record_make(site, command.id, command.description, record, &ignored);
+        running_record_keep_fresh(record);
+        wait_for_end(watch, false, -1);
+    }
+    if (watch->status >= 0)
+        report_leftovers(watch);
 }
 
 static _Noreturn void supervise(uint8_t kind, struct task_call *call, struct job_folders *folders)
@@ -150,8 +181,11 @@ static _Noreturn void supervise(uint8_t kind, struct task_call *call, struct job
     prctl(PR_SET_CHILD_SUBREAPER, 1);
     bool follows_detached = kind == TASK_JOB && wire_get_u8(&call->arguments);
     struct running_record record = {0};
+    struct identity identity = {"", ""};
+    if (kind == TASK_JOB || kind == TASK_USER_EXEC)
+        identity = get_identity(&call->arguments);
     if (kind == TASK_JOB)
-        record_job(call, &record);
+        record_job(call->site, identity, &record);
 
     struct watch watch = {.status = -1, .worker = fork()};
     if (watch.worker == 0) {
@@ -166,11 +200,12 @@ static _Noreturn void supervise(uint8_t kind, struct task_call *call, struct job
         close(STDIN_FILENO);
         running_record_keep_fresh(&record);
         watch.signals = signalfd(-1, &child_ended, SFD_NONBLOCK);
-        wait_for_end(&watch, follows_detached);
+        if (kind == TASK_USER_EXEC)
+            watch_command(&watch, call->site, identity, &record);
+        else
+            wait_for_end(&watch, follows_detached, -1);
         if (kind == TASK_CONTAINER)
             end_container(&watch, call);
-        if (kind == TASK_EXEC && watch.status >= 0)
-            report_leftovers(&watch);
         end_descendants(&watch);
     }
     job_folders_remove(folders);

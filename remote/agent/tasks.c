@@ -32,6 +32,7 @@ static task_f *const tasks[TASK_KIND_COUNT] = {
     [TASK_IMAGE] = task_image,
     [TASK_CONTAINER] = task_container,
     [TASK_EXEC] = task_exec,
+    [TASK_USER_EXEC] = task_exec,
     [TASK_JOB] = task_job,
     [TASK_INQUIRE] = task_inquire,
     [TASK_LIST_JOBS] = task_list_jobs,

@@ -55,6 +55,15 @@ start_job() {
     orchestrate --limit node1 launch -- true
     assert_equal "$(<"$STATE/logs/$job/rank0.node2.log")" began
 
+    start_controller watch --limit node1 exec -- 'until [ -e go ]; do sleep 0.3; done'
+    wait_until 60 grep -rqs 'an exec by' "$(on_disk node1 "$PREFIX/running")"
+    run_json destroy
+    assert_error job-running node1 "an exec by"
+    run_json run
+    assert_status 0
+    touch "$(host_home node1)/go"
+    await_controller watch "$controller_pid"
+
     run_json destroy
     assert_status 0
     [[ ! -e $(on_disk node2 "$PREFIX") ]]

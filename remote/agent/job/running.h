@@ -1,7 +1,8 @@
 /*
- * The launches that run under a prefix. Each host's share of one has a record in PREFIX/running,
- * which its supervisor keeps locked and keeps touching. The lock tells readers on the same kernel
- * whether it lives, in a container or not. The touching tells hosts that share the folder.
+ * The launches, and the execs that last, under a prefix. Each host's share of one has a record in
+ * PREFIX/running, which its supervisor keeps locked and keeps touching. The lock tells readers on
+ * the same kernel whether it lives, in a container or not. The touching tells hosts that share the
+ * folder.
  */
 #pragma once
 

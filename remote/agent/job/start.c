@@ -112,7 +112,7 @@ int task_job(struct task_call *call, struct error *error)
     process_become(&words, &variables);
 }
 
-/* Arguments: an environment and a command's words. Its supervisor reports the leftovers. */
+/* Arguments, after any that the supervisor reads: an environment and a command's words. */
 int task_exec(struct task_call *call, UNUSED struct error *error)
 {
     struct string_list variables = task_get_variables(call);

@@ -69,6 +69,20 @@ static void a_capped_buffer_keeps_what_fits(UNUSED void **state)
     buffer_release(&buffer);
 }
 
+static void long_output_keeps_its_ends_whatever_its_pieces(UNUSED void **state)
+{
+    static const char text[] = "abcdefghijklmnopqrstuvwxyz0123";
+    for (size_t piece = 1; piece <= strlen(text); piece++) {
+        AUTO(buffer) buffer = {0};
+        size_t dropped = 0;
+        for (size_t at = 0; at < strlen(text); at += piece)
+            dropped +=
+                buffer_append_keeping_ends(&buffer, text + at, strnlen(text + at, piece), 16, "..");
+        assert_string_equal(buffer_text(&buffer), "abcdef..yz0123");
+        assert_int_equal(dropped, 16);
+    }
+}
+
 static void an_error_may_quote_itself_and_keeps_errno(UNUSED void **state)
 {
     struct error error;
@@ -103,6 +117,7 @@ int test_text(void)
         cmocka_unit_test(splitting_and_trimming_drop_what_is_empty),
         cmocka_unit_test(a_template_has_references_and_text),
         cmocka_unit_test(a_capped_buffer_keeps_what_fits),
+        cmocka_unit_test(long_output_keeps_its_ends_whatever_its_pieces),
         cmocka_unit_test(an_error_may_quote_itself_and_keeps_errno),
         cmocka_unit_test(sizes_are_shown_in_binary_units),
     };
