@@ -61,7 +61,9 @@ static char opening_quote(const char *text, const char *at)
         start--;
     if (start == text || strchr(SPACE, start[-1]))
         return 0;
-    return start == at || start - 1 == text || strchr(SPACE, start[-2]) ? start[-1] : '\0';
+    if (start == at || start - 1 == text || strchr(SPACE, start[-2]))
+        return start[-1];
+    return 0;
 }
 
 /* The earlier of `end` and the first `sign` after `at`. */

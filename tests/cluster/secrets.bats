@@ -134,8 +134,8 @@ END
     done
 
     run --separate-stderr orchestrate exec -- true
-    assert_contains "$stderr" "node1 is ssh-ed25519 $(fingerprint node1)"
-    assert_contains "$stderr" "node2 is ssh-ed25519 $(fingerprint node2)"
+    assert_contains "${stderr-}" "node1 is ssh-ed25519 $(fingerprint node1)"
+    assert_contains "${stderr-}" "node2 is ssh-ed25519 $(fingerprint node2)"
     run orchestrate exec -- true
     refute_contains "$output" SHA256
 
