@@ -19,7 +19,7 @@ struct task_events {
     void (*reports)(void *context, const char *data, size_t size);
     /* task_has_room may have become true. */
     void (*writable)(void *context);
-    /* The task is freed afterwards. Without a `diagnostics` event, `cause` holds their start. */
+    /* The task is freed afterwards. Without a `diagnostics` event, `cause` holds their ends. */
     void (*ended)(void *context, int status, const char *cause);
 };
 

@@ -169,7 +169,7 @@ static int take_bytes(struct task *task, const struct frame *frame)
     else if (frame->type == FRAME_DIAGNOSTICS && events->diagnostics)
         events->diagnostics(task->context, frame->payload, frame->size);
     else if (frame->type == FRAME_DIAGNOSTICS)
-        buffer_append_capped(&task->cause, frame->payload, frame->size, MAX_CAUSE);
+        buffer_append_keeping_ends(&task->cause, frame->payload, frame->size, MAX_CAUSE, CUT_MARK);
     return_credit(task);
     return 0;
 }

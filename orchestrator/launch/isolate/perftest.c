@@ -40,7 +40,7 @@ struct transfer {
 
 static void on_output(void *context, const char *data, size_t size)
 {
-    buffer_append_capped(&((struct end *)context)->output, data, size, MAX_OUTPUT);
+    buffer_append_keeping_ends(&((struct end *)context)->output, data, size, MAX_OUTPUT, CUT_MARK);
 }
 
 static void on_ended(void *context, int status, UNUSED const char *cause)

@@ -50,7 +50,8 @@ static bool take_output(void *context, int index, const char *data, size_t size)
     if (size && ssh->stream->is_open)
         return stream_received(ssh->stream, index == DIAGNOSTICS, data, size);
     if (size)
-        buffer_append_capped(&ssh->login.diagnostics, data, size, DIAGNOSTICS_LIMIT);
+        buffer_append_keeping_ends(&ssh->login.diagnostics, data, size, DIAGNOSTICS_LIMIT,
+                                   CUT_MARK);
     else if (index == OUTPUT && ssh->stream->command)
         alarm_set(ssh->grace, exit_grace_seconds);
     return true;

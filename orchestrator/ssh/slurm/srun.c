@@ -43,7 +43,7 @@ static bool take_output(void *context, int index, const char *data, size_t size)
     if (size == 0)
         return true;
     if (index == DIAGNOSTICS)
-        buffer_append_capped(&srun->complaints, data, size, MAX_COMPLAINTS);
+        buffer_append_keeping_ends(&srun->complaints, data, size, MAX_COMPLAINTS, CUT_MARK);
     if (index == OUTPUT && !stream->is_open && !stream_opened(stream))
         return false;
     return !stream->is_open || stream_received(stream, index == DIAGNOSTICS, data, size);
