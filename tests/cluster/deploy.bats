@@ -117,9 +117,12 @@ holders_of_private_keys() {
     cluster_start 3
     CLUSTER_PASSWORD=wrong run orchestrate -q deploy
     assert_status 3
-    assert_equal "${#lines[@]}" 1
-    [[ $output == "error: node[1-3]: "*password*"[ssh-auth]" ]]
+    assert_equal "${#lines[@]}" 2
+    [[ ${lines[0]} == "error: node[1-3]: "*password*"[ssh-auth]" ]]
+    assert_equal "${lines[1]}" "UNKNOWN deploy on 3 hosts: 1 error"
 
+    # Only a login that succeeds stores a host's key.
+    orchestrate exec --limit node2 -- true
     ssh-keygen -q -t ed25519 -N '' -f reinstalled
     host_sshd node2 "HostKey $PWD/reinstalled"
     host_sshd node3 'Port 2222'
