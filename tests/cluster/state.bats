@@ -119,7 +119,7 @@ kill_when_present() {
 
     orchestrate deploy --no-run
     run orchestrate -q deploy --dry-run
-    assert_equal "$output" "No changes on 2 hosts."
+    assert_equal "$output" $'No changes on 2 hosts.\nPASS deploy --dry-run on 2 hosts: no fault found'
     touch before
     echo more >tool/more
     run orchestrate deploy --dry-run
@@ -143,7 +143,7 @@ kill_when_present() {
     assert_status 0
     assert_json '[.hosts[] | .name + " " + .status]' '["node1 changed","node2 changed","node3 changed"]'
     run "$CONTROLLER" neighbour.ini -q deploy --no-run
-    assert_equal "$output" "ok: node2"
+    assert_equal "$output" $'ok: node2\nPASS deploy --no-run on 1 host: no fault found'
     "$CONTROLLER" neighbour.ini destroy 3>&-
     assert_equal "$(snapshot node1 && snapshot node2 && snapshot node3)" "$before"
     compgen -G "$STATE/runs/*/result.json"
