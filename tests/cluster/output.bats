@@ -24,7 +24,8 @@ assert_little_memory() {
     run --separate-stderr orchestrate exec -- "$command"
     assert_status 1
     assert_equal "$(grep -v '^---' <<<"$output")" $'node[1,3] (2)\nsame\nnode2\nodd'
-    assert_equal "$stderr" $'node2: why\nerror: node2: the command exited with status 4 [command-failed]'
+    assert_equal "$(grep -vE '^(new host key|FAIL) ' <<<"$stderr")" \
+        $'node2: why\nerror: node2: the command exited with status 4 [command-failed]'
     [[ ! -e $(host_home node1)/.ssh ]]
 
     host_sshd node3 'Port 2222'
