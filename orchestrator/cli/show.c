@@ -224,14 +224,18 @@ static void show_homes(struct invocation *invocation)
 static json_t *show_artifact(const struct artifact *artifact)
 {
     AUTO_FREE char *build = artifact->build ? secret_mask_text(artifact->build) : NULL;
+    AUTO_FREE char *exclude = shell_join(&artifact->exclude);
     SAY("artifact %s: %s", artifact->name, artifact->source);
+    if (*exclude)
+        SAY(", exclude %s", exclude);
     if (build)
         SAY(", built%s%s by %s", artifact->build_host ? " on " : "",
             artifact->build_host ? artifact->build_host : "", build);
     SAY("\n");
-    return json_pack("{s:s, s:o, s:o*, s:s*}", "name", artifact->name, "source",
+    return json_pack("{s:s, s:o, s:o*, s:s*, s:o*}", "name", artifact->name, "source",
                      json_from_text(artifact->source), "build", json_from_text(build), "build_host",
-                     artifact->build_host);
+                     artifact->build_host, "exclude",
+                     *exclude ? json_from_list(&artifact->exclude) : NULL);
 }
 
 static void show_container(struct invocation *invocation)
