@@ -35,7 +35,8 @@ enum outcome result_outcome(const struct result *result)
 static void count_finding(struct verdict *verdict, const struct finding *finding)
 {
     verdict->outcome = outcome_worse(verdict->outcome, finding_outcome(finding));
-    verdict->errors += finding->severity == SEVERITY_ERROR;
+    verdict->errors +=
+        finding->severity == SEVERITY_ERROR && finding_outcome(finding) != OUTCOME_INTERRUPTED;
     verdict->warnings += finding->severity == SEVERITY_WARNING;
     verdict->unknowns += finding->severity == SEVERITY_UNKNOWN;
 }
@@ -102,7 +103,8 @@ char *verdict_tally(const struct verdict *verdict)
             buffer_printf(&text, "%s%zu %s%s%s", text.size ? ", " : "", parts[i].count,
                           parts[i].noun, plural(parts[i].count), parts[i].rest);
     if (!text.size)
-        buffer_append_text(&text, verdict->outcome == OUTCOME_PASS ? "no fault found"
-                                                                   : "a run did not pass");
+        buffer_append_text(&text, verdict->outcome == OUTCOME_INTERRUPTED ? "no fault so far"
+                                  : verdict->outcome == OUTCOME_PASS      ? "no fault found"
+                                                                          : "a run did not pass");
     return buffer_take(&text);
 }

@@ -147,6 +147,8 @@ static void print_verdict(const struct invocation *invocation, const struct verd
                                                               : "");
     if (fleet)
         buffer_printf(&subject, " on %zu host%s", fleet_size(fleet), plural(fleet_size(fleet)));
+    if (verdict->outcome == OUTCOME_INTERRUPTED)
+        buffer_append_text(&subject, ", interrupted");
     terminal_verdict(is_on_stdout ? STDOUT_FILENO : STDERR_FILENO, subject.data, verdict);
 }
 
@@ -179,12 +181,12 @@ static struct findings final_findings(struct invocation *invocation, const struc
         AUTO_FREE char *cause = xformat("a log is incomplete: %s", strerror(spool_file_error()));
         state_report_unwritable(&invocation->findings, SEVERITY_WARNING, cause);
     }
-    if (signal_number)
-        findings_add(&invocation->findings, SEVERITY_ERROR, "interrupted", NULL, "",
-                     "ended by signal %d (%s)", signal_number, strsignal(signal_number));
     order_hosts(invocation);
     struct findings findings = TAKE(invocation->findings);
     terminal_findings(&findings);
+    if (signal_number)
+        findings_add(&findings, SEVERITY_ERROR, "interrupted", NULL, "", "ended by signal %d (%s)",
+                     signal_number, strsignal(signal_number));
     if (bad_input)
         add_bad_input(invocation, &findings, bad_input);
     struct error error;

@@ -100,7 +100,7 @@ static void a_loss_needs_neighbours_or_a_margin(UNUSED void **state)
     }
 }
 
-static void sizes_rounded_for_other_ranks_are_compared(UNUSED void **state)
+static void other_ranks_are_shown_and_not_judged(UNUSED void **state)
 {
     uint64_t seed = 1;
     struct result before = sweep(&seed, 0);
@@ -109,8 +109,14 @@ static void sizes_rounded_for_other_ranks_are_compared(UNUSED void **state)
     for (size_t i = 0; i < SIZES; i++)
         after.rows[i].bytes -= after.rows[i].bytes % (UINT64_C(16) * 15);
     scale(&after, 0, SIZES, 0.5);
-    assert_true(regresses(&(struct side){.result = &before}, &after));
+    AUTO(comparison)
+    comparison =
+        comparison_make(&(struct side){.result = &before}, &(struct side){.result = &after});
+    assert_int_equal(comparison.count, SIZES);
+    assert_true(comparison.ranks_differ);
+    assert_null(comparison.worst);
     result_release(&before);
+    result_release(&after);
 }
 
 static void unsteady_repeats_widen_the_noise(UNUSED void **state)
@@ -289,7 +295,7 @@ int main(void)
 
         cmocka_unit_test(jitter_passes_and_a_fifth_lost_fails),
         cmocka_unit_test(a_loss_needs_neighbours_or_a_margin),
-        cmocka_unit_test(sizes_rounded_for_other_ranks_are_compared),
+        cmocka_unit_test(other_ranks_are_shown_and_not_judged),
         cmocka_unit_test(unsteady_repeats_widen_the_noise),
         cmocka_unit_test(a_long_soak_has_exact_ends_and_near_percentiles),
         cmocka_unit_test(a_soak_keeps_few_findings_but_every_host),
