@@ -55,8 +55,8 @@ size_t buffer_append_keeping_ends(struct buffer *buffer, const void *data, size_
     char *cut = buffer->data + limit / 2;
     buffer->size -= dropped;
     memmove(cut, cut + dropped, buffer->size - limit / 2 + 1);
-    size_t mark_size = strlen(mark);
-    memcpy(cut - mark_size, mark, mark_size);
+    for (size_t i = strlen(mark); i-- > 0;)
+        *--cut = mark[i];
     return dropped;
 }
 
