@@ -47,7 +47,7 @@ static bool print_row(const struct kind *kind, size_t hosts, int trials)
     double share = 100.0 / (one.trials + eight.trials);
     double exact = (one.exact + eight.exact) * share;
     bool is_met = !kind->has_target || (faults ? exact >= 99 : exact > 99);
-    printf("%6zu %7.2f%% %7.2f%% %14.2f%% %12.2f%% %12.2f%% %7d%s\n", hosts, exact,
+    printf("%6zu %7.2f%% %7.2f%% %17.2f%% %12.2f%% %12.2f%% %7d%s\n", hosts, exact,
            (one.missed + eight.missed) * share, (one.passed + eight.passed) * share,
            (one.false_alarms + eight.false_alarms) * share,
            (one.inconclusive + eight.inconclusive) * share,

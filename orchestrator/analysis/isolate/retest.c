@@ -7,11 +7,12 @@
 
 /* Of twelve figures that differ only by chance, the controls are the best six once in 924 times. */
 #define LEAST_TRIES 6
-#define MOST_TRIES 10
+#define MOST_TRIES 14
 /* A suspect that has kept up with so many controls is not worth more time. */
 #define TRIES_TO_GIVE_UP 2
 /* So many further tries make up for a disturbed control, and keep those odds. */
 #define TRIES_PER_MISS 2
+#define MOST_MISSES 2
 
 struct figures {
     size_t suspect_count;
@@ -76,7 +77,7 @@ static enum retest_result decide(const struct planner *planner, struct figures *
     bool keeps_up =
         tries >= TRIES_TO_GIVE_UP &&
         !is_slower(figures->best, percentile_of(figures->controls, tries, 100), LEAST_LOSS);
-    return keeps_up || tries == MOST_TRIES || needed > MOST_TRIES ? RETEST_UNSURE : RETEST_PENDING;
+    return keeps_up || tries == MOST_TRIES || misses > MOST_MISSES ? RETEST_UNSURE : RETEST_PENDING;
 }
 
 struct retest retest_read(const struct planner *planner, struct accusation accusation,
