@@ -96,7 +96,7 @@ has_rows() {
     assert_only_bystanders_left node1 node2
 }
 
-@test "a run that times out or is interrupted fails, and keeps its rows" {
+@test "a run that times out or is interrupted does not pass, and keeps its rows" {
     cluster_start 2
     add_slow_run
     start_controller interrupted run slow
@@ -104,7 +104,7 @@ has_rows() {
     kill -INT "$controller_pid"
     await_controller interrupted "$controller_pid"
     assert_status 130
-    assert_contains "$output" "FAIL slow: did not finish; peak busbw"
+    assert_contains "$output" "UNKNOWN slow: did not finish; peak busbw"
     assert_equal "$(jq -c '[.ok, .runs[0].rows[0].bytes]' "$STATE"/runs/*/result.json)" '[false,1024]'
 
     echo 'timeout = 4s' >>test.ini
