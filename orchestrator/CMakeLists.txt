@@ -1,9 +1,9 @@
-add_subdirectory(analysis)
-add_subdirectory(cli)
-add_subdirectory(config)
-add_subdirectory(deploy)
-add_subdirectory(fleet)
-add_subdirectory(lab)
-add_subdirectory(launch)
-add_subdirectory(report)
-add_subdirectory(ssh)
+foreach(folder base config model hardware plan checks logs analysis transport fleet store report
+        deploy job lab commands cli)
+    add_subdirectory(${folder})
+endforeach()
+
+# Calls that still run against the table in scripts/lint. This list only shrinks.
+target_link_libraries(hardware PUBLIC plan)
+target_link_libraries(job PUBLIC commands)
+target_link_libraries(commands PUBLIC cli)

@@ -1,7 +1,6 @@
 # The manual pages, bash's completion, and what cpack makes of the installed tree.
 
 add_executable(fill-template fill_template.c)
-target_include_directories(fill-template PRIVATE ${PROJECT_SOURCE_DIR}/orchestrator)
 target_link_libraries(fill-template PRIVATE cli)
 
 set(share ${PROJECT_BINARY_DIR}/share)

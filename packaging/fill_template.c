@@ -4,7 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "cli/options.h"
+#include "commands/options.h"
 
 /* roff would make a plain hyphen one that cannot be pasted. */
 static void print_roff(const char *text)

@@ -1,7 +1,7 @@
 /* Whether a result is slower than an earlier one by more than the noise. See docs/reports.md. */
 #pragma once
 
-#include "analysis/result.h"
+#include "model/result.h"
 
 enum {
     FEWEST_REPEATS = 3

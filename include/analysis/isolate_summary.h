@@ -1,9 +1,9 @@
 /* A search's conclusion for people: what explains each suspect, and the findings. */
 #pragma once
 
-#include "analysis/check.h"
 #include "analysis/isolate.h"
-#include "analysis/rdma.h"
+#include "hardware/rdma.h"
+#include "model/check.h"
 
 /* A suspect's RDMA port, and its counterpart on a healthy host. */
 struct rail {

@@ -3,9 +3,9 @@
 
 #include <jansson.h>
 
-#include "analysis/findings.h"
-#include "analysis/percentile.h"
-#include "analysis/result.h"
+#include "model/findings.h"
+#include "model/percentile.h"
+#include "model/result.h"
 
 enum {
     SOAK_SAMPLES = 2000 /* beyond that many repeats, percentiles are of a random sample */

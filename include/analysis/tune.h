@@ -5,8 +5,8 @@
  */
 #pragma once
 
-#include "analysis/check.h"
-#include "analysis/result.h"
+#include "model/check.h"
+#include "model/result.h"
 
 enum {
     TUNE_VARIABLE_COUNT = 39,

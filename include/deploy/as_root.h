@@ -1,7 +1,7 @@
 /* What check --fix does as root: as the login's own user if that is root, or else by sudo -n. */
 #pragma once
 
-#include "analysis/remedies.h"
+#include "checks/remedies.h"
 #include "deploy/operation.h"
 
 /* Adds the ACS of the bridges that matter, where the login's user could not read it. */

@@ -4,11 +4,11 @@
  */
 #pragma once
 
-#include "analysis/check.h"
 #include "common/environment.h"
 #include "common/open_mpi.h"
 #include "fleet/fleet.h"
-#include "report/state.h"
+#include "model/check.h"
+#include "store/state.h"
 
 struct operation {
     const struct cluster *cluster;

@@ -7,10 +7,10 @@
  */
 #pragma once
 
-#include "analysis/facts.h"
-#include "analysis/findings.h"
 #include "config/cluster.h"
-#include "ssh/client.h"
+#include "model/facts.h"
+#include "model/findings.h"
+#include "transport/client.h"
 
 struct fleet;
 struct link;

@@ -3,8 +3,8 @@
 
 #include <jansson.h>
 
-#include "analysis/command_verdict.h"
 #include "common/buffer.h"
+#include "model/verdict.h"
 
 /*
  * All that is reported. Any member of `about` may be absent or of the wrong type:

@@ -3,7 +3,7 @@
 
 #include <jansson.h>
 
-#include "analysis/command_verdict.h"
+#include "model/verdict.h"
 
 /* PASS, FAIL or UNKNOWN, in its colour. */
 void terminal_outcome(int fd, enum outcome outcome);

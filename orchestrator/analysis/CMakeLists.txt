@@ -1,1 +1,1 @@
-add_module(analysis LIBRARIES config protocol PkgConfig::JANSSON m)
+add_module(analysis LIBRARIES checks)

@@ -4,7 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "analysis/percentile.h"
+#include "model/percentile.h"
 
 enum {
     SMALLEST_LARGE = 256 << 10,

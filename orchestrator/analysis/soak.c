@@ -4,7 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "analysis/json_values.h"
+#include "model/json_values.h"
 
 enum {
     MAX_SIZES = 256,

@@ -1,7 +1,6 @@
 folder_sources(sources)
 list(FILTER sources EXCLUDE REGEX "/main[.]c$")
-add_module(cli SOURCES ${sources} LIBRARIES launch lab)
-target_compile_definitions(cli PRIVATE HOST_PROGRAM_DIR="${HOST_PROGRAM_DIR}")
+add_module(cli SOURCES ${sources} LIBRARIES commands)
 
 add_executable(nccl-orchestrate main.c)
 target_link_libraries(nccl-orchestrate PRIVATE cli)

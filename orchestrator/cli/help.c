@@ -1,7 +1,7 @@
 #include <stdlib.h>
 
+#include "commands/options.h"
 #include "common/buffer.h"
-#include "options.h"
 
 static const char heading[] =
     "Usage: nccl-orchestrate [CLUSTER.ini] COMMAND [OPTION...]\n"

@@ -5,11 +5,11 @@
 #include <sys/resource.h>
 #include <unistd.h>
 
-#include "commands.h"
+#include "base/console.h"
+#include "commands/commands.h"
+#include "commands/early_signals.h"
+#include "commands/exports.h"
 #include "common/text.h"
-#include "early_signals.h"
-#include "exports.h"
-#include "report/console.h"
 
 static void prepare_process(void)
 {

@@ -1,4 +1,4 @@
-#include "options.h"
+#include "commands/options.h"
 
 #include <stdlib.h>
 #include <string.h>

@@ -1,4 +1,4 @@
-#include "commands.h"
+#include "commands/commands.h"
 
 #define WITH(option) (UINT64_C(1) << OPTION_##option)
 #define EXPORTS (WITH(HTML) | WITH(CSV) | WITH(JUNIT) | WITH(PROMETHEUS))

@@ -1,9 +1,9 @@
 /* Finds hosts and groups by the names that people write. Hosts are indexes into cluster->hosts. */
 #pragma once
 
+#include "common/name_table.h"
 #include "config/cluster.h"
 #include "config/hostlist.h"
-#include "config/name_table.h"
 #include "names.h"
 
 enum {

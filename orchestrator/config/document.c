@@ -11,9 +11,9 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "common/name_table.h"
 #include "common/template.h"
 #include "common/text.h"
-#include "config/name_table.h"
 #include "line.h"
 #include "message.h"
 #include "names.h"

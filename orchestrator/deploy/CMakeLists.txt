@@ -1,1 +1,1 @@
-add_module(deploy LIBRARIES fleet PkgConfig::ARCHIVE)
+add_module(deploy LIBRARIES fleet store PkgConfig::ARCHIVE)

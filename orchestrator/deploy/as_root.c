@@ -2,10 +2,10 @@
 
 #include <stdlib.h>
 
-#include "analysis/gpus.h"
 #include "common/clock.h"
 #include "common/text.h"
 #include "fleet/task.h"
+#include "hardware/gpus.h"
 
 /* Its one line of output tells sudo's refusal from the command's failure. */
 #define PREAMBLE "echo; exec >&2; umask 022; PATH=$PATH:/usr/sbin:/sbin; "

@@ -3,11 +3,11 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/console.h"
 #include "common/untrusted.h"
 #include "fleet/container.h"
 #include "fleet/task.h"
 #include "private.h"
-#include "report/console.h"
 
 enum {
     SHORT_ID_SIZE = 12

@@ -2,8 +2,8 @@
 #include <errno.h>
 #include <unistd.h>
 
+#include "common/hostlist.h"
 #include "common/text.h"
-#include "config/hostlist.h"
 #include "private.h"
 
 bool host_was_deployed(const struct state *state, const char *host)

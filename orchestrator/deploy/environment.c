@@ -2,9 +2,9 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "analysis/software.h"
 #include "common/template.h"
 #include "common/text.h"
+#include "model/software.h"
 #include "private.h"
 
 bool home_is_path(const char *home)

@@ -7,7 +7,7 @@
 #include "common/text.h"
 #include "fleet/task.h"
 #include "private.h"
-#include "ssh/quote.h"
+#include "transport/quote.h"
 
 static bool is_plain(const char *text, const char *also_allowed)
 {

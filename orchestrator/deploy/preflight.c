@@ -2,10 +2,10 @@
 
 #include <stdlib.h>
 
-#include "analysis/command_verdict.h"
+#include "base/console.h"
 #include "common/units.h"
+#include "model/verdict.h"
 #include "private.h"
-#include "report/console.h"
 
 void preflight_gather(struct operation *operation, struct software *software,
                       enum probe_depth depth)

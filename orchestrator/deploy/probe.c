@@ -1,12 +1,12 @@
 /* Having nccl-probe run on the hosts that have GPUs. */
 #include <stdlib.h>
 
-#include "analysis/gpus.h"
+#include "base/console.h"
 #include "common/files.h"
 #include "common/probe.h"
 #include "deploy/hardware.h"
 #include "fleet/task.h"
-#include "report/console.h"
+#include "hardware/gpus.h"
 
 enum {
     MAX_PROBE_SIZE = 1 << 20

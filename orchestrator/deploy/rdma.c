@@ -1,13 +1,13 @@
 /* Remembering each host's HCAs and GID index, so that `exec` has them without looking again. */
-#include "analysis/rdma.h"
+#include "hardware/rdma.h"
 
 #include <stdlib.h>
 
-#include "analysis/census.h"
-#include "config/hostlist.h"
+#include "base/console.h"
+#include "common/hostlist.h"
 #include "deploy/hardware.h"
+#include "model/census.h"
 #include "private.h"
-#include "report/console.h"
 
 enum {
     MAX_LINES = 4

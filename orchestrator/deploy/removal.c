@@ -1,10 +1,10 @@
 /* Giving the hosts back as they were. */
 #include <string.h>
 
+#include "common/hostlist.h"
+#include "common/name_table.h"
 #include "common/owner.h"
 #include "common/text.h"
-#include "config/hostlist.h"
-#include "config/name_table.h"
 #include "deploy/running.h"
 #include "fleet/task.h"
 #include "private.h"

@@ -1,3 +1,3 @@
 find_package(ZLIB REQUIRED)
 
-add_module(fleet LIBRARIES report ssh PkgConfig::UV ZLIB::ZLIB)
+add_module(fleet LIBRARIES transport model ZLIB::ZLIB)

@@ -4,11 +4,11 @@
 #include <string.h>
 #include <sys/random.h>
 
+#include "base/console.h"
+#include "base/spool.h"
 #include "common/clock.h"
 #include "common/files.h"
 #include "private.h"
-#include "report/console.h"
-#include "report/spool.h"
 
 enum {
     TICK_MS = 50,

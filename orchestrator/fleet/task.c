@@ -1,7 +1,7 @@
 #include <stdlib.h>
 
+#include "base/spool.h"
 #include "private.h"
-#include "report/spool.h"
 
 enum {
     MAX_CAUSE = 2048,

@@ -1,1 +1,1 @@
-add_module(lab LIBRARIES common config ssh)
+add_module(lab LIBRARIES config transport)

@@ -15,7 +15,7 @@
 #include "mounts.h"
 #include "namespaces.h"
 #include "network.h"
-#include "ssh/quote.h"
+#include "transport/quote.h"
 
 enum {
     START_TIMEOUT_SECONDS = 60,

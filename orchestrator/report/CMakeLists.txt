@@ -1,1 +1,1 @@
-add_module(report LIBRARIES analysis config Threads::Threads)
+add_module(report LIBRARIES analysis base)

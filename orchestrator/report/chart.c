@@ -5,7 +5,7 @@
 
 #include "common/buffer.h"
 #include "common/units.h"
-#include "report/wording.h"
+#include "model/wording.h"
 
 enum {
     HEIGHT = 6,

@@ -3,10 +3,10 @@
 #include <math.h>
 #include <stdlib.h>
 
-#include "analysis/members.h"
-#include "config/hostlist.h"
+#include "common/hostlist.h"
 #include "escape.h"
 #include "matrix.h"
+#include "model/members.h"
 #include "report/export.h"
 
 #define RUN_COLUMNS                                                                                \

@@ -5,8 +5,8 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "base/console.h"
 #include "common/untrusted.h"
-#include "report/console.h"
 
 enum {
     MOST_COLUMNS = 64, /* beyond it, a cell is the worst of a square of pairs */

@@ -2,9 +2,9 @@
 
 #include <stdlib.h>
 
+#include "common/hostlist.h"
 #include "common/text.h"
-#include "config/hostlist.h"
-#include "report/json.h"
+#include "model/json.h"
 
 static json_t *names_of(const struct isolate_summary *summary, const struct index_list *hosts)
 {

@@ -1,12 +1,12 @@
 /* A test case for each run, and for each finding that is a fault or a check not made. */
 #include <string.h>
 
+#include "common/hostlist.h"
 #include "common/units.h"
-#include "config/hostlist.h"
 #include "escape.h"
+#include "model/json.h"
+#include "model/wording.h"
 #include "report/export.h"
-#include "report/json.h"
-#include "report/wording.h"
 
 #define FILE_START "<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n<testsuites tests=\""
 

@@ -3,8 +3,8 @@
 #include <math.h>
 #include <stdlib.h>
 
-#include "analysis/members.h"
-#include "analysis/percentile.h"
+#include "model/members.h"
+#include "model/percentile.h"
 
 enum {
     MOST_HOSTS = 8192

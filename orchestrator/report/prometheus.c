@@ -5,9 +5,9 @@
 #include <string.h>
 #include <time.h>
 
-#include "analysis/members.h"
-#include "analysis/percentile.h"
 #include "escape.h"
+#include "model/members.h"
+#include "model/percentile.h"
 #include "report/export.h"
 
 #define PREFIX "nccl_orchestrate_"

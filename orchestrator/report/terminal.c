@@ -4,12 +4,12 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+#include "base/console.h"
 #include "chart.h"
 #include "common/buffer.h"
+#include "common/hostlist.h"
 #include "common/units.h"
-#include "config/hostlist.h"
-#include "report/console.h"
-#include "report/wording.h"
+#include "model/wording.h"
 
 void terminal_table_heading(const struct result *result)
 {

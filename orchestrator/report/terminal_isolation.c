@@ -2,13 +2,13 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "analysis/members.h"
+#include "base/console.h"
 #include "common/text.h"
 #include "common/units.h"
 #include "heat_map.h"
-#include "report/console.h"
+#include "model/members.h"
+#include "model/wording.h"
 #include "report/terminal.h"
-#include "report/wording.h"
 
 static void print_suspect(const json_t *suspect)
 {

@@ -1,11 +1,11 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-#include "analysis/members.h"
+#include "base/console.h"
 #include "common/units.h"
-#include "report/console.h"
+#include "model/members.h"
+#include "model/wording.h"
 #include "report/terminal.h"
-#include "report/wording.h"
 
 enum {
     MOST_TABLES = 8 /* each_host makes a series for each host */

@@ -2,7 +2,7 @@
 #include <math.h>
 #include <stdlib.h>
 
-#include "report/json.h"
+#include "model/json.h"
 #include "report/tuning.h"
 
 /* A variable that is taken away is null. */

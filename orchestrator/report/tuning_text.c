@@ -4,8 +4,8 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+#include "base/console.h"
 #include "common/units.h"
-#include "report/console.h"
 #include "report/tuning.h"
 
 struct gain_text gain_to_text(double gain)

@@ -1,5 +1,5 @@
 file(GLOB fuzzers CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} *_fuzz.c)
 foreach(fuzzer IN LISTS fuzzers)
     string(REPLACE _fuzz.c "" name ${fuzzer})
-    add_fuzzer(${name} report)
+    add_fuzzer(${name} report logs)
 endforeach()

@@ -2,8 +2,8 @@
  */
 #include <string.h>
 
-#include "analysis/job_log.h"
 #include "fuzz.h"
+#include "logs/job_log.h"
 
 static void read_part(struct job_log *log, const char *host, const uint8_t *data, size_t size)
 {

@@ -2,8 +2,8 @@
 #include <math.h>
 #include <string.h>
 
-#include "analysis/nccl_tests.h"
 #include "fuzz.h"
+#include "logs/nccl_tests.h"
 
 static void check_table(const struct table *table, const struct findings *findings)
 {

@@ -2,8 +2,8 @@
 #include <math.h>
 #include <string.h>
 
-#include "analysis/verdict.h"
 #include "fuzz.h"
+#include "logs/run_outcome.h"
 
 static void add_line(struct result *result, const char *line, size_t size)
 {

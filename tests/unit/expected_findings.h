@@ -3,8 +3,8 @@
 
 #include <stdlib.h>
 
-#include "analysis/findings.h"
 #include "common/buffer.h"
+#include "model/findings.h"
 #include "unit.h"
 
 /* A fix with sudo is all shell up to a comment, or else has its command between backticks. */

@@ -1,10 +1,10 @@
 #include <math.h>
 #include <stdlib.h>
 
-#include "analysis/expectation.h"
 #include "analysis/isolate_summary.h"
-#include "analysis/job_log.h"
+#include "checks/expectation.h"
 #include "common/units.h"
+#include "logs/job_log.h"
 
 struct wording {
     const char *id;

@@ -4,8 +4,8 @@
 #include <math.h>
 #include <stdlib.h>
 
-#include "analysis/percentile.h"
 #include "common/memory.h"
+#include "model/percentile.h"
 
 #define GROSS_LOSS 0.2
 #define ANCHOR_LOSS 0.08

@@ -2,8 +2,8 @@
 
 #include <math.h>
 
-#include "analysis/percentile.h"
 #include "common/memory.h"
+#include "model/percentile.h"
 
 /* Of twelve figures that differ only by chance, the controls are the best six once in 924 times. */
 #define LEAST_TRIES 6

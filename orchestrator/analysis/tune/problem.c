@@ -4,8 +4,8 @@
 #include <string.h>
 #include <strings.h>
 
-#include "../link_rates.h"
 #include "common/text.h"
+#include "hardware/link_rates.h"
 #include "space.h"
 
 enum {

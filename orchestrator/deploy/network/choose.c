@@ -3,9 +3,9 @@
 #include <string.h>
 
 #include "../private.h"
-#include "analysis/network.h"
+#include "base/console.h"
 #include "listeners.h"
-#include "report/console.h"
+#include "plan/network.h"
 
 enum {
     WITNESS_DISTANCES = 2,

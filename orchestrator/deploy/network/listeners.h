@@ -1,8 +1,8 @@
 /* A listener on each of some hosts, for the others to connect to. */
 #pragma once
 
-#include "analysis/reach.h"
 #include "fleet/fleet.h"
+#include "plan/reach.h"
 
 /* Room for two lost SYN packets. */
 enum {

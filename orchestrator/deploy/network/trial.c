@@ -3,7 +3,7 @@
 #include <string.h>
 
 #include "../private.h"
-#include "analysis/settings.h"
+#include "hardware/settings.h"
 #include "listeners.h"
 
 /* Up to 66 hosts, that is every pair. */

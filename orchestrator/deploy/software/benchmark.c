@@ -2,11 +2,11 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/console.h"
 #include "common/binary.h"
 #include "common/libraries.h"
 #include "common/nccl_install.h"
 #include "private.h"
-#include "report/console.h"
 
 #define BUILD_COMMAND "sh remote/bench/build-on-host"
 

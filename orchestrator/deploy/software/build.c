@@ -4,13 +4,13 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "base/console.h"
 #include "build_task.h"
 #include "common/files.h"
 #include "common/protocol.h"
 #include "common/text.h"
 #include "common/untrusted.h"
 #include "private.h"
-#include "report/console.h"
 
 enum {
     SHOWN_LINES = 15

@@ -6,6 +6,8 @@
 #include <sys/statvfs.h>
 #include <unistd.h>
 
+#include "base/capped_log.h"
+#include "base/console.h"
 #include "common/files.h"
 #include "common/frame.h"
 #include "common/inventory.h"
@@ -14,8 +16,6 @@
 #include "common/units.h"
 #include "common/untrusted.h"
 #include "fleet/task.h"
-#include "report/capped_log.h"
-#include "report/console.h"
 
 enum {
     MAX_LAST_WORDS = 4096,

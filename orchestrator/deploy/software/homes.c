@@ -2,13 +2,13 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "analysis/census.h"
+#include "base/console.h"
 #include "common/files.h"
 #include "common/libraries.h"
 #include "common/nccl_install.h"
 #include "common/open_mpi.h"
+#include "model/census.h"
 #include "private.h"
-#include "report/console.h"
 
 static const struct {
     const char *name;

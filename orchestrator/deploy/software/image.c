@@ -1,7 +1,7 @@
 /* An image archive, which goes ahead of all else that we send. */
+#include "base/console.h"
 #include "common/units.h"
 #include "private.h"
-#include "report/console.h"
 
 static bool lacks_relay_addresses(const struct operation *operation)
 {

@@ -2,11 +2,11 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/console.h"
 #include "common/open_mpi.h"
 #include "common/text.h"
 #include "fleet/task.h"
 #include "private.h"
-#include "report/console.h"
 
 /* Takes over the homes, each of which may be NULL for the host's own. */
 static void put_inventory_request(struct operation *operation, struct node *node, bool with_gpus,

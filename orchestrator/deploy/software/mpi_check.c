@@ -1,12 +1,12 @@
 /* Whether every host has an Open MPI, and all the same one. */
 #include <string.h>
 
-#include "analysis/census.h"
+#include "base/console.h"
 #include "common/open_mpi.h"
 #include "common/text.h"
 #include "common/units.h"
+#include "model/census.h"
 #include "private.h"
-#include "report/console.h"
 
 /* `why_unsent` may be NULL. */
 static void report_missing_mpi(const struct operation *operation, struct node *node,

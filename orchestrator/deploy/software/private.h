@@ -2,9 +2,9 @@
 
 #include "../private.h"
 #include "../tree/tree.h"
-#include "analysis/linking.h"
-#include "analysis/software.h"
 #include "deploy/software.h"
+#include "model/software.h"
+#include "plan/linking.h"
 
 /* A tree that hosts will run programs or load libraries from. */
 struct supply {

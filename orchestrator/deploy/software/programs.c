@@ -3,10 +3,10 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "analysis/settings.h"
 #include "common/libraries.h"
 #include "common/open_mpi.h"
 #include "common/text.h"
+#include "hardware/settings.h"
 #include "private.h"
 
 static char *in_artifacts(const struct node *node, const struct run *run)

@@ -2,10 +2,10 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "analysis/settings.h"
 #include "common/files.h"
 #include "common/text.h"
 #include "fleet/task.h"
+#include "hardware/settings.h"
 #include "private.h"
 
 /* In the cache of an artifact that is unpacked or built: digests of its source, tree and command.

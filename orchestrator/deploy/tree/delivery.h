@@ -1,9 +1,9 @@
 /* One tree on its way to the hosts: transfer.c talks to each, and routes.c says who feeds it. */
 #pragma once
 
-#include "analysis/relay.h"
 #include "common/sync.h"
 #include "feed.h"
+#include "plan/relay.h"
 
 struct transfer {
     struct operation *operation;

@@ -1,10 +1,10 @@
 #include <stdlib.h>
 
+#include "base/console.h"
 #include "common/clock.h"
 #include "common/units.h"
 #include "common/untrusted.h"
 #include "delivery.h"
-#include "report/console.h"
 
 enum {
     /* Over all hosts. Less goes out faster than a chain can be set up. */

@@ -3,10 +3,10 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "base/console.h"
 #include "common/files.h"
 #include "common/text.h"
 #include "exclude.h"
-#include "report/console.h"
 #include "tree.h"
 #include "unpack.h"
 

@@ -3,12 +3,12 @@
 #include <string.h>
 #include <sys/random.h>
 
+#include "base/console.h"
 #include "common/clock.h"
 #include "common/text.h"
 #include "common/units.h"
 #include "common/untrusted.h"
 #include "delivery.h"
-#include "report/console.h"
 #include "tree.h"
 
 enum {

@@ -2,9 +2,9 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "analysis/traits.h"
 #include "common/secrets.h"
 #include "parts.h"
+#include "report/traits.h"
 
 enum {
     MOST_VALUES = 6,

@@ -3,8 +3,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "analysis/percentile.h"
 #include "common/units.h"
+#include "model/percentile.h"
 #include "parts.h"
 
 enum {

@@ -2,9 +2,9 @@
 #pragma once
 
 #include "../escape.h"
-#include "analysis/members.h"
+#include "model/members.h"
+#include "model/wording.h"
 #include "report/export.h"
-#include "report/wording.h"
 
 extern const char html_style[];
 

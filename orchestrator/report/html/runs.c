@@ -3,8 +3,8 @@
 #include <stdlib.h>
 
 #include "analysis/soak.h"
+#include "common/hostlist.h"
 #include "common/units.h"
-#include "config/hostlist.h"
 #include "parts.h"
 
 enum {

@@ -18,8 +18,8 @@
 
 #include "common/files.h"
 #include "common/text.h"
-#include "ssh/client.h"
-#include "ssh/describer.h"
+#include "transport/client.h"
+#include "transport/describer.h"
 
 enum {
     BACKLOG_LIMIT = 1 << 20,

@@ -1,5 +1,5 @@
-#include "analysis/command_verdict.h"
 #include "groups.h"
+#include "model/verdict.h"
 #include "unit.h"
 
 static void only_equal_findings_fold(UNUSED void **state)

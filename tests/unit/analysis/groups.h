@@ -1,6 +1,6 @@
 #pragma once
 
-#include "analysis/findings.h"
+#include "model/findings.h"
 
 /* Each runs one file's tests, and returns how many failed. */
 int test_findings(void);

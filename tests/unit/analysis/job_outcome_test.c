@@ -1,9 +1,9 @@
 #include <signal.h>
 #include <string.h>
 
-#include "analysis/job_outcome.h"
 #include "common/text.h"
 #include "groups.h"
+#include "logs/job_outcome.h"
 #include "unit.h"
 
 /* One rank on each of a, b and c, none of which has started. */

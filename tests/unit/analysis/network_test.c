@@ -2,9 +2,9 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "analysis/network.h"
 #include "common/text.h"
 #include "groups.h"
+#include "plan/network.h"
 #include "unit.h"
 
 /* "HOSTNAME SSH_ADDRESS", then "INTERFACE ADDRESS/BITS MEGABITS" for each address. */

@@ -1,8 +1,8 @@
 /* The relay's planner, on a simulated network where each link has a rate in each direction. */
 #include "unit.h"
 
-#include "analysis/relay.h"
 #include "common/memory.h"
+#include "plan/relay.h"
 
 enum {
     HOSTS = 16,

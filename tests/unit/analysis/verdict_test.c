@@ -1,9 +1,9 @@
 /* From nccl-bench's records to a result, and from that to a pass or a failure. */
 #include <stdlib.h>
 
-#include "analysis/verdict.h"
 #include "common/text.h"
 #include "groups.h"
+#include "logs/run_outcome.h"
 #include "unit.h"
 
 /* Single quotes stand for JSON's double ones. */

@@ -1,9 +1,9 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "analysis/reach.h"
 #include "common/text.h"
 #include "expected_findings.h"
+#include "plan/reach.h"
 
 enum {
     MAX_HOSTS = 1000

@@ -1,7 +1,7 @@
 #include <stdlib.h>
 
+#include "commands/options.h"
 #include "common/text.h"
-#include "orchestrator/cli/options.h"
 #include "unit.h"
 
 /* "FILE COMMAND OPTION=VALUE... <OPERAND>...", with a refusal's text in front. */

@@ -1,1 +1,1 @@
-add_unit_test(explain analysis)
+add_unit_test(explain logs)

@@ -4,8 +4,8 @@
 #include "common/buffer.h"
 #include "common/text.h"
 #include "expected_findings.h"
-#include "orchestrator/analysis/explain/phrases.h"
-#include "orchestrator/analysis/explain/rules.h"
+#include "orchestrator/logs/explain/phrases.h"
+#include "orchestrator/logs/explain/rules.h"
 
 #define INFO(host, text) #host ":7:7 [0] NCCL INFO " text "\n"
 #define WARN(host, text) "\n" #host ":7:9 [0] misc/file.cc:71 NCCL WARN " text "\n"

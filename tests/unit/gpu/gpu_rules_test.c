@@ -2,11 +2,11 @@
 #include <math.h>
 #include <stdlib.h>
 
-#include "analysis/gpus.h"
-#include "analysis/pci.h"
-#include "analysis/remedies.h"
+#include "checks/remedies.h"
 #include "common/text.h"
 #include "expected_findings.h"
+#include "hardware/gpus.h"
+#include "hardware/pci.h"
 
 enum {
     HOSTS = 3

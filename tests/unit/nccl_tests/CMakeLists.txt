@@ -1,5 +1,5 @@
-add_unit_test(log_lines analysis)
-add_unit_test(tables analysis)
+add_unit_test(log_lines logs)
+add_unit_test(tables logs)
 target_sources(tables_test PRIVATE reading.c)
-add_unit_test(kept_logs analysis)
+add_unit_test(kept_logs logs)
 target_sources(kept_logs_test PRIVATE reading.c)

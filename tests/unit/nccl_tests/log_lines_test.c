@@ -1,7 +1,7 @@
 #include <stdlib.h>
 
-#include "analysis/log_lines.h"
 #include "common/buffer.h"
+#include "logs/log_lines.h"
 #include "unit.h"
 
 static void prefixes_give_their_rank_or_host(UNUSED void **state)

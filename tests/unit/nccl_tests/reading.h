@@ -1,8 +1,8 @@
 /* A log read and judged as `import` does it. */
 #pragma once
 
-#include "analysis/nccl_tests.h"
 #include "common/buffer.h"
+#include "logs/nccl_tests.h"
 #include "unit.h"
 
 #define SETTINGS "# nThread 1 nGpus 1 minBytes 1048576 maxBytes 2097152 step: 2(factor) iters: 20\n"

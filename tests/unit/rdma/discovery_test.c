@@ -1,7 +1,7 @@
 #include <stdlib.h>
 
-#include "analysis/settings.h"
 #include "fleet.h"
+#include "hardware/settings.h"
 
 static void assert_chosen(size_t host, const char *fact, const char *value)
 {

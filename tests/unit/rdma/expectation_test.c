@@ -1,7 +1,7 @@
 #include <math.h>
 #include <stdlib.h>
 
-#include "analysis/expectation.h"
+#include "checks/expectation.h"
 #include "fleet.h"
 
 #define GIB (1ULL << 30)

@@ -3,7 +3,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "config/hostlist.h"
+#include "common/hostlist.h"
 #include "expected_findings.h"
 
 struct made_up_fleet fleet;

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "../unit.h"
-#include "analysis/rdma.h"
+#include "hardware/rdma.h"
 
 enum {
     EVERY_HOST = -1,

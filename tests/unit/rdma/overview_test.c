@@ -1,10 +1,10 @@
-#include "analysis/overview.h"
+#include "report/overview.h"
 
 #include <stdlib.h>
 
-#include "analysis/starter.h"
 #include "config/hostlist.h"
 #include "fleet.h"
+#include "report/starter.h"
 
 static void assert_transport(const char *key, enum availability expected, const char *detail)
 {

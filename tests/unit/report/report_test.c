@@ -4,11 +4,11 @@
 
 #include "analysis/comparison.h"
 #include "analysis/soak.h"
-#include "analysis/traits.h"
+#include "model/json.h"
+#include "model/wording.h"
 #include "orchestrator/report/chart.h"
 #include "report/export.h"
-#include "report/json.h"
-#include "report/wording.h"
+#include "report/traits.h"
 #include "unit.h"
 
 enum {

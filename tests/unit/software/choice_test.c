@@ -2,8 +2,8 @@
 
 #include <stdlib.h>
 
-#include "analysis/software.h"
 #include "common/wire.h"
+#include "model/software.h"
 
 struct description {
     const char *facts[FACT_COUNT];

@@ -2,7 +2,7 @@
 
 #include <stdlib.h>
 
-#include "analysis/linking.h"
+#include "plan/linking.h"
 
 /* A program that needs libouter, and through it libinner; and glibc, CUDA and the driver. */
 enum {

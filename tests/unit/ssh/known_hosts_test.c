@@ -1,4 +1,4 @@
-#include "orchestrator/ssh/trust/trust.h"
+#include "orchestrator/transport/ssh/trust/trust.h"
 #include "scratch.h"
 
 #define KEY "ssh-ed25519 AAAAC3NzaC1lZDI1NTE5AAAAIABjZljE7Yn6LBagbZjrXQQBIp0pQ9KtCtFPjToLLxx7"

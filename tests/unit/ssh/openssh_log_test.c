@@ -1,4 +1,4 @@
-#include "orchestrator/ssh/openssh/openssh_log.h"
+#include "orchestrator/transport/ssh/openssh/openssh_log.h"
 #include "unit.h"
 
 static void count_notice(void *context, UNUSED const char *line)

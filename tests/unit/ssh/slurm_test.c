@@ -1,5 +1,5 @@
-#include "orchestrator/ssh/slurm/allocation.h"
-#include "orchestrator/ssh/slurm/srun.h"
+#include "orchestrator/transport/command/allocation.h"
+#include "orchestrator/transport/command/srun.h"
 #include "unit.h"
 
 static void each_node_has_its_own_gpus(UNUSED void **state)

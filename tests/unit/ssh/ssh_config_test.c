@@ -1,5 +1,5 @@
-#include "orchestrator/ssh/settings/config_scan.h"
-#include "orchestrator/ssh/settings/settings.h"
+#include "orchestrator/transport/ssh/settings/config_scan.h"
+#include "orchestrator/transport/ssh/settings/settings.h"
 #include "scratch.h"
 
 static enum config_reach reach_of(void **state, const char *text, const char *address)

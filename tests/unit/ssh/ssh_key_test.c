@@ -1,10 +1,10 @@
 #include <pthread.h>
 #include <sys/stat.h>
 
-#include "orchestrator/ssh/keys/base64.h"
-#include "orchestrator/ssh/keys/private_key.h"
+#include "orchestrator/transport/ssh/keys/base64.h"
+#include "orchestrator/transport/ssh/keys/private_key.h"
 #include "scratch.h"
-#include "ssh/key.h"
+#include "transport/key.h"
 
 static void *ensure_key(void *path)
 {

@@ -1,0 +1,38 @@
+/*
+ * Child processes. Each has a session of its own, out of reach of the terminal's Ctrl-C. A guard
+ * process kills them and their helpers when the controller dies, however it dies.
+ */
+#pragma once
+
+#include "base/loop.h"
+#include "common/error.h"
+#include "common/string_list.h"
+
+struct children;
+struct child;
+
+struct child_options {
+    const struct string_list *arguments;
+    const struct string_list *variables;       /* NAME=VALUE sets one, NAME removes one; or NULL */
+    int stdio[3];                              /* the caller keeps these; -1 is /dev/null */
+    void (*exited)(void *context, int status); /* a signal makes the status negative */
+    void *context;
+};
+
+NEVER_NULL struct children *children_create(struct uv_loop_s *loop);
+
+/* A private folder with a short path, removed when the controller ends. */
+const char *children_folder(struct children *children, struct error *error);
+
+/* Every child must be destroyed. The loop runs until all have exited. */
+void children_destroy(struct children *children);
+
+struct child *child_start(struct children *children, const struct child_options *options,
+                          struct error *error);
+int child_id(const struct child *child);
+
+/* Kills the child's process group. No callback follows. */
+void child_destroy(struct child *child);
+
+/* The same, after it has had this long to exit by itself. */
+void child_destroy_after(struct child *child, double seconds);

@@ -1,0 +1,32 @@
+/* The faults that a command of root's mends safely, for check --fix. */
+#pragma once
+
+#include "model/check.h"
+
+/*
+ * `*` does not cover root on Debian. Where even root may not raise the limit, as in many
+ * containers, PAM would refuse every login that the file applies to; so root tries it first.
+ */
+#define MEMLOCK_COMMAND                                                                            \
+    "ulimit -l unlimited && mkdir -p /etc/security/limits.d && "                                   \
+    "printf \"\\n%s - memlock unlimited\\n\" \"*\" root "                                          \
+    ">>/etc/security/limits.d/99-nccl-memlock.conf"
+
+/* One shell command, for all the hosts that need exactly it. */
+struct remedy {
+    const char *id;      /* of the finding */
+    const char *purpose; /* "load nvidia_peermem" */
+    char *command;
+    const char *reboot_undoes; /* these two are NULL where it lasts */
+    const char *to_keep;
+    struct string_list hosts;
+};
+
+struct remedies {
+    struct remedy *items;
+    size_t count;
+};
+
+/* From the hosts' facts, and the findings that the rules have made of them. */
+struct remedies remedies_plan(const struct check *check);
+void remedies_release(struct remedies *remedies);

@@ -1,0 +1,104 @@
+/* What the commands share: one invocation, from its options to its report. */
+#pragma once
+
+#include <jansson.h>
+
+#include "commands/measure.h"
+#include "commands/options.h"
+#include "deploy/preflight.h"
+
+struct invocation {
+    struct options options;
+    char *command_line;
+    struct cluster *cluster;
+    struct lab *lab;
+    struct operation operation;
+    struct findings findings;
+    struct results results;
+    struct history history; /* as it was before the runs, where a baseline is marked */
+    bool has_exports;       /* it was asked for some, and they can be written */
+    json_t *hosts;          /* for --json: what a command has to say of each host, by position */
+    json_t *extra;          /* and other members of the object */
+    char *holder;
+    bool keeps_password; /* for a second fleet, until invocation_forget_password */
+    char *password;
+};
+
+int command_deploy(struct invocation *invocation, struct error *error);
+int command_run(struct invocation *invocation, struct error *error);
+int command_launch(struct invocation *invocation, struct error *error);
+int command_exec(struct invocation *invocation, struct error *error);
+int command_show(struct invocation *invocation, struct error *error);
+int command_destroy(struct invocation *invocation, struct error *error);
+
+int command_check(struct invocation *invocation, struct error *error);
+int command_info(struct invocation *invocation, struct error *error);
+int command_isolate(struct invocation *invocation, struct error *error);
+int command_tune(struct invocation *invocation, struct error *error);
+int command_history(struct invocation *invocation, struct error *error);
+int command_compare(struct invocation *invocation, struct error *error);
+int command_report(struct invocation *invocation, struct error *error);
+int command_init(struct invocation *invocation, struct error *error);
+int command_import(struct invocation *invocation, struct error *error);
+int command_explain(struct invocation *invocation, struct error *error);
+
+static inline const char *option(const struct invocation *invocation, enum option_id id)
+{
+    return invocation->options.values[id];
+}
+
+/* Reads an option that takes a time. Without it, `seconds` stays as it is. */
+int option_seconds(const struct invocation *invocation, enum option_id id, double *seconds,
+                   struct error *error);
+
+/* The path of something that travels to the hosts, found from this program's own. */
+NEVER_NULL char *host_program_path(const char *name);
+
+int invocation_open_state(struct invocation *invocation, struct error *error);
+
+/* The same with the controller's lock. Returns 1 with a finding if someone else has it. */
+int invocation_open_locked(struct invocation *invocation, struct error *error);
+
+/* Starts the lab if there is one, and makes a fleet of the selected hosts, not yet connected. */
+int invocation_make_fleet(struct invocation *invocation, bool always_send_agent,
+                          struct error *error);
+
+void invocation_forget_password(struct invocation *invocation);
+
+/* Connects, with a line of progress. */
+void invocation_connect(struct invocation *invocation);
+
+/* Facts, network and Open MPI: what a launch needs to know. */
+void invocation_survey(struct invocation *invocation);
+
+/*
+ * With the state open: connects, and gathers all that preflight_gather does. It needs no deploy,
+ * installs no key, and stores none of its choices. With `dry_run` it leaves no file.
+ */
+int invocation_inspect(struct invocation *invocation, struct error *error);
+
+/* The same in two steps, for a caller that needs the software afterwards. */
+struct software *invocation_prepare_software(struct invocation *invocation, struct error *error);
+int invocation_look(struct invocation *invocation, struct software *software,
+                    enum probe_depth depth, struct error *error);
+
+/* Locks, connects and surveys, with this version's benchmark in place. Returns 1 if locked out. */
+int invocation_prepare_measuring(struct invocation *invocation, struct error *error);
+
+/* Does these runs, for as long as every host is usable. */
+void invocation_do_runs(struct invocation *invocation, const struct run *const *runs, size_t count);
+
+/* Whether every host is usable. If only some are, says how to go on without the others. */
+bool invocation_all_usable(struct invocation *invocation, const char *what);
+
+/* The JSON object of the host at this position in the fleet. */
+json_t *invocation_host_json(struct invocation *invocation, size_t index);
+
+/* Each distinct change with its hosts, and a count. */
+void plan_print(const struct fleet *fleet, bool dry_run);
+
+/* Ends all that runs on the hosts, and the lab. Writing may block from here on. */
+void invocation_leave_hosts(struct invocation *invocation);
+
+/* Prints findings or the JSON object, and returns the exit status. */
+int invocation_report(struct invocation *invocation, const struct error *bad_input);

@@ -1,0 +1,17 @@
+/* --html, --csv, --junit and --prometheus. */
+#pragma once
+
+#include "commands/commands.h"
+#include "report/export.h"
+
+/* Refuses a file that cannot be written or is no such export, before any work is done. The file "-"
+ * is standard output, which is from then on kept for it. */
+int exports_check(struct invocation *invocation, struct error *error);
+
+/* Writes the files asked for, from what the command measured and how it ended. */
+int exports_write(const struct invocation *invocation, const struct findings *findings,
+                  struct verdict verdict, struct error *error);
+
+/* The same from a dossier. */
+int exports_write_dossier(const struct invocation *invocation, const struct dossier *dossier,
+                          struct error *error);

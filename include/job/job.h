@@ -1,0 +1,62 @@
+/* A program on many ranks: mpirun on the first host, and its daemons started by the agents. */
+#pragma once
+
+#include "deploy/operation.h"
+#include "logs/job_outcome.h"
+
+struct job {
+    struct node **nodes; /* in rank order */
+    size_t node_count;
+    const struct run *run; /* for its variables and GPUs a rank; may be NULL */
+    bool without_run_variables;
+    const int *slots;    /* by place in the fleet; NULL: what the cluster file and the run say */
+    bool keeps_nccl_log; /* in nccl.rankN.HOST.log, apart from the rank's output */
+    struct string_list words;
+    bool under_prefix;      /* the first word is a path under each host's prefix */
+    double timeout_seconds; /* 0: none */
+    const char *logs;       /* an existing folder */
+    const char *id;         /* of a user's job, which the hosts record while it runs; else NULL */
+
+    /* Whole lines of a rank's descriptor 1 or 2. */
+    void (*output)(void *context, const struct node *node, int fd, const char *lines, size_t size);
+    /* Unless NULL, the program is nccl-bench, and this gets each of its records. */
+    void (*record)(void *context, const struct node *node, const char *line, size_t size);
+    /* Adds to the environment of a host's ranks, after all else. May be NULL. */
+    void (*variables)(void *context, const struct node *node, struct environment *environment);
+    /* Asked several times a second; true ends the job as its timeout would. May be NULL. */
+    bool (*is_overdue)(void *context);
+    /* Asked after every event, for text to append to rank 0's input. NULL: ranks read nothing. */
+    void (*input)(void *context, struct buffer *text);
+    void *context;
+};
+
+/* An `output` that shows the lines with -v, behind their host's name. It needs no context. */
+void job_echo(void *context, const struct node *node, int fd, const char *lines, size_t size);
+
+/* How many GPUs the run takes on this node. With NULL, one for each slot. */
+int run_gpus(const struct run *run, const struct node *node);
+
+/* How many processes the job has on this node. */
+int job_slots(const struct job *job, const struct node *node);
+int job_process_count(const struct job *job);
+
+/* Returns once nothing of the job runs on any host that we still reach. */
+void job_run(struct operation *operation, const struct job *job, struct job_outcome *outcome);
+
+/*
+ * A new folder for a job that is not a run, or NULL with a finding. It is kept until this process
+ * exits or makes another, and then while it is among the latest few.
+ */
+char *job_logs_folder(const struct operation *operation, const char *name);
+
+/* mpirun's own words, as a shell line. */
+NEVER_NULL char *job_command_line(const struct operation *operation, const struct job *job);
+
+/* Plain ssh reaches neither a container nor a node that needs srun. */
+bool job_can_start_by_hand(const struct cluster *cluster);
+
+/* The same job as a shell line for the first host, with plain ssh between the hosts. */
+NEVER_NULL char *job_by_hand(const struct operation *operation, const struct job *job);
+
+/* Warns of the options in [mpi] args that the cluster file's own keys overrule. */
+void job_check_user_args(const struct operation *operation);

@@ -1,0 +1,92 @@
+/*
+ * What the logs of one job say: why it failed, and how its ranks were set up. It takes any number
+ * of lines in bounded memory. The rules are in orchestrator/analysis/explain/rules/.
+ */
+#pragma once
+
+#include <jansson.h>
+
+#include "logs/log_lines.h"
+#include "model/findings.h"
+
+/* How much a line explains. The heaviest lines of a job, the first here, give its finding. */
+enum weight {
+    WEIGHT_CAUSE,
+    WEIGHT_DEATH,     /* of a rank, which its peers then miss */
+    WEIGHT_EXCEPTION, /* a program's own, that no rule knows */
+    WEIGHT_NETWORK,   /* unless a dead peer explains it */
+    WEIGHT_SYMPTOM,   /* of ranks that differ, unless the logs show how they do */
+    WEIGHT_RETRY,     /* in an INFO line; nothing, unless the job failed */
+    WEIGHT_TIMEOUT,
+    WEIGHT_KILLED, /* perhaps only by the launcher, clearing up */
+    WEIGHT_LOST_PEER,
+    WEIGHT_WARNING,    /* of NCCL, that no rule knows */
+    WEIGHT_VAGUE,      /* a failure without its reason */
+    WEIGHT_ERROR_WORD, /* any other line that says "error" */
+    WEIGHT_EXIT,       /* a launcher's word that something failed */
+    WEIGHT_ECHO,       /* of an earlier failure, on its way up */
+    WEIGHT_ADVICE,     /* a warning, whether the job failed or not */
+    WEIGHT_NONE,
+};
+
+#define WRONG_RESULTS_FIX                                                                          \
+    "do not train on these hosts; look for GPU or memory errors (`nvidia-smi -q`, `sudo dmesg`) "  \
+    "and take out any forced NCCL_PROTO"
+
+#define SLOW_TABLE_FIX "find the slow host with `nccl-orchestrate CLUSTER.ini isolate`"
+
+/* The id of a finding that leaves the logs without a verdict. */
+#define NO_VERDICT "no-verdict"
+
+struct job_log;
+
+/* One file, or one stream of a rank. It belongs to its job_log. */
+struct log_source;
+
+/* With `is_own`, the job is one of ours, and fixes speak of the cluster file. */
+struct job_log *job_log_create(bool is_own);
+void job_log_destroy(struct job_log *log);
+
+/* Each may be NULL or -1: what to cite it as, and the host and rank that wrote all of it. */
+struct log_source *job_log_add_source(struct job_log *log, const char *name, const char *host,
+                                      int rank);
+
+/* A log_line_f, whose context is a source. */
+void log_source_take(void *context, const struct log_line *line);
+void log_source_end(struct log_source *source);
+
+/* The weight of the source's most telling line. Sets `text` to it, or to "". */
+enum weight log_source_heaviest(const struct log_source *source, const char **text);
+
+/* How far NCCL had come, as in "in NCCL's set-up"; NULL if the source does not show it. */
+const char *log_source_stage(const struct log_source *source);
+
+void job_log_add_alias(struct job_log *log, const char *alias, const char *host);
+
+/* The host that has this name or address; else `name` itself. */
+const char *job_log_host_called(const struct job_log *log, const char *name);
+
+/* For a job that is known to have failed: what job_log_blame would go by, and its errors. */
+enum weight job_log_heaviest(const struct job_log *log);
+void job_log_blame(const struct job_log *log, struct findings *findings);
+
+/* Warns of what slows a job, and of ranks that differ, unless `findings` has that already. */
+void job_log_advise(const struct job_log *log, struct findings *findings);
+
+/* What the benchmark tables in the same logs showed. */
+struct log_tables {
+    size_t ended;
+    size_t stopped;
+    size_t rows_before_stop; /* of the first that stopped */
+    bool is_cut_short;       /* a log lacks its end, so silence is no hang; the caller reports it */
+};
+
+/* Decides from the logs alone whether the job failed, and adds all findings. */
+void job_log_explain(const struct job_log *log, const struct log_tables *tables,
+                     struct findings *findings);
+
+/* The network that carried data between hosts, as NCCL names it; or NULL. The caller frees it. */
+char *job_log_transport(const struct job_log *log);
+
+/* {"ranks": 16, "hosts": [...], "setup": {"network": [{"value": "IB", "hosts": [...]}], ...}} */
+json_t *job_log_summary(const struct job_log *log);

@@ -1,0 +1,81 @@
+/* The results that a state folder holds. */
+#pragma once
+
+#include "model/findings.h"
+#include "report/export.h"
+#include "store/state.h"
+
+/* A run or an isolation, without its bulky parts. */
+struct entry {
+    char *id;
+    char *folder;
+    char *time;
+    char *batch;   /* equal for the results of one command */
+    char *trouble; /* why it cannot be read, or NULL */
+    bool is_isolation;
+    bool is_baseline;
+    bool was_interrupted;
+    enum outcome outcome;
+    struct findings regression; /* against a baseline that was marked after it was stored */
+    struct result result;       /* of a run; without the ranks' times */
+    char *series;               /* of a run: see series_key */
+};
+
+/* Oldest first. */
+struct history {
+    struct entry *entries;
+    size_t count;
+    json_t *last_commands[2]; /* the records of the last run and the last isolate, or NULL */
+};
+
+/* Fails only if a folder of results is there and cannot be listed. */
+int history_load(const struct state *state, struct history *history, struct error *error);
+void history_release(struct history *history);
+
+/*
+ * Records that a command which is to measure has begun, and with `findings` how it ended, so that
+ * no older result stands for it. `batch` is the id of its first result, or NULL.
+ */
+int history_record_command(const struct state *state, bool is_isolation, const char *command_line,
+                           const struct findings *findings, const char *batch, struct error *error);
+
+/*
+ * The last result of the last command that was to measure, or NULL if it left none. Adds what that
+ * command found, and sets `time` and `command_line` in `about`, unless that is NULL.
+ */
+const struct entry *history_last_command(const struct history *history, bool runs_only,
+                                         struct findings *findings, json_t *about);
+
+/* Adds a warning for each entry that cannot be read. */
+void history_warn(const struct history *history, struct findings *findings);
+
+/* Whether it is a readable result of the run `name`, in any case. Isolations are "isolate". */
+bool entry_is_named(const struct entry *entry, const char *name);
+
+/* A readable entry by its id or folder, the start of its id, or as the last of a run's name. */
+const struct entry *history_find(const struct history *history, const char *wanted,
+                                 struct error *error);
+
+/* The newest that is readable, or NULL. */
+const struct entry *history_last(const struct history *history, bool runs_only);
+
+/* Fills `members`, which has room for all, with what the command that made `entry` stored. A repeat
+ * that Ctrl-C cut short is left out. */
+size_t history_batch(const struct history *history, const struct entry *entry,
+                     const struct entry **members);
+
+/* The entry's result.json or isolation.json, and its facts.json: masked, or NULL with the cause. */
+json_t *entry_read(const struct entry *entry, struct error *error);
+json_t *entry_read_facts(const struct entry *entry, struct error *error);
+
+/* Says that a part of the entry cannot be read. */
+void entry_warn(const struct entry *entry, const char *trouble, struct findings *findings);
+
+/* Reads the entries in full, and judges them with `more` findings. What is damaged is a warning. */
+void dossier_read(const struct entry *const *entries, size_t count, const struct findings *more,
+                  struct dossier *dossier, struct findings *warnings);
+
+/* Adds the last results of the cluster's runs that the dossier lacks. They belong to `history`. */
+void dossier_add_earlier(struct dossier *dossier, const struct history *history,
+                         const struct cluster *cluster);
+void dossier_release(struct dossier *dossier);

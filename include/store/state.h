@@ -1,0 +1,60 @@
+/* The controller's folder for one cluster: keys, known hosts, what is known of hosts, and runs. */
+#pragma once
+
+#include <stdbool.h>
+
+#include "config/cluster.h"
+#include "model/findings.h"
+
+struct state;
+
+/*
+ * Reads `root`/NAME, where a NULL root is the default. Fails if another cluster file with other
+ * hosts owns that name. With `leave_no_file`, nothing is ever stored.
+ */
+struct state *state_open(const char *root, const struct cluster *cluster, bool leave_no_file,
+                         struct error *error);
+void state_close(struct state *state);
+
+/* The caller frees these. The second is for writing: with `leave_no_file` it is a temporary. */
+NEVER_NULL char *state_path(const struct state *state, const char *name);
+char *state_writable_folder(struct state *state, const char *name, struct error *error);
+
+/* Tells this state folder from all others. It is made when first asked for, and moves with it. */
+NEVER_NULL const char *state_id(struct state *state);
+
+/* After state_id: the cluster file that used the folder before it had an id, or else this one. */
+NEVER_NULL const char *state_first_file(const struct state *state);
+
+/* Held until this process ends. Fails, saying who holds it, with errno EWOULDBLOCK. */
+int state_lock(struct state *state, const char *holder, struct error *error);
+
+/* What was learnt about a host. An unknown value is NULL, and setting NULL forgets it. */
+const char *state_get(const struct state *state, const char *host, const char *key);
+void state_set(struct state *state, const char *host, const char *key, const char *value);
+void state_forget_host(struct state *state, const char *host);
+
+/* A login and prefix where we may have left something. Its strings belong to the state. */
+struct visit {
+    struct host host;
+    const char *prefix;
+};
+
+void state_note_visit(struct state *state, const struct host *host, const char *prefix);
+void state_forget_visit(struct state *state, const struct host *host, const char *prefix);
+
+/* The visits that the cluster file no longer describes. Valid until state_close. */
+const struct visit *state_former_visits(struct state *state, size_t *count);
+
+/* Adds the hosts that have a visit, and whose names the cluster file no longer has. */
+void state_dropped_hosts(const struct state *state, struct string_list *names);
+
+/* Stores what this process changed, keeping what others have changed since. */
+int state_save(struct state *state, struct error *error);
+
+/* Makes a new folder in `kind` ("runs", "isolations" or "logs"), named by the time and `name`. */
+char *state_new_folder(struct state *state, const char *kind, const char *name,
+                       struct error *error);
+
+/* The finding for whatever could not be written there. */
+void state_report_unwritable(struct findings *findings, enum severity severity, const char *cause);

@@ -1,0 +1,1 @@
+add_module(base LIBRARIES common protocol PkgConfig::UV Threads::Threads)

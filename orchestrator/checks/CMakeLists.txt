@@ -1,0 +1,1 @@
+add_module(checks LIBRARIES plan)

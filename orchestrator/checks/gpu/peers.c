@@ -1,0 +1,127 @@
+/* GPUs held against those of the same model elsewhere in the cluster. */
+#include <stdlib.h>
+#include <string.h>
+
+#include "common/units.h"
+#include "model/census.h"
+#include "rules.h"
+
+static void check_counts(const struct check *check, const char *model)
+{
+    struct census census = {0};
+    for (size_t i = 0; i < check->host_count; i++)
+        if (fact_is(check->hosts[i].facts, model, "gpu/0/name"))
+            census_add(&census, fact_text(check->hosts[i].facts, "driver/gpus"),
+                       check->hosts[i].name);
+    double usual = census_usual_number(&census);
+    for (size_t i = 0; i < check->host_count; i++) {
+        struct subject subject = subject_at(check, i);
+        double own = fact_number(subject.facts, "driver/gpus");
+        if (fact_is(subject.facts, model, "gpu/0/name") && own < usual &&
+            !subject_has(&subject, "gpu-missing"))
+            subject_report(&subject, SEVERITY_WARNING, "gpu-missing",
+                           "unless it was built so, power the host off and on, or have it replaced",
+                           "the host has %g GPU%s, and others with the %s have %g", own,
+                           plural((uint64_t)own), model, usual);
+    }
+    census_release(&census);
+}
+
+/* MIG turns NVLink off, and one GPU alone has no use for it. */
+static bool should_have_links(const struct subject *subject, int gpu, const char *model)
+{
+    return gpu_count(subject->facts) > 1 && fact_is(subject->facts, model, "gpu/%d/name", gpu) &&
+           fact_number(subject->facts, "gpu/%d/mig", gpu) != 1 &&
+           !subject_has(subject, "fabric-manager");
+}
+
+static void judge_nvlinks(const struct subject *subject, const char *model, double most)
+{
+    const struct facts *facts = subject->facts;
+    static const char fix[] = "see `nvidia-smi nvlink --status`; " FIX_RESET
+                              "; if the links stay down, have the host repaired";
+    for (int gpu = 0; gpu < gpu_count(facts); gpu++) {
+        double active = fact_number(facts, "gpu/%d/nvlinks", gpu);
+        if (!should_have_links(subject, gpu, model) || !gpu_is_visible(facts, gpu))
+            continue;
+        if (active < most)
+            subject_report(subject, SEVERITY_WARNING, "nvlink-down", fix,
+                           "%s has %g active NVLink%s, and another %s has %g",
+                           gpu_label(facts, gpu).text, active, plural((uint64_t)active), model,
+                           most);
+        else if (active == 0 && fact_number(facts, "nvswitch/count") > 0)
+            subject_report(subject, SEVERITY_WARNING, "nvlink-down", fix,
+                           "the host has NVSwitches, and no GPU has an active NVLink");
+    }
+}
+
+static void check_nvlinks(const struct check *check, const char *model)
+{
+    double most = 0;
+    for (size_t i = 0; i < check->host_count; i++) {
+        struct subject subject = subject_at(check, i);
+        for (int gpu = 0; gpu < gpu_count(subject.facts); gpu++) {
+            double active = fact_number(subject.facts, "gpu/%d/nvlinks", gpu);
+            if (active > most && should_have_links(&subject, gpu, model))
+                most = active;
+        }
+    }
+    for (size_t i = 0; i < check->host_count; i++) {
+        struct subject subject = subject_at(check, i);
+        judge_nvlinks(&subject, model, most);
+    }
+}
+
+/* NCCL tells machines apart by their names, unless NCCL_HOSTID does. */
+static const char *machine_of(const struct facts *facts)
+{
+    return fact_text_or(facts, facts->hostname, "env/NCCL_HOSTID");
+}
+
+static void report_shared(struct subject first, struct subject second)
+{
+    bool is_one_machine = strcmp(machine_of(first.facts), machine_of(second.facts)) == 0;
+    const struct subject *both[] = {&first, &second};
+    for (size_t i = 0; i < COUNT_OF(both); i++)
+        subject_report(
+            both[i], error_if(is_one_machine && subject_runs_nccl(&second, NULL)), "gpu-duplicate",
+            "list each machine once, or give each its own CUDA_VISIBLE_DEVICES",
+            "these hosts use the same GPU, by its UUID: %s",
+            is_one_machine ? "NCCL refuses two ranks on one" : "their ranks will take turns on it");
+}
+
+static void check_sharing(const struct check *check)
+{
+    json_t *users = json_object();
+    for (size_t i = 0; i < check->host_count; i++) {
+        const struct facts *facts = check->hosts[i].facts;
+        for (int gpu = 0; gpu < gpu_count(facts); gpu++) {
+            const char *uuid = fact_text(facts, "gpu/%d/uuid", gpu);
+            if (!uuid || !gpu_is_visible(facts, gpu) || fact_number(facts, "gpu/%d/mig", gpu) == 1)
+                continue;
+            const json_t *user = json_object_get(users, uuid);
+            if (!user)
+                json_object_set_new(users, uuid, json_integer((json_int_t)i));
+            else if ((size_t)json_integer_value(user) != i)
+                report_shared(subject_at(check, (size_t)json_integer_value(user)),
+                              subject_at(check, i));
+        }
+    }
+    json_decref(users);
+}
+
+void check_gpu_peers(const struct check *check)
+{
+    struct string_list models = {0};
+    for (size_t i = 0; i < check->host_count; i++) {
+        const char *model = fact_text(check->hosts[i].facts, "gpu/0/name");
+        if (!model || string_list_contains(&models, model))
+            continue;
+        string_list_add(&models, model);
+        check_counts(check, model);
+        check_nvlinks(check, model);
+    }
+    string_list_release(&models);
+    if (!check->cluster->is_lab)
+        check_sharing(check);
+}

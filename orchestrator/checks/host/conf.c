@@ -1,0 +1,167 @@
+/* nccl.conf. NCCL splits a line at its first "=", trims nothing, and keeps a name's first value. */
+#include <stdlib.h>
+#include <string.h>
+
+#include "common/text.h"
+#include "common/units.h"
+#include "hardware/settings.h"
+#include "model/census.h"
+#include "rules.h"
+
+static const char *flaw_in(const char *line)
+{
+    const char *equals = strchr(line, '=');
+    if (text_starts_with(line + strspn(line, " "), "export "))
+        return "NCCL takes \"export\" for part of the name";
+    if (!equals)
+        return "NCCL skips a line without \"=\"";
+    if (memchr(line, ' ', (size_t)(equals - line)))
+        return "NCCL takes the space for part of the name";
+    if (text_ends_with(line, "\\r"))
+        return "the line ends as on Windows, and NCCL takes that for part of the value";
+    if (strstr(equals, " #"))
+        return "NCCL takes the comment for part of the value";
+    if (equals[1] == '"' || equals[1] == '\'')
+        return "NCCL takes the quotes for part of the value";
+    if (equals[1] == ' ' || text_ends_with(line, " "))
+        return "NCCL takes the space for part of the value";
+    return NULL;
+}
+
+static char *line_meant(const char *line)
+{
+    char *copy = xstrdup(line);
+    char *comment = strstr(copy, " #");
+    if (comment)
+        *comment = '\0';
+    else if (text_ends_with(copy, "\\r"))
+        copy[strlen(copy) - 2] = '\0';
+    char *value = text_trim(copy);
+    value += text_starts_with(value, "export ") ? strlen("export ") : 0;
+    value += strspn(value, " ");
+    const char *name = strsep(&value, strchr(value, '=') ? "=" : " ");
+    value = value ? value + strspn(value, " \"'") : NULL;
+    char *meant = xformat("write %.*s=%.*s", (int)strcspn(name, " "), name,
+                          value ? (int)strcspn(value, "\"'") : 5, value ? value : "VALUE");
+    free(copy);
+    return meant;
+}
+
+/* The first of `lines` that sets the name that `line` sets, or NULL. */
+static const char *line_setting_same(const struct string_list *lines, const char *line)
+{
+    for (size_t i = 0; i < lines->count; i++)
+        if (strncmp(lines->items[i], line, strcspn(line, "=") + 1) == 0)
+            return lines->items[i];
+    return NULL;
+}
+
+struct file_review {
+    const struct subject *subject;
+    const char *path;
+    struct string_list lines; /* the sound ones so far */
+};
+
+static void judge_line(struct file_review *review, const char *number, const char *line)
+{
+    const char *flaw = flaw_in(line);
+    char *fix = flaw ? line_meant(line) : xstrdup("keep one of the two");
+    const char *earlier = line_setting_same(&review->lines, line);
+    if (!flaw && earlier && strcmp(earlier, line) != 0)
+        flaw = "NCCL keeps the value of an earlier line";
+    if (flaw)
+        subject_report(review->subject, SEVERITY_WARNING, "env-invalid", fix, "%s:%s has `%s`: %s",
+                       review->path, number, line, flaw);
+    else
+        string_list_add(&review->lines, line);
+    free(fix);
+}
+
+/* The host sends each line in quotes, which keep the spaces at its ends. NULL if it has not. */
+static char *line_at(const struct facts *facts, size_t file, const char *number)
+{
+    const char *quoted = fact_text_or(facts, "", "nccl/conf/%zu/line/%s", file, number);
+    return strlen(quoted) < 2 ? NULL : xstrndup(quoted + 1, strlen(quoted) - 2);
+}
+
+static void judge_files(const struct subject *subject)
+{
+    const char *path;
+    for (size_t file = 0; (path = fact_text(subject->facts, "nccl/conf/%zu/path", file)); file++) {
+        struct file_review review = {subject, .path = nccl_conf_name(path)};
+        struct string_list numbers = fact_names(subject->facts, "nccl/conf/%zu/line", file);
+        for (size_t i = 0; i < numbers.count; i++) {
+            char *line = line_at(subject->facts, file, numbers.items[i]);
+            if (line)
+                judge_line(&review, numbers.items[i], line);
+            free(line);
+        }
+        string_list_release(&numbers);
+        string_list_release(&review.lines);
+    }
+}
+
+/* What the host's files set, a line each and sorted: comments, order and place do not count. */
+static char *settings_in_files(const struct facts *facts)
+{
+    struct string_list lines = {0};
+    for (size_t file = 0; fact_text(facts, "nccl/conf/%zu/path", file); file++) {
+        struct string_list numbers = fact_names(facts, "nccl/conf/%zu/line", file);
+        for (size_t i = 0; i < numbers.count; i++) {
+            char *line = line_at(facts, file, numbers.items[i]);
+            if (line && !line_setting_same(&lines, line))
+                string_list_add(&lines, line);
+            free(line);
+        }
+        string_list_release(&numbers);
+    }
+    string_list_sort(&lines);
+    char *text = string_list_join(&lines, "\n");
+    string_list_release(&lines);
+    return text;
+}
+
+/* The lines of `text` that `other` lacks. */
+static char *lines_beyond(const char *text, const char *other)
+{
+    struct string_list lines = {0};
+    struct string_list others = {0};
+    struct buffer beyond = {0};
+    text_split(text, "\n", &lines);
+    text_split(other, "\n", &others);
+    for (size_t i = 0; i < lines.count; i++)
+        if (!string_list_contains(&others, lines.items[i]))
+            buffer_printf(&beyond, "%s%s", beyond.size ? ", " : "", lines.items[i]);
+    string_list_release(&others);
+    string_list_release(&lines);
+    return buffer_take(&beyond);
+}
+
+static void report_difference(const struct check *check, const struct census_group *odd,
+                              const char *usual, size_t usual_count)
+{
+    char *extra = lines_beyond(odd->value, usual);
+    char *lacking = lines_beyond(usual, odd->value);
+    for (size_t i = 0; i < odd->hosts.count; i++)
+        findings_add(check->findings, SEVERITY_WARNING, "drift", odd->hosts.items[i],
+                     "make /etc/nccl.conf and ~/.nccl.conf alike, or move the settings to [env]",
+                     "nccl.conf differs from that of %zu other host%s: it %s%.600s%s%s%.600s",
+                     usual_count, plural(usual_count), *extra ? "sets " : "", extra,
+                     *extra && *lacking ? " and " : "", *lacking ? "lacks " : "", lacking);
+    free(lacking);
+    free(extra);
+}
+
+void check_nccl_conf(const struct check *check)
+{
+    struct census census = {0};
+    check_each_host(check, judge_files);
+    for (size_t i = 0; i < check->host_count; i++)
+        census_adopt(&census, settings_in_files(check->hosts[i].facts), check->hosts[i].name);
+    /* Where as many have none, the file is the oddity. */
+    const char *usual = census_usual_or(&census, "");
+    for (size_t i = 0; usual && i < census.count; i++)
+        if (strcmp(census.groups[i].value, usual) != 0)
+            report_difference(check, &census.groups[i], usual, census_count(&census, usual));
+    census_release(&census);
+}

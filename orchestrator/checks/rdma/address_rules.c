@@ -1,0 +1,199 @@
+/* Whether the ports' addresses and packet sizes let them reach each other. */
+#include <arpa/inet.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "hardware/gids.h"
+#include "hardware/gpus.h"
+#include "hardware/settings.h"
+#include "plan/network.h"
+#include "rules.h"
+
+/* What the ports in use have, over the whole cluster. */
+struct usual {
+    struct census gid_kinds;
+    struct census subnets;
+    struct census mtus;
+    json_t *holders; /* by address: the first host that has it, or true once a second does */
+};
+
+/* A port's fault stops nothing if every GPU has a nearer one. */
+static enum severity if_port_is_needed(const struct subject *subject, const struct rdma_port *port)
+{
+    struct rdma_ports serving =
+        rdma_ports_serving(subject->facts, (size_t)gpu_visible_count(subject->facts));
+    bool is_needed = ports_contain(&serving, port);
+    free(serving.items);
+    return error_if(is_needed && subject_joins_others(subject, NULL));
+}
+
+static char *fix_for_gid(const struct facts *facts, const struct rdma_port *port)
+{
+    if (!gid_best(facts, port).address)
+        return xformat("give %s an IP address, which makes a RoCE v2 GID",
+                       port->netdev ? port->netdev : "its interface");
+    struct rdma_ports ports = rdma_ports_selected(facts);
+    long long common = gid_common_index(facts, &ports);
+    free(ports.items);
+    if (common < 0 && nccl_needs_gid_index(facts))
+        return xstrdup("no one index suits all its ports: use NCCL 2.21.5 or later, which chooses "
+                       "for each, with NCCL_IB_GID_INDEX unset");
+    return common < 0 ? xstrdup("unset NCCL_IB_GID_INDEX: NCCL then chooses for each port")
+                      : xformat("unset NCCL_IB_GID_INDEX, or set it to %lld", common);
+}
+
+/* Returns whether to go on: one finding is enough for a host, unless it is of an idle port. */
+static bool judge_gid(const struct subject *subject, const struct rdma_port *port)
+{
+    struct gid gid = gid_in_use(subject->facts, port);
+    if (gid_is_routable(gid))
+        return true;
+    bool is_users = nccl_number(subject->facts, "NCCL_IB_GID_INDEX", -1) >= 0;
+    char *setting = is_users ? setting_text(subject->facts, "NCCL_IB_GID_INDEX")
+                             : xstrdup("GID 0, NCCL's choice,");
+    char *fix = fix_for_gid(subject->facts, port);
+    char *kind = gid_kind(gid);
+    if (!gid.address && is_users)
+        subject_report(subject, if_port_is_needed(subject, port), "rdma-gid", fix,
+                       "%s is an empty entry of %s's GID table", setting, port_name(port).text);
+    else if (!gid.address || (!gid.version && !gid.is_link_local))
+        subject_report(subject, SEVERITY_UNKNOWN, "rdma-gid", "look at `show_gids`",
+                       "%s's GID table could not be read", port_name(port).text);
+    else
+        subject_report(
+            subject, SEVERITY_WARNING, "rdma-gid", fix,
+            "%s is %s on %s, which no router passes on: connections between subnets time out",
+            setting, kind, port_name(port).text);
+    free(kind);
+    free(fix);
+    free(setting);
+    return if_port_is_needed(subject, port) != if_nccl_joins_others(subject);
+}
+
+/* The first half of an InfiniBand port's GID, which its subnet manager sets. */
+static char *subnet_of(const struct facts *facts, const struct rdma_port *port)
+{
+    const char *address = gid_at(facts, port, 0).address;
+    unsigned char bytes[16];
+    char text[INET6_ADDRSTRLEN];
+    if (port->layer != LINK_INFINIBAND || !address || inet_pton(AF_INET6, address, bytes) != 1)
+        return NULL;
+    memset(bytes + 8, 0, 8);
+    /* These two hold a leaf switch's number, where the fabric routes by that. */
+    memset(bytes + 4, 0, 2);
+    return xstrdup_optional(inet_ntop(AF_INET6, bytes, text, sizeof(text)));
+}
+
+static const char *netdev_of(const struct facts *facts, const struct rdma_port *port)
+{
+    const char *netdev = gid_in_use(facts, port).netdev;
+    return netdev ? netdev : port->netdev;
+}
+
+static const char *mtu_of(const struct facts *facts, const struct rdma_port *port)
+{
+    const char *netdev = netdev_of(facts, port);
+    return netdev ? fact_text(facts, "net/%s/mtu", netdev) : NULL;
+}
+
+static void count_port(struct usual *usual, const struct checked_host *host,
+                       const struct rdma_port *port)
+{
+    census_adopt(&usual->subnets, subnet_of(host->facts, port), host->name);
+    if (port->layer != LINK_ROCE)
+        return;
+    census_add(&usual->mtus, mtu_of(host->facts, port), host->name);
+    struct gid gid = gid_in_use(host->facts, port);
+    if (!gid_is_routable(gid))
+        return;
+    census_adopt(&usual->gid_kinds, gid_kind(gid), host->name);
+    const json_t *holder = json_object_get(usual->holders, gid.address);
+    if (!holder)
+        json_object_set_new(usual->holders, gid.address, json_string(host->name));
+    else if (json_is_string(holder) && strcmp(json_string_value(holder), host->name) != 0)
+        json_object_set_new(usual->holders, gid.address, json_true());
+}
+
+static void judge_reach(const struct subject *subject, const struct usual *usual,
+                        const struct rdma_port *port)
+{
+    struct gid gid = gid_in_use(subject->facts, port);
+    char *kind = gid_kind(gid);
+    if (gid_is_routable(gid) && strcmp(kind, census_usual(&usual->gid_kinds)) != 0)
+        subject_report(subject, if_port_is_needed(subject, port), "rdma-timeout",
+                       "give it an address of the other ports' family, and unset NCCL_IB_GID_INDEX",
+                       "%s would use %s and its peers %s, which cannot reach each other",
+                       port_name(port).text, kind, census_usual(&usual->gid_kinds));
+    if (gid_is_routable(gid) && json_is_true(json_object_get(usual->holders, gid.address)))
+        subject_report(subject, if_port_is_needed(subject, port), "rdma-timeout",
+                       "give each RoCE interface an address of its own",
+                       "the RoCE address %s is on several hosts", gid.address);
+    free(kind);
+}
+
+static void judge_mtu(const struct subject *subject, const struct usual *usual,
+                      const struct rdma_port *port)
+{
+    const char *netdev = netdev_of(subject->facts, port);
+    const char *mtu = mtu_of(subject->facts, port);
+    double wanted = census_usual_number(&usual->mtus);
+    /* The network's own rules judge the interface that TCP uses. */
+    if (!mtu || strtod(mtu, NULL) == wanted ||
+        (subject->host->interface && !strcmp(netdev, subject->host->interface)))
+        return;
+    char *fix = interface_command(netdev, "mtu %.0f", wanted);
+    subject_report(subject, SEVERITY_WARNING, "mtu-mismatch", fix,
+                   "the RoCE interface %s (%s) has MTU %s, and its peers %.0f", netdev,
+                   port->device, mtu, wanted);
+    free(fix);
+}
+
+/* Each rail may be a subnet of its own; a port that is alone in one has nobody to talk to. */
+static void judge_subnet(const struct subject *subject, const struct usual *usual,
+                         const struct rdma_port *port)
+{
+    char *subnet = subnet_of(subject->facts, port);
+    for (size_t i = 1; subnet && i < usual->subnets.count; i++) {
+        const struct census_group *group = &usual->subnets.groups[i];
+        if (strcmp(group->value, subnet) == 0 && subject->check->host_count > 1 &&
+            strcmp(group->hosts.items[0], group->hosts.items[group->hosts.count - 1]) == 0)
+            subject_report(subject, SEVERITY_WARNING, "rdma-timeout",
+                           "cable it to the other hosts' fabric, or leave it out of NCCL_IB_HCA",
+                           "%s is on the InfiniBand subnet %s, where no other host has a port",
+                           port_name(port).text, subnet);
+    }
+    free(subnet);
+}
+
+static void judge_host(const struct subject *subject, const struct usual *usual,
+                       const struct rdma_ports *ports)
+{
+    bool gids_are_good = true;
+    for (size_t i = 0; i < ports->count; i++) {
+        const struct rdma_port *port = &ports->items[i];
+        judge_subnet(subject, usual, port);
+        if (port->layer != LINK_ROCE)
+            continue;
+        gids_are_good = gids_are_good && judge_gid(subject, port);
+        judge_reach(subject, usual, port);
+        judge_mtu(subject, usual, port);
+    }
+}
+
+void check_rdma_addresses(const struct check *check, const struct peers *peers)
+{
+    struct usual usual = {.holders = json_object()};
+    for (size_t i = 0; i < check->host_count; i++)
+        for (size_t j = 0; j < peers->ports[i].count && !rdma_disabled_by(check->hosts[i].facts);
+             j++)
+            count_port(&usual, &check->hosts[i], &peers->ports[i].items[j]);
+    for (size_t i = 0; i < check->host_count; i++) {
+        struct subject subject = subject_at(check, i);
+        if (host_uses_rdma(subject.facts))
+            judge_host(&subject, &usual, &peers->ports[i]);
+    }
+    census_release(&usual.gid_kinds);
+    census_release(&usual.subnets);
+    census_release(&usual.mtus);
+    json_decref(usual.holders);
+}

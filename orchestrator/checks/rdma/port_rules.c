@@ -1,0 +1,250 @@
+/* Ports that are down, slow, faulty, or of another fabric than their peers. */
+#include <stdlib.h>
+#include <string.h>
+
+#include "common/text.h"
+#include "common/units.h"
+#include "hardware/gids.h"
+#include "plan/network.h"
+#include "rules.h"
+
+static void report_inactive(const struct subject *subject, const struct rdma_port *port)
+{
+    const char *state = rdma_port_fact(subject->facts, port, "state");
+    const char *physical = rdma_port_fact(subject->facts, port, "phys_state");
+    bool has_link = physical && strcmp(physical, "LinkUp") == 0;
+    char *fix =
+        has_link && port->layer == LINK_INFINIBAND
+            ? xstrdup("start a subnet manager on the fabric (`sudo systemctl start opensm`), or "
+                      "see that it admits this port")
+        : port->layer == LINK_ROCE && port->netdev
+            ? interface_command(port->netdev,
+                                "up # if it stays down, look at its cable and switch port")
+            : xstrdup("look at its cable and switch port, and at `ibstat`");
+    subject_report(subject, state ? SEVERITY_WARNING : SEVERITY_UNKNOWN, "rdma-port-down", fix,
+                   "%s is %s (%s), and NCCL skips it without a word", port_name(port).text,
+                   state ? state : "in an unknown state", physical ? physical : "link unknown");
+    free(fix);
+}
+
+/* Says why a port is not among those in use. Returns false if nothing is wrong with it. */
+static bool report_unused(const struct subject *subject, const struct rdma_port *port)
+{
+    if (!port->is_active) {
+        report_inactive(subject, port);
+    } else if (port_obstacle(subject->facts, port) != RDMA_CLEAR) {
+        struct reason reason = reason_of_obstacle(subject->facts, port);
+        subject_report(subject, SEVERITY_WARNING, "rdma-unavailable", reason.fix,
+                       "%s is left out: %s", port_name(port).text, reason.text);
+        reason_release(&reason);
+    } else if (port->layer == LINK_ROCE && !gid_best(subject->facts, port).address) {
+        subject_report(subject, SEVERITY_WARNING, "rdma-gid", "give its interface an IP address",
+                       "%s is left out, since it has no RoCE v2 GID but a link-local one",
+                       port_name(port).text);
+    } else {
+        return false;
+    }
+    return true;
+}
+
+/* A prefix such as mlx5 takes spare ports too, so only a whole name shows that one is meant. */
+static bool is_named(const char *list, const struct rdma_port *port)
+{
+    if (!list || !*list || *list == '^')
+        return false;
+    char *exact = xformat("=%s", list + (*list == '='));
+    bool named = port_is_listed(port, exact);
+    free(exact);
+    return named;
+}
+
+static bool waits_for_manager(const struct facts *facts, const struct rdma_port *port)
+{
+    const char *state = rdma_port_fact(facts, port, "state");
+    return state && (strcmp(state, "INIT") == 0 || strcmp(state, "ARMED") == 0);
+}
+
+static bool has_layer(const struct rdma_ports *ports, enum link_layer layer)
+{
+    for (size_t i = 0; i < ports->count; i++)
+        if (ports->items[i].layer == layer)
+            return true;
+    return false;
+}
+
+static void report_count(const struct subject *subject, const struct rdma_ports *selected,
+                         size_t usual)
+{
+    struct rdma_ports all = rdma_ports_all(subject->facts);
+    struct buffer others = {0};
+    for (size_t i = 0; i < all.count; i++) {
+        const struct rdma_port *port = &all.items[i];
+        if (ports_contain(selected, port))
+            continue;
+        buffer_printf(&others, "%s%s ", others.size ? ", " : "; unused: ", port_name(port).text);
+        if (port->is_active)
+            buffer_printf(&others, "(%g Gb/s)", port->gigabits);
+        else
+            buffer_append_text(&others, "(down)");
+    }
+    subject_report(subject, selected->count < usual ? SEVERITY_WARNING : SEVERITY_NOTE,
+                   "rdma-port-down",
+                   "compare `ibstat`, `lspci -d 15b3:` and NCCL_IB_HCA with another host's",
+                   "NCCL would use %zu RDMA port%s here, and %zu on other hosts%s", selected->count,
+                   plural(selected->count), usual, buffer_text(&others));
+    buffer_release(&others);
+    free(all.items);
+}
+
+/* Returns whether it has named a port. */
+static bool judge_missing(const struct subject *subject, const struct peers *peers)
+{
+    const struct facts *facts = subject->facts;
+    const struct rdma_ports *selected = &peers->ports[subject_index(subject)];
+    const char *list = fact_text(facts, "env/NCCL_IB_HCA");
+    struct rdma_ports all = rdma_ports_all(facts);
+    bool is_explained = false;
+    for (size_t i = 0; i < all.count; i++) {
+        const struct rdma_port *port = &all.items[i];
+        bool is_missed =
+            ports_contain(selected, port)
+                ? port_obstacle(facts, port) != RDMA_CLEAR && host_uses_rdma(facts)
+                : is_named(list, port) || peers_miss(peers, subject_index(subject), port) ||
+                      (waits_for_manager(facts, port) && !has_layer(selected, port->layer));
+        if (is_missed && !port->is_internal && port_is_listed(port, list))
+            is_explained |= report_unused(subject, port);
+    }
+    free(all.items);
+    return is_explained;
+}
+
+static void check_counts(const struct check *check, const struct peers *peers)
+{
+    struct census counts = {0};
+    bool *is_settled = xcalloc(check->host_count, sizeof(*is_settled));
+    for (size_t i = 0; i < check->host_count; i++) {
+        struct subject subject = subject_at(check, i);
+        is_settled[i] = rdma_disabled_by(subject.facts) || judge_missing(&subject, peers) ||
+                        !peers->ports[i].count;
+        if (!is_settled[i])
+            census_adopt(&counts, xformat("%zu", peers->ports[i].count), "");
+    }
+    size_t usual = (size_t)census_usual_number(&counts);
+    for (size_t i = 0; i < check->host_count; i++) {
+        struct subject subject = subject_at(check, i);
+        if (!is_settled[i] && peers->ports[i].count != usual)
+            report_count(&subject, &peers->ports[i], usual);
+    }
+    free(is_settled);
+    census_release(&counts);
+}
+
+static void judge_counters(const struct subject *subject, const struct rdma_port *port)
+{
+    static const struct {
+        const char *name;
+        double many;
+    } counters[] = {{"link_downed", 10}, {"symbol_error", 1000}, {"port_rcv_errors", 1000}};
+    for (size_t i = 0; i < COUNT_OF(counters); i++) {
+        double count = fact_number(subject->facts, "rdma/%s/port/%d/counters/%s", port->device,
+                                   port->number, counters[i].name);
+        if (count >= counters[i].many)
+            subject_report(subject, SEVERITY_NOTE, "rdma-link-errors",
+                           "if it grows during a run, reseat or replace the cable",
+                           "%s has counted %s %.0f times", port_name(port).text, counters[i].name,
+                           count);
+    }
+}
+
+/* The rates of the ports in use, over the whole cluster. */
+struct rates {
+    double usual;
+    struct census by_name; /* "mlx5_0:1 200" */
+    size_t host_count;
+};
+
+static char *name_with_rate(const struct rdma_port *port)
+{
+    return xformat("%s %g", port_name(port).text, port->gigabits);
+}
+
+static void judge_rate(const struct subject *subject, const struct rates *rates,
+                       const struct rdma_port *port)
+{
+    if (port->gigabits == 0 || port->gigabits >= rates->usual)
+        return;
+    char *named = name_with_rate(port);
+    bool is_by_design = 2 * census_count(&rates->by_name, named) > rates->host_count;
+    subject_report(subject, SEVERITY_WARNING, "rdma-port-down",
+                   is_by_design
+                       ? "leave it out of NCCL_IB_HCA"
+                       : "reseat or replace its cable, and look at the switch port's speed",
+                   "%s runs at %g Gb/s, and its peers at %g", port_name(port).text, port->gigabits,
+                   rates->usual);
+    free(named);
+}
+
+static void check_rates(const struct check *check, const struct peers *peers)
+{
+    struct census all = {0};
+    struct rates rates = {.host_count = peers->with_ports};
+    for (size_t i = 0; i < check->host_count; i++)
+        for (size_t j = 0; j < peers->ports[i].count; j++) {
+            census_adopt(&all, xformat("%g", peers->ports[i].items[j].gigabits), "");
+            census_adopt(&rates.by_name, name_with_rate(&peers->ports[i].items[j]), "");
+        }
+    rates.usual = census_usual_number(&all);
+    for (size_t i = 0; i < check->host_count; i++) {
+        struct subject subject = subject_at(check, i);
+        for (size_t j = 0; j < peers->ports[i].count && !rdma_disabled_by(subject.facts); j++) {
+            judge_rate(&subject, &rates, &peers->ports[i].items[j]);
+            judge_counters(&subject, &peers->ports[i].items[j]);
+        }
+    }
+    census_release(&rates.by_name);
+    census_release(&all);
+}
+
+static bool mixes_layers(const struct rdma_ports *ports)
+{
+    return has_layer(ports, LINK_INFINIBAND) && has_layer(ports, LINK_ROCE);
+}
+
+static void judge_layer(const struct subject *subject, const struct rdma_ports *ports,
+                        const char *usual)
+{
+    const char *own = link_layer_name(ports->items->layer);
+    const char *list = fact_text(subject->facts, "env/NCCL_IB_HCA");
+    if (mixes_layers(ports) && list)
+        subject_report(subject, SEVERITY_WARNING, "rdma-mixed",
+                       "unset NCCL_IB_HCA, or list ports of one kind",
+                       "NCCL_IB_HCA=%s takes both InfiniBand and RoCE ports, and NCCL fails where "
+                       "it pairs one with the other",
+                       list);
+    else if (!mixes_layers(ports) && strcmp(own, usual) != 0)
+        subject_report(subject, if_nccl_joins_others(subject), "rdma-mixed",
+                       "bring up ports of the other hosts' kind, or leave it out with --exclude",
+                       "NCCL would use %s here and %s on other hosts, and cannot join them", own,
+                       usual);
+}
+
+static void check_layers(const struct check *check, const struct peers *peers)
+{
+    struct census layers = {0};
+    for (size_t i = 0; i < check->host_count; i++)
+        if (host_uses_rdma(check->hosts[i].facts) && !mixes_layers(&peers->ports[i]))
+            census_add(&layers, link_layer_name(peers->ports[i].items->layer), "");
+    for (size_t i = 0; i < check->host_count; i++) {
+        struct subject subject = subject_at(check, i);
+        if (host_uses_rdma(subject.facts))
+            judge_layer(&subject, &peers->ports[i], census_usual(&layers));
+    }
+    census_release(&layers);
+}
+
+void check_rdma_ports(const struct check *check, const struct peers *peers)
+{
+    check_counts(check, peers);
+    check_rates(check, peers);
+    check_layers(check, peers);
+}

@@ -1,0 +1,162 @@
+/* Whether NCCL can use RDMA at all and on every host; and which run each fault would stop. */
+#include "rules.h"
+
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+#include <strings.h>
+
+#include "../run_view.h"
+#include "checks/remedies.h"
+#include "common/text.h"
+#include "common/units.h"
+
+static const double MEMLOCK_HOPELESS = 64 << 20;
+static const double MEMLOCK_ENOUGH = 1 << 30;
+
+static void judge_without_rdma(const struct subject *subject, size_t users)
+{
+    struct rdma_ports active = rdma_ports_active(subject->facts);
+    struct reason reason = reason_for_tcp(subject->facts);
+    const char *network = fact_text_or(subject->facts, "", "env/NCCL_NET");
+    bool has_hardware = active.count || fact_number(subject->facts, "verbs/idle_adapters") > 0;
+    if (strncasecmp(network, "IB", 2) == 0) {
+        subject_report(subject, if_nccl_runs(subject), "rdma-unavailable",
+                       active.count ? reason.fix : "unset NCCL_NET",
+                       "NCCL_NET=%s demands RDMA, but %s", network, reason.text);
+    } else if (users) {
+        char *fix =
+            xformat("%s; or put NCCL_IB_DISABLE = 1 in [env] to use TCP everywhere", reason.fix);
+        subject_report(
+            subject, if_nccl_joins_others(subject), "rdma-unavailable", fix,
+            "NCCL would use TCP here and RDMA on %zu other host%s, and cannot mix them: %s", users,
+            plural(users), reason.text);
+        free(fix);
+    } else if (has_hardware && !subject->check->cluster->is_lab) {
+        const struct cluster *cluster = subject->check->cluster;
+        bool is_fault =
+            active.count &&
+            !rdma_is_declined(cluster, subject->host, cluster->run_count ? cluster->runs : NULL);
+        AUTO_FREE char *fix =
+            xformat("%s%s%s", reason.fix,
+                    !is_fault                                                           ? ""
+                    : text_starts_with(reason.fix, "sudo ") && !strchr(reason.fix, '#') ? " # "
+                                                                                        : "; ",
+                    is_fault ? SOCKETS_ON_PURPOSE : "");
+        subject_report(subject, is_fault ? if_nccl_joins_others(subject) : SEVERITY_WARNING,
+                       "socket-fallback", fix, "NCCL would use TCP beside RDMA hardware: %s",
+                       reason.text);
+    }
+    reason_release(&reason);
+    free(active.items);
+}
+
+static void judge_memlock(const struct subject *subject)
+{
+    static const char fix[] =
+        "sudo sh -c '" MEMLOCK_COMMAND "' # or check --fix; it needs UsePAM yes in "
+        "sshd_config; give a container --ulimit memlock=-1";
+    double bytes = fact_number(subject->facts, "limits/memlock");
+    /* With GPUDirect, the large buffers are in GPU memory, which the limit does not count. */
+    bool is_hopeless = rdma_gpu_direct(subject->facts) == GPU_DIRECT_NONE
+                           ? bytes <= MEMLOCK_HOPELESS
+                           : bytes < MEMLOCK_HOPELESS;
+    if (fact_number(subject->facts, "verbs/may_lock") == 1)
+        return;
+    if (!fact_text(subject->facts, "limits/memlock"))
+        subject_report(subject, SEVERITY_UNKNOWN, "memlock-low", "look at `ulimit -l` over ssh",
+                       "the limit on locked memory could not be read");
+    else if (bytes < MEMLOCK_ENOUGH)
+        subject_report(subject, error_if(is_hopeless && subject_joins_others(subject, NULL)),
+                       "memlock-low", fix,
+                       "an ssh login may lock %s of memory (ulimit -l), and RDMA pins its buffers",
+                       size_to_text((uint64_t)fmax(0, bytes)).text);
+}
+
+static void check_all(const struct check *check)
+{
+    struct rdma_ports *selected = xcalloc(check->host_count, sizeof(*selected));
+    size_t users = 0;
+    for (size_t i = 0; i < check->host_count; i++) {
+        selected[i] = rdma_ports_selected(check->hosts[i].facts);
+        users += host_uses_rdma(check->hosts[i].facts);
+    }
+    struct peers peers = peers_make(selected, check->host_count);
+    check_rdma_ports(check, &peers);
+    for (size_t i = 0; i < check->host_count; i++) {
+        struct subject subject = subject_at(check, i);
+        judge_rdma_settings(&subject);
+        if (!host_uses_rdma(subject.facts)) {
+            judge_without_rdma(&subject, users);
+            continue;
+        }
+        judge_memlock(&subject);
+        if (subject.facts->has_gpu && !rdma_needs_plugin(subject.facts))
+            judge_gpu_direct(&subject);
+    }
+    check_rdma_addresses(check, &peers);
+    peers_release(&peers);
+}
+
+/* Judges the hosts as if `run`, which may be NULL, were the only one. */
+static void check_for(const struct check *check, struct run *run, struct findings *found)
+{
+    struct cluster cluster = *check->cluster;
+    cluster.runs = run;
+    cluster.run_count = run != NULL;
+    check_all(&(struct check){&cluster, check->hosts, check->host_count, found});
+}
+
+static bool is_same_fault(const struct finding *error, const struct finding *other,
+                          const char *host)
+{
+    return error->severity == SEVERITY_ERROR && strcmp(error->id, other->id) == 0 &&
+           strcmp(error->fix, other->fix) == 0 && string_list_contains(&error->hosts, host);
+}
+
+/* What is an error for one run is not repeated as a warning. */
+static void add_lesser(struct findings *findings, const struct findings *found)
+{
+    for (size_t i = 0; i < found->count; i++) {
+        const struct finding *one = &found->items[i];
+        for (size_t host = 0; host < one->hosts.count && one->severity != SEVERITY_ERROR; host++) {
+            bool is_said = false;
+            for (size_t other = 0; other < found->count && !is_said; other++)
+                is_said = is_same_fault(&found->items[other], one, one->hosts.items[host]);
+            if (!is_said)
+                findings_add(findings, one->severity, one->id, one->hosts.items[host], one->fix,
+                             "%s", one->message);
+        }
+    }
+}
+
+static void add_errors(struct findings *findings, const struct findings *found)
+{
+    for (size_t i = 0; i < found->count; i++)
+        if (found->items[i].severity == SEVERITY_ERROR)
+            findings_merge(findings, &(struct findings){&found->items[i], 1});
+}
+
+/* Only a run makes a fault an error: it has its own variables, and joins only its own hosts. */
+void check_rdma(const struct check *check)
+{
+    struct findings found = {0};
+    check_for(check, NULL, &found);
+    bool has_faults = found.count > 0;
+    for (size_t i = 0; i < check->cluster->run_count; i++) {
+        struct run *run = &check->cluster->runs[i];
+        struct run_view view = run_view_make(check, run);
+        if (view.sets_network) {
+            check_for(&view.check, run, &found);
+        } else if (has_faults) {
+            struct findings again = {0};
+            check_for(&view.check, run, &again);
+            add_errors(&found, &again);
+            findings_release(&again);
+        }
+        run_view_release(&view);
+    }
+    add_errors(check->findings, &found);
+    add_lesser(check->findings, &found);
+    findings_release(&found);
+}

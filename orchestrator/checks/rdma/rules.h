@@ -1,0 +1,24 @@
+/* The rules behind check_rdma. */
+#pragma once
+
+#include "../subject.h"
+#include "hardware/peers.h"
+
+/* `peers` holds each host's selected ports. */
+void check_rdma_ports(const struct check *check, const struct peers *peers);
+void check_rdma_addresses(const struct check *check, const struct peers *peers);
+void judge_rdma_settings(const struct subject *subject);
+void judge_gpu_direct(const struct subject *subject);
+
+/* Why NCCL does not use RDMA, or a port, and what to do. */
+struct reason {
+    char *text;
+    char *fix;
+};
+
+struct reason reason_for_tcp(const struct facts *facts);
+struct reason reason_of_obstacle(const struct facts *facts, const struct rdma_port *port);
+void reason_release(struct reason *reason);
+
+/* "NCCL_IB_HCA=mlx5_1", with " (in /etc/nccl.conf)" where it is from a file. It must be set. */
+NEVER_NULL char *setting_text(const struct facts *facts, const char *name);

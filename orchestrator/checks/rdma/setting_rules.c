@@ -1,0 +1,160 @@
+/* The RDMA settings that guides get wrong. Where they do no harm yet, they get a note. */
+#include <stdlib.h>
+#include <string.h>
+
+#include "common/text.h"
+#include "hardware/gids.h"
+#include "hardware/settings.h"
+#include "rules.h"
+
+static void note(const struct subject *subject, const char *id, const char *name,
+                 const char *remark)
+{
+    char *setting = setting_text(subject->facts, name);
+    char *fix = xformat("unset %s", name);
+    subject_report(subject, SEVERITY_NOTE, id, fix, "%s %s", setting, remark);
+    free(fix);
+    free(setting);
+}
+
+/* An index that is bad on a RoCE port in use is for the rules on addresses. */
+static void judge_gid_index(const struct subject *subject)
+{
+    struct rdma_ports ports = rdma_ports_used(subject->facts);
+    size_t roce = 0;
+    bool is_good = true;
+    for (size_t i = 0; i < ports.count; i++)
+        if (ports.items[i].layer == LINK_ROCE) {
+            roce++;
+            is_good &= gid_is_routable(gid_in_use(subject->facts, &ports.items[i]));
+        }
+    free(ports.items);
+    if (!roce)
+        note(subject, "rdma-gid", "NCCL_IB_GID_INDEX",
+             "does nothing, since no RoCE port is in use. On RoCE it picks an address: 0 is "
+             "usually link-local v1, the right one varies, and from 2.21 NCCL finds it by itself");
+    else if (is_good && nccl_is_at_least(subject->facts, 2, 21, 5))
+        note(subject, "rdma-gid", "NCCL_IB_GID_INDEX",
+             "is right today, but indexes move when addresses change, and this NCCL finds the "
+             "GID by itself");
+}
+
+/* Whether an entry is one device's whole name, such as mlx5_1, and not a family's, such as mlx5. */
+static bool means_one_device(const char *entry, const struct rdma_ports *all)
+{
+    size_t size = strcspn(entry, ":");
+    for (size_t i = 0; i < all->count; i++)
+        if (strlen(all->items[i].device) == size && !strncmp(all->items[i].device, entry, size))
+            return true;
+    size_t stem = size;
+    while (stem && entry[stem - 1] >= '0' && entry[stem - 1] <= '9')
+        stem--;
+    return stem && stem < size && entry[stem - 1] == '_';
+}
+
+/* The active ports that `entries`, each of which means one device, take besides those. */
+static char *ports_caught(const struct rdma_ports *all, const char *entries, const char *exact_list)
+{
+    struct buffer caught = {0};
+    for (size_t i = 0; i < all->count; i++)
+        if (all->items[i].is_active && port_is_listed(&all->items[i], entries) &&
+            !port_is_listed(&all->items[i], exact_list))
+            buffer_printf(&caught, "%s%s", caught.size ? ", " : "", all->items[i].device);
+    return buffer_take(&caught);
+}
+
+static void judge_prefixes(const struct subject *subject, const char *list,
+                           const struct rdma_ports *all)
+{
+    bool excludes = *list == '^';
+    struct string_list entries = {0};
+    struct string_list devices = {0};
+    text_split(list + excludes, ",", &entries);
+    for (size_t i = 0; i < entries.count; i++)
+        if (means_one_device(entries.items[i], all))
+            string_list_add(&devices, entries.items[i]);
+    char *joined = string_list_join(&devices, ",");
+    char *exact = xformat("=%s", list + excludes);
+    char *caught = ports_caught(all, joined, exact);
+    char *setting = setting_text(subject->facts, "NCCL_IB_HCA");
+    char *fix = xformat("make it exact: NCCL_IB_HCA = %s%s", excludes ? "^" : "", exact);
+    if (devices.count && *caught)
+        subject_report(subject, SEVERITY_WARNING, "env-invalid", fix,
+                       "%s matches by prefix, so it also %s %s", setting,
+                       excludes ? "excludes" : "takes", caught);
+    else if (devices.count)
+        subject_report(subject, SEVERITY_NOTE, "env-invalid", fix,
+                       "%s matches by prefix, so it would also match a device %.*s0", setting,
+                       (int)strcspn(joined, ":,"), joined);
+    free(fix);
+    free(setting);
+    free(caught);
+    free(exact);
+    free(joined);
+    string_list_release(&devices);
+    string_list_release(&entries);
+}
+
+/* A list that matches nothing at all is for the rules on whether RDMA is in use. */
+static void judge_absent(const struct subject *subject, const char *list,
+                         const struct rdma_ports *all)
+{
+    bool is_exact = *list == '=';
+    struct string_list entries = {0};
+    struct string_list absent = {0};
+    text_split(list + is_exact, ",", &entries);
+    for (size_t i = 0; i < entries.count; i++) {
+        char *alone = xformat("%s%s", is_exact ? "=" : "", entries.items[i]);
+        bool is_there = false;
+        for (size_t j = 0; j < all->count; j++)
+            is_there |= port_is_listed(&all->items[j], alone);
+        if (!is_there)
+            string_list_add(&absent, entries.items[i]);
+        free(alone);
+    }
+    char *names = string_list_join(&absent, ", ");
+    if (absent.count && absent.count < entries.count)
+        subject_report(
+            subject, SEVERITY_WARNING, "env-invalid",
+            "unset NCCL_IB_HCA, or give this host its own in [env HOST]; `info` lists the ports",
+            "NCCL_IB_HCA names %s, which this host lacks", names);
+    free(names);
+    string_list_release(&absent);
+    string_list_release(&entries);
+}
+
+/* The lab turns RDMA off for its hosts, which is nobody's mistake. */
+static bool is_disabled_by_lab(const struct subject *subject)
+{
+    if (!subject->check->cluster->is_lab || setting_origin(subject->facts, "NCCL_IB_DISABLE"))
+        return false;
+    size_t count;
+    struct variable *variables =
+        cluster_variables(subject->check->cluster, subject->host->host, NULL, &count);
+    bool is_users = false;
+    for (size_t i = 0; i < count; i++)
+        is_users |= strcmp(variables[i].name, "NCCL_IB_DISABLE") == 0;
+    free(variables);
+    return !is_users;
+}
+
+void judge_rdma_settings(const struct subject *subject)
+{
+    const char *list = fact_text(subject->facts, "env/NCCL_IB_HCA");
+    struct rdma_ports all = rdma_ports_all(subject->facts);
+    bool has_active = false;
+    for (size_t i = 0; i < all.count; i++)
+        has_active |= all.items[i].is_active;
+    if (!has_active && nccl_number(subject->facts, "NCCL_IB_DISABLE", 0) &&
+        !is_disabled_by_lab(subject))
+        note(subject, "socket-fallback", "NCCL_IB_DISABLE",
+             "changes nothing here, where no RDMA port is active. It is not \"for RoCE\": it "
+             "turns RoCE off too, and leaves TCP");
+    if (nccl_number(subject->facts, "NCCL_IB_GID_INDEX", -1) >= 0)
+        judge_gid_index(subject);
+    if (list && list[*list == '^'] != '=')
+        judge_prefixes(subject, list, &all);
+    if (list && *list != '^')
+        judge_absent(subject, list, &all);
+    free(all.items);
+}

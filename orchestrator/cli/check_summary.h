@@ -1,6 +1,0 @@
-#pragma once
-
-#include "commands.h"
-
-/* Prints what was checked and chosen, and the verdict; and adds each host's choices to the JSON. */
-void check_summarize(struct invocation *invocation, size_t connections);

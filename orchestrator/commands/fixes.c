@@ -1,0 +1,112 @@
+#include "fixes.h"
+
+#include <poll.h>
+#include <stdlib.h>
+#include <strings.h>
+#include <unistd.h>
+
+#include "base/console.h"
+#include "common/hostlist.h"
+#include "common/text.h"
+#include "common/units.h"
+#include "deploy/as_root.h"
+#include "deploy/preflight.h"
+#include "model/json.h"
+
+static struct remedies plan(const struct operation *operation)
+{
+    size_t count;
+    struct checked_host *hosts = preflight_hosts(operation, &count);
+    struct remedies remedies =
+        remedies_plan(&(struct check){operation->cluster, hosts, count, operation->findings});
+    free(hosts);
+    return remedies;
+}
+
+/* On stderr whatever the verbosity, since a question follows. */
+static void show(const struct remedies *remedies)
+{
+    console_print(STDERR_FILENO, STYLE_PLAIN, "\nTo run as root:\n");
+    for (const struct remedy *one = remedies->items; one < remedies->items + remedies->count;
+         one++) {
+        char *hosts = hostlist_fold(&one->hosts);
+        console_print(STDERR_FILENO, STYLE_PLAIN, "  %s: %s%s\n", hosts, one->purpose,
+                      one->reboot_undoes ? ", until the next reboot" : "");
+        console_print(STDERR_FILENO, STYLE_WARNING, "    %s\n", one->command);
+        free(hosts);
+    }
+}
+
+static bool is_answered(void *fleet)
+{
+    return fleet_signal(fleet) || poll(&(struct pollfd){STDIN_FILENO, POLLIN, 0}, 1, 0) > 0;
+}
+
+/* The loop runs on meanwhile, or the agents would take us for lost. */
+static bool user_agrees(struct fleet *fleet)
+{
+    char line[64] = "";
+    console_print(STDERR_FILENO, STYLE_PLAIN, "Run these? [y/N] ");
+    fleet_wait(fleet, is_answered, fleet);
+    if (fleet_signal(fleet) || read(STDIN_FILENO, line, sizeof(line) - 1) <= 0)
+        return false;
+    const char *answer = text_trim(line);
+    return strcasecmp(answer, "y") == 0 || strcasecmp(answer, "yes") == 0;
+}
+
+static bool is_allowed(struct invocation *invocation, size_t count, struct findings *outcome)
+{
+    /* A job in the background would be stopped by reading. */
+    bool can_ask = isatty(STDERR_FILENO) && tcgetpgrp(STDIN_FILENO) == getpgrp();
+    if (option(invocation, OPTION_YES) || (can_ask && user_agrees(invocation->operation.fleet)))
+        return true;
+    findings_add(outcome, SEVERITY_NOTE, "fix-skipped", NULL, can_ask ? "" : "add --yes",
+                 "nothing was changed: %zu command%s %s", count, plural(count),
+                 can_ask ? "did not get a yes" : "would run, and there is no terminal to ask on");
+    return false;
+}
+
+static void record(struct invocation *invocation, const struct remedy *remedy,
+                   const struct string_list *fixed, struct findings *outcome)
+{
+    json_array_append_new(json_object_get(invocation->extra, "fixes"),
+                          json_pack("{ss ss so so sb}", "id", remedy->id, "command",
+                                    remedy->command, "hosts", json_from_list(&remedy->hosts),
+                                    "applied", json_from_list(fixed), "survives_reboot",
+                                    !remedy->reboot_undoes));
+    for (size_t i = 0; i < fixed->count && remedy->reboot_undoes; i++)
+        findings_add(outcome, SEVERITY_NOTE, "fix-temporary", fixed->items[i], remedy->to_keep,
+                     "%s", remedy->reboot_undoes);
+}
+
+static size_t apply(struct invocation *invocation, const struct remedy *remedy, bool may_run,
+                    struct findings *outcome)
+{
+    struct string_list fixed = {0};
+    if (may_run) {
+        console_phase_begin("fix");
+        remedy_apply(&invocation->operation, remedy, &fixed, outcome);
+        console_phase_end("%s: done on %zu of %zu host%s", remedy->purpose, fixed.count,
+                          remedy->hosts.count, plural(remedy->hosts.count));
+    }
+    record(invocation, remedy, &fixed, outcome);
+    size_t count = fixed.count;
+    string_list_release(&fixed);
+    return count;
+}
+
+bool fixes_offer(struct invocation *invocation, struct findings *outcome)
+{
+    struct remedies remedies = plan(&invocation->operation);
+    size_t fixed = 0;
+    json_object_set_new(invocation->extra, "fixes", json_array());
+    if (remedies.count)
+        show(&remedies);
+    else
+        console_note(VERBOSITY_NORMAL, "nothing was found that --fix can put right");
+    bool may_run = remedies.count && is_allowed(invocation, remedies.count, outcome);
+    for (size_t i = 0; i < remedies.count; i++)
+        fixed += apply(invocation, &remedies.items[i], may_run, outcome);
+    remedies_release(&remedies);
+    return fixed;
+}

@@ -1,0 +1,197 @@
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+#include <strings.h>
+#include <unistd.h>
+
+#include "analysis/soak.h"
+#include "base/console.h"
+#include "model/json.h"
+#include "model/wording.h"
+#include "report/terminal.h"
+#include "stored.h"
+
+enum {
+    MOST_REPEATS_LISTED = 5,
+    VERDICT_WIDTH = 7,
+};
+
+struct widths {
+    int id;
+    int collective;
+};
+
+static bool is_wanted(const struct entry *entry, const struct string_list *names)
+{
+    for (size_t i = 0; i < names->count; i++)
+        if (entry_is_named(entry, names->items[i]))
+            return true;
+    return !names->count && !entry->trouble;
+}
+
+/* A run that has left the cluster file still has its results. */
+static int check_names(const struct invocation *invocation, const struct history *history,
+                       struct error *error)
+{
+    const struct string_list *names = &invocation->options.operands;
+    for (size_t i = 0; i < names->count; i++) {
+        bool is_known = strcasecmp(names->items[i], "isolate") == 0;
+        for (size_t j = 0; j < history->count; j++)
+            is_known |= entry_is_named(&history->entries[j], names->items[i]);
+        if (!is_known && !cluster_find_run(invocation->cluster, names->items[i], error))
+            return -1;
+    }
+    return 0;
+}
+
+static json_t *entry_to_json(const struct entry *entry)
+{
+    struct error ignored;
+    json_t *object =
+        entry->is_isolation ? entry_read(entry, &ignored) : json_from_result(&entry->result);
+    json_object_del(object, entry->is_isolation ? "matrix" : "rows");
+    json_set_verdict(object, entry->outcome);
+    json_object_set_new(object, "id", json_from_text(entry->id));
+    json_object_set_new(object, "time", *entry->time ? json_from_text(entry->time) : json_null());
+    if (!entry->is_isolation)
+        json_object_update_new(object,
+                               json_pack("{s:o, s:b}", "batch", json_from_text(entry->batch),
+                                         "baseline", entry->is_baseline));
+    return object;
+}
+
+static void print_start(const struct entry *entry, int width, enum outcome outcome)
+{
+    console_print(STDOUT_FILENO, STYLE_PLAIN, "%-*s  ", width, entry->id);
+    terminal_outcome(STDOUT_FILENO, outcome);
+    console_print(STDOUT_FILENO, STYLE_PLAIN, "%*s",
+                  VERDICT_WIDTH - (int)strlen(outcome_label(outcome)), "");
+}
+
+static void print_isolation(const struct entry *entry, int width)
+{
+    json_t *stored = entry_to_json(entry);
+    char *outcome = describe_isolation(stored);
+    print_start(entry, width, entry->outcome);
+    console_print(STDOUT_FILENO, STYLE_PLAIN, "  %s\n", outcome);
+    free(outcome);
+    json_decref(stored);
+}
+
+static void print_run(const struct entry *entry, struct widths widths)
+{
+    const struct result *result = &entry->result;
+    const struct row *peak = result_peak(result);
+    double percent = percent_of_expected(result);
+    char *share = xformat("%s%s", figure_text(percent, 0).text, isnan(percent) ? "" : "%");
+    char *hosts = result->hosts.count == 1 ? xstrdup(result->hosts.items[0])
+                                           : xformat("%zu", result->hosts.count);
+    print_start(entry, widths.id, entry->outcome);
+    console_print(STDOUT_FILENO, STYLE_PLAIN, "  %-*s %-7s %5s %5d %9s %8s%s%s\n",
+                  widths.collective, result_collective(result) ? result_collective(result) : "-",
+                  backend_names[result->backend], hosts, result->ranks,
+                  bandwidth_text(peak ? peak->out_of_place.busbw : NAN).text, share,
+                  result_wrong_values(result) > 0 ? "  wrong values"
+                  : result->complete              ? ""
+                                                  : "  did not finish",
+                  entry->is_baseline ? "  baseline" : "");
+    free(hosts);
+    free(share);
+}
+
+/* A long soak gets a line for each run, under the id of its last repeat. False for all else. */
+static bool print_soak(const struct entry *const *entries, size_t count, int width)
+{
+    struct soak soak = {0};
+    const struct entry **lasts = xcalloc(count, sizeof(*lasts));
+    AUTO_FREE enum outcome *outcomes = xcalloc(count, sizeof(*outcomes));
+    size_t repeats = 0;
+    for (size_t i = 0; i < count && entries[i]->series; i++) {
+        if (entries[i]->was_interrupted)
+            continue;
+        size_t position = soak_add(&soak, &entries[i]->result);
+        size_t series = 0;
+        while (lasts[series] && strcmp(lasts[series]->series, entries[i]->series) != 0)
+            series++;
+        lasts[series] = entries[i];
+        outcomes[series] = outcome_worse(outcomes[series], entries[i]->outcome);
+        repeats = position > repeats ? position : repeats;
+    }
+    json_t *all = repeats > MOST_REPEATS_LISTED ? soak_to_json(&soak) : NULL;
+    for (size_t i = 0; i < json_array_size(all); i++) {
+        char *outcome = describe_soak(json_array_get(all, i));
+        print_start(lasts[i], width, outcomes[i]);
+        console_print(STDOUT_FILENO, STYLE_PLAIN, "  soak: %s\n", outcome);
+        free(outcome);
+    }
+    json_decref(all);
+    soak_release(&soak);
+    free(lasts);
+    return repeats > MOST_REPEATS_LISTED;
+}
+
+static void print_entry(const struct entry *entry, struct widths widths)
+{
+    if (entry->was_interrupted)
+        console_print(STDOUT_FILENO, STYLE_FAINT, "%-*s  UNKNOWN  interrupted\n", widths.id,
+                      entry->id);
+    else if (entry->is_isolation)
+        print_isolation(entry, widths.id);
+    else
+        print_run(entry, widths);
+}
+
+static void print_entries(const struct entry *const *entries, size_t count, bool lists_repeats)
+{
+    struct widths widths = {.collective = (int)strlen("collective")};
+    for (size_t i = 0; i < count; i++) {
+        const char *collective = entries[i]->result.collective_name;
+        widths.id = (int)fmax(widths.id, (double)strlen(entries[i]->id));
+        widths.collective =
+            (int)fmax(widths.collective, collective ? (double)strlen(collective) : 0);
+    }
+    console_print(STDOUT_FILENO, STYLE_FAINT, "%-*s  %7s  %-*s %-7s %5s %5s %9s %8s\n", widths.id,
+                  "id (UTC)", "verdict", widths.collective, "collective", "backend", "hosts",
+                  "ranks", "peak GB/s", "expected");
+    for (size_t first = 0, end = 0; first < count; first = end) {
+        while (end < count && strcmp(entries[end]->batch, entries[first]->batch) == 0)
+            end++;
+        bool is_folded = !lists_repeats && print_soak(entries + first, end - first, widths.id);
+        for (size_t i = first; i < end; i++)
+            if (!is_folded || entries[i]->is_baseline)
+                print_entry(entries[i], widths);
+    }
+}
+
+static void list(struct invocation *invocation, const struct history *history)
+{
+    const struct entry **entries = xcalloc(history->count + 1, sizeof(*entries));
+    size_t count = 0;
+    for (size_t i = 0; i < history->count; i++)
+        if (is_wanted(&history->entries[i], &invocation->options.operands))
+            entries[count++] = &history->entries[i];
+    if (option(invocation, OPTION_JSON)) {
+        json_t *arrays[] = {member_ensure(invocation->extra, "runs", json_array),
+                            member_ensure(invocation->extra, "isolations", json_array)};
+        for (size_t i = 0; i < count; i++)
+            json_array_append_new(arrays[entries[i]->is_isolation], entry_to_json(entries[i]));
+    } else if (count) {
+        print_entries(entries, count, option(invocation, OPTION_VERBOSE));
+    } else {
+        console_note(VERBOSITY_NORMAL, "no stored results; `deploy` and `run` make them");
+    }
+    history_warn(history, &invocation->findings);
+    free(entries);
+}
+
+int command_history(struct invocation *invocation, struct error *error)
+{
+    struct history history;
+    int result = stored_load(invocation, &history, error);
+    if (result == 0)
+        result = check_names(invocation, &history, error);
+    if (result == 0)
+        list(invocation, &history);
+    history_release(&history);
+    return result;
+}

@@ -1,0 +1,241 @@
+/* From options and a cluster to a connected fleet. */
+#include <errno.h>
+#include <pwd.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/resource.h>
+#include <sys/utsname.h>
+#include <unistd.h>
+
+#include "base/console.h"
+#include "base/spool.h"
+#include "commands/commands.h"
+#include "common/files.h"
+#include "common/units.h"
+#include "config/quantities.h"
+#include "deploy/keys.h"
+#include "lab/lab.h"
+#include "stored.h"
+
+enum {
+    SPARE_DESCRIPTORS = 32
+};
+
+int option_seconds(const struct invocation *invocation, enum option_id id, double *seconds,
+                   struct error *error)
+{
+    const char *text = option(invocation, id);
+    if (text && (!quantity_seconds(text, seconds) || *seconds <= 0))
+        return error_set(error, "--%s takes a time such as 30s, 5m or 1h, not \"%s\"",
+                         option_table[id].name, text);
+    return 0;
+}
+
+char *host_program_path(const char *name)
+{
+    char *self = link_read("/proc/self/exe");
+    char *folder = path_parent(self ? self : ".");
+    char *root = path_parent(folder);
+    char *path = xformat("%s/" HOST_PROGRAM_DIR "/%s", root, name);
+    free(root);
+    free(folder);
+    free(self);
+    return path;
+}
+
+static char *describe_holder(const struct invocation *invocation)
+{
+    const struct passwd *user = getpwuid(getuid());
+    struct utsname system = {0};
+    uname(&system);
+    const char *command = invocation->options.command->name;
+    return xformat("%s %s by %s on %s (process %d)", strchr("aeiou", *command) ? "an" : "a",
+                   command, user ? user->pw_name : "someone", system.nodename, (int)getpid());
+}
+
+int invocation_open_state(struct invocation *invocation, struct error *error)
+{
+    bool dry_run = option(invocation, OPTION_DRY_RUN);
+    free(invocation->holder);
+    invocation->holder = describe_holder(invocation);
+    invocation->operation = (struct operation){
+        .cluster = invocation->cluster,
+        .state =
+            state_open(option(invocation, OPTION_STATE_DIR), invocation->cluster, dry_run, error),
+        .findings = &invocation->findings,
+        .holder = invocation->holder,
+        .dry_run = dry_run,
+        .verify = option(invocation, OPTION_VERIFY),
+        .force = option(invocation, OPTION_FORCE),
+    };
+    return invocation->operation.state ? 0 : -1;
+}
+
+int invocation_open_locked(struct invocation *invocation, struct error *error)
+{
+    if (invocation_open_state(invocation, error) < 0)
+        return -1;
+    struct operation *operation = &invocation->operation;
+    if (operation->dry_run || state_lock(operation->state, operation->holder, error) == 0)
+        return stored_begin(invocation, error);
+    if (errno != EWOULDBLOCK)
+        return -1;
+    findings_add(&invocation->findings, SEVERITY_ERROR, "locked", NULL,
+                 "wait for that command to end", "%s", error->text);
+    return 1;
+}
+
+static int start_lab(struct invocation *invocation, struct error *error)
+{
+    struct state *state = invocation->operation.state;
+    char *folder = state_path(state, "lab");
+    if (access(folder, F_OK) < 0) {
+        free(folder);
+        folder = state_writable_folder(state, "lab", error);
+    }
+    invocation->lab = folder ? lab_start(invocation->cluster, folder, error) : NULL;
+    free(folder);
+    if (!invocation->lab)
+        return -1;
+    for (size_t i = 0; i < invocation->cluster->host_count; i++)
+        if (invocation->cluster->hosts[i].lab_rate && !lab_has_namespaces(invocation->lab))
+            findings_add(&invocation->findings, SEVERITY_WARNING, "lab-rate-ignored", NULL,
+                         "run as root, or where user namespaces are allowed",
+                         "the lab runs on loopback ports here, so `rate` does not apply");
+    return 0;
+}
+
+/* Taken out of the environment, so that neither the lab's hosts nor a ProxyCommand inherit it. */
+static void get_password(struct invocation *invocation, char **password)
+{
+    const char *variable = invocation->cluster->password_env;
+    const char *value = variable ? getenv(variable) : NULL;
+    *password = value && *value ? xstrdup(value) : NULL;
+    if (variable)
+        unsetenv(variable);
+    if (!option(invocation, OPTION_ASK_PASS))
+        return;
+    if (invocation->cluster->is_lab || invocation->cluster->uses_srun) {
+        findings_add(&invocation->findings, SEVERITY_NOTE, "option-unused", NULL, "",
+                     "--ask-pass has no effect with %s, which needs no password",
+                     invocation->cluster->is_lab ? "[lab]" : "transport = slurm");
+        return;
+    }
+    free(TAKE(*password)); /* the login asks for it, below the fingerprints of new hosts */
+}
+
+static int check_descriptors(const struct cluster *cluster, struct error *error)
+{
+    size_t needed = SPARE_DESCRIPTORS;
+    for (size_t i = 0; i < cluster->host_count; i++)
+        needed += cluster->hosts[i].selected;
+    struct rlimit files;
+    if (getrlimit(RLIMIT_NOFILE, &files) < 0 || needed <= files.rlim_cur)
+        return 0;
+    return error_set(error,
+                     "these hosts need %zu open files, and the hard limit is %llu; raise it "
+                     "(ulimit -Hn, limits.conf), or take fewer at a time with --limit",
+                     needed, (unsigned long long)files.rlim_cur);
+}
+
+static int check_allocation(const struct invocation *invocation, struct error *error)
+{
+    const struct cluster *cluster = invocation->cluster;
+    /* destroy may be after hosts that the file no longer lists. */
+    bool has_host = invocation->options.command->run == command_destroy;
+    for (size_t i = 0; i < cluster->host_count; i++)
+        has_host |= cluster->hosts[i].selected;
+    if ((cluster->is_allocation || cluster->uses_srun) && !getenv("SLURM_JOB_ID"))
+        return error_set(
+            error,
+            "%s: %s = slurm needs an allocation; run this under salloc, or in an sbatch script",
+            cluster->path, cluster->is_allocation ? "hosts" : "transport");
+    return has_host ? 0 : error_set(error, "none of the hosts chosen is in this Slurm allocation");
+}
+
+static void log_login(const char *host_name, const char *message)
+{
+    console_note(VERBOSITY_VERBOSE, "%s: %s", host_name, message);
+}
+
+static void create_fleet(struct invocation *invocation, const char *password,
+                         bool always_send_agent, struct error *error)
+{
+    const struct cluster *cluster = invocation->cluster;
+    struct operation *operation = &invocation->operation;
+    char *key = state_path(operation->state, CONTROLLER_KEY_FILE);
+    char *known_hosts = state_path(operation->state, "known_hosts");
+    char *agent = host_program_path("nccl-agent");
+    bool asks =
+        option(invocation, OPTION_ASK_PASS) && !password && !cluster->is_lab && !cluster->uses_srun;
+    struct fleet_options options = {
+        .ssh = {.cluster_key = access(key, R_OK) == 0 ? key : NULL,
+                .known_hosts = invocation->lab ? lab_known_hosts(invocation->lab) : known_hosts,
+                .record_new_keys = !operation->dry_run,
+                .strict_host_keys = cluster->strict_host_keys || invocation->lab,
+                .ignore_user_setup = invocation->lab,
+                .through_srun = cluster->uses_srun,
+                .password = password,
+                .asks_password = asks,
+                .typed_password = invocation->keeps_password ? &invocation->password : NULL,
+                .cluster_key_forwards = keys_allow_forwarding(operation),
+                .password_variable_is_unset = cluster->password_env && !password && !asks,
+                .timeout_seconds = cluster->timeout_seconds,
+                .log = log_login,
+                .before_prompt = console_phase_cancel},
+        .agent_path = agent,
+        .always_send_agent = always_send_agent,
+        .findings = &invocation->findings,
+    };
+    operation->fleet = fleet_create(&options, error);
+    free(agent);
+    free(known_hosts);
+    free(key);
+}
+
+void invocation_forget_password(struct invocation *invocation)
+{
+    if (invocation->password)
+        explicit_bzero(invocation->password, strlen(invocation->password));
+    free(invocation->password);
+    invocation->password = NULL;
+}
+
+int invocation_make_fleet(struct invocation *invocation, bool always_send_agent,
+                          struct error *error)
+{
+    const struct cluster *cluster = invocation->cluster;
+    struct operation *operation = &invocation->operation;
+    if (!invocation->password)
+        get_password(invocation, &invocation->password);
+    if (check_allocation(invocation, error) == 0 && check_descriptors(cluster, error) == 0 &&
+        (!cluster->is_lab || invocation->lab || start_lab(invocation, error) == 0))
+        create_fleet(invocation, invocation->password, always_send_agent, error);
+    if (!invocation->keeps_password)
+        invocation_forget_password(invocation);
+    if (!operation->fleet)
+        return -1;
+    spool_start();
+    for (size_t i = 0; i < cluster->host_count; i++) {
+        const struct host *host = &cluster->hosts[i];
+        if (host->selected)
+            fleet_add(operation->fleet, host, cluster->prefix,
+                      state_get(operation->state, host->name, KNOWN_HAS_KEY));
+    }
+    return 0;
+}
+
+void invocation_connect(struct invocation *invocation)
+{
+    struct fleet *fleet = invocation->operation.fleet;
+    console_phase_begin("connect");
+    fleet_connect(fleet, NULL, NULL);
+    owner_check(&invocation->operation);
+    size_t usable = fleet_usable_count(fleet);
+    if (usable == fleet_size(fleet))
+        console_phase_end("%zu host%s", usable, plural(usable));
+    else if (usable)
+        console_phase_end("%zu of %zu hosts", usable, fleet_size(fleet));
+    else
+        console_phase_cancel();
+}

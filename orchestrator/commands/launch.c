@@ -1,0 +1,114 @@
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "base/console.h"
+#include "capture.h"
+#include "common/files.h"
+#include "job/job.h"
+#include "model/json.h"
+
+struct passing {
+    struct capture *captures; /* for --json, else NULL */
+    size_t host_count;
+};
+
+static void pass_through(void *context, const struct node *node, int fd, const char *lines,
+                         size_t size)
+{
+    const struct passing *passing = context;
+    if (passing->captures)
+        capture_take(&passing->captures[node->index], passing->host_count, fd, lines, size);
+    else
+        console_write(fd, STYLE_PLAIN, lines, size);
+}
+
+/* The first failure among the host's ranks, or null if one never ended. */
+static json_t *exit_of(const struct job_outcome *outcome, const struct node *node)
+{
+    bool has_ended = false;
+    for (size_t i = 0; i < outcome->rank_count; i++) {
+        const struct rank_outcome *rank = &outcome->ranks[i];
+        if (rank->host != node->host->name)
+            continue;
+        if (!rank->end_order || rank->status)
+            return rank->end_order ? json_integer(rank->status) : json_null();
+        has_ended = true;
+    }
+    return has_ended ? json_integer(0) : json_null();
+}
+
+static void launch(struct invocation *invocation, struct job *job)
+{
+    char *logs = job_logs_folder(&invocation->operation, "launch");
+    if (!logs)
+        return;
+    struct passing passing = {.host_count = job->node_count};
+    if (option(invocation, OPTION_JSON))
+        passing.captures = xcalloc(job->node_count, sizeof(*passing.captures));
+    job->id = path_name(logs);
+    job->logs = logs;
+    job->output = pass_through;
+    job->context = &passing;
+    struct job_outcome outcome;
+    job_run(&invocation->operation, job, &outcome);
+    job_diagnose(&outcome, logs, &invocation->findings);
+    for (size_t i = 0; i < job->node_count && passing.captures; i++) {
+        json_object_set_new(invocation_host_json(invocation, i), "exit",
+                            exit_of(&outcome, job->nodes[i]));
+        capture_finish(&passing.captures[i], invocation, i);
+    }
+    job_outcome_release(&outcome);
+    free(passing.captures);
+    free(logs);
+}
+
+static void print_by_hand(struct invocation *invocation, const struct job *job)
+{
+    const struct node *first = job->nodes[0];
+    char *line = job_by_hand(&invocation->operation, job);
+    console_print(STDOUT_FILENO, STYLE_PLAIN, "%s\n", line);
+    json_object_set_new(invocation->extra, "mpirun", json_from_text(line));
+    free(line);
+    if (job->node_count > 1 && !keys_are_held_by(invocation->cluster, first->host))
+        findings_add(&invocation->findings, SEVERITY_WARNING, "peer-key-missing", first->host->name,
+                     "set [ssh] peer_keys = all, and deploy",
+                     "this line needs the peers' key, which is not there");
+    if (job->node_count > 1 && strchr(first->prefix, ' '))
+        findings_add(&invocation->findings, SEVERITY_WARNING, "peer-key-missing", first->host->name,
+                     "copy that file to a path without one, and change the line",
+                     "Open MPI cannot hand ssh a configuration whose path has a space");
+}
+
+int command_launch(struct invocation *invocation, struct error *error)
+{
+    struct operation *operation = &invocation->operation;
+    struct job job = {.words = invocation->options.operands};
+    if (option(invocation, OPTION_PRINT) && !job_can_start_by_hand(invocation->cluster))
+        return error_set(error, "--print gives a line for plain ssh, which cannot start this "
+                                "cluster's ranks; leave it out");
+    if (option(invocation, OPTION_PRINT) && option(invocation, OPTION_TIMEOUT))
+        findings_add(&invocation->findings, SEVERITY_NOTE, "option-unused", NULL, "",
+                     "--timeout is not part of the line that --print gives");
+    if (option_seconds(invocation, OPTION_TIMEOUT, &job.timeout_seconds, error) < 0 ||
+        invocation_open_state(invocation, error) < 0 ||
+        invocation_make_fleet(invocation, false, error) < 0)
+        return -1;
+    job_check_user_args(operation);
+    invocation_connect(invocation);
+    prefix_claim(operation, true);
+    invocation_survey(invocation);
+    if (!invocation_all_usable(invocation, "the program"))
+        return 0;
+
+    job.node_count = fleet_size(operation->fleet);
+    job.nodes = xcalloc(job.node_count, sizeof(*job.nodes));
+    for (size_t i = 0; i < job.node_count; i++)
+        job.nodes[i] = fleet_node(operation->fleet, i);
+    if (option(invocation, OPTION_PRINT))
+        print_by_hand(invocation, &job);
+    else
+        launch(invocation, &job);
+    free(job.nodes);
+    return 0;
+}

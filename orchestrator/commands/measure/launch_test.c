@@ -1,0 +1,82 @@
+#include <stdlib.h>
+
+#include "base/console.h"
+#include "commands/measure.h"
+#include "common/units.h"
+#include "measurement.h"
+
+enum {
+    LAUNCH_TEST_SECONDS = 120,
+};
+
+/* NCCL joins the test only if every run is NCCL on all hosts: others may have no GPU or library. */
+static enum backend launch_test_backend(const struct run *runs, size_t run_count,
+                                        const struct job *job)
+{
+    for (size_t i = 0; i < run_count; i++)
+        if (runs[i].hosts.count || runs[i].each_host ||
+            measurement_backend(&runs[i], job->nodes, job->node_count) != BACKEND_NCCL)
+            return BACKEND_HOST;
+    return BACKEND_NCCL;
+}
+
+static struct run test_run(const struct operation *operation, const struct run *first)
+{
+    return (struct run){.datatype = DATATYPE_FLOAT,
+                        .min_bytes = 65536,
+                        .max_bytes = 65536,
+                        .iterations = 1,
+                        .check = true,
+                        .gpus_per_rank = first->program ? 1 : first->gpus_per_rank,
+                        .timeout_seconds =
+                            LAUNCH_TEST_SECONDS + (double)fleet_size(operation->fleet)};
+}
+
+bool measure_launch_test_is_put_off(struct operation *operation)
+{
+    const struct cluster *cluster = operation->cluster;
+    if (operation->force)
+        return false;
+    size_t count;
+    AUTO_FREE struct node **nodes = measurement_nodes(operation->fleet, NULL, &count);
+    struct run test = test_run(operation, cluster->runs);
+    struct job job = {nodes, count, &test, .without_run_variables = true};
+    AUTO(findings) found = {0};
+    measurement_find_rivals(operation, &job,
+                            launch_test_backend(cluster->runs, cluster->run_count, &job), &found);
+    for (size_t i = 0; i < found.count; i++)
+        for (size_t host = 0; host < found.items[i].hosts.count; host++)
+            findings_add(operation->findings, SEVERITY_UNKNOWN, "launch-untested",
+                         found.items[i].hosts.items[host], "deploy again once that has ended",
+                         "the launch test was not made: %s", found.items[i].message);
+    return found.count;
+}
+
+bool measure_launch_test(struct operation *operation, const struct run *runs, size_t run_count)
+{
+    size_t count;
+    AUTO_FREE struct node **nodes = measurement_nodes(operation->fleet, NULL, &count);
+    struct run test = test_run(operation, runs);
+    struct measurement measurement = {.job = {nodes, count, &test, .without_run_variables = true},
+                                      .is_rough = true};
+    enum backend backend = launch_test_backend(runs, run_count, &measurement.job);
+    if (!measurement_may_start(operation, &measurement.job, backend))
+        return false;
+    AUTO_FREE char *logs = job_logs_folder(operation, "launch-test");
+    if (!logs)
+        return false;
+    measurement.job.logs = logs;
+    console_phase_begin("launch test");
+    measurement_execute(operation, &measurement, backend);
+    const struct result *result = &measurement.result;
+    bool passed = result->passed;
+    if (passed)
+        console_phase_end("all_reduce on %d rank%s, through %s", result->ranks,
+                          plural((uint64_t)result->ranks),
+                          result->backend == BACKEND_NCCL ? result->library : "MPI");
+    else
+        console_phase_end("failed");
+    findings_merge(operation->findings, &measurement.findings);
+    measurement_release(&measurement);
+    return passed;
+}

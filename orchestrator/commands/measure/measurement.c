@@ -1,0 +1,173 @@
+#include "measurement.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "bench_command.h"
+#include "common/files.h"
+#include "common/units.h"
+#include "logs/run_outcome.h"
+#include "program.h"
+#include "report/terminal.h"
+
+enum backend measurement_backend(const struct run *run, struct node *const *nodes, size_t count)
+{
+    if (run->backend != BACKEND_AUTO)
+        return run->backend;
+    for (size_t i = 0; i < count; i++)
+        if (nodes[i]->facts.has_gpu)
+            return BACKEND_NCCL;
+    return BACKEND_HOST;
+}
+
+struct node **measurement_nodes(const struct fleet *fleet, const struct run *run, size_t *count)
+{
+    size_t size = fleet_size(fleet);
+    struct node **nodes = xcalloc(size, sizeof(*nodes));
+    *count = 0;
+    for (size_t named = 0; run && named < run->hosts.count; named++)
+        for (size_t i = 0; i < size; i++)
+            if (strcmp(fleet_node(fleet, i)->host->name, run->hosts.items[named]) == 0)
+                nodes[(*count)++] = fleet_node(fleet, i);
+    for (size_t i = 0; i < size && !(run && run->hosts.count); i++)
+        nodes[(*count)++] = fleet_node(fleet, i);
+    return nodes;
+}
+
+/* nccl-bench says what it measures before it begins, and nccl-tests only in its first row. */
+static void show_progress(struct measurement *measurement)
+{
+    const struct result *result = &measurement->result;
+    bool has_begun = result->row_count || (result->library && !result->program);
+    if (!measurement->shows_table || !has_begun)
+        return;
+    if (!measurement->has_heading)
+        terminal_table_heading(result);
+    measurement->has_heading = true;
+    while (measurement->shown_rows < result->row_count)
+        terminal_table_row(&result->rows[measurement->shown_rows++]);
+}
+
+static void take_record(void *context, UNUSED const struct node *node, const char *line,
+                        size_t size)
+{
+    struct measurement *measurement = context;
+    result_add_record(&measurement->result, line, size);
+    show_progress(measurement);
+}
+
+static void take_table(void *context, const struct node *node, int fd, const char *lines,
+                       size_t size)
+{
+    struct measurement *measurement = context;
+    job_echo(NULL, node, fd, lines, size);
+    program_take_output(measurement->program, node, lines, size);
+    show_progress(measurement);
+}
+
+static void add_variables(void *context, const struct node *node, struct environment *environment)
+{
+    const struct measurement *measurement = context;
+    const struct environment *variables = measurement->variables;
+    if (measurement->program)
+        program_add_variables(measurement->operation, &measurement->job, node, environment);
+    for (size_t i = 0; variables && i < variables->count; i++)
+        environment_add(environment, variables->steps[i].action, variables->steps[i].name,
+                        variables->steps[i].value);
+}
+
+static bool gpus_suffice(const struct operation *operation, struct measurement *measurement)
+{
+    const struct job *job = &measurement->job;
+    enum severity severity = operation->force ? SEVERITY_WARNING : SEVERITY_ERROR;
+    for (size_t i = 0; i < job->node_count; i++) {
+        const struct node *node = job->nodes[i];
+        int needed = run_gpus(job->run, node);
+        if (!node->facts.has_gpu)
+            findings_add(&measurement->findings, severity, "gpu-missing", node->host->name,
+                         job->run->program
+                             ? "leave it out with --exclude"
+                             : "leave it out with --exclude, or set backend = host in the [run]",
+                         "no NVIDIA GPU is on its PCI bus");
+        else if (needed > node->facts.usable_gpus)
+            findings_add(&measurement->findings, severity, "gpu-count", node->host->name,
+                         job->run->program
+                             ? "lower `slots`, or -g and -t, or look at CUDA_VISIBLE_DEVICES"
+                             : "lower `slots` or `gpus_per_rank`, or look at CUDA_VISIBLE_DEVICES",
+                         "the run needs %d GPU%s there, and %d can be used", needed,
+                         plural((uint64_t)needed), node->facts.usable_gpus);
+    }
+    return !findings_have_error(&measurement->findings);
+}
+
+static void run_and_judge(struct operation *operation, struct measurement *measurement)
+{
+    const struct job *job = &measurement->job;
+    struct job_outcome outcome;
+    job_run(operation, job, &outcome);
+    if (!measurement->program ||
+        program_finish(measurement->program, &outcome, &measurement->findings))
+        verdict_reach(&measurement->result, &outcome, job->run->min_busbw, job->logs,
+                      &measurement->findings);
+    show_progress(measurement);
+    job_outcome_release(&outcome);
+}
+
+static void describe(const struct job *job, enum backend backend, struct result *result)
+{
+    const struct run *run = job->run;
+    result->id = xstrdup(path_name(job->logs));
+    result->collective = run->collective;
+    result->datatype = run->datatype;
+    result->reduction = run->reduction;
+    result->backend = run->program ? BACKEND_NCCL : backend;
+    result->expected_ranks =
+        job_process_count(job) * (result->backend == BACKEND_NCCL ? run->gpus_per_rank : 1);
+    for (size_t i = 0; i < job->node_count; i++)
+        string_list_add(&result->hosts, job->nodes[i]->host->name);
+}
+
+void measurement_execute(struct operation *operation, struct measurement *measurement,
+                         enum backend backend)
+{
+    struct job *job = &measurement->job;
+    describe(job, backend, &measurement->result);
+    measurement->operation = operation;
+    job->under_prefix = true;
+    job->keeps_nccl_log = true;
+    job->timeout_seconds = job->run->timeout_seconds;
+    job->variables = add_variables;
+    job->context = measurement;
+    if (job->run->program) {
+        measurement->program = program_create(job, &measurement->result);
+        job->output = take_table;
+    } else {
+        bench_command(job->run, backend, &job->words);
+        if (measurement->is_rough && backend == BACKEND_HOST)
+            string_list_add(&job->words, "--rough");
+        job->output = job_echo;
+        job->record = take_record;
+    }
+
+    /* Where no host has a GPU, a program is left to say for itself whether it needs one. */
+    if (backend != BACKEND_NCCL || gpus_suffice(operation, measurement))
+        run_and_judge(operation, measurement);
+    program_destroy(measurement->program);
+    measurement->program = NULL;
+}
+
+void measurement_release(struct measurement *measurement)
+{
+    result_release(&measurement->result);
+    findings_release(&measurement->findings);
+    string_list_release(&measurement->job.words);
+}
+
+struct checked_host *checked_hosts_of(const struct operation *operation, struct node *const *nodes,
+                                      size_t count)
+{
+    struct checked_host *hosts = xcalloc(count, sizeof(*hosts));
+    for (size_t i = 0; i < count; i++)
+        hosts[i] = operation_checked_host(operation, nodes[i]);
+    return hosts;
+}

@@ -1,0 +1,47 @@
+/* One job of nccl-bench or of the user's nccl-tests, from its command line to its verdict. */
+#pragma once
+
+#include "job/job.h"
+#include "model/result.h"
+
+/* The caller sets the job's nodes, run and logs, the result's name, and any of the options. */
+struct measurement {
+    struct job job;
+    struct result result;
+    struct findings findings;
+
+    bool shows_table;
+    bool is_rough;
+    const struct environment *variables; /* applied after all others */
+
+    const struct operation *operation;
+    struct program *program;
+    bool has_heading;
+    size_t shown_rows;
+};
+
+/* The run's hosts in rank order, or with NULL all. The caller frees the array. */
+NEVER_NULL struct node **measurement_nodes(const struct fleet *fleet, const struct run *run,
+                                           size_t *count);
+
+/* Resolves `auto`. A GPU that does not work is a fault, and no reason to measure something else. */
+enum backend measurement_backend(const struct run *run, struct node *const *nodes, size_t count);
+
+void measurement_execute(struct operation *operation, struct measurement *measurement,
+                         enum backend backend);
+void measurement_release(struct measurement *measurement);
+
+/* The nodes as the rules see them. The caller frees the array. */
+NEVER_NULL struct checked_host *checked_hosts_of(const struct operation *operation,
+                                                 struct node *const *nodes, size_t count);
+
+/*
+ * Adds errors for the launches on the job's hosts, and for its GPUs that others are using. Without
+ * a run, those are the GPUs that any run takes.
+ */
+void measurement_find_rivals(struct operation *operation, const struct job *job,
+                             enum backend backend, struct findings *found);
+
+/* Fails the hosts that have one, and returns false; with --force, only warns. */
+bool measurement_may_start(struct operation *operation, const struct job *job,
+                           enum backend backend);

@@ -1,0 +1,47 @@
+#include <stdlib.h>
+
+#include "commands/commands.h"
+#include "soak.h"
+
+static void refuse_empty_pass(struct invocation *invocation)
+{
+    if (!invocation->results.count && !findings_have_error(&invocation->findings) &&
+        !fleet_signal(invocation->operation.fleet))
+        findings_add(&invocation->findings, SEVERITY_ERROR, "run-skipped", NULL,
+                     "select a host that some run uses", "nothing was measured");
+}
+
+void invocation_do_runs(struct invocation *invocation, const struct run *const *runs, size_t count)
+{
+    for (size_t i = 0; i < count; i++) {
+        if (!invocation_all_usable(invocation, i ? "the other runs" : "the runs"))
+            return;
+        measure_run(&invocation->operation, runs[i], &invocation->results);
+    }
+    refuse_empty_pass(invocation);
+}
+
+int command_run(struct invocation *invocation, struct error *error)
+{
+    const struct string_list *names = &invocation->options.operands;
+    const struct cluster *cluster = invocation->cluster;
+    size_t count = names->count ? names->count : cluster->run_count;
+    const struct run **runs = xcalloc(count, sizeof(*runs));
+    struct soak_limits limits;
+    int result = soak_read_limits(invocation, &limits, error);
+    for (size_t i = 0; i < count && result == 0; i++) {
+        runs[i] =
+            names->count ? cluster_find_run(cluster, names->items[i], error) : &cluster->runs[i];
+        result = runs[i] ? 0 : -1;
+    }
+    if (result == 0)
+        result = invocation_prepare_measuring(invocation, error);
+    if (result == 0 && (limits.repeats || limits.seconds > 0)) {
+        soak_runs(invocation, runs, count, &limits);
+        refuse_empty_pass(invocation);
+    } else if (result == 0) {
+        invocation_do_runs(invocation, runs, count);
+    }
+    free(runs);
+    return result;
+}

@@ -1,0 +1,61 @@
+#include "stored.h"
+
+#include "model/members.h"
+#include "store/baseline.h"
+
+int stored_load(const struct invocation *invocation, struct history *history, struct error *error)
+{
+    *history = (struct history){0};
+    struct state *state =
+        state_open(option(invocation, OPTION_STATE_DIR), invocation->cluster, true, error);
+    int result = state ? history_load(state, history, error) : -1;
+    state_close(state);
+    return result;
+}
+
+int stored_lacks_runs(const struct invocation *invocation, struct error *error)
+{
+    return error_set(error, "cluster %s has no stored run; `deploy` or `run` makes one",
+                     invocation->cluster->name);
+}
+
+static bool isolates(const struct invocation *invocation)
+{
+    return invocation->options.command->run == command_isolate;
+}
+
+static bool measures(const struct invocation *invocation)
+{
+    const struct command *command = invocation->options.command;
+    return command->run == command_run || isolates(invocation) ||
+           (command->run == command_deploy && !option(invocation, OPTION_NO_RUN) &&
+            !option(invocation, OPTION_DRY_RUN));
+}
+
+const char *stored_first_id(const struct invocation *invocation)
+{
+    if (isolates(invocation))
+        return json_string_value(json_object_get(invocation->extra, "id"));
+    return invocation->results.count ? invocation->results.items[0].id : NULL;
+}
+
+int stored_begin(struct invocation *invocation, struct error *error)
+{
+    const struct state *state = invocation->operation.state;
+    if (!measures(invocation))
+        return 0;
+    /* On a full disk the record is left empty, which serves as well. */
+    history_record_command(state, isolates(invocation), invocation->command_line, NULL, NULL,
+                           error);
+    return baselines_exist(state) ? history_load(state, &invocation->history, error) : 0;
+}
+
+int stored_end(const struct invocation *invocation, const struct findings *findings,
+               struct error *error)
+{
+    const struct state *state = invocation->operation.state;
+    if (!state || !measures(invocation))
+        return 0;
+    return history_record_command(state, isolates(invocation), invocation->command_line, findings,
+                                  stored_first_id(invocation), error);
+}

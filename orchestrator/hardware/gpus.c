@@ -1,0 +1,84 @@
+#include "hardware/gpus.h"
+
+#include "common/probe.h"
+#include "common/text.h"
+
+/* The driver and a desktop keep a little for themselves. */
+#define IDLE_SHARE_OF_MEMORY 0.1
+
+int gpu_count(const struct facts *facts)
+{
+    size_t count = json_object_size(json_object_get(facts->details, "gpu"));
+    return count < PROBE_MAX_GPUS ? (int)count : PROBE_MAX_GPUS;
+}
+
+int gpu_at(const struct facts *facts, const char *address)
+{
+    for (int gpu = 0; address && gpu < gpu_count(facts); gpu++)
+        if (fact_is(facts, address, "gpu/%d/pci", gpu))
+            return gpu;
+    return -1;
+}
+
+static bool entry_names(const char *entry, const struct facts *facts, int gpu)
+{
+    const char *uuid = fact_text(facts, "gpu/%d/uuid", gpu);
+    uint64_t number;
+    if (text_to_number(entry, INT32_MAX, &number))
+        return (int)number == gpu;
+    if (text_starts_with(entry, "MIG-"))
+        return fact_number(facts, "gpu/%d/mig", gpu) == 1;
+    return uuid && text_starts_with(uuid, entry);
+}
+
+int gpu_place(const struct facts *facts, const char *setting, int gpu)
+{
+    if (!setting)
+        return gpu;
+    struct string_list entries = {0};
+    int place = -1;
+    text_split(setting, ", ", &entries);
+    for (size_t i = 0; i < entries.count && place < 0; i++)
+        place = entry_names(entries.items[i], facts, gpu) ? (int)i : -1;
+    string_list_release(&entries);
+    return place;
+}
+
+bool gpu_is_visible(const struct facts *facts, int gpu)
+{
+    return gpu_place(facts, fact_text(facts, "env/CUDA_VISIBLE_DEVICES"), gpu) >= 0;
+}
+
+int gpu_visible_count(const struct facts *facts)
+{
+    int count = 0;
+    for (int gpu = 0; gpu < gpu_count(facts); gpu++)
+        count += gpu_is_visible(facts, gpu);
+    return count;
+}
+
+int gpu_of_rank(const struct facts *facts, size_t rank)
+{
+    const char *setting = fact_text(facts, "env/CUDA_VISIBLE_DEVICES");
+    for (int gpu = 0; setting && gpu < gpu_count(facts); gpu++)
+        if (gpu_place(facts, setting, gpu) == (int)rank)
+            return gpu;
+    return (int)rank;
+}
+
+bool gpu_is_busy(const struct facts *facts, int gpu)
+{
+    /* A container is not shown the processes of another. */
+    return fact_number(facts, "gpu/%d/processes", gpu) > 0 ||
+           fact_number(facts, "gpu/%d/memory_free", gpu) <
+               (1 - IDLE_SHARE_OF_MEMORY) * fact_number(facts, "gpu/%d/memory", gpu);
+}
+
+struct string_list gpus_in_others_use(const struct facts *facts)
+{
+    struct string_list addresses = {0};
+    for (int gpu = 0; gpu < gpu_count(facts); gpu++)
+        if (gpu_is_busy(facts, gpu) && fact_text(facts, "gpu/%d/pci", gpu))
+            string_list_add(&addresses, fact_text(facts, "gpu/%d/pci", gpu));
+    return addresses;
+}

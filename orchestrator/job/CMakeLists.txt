@@ -1,0 +1,1 @@
+add_module(job LIBRARIES fleet plan logs)

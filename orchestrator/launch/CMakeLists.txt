@@ -1,1 +1,0 @@
-add_module(launch LIBRARIES deploy)

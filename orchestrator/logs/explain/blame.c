@@ -1,0 +1,282 @@
+/* Turns the heaviest lines of a job into findings, and folds the lighter ones behind them. */
+#include <stdlib.h>
+#include <string.h>
+
+#include "common/hostlist.h"
+#include "common/units.h"
+#include "evidence.h"
+
+enum {
+    MAX_NAMED_VICTIMS = 100
+};
+
+/* Of the rules of this weight, the one whose first line came next after `order`; or NULL. */
+static const struct sighting *next_sighting(const struct job_log *log, enum weight weight,
+                                            uint64_t order)
+{
+    const struct sighting *next = NULL;
+    for (size_t i = 0; i < log->sighting_count; i++) {
+        const struct sighting *sighting = &log->sightings[i];
+        if (sighting->rule->weight == weight && sighting->order > order &&
+            (!next || sighting->order < next->order))
+            next = sighting;
+    }
+    return next;
+}
+
+static uint64_t first_line(const struct job_log *log, enum weight weight)
+{
+    const struct sighting *first = next_sighting(log, weight, 0);
+    return first ? first->order : UINT64_MAX;
+}
+
+static enum weight heaviest_line(const struct job_log *log)
+{
+    for (enum weight weight = 0; weight < WEIGHT_ADVICE; weight++) {
+        uint64_t first = first_line(log, weight);
+        bool is_clearing_up = (weight == WEIGHT_KILLED || weight == WEIGHT_ERROR_WORD) &&
+                              first > first_line(log, WEIGHT_EXIT);
+        bool follows_warning =
+            weight == WEIGHT_LOST_PEER && first > first_line(log, WEIGHT_WARNING);
+        if (first != UINT64_MAX && !is_clearing_up && !follows_warning)
+            return weight;
+    }
+    return WEIGHT_NONE;
+}
+
+static bool blame_setup(const struct job_log *log, enum weight heaviest, struct findings *findings)
+{
+    return (heaviest >= WEIGHT_NETWORK && shared_address_blame(log, findings)) ||
+           (heaviest >= WEIGHT_SYMPTOM && differences_blame(log, findings));
+}
+
+enum weight job_log_heaviest(const struct job_log *log)
+{
+    struct findings findings = {0};
+    enum weight weight = heaviest_line(log);
+    if (blame_setup(log, weight, &findings) && weight > WEIGHT_SYMPTOM)
+        weight = WEIGHT_SYMPTOM;
+    findings_release(&findings);
+    return weight;
+}
+
+/* The hosts that only lost a peer or gave up waiting. */
+static void describe_victims(const struct job_log *log, enum weight cause,
+                             const struct string_list *culprits, struct buffer *message)
+{
+    bool *is_victim = xcalloc(log->name_count + 1, sizeof(*is_victim));
+    for (size_t rule = 0; rule < log->sighting_count && culprits->count; rule++) {
+        const struct sighting *sighting = &log->sightings[rule];
+        enum weight weight = sighting->rule->weight;
+        if (weight < cause || weight < WEIGHT_NETWORK || weight > WEIGHT_VAGUE ||
+            weight == WEIGHT_WARNING)
+            continue;
+        for (size_t i = 0; i < sighting->witness_count; i++)
+            if (witness_host(log, &sighting->witnesses[i]) != NOBODY)
+                is_victim[witness_host(log, &sighting->witnesses[i])] = true;
+    }
+    for (size_t i = 0; i < culprits->count; i++)
+        if (name_find(log, culprits->items[i]) != NOBODY)
+            is_victim[name_find(log, culprits->items[i])] = false;
+    struct string_list victims = {0};
+    for (size_t i = 0; i < log->name_count; i++)
+        if (is_victim[i])
+            string_list_add(&victims, log->names[i].text);
+    string_list_sort_naturally(&victims);
+    char *folded = hostlist_fold(&victims);
+    if (strlen(folded) > MAX_NAMED_VICTIMS)
+        buffer_printf(message, "; %zu other host%s failed as a result", victims.count,
+                      plural(victims.count));
+    else if (victims.count)
+        buffer_printf(message, "; %s failed as a result", folded);
+    free(folded);
+    string_list_release(&victims);
+    free(is_victim);
+}
+
+static void report(const struct job_log *log, const struct sighting *sighting,
+                   enum severity severity, bool with_victims, struct findings *findings)
+{
+    const struct rule *rule = sighting->rule;
+    struct culprits culprits = culprits_of(log, sighting);
+    struct buffer message = {0};
+    bool is_unknown = strcmp(rule->id, UNKNOWN_CAUSE) == 0;
+    bool is_mere_warning = is_unknown && severity == SEVERITY_WARNING;
+    buffer_append_text(
+        &message, is_mere_warning ? "NCCL gave a warning that no rule knows"
+                  : is_unknown && severity == SEVERITY_UNKNOWN
+                      ? "the log does not show how the job ended, and no rule knows its first error"
+                      : rule->meaning);
+    if (sighting->is_survived)
+        buffer_append_text(&message, ", and the program went on");
+    if (culprits.ranks && rule->blame == BLAME_SILENT)
+        buffer_printf(&message, " on all but %s, which the others probably waited for%s",
+                      culprits.ranks,
+                      culprits.hosts.count ? "" : " (if no rank's output is missing)");
+    buffer_printf(&message, ": \"%s\"", sighting->evidence);
+    const char *ranks = rule->blame == BLAME_SILENT || log->is_own ? NULL : culprits.ranks;
+    if (ranks || sighting->place)
+        buffer_printf(&message, " (%s%s%s)", ranks ? ranks : "",
+                      ranks && sighting->place ? ", " : "", sighting->place ? sighting->place : "");
+    char *last_words =
+        rule->weight == WEIGHT_EXIT ? rank_last_words(log, sighting->first.rank) : NULL;
+    if (last_words)
+        buffer_printf(&message, "; that rank's last line: \"%s\"", last_words);
+    free(last_words);
+    if (with_victims)
+        describe_victims(log, rule->weight, &culprits.hosts, &message);
+    const char *id = is_mere_warning ? "nccl-warning" : rule->id;
+    const char *fix = log->is_own && rule->own_fix ? rule->own_fix : rule->fix;
+    size_t before = findings->count;
+    findings_add(findings, severity, id, NULL, fix, "%s", message.data);
+    if (findings->count > before)
+        string_list_extend(&findings->items[before].hosts, &culprits.hosts);
+    buffer_release(&message);
+    culprits_release(&culprits);
+}
+
+/* A line that says who is better than an earlier one that does not. */
+static const struct sighting *most_telling(const struct job_log *log, enum weight weight)
+{
+    const struct sighting *first = next_sighting(log, weight, 0);
+    for (const struct sighting *next = first; next;
+         next = next_sighting(log, weight, next->order)) {
+        struct culprits culprits = culprits_of(log, next);
+        bool says_who = culprits.hosts.count || culprits.ranks;
+        culprits_release(&culprits);
+        if (says_who)
+            return next;
+    }
+    return first;
+}
+
+static bool is_told(const struct findings *findings, size_t first, const char *id)
+{
+    for (size_t i = first; i < findings->count; i++)
+        if (strcmp(findings->items[i].id, id) == 0)
+            return true;
+    return false;
+}
+
+/* Every cause is told, once; of lighter lines, one is enough. */
+static void report_weight(const struct job_log *log, enum weight weight, enum severity severity,
+                          struct findings *findings)
+{
+    size_t before = weight == WEIGHT_ADVICE ? 0 : findings->count;
+    bool tells_all = weight == WEIGHT_CAUSE || weight == WEIGHT_ADVICE;
+    const struct sighting *sighting =
+        tells_all ? next_sighting(log, weight, 0) : most_telling(log, weight);
+    while (sighting) {
+        const char *id = sighting->rule->id;
+        if (!is_told(findings, before, id) &&
+            (strcmp(id, "socket-fallback") != 0 || may_use_sockets(log)))
+            report(log, sighting, severity, severity == SEVERITY_ERROR && findings->count == before,
+                   findings);
+        sighting = tells_all ? next_sighting(log, weight, sighting->order) : NULL;
+    }
+}
+
+void job_log_blame(const struct job_log *log, struct findings *findings)
+{
+    enum weight weight = heaviest_line(log);
+    if (!blame_setup(log, weight, findings) && weight != WEIGHT_NONE)
+        report_weight(log, weight, SEVERITY_ERROR, findings);
+}
+
+void job_log_advise(const struct job_log *log, struct findings *findings)
+{
+    differences_advise(log, findings);
+    report_weight(log, WEIGHT_ADVICE, SEVERITY_WARNING, findings);
+    for (size_t i = 0; i < log->sighting_count; i++)
+        if (log->survived[i].order && !findings_include(findings, log->survived[i].rule->id, NULL))
+            report(log, &log->survived[i], SEVERITY_WARNING, false, findings);
+}
+
+/* NCCL's warnings alone prove a failure only where a rule knows them, and nothing ended well. */
+static bool shows_failure(const struct job_log *log, bool has_ended_well)
+{
+    for (size_t i = 0; i < log->sighting_count; i++) {
+        enum weight weight = log->sightings[i].rule->weight;
+        enum proof needed =
+            weight < WEIGHT_WARNING && !has_ended_well ? PROOF_UNLESS_ENDED_WELL : PROOF_FAILURE;
+        if (weight < WEIGHT_ADVICE && log->sightings[i].proof >= needed)
+            return true;
+    }
+    return false;
+}
+
+static bool stops_in_setup(const struct job_log *log)
+{
+    bool began = false;
+    for (size_t i = 0; i < log->name_count; i++) {
+        if (log->names[i].ended_setup)
+            return false;
+        began |= log->names[i].began_setup;
+    }
+    return began || first_line(log, WEIGHT_RETRY) != UINT64_MAX;
+}
+
+static void blame_silence(const struct job_log *log, const struct log_tables *tables,
+                          struct findings *findings)
+{
+    static const char fix[] =
+        "run it again with `NCCL_DEBUG=INFO`, and while it hangs ask NCCL 2.24 or later who is "
+        "missing: `echo verbose status | nc localhost 28028`";
+    if (job_log_heaviest(log) <= WEIGHT_RETRY) {
+        job_log_blame(log, findings);
+        return;
+    }
+    char *where = !tables->stopped ? xstrdup("the log stops in NCCL's set-up")
+                  : !tables->rows_before_stop
+                      ? xstrdup("the table stops before its first row")
+                      : xformat("the table stops after %zu row%s", tables->rows_before_stop,
+                                plural(tables->rows_before_stop));
+    findings_add(findings, SEVERITY_ERROR, "hang", NULL, fix,
+                 "%s, with no error: the job hung, unless the log is cut short", where);
+    free(where);
+}
+
+/* Lines that would explain a failure, in logs that prove none. */
+static void mention_survived(const struct job_log *log, bool is_healthy, struct findings *findings)
+{
+    if (heaviest_line(log) <= WEIGHT_NETWORK)
+        report_weight(log, heaviest_line(log), SEVERITY_WARNING, findings);
+    if (first_line(log, WEIGHT_WARNING) != UINT64_MAX)
+        report_weight(log, WEIGHT_WARNING, is_healthy ? SEVERITY_WARNING : SEVERITY_UNKNOWN,
+                      findings);
+    else if (!is_healthy)
+        report_weight(log, WEIGHT_ERROR_WORD, SEVERITY_UNKNOWN, findings);
+}
+
+static void admit_no_verdict(const struct job_log *log, const char *doubt,
+                             struct findings *findings)
+{
+    if (doubt)
+        findings_add(findings, SEVERITY_UNKNOWN, NO_VERDICT, NULL, "read the lines around that one",
+                     "nothing shows that the job went on after %s", doubt);
+    else
+        findings_add(findings, SEVERITY_UNKNOWN, NO_VERDICT, NULL,
+                     "run the job with NCCL_DEBUG=INFO, and keep all of its stdout and stderr",
+                     "the log shows no failure, but neither progress nor an orderly end%s",
+                     log->knows_a_line ? "" : ", and no line is known as NCCL's or a launcher's");
+}
+
+void job_log_explain(const struct job_log *log, const struct log_tables *tables,
+                     struct findings *findings)
+{
+    bool has_ended_well = !tables->stopped && (tables->ended || log->has_ended_well);
+    bool has_worked = has_ended_well || health_is_shown(log);
+    const char *doubt = health_open_doubt(log, has_ended_well);
+    bool has_failed = shows_failure(log, has_ended_well);
+    bool has_hung =
+        !tables->is_cut_short && (tables->stopped || (!has_worked && stops_in_setup(log)));
+    if (has_failed)
+        job_log_blame(log, findings);
+    else if (has_hung)
+        blame_silence(log, tables, findings);
+    if (!has_failed)
+        mention_survived(log, has_ended_well || (has_worked && !doubt), findings);
+    job_log_advise(log, findings);
+    if (!has_failed && !has_hung && !tables->is_cut_short && (!has_worked || doubt))
+        admit_no_verdict(log, doubt, findings);
+}

@@ -1,0 +1,14 @@
+/* What to tell of a job that ran out of time. */
+#pragma once
+
+#include "logs/job_outcome.h"
+
+/* Returns false, with no finding, if no rank stands out. */
+bool hang_blame_stalled(const struct job_outcome *outcome, const char *logs,
+                        struct findings *findings);
+
+/* Names every host that was still awaited. */
+void hang_blame_all(const struct job_outcome *outcome, const char *logs, struct findings *findings);
+
+/* A line for each rank, and what NCCL said. */
+void hang_describe(const struct job_outcome *outcome, struct buffer *text);

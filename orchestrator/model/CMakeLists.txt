@@ -1,0 +1,1 @@
+add_module(model LIBRARIES config PkgConfig::JANSSON m)

@@ -1,0 +1,116 @@
+#include "model/facts.h"
+
+#include <arpa/inet.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "common/text.h"
+#include "common/untrusted.h"
+#include "common/wire.h"
+#include "hardware/settings.h"
+
+enum {
+    MAX_GPUS = 1024,
+    MAX_ADDRESSES = 4096,
+};
+
+static const char *value_of(const struct buffer *output, const char *key)
+{
+    struct wire_reader reader = wire_read(output);
+    while (wire_more(&reader)) {
+        bool matches = strcmp(wire_get_text(&reader), key) == 0;
+        const char *value = wire_get_text(&reader);
+        if (matches)
+            return value;
+    }
+    return NULL;
+}
+
+static char *text_of(const struct buffer *output, const char *key)
+{
+    const char *value = value_of(output, key);
+    return untrusted_to_line(value ? value : "", 255);
+}
+
+static int number_in(const char *text, uint64_t maximum)
+{
+    uint64_t number = 0;
+    return text && text_to_number(text, maximum, &number) ? (int)number : 0;
+}
+
+static void add_address(struct facts *facts, const char *line)
+{
+    struct string_list words = {0};
+    struct in_addr parsed;
+    char *printable = untrusted_to_line(line, 255);
+    text_split(printable, " /", &words);
+    if (words.count == 3 && inet_pton(AF_INET, words.items[1], &parsed) == 1) {
+        struct address *address = APPEND(facts->addresses, facts->address_count);
+        snprintf(address->interface, sizeof(address->interface), "%s", words.items[0]);
+        snprintf(address->text, sizeof(address->text), "%s", words.items[1]);
+        address->value = ntohl(parsed.s_addr);
+        address->bits = (unsigned)number_in(words.items[2], 32);
+        address->megabits =
+            (unsigned)number_in(fact_text(facts, "net/%s/megabits", words.items[0]), INT32_MAX);
+    }
+    string_list_release(&words);
+    free(printable);
+}
+
+static void count_gpus(const struct buffer *output, struct facts *facts)
+{
+    int on_bus = number_in(value_of(output, "gpus_on_bus"), MAX_GPUS);
+    int device_files = number_in(value_of(output, "gpu_device_files"), MAX_GPUS);
+    /* A container sees the whole bus but only its own device files; a sandbox sees no bus. */
+    facts->has_gpu = on_bus || device_files;
+    facts->usable_gpus = device_files && (!on_bus || device_files < on_bus) ? device_files : on_bus;
+    const char *visible = value_of(output, "CUDA_VISIBLE_DEVICES");
+    struct string_list listed = {0};
+    text_split(visible ? visible : "", ",", &listed);
+    if (visible && listed.count < (size_t)facts->usable_gpus)
+        facts->usable_gpus = (int)listed.count;
+    string_list_release(&listed);
+}
+
+static void read_connection(const struct buffer *output, struct facts *facts)
+{
+    struct string_list words = {0};
+    char *connection = text_of(output, "SSH_CONNECTION");
+    text_split(connection, " ", &words);
+    facts->ssh_address = xstrdup(words.count == 4 ? words.items[2] : "");
+    facts->ssh_port = words.count == 4 ? number_in(words.items[3], 65535) : 22;
+    string_list_release(&words);
+    free(connection);
+}
+
+void facts_parse(const struct buffer *output, struct facts *facts)
+{
+    facts->hostname = text_of(output, "hostname");
+    facts->user = text_of(output, "USER");
+    read_connection(output, facts);
+    count_gpus(output, facts);
+    facts_add_details(output, facts);
+    facts->kernel = xstrdup(fact_text_or(facts, "", "system/kernel"));
+    facts->nccl_conf_sets_interface = setting_origin(facts, "NCCL_SOCKET_IFNAME");
+    struct wire_reader reader = wire_read(output);
+    while (wire_more(&reader) && facts->address_count < MAX_ADDRESSES) {
+        bool is_address = strcmp(wire_get_text(&reader), "address") == 0;
+        const char *value = wire_get_text(&reader);
+        if (is_address)
+            add_address(facts, value);
+    }
+}
+
+void facts_release(struct facts *facts)
+{
+    free(facts->hostname);
+    free(facts->kernel);
+    free(facts->user);
+    free(facts->ssh_address);
+    free(facts->addresses);
+    free(facts->mpirun);
+    free(facts->mpi_version);
+    json_decref(facts->details);
+    *facts = (struct facts){0};
+}

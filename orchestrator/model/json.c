@@ -1,0 +1,191 @@
+#include "model/json.h"
+
+#include <stdlib.h>
+#include <string.h>
+#include <time.h>
+
+#include "common/files.h"
+#include "common/secrets.h"
+
+json_t *json_masked_text(const char *name, const char *text)
+{
+    char *masked = secret_mask_value(name, text);
+    json_t *string = json_from_text(masked);
+    free(masked);
+    return string;
+}
+
+/* `parent` is the key above `name`. Variables that are not known to be harmless lose their values.
+ */
+static char *stored_text(const char *parent, const char *name, const char *text)
+{
+    if (strcmp(parent, "env") == 0)
+        return secret_withhold_value(name, text);
+    if (strcmp(name, "command_line") == 0)
+        return secret_withhold_command(text);
+    bool is_nccl_conf = strcmp(parent, "line") == 0 || strcmp(name, "text") == 0;
+    if (is_nccl_conf || strcmp(name, "mpi_args") == 0)
+        return secret_withhold_options(text);
+    return secret_mask_value(name, text);
+}
+
+static json_t *masked_copy(const char *parent, const char *name, json_t *value)
+{
+    if (json_is_string(value)) {
+        AUTO_FREE char *text = stored_text(parent, name, json_string_value(value));
+        return json_from_text(text);
+    }
+    if (!json_is_object(value) && !json_is_array(value))
+        return json_incref(value);
+    json_t *copy = json_is_object(value) ? json_object() : json_array();
+    const char *key;
+    size_t i;
+    json_t *item;
+    json_object_foreach (value, key, item)
+        json_object_set_new(copy, key, masked_copy(name, key, item));
+    json_array_foreach (value, i, item)
+        json_array_append_new(copy, masked_copy(name, "", item));
+    return copy;
+}
+
+json_t *json_without_secrets(json_t *value)
+{
+    json_t *copy = masked_copy("", "", value);
+    json_decref(value);
+    return copy;
+}
+
+json_t *json_from_time(struct timespec time)
+{
+    struct tm utc;
+    char seconds[32];
+    strftime(seconds, sizeof(seconds), "%Y-%m-%dT%H:%M:%S", gmtime_r(&time.tv_sec, &utc));
+    return json_sprintf("%s.%03ldZ", seconds, time.tv_nsec / 1000000);
+}
+
+json_t *json_time_now(void)
+{
+    struct timespec now;
+    clock_gettime(CLOCK_REALTIME, &now);
+    return json_from_time(now);
+}
+
+void json_set_verdict(json_t *object, enum outcome outcome)
+{
+    json_object_set_new(object, "ok", json_boolean(outcome == OUTCOME_PASS));
+    json_object_set_new(object, "verdict", json_string(outcome_name(outcome)));
+}
+
+json_t *json_from_findings(const struct findings *findings)
+{
+    json_t *array = json_array();
+    for (enum severity severity = SEVERITY_ERROR; severity <= SEVERITY_NOTE; severity++) {
+        for (size_t i = 0; i < findings->count; i++) {
+            const struct finding *finding = &findings->items[i];
+            if (finding->severity == severity)
+                json_array_append_new(array,
+                                      json_pack("{s:s, s:s, s:o, s:s, s:s}", "id", finding->id,
+                                                "severity", severity_name(severity), "hosts",
+                                                json_from_list(&finding->hosts), "message",
+                                                finding->message, "fix", finding->fix));
+        }
+    }
+    return array;
+}
+
+static json_t *json_from_cell(const struct cell *cell)
+{
+    return json_pack("{s:o, s:o, s:o, s:o}", "time_us", json_from_figure(cell->time_us), "algbw",
+                     json_from_figure(cell->algbw), "busbw", json_from_figure(cell->busbw), "wrong",
+                     cell->wrong < 0 ? json_null() : json_integer(cell->wrong));
+}
+
+static void add_process_times(json_t *object, const struct result *result)
+{
+    struct slowest_process slowest;
+    if (!result_slowest(result, &slowest))
+        return;
+    json_t *times = json_array();
+    for (size_t i = 0; i < result->process_time_count; i++)
+        json_array_append_new(times, json_pack("{s:i, s:s, s:f}", "rank", (int)i, "host",
+                                               result->process_hosts.items[i], "time_us",
+                                               result->process_time_us[i]));
+    json_object_set(object, "slowest_rank", json_array_get(times, (size_t)slowest.process));
+    json_object_set_new(object, "rank_times", times);
+}
+
+json_t *json_from_result(const struct result *result)
+{
+    const struct row *peak = result_peak(result);
+    int ranks = result->ranks ? result->ranks : result->expected_ranks;
+    json_t *object = json_pack(
+        "{s:o*, s:o?, s:o?, s:o?, s:o?, s:s, s:o*, s:o, s:o?, s:b, s:b, s:o?, s:o?}", "id",
+        json_from_text(result->id), "name", json_from_text(result->name), "collective",
+        json_from_text(result_collective(result)), "datatype",
+        json_from_text(result_datatype(result)), "op", json_from_text(result_reduction(result)),
+        "backend", backend_names[result->backend], "library", json_from_text(result->library),
+        "hosts", json_from_list(&result->hosts), "ranks", ranks ? json_integer(ranks) : NULL,
+        "complete", result->complete, "passed", result->passed, "peak_busbw",
+        peak ? json_from_figure(peak->out_of_place.busbw) : NULL, "avg_busbw",
+        peak ? json_from_figure(result_average_busbw(result)) : NULL);
+    json_object_update_new(
+        object, json_pack("{s:o*, s:o*, s:o*, s:o*, s:o*}", "program",
+                          json_from_text(result->program), "source", json_from_text(result->source),
+                          "transport", json_from_text(result->transport), "expected_busbw",
+                          result->expected_busbw > 0 ? json_real(result->expected_busbw) : NULL,
+                          "expected_from", json_from_text(result->expected_from)));
+    json_object_set_new(object, "verdict", json_string(outcome_name(result_outcome(result))));
+    if (result->compared_with)
+        json_object_update_new(object, json_pack("{s:o, s:b}", "compared_with",
+                                                 json_from_text(result->compared_with), "regressed",
+                                                 result->has_regressed));
+    if (result->min_busbw > 0)
+        json_object_set_new(object, "min_busbw", json_real(result->min_busbw));
+    if (result->failed_checks)
+        json_object_set_new(object, "failed_checks", json_integer(result->failed_checks));
+    add_process_times(object, result);
+    json_t *rows = json_array();
+    for (size_t i = 0; i < result->row_count; i++) {
+        const struct row *row = &result->rows[i];
+        json_array_append_new(rows, json_pack("{s:I, s:o*, s:o, s:o}", "bytes",
+                                              (json_int_t)row->bytes, "variant",
+                                              *row->variant ? json_from_text(row->variant) : NULL,
+                                              "out_of_place", json_from_cell(&row->out_of_place),
+                                              "in_place", json_from_cell(&row->in_place)));
+    }
+    json_object_set_new(object, "rows", rows);
+    return object;
+}
+
+json_t *json_from_facts(const struct facts *facts)
+{
+    json_t *addresses = json_array();
+    for (size_t i = 0; i < facts->address_count; i++) {
+        const struct address *address = &facts->addresses[i];
+        json_array_append_new(
+            addresses,
+            json_pack("{s:o, s:s, s:i, s:o?}", "interface", json_from_text(address->interface),
+                      "address", address->text, "prefix_length", (int)address->bits, "megabits",
+                      address->megabits ? json_integer(address->megabits) : NULL));
+    }
+    return json_pack("{s:s, s:s, s:i, s:s*, s:o, s:O*}", "hostname", facts->hostname, "kernel",
+                     facts->kernel, "gpus", facts->usable_gpus, "open_mpi", facts->mpi_version,
+                     "addresses", addresses, "details", facts->details);
+}
+
+char *json_to_text(const json_t *value)
+{
+    /* ASCII, since a terminal obeys some control characters that JSON lets through. */
+    char *dumped = json_dumps(value, JSON_ENSURE_ASCII | JSON_INDENT(2) | JSON_REAL_PRECISION(9));
+    char *text = xformat("%s\n", dumped ? dumped : "null");
+    free(dumped);
+    return text;
+}
+
+int json_store(const char *path, const json_t *value, struct error *error)
+{
+    char *text = json_to_text(value);
+    int result = file_replace(path, text, strlen(text), 0600, error);
+    free(text);
+    return result;
+}

@@ -1,0 +1,42 @@
+#include "model/members.h"
+
+#include <math.h>
+
+#include "common/hostlist.h"
+
+const char *member_text(const json_t *object, const char *key)
+{
+    const char *text = json_string_value(json_object_get(object, key));
+    return text ? text : "";
+}
+
+double member_figure(const json_t *object, const char *key)
+{
+    const json_t *value = json_object_get(object, key);
+    return json_is_number(value) ? json_number_value(value) : NAN;
+}
+
+struct string_list member_list(const json_t *object, const char *key)
+{
+    struct string_list list = {0};
+    const json_t *array = json_object_get(object, key);
+    for (size_t i = 0; i < json_array_size(array); i++)
+        if (json_is_string(json_array_get(array, i)))
+            string_list_add(&list, json_string_value(json_array_get(array, i)));
+    return list;
+}
+
+char *member_hosts(const json_t *object, const char *key)
+{
+    struct string_list hosts = member_list(object, key);
+    char *folded = hostlist_fold(&hosts);
+    string_list_release(&hosts);
+    return folded;
+}
+
+json_t *member_ensure(json_t *object, const char *key, json_t *(*make)(void))
+{
+    if (!json_object_get(object, key))
+        json_object_set_new_nocheck(object, key, make());
+    return json_object_get(object, key);
+}

@@ -1,0 +1,110 @@
+#include "model/verdict.h"
+
+#include <string.h>
+
+#include "common/buffer.h"
+#include "common/collectives.h"
+#include "common/text.h"
+#include "common/units.h"
+
+enum outcome finding_outcome(const struct finding *finding)
+{
+    static const char *const unanswered[] = {"no-verdict", "not-compared", "run-skipped", NULL};
+    if (finding->severity != SEVERITY_ERROR)
+        return strcmp(finding->id, "inconclusive") == 0 ||
+                       (finding->severity == SEVERITY_UNKNOWN &&
+                        name_index(unanswered, finding->id) >= 0)
+                   ? OUTCOME_INCONCLUSIVE
+                   : OUTCOME_PASS;
+    if (text_starts_with(finding->id, "ssh-") || strcmp(finding->id, "locked") == 0)
+        return OUTCOME_UNREACHABLE;
+    if (strcmp(finding->id, "job-running") == 0 || strcmp(finding->id, "gpu-busy") == 0)
+        return OUTCOME_INCONCLUSIVE;
+    if (strcmp(finding->id, "bad-input") == 0)
+        return OUTCOME_BAD_INPUT;
+    return strcmp(finding->id, "interrupted") == 0 ? OUTCOME_INTERRUPTED : OUTCOME_FAIL;
+}
+
+enum outcome result_outcome(const struct result *result)
+{
+    return result->passed          ? OUTCOME_PASS
+           : result->was_cut_short ? OUTCOME_UNREACHABLE
+                                   : OUTCOME_FAIL;
+}
+
+static void count_finding(struct verdict *verdict, const struct finding *finding)
+{
+    verdict->outcome = outcome_worse(verdict->outcome, finding_outcome(finding));
+    verdict->errors +=
+        finding->severity == SEVERITY_ERROR && finding_outcome(finding) != OUTCOME_INTERRUPTED;
+    verdict->warnings += finding->severity == SEVERITY_WARNING;
+    verdict->unknowns += finding->severity == SEVERITY_UNKNOWN;
+}
+
+struct verdict verdict_of(const struct findings *findings, const struct result *results,
+                          size_t count)
+{
+    struct verdict verdict = {OUTCOME_PASS};
+    for (size_t i = 0; i < findings->count; i++)
+        count_finding(&verdict, &findings->items[i]);
+    for (size_t i = 0; i < count; i++)
+        verdict.outcome = outcome_worse(verdict.outcome, result_outcome(&results[i]));
+    return verdict;
+}
+
+struct verdict verdict_of_host(const struct findings *findings, const struct result *results,
+                               size_t count, const char *host)
+{
+    struct verdict verdict = {OUTCOME_PASS};
+    bool is_measured = false;
+    for (size_t i = 0; i < count; i++) {
+        if (!string_list_contains(&results[i].hosts, host))
+            continue;
+        is_measured = true;
+        if (!results[i].passed)
+            verdict.outcome = outcome_worse(verdict.outcome, results[i].hosts.count == 1
+                                                                 ? result_outcome(&results[i])
+                                                                 : OUTCOME_INCONCLUSIVE);
+    }
+    for (size_t i = 0; i < findings->count; i++) {
+        const struct finding *finding = &findings->items[i];
+        bool kept_from_work = strcmp(finding->id, "hosts-failed") == 0;
+        if (string_list_contains(&finding->hosts, host))
+            count_finding(&verdict, finding);
+        else if (!finding->hosts.count && !is_measured &&
+                 (kept_from_work || finding_outcome(finding) != OUTCOME_PASS))
+            verdict.outcome = outcome_worse(verdict.outcome, OUTCOME_INCONCLUSIVE);
+    }
+    return verdict;
+}
+
+const char *outcome_name(enum outcome outcome)
+{
+    return outcome == OUTCOME_PASS ? "pass" : outcome == OUTCOME_FAIL ? "fail" : "unknown";
+}
+
+const char *outcome_label(enum outcome outcome)
+{
+    return outcome == OUTCOME_PASS ? "PASS" : outcome == OUTCOME_FAIL ? "FAIL" : "UNKNOWN";
+}
+
+char *verdict_tally(const struct verdict *verdict)
+{
+    const struct {
+        size_t count;
+        const char *noun;
+        const char *rest;
+    } parts[] = {{verdict->errors, "error", ""},
+                 {verdict->warnings, "warning", ""},
+                 {verdict->unknowns, "check", " not made"}};
+    struct buffer text = {0};
+    for (size_t i = 0; i < COUNT_OF(parts); i++)
+        if (parts[i].count)
+            buffer_printf(&text, "%s%zu %s%s%s", text.size ? ", " : "", parts[i].count,
+                          parts[i].noun, plural(parts[i].count), parts[i].rest);
+    if (!text.size)
+        buffer_append_text(&text, verdict->outcome == OUTCOME_INTERRUPTED ? "no fault so far"
+                                  : verdict->outcome == OUTCOME_PASS      ? "no fault found"
+                                                                          : "a run did not pass");
+    return buffer_take(&text);
+}

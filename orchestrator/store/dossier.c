@@ -1,0 +1,190 @@
+/* From the stored results of one command to all that a report shows. */
+#include <stdlib.h>
+#include <string.h>
+#include <strings.h>
+
+#include "analysis/soak.h"
+#include "common/files.h"
+#include "common/secrets.h"
+#include "history_private.h"
+#include "model/json.h"
+
+enum {
+    MAX_COMMANDS_BYTES = 16 << 20
+};
+
+/* A host's variables in its runs, by run name, as one object. One that differs names its run. */
+static json_t *merged_variables(json_t *by_run)
+{
+    json_t *merged = json_object();
+    const char *run;
+    const char *other_run;
+    const char *name;
+    json_t *variables;
+    json_t *others;
+    json_t *value;
+    json_object_foreach (by_run, run, variables) {
+        json_object_foreach (variables, name, value) {
+            bool is_common = true;
+            json_object_foreach (by_run, other_run, others)
+                is_common &= json_equal(value, json_object_get(others, name));
+            char *label = is_common ? xstrdup(name) : xformat("%s in run %s", name, run);
+            json_object_set_new(merged, name, json_null()); /* hides the login's value */
+            json_object_set(merged, label, value);
+            free(label);
+        }
+    }
+    return merged;
+}
+
+static void add_facts(json_t *about, const struct entry *entry, struct findings *findings)
+{
+    struct error error;
+    json_t *facts = entry_read_facts(entry, &error);
+    if (!facts)
+        entry_warn(entry, error.text, findings);
+    json_object_set(about, "mpi_args", json_object_get(facts, "mpi_args"));
+    json_t *hosts = member_ensure(about, "hosts", json_object);
+    const char *name;
+    json_t *host;
+    json_object_foreach (json_object_get(facts, "hosts"), name, host) {
+        if (!json_object_get(hosts, name))
+            json_object_set(hosts, name, host);
+        if (!entry->is_isolation && json_object_get(host, "env")) {
+            json_t *by_run = member_ensure(json_object_get(hosts, name), "env_by_run", json_object);
+            json_object_set(by_run, entry->result.name, json_object_get(host, "env"));
+            json_object_set_new(json_object_get(hosts, name), "env", merged_variables(by_run));
+        }
+    }
+    json_decref(facts);
+}
+
+static void add_commands(json_t *about, const struct entry *entry)
+{
+    char *path = xformat("%s/command.txt", entry->folder);
+    struct buffer text = {0};
+    struct error ignored;
+    if (file_read(path, MAX_COMMANDS_BYTES, &text, &ignored) == 0) {
+        AUTO_FREE char *commands = secret_withhold_command(buffer_text(&text));
+        json_object_set_new(member_ensure(about, "commands", json_object), entry->id,
+                            json_from_text(commands));
+    }
+    buffer_release(&text);
+    free(path);
+}
+
+/* Equal findings become one, and of a soak's many the first are kept. */
+static void add_findings(struct dossier *dossier, json_t *all)
+{
+    json_t *about = dossier->about;
+    AUTO(findings) findings = {0};
+    size_t i;
+    json_t *array;
+    json_array_foreach (all, i, array) {
+        size_t known = findings.count;
+        json_to_findings(array, &findings);
+        if (json_object_get(about, "soak"))
+            soak_thin_findings(&findings, known);
+    }
+    json_object_set_new(about, "findings", json_from_findings(&findings));
+    enum outcome of_entries = dossier->verdict.outcome;
+    dossier->verdict = verdict_of(&findings, NULL, 0);
+    dossier->verdict.outcome = outcome_worse(dossier->verdict.outcome, of_entries);
+    json_set_verdict(about, dossier->verdict.outcome);
+}
+
+static void take_judgement(struct result *result, const struct result *judged)
+{
+    result->passed = judged->passed;
+    result->was_cut_short = judged->was_cut_short;
+    result->has_regressed = judged->has_regressed;
+    free(result->compared_with);
+    result->compared_with = xstrdup_optional(judged->compared_with);
+}
+
+static void add_soak(json_t *about, const struct entry *const *entries, size_t count)
+{
+    struct soak soak = {0};
+    for (size_t i = 0; i < count && !entries[i]->is_isolation; i++)
+        soak_add(&soak, &entries[i]->result);
+    if (soak.count && soak.count < count)
+        json_object_set_new(about, "soak", soak_to_json(&soak));
+    soak_release(&soak);
+}
+
+void dossier_read(const struct entry *const *entries, size_t count, const struct findings *more,
+                  struct dossier *dossier, struct findings *warnings)
+{
+    static const char *const shared[] = {"cluster", "version", "command_line"};
+    struct result *results = xcalloc(count + 1, sizeof(*results));
+    json_t *about = json_object();
+    json_t *all_findings = json_array();
+    *dossier = (struct dossier){.about = about, .results = results};
+    for (size_t i = 0; i < count; i++) {
+        struct error error;
+        json_t *stored = entry_read(entries[i], &error);
+        dossier->verdict.outcome = outcome_worse(dossier->verdict.outcome, entries[i]->outcome);
+        json_array_append_new(all_findings, json_from_findings(&entries[i]->regression));
+        json_array_append(all_findings, json_object_get(stored, "findings"));
+        if (i + 1 == count)
+            json_array_append(all_findings, json_object_get(stored, "checks"));
+        for (size_t j = 0; j < COUNT_OF(shared); j++)
+            json_object_set(about, shared[j], json_object_get(stored, shared[j]));
+        if (entries[i]->is_isolation) {
+            json_object_update(about, stored);
+            member_ensure(about, "suspects", json_array);
+        } else if (entry_result(entries[i], stored, &results[dossier->count], &error) == 0) {
+            take_judgement(&results[dossier->count++], &entries[i]->result);
+        } else {
+            result_release(&results[dossier->count]);
+            entry_warn(entries[i], error.text, warnings);
+        }
+        json_object_set_new(about, "time", json_from_text(entries[i]->time));
+        json_decref(stored);
+    }
+    json_array_append_new(all_findings, json_without_secrets(json_from_findings(more)));
+    add_soak(about, entries, count);
+    add_findings(dossier, all_findings);
+    json_decref(all_findings);
+
+    json_t *seen = json_object(); /* repeats have the facts and the command of the first */
+    for (size_t i = 0; i < count; i++) {
+        const char *series = entries[i]->series ? entries[i]->series : "";
+        if (json_object_get(seen, series))
+            continue;
+        json_object_set_new_nocheck(seen, series, json_true());
+        add_facts(about, entries[i], warnings);
+        add_commands(about, entries[i]);
+    }
+    json_decref(seen);
+}
+
+void dossier_add_earlier(struct dossier *dossier, const struct history *history,
+                         const struct cluster *cluster)
+{
+    for (size_t run = 0; run < cluster->run_count; run++) {
+        const char *name = cluster->runs[run].name;
+        bool is_there = false;
+        for (size_t i = 0; i < dossier->count; i++)
+            is_there |= strcasecmp(dossier->results[i].name, name) == 0;
+        const char *batch = NULL;
+        for (size_t i = history->count; !is_there && i-- > 0;) {
+            const struct entry *entry = &history->entries[i];
+            if (!entry->series || entry->was_interrupted || !entry_is_named(entry, name))
+                continue;
+            batch = batch ? batch : entry->batch;
+            if (strcmp(entry->batch, batch) == 0)
+                *APPEND(dossier->earlier, dossier->earlier_count) =
+                    (struct earlier_result){&entry->result, entry->time};
+        }
+    }
+}
+
+void dossier_release(struct dossier *dossier)
+{
+    for (size_t i = 0; i < dossier->count; i++)
+        result_release(&dossier->results[i]);
+    free(dossier->results);
+    free(dossier->earlier);
+    json_decref(dossier->about);
+}

@@ -1,0 +1,201 @@
+/* Reading the stored results. One that is damaged is listed with its trouble. */
+#include "store/history.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+#include <time.h>
+#include <unistd.h>
+
+#include "analysis/soak.h"
+#include "common/files.h"
+#include "history_private.h"
+#include "model/json.h"
+#include "model/wording.h"
+#include "store/baseline.h"
+
+enum {
+    MAX_FILE_BYTES = 1 << 29
+};
+
+json_t *read_versioned(const char *folder, const char *name, struct error *error)
+{
+    char *path = xformat("%s/%s", folder, name);
+    struct buffer text = {0};
+    json_error_t syntax;
+    json_t *object = NULL;
+    if (file_read(path, MAX_FILE_BYTES, &text, error) < 0) {
+        if (errno == ENOENT)
+            error_format(error, "it has no %s: its command was killed, or still runs", name);
+    } else if (!(object = json_loadb(buffer_text(&text), text.size, 0, &syntax))) {
+        error_format(error, "%s is damaged at line %d", name, syntax.line);
+    } else if (member_figure(object, "format") != JSON_FORMAT) {
+        double format = member_figure(object, "format");
+        if (format > JSON_FORMAT)
+            error_format(error, "%s has format %g, which needs a newer nccl-orchestrate", name,
+                         format);
+        else
+            error_format(error, "%s is damaged: it has no format number", name);
+        json_decref(object);
+        object = NULL;
+    }
+    buffer_release(&text);
+    free(path);
+    return object;
+}
+
+static json_t *read_main_file(const struct entry *entry, struct error *error)
+{
+    return read_versioned(entry->folder, entry->is_isolation ? "isolation.json" : "result.json",
+                          error);
+}
+
+json_t *entry_read(const struct entry *entry, struct error *error)
+{
+    return json_without_secrets(read_main_file(entry, error));
+}
+
+json_t *entry_read_facts(const struct entry *entry, struct error *error)
+{
+    return json_without_secrets(read_versioned(entry->folder, "facts.json", error));
+}
+
+int entry_result(const struct entry *entry, json_t *stored, struct result *result,
+                 struct error *error)
+{
+    int status = json_to_result(json_array_get(json_object_get(stored, "runs"), 0), result, error);
+    free(result->id);
+    result->id = xstrdup(entry->id); /* the folder may have been renamed */
+    return status < 0 ? error_set(error, "result.json is damaged: %s", error->text) : 0;
+}
+
+static void drop_process_times(struct result *result)
+{
+    string_list_release(&result->process_hosts);
+    free(result->process_time_us);
+    result->process_time_us = NULL;
+    result->process_time_count = 0;
+}
+
+/* Older results have no time but their id's, which is put late in its second. */
+static char *time_of(const json_t *stored, const char *id)
+{
+    struct tm utc = {0};
+    char text[32] = "";
+    if (strptime(member_text(stored, "time"), "%Y-%m-%dT%H:%M:%S", &utc))
+        return xstrdup(member_text(stored, "time"));
+    if (strptime(id, "%Y%m%d-%H%M%S", &utc))
+        strftime(text, sizeof(text), "%Y-%m-%dT%H:%M:%S.999Z", &utc);
+    return xstrdup(text);
+}
+
+/* Results from before `verdict` was stored have only `ok` and their findings, so those decide. */
+static enum outcome outcome_of(json_t *stored, struct entry *entry)
+{
+    AUTO(findings) findings = {0};
+    json_to_findings(json_object_get(stored, "checks"), &findings);
+    json_to_findings(json_object_get(stored, "findings"), &findings);
+    enum outcome outcome =
+        entry->was_interrupted ? OUTCOME_INTERRUPTED : verdict_of(&findings, NULL, 0).outcome;
+    if (!entry->is_isolation) {
+        entry->result.was_cut_short |= !entry->result.complete && outcome > OUTCOME_FAIL;
+        return outcome_worse(outcome, result_outcome(&entry->result));
+    }
+    if (isolation_is_unclear(stored))
+        return outcome_worse(outcome, OUTCOME_INCONCLUSIVE);
+    return outcome || json_is_true(json_object_get(stored, "ok")) ? outcome : OUTCOME_FAIL;
+}
+
+static void load_entry(struct entry *entry)
+{
+    struct error error;
+    json_t *stored = read_main_file(entry, &error);
+    entry->time = time_of(stored, entry->id);
+    entry->batch =
+        xstrdup(*member_text(stored, "batch") ? member_text(stored, "batch") : entry->id);
+    entry->was_interrupted = json_is_true(json_object_get(stored, "interrupted"));
+    if (!stored ||
+        (!entry->is_isolation && entry_result(entry, stored, &entry->result, &error) < 0)) {
+        entry->trouble = xstrdup(error.text);
+    } else if (!entry->is_isolation) {
+        char *mark = xformat("%s/" BASELINE_FILE, entry->folder);
+        entry->is_baseline = access(mark, F_OK) == 0;
+        entry->series = series_key(&entry->result);
+        free(mark);
+    }
+    entry->outcome = outcome_of(stored, entry);
+    drop_process_times(&entry->result);
+    json_decref(stored);
+}
+
+static int load_kind(const struct state *state, bool is_isolation, struct history *history,
+                     struct error *error)
+{
+    char *parent = state_path(state, is_isolation ? "isolations" : "runs");
+    struct string_list names = {0};
+    int status = folder_list(parent, &names, error) == 0 || errno == ENOENT ? 0 : -1;
+    for (size_t i = 0; i < names.count; i++) {
+        if (*names.items[i] == '.')
+            continue;
+        struct entry *entry = APPEND(history->entries, history->count);
+        entry->id = xstrdup(names.items[i]);
+        entry->folder = xformat("%s/%s", parent, entry->id);
+        entry->is_isolation = is_isolation;
+        load_entry(entry);
+    }
+    string_list_release(&names);
+    free(parent);
+    return status;
+}
+
+static int compare_oldest_first(const void *left, const void *right)
+{
+    const struct entry *first = left;
+    const struct entry *second = right;
+    int order = strcmp(first->time, second->time);
+    return order ? order : strverscmp(first->id, second->id);
+}
+
+int history_load(const struct state *state, struct history *history, struct error *error)
+{
+    *history = (struct history){0};
+    if (load_kind(state, false, history, error) < 0 || load_kind(state, true, history, error) < 0)
+        return -1;
+    if (history->count)
+        qsort(history->entries, history->count, sizeof(*history->entries), compare_oldest_first);
+    last_commands_load(state, history);
+    baseline_check_last(history);
+    return 0;
+}
+
+void entry_warn(const struct entry *entry, const char *trouble, struct findings *findings)
+{
+    findings_add(findings, SEVERITY_WARNING, "result-unreadable", NULL, "", "%s: %s", entry->folder,
+                 trouble);
+}
+
+void history_warn(const struct history *history, struct findings *findings)
+{
+    for (size_t i = 0; i < history->count; i++)
+        if (history->entries[i].trouble)
+            entry_warn(&history->entries[i], history->entries[i].trouble, findings);
+}
+
+void history_release(struct history *history)
+{
+    for (size_t i = 0; i < history->count; i++) {
+        struct entry *entry = &history->entries[i];
+        free(entry->id);
+        free(entry->folder);
+        free(entry->time);
+        free(entry->batch);
+        free(entry->trouble);
+        free(entry->series);
+        result_release(&entry->result);
+        findings_release(&entry->regression);
+    }
+    free(history->entries);
+    for (size_t i = 0; i < COUNT_OF(history->last_commands); i++)
+        json_decref(history->last_commands[i]);
+    *history = (struct history){0};
+}

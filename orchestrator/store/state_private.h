@@ -1,0 +1,22 @@
+#pragma once
+
+#include <jansson.h>
+
+#include "store/state.h"
+
+struct state {
+    const struct cluster *cluster;
+    char *folder;
+    bool leave_no_file;
+    char *temporary; /* stands in for the folder when no file may be left */
+    int lock;
+
+    json_t *record;    /* cluster.json with this process's changes */
+    json_t *changes;   /* those changes alone; null removes */
+    json_t *forgotten; /* hosts to remove first, since a later change hides their null there */
+    json_t *former_logins;
+    struct visit *former_visits;
+};
+
+/* Reads cluster.json, or makes an empty record, and checks that this cluster file may use it. */
+json_t *state_record_load(const struct state *state, struct error *error);

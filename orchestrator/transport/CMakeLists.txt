@@ -1,0 +1,1 @@
+add_module(transport LIBRARIES base config OpenSSL::Crypto PkgConfig::SSH2)

@@ -1,0 +1,215 @@
+#include "openssh_command.h"
+
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "../route/bastion.h"
+#include "../settings/patterns.h"
+#include "base/memory_file.h"
+#include "common/text.h"
+#include "transport/quote.h"
+
+enum {
+    ALIVE_COUNT = 4
+};
+
+/* The command line outranks ssh_config, so these hold whatever the user's file says. */
+static const char *const fixed_options[] = {
+    "AddKeysToAgent=no",
+    "BatchMode=no",
+    "CheckHostIP=no",
+    "ClearAllForwardings=yes",
+    "Compression=no",
+    "ConnectionAttempts=1",
+    "ControlPersist=no",
+    "EscapeChar=none",
+    "FingerprintHash=sha256",
+    "ForwardAgent=no",
+    "ForwardX11=no",
+    "GlobalKnownHostsFile=/dev/null",
+    "HashKnownHosts=no",
+    "KbdInteractiveAuthentication=yes",
+    "LogLevel=DEBUG1",
+    "NoHostAuthenticationForLocalhost=no",
+    "PasswordAuthentication=yes",
+    "PermitLocalCommand=no",
+    "PubkeyAuthentication=yes",
+    "RemoteCommand=none",
+    "RequestTTY=no",
+    "Tunnel=no",
+    "UpdateHostKeys=no",
+    "VisualHostKey=no",
+};
+
+static void add_path_option(struct openssh_command *command, const char *name, const char *path)
+{
+    struct buffer option = {0};
+    buffer_printf(&option, "-o%s=", name);
+    ssh_config_quote(&option, path, true);
+    string_list_adopt(&command->arguments, buffer_take(&option));
+}
+
+/* Returns the file's descriptor, or -1 with errno. */
+static int add_file_option(struct openssh_command *command, const char *name, const char *text)
+{
+    int fd = memory_file_create(text, strlen(text));
+    if (fd >= 0) {
+        *APPEND(command->files, command->file_count) = fd;
+        char *path = descriptor_path(fd);
+        add_path_option(command, name, path);
+        free(path);
+    }
+    return fd;
+}
+
+static int add_key(struct openssh_command *command, const struct credential *key)
+{
+    if (key->certificate_path)
+        add_path_option(command, "CertificateFile", key->certificate_path);
+    if (key->file && key->file->needs_copy)
+        return add_file_option(command, "IdentityFile", key->file->text.data);
+    if (key->file) {
+        add_path_option(command, "IdentityFile", key->file->path);
+        return 0;
+    }
+    /* A public key stands for the agent's private one. */
+    char *text = public_key_text(key->public);
+    int result = add_file_option(command, "IdentityFile", text);
+    free(text);
+    return result;
+}
+
+static int add_keys(struct openssh_command *command, struct ssh_stream *stream)
+{
+    struct credentials *credentials = &stream->credentials;
+    struct credential *key = credentials_next_key(credentials);
+    /* ssh would put the agent's keys ahead of the cluster's, so that one goes alone. */
+    bool is_cluster_key = key && credential_is_installed(stream, key);
+    size_t limit = is_cluster_key || credentials->has_low_attempt_limit ? 1 : KEYS_PER_RUN;
+    for (; key && command->key_count < limit; key = credentials_next_key(credentials)) {
+        if (add_key(command, key) < 0)
+            return -1;
+        key->is_spent = true;
+        command->keys[command->key_count++] = key;
+    }
+    /* Without any, ssh would fall back on its default files. */
+    string_list_add(&command->arguments, "-oIdentityFile=none");
+    const char *agent = stream->settings.agent_socket;
+    size_t agent_key_count = 0;
+    if (stream->key_agent)
+        key_agent_keys(stream->key_agent, &agent_key_count);
+    add_path_option(command, "IdentityAgent", agent && agent_key_count ? agent : "none");
+    if (agent_key_count)
+        string_list_add(&command->arguments, "-oIdentitiesOnly=yes");
+    return 0;
+}
+
+static int add_credentials(struct openssh_command *command, struct ssh_stream *stream)
+{
+    const struct credentials *credentials = &stream->credentials;
+    /* A last run with the password alone serves a host that hangs up before it gets that far. */
+    bool offers_keys = credentials_next_key(credentials) || !credentials->has_low_attempt_limit;
+    if (add_keys(command, stream) < 0)
+        return -1;
+    bool has_person = stream->control_path && terminal_is_available();
+    bool has_password = credentials->password && !credentials->password_is_spent;
+    bool offers_password = !credentials_next_key(credentials) && (has_password || has_person);
+    /* Where there is no password, a person can still answer a second factor. */
+    bool may_ask = !credentials_next_key(credentials) && terminal_is_available();
+    string_list_addf(&command->arguments,
+                     "-oPreferredAuthentications=gssapi-with-mic,hostbased%s%s%s",
+                     offers_keys ? ",publickey" : "", offers_password ? ",password" : "",
+                     offers_password || may_ask ? ",keyboard-interactive" : "");
+    string_list_addf(&command->arguments, "-oNumberOfPasswordPrompts=%d", has_person ? 3 : 1);
+    return 0;
+}
+
+/* ssh sees only what our own reader found, so it cannot write to the user's files. */
+static int add_known_hosts(struct openssh_command *command, const struct ssh_stream *stream)
+{
+    struct buffer known = {0};
+    trust_export(&stream->trust, &known);
+    command->known_hosts_size = known.size;
+    command->known_hosts_fd = add_file_option(command, "UserKnownHostsFile", buffer_text(&known));
+    buffer_release(&known);
+    string_list_addf(&command->arguments, "-oStrictHostKeyChecking=%s",
+                     stream->settings.strict_host_keys ? "yes" : "accept-new");
+    return command->known_hosts_fd;
+}
+
+static void add_route(struct openssh_command *command, const struct ssh_stream *stream)
+{
+    struct string_list *arguments = &command->arguments;
+    if (stream->settings.jump) {
+        /* "false" keeps it from connecting by itself when the master has gone. */
+        struct buffer program = {0};
+        shell_quote(&program, stream->client->ssh_program);
+        string_list_addf(arguments,
+                         "-oProxyCommand=%s -F /dev/null -oProxyCommand=false -S '%s' "
+                         "-W '[%%h]:%%p' jump-host",
+                         program.data, bastion_control_path(stream->bastion));
+        buffer_release(&program);
+    } else if (stream->target.jump) {
+        string_list_add(arguments, "-oProxyCommand=none");
+    }
+    string_list_addf(arguments, "-oControlMaster=%s", stream->control_path ? "yes" : "no");
+    add_path_option(command, "ControlPath", stream->control_path ? stream->control_path : "none");
+    if (stream->control_path)
+        string_list_add(arguments, "-N");
+}
+
+static void add_tuning(struct string_list *arguments, const struct ssh_stream *stream)
+{
+    /* The default exchange costs three times the CPU, which adds up over many hosts. */
+    const char *allowed = stream->settings.key_exchanges;
+    if (!allowed)
+        string_list_add(arguments, "-oKexAlgorithms=^curve25519-sha256");
+    else if (comma_list_contains(allowed, "curve25519-sha256"))
+        string_list_addf(arguments, "-oKexAlgorithms=curve25519-sha256,%s", allowed);
+    string_list_addf(arguments, "-oServerAliveInterval=%.0f",
+                     stream_patience_seconds(stream) / ALIVE_COUNT);
+    string_list_addf(arguments, "-oServerAliveCountMax=%d", ALIVE_COUNT);
+}
+
+int openssh_command_build(struct openssh_command *command, struct ssh_stream *stream, int log_fd,
+                          struct error *error)
+{
+    struct string_list *arguments = &command->arguments;
+    user_config_begin_command(stream->client->config, &stream->target, arguments);
+    string_list_add(arguments, "-E");
+    string_list_adopt(arguments, descriptor_path(log_fd));
+    for (size_t i = 0; i < COUNT_OF(fixed_options); i++)
+        string_list_addf(arguments, "-o%s", fixed_options[i]);
+    add_tuning(arguments, stream);
+    add_route(command, stream);
+    /* After -N, which a second session type must not precede. */
+    for (size_t i = 0; i < stream->settings.overrides.count; i++)
+        string_list_addf(arguments, "-o%s", stream->settings.overrides.items[i]);
+    if (add_known_hosts(command, stream) < 0 || add_credentials(command, stream) < 0)
+        return error_errno(error, "cannot start ssh");
+    string_list_add(arguments, "--");
+    string_list_add(arguments, stream->target.address);
+    if (stream->command)
+        string_list_add(arguments, stream->command);
+    return 0;
+}
+
+bool openssh_command_new_host_key(const struct openssh_command *command, struct public_key *key)
+{
+    struct buffer added = {0};
+    memory_file_read(command->known_hosts_fd, command->known_hosts_size, &added);
+    const char *after_name = strchr(buffer_text(&added), ' ');
+    bool has_key = after_name && public_key_from_text(key, after_name);
+    buffer_release(&added);
+    return has_key;
+}
+
+void openssh_command_release(struct openssh_command *command)
+{
+    for (size_t i = 0; i < command->file_count; i++)
+        close(command->files[i]);
+    free(command->files);
+    string_list_release(&command->arguments);
+    *command = (struct openssh_command){.known_hosts_fd = -1};
+}

@@ -1,0 +1,221 @@
+#include "bastion.h"
+
+#include <errno.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/un.h>
+#include <unistd.h>
+
+#include "../failure.h"
+#include "../keys/field.h"
+#include "base/memory_file.h"
+#include "common/clock.h"
+#include "jump.h"
+
+enum {
+    JUMP_DEPTH_LIMIT = 8
+};
+
+/* From OpenSSH's PROTOCOL.mux. Speaking it here saves an `ssh -W` process for each host. */
+enum {
+    MUX_HELLO = 0x00000001,
+    MUX_VERSION = 4,
+    MUX_NEW_STDIO_FORWARD = 0x10000008
+};
+static const uint32_t mux_session_opened = 0x80000006;
+
+struct bastion {
+    char *jump;
+    char *control_path;
+    struct ssh_stream *stream; /* NULL while it is down */
+    struct waitlist waiting;
+    enum ssh_ending ending;
+    char *cause; /* of the last ending, or NULL */
+    char *remedy;
+    double retry_time;
+    double retry_seconds;
+};
+
+static void on_opened(void *context)
+{
+    struct bastion *bastion = context;
+    waitlist_wake(&bastion->waiting);
+}
+
+static void on_ended(void *context, enum ssh_ending ending, const char *cause, const char *remedy)
+{
+    struct bastion *bastion = context;
+    free(bastion->cause);
+    free(bastion->remedy);
+    bastion->stream = NULL;
+    bastion->ending = ending == SSH_ENDED || ending == SSH_LOST ? SSH_UNREACHABLE : ending;
+    bastion->cause = xstrdup(cause);
+    bastion->remedy = xstrdup(remedy);
+    /* Hosts that are still on their way share this failure, and do not each repeat the login. */
+    bastion->retry_time = clock_seconds() + bastion->retry_seconds;
+    waitlist_wake(&bastion->waiting);
+}
+
+static int connect_bastion(struct bastion *bastion, struct ssh_stream *behind, struct error *error)
+{
+    static const struct ssh_stream_events events = {.opened = on_opened, .ended = on_ended};
+    struct ssh_client *client = behind->client;
+    if (!client->ssh_program)
+        return error_set(error, "a jump host needs OpenSSH's ssh, which the controller lacks");
+    if (behind->jump_depth == JUMP_DEPTH_LIMIT)
+        return error_set(error, "the jump hosts lead in a circle");
+    const char *folder = children_folder(client->children, error);
+    if (!folder)
+        return -1;
+    struct jump_hop hop;
+    if (!jump_hop_parse(&hop, bastion->jump)) {
+        jump_hop_release(&hop);
+        return error_set(error, "the jump host \"%s\" is not [USER@]HOST[:PORT]", bastion->jump);
+    }
+    struct ssh_target target = {
+        .address = hop.address,
+        .user = hop.user,
+        .port = hop.port,
+        .identity = behind->target.identity,
+        .jump = hop.earlier,
+    };
+    free(bastion->control_path);
+    bastion->control_path = xformat("%s/%zu", folder, client->bastion_count++);
+    bastion->stream = stream_create(client, &target, NULL, &events, bastion);
+    bastion->stream->control_path = bastion->control_path;
+    bastion->stream->jump_depth = behind->jump_depth + 1;
+    jump_hop_release(&hop);
+    return 0;
+}
+
+static struct bastion *find_bastion(const struct ssh_stream *stream)
+{
+    const char *identity = stream->target.identity;
+    char *name =
+        xformat("%d %s %s", stream->jump_depth, stream->settings.jump, identity ? identity : "");
+    struct bastion *bastion = name_table_get(&stream->client->bastions, name);
+    if (!bastion) {
+        bastion = xcalloc(1, sizeof(*bastion));
+        bastion->jump = xstrdup(stream->settings.jump);
+        bastion->retry_seconds = stream->client->options.timeout_seconds;
+        name_table_put(&stream->client->bastions, name, bastion);
+    }
+    free(name);
+    return bastion;
+}
+
+bool bastion_await(struct ssh_stream *stream)
+{
+    struct bastion *bastion = find_bastion(stream);
+    stream->bastion = bastion;
+    if (bastion->stream && bastion->stream->is_open)
+        return true;
+    struct error error;
+    if (!bastion->stream && bastion->cause && clock_seconds() < bastion->retry_time)
+        stream_end(stream, bastion->ending, bastion->remedy, "at the jump host %s, %s",
+                   bastion->jump, bastion->cause);
+    else if (!bastion->stream && connect_bastion(bastion, stream, &error) < 0)
+        stream_end(stream, SSH_UNREACHABLE, "check [ssh] jump, and ProxyJump in ~/.ssh/config",
+                   "%s", error.text);
+    else
+        waiter_join(&stream->waiter, &bastion->waiting);
+    return false;
+}
+
+const char *bastion_control_path(const struct bastion *bastion)
+{
+    return bastion->control_path;
+}
+
+static int send_descriptor(int control_fd, int fd)
+{
+    union {
+        struct cmsghdr header;
+        char space[CMSG_SPACE(sizeof(int))];
+    } control;
+    memset(&control, 0, sizeof(control));
+    control.header.cmsg_len = CMSG_LEN(sizeof(int));
+    control.header.cmsg_level = SOL_SOCKET;
+    control.header.cmsg_type = SCM_RIGHTS;
+    memcpy(CMSG_DATA(&control.header), &fd, sizeof(fd));
+    char carrier = '\0';
+    struct msghdr message = {
+        .msg_iov = &(struct iovec){.iov_base = &carrier, .iov_len = 1},
+        .msg_iovlen = 1,
+        .msg_control = &control,
+        .msg_controllen = sizeof(control),
+    };
+    return sendmsg(control_fd, &message, MSG_NOSIGNAL) == 1 ? 0 : -1;
+}
+
+/* All of it fits in a new socket's buffer, so nothing waits. Returns -1 with errno. */
+static int request_forward(int control_fd, const struct settings *settings, int fd)
+{
+    struct buffer request = {0};
+    struct buffer messages = {0};
+    field_put_number(&request, MUX_HELLO);
+    field_put_number(&request, MUX_VERSION);
+    field_put_string(&messages, request.data, request.size);
+    buffer_truncate(&request, 0);
+    field_put_number(&request, MUX_NEW_STDIO_FORWARD);
+    field_put_number(&request, 0); /* the request's id */
+    field_put_text(&request, "");  /* reserved */
+    field_put_text(&request, settings->host_name);
+    field_put_number(&request, (uint32_t)settings->port);
+    field_put_string(&messages, request.data, request.size);
+    int result = send(control_fd, messages.data, messages.size, MSG_NOSIGNAL) < 0 ? -1 : 0;
+    /* Once as the forward's input, and once as its output. */
+    for (int i = 0; i < 2 && result == 0; i++)
+        result = send_descriptor(control_fd, fd);
+    buffer_release(&request);
+    buffer_release(&messages);
+    return result;
+}
+
+int bastion_open_tunnel(struct ssh_stream *stream)
+{
+    const int type = SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC;
+    struct sockaddr_un address = {.sun_family = AF_UNIX};
+    snprintf(address.sun_path, sizeof(address.sun_path), "%s", stream->bastion->control_path);
+    int ends[2] = {-1, -1};
+    stream->tunnel_fd = socket(AF_UNIX, type, 0);
+    if (stream->tunnel_fd < 0 || socketpair(AF_UNIX, type, 0, ends) < 0 ||
+        connect(stream->tunnel_fd, (struct sockaddr *)&address, sizeof(address)) < 0 ||
+        request_forward(stream->tunnel_fd, &stream->settings, ends[1]) < 0) {
+        descriptor_close(&ends[0]);
+        stream_end(stream, SSH_UNREACHABLE, "check that the jump host is up",
+                   "cannot open a tunnel through the jump host %s: %s", stream->settings.jump,
+                   strerror(errno));
+    }
+    descriptor_close(&ends[1]);
+    return ends[0];
+}
+
+bool bastion_tunnel_was_opened(const struct ssh_stream *stream)
+{
+    char data[1024];
+    ssize_t got = recv(stream->tunnel_fd, data, sizeof(data), 0);
+    struct field replies = field_view(data, got > 0 ? (size_t)got : 0);
+    field_get_string(&replies); /* its hello */
+    struct field reply = field_get_string(&replies);
+    return field_get_number(&reply) == mux_session_opened;
+}
+
+static void close_bastion(void *value)
+{
+    struct bastion *bastion = value;
+    ssh_stream_close(bastion->stream);
+    /* Any that still wait are jump hosts too, which are about to be closed. */
+    waitlist_wake(&bastion->waiting);
+    free(bastion->jump);
+    free(bastion->control_path);
+    free(bastion->cause);
+    free(bastion->remedy);
+    free(bastion);
+}
+
+void bastions_destroy(struct ssh_client *client)
+{
+    name_table_release(&client->bastions, close_bastion);
+}

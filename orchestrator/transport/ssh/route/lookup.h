@@ -1,0 +1,40 @@
+/* Host names to addresses, off the loop. */
+#pragma once
+
+#include <netinet/in.h>
+#include <sys/socket.h>
+
+#include "base/loop.h"
+#include "common/error.h"
+
+enum {
+    ADDRESS_LIMIT = 16
+};
+
+union address {
+    struct sockaddr any;
+    struct sockaddr_in v4;
+    struct sockaddr_in6 v6;
+};
+
+struct addresses {
+    size_t count;
+    union address items[ADDRESS_LIMIT];
+};
+
+struct lookup;
+
+/* Returns false unless `name` is an address already. */
+bool lookup_numeric(const char *name, int port, struct addresses *addresses);
+
+/* Calls `finished` when lookup_result has the answer. */
+struct lookup *lookup_start(struct uv_loop_s *loop, const char *name, int port, int family,
+                            loop_callback_f finished, void *context, struct error *error);
+int lookup_result(const struct lookup *lookup, struct addresses *addresses, struct error *error);
+
+/* Does not wait for the resolver. */
+void lookup_destroy(struct lookup *lookup);
+
+/* "ADDRESS PORT". */
+NEVER_NULL char *address_text(const union address *address);
+socklen_t address_size(const union address *address);
