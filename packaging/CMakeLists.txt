@@ -29,7 +29,11 @@ else()
 endif()
 add_custom_target(manuals ALL DEPENDS ${shared_files})
 
-install(FILES ${PROJECT_SOURCE_DIR}/README.md DESTINATION ${CMAKE_INSTALL_DOCDIR})
+add_custom_target(findings-page
+    COMMAND fill-template <${PROJECT_SOURCE_DIR}/docs/findings.md >findings.md
+    COMMAND ${CMAKE_COMMAND} -E copy findings.md ${PROJECT_SOURCE_DIR}/docs)
+
+install(FILES ${PROJECT_SOURCE_DIR}/README.md ${PROJECT_SOURCE_DIR}/CHANGELOG.md DESTINATION ${CMAKE_INSTALL_DOCDIR})
 install(DIRECTORY ${PROJECT_SOURCE_DIR}/docs DESTINATION ${CMAKE_INSTALL_DOCDIR})
 
 set(CPACK_GENERATOR TGZ)

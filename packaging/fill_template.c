@@ -1,10 +1,11 @@
-/* Copies its input, with the tables of commands and options in place of the marked lines. */
+/* Copies its input, with the tables of commands, options and findings at the marked lines. */
 #include <ctype.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "commands/options.h"
+#include "model/catalogue.h"
 
 /* roff would make a plain hyphen one that cannot be pasted. */
 static void print_roff(const char *text)
@@ -66,6 +67,31 @@ static void print_completion_tables(void)
     }
 }
 
+static void print_findings(void)
+{
+    static const char *const headings[] = {[RANK_COMMAND] = "The command itself",
+                                           [RANK_LOGIN] = "Reaching the hosts",
+                                           [RANK_SETUP] = "Setting up and removing",
+                                           [RANK_NETWORK] = "The network",
+                                           [RANK_SOFTWARE] = "Driver, Open MPI, NCCL and programs",
+                                           [RANK_RDMA] = "RDMA",
+                                           [RANK_SETTINGS] = "Settings",
+                                           [RANK_GPU] = "GPUs and the PCI bus",
+                                           [RANK_FIX] = "check --fix",
+                                           [RANK_JOB] = "Jobs and their logs",
+                                           [RANK_TABLE] = "nccl-tests' tables",
+                                           [RANK_HISTORY] = "Stored results",
+                                           [RANK_SEARCH] = "isolate and tune"};
+    for (size_t id = FINDING_NONE + 1; id < FINDING_OTHER; id++) {
+        const struct finding_kind *kind = &catalogue[id];
+        if (id == FINDING_NONE + 1 || kind->rank != kind[-1].rank)
+            printf("\n## %s\n\n| Id | Severity | Cause |\n|---|---|---|\n", headings[kind->rank]);
+        printf("| `%s` | %s%s | %s |\n", kind->id, severity_name(kind->highest),
+               kind->effect == EFFECT_UNREACHED || kind->effect == EFFECT_UNANSWERED ? "†" : "",
+               kind->cause);
+    }
+}
+
 int main(void)
 {
     char *line = NULL;
@@ -80,6 +106,11 @@ int main(void)
             print_completion_tables();
         else
             fputs(line, stdout);
+        /* This page is its own template, so what follows the mark is an earlier copy. */
+        if (strstr(line, "<!-- The rest is made from")) {
+            print_findings();
+            break;
+        }
     }
     free(line);
     return fflush(stdout) != 0 || ferror(stdout) || ferror(stdin);

@@ -14,7 +14,7 @@
 
 /* One shell command, for all the hosts that need exactly it. */
 struct remedy {
-    const char *id;      /* of the finding */
+    enum finding_id id;  /* of the finding */
     const char *purpose; /* "load nvidia_peermem" */
     char *command;
     const char *reboot_undoes; /* these two are NULL where it lasts */

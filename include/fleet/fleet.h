@@ -93,9 +93,9 @@ bool node_is_usable(const struct node *node);
 
 /* Marks the node failed, with an error finding. */
 PRINTF_LIKE(4)
-void node_fail(struct node *node, const char *id, const char *fix, const char *format, ...);
+void node_fail(struct node *node, enum finding_id id, const char *fix, const char *format, ...);
 
 /* The same for a host that can be set up, but take part in no job: it fails in fleet_fail_unfit. */
 PRINTF_LIKE(4)
-void node_unfit(struct node *node, const char *id, const char *fix, const char *format, ...);
+void node_unfit(struct node *node, enum finding_id id, const char *fix, const char *format, ...);
 void fleet_fail_unfit(struct fleet *fleet);

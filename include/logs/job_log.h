@@ -36,7 +36,6 @@ enum weight {
 #define SLOW_TABLE_FIX "find the slow host with `nccl-orchestrate CLUSTER.ini isolate`"
 
 /* The id of a finding that leaves the logs without a verdict. */
-#define NO_VERDICT "no-verdict"
 
 struct job_log;
 

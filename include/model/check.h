@@ -30,9 +30,6 @@ void check_gpus(const struct check *check);
 void check_rdma(const struct check *check);
 void check_drift(const struct check *check);
 
-/* By severity, and then causes before what may only be their effects. */
-void findings_rank(struct findings *findings);
-
 /* Whether NCCL would carry this host's traffic to other hosts over RDMA. */
 bool host_uses_rdma(const struct facts *facts);
 

@@ -36,7 +36,7 @@ json_t *json_from_facts(const struct facts *facts);
 /* Reads what json_from_result wrote. The caller releases `result`, also after a failure. */
 int json_to_result(json_t *object, struct result *result, struct error *error);
 
-/* Adds what json_from_findings wrote. `array` must outlive `findings`. */
+/* Adds what json_from_findings wrote. */
 void json_to_findings(json_t *array, struct findings *findings);
 
 /* Indented, with a last newline. */

@@ -170,7 +170,7 @@ static bool is_news(const struct findings *findings, size_t count, const struct 
     struct findings alike = {xcalloc(count + 1, sizeof(*alike.items)), 0};
     for (size_t i = 0; i < count; i++)
         if (findings->items[i].severity == finding->severity &&
-            strcmp(findings->items[i].id, finding->id) == 0)
+            findings->items[i].id == finding->id)
             alike.items[alike.count++] = findings->items[i];
     bool is_new = alike.count < MAX_FINDINGS_OF_A_KIND;
     for (size_t i = 0; i < finding->hosts.count && !is_new; i++)

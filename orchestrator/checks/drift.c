@@ -67,27 +67,28 @@ static const struct trait {
     const char *name;
     enum severity severity;
     const char *fix;
-    const char *other_rule; /* whose findings on a host already tell of this */
+    enum finding_id other_rule; /* whose findings on a host already tell of this */
 } traits[] = {
     {"GPU model", of_gpus, "name", SEVERITY_WARNING,
-     "a job goes at the slowest GPU's pace: leave the odd hosts out with --exclude", NULL},
+     "a job goes at the slowest GPU's pace: leave the odd hosts out with --exclude", FINDING_NONE},
     {"a GPU count of", usable_gpus, NULL, SEVERITY_WARNING,
-     "compare `nvidia-smi -L` and CUDA_VISIBLE_DEVICES between the hosts", "gpu-missing"},
+     "compare `nvidia-smi -L` and CUDA_VISIBLE_DEVICES between the hosts", FINDING_GPU_MISSING},
     {"driver", fact_of, "driver/version", SEVERITY_WARNING,
-     "install one driver version everywhere, and reboot", NULL},
+     "install one driver version everywhere, and reboot", FINDING_NONE},
     {"driver flavour", module_kind, "driver/open", SEVERITY_WARNING,
-     "install one kind of kernel module everywhere; DMA-BUF needs the open one", NULL},
+     "install one kind of kernel module everywhere; DMA-BUF needs the open one", FINDING_NONE},
     {"OFED", fact_of, "ofed/version", SEVERITY_WARNING, "install one OFED version everywhere",
-     NULL},
-    {"RDMA adapter", of_adapters, "model", SEVERITY_NOTE, "", NULL},
+     FINDING_NONE},
+    {"RDMA adapter", of_adapters, "model", SEVERITY_NOTE, "", FINDING_NONE},
     {"adapter firmware", of_adapters, "firmware", SEVERITY_WARNING,
-     "bring the adapters to one firmware; `sudo mlxfwmanager --query` lists them", NULL},
+     "bring the adapters to one firmware; `sudo mlxfwmanager --query` lists them", FINDING_NONE},
     {"the container image", fact_of, "container/id", SEVERITY_WARNING,
-     "pull the image again on every host, or name it by its digest", NULL},
-    {"kernel", fact_of, "system/kernel", SEVERITY_WARNING, "boot one kernel everywhere", NULL},
-    {"system", fact_of, "system/os", SEVERITY_NOTE, "", NULL},
+     "pull the image again on every host, or name it by its digest", FINDING_NONE},
+    {"kernel", fact_of, "system/kernel", SEVERITY_WARNING, "boot one kernel everywhere",
+     FINDING_NONE},
+    {"system", fact_of, "system/os", SEVERITY_NOTE, "", FINDING_NONE},
     {"a CPU count of", fact_of, "system/cpus", SEVERITY_NOTE,
-     "compare `lscpu`: SMT may be off, or a container limited", NULL},
+     "compare `lscpu`: SMT may be off, or a container limited", FINDING_NONE},
 };
 
 /* "15 hosts have driver 550.54; gpu07 has 535.129" */
@@ -123,8 +124,8 @@ static void check_trait(const struct check *check, const struct trait *trait)
     /* Without a majority nobody is the odd one, and all are named. */
     for (size_t i = census_is_tied(&census) ? 0 : 1; i < census.count; i++)
         for (size_t j = 0; j < census.groups[i].hosts.count; j++)
-            findings_add(check->findings, trait->severity, "drift", census.groups[i].hosts.items[j],
-                         trait->fix, "%s", message);
+            findings_add(check->findings, trait->severity, FINDING_DRIFT,
+                         census.groups[i].hosts.items[j], trait->fix, "%s", message);
     free(message);
     census_release(&census);
 }

@@ -146,7 +146,8 @@ static void check_peak(const struct check *check, struct result *result, const s
     result->passed &= !fails;
     bool is_alone = check->host_count == 1;
     findings_add(
-        check->findings, error_if(fails), "bandwidth-low", is_alone ? check->hosts[0].name : NULL,
+        check->findings, error_if(fails), FINDING_BANDWIDTH_LOW,
+        is_alone ? check->hosts[0].name : NULL,
         is_alone ? "`check` looks for the cause, and `tune` tries NCCL's settings"
                  : "`isolate` names the slow hosts and links, and `check` looks for the cause",
         "run %s peaked at %.3g GB/s, %.0f%% of the %.3g GB/s that %s can give", result->name, peak,
@@ -165,7 +166,7 @@ static void check_transport(const struct check *check, const struct run *run, st
         return;
     bool is_unseen = !result->transport && result->complete;
     if (is_unseen)
-        findings_add(check->findings, SEVERITY_UNKNOWN, "transport-unknown", NULL,
+        findings_add(check->findings, SEVERITY_UNKNOWN, FINDING_TRANSPORT_UNKNOWN, NULL,
                      "unset NCCL_DEBUG and NCCL_DEBUG_FILE, so that the run keeps NCCL's log",
                      "run %s does not show whether NCCL used RDMA or TCP between the hosts",
                      result->name);
@@ -178,7 +179,7 @@ static void check_transport(const struct check *check, const struct run *run, st
         struct rdma_ports ports = rdma_ports_active(host->facts);
         bool is_meant = rdma_is_declined(check->cluster, host, run);
         if (ports.count)
-            findings_add(check->findings, error_if(!is_meant), "socket-fallback", host->name,
+            findings_add(check->findings, error_if(!is_meant), FINDING_SOCKET_FALLBACK, host->name,
                          is_meant ? "take that out of the cluster file to use them"
                          : why    ? "`check` says how to fix that; " SOCKETS_ON_PURPOSE
                                   : "look for NET/IB in the run's nccl.*.log; " SOCKETS_ON_PURPOSE,
@@ -211,7 +212,7 @@ static void check_bandwidth(const struct check *check, struct result *result)
     bool is_telling = reaches_the_peak(result, &bound);
     if (!is_telling && peak < bound.busbw / 2) {
         if (result->passed && models[bound.link.kind].failure > 0 && !(result->min_busbw > 0))
-            findings_add(check->findings, SEVERITY_UNKNOWN, "bandwidth-unknown", NULL,
+            findings_add(check->findings, SEVERITY_UNKNOWN, FINDING_BANDWIDTH_UNKNOWN, NULL,
                          "measure larger sizes, or give the run a min_busbw",
                          "the sizes of run %s are too small to compare with what %s can give",
                          result->name, bound.link.name);
@@ -241,7 +242,7 @@ void expectation_judge_imported(const char *gpu_name, struct result *result,
     result->expected_busbw = bound.busbw;
     result->expected_from = xstrdup(bound.link.name);
     findings_add(
-        findings, SEVERITY_ERROR, "bandwidth-low", result->hosts.items[0],
+        findings, SEVERITY_ERROR, FINDING_BANDWIDTH_LOW, result->hosts.items[0],
         "look at `nvidia-smi nvlink -s` there, and for NCCL_P2P_DISABLE",
         "%s peaked at %.3g GB/s, %.0f%% of the %.3g GB/s that the NVLink of %d × %s can give",
         result->source, peak->out_of_place.busbw, 100 * peak->out_of_place.busbw / bound.busbw,

@@ -30,9 +30,9 @@ static void add(struct remedies *remedies, const struct subject *subject, struct
 
 static void plan_fabric_manager(struct remedies *remedies, const struct subject *subject)
 {
-    if (subject_has(subject, "fabric-manager") && fabric_manager_is_stopped(subject->facts))
+    if (subject_has(subject, FINDING_FABRIC_MANAGER) && fabric_manager_is_stopped(subject->facts))
         add(remedies, subject,
-            (struct remedy){"fabric-manager", "start the fabric manager",
+            (struct remedy){FINDING_FABRIC_MANAGER, "start the fabric manager",
                             xstrdup("systemctl start nvidia-fabricmanager"),
                             .reboot_undoes = "the fabric manager runs only until the next reboot, "
                                              "unless its service is enabled",
@@ -46,7 +46,7 @@ static void plan_peermem(struct remedies *remedies, const struct subject *subjec
     if (module)
         add(remedies, subject,
             (struct remedy){
-                "gdr-unavailable", "load the module for GPUDirect RDMA",
+                FINDING_GDR_UNAVAILABLE, "load the module for GPUDirect RDMA",
                 xformat("modprobe %s", module),
                 .reboot_undoes =
                     "the module for GPUDirect RDMA is loaded only until the next reboot",
@@ -78,7 +78,7 @@ static void plan_acs(struct remedies *remedies, const struct subject *subject)
     }
     if (targets.size && !lends_devices_to_guests(subject->facts))
         add(remedies, subject,
-            (struct remedy){"acs-enabled", "clear ACS on the GPUs' PCIe switch ports",
+            (struct remedy){FINDING_ACS_ENABLED, "clear ACS on the GPUs' PCIe switch ports",
                             xformat("for b in%s; do dd if=/dev/zero "
                                     "of=/sys/bus/pci/devices/${b%%@*}/config bs=2 seek=${b#*@} "
                                     "count=1 conv=notrunc status=none || exit; done",
@@ -92,9 +92,9 @@ static void plan_acs(struct remedies *remedies, const struct subject *subject)
 
 static void plan_memlock(struct remedies *remedies, const struct subject *subject)
 {
-    if (subject_has(subject, "memlock-low"))
+    if (subject_has(subject, FINDING_MEMLOCK_LOW))
         add(remedies, subject,
-            (struct remedy){"memlock-low", "let new logins lock any amount of memory",
+            (struct remedy){FINDING_MEMLOCK_LOW, "let new logins lock any amount of memory",
                             .command = xstrdup(MEMLOCK_COMMAND)});
 }
 

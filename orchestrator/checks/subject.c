@@ -22,7 +22,7 @@ void check_each_host(const struct check *check, judge_f *judge)
     }
 }
 
-void subject_report(const struct subject *subject, enum severity severity, const char *id,
+void subject_report(const struct subject *subject, enum severity severity, enum finding_id id,
                     const char *fix, const char *format, ...)
 {
     va_list args;
@@ -33,7 +33,7 @@ void subject_report(const struct subject *subject, enum severity severity, const
     free(message);
 }
 
-bool subject_has(const struct subject *subject, const char *id)
+bool subject_has(const struct subject *subject, enum finding_id id)
 {
     return findings_include(subject->check->findings, id, subject->host->name);
 }

@@ -19,11 +19,11 @@ typedef void judge_f(const struct subject *subject);
 void check_each_host(const struct check *check, judge_f *judge);
 
 PRINTF_LIKE(5)
-void subject_report(const struct subject *subject, enum severity severity, const char *id,
+void subject_report(const struct subject *subject, enum severity severity, enum finding_id id,
                     const char *fix, const char *format, ...);
 
 /* Whether a finding with this id names the host already. */
-bool subject_has(const struct subject *subject, const char *id);
+bool subject_has(const struct subject *subject, enum finding_id id);
 
 /* Its ranks in a run of one GPU for each. */
 int subject_slots(const struct subject *subject);

@@ -42,7 +42,7 @@ static void report_idle_options(struct invocation *invocation)
     const struct command *command = invocation->options.command;
     for (int id = 0; id < COMMON_OPTION_COUNT; id++)
         if (invocation->options.values[id] && command->idle_options >> id & 1)
-            findings_add(&invocation->findings, SEVERITY_NOTE, "option-unused", NULL, "",
+            findings_add(&invocation->findings, SEVERITY_NOTE, FINDING_OPTION_UNUSED, NULL, "",
                          "--%s has no effect on %s, which contacts no host", option_table[id].name,
                          command->name);
 }
@@ -64,8 +64,8 @@ static int run_command(struct invocation *invocation, struct error *error)
         return -1;
     const struct string_list *idle_keys = &invocation->cluster->idle_keys;
     for (size_t i = 0; i < idle_keys->count; i++)
-        findings_add(&invocation->findings, SEVERITY_NOTE, "option-unused", NULL, "remove it", "%s",
-                     idle_keys->items[i]);
+        findings_add(&invocation->findings, SEVERITY_NOTE, FINDING_OPTION_UNUSED, NULL, "remove it",
+                     "%s", idle_keys->items[i]);
     return invocation->options.command->run(invocation, error);
 }
 

@@ -40,7 +40,7 @@ void capture_finish(struct capture *capture, struct invocation *invocation, size
         return;
     if (host)
         json_object_set_new(host, "dropped_bytes", json_integer((json_int_t)capture->dropped));
-    findings_add(&invocation->findings, SEVERITY_WARNING, "output-cut",
+    findings_add(&invocation->findings, SEVERITY_WARNING, FINDING_OUTPUT_CUT,
                  fleet_node(invocation->operation.fleet, index)->host->name,
                  "stream it (exec --stream, or launch without --json), or write it to a file there",
                  "the output was too long to keep, and its middle is left out");

@@ -60,9 +60,9 @@ static void check_is_current(struct invocation *invocation, const struct history
     AUTO(findings) ending = {0};
     history_last_command(history, true, &ending, NULL);
     for (size_t i = 0; i < ending.count; i++)
-        if (strcmp(ending.items[i].id, "run-skipped") == 0 &&
+        if (ending.items[i].id == FINDING_RUN_SKIPPED &&
             ending.items[i].severity == SEVERITY_UNKNOWN)
-            findings_merge(&invocation->findings, &(struct findings){&ending.items[i], 1});
+            findings_copy(&invocation->findings, &ending.items[i]);
 }
 
 static size_t last_batch(struct invocation *invocation, const struct history *history,
@@ -87,7 +87,7 @@ static int compare_with_baselines(struct invocation *invocation, const struct hi
         if (baseline)
             compare_pair(invocation, history, baseline, runs[i]);
         else if (count > 1)
-            findings_add(&invocation->findings, SEVERITY_UNKNOWN, "not-compared", NULL, "",
+            findings_add(&invocation->findings, SEVERITY_UNKNOWN, FINDING_NOT_COMPARED, NULL, "",
                          "run %s has no baseline, and no earlier result that passed",
                          runs[i]->result.name);
         compared += baseline != NULL;

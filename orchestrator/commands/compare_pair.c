@@ -82,7 +82,7 @@ static enum outcome conclude(struct invocation *invocation, const struct compari
     bool has_failed = !result->passed && !result->has_regressed;
     if (has_failed)
         findings_add(&findings, result->was_cut_short ? SEVERITY_UNKNOWN : SEVERITY_ERROR,
-                     result->was_cut_short ? "not-compared" : "run-failed", NULL, fix,
+                     result->was_cut_short ? FINDING_NOT_COMPARED : FINDING_RUN_FAILED, NULL, fix,
                      "%s did not pass: %s", after->id, outcome);
     baseline_add_findings(comparison, before, after, &findings);
     enum outcome verdict = verdict_of(&findings, NULL, 0).outcome;

@@ -170,7 +170,7 @@ static void add_bad_input(const struct invocation *invocation, struct findings *
     console_print(
         STDERR_FILENO, STYLE_PLAIN, "%s%s\n",
         file && *file && text_starts_with(error->text, file) ? "" : "error: ", error->text);
-    findings_add(findings, SEVERITY_ERROR, "bad-input", NULL, "", "%s", error->text);
+    findings_add(findings, SEVERITY_ERROR, FINDING_BAD_INPUT, NULL, "", "%s", error->text);
 }
 
 /* All that the verdict follows from, recorded in the state folder and shown on the terminal. */
@@ -185,8 +185,8 @@ static struct findings final_findings(struct invocation *invocation, const struc
     struct findings findings = TAKE(invocation->findings);
     terminal_findings(&findings);
     if (signal_number)
-        findings_add(&findings, SEVERITY_ERROR, "interrupted", NULL, "", "ended by signal %d (%s)",
-                     signal_number, strsignal(signal_number));
+        findings_add(&findings, SEVERITY_ERROR, FINDING_INTERRUPTED, NULL, "",
+                     "ended by signal %d (%s)", signal_number, strsignal(signal_number));
     if (bad_input)
         add_bad_input(invocation, &findings, bad_input);
     struct error error;

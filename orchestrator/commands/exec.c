@@ -90,13 +90,13 @@ static void report_leftovers(struct remote_command *command)
 {
     AUTO(leftovers) leftovers = leftovers_read(wire_read(&command->leftovers));
     if (leftovers.has_nohup)
-        node_fail(command->node, "background-killed",
+        node_fail(command->node, FINDING_BACKGROUND_KILLED,
                   LEFTOVERS_FIX "; or start it with plain ssh, to let it go on",
                   "nothing outlives exec, even under nohup, so this was killed: %s",
                   leftovers.names);
     else
         findings_add(&command->execution->invocation->findings, SEVERITY_WARNING,
-                     "background-killed", command->node->host->name, LEFTOVERS_FIX,
+                     FINDING_BACKGROUND_KILLED, command->node->host->name, LEFTOVERS_FIX,
                      "what the command left running in the background was killed: %s",
                      leftovers.names);
 }
@@ -112,10 +112,10 @@ static void on_ended(void *context, int status, UNUSED const char *cause)
         if (execution->captures[node->index].streams[fd == STDERR_FILENO].size)
             stream_lines(command, fd, "\n", 1);
     if (command->timed_out)
-        node_fail(node, "hang", "", "the command was still running after %g s",
+        node_fail(node, FINDING_HANG, "", "the command was still running after %g s",
                   execution->timeout_seconds);
     else if (status > 0)
-        node_fail(node, "command-failed", "", "the command exited with status %d", status);
+        node_fail(node, FINDING_COMMAND_FAILED, "", "the command exited with status %d", status);
     if (command->leftovers.size)
         report_leftovers(command);
     buffer_release(&command->leftovers);

@@ -32,19 +32,19 @@ struct reading {
 static enum log_file_status read_file(struct reading *reading, const char *path,
                                       struct error *error)
 {
-    static const char *const of_the_job[] = {"mpi-not-linked", "wrong-results", "bandwidth-low",
-                                             NULL};
     struct table_reader *tables;
     struct findings judged = {0};
     enum log_file_status status = job_reading_add(&reading->job, path, &tables, error);
     reading->file_count += status == LOG_WHOLE || status == LOG_CUT_SHORT;
     if (status == LOG_CUT_SHORT)
-        findings_add(&reading->unread, SEVERITY_UNKNOWN, "log-unknown", NULL, LOG_CUT_SHORT_FIX,
-                     "%s", error->text);
+        findings_add(&reading->unread, SEVERITY_UNKNOWN, FINDING_LOG_UNKNOWN, NULL,
+                     LOG_CUT_SHORT_FIX, "%s", error->text);
     table_reader_judge(tables, log_file_name(path), &judged);
     for (size_t i = 0; i < judged.count; i++)
-        if (name_index(of_the_job, judged.items[i].id) >= 0)
-            findings_merge(&reading->of_tables, &(struct findings){&judged.items[i], 1});
+        if (judged.items[i].id == FINDING_MPI_NOT_LINKED ||
+            judged.items[i].id == FINDING_WRONG_RESULTS ||
+            judged.items[i].id == FINDING_BANDWIDTH_LOW)
+            findings_copy(&reading->of_tables, &judged.items[i]);
     findings_release(&judged);
     table_reader_destroy(tables);
     return status;
@@ -90,7 +90,7 @@ static void read_stored_verdict(struct reading *reading, const char *folder)
     const json_t *first = json_array_get(json_object_get(stored, "findings"), 0);
     if (member_figure(stored, "format") == JSON_FORMAT &&
         strcmp(member_text(first, "severity"), "error") == 0)
-        findings_add(&reading->of_results, SEVERITY_ERROR, "run-failed", NULL,
+        findings_add(&reading->of_results, SEVERITY_ERROR, FINDING_RUN_FAILED, NULL,
                      member_text(first, "fix"), "the stored run did not pass: %s",
                      member_text(first, "message"));
     else if (member_figure(stored, "format") == JSON_FORMAT &&
@@ -134,7 +134,8 @@ static void read_entry(struct reading *reading, const char *path, int depth)
     if (read == LOG_NOT_TEXT)
         string_list_add(&reading->skipped, path);
     else if (read == LOG_UNREADABLE)
-        findings_add(&reading->unread, SEVERITY_UNKNOWN, "log-unknown", NULL, "", "%s", error.text);
+        findings_add(&reading->unread, SEVERITY_UNKNOWN, FINDING_LOG_UNKNOWN, NULL, "", "%s",
+                     error.text);
 }
 
 static void read_folder(struct reading *reading, const char *folder, int depth)
@@ -143,7 +144,8 @@ static void read_folder(struct reading *reading, const char *folder, int depth)
     struct error error;
     read_stored_verdict(reading, folder);
     if (folder_list(folder, &names, &error) < 0)
-        findings_add(&reading->unread, SEVERITY_UNKNOWN, "log-unknown", NULL, "", "%s", error.text);
+        findings_add(&reading->unread, SEVERITY_UNKNOWN, FINDING_LOG_UNKNOWN, NULL, "", "%s",
+                     error.text);
     for (size_t i = 0; i < names.count; i++) {
         AUTO_FREE char *path =
             xformat("%s%s%s", folder, text_ends_with(folder, "/") ? "" : "/", names.items[i]);
@@ -181,8 +183,8 @@ static void conclude(struct reading *reading, struct findings *findings)
         findings_merge(findings, &reading->of_results);
     findings_merge(findings, &reading->unread);
     if (reading->unread.count && !findings_have_error(findings) &&
-        !findings_include(findings, NO_VERDICT, NULL))
-        findings_add(findings, SEVERITY_UNKNOWN, NO_VERDICT, NULL, "",
+        !findings_include(findings, FINDING_NO_VERDICT, NULL))
+        findings_add(findings, SEVERITY_UNKNOWN, FINDING_NO_VERDICT, NULL, "",
                      "what was read shows no failure, but a part of the logs was not read");
 }
 

@@ -60,7 +60,7 @@ static bool is_allowed(struct invocation *invocation, size_t count, struct findi
     bool can_ask = isatty(STDERR_FILENO) && tcgetpgrp(STDIN_FILENO) == getpgrp();
     if (option(invocation, OPTION_YES) || (can_ask && user_agrees(invocation->operation.fleet)))
         return true;
-    findings_add(outcome, SEVERITY_NOTE, "fix-skipped", NULL, can_ask ? "" : "add --yes",
+    findings_add(outcome, SEVERITY_NOTE, FINDING_FIX_SKIPPED, NULL, can_ask ? "" : "add --yes",
                  "nothing was changed: %zu command%s %s", count, plural(count),
                  can_ask ? "did not get a yes" : "would run, and there is no terminal to ask on");
     return false;
@@ -70,13 +70,13 @@ static void record(struct invocation *invocation, const struct remedy *remedy,
                    const struct string_list *fixed, struct findings *outcome)
 {
     json_array_append_new(json_object_get(invocation->extra, "fixes"),
-                          json_pack("{ss ss so so sb}", "id", remedy->id, "command",
+                          json_pack("{ss ss so so sb}", "id", catalogue[remedy->id].id, "command",
                                     remedy->command, "hosts", json_from_list(&remedy->hosts),
                                     "applied", json_from_list(fixed), "survives_reboot",
                                     !remedy->reboot_undoes));
     for (size_t i = 0; i < fixed->count && remedy->reboot_undoes; i++)
-        findings_add(outcome, SEVERITY_NOTE, "fix-temporary", fixed->items[i], remedy->to_keep,
-                     "%s", remedy->reboot_undoes);
+        findings_add(outcome, SEVERITY_NOTE, FINDING_FIX_TEMPORARY, fixed->items[i],
+                     remedy->to_keep, "%s", remedy->reboot_undoes);
 }
 
 static size_t apply(struct invocation *invocation, const struct remedy *remedy, bool may_run,

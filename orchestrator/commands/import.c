@@ -44,7 +44,7 @@ static bool knows_the_cause(const struct findings *causes)
 {
     for (size_t i = 0; i < causes->count; i++)
         if (causes->items[i].severity == SEVERITY_ERROR &&
-            strcmp(causes->items[i].id, "cause-unknown") != 0)
+            causes->items[i].id != FINDING_CAUSE_UNKNOWN)
             return true;
     return false;
 }
@@ -58,15 +58,15 @@ static void check_transport(const struct job_log *log, const struct findings *of
     if (!result->transport)
         result->transport = job_log_transport(log);
     if (!result->transport)
-        findings_add(findings, SEVERITY_UNKNOWN, "transport-unknown", NULL,
+        findings_add(findings, SEVERITY_UNKNOWN, FINDING_TRANSPORT_UNKNOWN, NULL,
                      "run it with NCCL_DEBUG=INFO",
                      "%s does not show whether NCCL used RDMA or TCP between the hosts", name);
     for (size_t i = 0; i < of_lines->count && result_used_sockets(result); i++) {
         struct finding fallback = of_lines->items[i];
-        if (fallback.severity != SEVERITY_WARNING || strcmp(fallback.id, "socket-fallback") != 0)
+        if (fallback.severity != SEVERITY_WARNING || fallback.id != FINDING_SOCKET_FALLBACK)
             continue;
         fallback.severity = SEVERITY_ERROR;
-        findings_merge(findings, &(struct findings){&fallback, 1});
+        findings_copy(findings, &fallback);
         result->passed = false;
     }
 }
@@ -99,11 +99,11 @@ static int import_log(struct invocation *invocation, const char *path, struct er
         status = read == LOG_WHOLE ? refuse(reader, path, error) : -1;
     for (size_t i = 0; i < of_lines.count && status == 0; i++)
         if (of_lines.items[i].severity == SEVERITY_ERROR ||
-            strcmp(of_lines.items[i].id, NO_VERDICT) == 0)
-            findings_merge(findings, &(struct findings){&of_lines.items[i], 1});
+            of_lines.items[i].id == FINDING_NO_VERDICT)
+            findings_copy(findings, &of_lines.items[i]);
     if (status == 0 && read == LOG_CUT_SHORT)
-        findings_add(findings, SEVERITY_ERROR, "run-incomplete", NULL, LOG_CUT_SHORT_FIX, "%s",
-                     error->text);
+        findings_add(findings, SEVERITY_ERROR, FINDING_RUN_INCOMPLETE, NULL, LOG_CUT_SHORT_FIX,
+                     "%s", error->text);
     findings_merge(findings, &of_tables);
     if (read != LOG_WHOLE || findings_have_error(&of_lines))
         fail_last_run(reader);
@@ -130,7 +130,7 @@ int command_import(struct invocation *invocation, struct error *error)
         if (import_log(invocation, paths->items[i], &cause) == 0)
             continue;
         if (status < 0)
-            findings_add(&invocation->findings, SEVERITY_ERROR, "bad-input", NULL, "", "%s",
+            findings_add(&invocation->findings, SEVERITY_ERROR, FINDING_BAD_INPUT, NULL, "", "%s",
                          error->text);
         status = error_set(error, "%s", cause.text);
     }

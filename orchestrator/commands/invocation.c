@@ -80,7 +80,7 @@ int invocation_open_locked(struct invocation *invocation, struct error *error)
         return stored_begin(invocation, error);
     if (errno != EWOULDBLOCK)
         return -1;
-    findings_add(&invocation->findings, SEVERITY_ERROR, "locked", NULL,
+    findings_add(&invocation->findings, SEVERITY_ERROR, FINDING_LOCKED, NULL,
                  "wait for that command to end", "%s", error->text);
     return 1;
 }
@@ -99,7 +99,7 @@ static int start_lab(struct invocation *invocation, struct error *error)
         return -1;
     for (size_t i = 0; i < invocation->cluster->host_count; i++)
         if (invocation->cluster->hosts[i].lab_rate && !lab_has_namespaces(invocation->lab))
-            findings_add(&invocation->findings, SEVERITY_WARNING, "lab-rate-ignored", NULL,
+            findings_add(&invocation->findings, SEVERITY_WARNING, FINDING_LAB_RATE_IGNORED, NULL,
                          "run as root, or where user namespaces are allowed",
                          "the lab runs on loopback ports here, so `rate` does not apply");
     return 0;
@@ -116,7 +116,7 @@ static void get_password(struct invocation *invocation, char **password)
     if (!option(invocation, OPTION_ASK_PASS))
         return;
     if (invocation->cluster->is_lab || invocation->cluster->uses_srun) {
-        findings_add(&invocation->findings, SEVERITY_NOTE, "option-unused", NULL, "",
+        findings_add(&invocation->findings, SEVERITY_NOTE, FINDING_OPTION_UNUSED, NULL, "",
                      "--ask-pass has no effect with %s, which needs no password",
                      invocation->cluster->is_lab ? "[lab]" : "transport = slurm");
         return;

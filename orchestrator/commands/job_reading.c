@@ -71,12 +71,12 @@ void job_reading_explain(const struct job_reading *reading, const struct finding
     struct findings of_lines = {0};
     job_log_explain(reading->log, &reading->tables, &of_lines);
     /* The reports of processes that each ran alone are mixed, and so seem to stop. */
-    bool is_mixed = findings_include(of_tables, "mpi-not-linked", NULL);
+    bool is_mixed = findings_include(of_tables, FINDING_MPI_NOT_LINKED, NULL);
     for (size_t i = 0; i < of_lines.count; i++) {
         struct finding *finding = &of_lines.items[i];
         if (!findings_include(of_tables, finding->id, NULL) &&
-            !(is_mixed && strcmp(finding->id, "hang") == 0))
-            findings_merge(findings, &(struct findings){finding, 1});
+            !(is_mixed && finding->id == FINDING_HANG))
+            findings_copy(findings, finding);
     }
     findings_release(&of_lines);
 }

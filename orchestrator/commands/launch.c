@@ -71,12 +71,12 @@ static void print_by_hand(struct invocation *invocation, const struct job *job)
     json_object_set_new(invocation->extra, "mpirun", json_from_text(line));
     free(line);
     if (job->node_count > 1 && !keys_are_held_by(invocation->cluster, first->host))
-        findings_add(&invocation->findings, SEVERITY_WARNING, "peer-key-missing", first->host->name,
-                     "set [ssh] peer_keys = all, and deploy",
+        findings_add(&invocation->findings, SEVERITY_WARNING, FINDING_PEER_KEY_MISSING,
+                     first->host->name, "set [ssh] peer_keys = all, and deploy",
                      "this line needs the peers' key, which is not there");
     if (job->node_count > 1 && strchr(first->prefix, ' '))
-        findings_add(&invocation->findings, SEVERITY_WARNING, "peer-key-missing", first->host->name,
-                     "copy that file to a path without one, and change the line",
+        findings_add(&invocation->findings, SEVERITY_WARNING, FINDING_PEER_KEY_MISSING,
+                     first->host->name, "copy that file to a path without one, and change the line",
                      "Open MPI cannot hand ssh a configuration whose path has a space");
 }
 
@@ -88,7 +88,7 @@ int command_launch(struct invocation *invocation, struct error *error)
         return error_set(error, "--print gives a line for plain ssh, which cannot start this "
                                 "cluster's ranks; leave it out");
     if (option(invocation, OPTION_PRINT) && option(invocation, OPTION_TIMEOUT))
-        findings_add(&invocation->findings, SEVERITY_NOTE, "option-unused", NULL, "",
+        findings_add(&invocation->findings, SEVERITY_NOTE, FINDING_OPTION_UNUSED, NULL, "",
                      "--timeout is not part of the line that --print gives");
     if (option_seconds(invocation, OPTION_TIMEOUT, &job.timeout_seconds, error) < 0 ||
         invocation_open_state(invocation, error) < 0 ||

@@ -59,7 +59,7 @@ bool invocation_all_usable(struct invocation *invocation, const char *what)
         buffer_printf(&fix, "to go on without %s, add --exclude ",
                       failed.count == 1 ? "it" : "them");
         shell_quote(&fix, list);
-        findings_add(&invocation->findings, SEVERITY_NOTE, "hosts-failed", NULL, fix.data,
+        findings_add(&invocation->findings, SEVERITY_NOTE, FINDING_HOSTS_FAILED, NULL, fix.data,
                      "%s did not start, since %zu %shost%s failed", what, failed.count,
                      already ? "more " : "", plural(failed.count));
         buffer_release(&fix);

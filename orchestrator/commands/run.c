@@ -7,7 +7,7 @@ static void refuse_empty_pass(struct invocation *invocation)
 {
     if (!invocation->results.count && !findings_have_error(&invocation->findings) &&
         !fleet_signal(invocation->operation.fleet))
-        findings_add(&invocation->findings, SEVERITY_ERROR, "run-skipped", NULL,
+        findings_add(&invocation->findings, SEVERITY_ERROR, FINDING_RUN_SKIPPED, NULL,
                      "select a host that some run uses", "nothing was measured");
 }
 

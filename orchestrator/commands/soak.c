@@ -124,9 +124,10 @@ void soak_runs(struct invocation *invocation, const struct run *const *runs, siz
                   (limits->seconds == 0 || clock_seconds() - progress.began < limits->seconds);
         fruitless = progress.has_finished_one ? 0 : fruitless + 1;
         if (goes_on && fruitless == HOPELESS_ROUNDS) {
-            findings_add(
-                &invocation->findings, SEVERITY_NOTE, "soak-stopped", NULL, "mend the errors first",
-                "the soak was stopped, since no run finished in %d repeats in a row", fruitless);
+            findings_add(&invocation->findings, SEVERITY_NOTE, FINDING_SOAK_STOPPED, NULL,
+                         "mend the errors first",
+                         "the soak was stopped, since no run finished in %d repeats in a row",
+                         fruitless);
             goes_on = false;
         }
     }

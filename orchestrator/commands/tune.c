@@ -33,7 +33,7 @@ static void conclude(struct invocation *invocation, struct tuning *tuning,
         struct error error;
         tuning->was_written = env_edit_write(&tuning->edit, file, &error) == 0;
         if (!tuning->was_written)
-            findings_add(&invocation->findings, SEVERITY_ERROR, "tune-not-written", NULL,
+            findings_add(&invocation->findings, SEVERITY_ERROR, FINDING_TUNE_NOT_WRITTEN, NULL,
                          "put the printed block in by hand", "%s", error.text);
     }
     tuning_print(tuning);

@@ -101,15 +101,15 @@ static void report_failure(const struct node *node, const struct remedy *remedy,
     buffer_append_text(&fix, "sudo sh -c ");
     shell_quote(&fix, remedy->command);
     if (attempt->timed_out)
-        findings_add(failures, SEVERITY_ERROR, "fix-failed", node->host->name, fix.data,
+        findings_add(failures, SEVERITY_ERROR, FINDING_FIX_FAILED, node->host->name, fix.data,
                      "cannot %s: the command was still running after %d s", remedy->purpose,
                      TASK_PATIENCE_SECONDS);
     else if (!attempt->was_root)
-        findings_add(failures, SEVERITY_ERROR, "fix-needs-root", node->host->name, fix.data,
+        findings_add(failures, SEVERITY_ERROR, FINDING_FIX_NEEDS_ROOT, node->host->name, fix.data,
                      "cannot %s: the user is not root, and has no sudo without a password",
                      remedy->purpose);
     else
-        findings_add(failures, SEVERITY_ERROR, "fix-failed", node->host->name, fix.data,
+        findings_add(failures, SEVERITY_ERROR, FINDING_FIX_FAILED, node->host->name, fix.data,
                      "cannot %s: the command exited with status %d%s%s", remedy->purpose,
                      attempt->status, *attempt->cause ? ": " : "", attempt->cause);
     buffer_release(&fix);

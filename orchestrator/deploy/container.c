@@ -55,7 +55,8 @@ static void take_image(struct node *node, const struct buffer *output, void *con
     node_take_changes(node, reader);
     if (lacks_host_network && fleet_size(node->fleet) > 1)
         findings_add(
-            entering->operation->findings, SEVERITY_WARNING, "container-network", node->host->name,
+            entering->operation->findings, SEVERITY_WARNING, FINDING_CONTAINER_NETWORK,
+            node->host->name,
             "set [container] engine = podman, or use Docker 29.5 or later, or its daemon as root",
             "Docker without root keeps its containers off the host's network in this version, so "
             "ranks on other hosts cannot reach them");
@@ -73,10 +74,10 @@ static void take_image(struct node *node, const struct buffer *output, void *con
         note_id(node, id);
         entering->entered++;
     } else if (entering->lacking == LACKING_IMAGE_FAIL) {
-        node_fail(node, "container-failed", "deploy first", "%s lacks the image %s", engine,
+        node_fail(node, FINDING_CONTAINER_FAILED, "deploy first", "%s lacks the image %s", engine,
                   container->image);
     } else {
-        findings_add(entering->operation->findings, SEVERITY_UNKNOWN, "container-unchecked",
+        findings_add(entering->operation->findings, SEVERITY_UNKNOWN, FINDING_CONTAINER_UNCHECKED,
                      node->host->name, "deploy, which brings the image",
                      "%s lacks the image %s, so the host was looked at in its place", engine,
                      container->image);
@@ -113,7 +114,7 @@ static void take_removal(struct node *node, const struct buffer *output, void *c
     struct wire_reader reader = wire_read(output);
     const char *cause = wire_get_text(&reader);
     if (*cause)
-        findings_add(operation->findings, SEVERITY_WARNING, "image-kept", node->host->name,
+        findings_add(operation->findings, SEVERITY_WARNING, FINDING_IMAGE_KEPT, node->host->name,
                      "remove it with the engine's rmi, once nothing uses it",
                      "the image that a deploy added stays: %s", cause);
     node_take_changes(node, reader);

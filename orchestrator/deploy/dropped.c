@@ -43,7 +43,8 @@ void dropped_hosts_report(const struct operation *operation)
     /* Hosts come and go with each allocation. */
     enum severity severity = operation->cluster->is_allocation ? SEVERITY_NOTE : SEVERITY_WARNING;
     for (size_t i = 0; i < deployed.count; i++)
-        findings_add(operation->findings, severity, "host-dropped", deployed.items[i], fix.data,
+        findings_add(operation->findings, severity, FINDING_HOST_DROPPED, deployed.items[i],
+                     fix.data,
                      "no longer in the cluster, but it keeps the keys and artifacts of its deploy");
 }
 
@@ -93,7 +94,7 @@ void dropped_host_give_up(struct operation *operation, const struct node *node)
     }
     state_forget_visit(operation->state, node->host, node->prefix_setting);
     state_forget_host(operation->state, name);
-    findings_add(operation->findings, SEVERITY_NOTE, "host-forgotten", name,
+    findings_add(operation->findings, SEVERITY_NOTE, FINDING_HOST_FORGOTTEN, name,
                  may_log_in ? "deploy, which replaces the peers' key" : "",
                  "it is taken off the record without being cleaned");
 }

@@ -55,7 +55,7 @@ static void note_controller_key(const struct authorizing *authorizing, const str
     } else {
         state_set(operation->state, name, KNOWN_HAS_KEY, NULL);
         findings_add(
-            operation->findings, SEVERITY_NOTE, "key-withheld", name,
+            operation->findings, SEVERITY_NOTE, FINDING_KEY_WITHHELD, name,
             "for logins without it, and for ssh between the hosts, set [ssh] install_keys = yes",
             "the login took %s, so no permanent key is installed", node->safeguard);
     }
@@ -69,7 +69,7 @@ static void take_authorized(struct node *node, const struct buffer *output, void
     const char *cause = wire_get_text(&reader);
     /* Nothing that we launch needs a key, so the user's own login can go on serving. */
     if (*cause)
-        unfit_unless_forced(operation, node, "setup-failed", "make that file writable",
+        unfit_unless_forced(operation, node, FINDING_SETUP_FAILED, "make that file writable",
                             "cannot %s: %s", authorizing->doing, cause);
     else if (authorizing->is_for_controller)
         note_controller_key(authorizing, node);
@@ -92,7 +92,8 @@ static void warn_of_refusals(const struct operation *operation)
         const struct node *node = fleet_node(operation->fleet, i);
         if (node_is_usable(node) && node->cluster_key_was_refused &&
             state_get(operation->state, node->host->name, KNOWN_HAS_KEY))
-            findings_add(operation->findings, SEVERITY_WARNING, "key-refused", node->host->name,
+            findings_add(operation->findings, SEVERITY_WARNING, FINDING_KEY_REFUSED,
+                         node->host->name,
                          "check sshd's AuthorizedKeysFile, that its PubkeyAcceptedAlgorithms has "
                          "ssh-ed25519, and that only the user may write to the "
                          "home and ~/.ssh",

@@ -19,7 +19,7 @@ struct checked_host operation_checked_host(const struct operation *operation,
                                  state_get(operation->state, name, KNOWN_INTERFACE)};
 }
 
-void unfit_unless_forced(const struct operation *operation, struct node *node, const char *id,
+void unfit_unless_forced(const struct operation *operation, struct node *node, enum finding_id id,
                          const char *fix, const char *format, ...)
 {
     va_list args;

@@ -117,7 +117,7 @@ static void refuse(struct node *node, const char *owner_name, const char *whose)
         "for a prefix of your own, give [cluster] another %s; to share or take over this "
         "one, whose artifacts your deploy will then replace, add \"owner = %s\" there",
         strstr(node->prefix_setting, "~/nccl-orchestrate/") ? "name" : "prefix", owner_name);
-    node_fail(node, "prefix-owned", fix, "the prefix %s %s", node->prefix, whose);
+    node_fail(node, FINDING_PREFIX_OWNED, fix, "the prefix %s %s", node->prefix, whose);
 }
 
 struct owner_check {

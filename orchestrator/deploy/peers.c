@@ -168,7 +168,7 @@ void keys_share_with_peers(struct operation *operation, const char *key_path,
     struct peer_files files = {.operation = operation};
     struct error error;
     if (public_key && file_read(key_path, 65536, &files.private_key, &error) < 0) {
-        findings_add(operation->findings, SEVERITY_ERROR, "setup-failed", NULL,
+        findings_add(operation->findings, SEVERITY_ERROR, FINDING_SETUP_FAILED, NULL,
                      "remove that file, and deploy again", "%s", error.text);
         return;
     }

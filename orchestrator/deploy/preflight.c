@@ -21,8 +21,7 @@ static void mark_unfit(struct fleet *fleet, const struct finding *finding)
 {
     for (size_t i = 0; i < fleet_size(fleet); i++) {
         struct node *node = fleet_node(fleet, i);
-        node->is_unfit |=
-            !finding->hosts.count || string_list_contains(&finding->hosts, node->host->name);
+        node->is_unfit |= !finding->hosts.count || finding_names_host(finding, node->host->name);
     }
 }
 
@@ -48,7 +47,7 @@ static struct findings additions(const struct findings *all, const struct findin
         if (known)
             part.hosts = (struct string_list){part.hosts.items + known, part.hosts.count - known};
         if (i >= earlier->count || part.hosts.count)
-            findings_merge(&added, &(struct findings){&part, 1});
+            findings_copy(&added, &part);
     }
     return added;
 }

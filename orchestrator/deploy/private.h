@@ -11,7 +11,7 @@ void work_aside(struct operation *operation, void (*work)(void *), void *context
 
 /* Like node_unfit; but with `force` it is a warning, and without, the fix offers that. */
 PRINTF_LIKE(5)
-void unfit_unless_forced(const struct operation *operation, struct node *node, const char *id,
+void unfit_unless_forced(const struct operation *operation, struct node *node, enum finding_id id,
                          const char *fix, const char *format, ...);
 
 /* Adds one file to TASK_PLACE_FILES' arguments. */

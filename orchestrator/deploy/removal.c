@@ -53,7 +53,7 @@ static void report_spared(const struct operation *operation, const struct node *
 {
     size_t named = spared->count < MAX_FILES_NAMED ? spared->count : MAX_FILES_NAMED;
     AUTO_FREE char *files = string_list_join(&(struct string_list){spared->items, named}, ", ");
-    findings_add(operation->findings, SEVERITY_WARNING, "prefix-kept", node->host->name,
+    findings_add(operation->findings, SEVERITY_WARNING, FINDING_PREFIX_KEPT, node->host->name,
                  "move or remove what is yours, and destroy again",
                  "%s stays, since it holds files that are not ours (%s%s)", node->prefix, files,
                  named < spared->count ? ", and more" : "");
@@ -81,7 +81,7 @@ static void note_sharing(const struct removal *removal, const struct node *node,
     if (!sharing->count)
         return;
     AUTO_FREE char *hosts = hostlist_fold(sharing);
-    findings_add(operation->findings, SEVERITY_WARNING, "home-shared", node->host->name,
+    findings_add(operation->findings, SEVERITY_WARNING, FINDING_HOME_SHARED, node->host->name,
                  "they go with the last host that shares them; destroy without a limit takes all",
                  "%s stay for %s, with the same %s",
                  !shares_prefix ? "the keys and profile lines"
@@ -128,11 +128,11 @@ static void excuse_cleaned_hosts(struct operation *operation)
         struct node *node = fleet_node(operation->fleet, i);
         const char *name = node->host->name;
         if (!state_get(operation->state, name, KNOWN_DESTROYED) ||
-            !findings_include(operation->findings, "ssh-auth", name) ||
+            !findings_include(operation->findings, FINDING_SSH_AUTH, name) ||
             has_failed_former_login(operation, name))
             continue;
-        findings_withdraw(operation->findings, "ssh-auth", name);
-        findings_add(operation->findings, SEVERITY_NOTE, "already-destroyed", name, "",
+        findings_withdraw(operation->findings, FINDING_SSH_AUTH, name);
+        findings_add(operation->findings, SEVERITY_NOTE, FINDING_ALREADY_DESTROYED, name, "",
                      "an earlier destroy has cleaned it, and it no longer lets us in");
         node->status = NODE_OK;
     }
@@ -166,7 +166,8 @@ static size_t forget_cleaned_hosts(const struct removal *removal)
             continue;
         state_forget_visit(operation->state, node->host, node->prefix_setting);
         state_forget_host(operation->state, name);
-        if (!node_is_usable(node) || findings_include(operation->findings, "prefix-kept", name))
+        if (!node_is_usable(node) ||
+            findings_include(operation->findings, FINDING_PREFIX_KEPT, name))
             continue;
         if (!removal->shares_prefix[i] && !removal->shares_home[i])
             name_table_add(&cleaned, name, &(size_t){0});

@@ -49,7 +49,7 @@ static void take_jobs(struct node *node, const struct buffer *output, void *cont
         AUTO_FREE char *where = strcmp(host, node->host->name) == 0
                                     ? xstrdup("")
                                     : xformat(" on %s, which shares the prefix", host);
-        findings_add(query->found, SEVERITY_ERROR, "job-running", node->host->name, fix,
+        findings_add(query->found, SEVERITY_ERROR, FINDING_JOB_RUNNING, node->host->name, fix,
                      "job %s is running%s%s%s", id, where, *description ? ": " : "", description);
     }
 }

@@ -131,7 +131,7 @@ void bootstrap_blame(struct node *node, const char *what_happened)
     const struct link *link = node->link;
     char *said = untrusted_to_line(
         buffer_text(link->complaints.size ? &link->complaints : &link->greeting), 300);
-    node_fail(node, "agent-failed",
+    node_fail(node, FINDING_AGENT_FAILED,
               "check that `ssh HOST exec /bin/sh` gives a shell, and that the start-up files "
               "neither wait for input nor exit",
               "%s%s%s", what_happened, *said ? ": " : "", said);
@@ -143,12 +143,12 @@ static void refuse(struct node *node, const char *answer)
 {
     char *system = own_system();
     if (text_starts_with(answer, "system "))
-        node_fail(node, "cpu-architecture",
+        node_fail(node, FINDING_CPU_ARCHITECTURE,
                   "run nccl-orchestrate from a machine of the hosts' kind, such as one of them",
                   "the host is %s, and our programs are built for %s", strchr(answer, ' ') + 1,
                   system);
     else
-        node_fail(node, "agent-failed",
+        node_fail(node, FINDING_AGENT_FAILED,
                   "set [cluster] prefix to a folder on a writable filesystem without noexec",
                   "no program can be stored and run in /tmp, /dev/shm, /var/tmp, the home or "
                   "beside the prefix: each is full, read-only or noexec");

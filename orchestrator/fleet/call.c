@@ -19,14 +19,15 @@ void task_blame(struct node *node, const char *doing, int status, const char *ca
     if (status == TASK_LOST)
         return;
     if (status == TASK_NO_ROOM)
-        node_fail(node, "disk-full", "free some space, or move the prefix with [cluster] prefix",
-                  "cannot %s: %s", doing, cause);
+        node_fail(node, FINDING_DISK_FULL,
+                  "free some space, or move the prefix with [cluster] prefix", "cannot %s: %s",
+                  doing, cause);
     else if (status == TASK_LOCKED)
-        node_fail(node, "locked", "wait for that command to end", "%s", cause);
+        node_fail(node, FINDING_LOCKED, "wait for that command to end", "%s", cause);
     else if (*cause)
-        node_fail(node, "setup-failed", "", "cannot %s: %s", doing, cause);
+        node_fail(node, FINDING_SETUP_FAILED, "", "cannot %s: %s", doing, cause);
     else
-        node_fail(node, "setup-failed", "check whether the host ran out of memory",
+        node_fail(node, FINDING_SETUP_FAILED, "check whether the host ran out of memory",
                   "cannot %s: the step ended with status %d", doing, status);
 }
 

@@ -65,7 +65,7 @@ static void on_ended(void *context, int status, const char *cause)
     struct node *node = context;
     struct link *link = node->link;
     if (status != TASK_LOST && link->state == LINK_READY)
-        node_fail(node, "container-failed",
+        node_fail(node, FINDING_CONTAINER_FAILED,
                   "check [container] args, and that the engine can run this image by hand; GPUs "
                   "need the NVIDIA Container Toolkit",
                   "%s (status %d)%s%s",

@@ -49,7 +49,7 @@ void node_leave(struct node *node)
     link->silent_beats = 0;
 }
 
-static void lose(struct node *node, const char *id, const char *cause, const char *remedy)
+static void lose(struct node *node, enum finding_id id, const char *cause, const char *remedy)
 {
     if (node->link->state != LINK_LEAVING) {
         node_fail(node, id, remedy, "%s", cause);
@@ -87,7 +87,7 @@ static void take_frames(struct node *node, const char *data, size_t size)
         found = link->state == LINK_AWAITING_HELLO ? take_hello(node, &frame)
                                                    : tasks_take_frame(node, &frame, false);
     if (found < 0) {
-        node_fail(node, "agent-failed",
+        node_fail(node, FINDING_AGENT_FAILED,
                   "stop what the login's start-up files print in the background",
                   "something other than the agent writes to the connection");
         node_disconnect(node);
@@ -143,15 +143,15 @@ static void on_ended(void *context, enum ssh_ending ending, const char *cause, c
     struct node *node = context;
     node->link->stream = NULL;
     if (ending == SSH_AUTH_FAILED)
-        lose(node, "ssh-auth", cause, remedy);
+        lose(node, FINDING_SSH_AUTH, cause, remedy);
     else if (ending == SSH_HOST_KEY_REFUSED)
-        lose(node, "ssh-host-key", cause, remedy);
+        lose(node, FINDING_SSH_HOST_KEY, cause, remedy);
     else if (ending != SSH_ENDED)
-        lose(node, "ssh-unreachable", cause, remedy);
+        lose(node, FINDING_SSH_UNREACHABLE, cause, remedy);
     else if (node->link->state < LINK_READY)
         bootstrap_blame(node, "the login ended before the agent started");
     else
-        lose(node, "ssh-unreachable", "the agent ended in the middle of the work",
+        lose(node, FINDING_SSH_UNREACHABLE, "the agent ended in the middle of the work",
              "check whether the host restarted or ran out of memory; an agent also leaves when "
              "this machine is suspended or cut off for 15 s");
 }
@@ -183,7 +183,7 @@ static void check_starting(struct node *node, double silence)
     if (silence <= fleet->timeout_seconds + (node->link->is_uploading ? sending : 0))
         return;
     if (node->link->is_uploading)
-        lose(node, "ssh-unreachable", "the host fell silent while the agent was being sent",
+        lose(node, FINDING_SSH_UNREACHABLE, "the host fell silent while the agent was being sent",
              "check the host and the network, or raise [ssh] timeout");
     else
         bootstrap_blame(node, "the login gave no shell within [ssh] timeout");
@@ -192,7 +192,8 @@ static void check_starting(struct node *node, double silence)
 static void lose_to_silence(struct node *node, double seconds)
 {
     char *cause = xformat("lost: it has been silent for %g s", seconds);
-    lose(node, "ssh-unreachable", cause, "check the host and the network, or raise [ssh] timeout");
+    lose(node, FINDING_SSH_UNREACHABLE, cause,
+         "check the host and the network, or raise [ssh] timeout");
     free(cause);
 }
 
@@ -203,7 +204,7 @@ void node_give_up_task(struct node *node, double waited_seconds)
         lose_to_silence(node, silence);
         return;
     }
-    node_fail(node, "host-stuck", "look for a hung filesystem or driver there (dmesg)",
+    node_fail(node, FINDING_HOST_STUCK, "look for a hung filesystem or driver there (dmesg)",
               "the host answers, but a step has made no progress for %g s", waited_seconds);
     node_disconnect(node);
 }

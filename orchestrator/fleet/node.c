@@ -22,13 +22,13 @@ bool node_is_usable(const struct node *node)
     return node->link->state == LINK_READY && node->status < NODE_FAILED;
 }
 
-static void blame(const struct node *node, const char *id, const char *fix, char *message)
+static void blame(const struct node *node, enum finding_id id, const char *fix, char *message)
 {
     findings_add(node->fleet->findings, SEVERITY_ERROR, id, node->host->name, fix, "%s", message);
     free(message);
 }
 
-void node_fail(struct node *node, const char *id, const char *fix, const char *format, ...)
+void node_fail(struct node *node, enum finding_id id, const char *fix, const char *format, ...)
 {
     va_list args;
     va_start(args, format);
@@ -38,7 +38,7 @@ void node_fail(struct node *node, const char *id, const char *fix, const char *f
         node->status = NODE_FAILED;
 }
 
-void node_unfit(struct node *node, const char *id, const char *fix, const char *format, ...)
+void node_unfit(struct node *node, enum finding_id id, const char *fix, const char *format, ...)
 {
     va_list args;
     va_start(args, format);

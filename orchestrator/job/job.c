@@ -115,8 +115,8 @@ static void take_daemon_request(struct supervision *supervision, const struct fr
 static void warn_of_leftovers(const struct share *share, struct wire_reader list)
 {
     AUTO(leftovers) leftovers = leftovers_read(list);
-    findings_add(share->supervision->operation->findings, SEVERITY_WARNING, "background-killed",
-                 share->node->host->name, LEFTOVERS_FIX,
+    findings_add(share->supervision->operation->findings, SEVERITY_WARNING,
+                 FINDING_BACKGROUND_KILLED, share->node->host->name, LEFTOVERS_FIX,
                  "what a rank left running in the background is killed when the job ends: %s",
                  leftovers.names);
 }
@@ -163,7 +163,7 @@ static void on_reports(void *context, const char *data, size_t size)
     while ((found = frame_splitter_next(&share->reports, MAX_REPORT, &frame)) > 0) {
         bool is_request = frame.type == JOB_DAEMON_PART || frame.type == JOB_DAEMON_END;
         if (frame.type == JOB_UNRECORDED)
-            findings_add(supervision->operation->findings, SEVERITY_WARNING, "job-unrecorded",
+            findings_add(supervision->operation->findings, SEVERITY_WARNING, FINDING_JOB_UNRECORDED,
                          share->node->host->name, "make the prefix writable, or free some space",
                          "a deploy or destroy would not have seen this job: %.*s", (int)frame.size,
                          (const char *)frame.payload);
@@ -361,7 +361,7 @@ void job_run(struct operation *operation, const struct job *job, struct job_outc
         string_list_add(&outcome->mpi_names, supervision.shares[i].mpi_name);
         introduce(outcome->log, &supervision.shares[i]);
         outcome->is_deploy_due |=
-            findings_include(operation->findings, "deploy-due", job->nodes[i]->host->name);
+            findings_include(operation->findings, FINDING_DEPLOY_DUE, job->nodes[i]->host->name);
     }
     start_share(&supervision.shares[0], NULL);
     fleet_wait(operation->fleet, is_over, &supervision);

@@ -63,7 +63,7 @@ void job_check_user_args(const struct operation *operation)
     const struct string_list *args = &operation->cluster->mpi_args;
     for (size_t i = 0; i < args->count; i++)
         if (is_overruled(args->items[i]))
-            findings_add(operation->findings, SEVERITY_WARNING, "mpi-slots", NULL,
+            findings_add(operation->findings, SEVERITY_WARNING, FINDING_MPI_SLOTS, NULL,
                          "take it out: `hosts` and `slots` place the ranks",
                          "%s in [mpi] args is ignored", args->items[i]);
 }

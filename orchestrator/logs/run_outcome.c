@@ -13,11 +13,11 @@ static void blame_wrong_values(const struct result *result, struct findings *fin
     char *message =
         xformat("%s gave %" PRId64 " wrong value%s", collective ? collective : "the collective",
                 wrong, plural((uint64_t)wrong));
-    findings_add(findings, SEVERITY_ERROR, "wrong-results", NULL, fix, "%s", message);
+    findings_add(findings, SEVERITY_ERROR, FINDING_WRONG_RESULTS, NULL, fix, "%s", message);
     for (size_t i = 0; i < result->process_hosts.count; i++)
         if (result->process_was_wrong[i])
-            findings_add(findings, SEVERITY_ERROR, "wrong-results", result->process_hosts.items[i],
-                         fix, "%s", message);
+            findings_add(findings, SEVERITY_ERROR, FINDING_WRONG_RESULTS,
+                         result->process_hosts.items[i], fix, "%s", message);
     free(message);
 }
 
@@ -27,12 +27,12 @@ static void blame_unfinished(const struct result *result, const struct job_outco
     job_diagnose(outcome, logs, findings);
     char *read_logs = xformat("see the logs in %s", logs);
     if (result->ranks && result->ranks != result->expected_ranks)
-        findings_add(findings, SEVERITY_ERROR, "mpi-version-mismatch", NULL,
+        findings_add(findings, SEVERITY_ERROR, FINDING_MPI_VERSION_MISMATCH, NULL,
                      "make the libmpi that the ranks load the one that belongs to mpirun",
                      "the benchmark saw %d rank%s where %d were started", result->ranks,
                      plural((uint64_t)result->ranks), result->expected_ranks);
     else if (job_succeeded(outcome))
-        findings_add(findings, SEVERITY_ERROR, "launch-failed", NULL, read_logs,
+        findings_add(findings, SEVERITY_ERROR, FINDING_LAUNCH_FAILED, NULL, read_logs,
                      "the benchmark exited without finishing its table");
     free(read_logs);
 }
@@ -57,12 +57,12 @@ void verdict_reach(struct result *result, const struct job_outcome *outcome, dou
         blame_wrong_values(result, findings);
     if (is_slow && result->ranks == 1 && peak->out_of_place.busbw == 0)
         findings_add(
-            findings, SEVERITY_ERROR, "bandwidth-low", NULL,
+            findings, SEVERITY_ERROR, FINDING_BANDWIDTH_LOW, NULL,
             "give it more ranks, or take min_busbw out",
             "run %s has one rank, whose busbw is always 0, so it cannot reach its min_busbw",
             result->name);
     else if (is_slow)
-        findings_add(findings, SEVERITY_ERROR, "bandwidth-low", NULL,
+        findings_add(findings, SEVERITY_ERROR, FINDING_BANDWIDTH_LOW, NULL,
                      "run `isolate` to find a slow host or link",
                      "run %s peaked at %.*g GB/s, below its min_busbw of %g", result->name,
                      peak->out_of_place.busbw < 10 ? 3 : 4, peak->out_of_place.busbw, min_busbw);

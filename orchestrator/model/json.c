@@ -83,11 +83,11 @@ json_t *json_from_findings(const struct findings *findings)
         for (size_t i = 0; i < findings->count; i++) {
             const struct finding *finding = &findings->items[i];
             if (finding->severity == severity)
-                json_array_append_new(array,
-                                      json_pack("{s:s, s:s, s:o, s:s, s:s}", "id", finding->id,
-                                                "severity", severity_name(severity), "hosts",
-                                                json_from_list(&finding->hosts), "message",
-                                                finding->message, "fix", finding->fix));
+                json_array_append_new(array, json_pack("{s:s, s:s, s:o, s:s, s:s}", "id",
+                                                       finding_name(finding), "severity",
+                                                       severity_name(severity), "hosts",
+                                                       json_from_list(&finding->hosts), "message",
+                                                       finding->message, "fix", finding->fix));
         }
     }
     return array;

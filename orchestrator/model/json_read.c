@@ -104,11 +104,13 @@ void json_to_findings(json_t *array, struct findings *findings)
         while (severity > SEVERITY_ERROR &&
                strcmp(severity_name(severity), member_text(item, "severity")) != 0)
             severity--;
-        struct string_list hosts = member_list(item, "hosts");
-        for (size_t host = 0; host == 0 || host < hosts.count; host++)
-            findings_add(findings, severity, member_text(item, "id"),
-                         hosts.count ? hosts.items[host] : NULL, member_text(item, "fix"), "%s",
-                         member_text(item, "message"));
-        string_list_release(&hosts);
+        AUTO(string_list) hosts = member_list(item, "hosts");
+        AUTO_FREE char *id = untrusted_to_line(member_text(item, "id"), MAX_TEXT);
+        AUTO_FREE char *message = xstrdup(member_text(item, "message"));
+        AUTO_FREE char *fix = xstrdup(member_text(item, "fix"));
+        struct finding finding = {catalogue_find(id), severity, hosts, .message = message,
+                                  .fix = fix};
+        finding.other_id = finding.id == FINDING_OTHER ? id : NULL;
+        findings_copy(findings, &finding);
     }
 }

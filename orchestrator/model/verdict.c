@@ -1,28 +1,21 @@
 #include "model/verdict.h"
 
-#include <string.h>
-
 #include "common/buffer.h"
-#include "common/collectives.h"
-#include "common/text.h"
 #include "common/units.h"
 
 enum outcome finding_outcome(const struct finding *finding)
 {
-    static const char *const unanswered[] = {"no-verdict", "not-compared", "run-skipped", NULL};
-    if (finding->severity != SEVERITY_ERROR)
-        return strcmp(finding->id, "inconclusive") == 0 ||
-                       (finding->severity == SEVERITY_UNKNOWN &&
-                        name_index(unanswered, finding->id) >= 0)
-                   ? OUTCOME_INCONCLUSIVE
-                   : OUTCOME_PASS;
-    if (text_starts_with(finding->id, "ssh-") || strcmp(finding->id, "locked") == 0)
-        return OUTCOME_UNREACHABLE;
-    if (strcmp(finding->id, "job-running") == 0 || strcmp(finding->id, "gpu-busy") == 0)
-        return OUTCOME_INCONCLUSIVE;
-    if (strcmp(finding->id, "bad-input") == 0)
-        return OUTCOME_BAD_INPUT;
-    return strcmp(finding->id, "interrupted") == 0 ? OUTCOME_INTERRUPTED : OUTCOME_FAIL;
+    static const enum outcome of_errors[] = {[EFFECT_USUAL] = OUTCOME_FAIL,
+                                             [EFFECT_UNANSWERED] = OUTCOME_FAIL,
+                                             [EFFECT_UNREACHED] = OUTCOME_UNREACHABLE,
+                                             [EFFECT_BAD_INPUT] = OUTCOME_BAD_INPUT,
+                                             [EFFECT_INTERRUPTED] = OUTCOME_INTERRUPTED};
+    enum finding_effect effect = catalogue[finding->id].effect;
+    if (finding->severity == SEVERITY_ERROR)
+        return of_errors[effect];
+    return finding->severity == SEVERITY_UNKNOWN && effect == EFFECT_UNANSWERED
+               ? OUTCOME_INCONCLUSIVE
+               : OUTCOME_PASS;
 }
 
 enum outcome result_outcome(const struct result *result)
@@ -68,8 +61,8 @@ struct verdict verdict_of_host(const struct findings *findings, const struct res
     }
     for (size_t i = 0; i < findings->count; i++) {
         const struct finding *finding = &findings->items[i];
-        bool kept_from_work = strcmp(finding->id, "hosts-failed") == 0;
-        if (string_list_contains(&finding->hosts, host))
+        bool kept_from_work = finding->id == FINDING_HOSTS_FAILED;
+        if (finding_names_host(finding, host))
             count_finding(&verdict, finding);
         else if (!finding->hosts.count && !is_measured &&
                  (kept_from_work || finding_outcome(finding) != OUTCOME_PASS))

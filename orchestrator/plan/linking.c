@@ -27,7 +27,7 @@ struct walk {
 
 /* Once for an owner and a subject, however many of its programs share the fault. */
 PRINTF_LIKE(5)
-static void report(struct walk *walk, const char *id, const char *subject, const char *remedy,
+static void report(struct walk *walk, enum finding_id id, const char *subject, const char *remedy,
                    const char *format, ...)
 {
     const struct linked_file *root = walk->root;
@@ -54,7 +54,7 @@ static void report_doubt(struct walk *walk, const char *library)
     if (string_list_contains(&walk->reported, library))
         return;
     string_list_add(&walk->reported, library);
-    findings_add(walk->findings, SEVERITY_UNKNOWN, "library-missing", walk->host->host, "",
+    findings_add(walk->findings, SEVERITY_UNKNOWN, FINDING_LIBRARY_MISSING, walk->host->host, "",
                  "%s of %s needs %s, which is lacking unless a build brings it", walk->root->name,
                  walk->root->owner, library);
 }
@@ -67,30 +67,30 @@ static void report_lack(struct walk *walk, const struct link_need *need, enum li
         return;
     }
     if (need->question == LINK_NONE) {
-        report(walk, "library-missing", name, "replace that copy, or remove it",
+        report(walk, FINDING_LIBRARY_MISSING, name, "replace that copy, or remove it",
                "needs a newer %s than the one in %s", name, walk->graph->files[need->file].owner);
         return;
     }
     bool is_outdated = need->lacks_versions || walk->answers[need->question] == LIBRARY_OUTDATED;
     unsigned glibc = glibc_minor_in(&walk->graph->questions[need->question].versions);
     if (kind == LIBRARY_GLIBC && is_outdated && !glibc_suffices(walk->host, glibc))
-        report(walk, "library-missing", "glibc", walk->root->remedy,
+        report(walk, FINDING_LIBRARY_MISSING, "glibc", walk->root->remedy,
                "needs glibc 2.%u, and the host has 2.%s", glibc,
                walk->host->facts[FACT_GLIBC_MINOR]);
     else if (kind == LIBRARY_GLIBC)
-        report(walk, "library-missing", "glibc", walk->root->remedy,
+        report(walk, FINDING_LIBRARY_MISSING, "glibc", walk->root->remedy,
                "needs a newer glibc than the host's, for %s", name);
     else if (kind == LIBRARY_DRIVER)
-        report(walk, "driver-too-old", name, "install NVIDIA's driver with its libraries",
+        report(walk, FINDING_DRIVER_TOO_OLD, name, "install NVIDIA's driver with its libraries",
                "needs the driver's %s, which the host lacks", name);
     else if (kind == LIBRARY_OPEN_MPI || kind == LIBRARY_NCCL)
-        report(walk, "library-missing", name,
+        report(walk, FINDING_LIBRARY_MISSING, name,
                kind == LIBRARY_NCCL ? "name an NCCL that has it in [nccl] home"
                                     : "name an Open MPI that has it in [mpi] home",
                "needs %s, which the chosen %s lacks", name,
                kind == LIBRARY_NCCL ? "NCCL" : "Open MPI");
     else
-        report(walk, "library-missing", name,
+        report(walk, FINDING_LIBRARY_MISSING, name,
                "put it in an artifact's lib/, or on this machine's LD_LIBRARY_PATH",
                "needs %s%s, which neither the host nor the controller has",
                is_outdated ? "a newer " : "", name);
@@ -102,18 +102,18 @@ static void judge_gpus(struct walk *walk, const struct linked_file *file)
     const char *driver = walk->host->facts[FACT_DRIVER];
     const char *gpus = walk->host->facts[FACT_ARCHITECTURES];
     if (file->gpu_code && *file->gpu_code && !*gpus)
-        findings_add(walk->findings, SEVERITY_UNKNOWN, "gpu-architecture", walk->host->host,
+        findings_add(walk->findings, SEVERITY_UNKNOWN, FINDING_GPU_ARCHITECTURE, walk->host->host,
                      "put nvidia-smi on the PATH; it tells from driver 510 on",
                      "whether there is code for these GPUs could not be checked");
     else if (file->gpu_code && !gpu_code_fits(file->gpu_code, gpus))
-        report(walk, "gpu-architecture", "code", walk->root->remedy,
+        report(walk, FINDING_GPU_ARCHITECTURE, "code", walk->root->remedy,
                "has code for the GPU architectures %s, and the host's is %s", file->gpu_code, gpus);
     for (size_t i = 0; i < file->need_count; i++) {
         const char *name = file->needs[i].library;
         unsigned cuda =
             text_starts_with(name, runtime) ? leading_number(name + strlen(runtime)) : 0;
         if (!driver_runs_cuda(driver, cuda))
-            report(walk, "driver-too-old", "driver", walk->root->remedy,
+            report(walk, FINDING_DRIVER_TOO_OLD, "driver", walk->root->remedy,
                    "is for CUDA %u, which the driver %s cannot run", cuda, driver);
     }
 }
@@ -184,7 +184,8 @@ static void collect(struct walk *walk, size_t index)
             continue;
         if (!is_shipped && library_kind_of(need->library) == LIBRARY_RDMA &&
             walk->answers[need->question] == LIBRARY_OUTDATED)
-            findings_add(walk->findings, SEVERITY_WARNING, "socket-fallback", walk->host->host,
+            findings_add(walk->findings, SEVERITY_WARNING, FINDING_SOCKET_FALLBACK,
+                         walk->host->host,
                          "if NCCL does not use RDMA, update rdma-core or build on a host",
                          "%s needs a newer %s, and that copy hides the host's from NCCL",
                          walk->root->owner, need->library);

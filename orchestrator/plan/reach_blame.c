@@ -84,8 +84,8 @@ static void accuse(struct trial *trial, size_t index, const struct reach_attempt
     const struct reach_member *member = &trial->reach->members[index];
     char *fix = remedy(trial, member);
     findings_add(trial->findings, trial->severity,
-                 trial->is_about_packets ? "mtu-mismatch" : "network-blocked", member->host, fix,
-                 "%s on %s (%s)%s%s%s", what, member->address->interface,
+                 trial->is_about_packets ? FINDING_MTU_MISMATCH : FINDING_NETWORK_BLOCKED,
+                 member->host, fix, "%s on %s (%s)%s%s%s", what, member->address->interface,
                  trial->is_about_packets ? "small ones pass" : evidence->failure,
                  trial->setting ? ", which " : "", trial->setting ? trial->setting : "",
                  trial->setting ? " selects" : "");
@@ -112,7 +112,7 @@ static void blame_duplicates(struct trial *trial)
             const size_t pair[] = {other, i};
             for (size_t side = 0; side < COUNT_OF(pair); side++) {
                 if (!trial->records[pair[side]].is_blamed)
-                    findings_add(trial->findings, trial->severity, "address-duplicate",
+                    findings_add(trial->findings, trial->severity, FINDING_ADDRESS_DUPLICATE,
                                  reach->members[pair[side]].host, fix,
                                  "these hosts have the same address, %s, on %s", address->text,
                                  address->interface);

@@ -84,16 +84,16 @@ static void add_finding(struct suite *suite, json_t *seen, const struct finding 
     AUTO_FREE char *hosts = hostlist_fold(&finding->hosts);
     AUTO_FREE char *line = xformat("%s: %s%s%s%s%s [%s]\n", severity_name(finding->severity), hosts,
                                    *hosts ? ": " : "", finding->message, *finding->fix ? "; " : "",
-                                   finding->fix, finding->id);
+                                   finding->fix, finding_name(finding));
     enum outcome outcome = finding_outcome(finding);
     bool is_fault = outcome > OUTCOME_INCONCLUSIVE || (outcome && suite->fault == CASE_ERROR);
     if (!is_fault && finding->severity != SEVERITY_UNKNOWN) {
         buffer_append_text(others, line);
         return;
     }
-    AUTO_FREE char *name = case_name(seen, finding->id, *hosts ? hosts : NULL);
-    add_case(suite, is_fault ? suite->fault : CASE_SKIPPED, name, finding->id, finding->message,
-             line);
+    AUTO_FREE char *name = case_name(seen, finding_name(finding), *hosts ? hosts : NULL);
+    add_case(suite, is_fault ? suite->fault : CASE_SKIPPED, name, finding_name(finding),
+             finding->message, line);
 }
 
 static void write_junit(const struct dossier *dossier, struct buffer *out)

@@ -114,7 +114,7 @@ static void print_finding(const struct finding *finding)
     console_print(STDERR_FILENO, finding->severity == SEVERITY_ERROR ? STYLE_BAD : STYLE_WARNING,
                   "%s:", severity_name(finding->severity));
     console_print(STDERR_FILENO, STYLE_PLAIN, " %s%s%s%s%s [%s]\n", hosts, *hosts ? ": " : "",
-                  finding->message, *finding->fix ? "; " : "", finding->fix, finding->id);
+                  finding->message, *finding->fix ? "; " : "", finding->fix, finding_name(finding));
     free(hosts);
 }
 

@@ -194,12 +194,12 @@ void baseline_add_findings(const struct comparison *comparison, const struct ent
     const struct size_change *worst = comparison->worst;
     if (comparison->ranks_differ)
         findings_add(
-            findings, SEVERITY_UNKNOWN, "not-compared", NULL,
+            findings, SEVERITY_UNKNOWN, FINDING_NOT_COMPARED, NULL,
             "compare results with as many ranks, or mark one with `compare --set-baseline`",
             "%s had %d ranks and %s has %d, so their bandwidths are not comparable", before->id,
             before->result.ranks, after->id, result->ranks);
     else if (worst)
-        findings_add(findings, SEVERITY_ERROR, "bandwidth-low",
+        findings_add(findings, SEVERITY_ERROR, FINDING_BANDWIDTH_LOW,
                      result->hosts.count == 1 ? result->hosts.items[0] : NULL,
                      "undo what changed, run `isolate` to find a slow host, or accept it with "
                      "`compare --set-baseline`",
@@ -211,12 +211,12 @@ void baseline_add_findings(const struct comparison *comparison, const struct ent
                      bandwidth_text(worst->after.out_of_place.busbw).text,
                      change_text(worst->out_of_place).text, worst->noise * 100);
     else if (!comparison->judged && result->complete)
-        findings_add(findings, SEVERITY_UNKNOWN, "not-compared", NULL,
+        findings_add(findings, SEVERITY_UNKNOWN, FINDING_NOT_COMPARED, NULL,
                      "give the run a larger max_bytes", "%s and %s have no size in common%s",
                      before->id, after->id,
                      comparison->count ? " that is large enough to judge" : "");
     else if (comparison->is_doubtful && result->complete)
-        findings_add(findings, SEVERITY_UNKNOWN, "not-compared", NULL,
+        findings_add(findings, SEVERITY_UNKNOWN, FINDING_NOT_COMPARED, NULL,
                      "give the run more iterations, and do it again on quiet hosts",
                      "run %s is slower than %s, but too unsteady to tell a loss from noise",
                      result->name, before->id);
@@ -228,7 +228,7 @@ static void check_entry(const struct history *history, const struct entry *marke
 {
     AUTO(comparison) comparison = baseline_compare(history, marked, entry, NULL);
     if (comparison.ranks_differ || !comparison.judged) {
-        findings_add(findings, SEVERITY_UNKNOWN, "baseline-unchecked", NULL, "",
+        findings_add(findings, SEVERITY_UNKNOWN, FINDING_BASELINE_UNCHECKED, NULL, "",
                      "run %s was not compared with its baseline %s: %s", entry->result.name,
                      marked->id,
                      comparison.ranks_differ ? "it has another number of ranks"

@@ -170,8 +170,8 @@ int history_load(const struct state *state, struct history *history, struct erro
 
 void entry_warn(const struct entry *entry, const char *trouble, struct findings *findings)
 {
-    findings_add(findings, SEVERITY_WARNING, "result-unreadable", NULL, "", "%s: %s", entry->folder,
-                 trouble);
+    findings_add(findings, SEVERITY_WARNING, FINDING_RESULT_UNREADABLE, NULL, "", "%s: %s",
+                 entry->folder, trouble);
 }
 
 void history_warn(const struct history *history, struct findings *findings)

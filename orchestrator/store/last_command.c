@@ -77,7 +77,7 @@ static void add_no_result(struct findings *findings, const struct entry *earlier
     AUTO_FREE char *fix =
         earlier ? xformat("run it again; `report %s` shows the last stored result", earlier->id)
                 : xstrdup("run it again");
-    findings_add(findings, SEVERITY_UNKNOWN, "run-skipped", NULL, fix,
+    findings_add(findings, SEVERITY_UNKNOWN, FINDING_RUN_SKIPPED, NULL, fix,
                  "the last command (%s%s%s UTC) %s", command_line, *command_line ? ", " : "",
                  moment_text(time).text, what);
 }

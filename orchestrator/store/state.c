@@ -178,6 +178,6 @@ char *state_new_folder(struct state *state, const char *kind, const char *name, 
 
 void state_report_unwritable(struct findings *findings, enum severity severity, const char *cause)
 {
-    findings_add(findings, severity, "state-unwritable", NULL,
+    findings_add(findings, severity, FINDING_STATE_UNWRITABLE, NULL,
                  "free some space, or use --state-dir", "%s", cause);
 }

@@ -54,13 +54,8 @@ blocks() {
     assert_equal "$broken" ""
 }
 
-@test "every finding that the source names beside a severity or a failure is listed" {
-    local id ids missing=
-    mapfile -t ids < <(grep -rhzoP '(SEVERITY_[A-Z]+,|severity,|node_(fail|unfit)\([^,]+,|unfit_unless_forced\([^,]+,[^,]+,|(error_if|if_[a-z_]+)\([^";]*\),)\s+"\K[a-z][a-z0-9-]+(?=",)' \
-        "$ROOT/orchestrator" | tr '\0' '\n' | sort -u)
-    ((${#ids[@]} >= 80))
-    for id in "${ids[@]}"; do
-        grep -qF "\`$id\`" "$ROOT/docs/findings.md" || missing+=" $id"
-    done
-    assert_equal "$missing" ""
+@test "the page of findings is the catalogue's, and the source uses each one" {
+    "$BUILD_DIR/packaging/fill-template" <"$ROOT/docs/findings.md" | diff "$ROOT/docs/findings.md" -
+    assert_equal "$(comm -23 <(grep -oP '^FINDING\(\K\w+' "$ROOT/include/model/catalogue_list.h" | sort) \
+        <(grep -rhoP '\bFINDING_\K\w+' "$ROOT/orchestrator" | sort -u))" ""
 }

@@ -102,7 +102,7 @@ start_job() {
     for command in 'run tiny' isolate tune; do
         # shellcheck disable=SC2086
         run_json $command
-        assert_status 3
+        assert_status 1
         assert_error gpu-busy node2 "GPU 1: in use"
     done
     [[ ! -e $STATE/runs && ! -e $STATE/logs ]]

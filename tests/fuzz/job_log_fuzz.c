@@ -18,7 +18,7 @@ static void require_printable(struct findings *findings)
 {
     for (size_t i = 0; i < findings->count; i++) {
         const struct finding *finding = &findings->items[i];
-        require(*finding->id && *finding->fix && !strpbrk(finding->message, "\033\r\n"));
+        require(finding->id && *finding->fix && !strpbrk(finding->message, "\033\r\n"));
         for (size_t host = 0; host < finding->hosts.count; host++)
             require(!strpbrk(finding->hosts.items[host], "\033\r\n"));
     }

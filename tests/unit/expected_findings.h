@@ -35,7 +35,7 @@ static inline void assert_findings(const struct findings *findings, const char *
         const struct finding *finding = &findings->items[i];
         char *hosts = string_list_join(&finding->hosts, "");
         buffer_printf(&found, "%s%s %s[%s]", i ? ", " : "", severity_name(finding->severity),
-                      finding->id, hosts);
+                      finding_name(finding), hosts);
         buffer_printf(&texts, "%s; %s\n", finding->message, finding->fix);
         free(hosts);
         assert_pasteable(finding->fix);

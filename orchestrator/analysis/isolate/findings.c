@@ -7,7 +7,7 @@
 #include "logs/job_log.h"
 
 struct wording {
-    const char *id;
+    enum finding_id id;
     const char *fix;
     struct buffer message;
 };
@@ -50,7 +50,7 @@ static void word_uplink(const struct suspect *suspect, const struct suspect_deta
                         struct wording *wording)
 {
     struct buffer *text = &wording->message;
-    wording->id = "slow-uplink";
+    wording->id = FINDING_SLOW_UPLINK;
     wording->fix = "look at the uplinks' rates and error counters on the switches";
     buffer_append_text(text, details->switches.count > 1 ? "traffic between the switches "
                                                          : "the uplink of switch ");
@@ -67,11 +67,11 @@ static void word_uplink(const struct suspect *suspect, const struct suspect_deta
 static void word_slowness(const struct suspect *suspect, struct wording *wording)
 {
     const char *opening = "with healthy partners it gets ";
-    wording->id = suspect->kind == SUSPECT_NIC ? "slow-nic" : "slow-host";
+    wording->id = suspect->kind == SUSPECT_NIC ? FINDING_SLOW_NIC : FINDING_SLOW_HOST;
     wording->fix = "look at its NIC, cable and switch port";
     if (suspect->kind == SUSPECT_LINK) {
         opening = "each is fast with others, but together they get ";
-        wording->id = "slow-link";
+        wording->id = FINDING_SLOW_LINK;
         wording->fix = "look at the switches and routes between the two";
     } else if (suspect->cause == CAUSE_SLOW_INSIDE) {
         opening = "among its own GPUs it gets ";
@@ -105,10 +105,10 @@ static void report_suspect(const struct isolate_summary *summary, size_t index,
     if (suspect->cause == CAUSE_SLOW_UPLINK) {
         word_uplink(suspect, details, &wording);
     } else if (suspect->cause == CAUSE_WRONG_VALUES) {
-        wording = (struct wording){"wrong-results", .fix = WRONG_RESULTS_FIX};
+        wording = (struct wording){FINDING_WRONG_RESULTS, .fix = WRONG_RESULTS_FIX};
         buffer_printf(&wording.message, "collectives %s give wrong values", who);
     } else if (suspect->cause == CAUSE_FAILED) {
-        wording = (struct wording){"collective-failed",
+        wording = (struct wording){FINDING_COLLECTIVE_FAILED,
                                    .fix = "`check` looks for the cause: firewall, MTU, RDMA ports"};
         buffer_printf(&wording.message, "collectives %s do not finish: %s", who,
                       failure_of(summary, suspect));
@@ -132,11 +132,12 @@ static void report_unexplained(const struct isolate_summary *summary, struct fin
         for (size_t place = 0; place < sample->size; place++) {
             const char *host = summary->hosts[sample->members[place].host].name;
             if (sample->outcome == SAMPLE_WRONG)
-                findings_add(findings, SEVERITY_ERROR, "wrong-results", host, WRONG_RESULTS_FIX,
+                findings_add(findings, SEVERITY_ERROR, FINDING_WRONG_RESULTS, host,
+                             WRONG_RESULTS_FIX,
                              "a collective among these gave wrong values, and no one host was "
                              "shown to be the cause");
             else
-                findings_add(findings, SEVERITY_ERROR, "collective-failed", host,
+                findings_add(findings, SEVERITY_ERROR, FINDING_COLLECTIVE_FAILED, host,
                              "`check` looks for the cause; then isolate again",
                              "a collective among these did not finish, and no one host was shown "
                              "to be the cause: %s",
@@ -167,13 +168,13 @@ static void report_doubt(const struct isolate_summary *summary, enum doubt_kind 
         [DOUBT_UNFINISHED] = {"the search did not finish", ""},
     };
     const struct conclusion *conclusion = summary->conclusion;
-    struct wording wording = {"inconclusive", .fix = texts[kind][1]};
+    struct wording wording = {FINDING_INCONCLUSIVE, .fix = texts[kind][1]};
     buffer_append_text(&wording.message, texts[kind][0]);
     if (kind == DOUBT_NOISE)
         buffer_printf(&wording.message, "%.0f%% to show", fmin(1, conclusion->least_loss) * 100);
     if (kind == DOUBT_TOGETHER)
         print_share(&wording.message, conclusion->together_busbw, conclusion->healthy_busbw);
-    add_finding(summary, findings, kind == DOUBT_TOGETHER ? SEVERITY_WARNING : SEVERITY_UNKNOWN,
+    add_finding(summary, findings, SEVERITY_UNKNOWN,
                 kind == DOUBT_NOISE ? &(struct index_list){0} : &conclusion->doubts[kind],
                 &wording);
 }
@@ -193,7 +194,7 @@ static void compare_with_links(const struct isolate_summary *summary, struct fin
         &(struct check){.hosts = pair, .host_count = COUNT_OF(pair)}, summary->backend,
         (size_t)summary->state->hosts[hosts->items[0]].gpus, conclusion->healthy_busbw, &severity);
     if (shortfall)
-        findings_add(findings, severity, "bandwidth-low", NULL,
+        findings_add(findings, severity, FINDING_BANDWIDTH_LOW, NULL,
                      "no one host causes that: `check` looks for what they have in common",
                      "even the healthy pairs get %.3g GB/s, %s", conclusion->healthy_busbw,
                      shortfall);

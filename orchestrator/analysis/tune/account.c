@@ -47,11 +47,11 @@ static enum tune_outcome outcome_of(const struct tuning *tuning, const struct re
     if (!result->passed)
         return is_late ? TUNE_TIMED_OUT : TUNE_CRASHED;
     if (!result->row_count || result_wrong_values(result) < 0)
-        findings_add(findings, SEVERITY_ERROR, "tune-unchecked", NULL,
+        findings_add(findings, SEVERITY_ERROR, FINDING_TUNE_UNCHECKED, NULL,
                      "make it check its values, or tune a run without `program`",
                      "run %s prints no table of checked values", tuning->run->name);
     else if (tuning->first.row_count && !has_same_sizes(&tuning->first, result))
-        findings_add(findings, SEVERITY_ERROR, "tune-unchecked", NULL,
+        findings_add(findings, SEVERITY_ERROR, FINDING_TUNE_UNCHECKED, NULL,
                      "lower max_bytes, so that the GPUs' memory does not limit the sweep",
                      "run %s measured other sizes than at first", tuning->run->name);
     else

@@ -38,7 +38,7 @@ static void blame(const struct tuning *tuning, const struct tune_choice *culprit
         const struct string_list *hosts = &tuning->problem.own[i].hosts;
         for (size_t j = 0; culprits->values[i] && j < hosts->count; j++)
             findings_add(findings, tuning->was_written ? SEVERITY_NOTE : SEVERITY_WARNING,
-                         "tune-setting-hurts", hosts->items[j],
+                         FINDING_TUNE_SETTING_HURTS, hosts->items[j],
                          tuning->was_written ? "the cluster file now undoes it for that run"
                                              : "the printed block undoes it for that run",
                          "%s costs run %s %.0f%% of its speed", settings, tuning->run->name,
@@ -83,7 +83,7 @@ static void report_dropped(const struct tuning *tuning, struct findings *finding
         char *settings = tune_choice_text(&trial->choice);
         char *fix = xformat("see the logs in %s/%zu", tuning->logs, i + 1);
         findings_add(findings, trial->outcome == TUNE_WRONG ? SEVERITY_WARNING : SEVERITY_NOTE,
-                     "tune-dropped", NULL, fix, "dropped %s, which %s", settings,
+                     FINDING_TUNE_DROPPED, NULL, fix, "dropped %s, which %s", settings,
                      tuning->dropped_texts.items[i]);
         free(fix);
         free(settings);
@@ -101,8 +101,8 @@ static void report_untried(const struct tuning *tuning, struct findings *finding
     char *list = string_list_join(&texts, " | ");
     char *fix = xformat("--budget %.0fm should cover them",
                         ceil((tuning->budget_seconds + plan->missing_seconds) / 60));
-    findings_add(findings, SEVERITY_NOTE, "tune-budget", NULL, fix, "the budget left untried: %s",
-                 list);
+    findings_add(findings, SEVERITY_NOTE, FINDING_TUNE_BUDGET, NULL, fix,
+                 "the budget left untried: %s", list);
     free(fix);
     free(list);
     string_list_release(&texts);
@@ -115,7 +115,7 @@ static void report_short_budget(const struct tuning *tuning, struct findings *fi
         tuning->first.row_count
             ? xformat("give --budget %.0fm, or tune a run with fewer sizes or iterations", minutes)
             : xstrdup("raise --budget, or see whether `run` itself ends");
-    findings_add(findings, SEVERITY_WARNING, "tune-budget", NULL, fix,
+    findings_add(findings, SEVERITY_UNKNOWN, FINDING_TUNE_BUDGET, NULL, fix,
                  "nothing was tuned: %g s is too short to %s", tuning->budget_seconds,
                  tuning->first.row_count ? "learn the noise, try a setting and prove it"
                                          : "finish one launch");
@@ -128,17 +128,17 @@ static void report_failed_start(const struct tuning *tuning, struct findings *fi
     struct tune_choice defaults = tune_defaults(&tuning->problem);
     char *settings = own_settings_text(tuning, &defaults);
     if (tuning->plan.defaults_work)
-        findings_add(findings, SEVERITY_ERROR, "tune-start-failed", NULL,
+        findings_add(findings, SEVERITY_ERROR, FINDING_TUNE_START_FAILED, NULL,
                      "take that out, and tune again", "run %s fails, but passes without %s",
                      tuning->run->name, settings);
     else if (tuning->first.row_count)
-        findings_add(findings, SEVERITY_ERROR, "tune-start-failed", NULL,
+        findings_add(findings, SEVERITY_ERROR, FINDING_TUNE_START_FAILED, NULL,
                      "look for a fault that comes and goes, with `run --repeat` or `check`",
                      "nothing was tuned: run %s passed at first, and failed with the same settings "
                      "in launch %zu",
                      tuning->run->name, tuning->trial_count);
     else
-        findings_add(findings, SEVERITY_ERROR, "tune-start-failed", NULL, "fix that first",
+        findings_add(findings, SEVERITY_ERROR, FINDING_TUNE_START_FAILED, NULL, "fix that first",
                      "nothing was tuned: run %s fails with its current settings",
                      tuning->run->name);
     free(settings);
@@ -147,7 +147,7 @@ static void report_failed_start(const struct tuning *tuning, struct findings *fi
 static void report_nothing(const struct tuning *tuning, struct findings *findings)
 {
     bool is_alone = tuning->plan.verdict == TUNE_ONE_GPU;
-    findings_add(findings, SEVERITY_WARNING, "tune-nothing", NULL,
+    findings_add(findings, SEVERITY_WARNING, FINDING_TUNE_NOTHING, NULL,
                  is_alone ? "tune a run with two or more"
                           : "tune a run that uses NCCL, on hosts with GPUs",
                  "there is nothing to tune: run %s %s", tuning->run->name,

@@ -18,7 +18,7 @@ static void judge_unbound(const struct subject *subject)
         const char *driver = fact_text_or(subject->facts, "nvidia", "pci/%s/driver", address);
         if (fact_is(subject->facts, "gpu", "pci/%s/kind", address) &&
             strcmp(driver, "nvidia") != 0 && strcmp(driver, "vfio-pci") != 0)
-            subject_report(subject, SEVERITY_WARNING, "gpu-missing", FIX_LOST,
+            subject_report(subject, SEVERITY_WARNING, FINDING_GPU_MISSING, FIX_LOST,
                            "the GPU %s is on the bus, and NVIDIA's driver has not taken it",
                            address);
     }
@@ -44,12 +44,12 @@ static bool judge_visible(const struct subject *subject, const char *setting)
                           fact_number(subject->facts, "driver/gpus") > 0;
     bool is_at_fault = true;
     if (repeated_entry(&entries))
-        subject_report(subject, if_nccl_runs(subject), "gpu-duplicate", "name each GPU once",
+        subject_report(subject, if_nccl_runs(subject), FINDING_GPU_DUPLICATE, "name each GPU once",
                        "CUDA_VISIBLE_DEVICES=%s names %s twice, and NCCL refuses two ranks on one "
                        "GPU",
                        setting, repeated_entry(&entries));
     else if (!entries.count || names_too_many)
-        subject_report(subject, if_nccl_runs(subject), "gpu-missing",
+        subject_report(subject, if_nccl_runs(subject), FINDING_GPU_MISSING,
                        "correct CUDA_VISIBLE_DEVICES, or unset it",
                        "CUDA_VISIBLE_DEVICES=%s leaves %d of the host's %d GPU%s", setting, visible,
                        gpu_count(subject->facts), plural((uint64_t)gpu_count(subject->facts)));
@@ -71,8 +71,9 @@ void judge_count(const struct subject *subject)
     /* With MIG, CUDA shows one slice, and that has its own finding. */
     if (working < facts->usable_gpus && fact_number(facts, "gpu/0/mig") != 1)
         subject_report(subject, error_if(!has_enough && subject_runs_nccl(subject, NULL)),
-                       "gpu-missing", FIX_LOST, "the host has %d GPU%s, and the driver offers %g",
-                       facts->usable_gpus, plural((uint64_t)facts->usable_gpus), working);
+                       FINDING_GPU_MISSING, FIX_LOST,
+                       "the host has %d GPU%s, and the driver offers %g", facts->usable_gpus,
+                       plural((uint64_t)facts->usable_gpus), working);
     else
         judge_unbound(subject);
 }
@@ -99,14 +100,14 @@ static int gpus_needed(const struct subject *subject, const struct run *run)
 static void judge_need(const struct subject *subject, const struct run *run)
 {
     int needed = gpus_needed(subject, run);
-    if (subject_has(subject, "gpu-missing") || subject_has(subject, "gpu-count"))
+    if (subject_has(subject, FINDING_GPU_MISSING) || subject_has(subject, FINDING_GPU_COUNT))
         return;
     if (!subject->facts->has_gpu)
-        subject_report(subject, SEVERITY_ERROR, "gpu-missing",
+        subject_report(subject, SEVERITY_ERROR, FINDING_GPU_MISSING,
                        "leave it out with --exclude, or set backend = host in the [run]",
                        "no NVIDIA GPU is on its PCI bus");
     else if (needed > subject->facts->usable_gpus)
-        subject_report(subject, SEVERITY_ERROR, "gpu-count",
+        subject_report(subject, SEVERITY_ERROR, FINDING_GPU_COUNT,
                        "lower `slots` or `gpus_per_rank`, or look at CUDA_VISIBLE_DEVICES",
                        "the run needs %d GPU%s there, and %d can be used", needed,
                        plural((uint64_t)needed), subject->facts->usable_gpus);

@@ -25,16 +25,16 @@ bool judge_lost_probe(const struct subject *subject, const char *topic, enum sev
                           *address ? " on the GPU " : "", address);
     bool is_lost = true;
     if (strcmp(outcome, PROBE_STUCK) == 0)
-        subject_report(subject, severity, "gpu-unresponsive",
+        subject_report(subject, severity, FINDING_GPU_UNRESPONSIVE,
                        "look for Xid in `sudo dmesg`, and reboot; if the host is only slow, "
                        "set " PROBE_PATIENCE_VARIABLE " in [env]",
                        "%s did not return within %s", where, detail);
     else if (strcmp(outcome, PROBE_CRASHED) == 0)
-        subject_report(subject, severity, "gpu-unresponsive",
+        subject_report(subject, severity, FINDING_GPU_UNRESPONSIVE,
                        "look for Xid in `sudo dmesg`; reboot, or install the driver again",
                        "%s crashed: %s", where, detail);
     else if (strcmp(outcome, PROBE_UNABLE) == 0)
-        subject_report(subject, SEVERITY_UNKNOWN, "gpu-untested",
+        subject_report(subject, SEVERITY_UNKNOWN, FINDING_GPU_UNTESTED,
                        "look at the GPUs with nvidia-smi", "nccl-probe cannot test the GPUs: %s",
                        detail);
     else
@@ -60,7 +60,7 @@ static void report_absent_module(const struct subject *subject)
 {
     const char *bound = foreign_driver(subject->facts);
     bool is_taken = bound && *bound;
-    subject_report(subject, if_nccl_runs(subject), "driver-too-old",
+    subject_report(subject, if_nccl_runs(subject), FINDING_DRIVER_TOO_OLD,
                    "sudo modprobe nvidia # if that fails, " FIX_INSTALL,
                    "the host has an NVIDIA GPU, and NVIDIA's kernel module is not loaded%s%s",
                    is_taken ? ": the GPU is bound to " : "", is_taken ? bound : "");
@@ -71,7 +71,7 @@ static void report_mismatch(const struct subject *subject)
     const char *library = fact_text_or(subject->facts, "", "driver/nvml");
     /* NVML's version is CUDA's major one, then the driver's. */
     library += strcspn(library, ".");
-    subject_report(subject, if_nccl_runs(subject), "driver-mismatch", FIX_RELOAD,
+    subject_report(subject, if_nccl_runs(subject), FINDING_DRIVER_MISMATCH, FIX_RELOAD,
                    "Driver/library version mismatch: the kernel's module is %s, and the libraries "
                    "are %s",
                    fact_text_or(subject->facts, "one version", "driver/version"),
@@ -82,14 +82,14 @@ static void judge_cuda_version(const struct subject *subject)
 {
     const char *cuda = fact_text(subject->facts, "driver/cuda");
     const char *nccl = fact_text(subject->facts, "nccl/version");
-    if (!cuda || subject_has(subject, "driver-too-old"))
+    if (!cuda || subject_has(subject, FINDING_DRIVER_TOO_OLD))
         return;
     if (leading_number(cuda) < OLDEST_CUDA)
-        subject_report(subject, if_nccl_runs(subject), "driver-too-old", "update the driver",
+        subject_report(subject, if_nccl_runs(subject), FINDING_DRIVER_TOO_OLD, "update the driver",
                        "the driver runs CUDA %s at most, and %d is the least that will do", cuda,
                        OLDEST_CUDA);
     else if (nccl && leading_number(cuda) < nccl_cuda_major(nccl))
-        subject_report(subject, if_nccl_runs(subject), "driver-too-old",
+        subject_report(subject, if_nccl_runs(subject), FINDING_DRIVER_TOO_OLD,
                        "update the driver, or name an NCCL for an older CUDA in [nccl] home",
                        "the driver runs CUDA %s at most, and NCCL is %s", cuda, nccl);
 }
@@ -101,12 +101,12 @@ static bool judge_libraries(const struct subject *subject)
     if (fact_number(facts, "probe/ask/code") == NVML_VERSION_MISMATCH)
         report_mismatch(subject);
     else if (fact_is(facts, PROBE_FAILED, "probe/ask/outcome"))
-        subject_report(subject, if_nccl_runs(subject), "gpu-errors",
+        subject_report(subject, if_nccl_runs(subject), FINDING_GPU_ERRORS,
                        "see what `nvidia-smi` and `sudo dmesg` say; reboot", "%s fails: %s",
                        fact_text_or(facts, "NVML", "probe/ask/call"),
                        fact_text_or(facts, "no cause given", "probe/ask/detail"));
     else if (fact_number(facts, "driver/has_libcuda") == 0)
-        subject_report(subject, if_nccl_runs(subject), "driver-too-old",
+        subject_report(subject, if_nccl_runs(subject), FINDING_DRIVER_TOO_OLD,
                        FIX_INSTALL "; if it is installed, add its libraries' folder to "
                                    "LD_LIBRARY_PATH in [env]",
                        "the host has an NVIDIA GPU, and a rank would not find libcuda.so.1");
@@ -125,7 +125,7 @@ bool judge_driver(const struct subject *subject)
     if (judge_lost_probe(subject, "probe/ask", if_nccl_runs(subject)) || judge_libraries(subject))
         return false;
     if (fact_is(facts, PROBE_NO_LIBRARY, "probe/ask/outcome"))
-        subject_report(subject, SEVERITY_UNKNOWN, "gpu-untested",
+        subject_report(subject, SEVERITY_UNKNOWN, FINDING_GPU_UNTESTED,
                        "install the driver's libnvidia-ml, which NCCL needs too",
                        "the GPUs' state cannot be read: %s",
                        fact_text_or(facts, "no NVML", "probe/ask/detail"));

@@ -11,25 +11,27 @@
 /* By words that CUDA or NCCL put in the cause. */
 static const struct {
     const char *words;
-    const char *id;
+    enum finding_id id;
     const char *fix;
 } causes[] = {
-    {"(CUDA error 803)", "driver-mismatch",
+    {"(CUDA error 803)", FINDING_DRIVER_MISMATCH,
      "reboot; or take a CUDA compat folder out of LD_LIBRARY_PATH"},
-    {"(CUDA error 804)", "driver-mismatch", "take the CUDA compat folder out of LD_LIBRARY_PATH"},
-    {"(CUDA error 34)", "driver-mismatch", "take CUDA's stubs folder out of LD_LIBRARY_PATH"},
-    {"(CUDA error 802)", "fabric-manager", "sudo systemctl start nvidia-fabricmanager"},
-    {"(CUDA error 100)", "gpu-missing",
+    {"(CUDA error 804)", FINDING_DRIVER_MISMATCH,
+     "take the CUDA compat folder out of LD_LIBRARY_PATH"},
+    {"(CUDA error 34)", FINDING_DRIVER_MISMATCH, "take CUDA's stubs folder out of LD_LIBRARY_PATH"},
+    {"(CUDA error 802)", FINDING_FABRIC_MANAGER, "sudo systemctl start nvidia-fabricmanager"},
+    {"(CUDA error 100)", FINDING_GPU_MISSING,
      "look at CUDA_VISIBLE_DEVICES, and at the permissions of /dev/nvidia*"},
-    {"(CUDA error 46)", "gpu-busy", "see who has it with `nvidia-smi`"},
-    {"out of memory", "gpu-busy", "see who has its memory with `nvidia-smi`"},
-    {"no kernel image", "gpu-architecture", FIX_NCCL "that was built for these GPUs"},
-    {"named symbol not found", "gpu-architecture", FIX_NCCL "that was built for these GPUs"},
-    {"driver version is insufficient", "driver-too-old",
+    {"(CUDA error 46)", FINDING_GPU_BUSY, "see who has it with `nvidia-smi`"},
+    {"out of memory", FINDING_GPU_BUSY, "see who has its memory with `nvidia-smi`"},
+    {"no kernel image", FINDING_GPU_ARCHITECTURE, FIX_NCCL "that was built for these GPUs"},
+    {"named symbol not found", FINDING_GPU_ARCHITECTURE, FIX_NCCL "that was built for these GPUs"},
+    {"driver version is insufficient", FINDING_DRIVER_TOO_OLD,
      "update the driver, or " FIX_NCCL "for an older CUDA"},
-    {"a driver for CUDA 11", "driver-too-old", "update the driver"},
-    {"(CUDA error 999)", "gpu-test-failed", "sudo modprobe nvidia_uvm # if it is loaded, reboot"},
-    {"", "gpu-test-failed",
+    {"a driver for CUDA 11", FINDING_DRIVER_TOO_OLD, "update the driver"},
+    {"(CUDA error 999)", FINDING_GPU_TEST_FAILED,
+     "sudo modprobe nvidia_uvm # if it is loaded, reboot"},
+    {"", FINDING_GPU_TEST_FAILED,
      "set NCCL_DEBUG = INFO in [env] and deploy --force, for NCCL's account"},
 };
 
@@ -46,7 +48,7 @@ static void report_failure(const struct subject *subject, const char *topic, con
     size_t cause = 0;
     while (!strstr(detail, causes[cause].words))
         cause++;
-    if (strcmp(causes[cause].id, "gpu-test-failed") != 0 && subject_has(subject, causes[cause].id))
+    if (causes[cause].id != FINDING_GPU_TEST_FAILED && subject_has(subject, causes[cause].id))
         return;
     subject_report(subject, if_probed_gpu_is_taken(subject, topic), causes[cause].id,
                    causes[cause].fix, "%s fails%s: %s",
@@ -55,14 +57,14 @@ static void report_failure(const struct subject *subject, const char *topic, con
 
 static void report_no_nccl(const struct subject *subject, const char *detail)
 {
-    if (subject_has(subject, "library-missing"))
+    if (subject_has(subject, FINDING_LIBRARY_MISSING))
         return;
     if (!detail || strstr(detail, "libnccl.so.2: cannot open"))
-        subject_report(subject, SEVERITY_UNKNOWN, "gpu-untested",
+        subject_report(subject, SEVERITY_UNKNOWN, FINDING_GPU_UNTESTED,
                        "deploy, which brings NCCL and then tries it",
                        "CUDA works, but no all-reduce was tried: the ranks' NCCL is not there yet");
     else
-        subject_report(subject, SEVERITY_UNKNOWN, "gpu-untested", "",
+        subject_report(subject, SEVERITY_UNKNOWN, FINDING_GPU_UNTESTED, "",
                        "CUDA works, but no all-reduce was tried: %s", detail);
 }
 
@@ -100,11 +102,12 @@ static void judge_one(const struct subject *subject, const char *topic, bool has
     else if (strcmp(outcome, PROBE_NO_LIBRARY) == 0)
         report_no_nccl(subject, detail);
     else if (strcmp(outcome, PROBE_WRONG) == 0)
-        subject_report(subject, if_probed_gpu_is_taken(subject, topic), "wrong-results",
+        subject_report(subject, if_probed_gpu_is_taken(subject, topic), FINDING_WRONG_RESULTS,
                        "have the GPU replaced", "an all-reduce of one rank%s got %s wrong", where,
                        detail ? detail : "values");
     else if (strcmp(outcome, PROBE_SPARED) == 0)
-        subject_report(subject, SEVERITY_UNKNOWN, "gpu-untested", "check again when it has ended",
+        subject_report(subject, SEVERITY_UNKNOWN, FINDING_GPU_UNTESTED,
+                       "check again when it has ended",
                        "no all-reduce was tried on a GPU that another job is using");
     else if (!judge_lost_probe(subject, topic, if_probed_gpu_is_taken(subject, topic)) &&
              strcmp(outcome, PROBE_FAILED) == 0 && !has_a_cause)

@@ -68,17 +68,17 @@ void judge_fabric(const struct subject *subject)
     enum severity severity =
         error_if(trouble && !may_start(facts) && subject_runs_nccl(subject, NULL));
     if (fabric_manager_differs(facts) && (trouble || fact_number(facts, "nvswitch/count") > 0))
-        subject_report(subject, severity, "fabric-manager",
+        subject_report(subject, severity, FINDING_FABRIC_MANAGER,
                        "install nvidia-fabricmanager of exactly the driver's version, and start it",
                        "the fabric manager is %s, and will not start with the driver %s", version,
                        fact_text(facts, "driver/version"));
     else if (fabric_manager_is_stopped(facts))
-        subject_report(subject, severity, "fabric-manager",
+        subject_report(subject, severity, FINDING_FABRIC_MANAGER,
                        version ? FIX_START
                                : FIX_START ", once it is installed in the driver's version",
                        "%s, and no fabric manager is running", trouble);
     else if (trouble)
-        subject_report(subject, severity, "fabric-manager",
+        subject_report(subject, severity, FINDING_FABRIC_MANAGER,
                        "read `journalctl -u nvidia-fabricmanager`; stop it, run `sudo nvidia-smi "
                        "--gpu-reset`, and start it",
                        "the fabric manager has not set up the NVSwitches: %s", trouble);

@@ -46,14 +46,14 @@ static void judge_memory(const struct subject *subject, int gpu)
     struct gpu_label label = gpu_label(facts, gpu);
     double uncorrected = fact_number(facts, "gpu/%d/ecc_uncorrected", gpu);
     if (fact_number(facts, "gpu/%d/repair_failed", gpu) == 1)
-        subject_report(subject, if_gpu_is_taken(subject, gpu), "gpu-errors",
+        subject_report(subject, if_gpu_is_taken(subject, gpu), FINDING_GPU_ERRORS,
                        "have the GPU replaced", "%s could not remap a bad memory row", label.text);
     else if (uncorrected > 0)
-        subject_report(subject, if_gpu_is_taken(subject, gpu), "gpu-errors", FIX_REPAIR,
+        subject_report(subject, if_gpu_is_taken(subject, gpu), FINDING_GPU_ERRORS, FIX_REPAIR,
                        "%s has had %.0f uncorrected ECC error%s since the driver was loaded",
                        label.text, uncorrected, uncorrected > 1 ? "s" : "");
     else if (fact_number(facts, "gpu/%d/repair_pending", gpu) == 1)
-        subject_report(subject, if_gpu_is_taken(subject, gpu), "gpu-errors", FIX_RESET,
+        subject_report(subject, if_gpu_is_taken(subject, gpu), FINDING_GPU_ERRORS, FIX_RESET,
                        "%s has bad memory, which stays in use until a reset", label.text);
 }
 
@@ -62,7 +62,7 @@ static void judge_slowdown(const struct subject *subject, int gpu)
     double reasons = fact_number(subject->facts, "gpu/%d/throttle", gpu);
     for (size_t i = 0; i < COUNT_OF(slowdowns) && reasons > 0 && reasons <= UINT32_MAX; i++) {
         if ((unsigned)reasons & slowdowns[i].bit) {
-            subject_report(subject, SEVERITY_WARNING, "gpu-errors",
+            subject_report(subject, SEVERITY_WARNING, FINDING_GPU_ERRORS,
                            "see `nvidia-smi -q -d TEMPERATURE,POWER,PERFORMANCE`, and have the "
                            "cooling and power looked at",
                            "%s is throttled: %s", gpu_label(subject->facts, gpu).text,
@@ -83,7 +83,7 @@ static void judge_xids(const struct subject *subject)
         for (size_t x = 0; x < COUNT_OF(grave_xids); x++)
             if (fact_number(subject->facts, "xid/%s/%d", addresses.items[i], grave_xids[x].code) <
                 XID_MEMORY_SECONDS)
-                subject_report(subject, SEVERITY_WARNING, "gpu-errors", FIX_REPAIR,
+                subject_report(subject, SEVERITY_WARNING, FINDING_GPU_ERRORS, FIX_REPAIR,
                                "the GPU %s logged Xid %d within the last day: %s",
                                addresses.items[i], grave_xids[x].code, grave_xids[x].meaning);
     }
@@ -120,7 +120,7 @@ static bool is_shared(const struct facts *facts, int gpu)
 
 /* One finding for the visible GPUs that pass the test: "GPUs 0, 1: MESSAGE". */
 static void report_where(const struct subject *subject, bool (*test)(const struct facts *, int),
-                         bool stops_ranks, const char *id, const char *fix, const char *message)
+                         bool stops_ranks, enum finding_id id, const char *fix, const char *message)
 {
     struct string_list numbers = {0};
     bool is_needed = false;
@@ -142,13 +142,13 @@ static void judge_use(const struct subject *subject)
 {
     static const char fix_busy[] = "see whose it is with `nvidia-smi`; wait for it, or choose "
                                    "others with CUDA_VISIBLE_DEVICES";
-    report_where(subject, is_sliced, true, "gpu-mode", "sudo nvidia-smi -mig 0",
+    report_where(subject, is_sliced, true, FINDING_GPU_MODE, "sudo nvidia-smi -mig 0",
                  "MIG is on, and NCCL needs whole GPUs");
-    report_where(subject, is_prohibited, true, "gpu-mode", "sudo nvidia-smi -c DEFAULT",
+    report_where(subject, is_prohibited, true, FINDING_GPU_MODE, "sudo nvidia-smi -c DEFAULT",
                  "the compute mode is Prohibited, so no program can use it");
-    report_where(subject, is_full, true, "gpu-busy", fix_busy,
+    report_where(subject, is_full, true, FINDING_GPU_BUSY, fix_busy,
                  "in use by another job, which leaves no room for a rank");
-    report_where(subject, is_shared, false, "gpu-busy", fix_busy,
+    report_where(subject, is_shared, false, FINDING_GPU_BUSY, fix_busy,
                  "in use by another job, so both would be slow");
 }
 
@@ -159,7 +159,7 @@ void judge_health(const struct subject *subject)
         if (!gpu_is_visible(subject->facts, gpu))
             continue;
         if (fault)
-            subject_report(subject, if_nccl_runs(subject), "gpu-errors", FIX_REPAIR,
+            subject_report(subject, if_nccl_runs(subject), FINDING_GPU_ERRORS, FIX_REPAIR,
                            "%s: NVML says \"%s\"", gpu_label(subject->facts, gpu).text, fault);
         judge_memory(subject, gpu);
         judge_slowdown(subject, gpu);

@@ -18,7 +18,7 @@ void check_gpus_are_free(const struct check *check, size_t index, const struct r
     }
     AUTO_FREE char *list = string_list_join(&busy, ", ");
     if (busy.count)
-        subject_report(&subject, SEVERITY_ERROR, "gpu-busy",
+        subject_report(&subject, SEVERITY_ERROR, FINDING_GPU_BUSY,
                        "see whose it is with `nvidia-smi`; wait for it, or choose others with "
                        "CUDA_VISIBLE_DEVICES or --exclude; --force measures beside it",
                        "GPU%s %s: in use by another job, which a measurement would disturb",

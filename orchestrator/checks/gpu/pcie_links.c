@@ -39,7 +39,7 @@ static void judge_links_to(const struct subject *subject, const char *name, cons
         if (width < limit && !has_real_bridges)
             limit = widest_like(subject, end);
         if (width < limit)
-            subject_report(subject, SEVERITY_WARNING, "pcie-degraded", FIX_LINK,
+            subject_report(subject, SEVERITY_WARNING, FINDING_PCIE_DEGRADED, FIX_LINK,
                            "the PCIe link of %s %s is x%g, and should be x%g",
                            above ? "the switch" : name, end, width, limit);
     }
@@ -55,7 +55,7 @@ static void judge_speed(const struct subject *subject, const struct rdma_port *p
     double limit = pci_link_limit(subject->facts, port->pci, "speed");
     if (speed < limit &&
         speed * fact_number(subject->facts, "pci/%s/width", port->pci) < port->gigabits)
-        subject_report(subject, SEVERITY_WARNING, "pcie-degraded",
+        subject_report(subject, SEVERITY_WARNING, FINDING_PCIE_DEGRADED,
                        "power the host off and on; if the link stays slow, look at the slot's PCIe "
                        "generation in the BIOS",
                        "the PCIe link of the NIC %s runs at %g GT/s, too slow for its %g Gb/s, and "
@@ -80,7 +80,7 @@ void judge_pcie_links(const struct subject *subject)
         judge_links_to(subject, "the GPU", address);
         /* A hypervisor can hide the link from sysfs, but not from the GPU. */
         if (!fact_text(facts, "pci/%s/width", address) && width < limit)
-            subject_report(subject, SEVERITY_WARNING, "pcie-degraded", FIX_LINK,
+            subject_report(subject, SEVERITY_WARNING, FINDING_PCIE_DEGRADED, FIX_LINK,
                            "the PCIe link of the GPU %s is x%g, and should be x%g", address, width,
                            limit);
     }

@@ -109,7 +109,7 @@ static void judge_acs(const struct subject *subject)
         char *fix = xformat("for b in %s; do sudo setpci -s $b ECAP_ACS+6.w=0000; done # or check "
                             "--fix; to outlast a reboot, turn ACS off in the BIOS",
                             list);
-        subject_report(subject, SEVERITY_WARNING, "acs-enabled", fix,
+        subject_report(subject, SEVERITY_WARNING, FINDING_ACS_ENABLED, fix,
                        "ACS on %zu PCIe switch port%s sends GPUDirect traffic round through the "
                        "CPU, which is slow and can hang (%s has ACSCtl %s)",
                        redirecting.count, plural(redirecting.count), redirecting.items[0],
@@ -118,7 +118,7 @@ static void judge_acs(const struct subject *subject)
         free(list);
     }
     if (unread.count)
-        subject_report(subject, SEVERITY_UNKNOWN, "acs-enabled",
+        subject_report(subject, SEVERITY_UNKNOWN, FINDING_ACS_ENABLED,
                        "check --fix reads it through sudo, and asks before any change; or look for "
                        "ReqRedir+ in `sudo lspci -vvv | grep ACSCtl`",
                        "only root can read whether ACS is on in the GPUs' PCIe switches");
@@ -144,11 +144,11 @@ static void judge_iommu(const struct subject *subject)
             continue;
         const char *type = fact_text(facts, "pci/%s/iommu", address);
         if (!type)
-            subject_report(subject, SEVERITY_UNKNOWN, "iommu-translated",
+            subject_report(subject, SEVERITY_UNKNOWN, FINDING_IOMMU_TRANSLATED,
                            "look for \"Default domain type\" in `sudo dmesg`",
                            "the IOMMU is on, and this kernel does not say whether it translates");
         else if (text_starts_with(type, "DMA"))
-            subject_report(subject, SEVERITY_WARNING, "iommu-translated",
+            subject_report(subject, SEVERITY_WARNING, FINDING_IOMMU_TRANSLATED,
                            "add iommu=pt to the kernel's command line and reboot, or turn VT-d or "
                            "AMD-Vi off in the BIOS",
                            "the IOMMU translates the GPUs' addresses (%s), which can hang or slow "
@@ -166,7 +166,7 @@ void judge_peer_to_peer(const struct subject *subject)
         return;
     if (first && !fact_text(subject->facts, "pci/%s/kind", first) &&
         fact_number(subject->facts, "system/virtual") == 0)
-        subject_report(subject, SEVERITY_UNKNOWN, "acs-enabled", "check outside the sandbox",
+        subject_report(subject, SEVERITY_UNKNOWN, FINDING_ACS_ENABLED, "check outside the sandbox",
                        "the GPUs are not in /sys/bus/pci, so ACS and the IOMMU cannot be read");
     judge_acs(subject);
     judge_iommu(subject);

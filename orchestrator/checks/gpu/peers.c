@@ -18,8 +18,8 @@ static void check_counts(const struct check *check, const char *model)
         struct subject subject = subject_at(check, i);
         double own = fact_number(subject.facts, "driver/gpus");
         if (fact_is(subject.facts, model, "gpu/0/name") && own < usual &&
-            !subject_has(&subject, "gpu-missing"))
-            subject_report(&subject, SEVERITY_WARNING, "gpu-missing",
+            !subject_has(&subject, FINDING_GPU_MISSING))
+            subject_report(&subject, SEVERITY_WARNING, FINDING_GPU_MISSING,
                            "unless it was built so, power the host off and on, or have it replaced",
                            "the host has %g GPU%s, and others with the %s have %g", own,
                            plural((uint64_t)own), model, usual);
@@ -32,7 +32,7 @@ static bool should_have_links(const struct subject *subject, int gpu, const char
 {
     return gpu_count(subject->facts) > 1 && fact_is(subject->facts, model, "gpu/%d/name", gpu) &&
            fact_number(subject->facts, "gpu/%d/mig", gpu) != 1 &&
-           !subject_has(subject, "fabric-manager");
+           !subject_has(subject, FINDING_FABRIC_MANAGER);
 }
 
 static void judge_nvlinks(const struct subject *subject, const char *model, double most)
@@ -45,12 +45,12 @@ static void judge_nvlinks(const struct subject *subject, const char *model, doub
         if (!should_have_links(subject, gpu, model) || !gpu_is_visible(facts, gpu))
             continue;
         if (active < most)
-            subject_report(subject, SEVERITY_WARNING, "nvlink-down", fix,
+            subject_report(subject, SEVERITY_WARNING, FINDING_NVLINK_DOWN, fix,
                            "%s has %g active NVLink%s, and another %s has %g",
                            gpu_label(facts, gpu).text, active, plural((uint64_t)active), model,
                            most);
         else if (active == 0 && fact_number(facts, "nvswitch/count") > 0)
-            subject_report(subject, SEVERITY_WARNING, "nvlink-down", fix,
+            subject_report(subject, SEVERITY_WARNING, FINDING_NVLINK_DOWN, fix,
                            "the host has NVSwitches, and no GPU has an active NVLink");
     }
 }
@@ -83,11 +83,12 @@ static void report_shared(struct subject first, struct subject second)
     bool is_one_machine = strcmp(machine_of(first.facts), machine_of(second.facts)) == 0;
     const struct subject *both[] = {&first, &second};
     for (size_t i = 0; i < COUNT_OF(both); i++)
-        subject_report(
-            both[i], error_if(is_one_machine && subject_runs_nccl(&second, NULL)), "gpu-duplicate",
-            "list each machine once, or give each its own CUDA_VISIBLE_DEVICES",
-            "these hosts use the same GPU, by its UUID: %s",
-            is_one_machine ? "NCCL refuses two ranks on one" : "their ranks will take turns on it");
+        subject_report(both[i], error_if(is_one_machine && subject_runs_nccl(&second, NULL)),
+                       FINDING_GPU_DUPLICATE,
+                       "list each machine once, or give each its own CUDA_VISIBLE_DEVICES",
+                       "these hosts use the same GPU, by its UUID: %s",
+                       is_one_machine ? "NCCL refuses two ranks on one"
+                                      : "their ranks will take turns on it");
 }
 
 static void check_sharing(const struct check *check)

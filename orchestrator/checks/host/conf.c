@@ -70,8 +70,8 @@ static void judge_line(struct file_review *review, const char *number, const cha
     if (!flaw && earlier && strcmp(earlier, line) != 0)
         flaw = "NCCL keeps the value of an earlier line";
     if (flaw)
-        subject_report(review->subject, SEVERITY_WARNING, "env-invalid", fix, "%s:%s has `%s`: %s",
-                       review->path, number, line, flaw);
+        subject_report(review->subject, SEVERITY_WARNING, FINDING_ENV_INVALID, fix,
+                       "%s:%s has `%s`: %s", review->path, number, line, flaw);
     else
         string_list_add(&review->lines, line);
     free(fix);
@@ -143,7 +143,7 @@ static void report_difference(const struct check *check, const struct census_gro
     char *extra = lines_beyond(odd->value, usual);
     char *lacking = lines_beyond(usual, odd->value);
     for (size_t i = 0; i < odd->hosts.count; i++)
-        findings_add(check->findings, SEVERITY_WARNING, "drift", odd->hosts.items[i],
+        findings_add(check->findings, SEVERITY_WARNING, FINDING_DRIFT, odd->hosts.items[i],
                      "make /etc/nccl.conf and ~/.nccl.conf alike, or move the settings to [env]",
                      "nccl.conf differs from that of %zu other host%s: it %s%.600s%s%s%.600s",
                      usual_count, plural(usual_count), *extra ? "sets " : "", extra,

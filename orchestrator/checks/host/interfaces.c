@@ -17,7 +17,7 @@ static void judge_extra_interfaces(const struct subject *subject,
         const struct address *address = interface_address(subject->facts, taken->items[i]);
         if (address && !address_leads_out(address))
             subject_report(
-                subject, SEVERITY_WARNING, "network-blocked", fix,
+                subject, SEVERITY_WARNING, FINDING_NETWORK_BLOCKED, fix,
                 "NCCL_SOCKET_IFNAME=%s%s also selects %s, which is not a link between the hosts",
                 setting->value, setting->origin, address->interface);
     }
@@ -32,7 +32,7 @@ static void judge_nccl_interface(const struct subject *subject, const struct ran
                                          : xstrdup("leave it out");
     if (!taken.count)
         subject_report(subject, error_if(setting_reaches_nccl(subject, setting)),
-                       "interface-missing", fix,
+                       FINDING_INTERFACE_MISSING, fix,
                        "NCCL_SOCKET_IFNAME=%s%s matches no interface that is up and has an address "
                        "(it has: %s)",
                        setting->value, setting->origin, present);
@@ -51,7 +51,7 @@ static void judge_mpi_interface(const struct subject *subject, const char *param
     char *present = interface_names(subject->facts);
     if (!taken.count)
         subject_report(subject, error_if(subject->check->cluster->host_count > 1),
-                       "interface-missing",
+                       FINDING_INTERFACE_MISSING,
                        "leave it out: each host's interface is then found by connecting",
                        "Open MPI's %s %s matches no interface that is up and has an address (it "
                        "has: %s)",
@@ -71,8 +71,8 @@ static void check_mtus(const struct check *check, const char *const *interfaces)
         mtus[i] = fact_text(check->hosts[i].facts, "net/%s/mtu", interfaces[i]);
         census_add(&census, mtus[i], check->hosts[i].name);
         if (!mtus[i])
-            findings_add(check->findings, SEVERITY_UNKNOWN, "mtu-mismatch", check->hosts[i].name,
-                         "", "the MTU of %s cannot be read", interfaces[i]);
+            findings_add(check->findings, SEVERITY_UNKNOWN, FINDING_MTU_MISMATCH,
+                         check->hosts[i].name, "", "the MTU of %s cannot be read", interfaces[i]);
     }
     /* Ethernet's own works on any switch. */
     const char *usual = census_usual_or(&census, "1500");
@@ -81,8 +81,8 @@ static void check_mtus(const struct check *check, const char *const *interfaces)
             continue;
         size_t others = census_count(&census, usual);
         char *fix = interface_command(interfaces[i], "mtu %.0f", strtod(usual, NULL));
-        findings_add(check->findings, SEVERITY_WARNING, "mtu-mismatch", check->hosts[i].name, fix,
-                     "the MTU of %s is %s, and %s on %zu other host%s", interfaces[i], mtus[i],
+        findings_add(check->findings, SEVERITY_WARNING, FINDING_MTU_MISMATCH, check->hosts[i].name,
+                     fix, "the MTU of %s is %s, and %s on %zu other host%s", interfaces[i], mtus[i],
                      usual, others, plural(others));
         free(fix);
     }
@@ -129,9 +129,9 @@ void check_tcp_rates(const struct check *check, enum backend backend)
         struct subject subject = subject_at(check, i);
         const char *interface = link_tcp_interface(subject.host, backend);
         double megabits = tcp_megabits(subject.host, backend);
-        if (megabits > 0 && megabits < usual && !subject_has(&subject, "link-slow"))
+        if (megabits > 0 && megabits < usual && !subject_has(&subject, FINDING_LINK_SLOW))
             subject_report(
-                &subject, SEVERITY_WARNING, "link-slow",
+                &subject, SEVERITY_WARNING, FINDING_LINK_SLOW,
                 subject.host->host->lab_rate
                     ? "raise its `rate`, or leave it out with --exclude"
                     : "look at its cable and switch port, or leave it out with --exclude",

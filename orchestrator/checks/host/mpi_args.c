@@ -24,7 +24,7 @@ static bool skips_host_keys(const char *word)
 
 static void report_host_keys(const struct check *check, const char *host, const char *place)
 {
-    findings_add(check->findings, SEVERITY_WARNING, "ssh-host-key", host,
+    findings_add(check->findings, SEVERITY_WARNING, FINDING_SSH_HOST_KEY, host,
                  "take it out: launches need no ssh option, and `launch --print` knows the keys",
                  "StrictHostKeyChecking=no in %s lets any machine pass for a host", place);
 }
@@ -45,7 +45,7 @@ static void check_ranks_per_host(const struct check *check, const char *word)
         struct subject subject = subject_at(check, i);
         int slots = subject_slots(&subject);
         if (asked != slots)
-            subject_report(&subject, SEVERITY_ERROR, "mpi-slots", fix,
+            subject_report(&subject, SEVERITY_ERROR, FINDING_MPI_SLOTS, fix,
                            "%s in [mpi] args asks for %d rank%s on a host that has %d slot%s", word,
                            asked, plural((uint64_t)asked), slots, plural((uint64_t)slots));
     }
@@ -63,7 +63,7 @@ static void judge_mca_variables(const struct subject *subject)
             report_host_keys(subject->check, subject->host->name, setting->name);
         if (oversubscribes(setting->value) ||
             (oversubscribes(setting->name) && strspn(setting->value, "0fF") == 0))
-            subject_report(subject, SEVERITY_WARNING, "mpi-slots", OVERSUBSCRIBE_FIX,
+            subject_report(subject, SEVERITY_WARNING, FINDING_MPI_SLOTS, OVERSUBSCRIBE_FIX,
                            "%s=%s%s would hide a wrong count of slots", setting->name,
                            setting->value, setting->origin);
     }
@@ -76,13 +76,15 @@ void check_mpi_args(const struct check *check)
     for (size_t i = 0; i < args->count; i++) {
         const char *word = args->items[i];
         if (oversubscribes(word))
-            findings_add(check->findings, SEVERITY_WARNING, "mpi-slots", NULL, OVERSUBSCRIBE_FIX,
-                         "%s in [mpi] args would hide a wrong count of slots", word);
+            findings_add(check->findings, SEVERITY_WARNING, FINDING_MPI_SLOTS, NULL,
+                         OVERSUBSCRIBE_FIX, "%s in [mpi] args would hide a wrong count of slots",
+                         word);
         else
             check_ranks_per_host(check, word);
         if (strcmp(word, "plm_rsh_agent") == 0 || strcmp(word, "plm_ssh_agent") == 0)
-            findings_add(check->findings, error_if(check->cluster->host_count > 1), "env-invalid",
-                         NULL, "take it out: launches need no ssh between the hosts",
+            findings_add(check->findings, error_if(check->cluster->host_count > 1),
+                         FINDING_ENV_INVALID, NULL,
+                         "take it out: launches need no ssh between the hosts",
                          "%s in [mpi] args would replace the way that ranks are started", word);
         if (skips_host_keys(word))
             report_host_keys(check, NULL, "[mpi] args");

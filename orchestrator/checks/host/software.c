@@ -28,7 +28,7 @@ static void check_idle_versions(const struct check *check)
         const struct census_group *odd = &census.groups[group];
         size_t others = census.groups[0].hosts.count;
         for (size_t i = 0; i < odd->hosts.count; i++)
-            findings_add(check->findings, SEVERITY_WARNING, "nccl-version-mismatch",
+            findings_add(check->findings, SEVERITY_WARNING, FINDING_NCCL_VERSION_MISMATCH,
                          odd->hosts.items[i], "install one version on all hosts",
                          "NCCL is %s here, and %s on %zu other host%s", odd->value,
                          census_usual(&census), others, plural(others));
@@ -54,7 +54,7 @@ static void check_plugins(const struct check *check, bool only_with_gpu)
         if (!plugin || strcmp(plugin, usual) == 0)
             continue;
         size_t others = census_count(&census, usual);
-        subject_report(&subject, if_nccl_joins_others(&subject), "plugin-mismatch",
+        subject_report(&subject, if_nccl_joins_others(&subject), FINDING_PLUGIN_MISMATCH,
                        "install the same on all hosts, or write NCCL_NET_PLUGIN = none in [env]",
                        "NCCL's network plug-in is %s here, and %s on %zu other host%s",
                        fact_text(subject.facts, "nccl/plugin"), usual, others, plural(others));
@@ -87,12 +87,13 @@ static void judge_linkage(const struct subject *subject, size_t index)
                      text_ends_with(run->program, "_perf");
     if ((is_certain || is_likely) && !has_one_process(subject, run))
         subject_report(
-            subject, error_if(is_certain), "mpi-not-linked", "build nccl-tests with make MPI=1",
+            subject, error_if(is_certain), FINDING_MPI_NOT_LINKED,
+            "build nccl-tests with make MPI=1",
             "%s of run %s does not use libmpi, so each process would measure only itself",
             run->program, run->name);
     const char *lacking = fact_text_or(subject->facts, "", "program/%zu/lacks", index);
     if (*lacking)
-        subject_report(subject, SEVERITY_ERROR, "library-missing",
+        subject_report(subject, SEVERITY_ERROR, FINDING_LIBRARY_MISSING,
                        "add its folder to LD_LIBRARY_PATH in [env], or make the program an "
                        "[artifact], whose libraries travel with it",
                        "%s of run %s cannot load %s", run->program, run->name, lacking);
@@ -104,17 +105,17 @@ static void judge_program(const struct subject *subject, size_t index)
     const char *state = fact_text(subject->facts, "program/%zu/state", index);
     bool is_absolute = *run->program == '/';
     if (!state)
-        findings_add(subject->check->findings, SEVERITY_UNKNOWN, "program-missing", NULL, "",
+        findings_add(subject->check->findings, SEVERITY_UNKNOWN, FINDING_PROGRAM_MISSING, NULL, "",
                      "%s of run %s can be checked only once a deploy has made it", run->program,
                      run->name);
     else if (strcmp(state, PROGRAM_ABSENT) == 0)
-        subject_report(subject, SEVERITY_ERROR, "program-missing",
+        subject_report(subject, SEVERITY_ERROR, FINDING_PROGRAM_MISSING,
                        is_absolute ? "install it there, or make it an [artifact], which goes to all"
                                    : "correct `program`: it is ARTIFACT/PATH-WITHIN-IT",
                        "%s of run %s is not %s", run->program, run->name,
                        is_absolute ? "on the host" : "in the artifact");
     else if (strcmp(state, PROGRAM_NOT_EXECUTABLE) == 0)
-        subject_report(subject, SEVERITY_ERROR, "program-missing",
+        subject_report(subject, SEVERITY_ERROR, FINDING_PROGRAM_MISSING,
                        is_absolute ? "chmod +x it" : "chmod +x it in the artifact's source",
                        "%s of run %s is not executable", run->program, run->name);
     else

@@ -37,20 +37,20 @@ static void judge_shm(const struct subject *subject)
     double wanted = fmax(SHM_LEAST, (double)SHM_FOR_A_GPU * subject->facts->usable_gpus);
     enum severity severity = error_if(shm_is_fatal(subject, room));
     if (isnan(writable))
-        subject_report(subject, SEVERITY_UNKNOWN, "shm-small", "",
+        subject_report(subject, SEVERITY_UNKNOWN, FINDING_SHM_SMALL, "",
                        "the size of /dev/shm cannot be read");
     else if (writable == 0)
-        subject_report(subject, severity, "shm-small",
+        subject_report(subject, severity, FINDING_SHM_SMALL,
                        "sudo mount -t tmpfs -o mode=1777 tmpfs /dev/shm",
                        "/dev/shm is absent or not writable");
     else if (size < wanted)
-        subject_report(subject, severity, "shm-small",
+        subject_report(subject, severity, FINDING_SHM_SMALL,
                        "sudo mount -o remount,size=8G /dev/shm # or start the container with "
                        "--shm-size=8g",
                        "/dev/shm holds only %s, and ranks on one host should have %s to share",
                        size_of(size).text, size_of(wanted).text);
     else if (room < wanted / 2)
-        subject_report(subject, severity, "shm-small",
+        subject_report(subject, severity, FINDING_SHM_SMALL,
                        "remove what dead jobs left there: ls -lhS /dev/shm",
                        "/dev/shm has only %s free, of %s", size_of(room).text, size_of(size).text);
 }
@@ -60,14 +60,14 @@ static void judge_limits(const struct subject *subject, size_t ranks)
     const struct facts *facts = subject->facts;
     if (fact_is(facts, "unlimited", "limits/stack") && subject_runs_nccl(subject, NULL) &&
         !nccl_is_at_least(facts, 2, 28, 0))
-        subject_report(subject, SEVERITY_WARNING, "stack-limit",
+        subject_report(subject, SEVERITY_WARNING, FINDING_STACK_LIMIT,
                        "echo '* soft stack 8192' | sudo tee /etc/security/limits.d/zz-stack.conf",
                        "with an unlimited stack, threads get only 2 MB, which NCCL before 2.28 can "
                        "overrun");
     double files = fact_number(facts, "limits/files");
     size_t wanted = FILES_LEAST + FILES_FOR_A_RANK * ranks;
     if (files < (double)wanted)
-        subject_report(subject, SEVERITY_WARNING, "files-limit",
+        subject_report(subject, SEVERITY_WARNING, FINDING_FILES_LIMIT,
                        "sudo sh -c 'ulimit -n 1048576 && echo \"* - nofile 1048576\" "
                        ">/etc/security/limits.d/zz-nofile.conf'",
                        "a process may open %.0f files, and a job of %zu rank%s can need %zu", files,
@@ -75,7 +75,8 @@ static void judge_limits(const struct subject *subject, size_t ranks)
     const char *removes = fact_text_or(facts, "", "system/remove_ipc");
     if ((strcasecmp(removes, "yes") == 0 || strcasecmp(removes, "true") == 0) &&
         fact_number(facts, "system/root") != 1 && subject_runs_nccl(subject, NULL))
-        subject_report(subject, SEVERITY_NOTE, "remove-ipc", "sudo loginctl enable-linger $USER",
+        subject_report(subject, SEVERITY_NOTE, FINDING_REMOVE_IPC,
+                       "sudo loginctl enable-linger $USER",
                        "logind has RemoveIPC=yes, so a job that outlives your last login loses its "
                        "shared memory");
 }

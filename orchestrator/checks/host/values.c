@@ -50,9 +50,10 @@ struct reading {
 static void report(const struct reading *reading, bool is_fatal, char *problem, char *fix)
 {
     const struct rank_setting *setting = reading->setting;
-    subject_report(
-        reading->subject, error_if(is_fatal && setting_reaches_nccl(reading->subject, setting)),
-        "env-invalid", fix, "%s=%s%s: %s", setting->name, setting->value, setting->origin, problem);
+    subject_report(reading->subject,
+                   error_if(is_fatal && setting_reaches_nccl(reading->subject, setting)),
+                   FINDING_ENV_INVALID, fix, "%s=%s%s: %s", setting->name, setting->value,
+                   setting->origin, problem);
     free(problem);
     free(fix);
 }

@@ -57,9 +57,10 @@ static void judge_name(const struct subject *subject, const struct known_names *
         return;
     const char *version = known->is_from_library ? fact_text(subject->facts, "nccl/version") : NULL;
     char *fix = remedy_for(known, name);
-    subject_report(subject, SEVERITY_WARNING, "env-unknown", fix, "NCCL%s%.*s does not read %s%s",
-                   version ? " " : "", version ? (int)strcspn(version, "+") : 0,
-                   version ? version : "", setting->name, setting->origin);
+    subject_report(subject, SEVERITY_WARNING, FINDING_ENV_UNKNOWN, fix,
+                   "NCCL%s%.*s does not read %s%s", version ? " " : "",
+                   version ? (int)strcspn(version, "+") : 0, version ? version : "", setting->name,
+                   setting->origin);
     free(fix);
 }
 
@@ -74,8 +75,8 @@ static void judge_start(const struct subject *subject, const struct known_names 
         if (strcasecmp(known->names.items[i], name + size + 1) != 0)
             continue;
         char *fix = xformat("did you mean " START "%s?", known->names.items[i]);
-        subject_report(subject, SEVERITY_WARNING, "env-unknown", fix, "NCCL does not read %s%s",
-                       name, origin);
+        subject_report(subject, SEVERITY_WARNING, FINDING_ENV_UNKNOWN, fix,
+                       "NCCL does not read %s%s", name, origin);
         free(fix);
         return;
     }
@@ -89,9 +90,10 @@ static void judge_profiles(const struct subject *subject)
         const char *file = fact_text(subject->facts, "profile/%s", name);
         if (file && !fact_text(subject->facts, "env/%s", name) && text_starts_with(name, START) &&
             variable_is_built_in(name + strlen(START)))
-            subject_report(
-                subject, SEVERITY_WARNING, "env-unreached", "move it to [env] in the cluster file",
-                "%s is set in %s, which does not reach ranks started over ssh", name, file);
+            subject_report(subject, SEVERITY_WARNING, FINDING_ENV_UNREACHED,
+                           "move it to [env] in the cluster file",
+                           "%s is set in %s, which does not reach ranks started over ssh", name,
+                           file);
     }
     string_list_release(&names);
 }

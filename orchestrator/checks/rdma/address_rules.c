@@ -54,14 +54,14 @@ static bool judge_gid(const struct subject *subject, const struct rdma_port *por
     char *fix = fix_for_gid(subject->facts, port);
     char *kind = gid_kind(gid);
     if (!gid.address && is_users)
-        subject_report(subject, if_port_is_needed(subject, port), "rdma-gid", fix,
+        subject_report(subject, if_port_is_needed(subject, port), FINDING_RDMA_GID, fix,
                        "%s is an empty entry of %s's GID table", setting, port_name(port).text);
     else if (!gid.address || (!gid.version && !gid.is_link_local))
-        subject_report(subject, SEVERITY_UNKNOWN, "rdma-gid", "look at `show_gids`",
+        subject_report(subject, SEVERITY_UNKNOWN, FINDING_RDMA_GID, "look at `show_gids`",
                        "%s's GID table could not be read", port_name(port).text);
     else
         subject_report(
-            subject, SEVERITY_WARNING, "rdma-gid", fix,
+            subject, SEVERITY_WARNING, FINDING_RDMA_GID, fix,
             "%s is %s on %s, which no router passes on: connections between subnets time out",
             setting, kind, port_name(port).text);
     free(kind);
@@ -120,12 +120,12 @@ static void judge_reach(const struct subject *subject, const struct usual *usual
     struct gid gid = gid_in_use(subject->facts, port);
     char *kind = gid_kind(gid);
     if (gid_is_routable(gid) && strcmp(kind, census_usual(&usual->gid_kinds)) != 0)
-        subject_report(subject, if_port_is_needed(subject, port), "rdma-timeout",
+        subject_report(subject, if_port_is_needed(subject, port), FINDING_RDMA_TIMEOUT,
                        "give it an address of the other ports' family, and unset NCCL_IB_GID_INDEX",
                        "%s would use %s and its peers %s, which cannot reach each other",
                        port_name(port).text, kind, census_usual(&usual->gid_kinds));
     if (gid_is_routable(gid) && json_is_true(json_object_get(usual->holders, gid.address)))
-        subject_report(subject, if_port_is_needed(subject, port), "rdma-timeout",
+        subject_report(subject, if_port_is_needed(subject, port), FINDING_RDMA_TIMEOUT,
                        "give each RoCE interface an address of its own",
                        "the RoCE address %s is on several hosts", gid.address);
     free(kind);
@@ -142,7 +142,7 @@ static void judge_mtu(const struct subject *subject, const struct usual *usual,
         (subject->host->interface && !strcmp(netdev, subject->host->interface)))
         return;
     char *fix = interface_command(netdev, "mtu %.0f", wanted);
-    subject_report(subject, SEVERITY_WARNING, "mtu-mismatch", fix,
+    subject_report(subject, SEVERITY_WARNING, FINDING_MTU_MISMATCH, fix,
                    "the RoCE interface %s (%s) has MTU %s, and its peers %.0f", netdev,
                    port->device, mtu, wanted);
     free(fix);
@@ -157,7 +157,7 @@ static void judge_subnet(const struct subject *subject, const struct usual *usua
         const struct census_group *group = &usual->subnets.groups[i];
         if (strcmp(group->value, subnet) == 0 && subject->check->host_count > 1 &&
             strcmp(group->hosts.items[0], group->hosts.items[group->hosts.count - 1]) == 0)
-            subject_report(subject, SEVERITY_WARNING, "rdma-timeout",
+            subject_report(subject, SEVERITY_WARNING, FINDING_RDMA_TIMEOUT,
                            "cable it to the other hosts' fabric, or leave it out of NCCL_IB_HCA",
                            "%s is on the InfiniBand subnet %s, where no other host has a port",
                            port_name(port).text, subnet);

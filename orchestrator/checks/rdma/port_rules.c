@@ -21,8 +21,8 @@ static void report_inactive(const struct subject *subject, const struct rdma_por
             ? interface_command(port->netdev,
                                 "up # if it stays down, look at its cable and switch port")
             : xstrdup("look at its cable and switch port, and at `ibstat`");
-    subject_report(subject, state ? SEVERITY_WARNING : SEVERITY_UNKNOWN, "rdma-port-down", fix,
-                   "%s is %s (%s), and NCCL skips it without a word", port_name(port).text,
+    subject_report(subject, state ? SEVERITY_WARNING : SEVERITY_UNKNOWN, FINDING_RDMA_PORT_DOWN,
+                   fix, "%s is %s (%s), and NCCL skips it without a word", port_name(port).text,
                    state ? state : "in an unknown state", physical ? physical : "link unknown");
     free(fix);
 }
@@ -34,11 +34,12 @@ static bool report_unused(const struct subject *subject, const struct rdma_port 
         report_inactive(subject, port);
     } else if (port_obstacle(subject->facts, port) != RDMA_CLEAR) {
         struct reason reason = reason_of_obstacle(subject->facts, port);
-        subject_report(subject, SEVERITY_WARNING, "rdma-unavailable", reason.fix,
+        subject_report(subject, SEVERITY_WARNING, FINDING_RDMA_UNAVAILABLE, reason.fix,
                        "%s is left out: %s", port_name(port).text, reason.text);
         reason_release(&reason);
     } else if (port->layer == LINK_ROCE && !gid_best(subject->facts, port).address) {
-        subject_report(subject, SEVERITY_WARNING, "rdma-gid", "give its interface an IP address",
+        subject_report(subject, SEVERITY_WARNING, FINDING_RDMA_GID,
+                       "give its interface an IP address",
                        "%s is left out, since it has no RoCE v2 GID but a link-local one",
                        port_name(port).text);
     } else {
@@ -88,7 +89,7 @@ static void report_count(const struct subject *subject, const struct rdma_ports 
             buffer_append_text(&others, "(down)");
     }
     subject_report(subject, selected->count < usual ? SEVERITY_WARNING : SEVERITY_NOTE,
-                   "rdma-port-down",
+                   FINDING_RDMA_PORT_DOWN,
                    "compare `ibstat`, `lspci -d 15b3:` and NCCL_IB_HCA with another host's",
                    "NCCL would use %zu RDMA port%s here, and %zu on other hosts%s", selected->count,
                    plural(selected->count), usual, buffer_text(&others));
@@ -149,7 +150,7 @@ static void judge_counters(const struct subject *subject, const struct rdma_port
         double count = fact_number(subject->facts, "rdma/%s/port/%d/counters/%s", port->device,
                                    port->number, counters[i].name);
         if (count >= counters[i].many)
-            subject_report(subject, SEVERITY_NOTE, "rdma-link-errors",
+            subject_report(subject, SEVERITY_NOTE, FINDING_RDMA_LINK_ERRORS,
                            "if it grows during a run, reseat or replace the cable",
                            "%s has counted %s %.0f times", port_name(port).text, counters[i].name,
                            count);
@@ -175,7 +176,7 @@ static void judge_rate(const struct subject *subject, const struct rates *rates,
         return;
     char *named = name_with_rate(port);
     bool is_by_design = 2 * census_count(&rates->by_name, named) > rates->host_count;
-    subject_report(subject, SEVERITY_WARNING, "rdma-port-down",
+    subject_report(subject, SEVERITY_WARNING, FINDING_RDMA_PORT_DOWN,
                    is_by_design
                        ? "leave it out of NCCL_IB_HCA"
                        : "reseat or replace its cable, and look at the switch port's speed",
@@ -216,13 +217,13 @@ static void judge_layer(const struct subject *subject, const struct rdma_ports *
     const char *own = link_layer_name(ports->items->layer);
     const char *list = fact_text(subject->facts, "env/NCCL_IB_HCA");
     if (mixes_layers(ports) && list)
-        subject_report(subject, SEVERITY_WARNING, "rdma-mixed",
+        subject_report(subject, SEVERITY_WARNING, FINDING_RDMA_MIXED,
                        "unset NCCL_IB_HCA, or list ports of one kind",
                        "NCCL_IB_HCA=%s takes both InfiniBand and RoCE ports, and NCCL fails where "
                        "it pairs one with the other",
                        list);
     else if (!mixes_layers(ports) && strcmp(own, usual) != 0)
-        subject_report(subject, if_nccl_joins_others(subject), "rdma-mixed",
+        subject_report(subject, if_nccl_joins_others(subject), FINDING_RDMA_MIXED,
                        "bring up ports of the other hosts' kind, or leave it out with --exclude",
                        "NCCL would use %s here and %s on other hosts, and cannot join them", own,
                        usual);

@@ -21,14 +21,14 @@ static void judge_without_rdma(const struct subject *subject, size_t users)
     const char *network = fact_text_or(subject->facts, "", "env/NCCL_NET");
     bool has_hardware = active.count || fact_number(subject->facts, "verbs/idle_adapters") > 0;
     if (strncasecmp(network, "IB", 2) == 0) {
-        subject_report(subject, if_nccl_runs(subject), "rdma-unavailable",
+        subject_report(subject, if_nccl_runs(subject), FINDING_RDMA_UNAVAILABLE,
                        active.count ? reason.fix : "unset NCCL_NET",
                        "NCCL_NET=%s demands RDMA, but %s", network, reason.text);
     } else if (users) {
         char *fix =
             xformat("%s; or put NCCL_IB_DISABLE = 1 in [env] to use TCP everywhere", reason.fix);
         subject_report(
-            subject, if_nccl_joins_others(subject), "rdma-unavailable", fix,
+            subject, if_nccl_joins_others(subject), FINDING_RDMA_UNAVAILABLE, fix,
             "NCCL would use TCP here and RDMA on %zu other host%s, and cannot mix them: %s", users,
             plural(users), reason.text);
         free(fix);
@@ -44,7 +44,7 @@ static void judge_without_rdma(const struct subject *subject, size_t users)
                                                                                         : "; ",
                     is_fault ? SOCKETS_ON_PURPOSE : "");
         subject_report(subject, is_fault ? if_nccl_joins_others(subject) : SEVERITY_WARNING,
-                       "socket-fallback", fix, "NCCL would use TCP beside RDMA hardware: %s",
+                       FINDING_SOCKET_FALLBACK, fix, "NCCL would use TCP beside RDMA hardware: %s",
                        reason.text);
     }
     reason_release(&reason);
@@ -64,11 +64,12 @@ static void judge_memlock(const struct subject *subject)
     if (fact_number(subject->facts, "verbs/may_lock") == 1)
         return;
     if (!fact_text(subject->facts, "limits/memlock"))
-        subject_report(subject, SEVERITY_UNKNOWN, "memlock-low", "look at `ulimit -l` over ssh",
+        subject_report(subject, SEVERITY_UNKNOWN, FINDING_MEMLOCK_LOW,
+                       "look at `ulimit -l` over ssh",
                        "the limit on locked memory could not be read");
     else if (bytes < MEMLOCK_ENOUGH)
         subject_report(subject, error_if(is_hopeless && subject_joins_others(subject, NULL)),
-                       "memlock-low", fix,
+                       FINDING_MEMLOCK_LOW, fix,
                        "an ssh login may lock %s of memory (ulimit -l), and RDMA pins its buffers",
                        size_to_text((uint64_t)fmax(0, bytes)).text);
 }
@@ -110,7 +111,7 @@ static void check_for(const struct check *check, struct run *run, struct finding
 static bool is_same_fault(const struct finding *error, const struct finding *other,
                           const char *host)
 {
-    return error->severity == SEVERITY_ERROR && strcmp(error->id, other->id) == 0 &&
+    return error->severity == SEVERITY_ERROR && error->id == other->id &&
            strcmp(error->fix, other->fix) == 0 && string_list_contains(&error->hosts, host);
 }
 
@@ -134,7 +135,7 @@ static void add_errors(struct findings *findings, const struct findings *found)
 {
     for (size_t i = 0; i < found->count; i++)
         if (found->items[i].severity == SEVERITY_ERROR)
-            findings_merge(findings, &(struct findings){&found->items[i], 1});
+            findings_copy(findings, &found->items[i]);
 }
 
 /* Only a run makes a fault an error: it has its own variables, and joins only its own hosts. */

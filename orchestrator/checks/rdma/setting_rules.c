@@ -7,7 +7,7 @@
 #include "hardware/settings.h"
 #include "rules.h"
 
-static void note(const struct subject *subject, const char *id, const char *name,
+static void note(const struct subject *subject, enum finding_id id, const char *name,
                  const char *remark)
 {
     char *setting = setting_text(subject->facts, name);
@@ -30,11 +30,11 @@ static void judge_gid_index(const struct subject *subject)
         }
     free(ports.items);
     if (!roce)
-        note(subject, "rdma-gid", "NCCL_IB_GID_INDEX",
+        note(subject, FINDING_RDMA_GID, "NCCL_IB_GID_INDEX",
              "does nothing, since no RoCE port is in use. On RoCE it picks an address: 0 is "
              "usually link-local v1, the right one varies, and from 2.21 NCCL finds it by itself");
     else if (is_good && nccl_is_at_least(subject->facts, 2, 21, 5))
-        note(subject, "rdma-gid", "NCCL_IB_GID_INDEX",
+        note(subject, FINDING_RDMA_GID, "NCCL_IB_GID_INDEX",
              "is right today, but indexes move when addresses change, and this NCCL finds the "
              "GID by itself");
 }
@@ -79,11 +79,11 @@ static void judge_prefixes(const struct subject *subject, const char *list,
     char *setting = setting_text(subject->facts, "NCCL_IB_HCA");
     char *fix = xformat("make it exact: NCCL_IB_HCA = %s%s", excludes ? "^" : "", exact);
     if (devices.count && *caught)
-        subject_report(subject, SEVERITY_WARNING, "env-invalid", fix,
+        subject_report(subject, SEVERITY_WARNING, FINDING_ENV_INVALID, fix,
                        "%s matches by prefix, so it also %s %s", setting,
                        excludes ? "excludes" : "takes", caught);
     else if (devices.count)
-        subject_report(subject, SEVERITY_NOTE, "env-invalid", fix,
+        subject_report(subject, SEVERITY_NOTE, FINDING_ENV_INVALID, fix,
                        "%s matches by prefix, so it would also match a device %.*s0", setting,
                        (int)strcspn(joined, ":,"), joined);
     free(fix);
@@ -115,7 +115,7 @@ static void judge_absent(const struct subject *subject, const char *list,
     char *names = string_list_join(&absent, ", ");
     if (absent.count && absent.count < entries.count)
         subject_report(
-            subject, SEVERITY_WARNING, "env-invalid",
+            subject, SEVERITY_WARNING, FINDING_ENV_INVALID,
             "unset NCCL_IB_HCA, or give this host its own in [env HOST]; `info` lists the ports",
             "NCCL_IB_HCA names %s, which this host lacks", names);
     free(names);
@@ -147,7 +147,7 @@ void judge_rdma_settings(const struct subject *subject)
         has_active |= all.items[i].is_active;
     if (!has_active && nccl_number(subject->facts, "NCCL_IB_DISABLE", 0) &&
         !is_disabled_by_lab(subject))
-        note(subject, "socket-fallback", "NCCL_IB_DISABLE",
+        note(subject, FINDING_SOCKET_FALLBACK, "NCCL_IB_DISABLE",
              "changes nothing here, where no RDMA port is active. It is not \"for RoCE\": it "
              "turns RoCE off too, and leaves TCP");
     if (nccl_number(subject->facts, "NCCL_IB_GID_INDEX", -1) >= 0)

@@ -34,7 +34,7 @@ bool measurement_may_start(struct operation *operation, const struct job *job, e
     measurement_find_rivals(operation, job, backend, &found);
     /* A deploy's checks have warned of the same GPUs. */
     for (size_t i = 0; i < job->node_count && found.count; i++)
-        if (findings_include(&found, "gpu-busy", job->nodes[i]->host->name))
-            findings_withdraw(operation->findings, "gpu-busy", job->nodes[i]->host->name);
+        if (findings_include(&found, FINDING_GPU_BUSY, job->nodes[i]->host->name))
+            findings_withdraw(operation->findings, FINDING_GPU_BUSY, job->nodes[i]->host->name);
     return busy_hosts_allow(operation, &found) && fleet_usable_count(operation->fleet) == usable;
 }

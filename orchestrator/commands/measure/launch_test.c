@@ -46,7 +46,7 @@ bool measure_launch_test_is_put_off(struct operation *operation)
                             launch_test_backend(cluster->runs, cluster->run_count, &job), &found);
     for (size_t i = 0; i < found.count; i++)
         for (size_t host = 0; host < found.items[i].hosts.count; host++)
-            findings_add(operation->findings, SEVERITY_UNKNOWN, "launch-untested",
+            findings_add(operation->findings, SEVERITY_UNKNOWN, FINDING_LAUNCH_UNTESTED,
                          found.items[i].hosts.items[host], "deploy again once that has ended",
                          "the launch test was not made: %s", found.items[i].message);
     return found.count;

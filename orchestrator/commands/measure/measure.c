@@ -69,7 +69,7 @@ void measure_run(struct operation *operation, const struct run *run, struct resu
     if (!measurement_may_start(operation, &(struct job){nodes, count, .run = run}, backend))
         return;
     if (count == 0)
-        findings_add(operation->findings, SEVERITY_WARNING, "run-skipped", NULL, "",
+        findings_add(operation->findings, SEVERITY_WARNING, FINDING_RUN_SKIPPED, NULL, "",
                      "run %s was skipped: %s--limit or --exclude leaves it no host", run->name,
                      operation->cluster->is_allocation ? "the allocation, " : "");
     else if (!run->each_host)

@@ -84,13 +84,13 @@ static bool gpus_suffice(const struct operation *operation, struct measurement *
         const struct node *node = job->nodes[i];
         int needed = run_gpus(job->run, node);
         if (!node->facts.has_gpu)
-            findings_add(&measurement->findings, severity, "gpu-missing", node->host->name,
+            findings_add(&measurement->findings, severity, FINDING_GPU_MISSING, node->host->name,
                          job->run->program
                              ? "leave it out with --exclude"
                              : "leave it out with --exclude, or set backend = host in the [run]",
                          "no NVIDIA GPU is on its PCI bus");
         else if (needed > node->facts.usable_gpus)
-            findings_add(&measurement->findings, severity, "gpu-count", node->host->name,
+            findings_add(&measurement->findings, severity, FINDING_GPU_COUNT, node->host->name,
                          job->run->program
                              ? "lower `slots`, or -g and -t, or look at CUDA_VISIBLE_DEVICES"
                              : "lower `slots` or `gpus_per_rank`, or look at CUDA_VISIBLE_DEVICES",

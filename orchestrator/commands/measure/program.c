@@ -111,11 +111,11 @@ static void blame_silence(const struct program *program, struct findings *findin
                 usage ? "correct `args`" : "use `launch` for programs other than nccl-tests",
                 program->job->logs);
     if (usage)
-        findings_add(findings, SEVERITY_ERROR, "program-usage", NULL, fix,
+        findings_add(findings, SEVERITY_ERROR, FINDING_PROGRAM_USAGE, NULL, fix,
                      "`%s %s` measured nothing, and printed its usage text: \"%s\"",
                      path_name(run->program), args, usage);
     else
-        findings_add(findings, SEVERITY_ERROR, "run-incomplete", NULL, fix,
+        findings_add(findings, SEVERITY_ERROR, FINDING_RUN_INCOMPLETE, NULL, fix,
                      "%s exited without printing an nccl-tests table", path_name(run->program));
     free(fix);
     free(args);
@@ -131,16 +131,16 @@ static bool audit(const struct program *program, const struct table *table, bool
     char *see_logs = xformat("see its output in %s", program->job->logs);
     bool is_sound = table_audit(table, where, &flaws);
     if (!table->has_footer || !table->rows_read)
-        findings_add(&flaws, SEVERITY_ERROR, "run-incomplete", NULL, see_logs,
+        findings_add(&flaws, SEVERITY_ERROR, FINDING_RUN_INCOMPLETE, NULL, see_logs,
                      "%s: the table stops after %zu row%s, though the program exited with 0", where,
                      result->row_count, plural(result->row_count));
     else if (result->ranks != result->expected_ranks)
-        findings_add(&flaws, SEVERITY_ERROR, "run-incomplete", NULL,
+        findings_add(&flaws, SEVERITY_ERROR, FINDING_RUN_INCOMPLETE, NULL,
                      "give -g and -t in `args`, so that they decide how many processes start",
                      "%s: the table lists %d rank%s where %d were expected", where, result->ranks,
                      plural((uint64_t)result->ranks), result->expected_ranks);
     if (table_reader_count(program->reader) > 1)
-        findings_add(&flaws, SEVERITY_WARNING, "tables-left-out", NULL,
+        findings_add(&flaws, SEVERITY_WARNING, FINDING_TABLES_LEFT_OUT, NULL,
                      "give each its own [run], or read the rank's log with `import`",
                      "%s: the program printed %zu tables, and only the first is kept", where,
                      table_reader_count(program->reader));
@@ -176,7 +176,7 @@ bool program_finish(struct program *program, const struct job_outcome *outcome,
     result->row_count = 0;
     copy_table(result, &table->result);
     if (ran_as_loners(program)) {
-        findings_add(findings, SEVERITY_ERROR, "mpi-not-linked", NULL, MPI_NOT_LINKED_FIX,
+        findings_add(findings, SEVERITY_ERROR, FINDING_MPI_NOT_LINKED, NULL, MPI_NOT_LINKED_FIX,
                      "the %d processes of %s each ran alone as rank 0, so nothing was measured "
                      "between them",
                      job_process_count(program->job), path_name(result->program));

@@ -143,7 +143,7 @@ bool tuning_search(struct operation *operation, struct tuning *tuning)
     int gpus = most_gpus(run, nodes, count);
     bool has_verdict = count > 0;
     if (!count)
-        findings_add(operation->findings, SEVERITY_ERROR, "run-skipped", NULL,
+        findings_add(operation->findings, SEVERITY_ERROR, FINDING_RUN_SKIPPED, NULL,
                      "select a host that it uses", "--limit or --exclude leaves run %s no host",
                      run->name);
     else if (measurement_backend(run, nodes, count) == BACKEND_HOST)

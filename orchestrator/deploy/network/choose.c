@@ -92,7 +92,7 @@ static void try_plans(const struct search *search)
 static void refuse_interface(struct operation *operation, struct node *node)
 {
     char *names = interface_names(&node->facts);
-    node_unfit(node, "interface-missing",
+    node_unfit(node, FINDING_INTERFACE_MISSING,
                "correct `interface` in the cluster file, or leave it out",
                "no interface that is up, with an IPv4 address, matches %s (it has: %s)",
                node->host->interface ? node->host->interface : "any name", names);

@@ -22,8 +22,8 @@ struct test {
 
 static bool is_cut_off(const struct findings *findings, const char *host)
 {
-    return findings_include(findings, "network-blocked", host) ||
-           findings_include(findings, "address-duplicate", host);
+    return findings_include(findings, FINDING_NETWORK_BLOCKED, host) ||
+           findings_include(findings, FINDING_ADDRESS_DUPLICATE, host);
 }
 
 static void test_network(struct test *test, const char *setting, bool is_vital)

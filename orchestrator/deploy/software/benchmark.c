@@ -50,9 +50,9 @@ static void report_no_builder(const struct software *software, const char *objec
                 needs_cuda ? " and the CUDA Toolkit" : "");
     for (size_t i = 0; i < fleet_size(operation->fleet); i++)
         if (node_is_usable(fleet_node(operation->fleet, i)))
-            unfit_unless_forced(operation, fleet_node(operation->fleet, i), "program-missing", fix,
-                                "the controller's nccl-bench %s, and no host can compile another",
-                                objection);
+            unfit_unless_forced(
+                operation, fleet_node(operation->fleet, i), FINDING_PROGRAM_MISSING, fix,
+                "the controller's nccl-bench %s, and no host can compile another", objection);
     free(fix);
 }
 
@@ -72,7 +72,7 @@ static bool build_on_host(struct software *software, const char *objection, bool
     bool is_built = false;
     if (read_own_tree(software->programs, "bench-source", SOURCE_TREE_START ".bench",
                       "the source of nccl-bench", &source, &error) < 0)
-        findings_add(operation->findings, SEVERITY_ERROR, "program-missing", NULL, "", "%s",
+        findings_add(operation->findings, SEVERITY_ERROR, FINDING_PROGRAM_MISSING, NULL, "", "%s",
                      error.text);
     else
         is_built = build_ensure(software, &build);
@@ -127,7 +127,7 @@ void benchmark_refresh(struct operation *operation, const struct source *benchma
         const char *replaced = state_get(operation->state, node->host->name, KNOWN_BENCH_REPLACES);
         if (node_is_usable(node) && replaced &&
             strcmp(replaced, digest_to_text(&benchmark->digest).hex) != 0)
-            node_fail(node, "program-missing", "deploy again",
+            node_fail(node, FINDING_PROGRAM_MISSING, "deploy again",
                       "its nccl-bench was built on a host, for another nccl-orchestrate");
     }
     source_distribute(operation, benchmark, uses_controllers, operation);

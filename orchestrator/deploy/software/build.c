@@ -195,7 +195,7 @@ static void report_failure(const struct build *build, const struct build_task *t
     for (size_t i = end > SHOWN_LINES ? end - SHOWN_LINES : 0; i < end; i++)
         console_note(VERBOSITY_QUIET, "  | %s", lines.items[i]);
     char *fix = xformat("read the whole log: %s", task->log_path);
-    node_unfit(build->builder, "build-failed", fix, "cannot build %s: %s%s%.400s",
+    node_unfit(build->builder, FINDING_BUILD_FAILED, fix, "cannot build %s: %s%s%.400s",
                build->result->source.description, cause, end ? "; the log ends: " : "",
                end ? lines.items[end - 1] : "");
     free(fix);

@@ -237,8 +237,8 @@ static void warn_of_unusable_nccl(const struct software *software, const struct 
     for (size_t i = 0; i < artifact->manifest.count; i++) {
         const char *path = artifact->manifest.entries[i].path;
         if (strcmp(path_name(path), NCCL_LIBRARY) == 0 && !is_usable_library(artifact, path)) {
-            findings_add(software->operation->findings, SEVERITY_WARNING, "library-missing", NULL,
-                         "put there the library itself, for the hosts' kind of processor",
+            findings_add(software->operation->findings, SEVERITY_WARNING, FINDING_LIBRARY_MISSING,
+                         NULL, "put there the library itself, for the hosts' kind of processor",
                          "the " NCCL_LIBRARY " in %s is passed over: it leads to no usable "
                          "library within it",
                          artifact->description);

@@ -91,7 +91,7 @@ static void take(struct node *node, const struct buffer *output, void *context)
     struct inquiry *inquiry = context;
     struct operation *operation = inquiry->software->operation;
     if (output->size != inquiry->graph.question_count) {
-        node_fail(node, "agent-failed", "", "the agent did not answer for every library");
+        node_fail(node, FINDING_AGENT_FAILED, "", "the agent did not answer for every library");
         return;
     }
     /* A build host is judged later, with all the others and on the finished set of supplies. */
@@ -133,7 +133,7 @@ static void send_set(struct software *software, struct library_set *set)
         software->bytes_sent += source_distribute(software->operation, &set->source, has_set, set);
     for (size_t i = 0; i < fleet_size(fleet) && set->result < 0; i++)
         if (has_set(fleet_node(fleet, i), set))
-            node_fail(fleet_node(fleet, i), "setup-failed", "", "%s", set->error.text);
+            node_fail(fleet_node(fleet, i), FINDING_SETUP_FAILED, "", "%s", set->error.text);
 }
 
 void libraries_supply(struct software *software, const struct supply *const *supplies, size_t count,

@@ -15,17 +15,17 @@ static void report_missing_mpi(const struct operation *operation, struct node *n
     const char *setting = operation->cluster->mpi_home;
     if (uses_own_mpi(operation, node))
         node_unfit(
-            node, "mpi-missing",
+            node, FINDING_MPI_MISSING,
             "deploy from a machine that has it, install it (apt-get install openmpi-bin), or "
             "name its folder in [mpi] home",
             "no Open MPI is on the PATH or in the usual places%s%s", why_unsent ? ", and " : "",
             why_unsent ? why_unsent : "");
     else if (setting && strcmp(setting, HOME_CONTROLLER) != 0)
-        node_unfit(node, "mpi-missing",
+        node_unfit(node, FINDING_MPI_MISSING,
                    home_is_path(setting) ? "correct [mpi] home" : "correct [mpi] home, and deploy",
                    "%s has no working bin/mpirun of Open MPI", setting);
     else
-        node_unfit(node, "mpi-missing", "deploy",
+        node_unfit(node, FINDING_MPI_MISSING, "deploy",
                    "the Open MPI that a deploy sends is not there, or does not start");
 }
 
@@ -58,16 +58,16 @@ static void judge_mpi(struct operation *operation, const char *why_unsent)
             report_missing_mpi(operation, node, why_unsent);
         const char *version = node->facts.mpi_version;
         if (version && usual && strcmp(version, usual) != 0)
-            unfit_unless_forced(operation, node, "mpi-version-mismatch",
+            unfit_unless_forced(operation, node, FINDING_MPI_VERSION_MISMATCH,
                                 "mixed versions hang: install one everywhere",
                                 "Open MPI is %s here, and %s on %zu other host%s", version, usual,
                                 most, plural(most));
         else if (version && version_is_too_old(PACKAGE_MPI, version))
-            unfit_unless_forced(operation, node, "mpi-version-mismatch",
+            unfit_unless_forced(operation, node, FINDING_MPI_VERSION_MISMATCH,
                                 "name version 4 or later in [mpi] home", "Open MPI %s is too old",
                                 version);
         else if (version && daemons_cannot_meet(operation, node))
-            unfit_unless_forced(operation, node, "network-blocked",
+            unfit_unless_forced(operation, node, FINDING_NETWORK_BLOCKED,
                                 "run the lab as root, or name an Open MPI 4 in [mpi] home",
                                 "Open MPI %s cannot join hosts over loopback", version);
     }
@@ -80,7 +80,7 @@ void mpi_check_hosts(const struct software *software)
     if (!home_awaits_a_build(software, PACKAGE_MPI))
         judge_mpi(software->operation, choice->reason);
     else if (choice->origin == ORIGIN_HOSTS && !hosts_own_serves(PACKAGE_MPI, software->hosts))
-        findings_add(software->operation->findings, SEVERITY_UNKNOWN, "mpi-missing", NULL, "",
+        findings_add(software->operation->findings, SEVERITY_UNKNOWN, FINDING_MPI_MISSING, NULL, "",
                      "the hosts have no suitable Open MPI in common, and %s; a build may bring one",
                      choice->reason);
 }

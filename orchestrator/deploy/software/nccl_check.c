@@ -15,7 +15,7 @@ struct nccl_check {
 };
 
 PRINTF_LIKE(4)
-static void report(const struct nccl_check *check, const char *id, const char *remedy,
+static void report(const struct nccl_check *check, enum finding_id id, const char *remedy,
                    const char *format, ...)
 {
     va_list args;
@@ -39,10 +39,11 @@ static void report_absence(const struct nccl_check *check)
     const struct supply *supply = chosen_supply(check->software, PACKAGE_NCCL);
     const char *setting = check->software->operation->cluster->nccl_home;
     if (setting && (!supply || supply->source.folder))
-        report(check, "library-missing", "correct [nccl] home", "%s has no usable " NCCL_LIBRARY,
-               setting);
+        report(check, FINDING_LIBRARY_MISSING, "correct [nccl] home",
+               "%s has no usable " NCCL_LIBRARY, setting);
     else if (!setting)
-        report(check, "library-missing", "install libnccl2 here or there, or " OTHER_NCCL "it",
+        report(check, FINDING_LIBRARY_MISSING,
+               "install libnccl2 here or there, or " OTHER_NCCL "it",
                "the host has no NCCL, and %s", check->software->choices[PACKAGE_NCCL].reason);
 }
 
@@ -55,16 +56,18 @@ static void check_node(const struct nccl_check *check)
     if (!version || !*version)
         report_absence(check);
     else if (version_is_too_old(PACKAGE_NCCL, version))
-        report(check, "library-missing", OTHER_NCCL "2.8 or later", "NCCL %s is too old", version);
+        report(check, FINDING_LIBRARY_MISSING, OTHER_NCCL "2.8 or later", "NCCL %s is too old",
+               version);
     else if (strcmp(version, choice->version) != 0)
-        report(check, "nccl-version-mismatch", OTHER_NCCL "one for all hosts",
+        report(check, FINDING_NCCL_VERSION_MISMATCH, OTHER_NCCL "one for all hosts",
                "NCCL is %s here, and %s on others", version, choice->version);
     else if (!driver_runs_cuda(facts[FACT_DRIVER], nccl_cuda_major(version)))
-        report(check, "driver-too-old", "update the driver, or " OTHER_NCCL "one for an older CUDA",
+        report(check, FINDING_DRIVER_TOO_OLD,
+               "update the driver, or " OTHER_NCCL "one for an older CUDA",
                "NCCL %s is too new for the driver %s", version, facts[FACT_DRIVER]);
     /* The code of one that we ship is judged with all else that we ship. */
     else if (is_own && !gpu_code_fits(facts[FACT_NCCL_GPU_CODE], facts[FACT_ARCHITECTURES]))
-        report(check, "gpu-architecture", OTHER_NCCL "one for these GPUs",
+        report(check, FINDING_GPU_ARCHITECTURE, OTHER_NCCL "one for these GPUs",
                "NCCL %s has code for the GPU architectures %s, and the host's is %s", version,
                facts[FACT_NCCL_GPU_CODE], facts[FACT_ARCHITECTURES]);
 }

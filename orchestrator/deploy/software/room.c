@@ -56,11 +56,11 @@ static void judge(struct node *node, uint64_t needed, struct findings *findings)
     struct size_text shown = size_to_text((uint64_t)fmin(fmax(room, 0), 1e18));
     needed += needed && !node->agent_is_kept ? SMALL_FILES : 0;
     if (room < (double)needed)
-        node_unfit(node, "disk-full", FIX,
+        node_unfit(node, FINDING_DISK_FULL, FIX,
                    "a deploy needs %s under the prefix, whose filesystem has %s free",
                    size_to_text(needed).text, shown.text);
     else if (room < (double)(needed + COMFORT))
-        findings_add(findings, SEVERITY_WARNING, "disk-full", node->host->name, FIX,
+        findings_add(findings, SEVERITY_WARNING, FINDING_DISK_FULL, node->host->name, FIX,
                      "the filesystem of the prefix has only %s free", shown.text);
 }
 

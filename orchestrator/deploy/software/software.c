@@ -86,7 +86,7 @@ static void build_artifact(struct software *software, size_t index)
         return;
     for (size_t i = 0; i < fleet_size(operation->fleet); i++)
         if (node_is_usable(fleet_node(operation->fleet, i)))
-            node_unfit(fleet_node(operation->fleet, i), "build-failed",
+            node_unfit(fleet_node(operation->fleet, i), FINDING_BUILD_FAILED,
                        "deploy with that host, or change `build_host`",
                        "artifact %s has to be built on %s, which takes no part", artifact->name,
                        artifact->build_host);

@@ -143,18 +143,18 @@ static void take_versions(struct node *node, const struct buffer *output, void *
         const char *version = wire_get_text(&reader);
         bool differs = *version && wanted && strcmp(version, wanted) != 0;
         if (!*version && !operation->only_looks)
-            findings_add(operation->findings, SEVERITY_WARNING, "deploy-due", host, "run deploy",
-                         "artifact %s has not been deployed", name);
+            findings_add(operation->findings, SEVERITY_WARNING, FINDING_DEPLOY_DUE, host,
+                         "run deploy", "artifact %s has not been deployed", name);
         else if (differs && run)
-            node_unfit(node, "deploy-due", "run deploy",
+            node_unfit(node, FINDING_DEPLOY_DUE, "run deploy",
                        "run %s would measure an outdated %s: the deployed artifact %s does not "
                        "match its source",
                        run->name, part, name);
         else if (differs)
-            findings_add(operation->findings, SEVERITY_WARNING, "deploy-due", host, "run deploy",
-                         "the deployed artifact %s does not match its source", name);
+            findings_add(operation->findings, SEVERITY_WARNING, FINDING_DEPLOY_DUE, host,
+                         "run deploy", "the deployed artifact %s does not match its source", name);
         else if (!wanted && run)
-            findings_add(operation->findings, SEVERITY_UNKNOWN, "deploy-due", host,
+            findings_add(operation->findings, SEVERITY_UNKNOWN, FINDING_DEPLOY_DUE, host,
                          "make its source readable here, and run deploy",
                          "the deployed artifact %s cannot be compared with its source, so run %s "
                          "may measure an outdated %s",

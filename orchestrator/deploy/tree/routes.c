@@ -108,7 +108,7 @@ void routes_take_stall(struct delivery *delivery, struct wire_reader stall)
         delivery->peer_trouble = xstrdup(cause);
         relay_stalled(transfer->relay, delivery->index, clock_seconds());
     } else if (++delivery->wrong_hashes == MAX_WRONG_HASHES) {
-        node_fail(delivery->node, "setup-failed",
+        node_fail(delivery->node, FINDING_SETUP_FAILED,
                   "check its memory and disk, and deploy with --verify",
                   "cannot install %s: %s %d times", transfer->feeding.source->description, cause,
                   MAX_WRONG_HASHES);
@@ -132,7 +132,8 @@ void routes_report(const struct transfer *transfer)
             continue;
         if (relay_was_slow(transfer->relay, i, &verdict))
             findings_add(
-                findings, SEVERITY_WARNING, "transfer-slow", name, "look at its link and its disk",
+                findings, SEVERITY_WARNING, FINDING_TRANSFER_SLOW, name,
+                "look at its link and its disk",
                 "it %s files at %s/s where others managed %s/s, so the relay went round it",
                 verdict.sends_slowly ? "passed on" : "took",
                 size_to_text((uint64_t)verdict.rate).text,
@@ -140,7 +141,7 @@ void routes_report(const struct transfer *transfer)
         else if (delivery->peer_trouble && delivery->upstream == RELAY_CONTROLLER &&
                  relay_role(transfer->relay, i) != RELAY_IN_CHAIN)
             findings_add(
-                findings, SEVERITY_NOTE, "transfer-straight", name, "",
+                findings, SEVERITY_NOTE, FINDING_TRANSFER_STRAIGHT, name, "",
                 "it could not fetch from other hosts (%s), so the controller sent its files",
                 delivery->peer_trouble);
     }

@@ -78,10 +78,10 @@ void tree_take_changes(const struct operation *operation, struct node *node,
         AUTO_FREE char *line = untrusted_to_line(text, 1000);
         notices++;
         if (action == NOTICE_FILE_KEPT)
-            findings_add(operation->findings, SEVERITY_WARNING, "file-kept", node->host->name,
+            findings_add(operation->findings, SEVERITY_WARNING, FINDING_FILE_KEPT, node->host->name,
                          "take what you need from there, and remove the rest", "%s", line);
         else
-            findings_add(operation->findings, SEVERITY_NOTE, "files-in-use", node->host->name,
+            findings_add(operation->findings, SEVERITY_NOTE, FINDING_FILES_IN_USE, node->host->name,
                          "deploy again when it has ended, to free the room", "%s", line);
     }
     node_take_changes(node, wire_read(&changes));
@@ -126,7 +126,7 @@ static void on_output(void *context, const char *data, size_t size)
     while (found >= 0 && (found = frame_splitter_next(&delivery->messages, limit, &frame)) > 0)
         found = take_message(delivery, &frame);
     if (found < 0) {
-        node_fail(delivery->node, "agent-failed", "",
+        node_fail(delivery->node, FINDING_AGENT_FAILED, "",
                   "the agent asked for files that do not exist");
         task_stop(delivery->task);
     }
@@ -159,7 +159,7 @@ static void abandon(struct transfer *transfer)
         struct delivery *delivery = &transfer->deliveries[i];
         if (!delivery->task || delivery->is_complete || !node_is_usable(delivery->node))
             continue;
-        node_fail(delivery->node, "setup-failed", "deploy again once it has stopped changing",
+        node_fail(delivery->node, FINDING_SETUP_FAILED, "deploy again once it has stopped changing",
                   "%s/%s changed on the controller while it was being sent", source->folder,
                   transfer->feeding.changed->path);
         task_stop(delivery->task);

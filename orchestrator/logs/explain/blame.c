@@ -100,7 +100,7 @@ static void report(const struct job_log *log, const struct sighting *sighting,
     const struct rule *rule = sighting->rule;
     struct culprits culprits = culprits_of(log, sighting);
     struct buffer message = {0};
-    bool is_unknown = strcmp(rule->id, UNKNOWN_CAUSE) == 0;
+    bool is_unknown = rule->id == FINDING_CAUSE_UNKNOWN;
     bool is_mere_warning = is_unknown && severity == SEVERITY_WARNING;
     buffer_append_text(
         &message, is_mere_warning ? "NCCL gave a warning that no rule knows"
@@ -125,12 +125,12 @@ static void report(const struct job_log *log, const struct sighting *sighting,
     free(last_words);
     if (with_victims)
         describe_victims(log, rule->weight, &culprits.hosts, &message);
-    const char *id = is_mere_warning ? "nccl-warning" : rule->id;
+    enum finding_id id = is_mere_warning ? FINDING_NCCL_WARNING : rule->id;
     const char *fix = log->is_own && rule->own_fix ? rule->own_fix : rule->fix;
     size_t before = findings->count;
     findings_add(findings, severity, id, NULL, fix, "%s", message.data);
-    if (findings->count > before)
-        string_list_extend(&findings->items[before].hosts, &culprits.hosts);
+    for (size_t i = 0; findings->count > before && i < culprits.hosts.count; i++)
+        finding_add_host(&findings->items[before], culprits.hosts.items[i]);
     buffer_release(&message);
     culprits_release(&culprits);
 }
@@ -150,10 +150,10 @@ static const struct sighting *most_telling(const struct job_log *log, enum weigh
     return first;
 }
 
-static bool is_told(const struct findings *findings, size_t first, const char *id)
+static bool is_told(const struct findings *findings, size_t first, enum finding_id id)
 {
     for (size_t i = first; i < findings->count; i++)
-        if (strcmp(findings->items[i].id, id) == 0)
+        if (findings->items[i].id == id)
             return true;
     return false;
 }
@@ -167,9 +167,9 @@ static void report_weight(const struct job_log *log, enum weight weight, enum se
     const struct sighting *sighting =
         tells_all ? next_sighting(log, weight, 0) : most_telling(log, weight);
     while (sighting) {
-        const char *id = sighting->rule->id;
+        enum finding_id id = sighting->rule->id;
         if (!is_told(findings, before, id) &&
-            (strcmp(id, "socket-fallback") != 0 || may_use_sockets(log)))
+            (id != FINDING_SOCKET_FALLBACK || may_use_sockets(log)))
             report(log, sighting, severity, severity == SEVERITY_ERROR && findings->count == before,
                    findings);
         sighting = tells_all ? next_sighting(log, weight, sighting->order) : NULL;
@@ -231,7 +231,7 @@ static void blame_silence(const struct job_log *log, const struct log_tables *ta
                       ? xstrdup("the table stops before its first row")
                       : xformat("the table stops after %zu row%s", tables->rows_before_stop,
                                 plural(tables->rows_before_stop));
-    findings_add(findings, SEVERITY_ERROR, "hang", NULL, fix,
+    findings_add(findings, SEVERITY_ERROR, FINDING_HANG, NULL, fix,
                  "%s, with no error: the job hung, unless the log is cut short", where);
     free(where);
 }
@@ -252,10 +252,11 @@ static void admit_no_verdict(const struct job_log *log, const char *doubt,
                              struct findings *findings)
 {
     if (doubt)
-        findings_add(findings, SEVERITY_UNKNOWN, NO_VERDICT, NULL, "read the lines around that one",
+        findings_add(findings, SEVERITY_UNKNOWN, FINDING_NO_VERDICT, NULL,
+                     "read the lines around that one",
                      "nothing shows that the job went on after %s", doubt);
     else
-        findings_add(findings, SEVERITY_UNKNOWN, NO_VERDICT, NULL,
+        findings_add(findings, SEVERITY_UNKNOWN, FINDING_NO_VERDICT, NULL,
                      "run the job with NCCL_DEBUG=INFO, and keep all of its stdout and stderr",
                      "the log shows no failure, but neither progress nor an orderly end%s",
                      log->knows_a_line ? "" : ", and no line is known as NCCL's or a launcher's");

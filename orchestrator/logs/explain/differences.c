@@ -12,7 +12,7 @@
 struct difference {
     enum trait trait;
     bool breaks_a_job;
-    const char *id;
+    enum finding_id id;
     const char *what;
     const char *fix;
     /* Values of one merit count as equal. NULL: all values differ. */
@@ -44,17 +44,18 @@ static size_t port_count(const char *ports)
 }
 
 static const struct difference differences[] = {
-    {TRAIT_VERSION, true, "nccl-version-mismatch", "NCCL's version",
+    {TRAIT_VERSION, true, FINDING_NCCL_VERSION_MISMATCH, "NCCL's version",
      "give every host the same libnccl.so.2, and the same LD_LIBRARY_PATH", NULL, false},
-    {TRAIT_PLUGIN, true, "plugin-mismatch", "the network plug-in", SAME_PLUGIN, is_not_none, false},
-    {TRAIT_NETWORK, true, "rdma-unavailable", "NCCL's network",
+    {TRAIT_PLUGIN, true, FINDING_PLUGIN_MISMATCH, "the network plug-in", SAME_PLUGIN, is_not_none,
+     false},
+    {TRAIT_NETWORK, true, FINDING_RDMA_UNAVAILABLE, "NCCL's network",
      "make RDMA work there (`ibv_devinfo`, /dev/infiniband, NCCL_IB_HCA), or set "
      "`NCCL_IB_DISABLE=1` on all hosts",
      is_not_socket, true},
-    {TRAIT_NETWORK, true, "plugin-mismatch", "NCCL's network", SAME_PLUGIN, NULL, false},
-    {TRAIT_HCAS, false, "hca-mismatch", "the list of RDMA ports",
+    {TRAIT_NETWORK, true, FINDING_PLUGIN_MISMATCH, "NCCL's network", SAME_PLUGIN, NULL, false},
+    {TRAIT_HCAS, false, FINDING_HCA_MISMATCH, "the list of RDMA ports",
      "look for a port that is down (`ibstat`), and compare NCCL_IB_HCA", port_count, true},
-    {TRAIT_GPUDIRECT, false, "gdr-unavailable", "GPUDirect RDMA",
+    {TRAIT_GPUDIRECT, false, FINDING_GDR_UNAVAILABLE, "GPUDirect RDMA",
      "sudo modprobe nvidia_peermem # and compare NCCL_NET_GDR_LEVEL", is_on, true},
 };
 
@@ -137,14 +138,14 @@ bool shared_address_blame(const struct job_log *log, struct findings *findings)
         is_shared = true;
         const char *hosts[] = {log->names[first].text, log->names[i].text};
         for (size_t at = 0; at < COUNT_OF(hosts); at++)
-            findings_add(findings, SEVERITY_ERROR, "address-duplicate", hosts[at],
+            findings_add(findings, SEVERITY_ERROR, FINDING_ADDRESS_DUPLICATE, hosts[at],
                          "set NCCL_SOCKET_IFNAME to an interface that joins the hosts",
                          "NCCL chose the address %s on several hosts", address);
     }
     return is_shared;
 }
 
-static void tell_all(const struct group *group, enum severity severity, const char *id,
+static void tell_all(const struct group *group, enum severity severity, enum finding_id id,
                      const char *message, const char *fix, struct findings *findings)
 {
     for (size_t i = 0; i < group->hosts.count; i++)
@@ -187,21 +188,21 @@ static void advise_on_all(const struct job_log *log, struct findings *findings)
     struct groups direct = groups_of(log, TRAIT_GPUDIRECT);
     if (networks.count == 1 && log->crosses_hosts && !log->is_own &&
         !is_not_socket(networks.items[0].value) && has_setting(log, "NCCL_IB_DISABLE=1"))
-        tell_all(&networks.items[0], SEVERITY_NOTE, "socket-fallback",
+        tell_all(&networks.items[0], SEVERITY_NOTE, FINDING_SOCKET_FALLBACK,
                  "NCCL used TCP between the hosts, as NCCL_IB_DISABLE=1 demands",
                  "`unset NCCL_IB_DISABLE` if the hosts have InfiniBand or RoCE", findings);
     struct groups ports = groups_of(log, TRAIT_HCAS);
     if (networks.count == 1 && log->crosses_hosts && !log->is_own &&
         !is_not_socket(networks.items[0].value) && ports.count &&
         is_not_none(ports.items[0].value) && !asks_for_sockets(log))
-        tell_all(&ports.items[0], SEVERITY_WARNING, "socket-fallback",
+        tell_all(&ports.items[0], SEVERITY_WARNING, FINDING_SOCKET_FALLBACK,
                  "NCCL found RDMA ports, and yet used TCP between the hosts",
                  "look for NCCL_NET and NCCL_NET_PLUGIN in `env` and /etc/nccl.conf", findings);
     groups_release(&ports);
     bool has_rdma = !networks.count || is_not_socket(networks.items[0].value);
     if (has_rdma && !is_on_one_host(log) && direct.count == 1 && !is_on(direct.items[0].value) &&
-        !findings_include(findings, "gdr-unavailable", NULL))
-        tell_all(&direct.items[0], SEVERITY_WARNING, "gdr-unavailable",
+        !findings_include(findings, FINDING_GDR_UNAVAILABLE, NULL))
+        tell_all(&direct.items[0], SEVERITY_WARNING, FINDING_GDR_UNAVAILABLE,
                  "GPUDirect RDMA is off, so data between hosts is copied through their memory",
                  "sudo modprobe nvidia_peermem # nvidia-smi topo -m should show PIX or PXB from "
                  "each GPU to a NIC",
@@ -212,8 +213,8 @@ static void advise_on_all(const struct job_log *log, struct findings *findings)
 
 void differences_advise(const struct job_log *log, struct findings *findings)
 {
-    bool networks_differ = findings_include(findings, "rdma-unavailable", NULL) ||
-                           findings_include(findings, "plugin-mismatch", NULL);
+    bool networks_differ = findings_include(findings, FINDING_RDMA_UNAVAILABLE, NULL) ||
+                           findings_include(findings, FINDING_PLUGIN_MISMATCH, NULL);
     for (size_t i = 0; i < COUNT_OF(differences); i++) {
         const struct difference *difference = &differences[i];
         /* Hosts on different networks differ in all that follows from it. */

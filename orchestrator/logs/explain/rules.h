@@ -14,7 +14,7 @@ enum blame {
 };
 
 struct rule {
-    const char *id;
+    enum finding_id id;
     enum weight weight;
     enum blame blame;
     const char *meaning;
@@ -29,5 +29,3 @@ struct rule {
 
 /* NULL past the last. A line belongs to the first rule that has a phrase of it. */
 const struct rule *log_rule(size_t index);
-
-#define UNKNOWN_CAUSE "cause-unknown"

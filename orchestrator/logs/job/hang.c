@@ -79,8 +79,8 @@ bool hang_blame_stalled(const struct job_outcome *outcome, const char *logs,
             buffer_printf(&message, "; %zu other rank%s only waited", waiting, plural(waiting));
         for (size_t i = 0; i < outcome->rank_count; i++)
             if (stalls[i] != STALL_NONE)
-                findings_add(findings, SEVERITY_ERROR, "hang", outcome->ranks[i].host, fix, "%s",
-                             message.data);
+                findings_add(findings, SEVERITY_ERROR, FINDING_HANG, outcome->ranks[i].host, fix,
+                             "%s", message.data);
         buffer_release(&message);
         free(fix);
         free(state);
@@ -114,10 +114,10 @@ void hang_blame_all(const struct job_outcome *outcome, const char *logs, struct 
             break;
         }
     }
-    findings_add(findings, SEVERITY_ERROR, "hang", NULL, fix, "%s", message.data);
+    findings_add(findings, SEVERITY_ERROR, FINDING_HANG, NULL, fix, "%s", message.data);
     for (size_t i = 0; i < outcome->hosts.count; i++)
         if (has_rank(outcome, outcome->hosts.items[i], started) == started)
-            findings_add(findings, SEVERITY_ERROR, "hang", outcome->hosts.items[i], fix, "%s",
+            findings_add(findings, SEVERITY_ERROR, FINDING_HANG, outcome->hosts.items[i], fix, "%s",
                          message.data);
     buffer_release(&message);
     free(timeout);

@@ -124,8 +124,9 @@ static void blame_ranks(const struct job_outcome *outcome, const struct rank_out
             continue;
         char *own = telling_line(rank);
         if (strcmp(own, cause) == 0)
-            findings_add(findings, SEVERITY_ERROR, "rank-died", rank->host, fix, "rank %d %s%s%s%s",
-                         (int)(culprit - outcome->ranks), how, *cause ? ": " : "", cause, victims);
+            findings_add(findings, SEVERITY_ERROR, FINDING_RANK_DIED, rank->host, fix,
+                         "rank %d %s%s%s%s", (int)(culprit - outcome->ranks), how,
+                         *cause ? ": " : "", cause, victims);
         free(own);
     }
     free(fix);
@@ -141,11 +142,11 @@ static bool blame_vanished(const struct job_outcome *outcome, const char *read_l
     const struct rank_outcome *rank = mpirun_killed_rank(outcome);
     const char *host = mpirun_lost_host(outcome);
     if (host)
-        findings_add(findings, SEVERITY_ERROR, "launch-failed", host, read_logs,
+        findings_add(findings, SEVERITY_ERROR, FINDING_LAUNCH_FAILED, host, read_logs,
                      "Open MPI's daemon was killed, or lost its connection to %s",
                      outcome->hosts.items[0]);
     else if (rank)
-        findings_add(findings, SEVERITY_ERROR, "rank-died", rank->host, read_logs,
+        findings_add(findings, SEVERITY_ERROR, FINDING_RANK_DIED, rank->host, read_logs,
                      "rank %td was killed from outside", rank - outcome->ranks);
     return host || rank;
 }
@@ -158,7 +159,7 @@ static bool blame_aborter(const struct job_outcome *outcome, const char *read_lo
     if (!rank)
         return false;
     char *cause = telling_line(rank);
-    findings_add(findings, SEVERITY_ERROR, "rank-died", rank->host, read_logs,
+    findings_add(findings, SEVERITY_ERROR, FINDING_RANK_DIED, rank->host, read_logs,
                  "rank %td aborted the job%s%s", rank - outcome->ranks, *cause ? ": " : "", cause);
     free(cause);
     return true;
@@ -168,7 +169,7 @@ static void blame_launcher(const char *host, const char *what, const struct buff
                            const char *read_logs, struct findings *findings)
 {
     char *cause = mpirun_quote(words);
-    findings_add(findings, SEVERITY_ERROR, "launch-failed", host, read_logs, "%s%s%s", what,
+    findings_add(findings, SEVERITY_ERROR, FINDING_LAUNCH_FAILED, host, read_logs, "%s%s%s", what,
                  *cause ? ": " : "", cause);
     free(cause);
 }
@@ -225,7 +226,7 @@ static void blame(const struct job_outcome *outcome, const char *logs, const cha
 static void advise_deploy(struct findings *findings)
 {
     for (size_t i = 0; i < findings->count; i++) {
-        if (strcmp(findings->items[i].id, "program-missing") != 0)
+        if (findings->items[i].id != FINDING_PROGRAM_MISSING)
             continue;
         free(findings->items[i].fix);
         findings->items[i].fix =

@@ -23,7 +23,7 @@ static void report_rows(const struct evidence *rows, enum severity severity, con
                         const char *fault, struct findings *findings)
 {
     if (rows->count)
-        findings_add(findings, severity, "row-unreadable", NULL, "",
+        findings_add(findings, severity, FINDING_ROW_UNREADABLE, NULL, "",
                      "%s: %" PRIu64 " row%s %s, the first at line %" PRIu64 "%s%s%s", where,
                      rows->count, plural(rows->count), fault, rows->line, *rows->text ? ": \"" : "",
                      rows->text, *rows->text ? "\"" : "");
@@ -34,7 +34,7 @@ static void remark(const struct table *table, const char *where, struct findings
     report_rows(&table->odd_rows, SEVERITY_WARNING, where, "with an algbw that is not size / time",
                 findings);
     if (table->times_the_cpu)
-        findings_add(findings, SEVERITY_NOTE, "cpu-time", NULL, "",
+        findings_add(findings, SEVERITY_NOTE, FINDING_CPU_TIME, NULL, "",
                      "%s: it ran with -C 1, so its times are the CPU's and not the collective's",
                      where);
 }
@@ -59,19 +59,19 @@ bool table_audit(const struct table *table, const char *where, struct findings *
     bool is_close = table->has_threads && table->sweep_sizes && !lacks_sizes &&
                     fabs(average - table->printed_average) < average / 50;
     if (!matches)
-        findings_add(findings, is_close ? SEVERITY_WARNING : SEVERITY_ERROR, "checksum-mismatch",
-                     NULL, GET_THE_ORIGINAL,
+        findings_add(findings, is_close ? SEVERITY_WARNING : SEVERITY_ERROR,
+                     FINDING_CHECKSUM_MISMATCH, NULL, GET_THE_ORIGINAL,
                      "%s: the %" PRIu64 " row%s read average %g GB/s, and the log prints %g, so "
                      "rows are missing or altered%s",
                      where, table->rows_read, plural(table->rows_read), average,
                      table->printed_average, is_close ? ", unless it ran with -a 0" : "");
     else if (lacks_sizes)
-        findings_add(findings, has_average ? SEVERITY_WARNING : SEVERITY_ERROR, "rows-missing",
-                     NULL, GET_THE_ORIGINAL,
+        findings_add(findings, has_average ? SEVERITY_WARNING : SEVERITY_ERROR,
+                     FINDING_ROWS_MISSING, NULL, GET_THE_ORIGINAL,
                      "%s: its settings call for %" PRIu64 " sizes, and it has %" PRIu64 " row%s",
                      where, table->sweep_sizes, table->rows_read, plural(table->rows_read));
     else if (!has_average)
-        findings_add(findings, SEVERITY_NOTE, "checksum-missing", NULL, "",
+        findings_add(findings, SEVERITY_NOTE, FINDING_CHECKSUM_MISSING, NULL, "",
                      "%s: it prints no average to check its rows against", where);
     bool has_lost_rows = (lacks_sizes && !has_average) || table->unread_rows.count ||
                          (table->halved_rows.count && !is_one_sided);
@@ -81,17 +81,17 @@ bool table_audit(const struct table *table, const char *where, struct findings *
 static void report_ending(const struct table *table, const char *where, struct findings *findings)
 {
     if (table->failures.count)
-        findings_add(findings, SEVERITY_ERROR, "run-incomplete", NULL, "",
+        findings_add(findings, SEVERITY_ERROR, FINDING_RUN_INCOMPLETE, NULL, "",
                      "%s: the run failed after %" PRIu64 " row%s; line %" PRIu64 " says \"%s\"",
                      where, table->rows_read, plural(table->rows_read), table->failures.line,
                      table->failures.text);
     else if (!table->has_footer)
-        findings_add(findings, SEVERITY_ERROR, "run-incomplete", NULL, "",
+        findings_add(findings, SEVERITY_ERROR, FINDING_RUN_INCOMPLETE, NULL, "",
                      "%s: the table stops at line %" PRIu64 " after %" PRIu64
                      " row%s, with no footer",
                      where, table->last_line, table->rows_read, plural(table->rows_read));
     else if (!table->rows_read)
-        findings_add(findings, SEVERITY_ERROR, "run-incomplete", NULL, "",
+        findings_add(findings, SEVERITY_ERROR, FINDING_RUN_INCOMPLETE, NULL, "",
                      "%s: the table has no rows", where);
 }
 
@@ -101,10 +101,10 @@ void table_judge(struct table *table, const char *name, struct findings *finding
     char *where = xformat("%s:%" PRIu64, name, table->first_line);
     bool is_wrong = result_wrong_values(result) > 0;
     if (is_wrong)
-        findings_add(findings, SEVERITY_ERROR, "wrong-results", NULL, WRONG_RESULTS_FIX,
+        findings_add(findings, SEVERITY_ERROR, FINDING_WRONG_RESULTS, NULL, WRONG_RESULTS_FIX,
                      "%s: the collective gave wrong values", where);
     if (table->is_below_own_minimum)
-        findings_add(findings, SEVERITY_ERROR, "bandwidth-low", NULL, SLOW_TABLE_FIX,
+        findings_add(findings, SEVERITY_ERROR, FINDING_BANDWIDTH_LOW, NULL, SLOW_TABLE_FIX,
                      "%s: the average of %g GB/s failed the run's NCCL_TESTS_MIN_BW", where,
                      table->printed_average);
     /* After either of those the program ends with a failure, which says nothing new. */
@@ -162,12 +162,12 @@ static void report_omissions(const struct table_reader *reader, const char *name
     for (size_t i = 0; i < reader->count; i++)
         rows += reader->reports[i]->table.rows_read - reader->reports[i]->table.result.row_count;
     if (rows)
-        findings_add(findings, SEVERITY_WARNING, "log-too-long", NULL, fix,
+        findings_add(findings, SEVERITY_WARNING, FINDING_LOG_TOO_LONG, NULL, fix,
                      "%s: %" PRIu64 " rows past the first %d were checked and are not listed", name,
                      rows, MAX_KEPT_ROWS);
     if (reader->omitted_reports)
         findings_add(findings, reader->omitted_failures ? SEVERITY_ERROR : SEVERITY_WARNING,
-                     "log-too-long", NULL, fix,
+                     FINDING_LOG_TOO_LONG, NULL, fix,
                      "%s: %" PRIu64 " more runs were checked and are not listed; %" PRIu64
                      " of them failed",
                      name, reader->omitted_reports, reader->omitted_failures);
@@ -177,7 +177,7 @@ void table_reader_judge(struct table_reader *reader, const char *name, struct fi
 {
     bool saw_loners = table_reader_saw_loners(reader);
     if (saw_loners)
-        findings_add(findings, SEVERITY_ERROR, "mpi-not-linked", NULL, MPI_NOT_LINKED_FIX,
+        findings_add(findings, SEVERITY_ERROR, FINDING_MPI_NOT_LINKED, NULL, MPI_NOT_LINKED_FIX,
                      "%s: each process printed its own report with its own rank 0, so nothing was "
                      "measured between them",
                      name);
@@ -190,7 +190,7 @@ void table_reader_judge(struct table_reader *reader, const char *name, struct fi
         has_lone_rank |= table->result.ranks == 1 && table->result.passed;
     }
     if (has_lone_rank)
-        findings_add(findings, SEVERITY_NOTE, "single-rank", NULL,
+        findings_add(findings, SEVERITY_NOTE, FINDING_SINGLE_RANK, NULL,
                      "if more were meant, give -g or " MPI_NOT_LINKED_FIX,
                      "%s: a run with one rank moves nothing between GPUs", name);
     report_omissions(reader, name, findings);

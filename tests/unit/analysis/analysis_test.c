@@ -9,7 +9,7 @@ void assert_findings(struct findings *findings, const char *expected, const char
     struct buffer shown = {0};
     for (size_t i = 0; i < findings->count; i++) {
         char *hosts = string_list_join(&findings->items[i].hosts, ",");
-        buffer_printf(&shown, "%s%s[%s]", i ? " " : "", findings->items[i].id, hosts);
+        buffer_printf(&shown, "%s%s[%s]", i ? " " : "", finding_name(&findings->items[i]), hosts);
         free(hosts);
     }
     assert_string_equal(buffer_text(&shown), expected);

@@ -5,13 +5,13 @@
 static void only_equal_findings_fold(UNUSED void **state)
 {
     struct findings findings = {0};
-    findings_add(&findings, SEVERITY_ERROR, "hang", "b", "fix", "after %d s", 5);
-    findings_add(&findings, SEVERITY_ERROR, "hang", "c", "fix", "after 6 s");
-    findings_add(&findings, SEVERITY_ERROR, "hang", "d", "other fix", "after 5 s");
-    findings_add(&findings, SEVERITY_NOTE, "hang", "e", "fix", "after 5 s");
-    findings_add(&findings, SEVERITY_ERROR, "locked", "f", "fix", "after 5 s");
-    findings_add(&findings, SEVERITY_ERROR, "hang", "a", "fix", "after\n \033[31m5 s");
-    findings_add(&findings, SEVERITY_ERROR, "hang", "b", "fix", "after 5 s");
+    findings_add(&findings, SEVERITY_ERROR, FINDING_HANG, "b", "fix", "after %d s", 5);
+    findings_add(&findings, SEVERITY_ERROR, FINDING_HANG, "c", "fix", "after 6 s");
+    findings_add(&findings, SEVERITY_ERROR, FINDING_HANG, "d", "other fix", "after 5 s");
+    findings_add(&findings, SEVERITY_NOTE, FINDING_HANG, "e", "fix", "after 5 s");
+    findings_add(&findings, SEVERITY_ERROR, FINDING_LOCKED, "f", "fix", "after 5 s");
+    findings_add(&findings, SEVERITY_ERROR, FINDING_HANG, "a", "fix", "after\n \033[31m5 s");
+    findings_add(&findings, SEVERITY_ERROR, FINDING_HANG, "b", "fix", "after 5 s");
     assert_findings(&findings, "hang[b,a] hang[c] hang[d] hang[e] locked[f]", "after 5 s");
 }
 
@@ -19,9 +19,9 @@ static void merging_keeps_findings_without_a_host(UNUSED void **state)
 {
     struct findings findings = {0};
     struct findings more = {0};
-    findings_add(&findings, SEVERITY_ERROR, "hang", "a", "", "100%% stuck");
-    findings_add(&more, SEVERITY_ERROR, "locked", NULL, "", "held");
-    findings_add(&more, SEVERITY_ERROR, "hang", "b", "", "100%% stuck");
+    findings_add(&findings, SEVERITY_ERROR, FINDING_HANG, "a", "", "100%% stuck");
+    findings_add(&more, SEVERITY_ERROR, FINDING_LOCKED, NULL, "", "held");
+    findings_add(&more, SEVERITY_ERROR, FINDING_HANG, "b", "", "100%% stuck");
     findings_merge(&findings, &more);
     findings_release(&more);
     assert_findings(&findings, "hang[a,b] locked[]", "100% stuck");
@@ -30,12 +30,12 @@ static void merging_keeps_findings_without_a_host(UNUSED void **state)
 static void withdrawing_takes_one_host_out_of_one_id(UNUSED void **state)
 {
     struct findings findings = {0};
-    findings_add(&findings, SEVERITY_ERROR, "ssh-auth", "a", "", "alone");
-    findings_add(&findings, SEVERITY_ERROR, "ssh-auth", "a", "", "shared");
-    findings_add(&findings, SEVERITY_ERROR, "ssh-auth", "b", "", "shared");
-    findings_add(&findings, SEVERITY_ERROR, "ssh-auth", NULL, "", "nobody's");
-    findings_add(&findings, SEVERITY_ERROR, "hang", "a", "", "other");
-    findings_withdraw(&findings, "ssh-auth", "a");
+    findings_add(&findings, SEVERITY_ERROR, FINDING_SSH_AUTH, "a", "", "alone");
+    findings_add(&findings, SEVERITY_ERROR, FINDING_SSH_AUTH, "a", "", "shared");
+    findings_add(&findings, SEVERITY_ERROR, FINDING_SSH_AUTH, "b", "", "shared");
+    findings_add(&findings, SEVERITY_ERROR, FINDING_SSH_AUTH, NULL, "", "nobody's");
+    findings_add(&findings, SEVERITY_ERROR, FINDING_HANG, "a", "", "other");
+    findings_withdraw(&findings, FINDING_SSH_AUTH, "a");
     assert_findings(&findings, "ssh-auth[b] ssh-auth[] hang[a]", "shared");
 }
 
@@ -43,13 +43,15 @@ static void only_errors_of_access_leave_doubt(UNUSED void **state)
 {
     static const struct {
         enum severity severity;
-        const char *id;
+        enum finding_id id;
         bool is_error;
         bool leaves_doubt;
     } cases[] = {
-        {SEVERITY_ERROR, "ssh-auth", true, true},      {SEVERITY_ERROR, "locked", true, true},
-        {SEVERITY_ERROR, "rank-died", true, false},    {SEVERITY_WARNING, "ssh-auth", false, false},
-        {SEVERITY_UNKNOWN, "rank-died", false, false},
+        {SEVERITY_ERROR, FINDING_SSH_AUTH, true, true},
+        {SEVERITY_ERROR, FINDING_LOCKED, true, true},
+        {SEVERITY_ERROR, FINDING_RANK_DIED, true, false},
+        {SEVERITY_WARNING, FINDING_SSH_AUTH, false, false},
+        {SEVERITY_UNKNOWN, FINDING_RANK_DIED, false, false},
     };
     for (size_t i = 0; i < COUNT_OF(cases); i++) {
         struct findings findings = {0};

@@ -57,7 +57,7 @@ static void assert_blame(struct reach reach, const char *blocked, const char *na
     for (size_t i = 0; i < findings.count; i++) {
         string_list_sort(&findings.items[i].hosts);
         char *hosts = string_list_join(&findings.items[i].hosts, ",");
-        buffer_printf(&shown, "%s%s[%s]", i ? " " : "", findings.items[i].id, hosts);
+        buffer_printf(&shown, "%s%s[%s]", i ? " " : "", finding_name(&findings.items[i]), hosts);
         free(hosts);
         assert_pasteable(findings.items[i].fix);
     }

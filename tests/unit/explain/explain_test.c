@@ -321,7 +321,7 @@ static bool is_explained(const struct example *example, const char *text)
     job_log_explain(log, &(struct log_tables){0}, &findings);
     for (size_t i = 0; i < findings.count; i++) {
         char *hosts = string_list_join(&findings.items[i].hosts, ",");
-        buffer_printf(&shown, "%s%s%s[%s]", i ? " " : "", findings.items[i].id,
+        buffer_printf(&shown, "%s%s%s[%s]", i ? " " : "", finding_name(&findings.items[i]),
                       marks[findings.items[i].severity], hosts);
         free(hosts);
         assert_pasteable(findings.items[i].fix);
@@ -373,7 +373,7 @@ static void no_phrase_is_hidden_by_an_earlier_rule(UNUSED void **state)
     struct phrases *phrases = phrases_create();
     const struct rule *rule;
     for (size_t i = 0; (rule = log_rule(i)); i++) {
-        assert_true(rule->weight == WEIGHT_NONE || (*rule->id && rule->meaning && rule->fix));
+        assert_true(rule->weight == WEIGHT_NONE || (rule->id && rule->meaning && rule->fix));
         for (const char *const *phrase = rule->phrases; *phrase; phrase++) {
             assert_true(strcspn(*phrase, "*{") >= 4);
             assert_true(!strstr(*phrase, "*{") && !strstr(*phrase, "**") &&
@@ -393,7 +393,7 @@ static void every_known_cause_has_something_to_paste(UNUSED void **state)
 {
     const struct rule *rule;
     for (size_t i = 0; (rule = log_rule(i)); i++) {
-        if (rule->weight == WEIGHT_NONE || strcmp(rule->id, UNKNOWN_CAUSE) == 0)
+        if (rule->weight == WEIGHT_NONE || rule->id == FINDING_CAUSE_UNKNOWN)
             continue;
         if (!text_starts_with(rule->fix, "sudo "))
             assert_contains(rule->fix, "`");

@@ -144,7 +144,7 @@ static void a_finding_is_not_given_twice(UNUSED void **state)
 {
     struct scene scene;
     scene_make(&scene, "driver/cuda=11.8;" EXERCISE("failed"));
-    findings_add(&scene.findings, SEVERITY_ERROR, "driver-too-old", "c", "", "said before");
+    findings_add(&scene.findings, SEVERITY_ERROR, FINDING_DRIVER_TOO_OLD, "c", "", "said before");
     assert_scene(&scene, "error driver-too-old[c]", "said before");
 }
 

@@ -64,7 +64,7 @@ static void assert_findings(struct cluster_of_six *cluster, const char *expected
     for (size_t i = 0; i < findings.count; i++) {
         char *list = string_list_join(&findings.items[i].hosts, ",");
         buffer_printf(&text, "%s %s %s: %s\n", severity_name(findings.items[i].severity),
-                      findings.items[i].id, list, findings.items[i].message);
+                      finding_name(&findings.items[i]), list, findings.items[i].message);
         free(list);
     }
     assert_string_equal(buffer_text(&text), expected);

@@ -37,7 +37,7 @@ char *reading_digest(const struct reading *reading)
                       result->passed ? "pass" : "fail");
     }
     for (size_t i = 0; i < reading->findings.count; i++)
-        buffer_printf(&digest, " %s", reading->findings.items[i].id);
+        buffer_printf(&digest, " %s", finding_name(&reading->findings.items[i]));
     return buffer_take(&digest);
 }
 

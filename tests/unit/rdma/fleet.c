@@ -155,8 +155,8 @@ static void print_findings(void)
     for (size_t i = 0; i < fleet.findings.count; i++) {
         const struct finding *finding = &fleet.findings.items[i];
         char *hosts = hostlist_fold(&finding->hosts);
-        print_error("%s %s %s: %s; %s\n", severity_name(finding->severity), finding->id, hosts,
-                    finding->message, finding->fix);
+        print_error("%s %s %s: %s; %s\n", severity_name(finding->severity), finding_name(finding),
+                    hosts, finding->message, finding->fix);
         free(hosts);
     }
 }
@@ -168,7 +168,7 @@ void assert_found(const char *id, enum severity severity, const char *hosts, con
         const struct finding *finding = &fleet.findings.items[i];
         char *folded = hostlist_fold(&finding->hosts);
         assert_pasteable(finding->fix);
-        is_found |= strcmp(finding->id, id) == 0 && finding->severity == severity &&
+        is_found |= strcmp(finding_name(finding), id) == 0 && finding->severity == severity &&
                     strcmp(folded, hosts) == 0 &&
                     (strstr(finding->message, text) || strstr(finding->fix, text));
         free(folded);

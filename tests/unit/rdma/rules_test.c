@@ -282,7 +282,8 @@ static void drift_names_all_in_a_tie_and_repeats_nothing(UNUSED void **state)
     fleet_start(2, 8);
     set(1, "535.129", "driver/version");
     fleet.facts[1].usable_gpus = 7;
-    findings_add(&fleet.findings, SEVERITY_ERROR, "gpu-missing", "gpu02", "", "a GPU is lost");
+    findings_add(&fleet.findings, SEVERITY_ERROR, FINDING_GPU_MISSING, "gpu02", "",
+                 "a GPU is lost");
     check_drift(&fleet.check);
     assert_found("drift", SEVERITY_WARNING, "gpu[01-02]",
                  "gpu01 has driver 550.54; gpu02 has 535.129");

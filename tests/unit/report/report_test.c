@@ -177,7 +177,8 @@ static void a_soak_keeps_few_findings_but_every_host(UNUSED void **state)
     struct findings findings = {0};
     for (int i = 0; i < 500; i++) {
         size_t known = findings.count;
-        findings_add(&findings, SEVERITY_ERROR, "rank-died", i == 400 ? "b" : "a", "", "log %d", i);
+        findings_add(&findings, SEVERITY_ERROR, FINDING_RANK_DIED, i == 400 ? "b" : "a", "",
+                     "log %d", i);
         soak_thin_findings(&findings, known);
     }
     assert_int_equal(findings.count, 4);

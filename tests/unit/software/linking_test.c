@@ -82,12 +82,12 @@ static bool judge(struct scene *scene, bool force)
                          &scene->findings);
 }
 
-static void assert_finding(const struct scene *scene, enum severity severity, const char *id,
+static void assert_finding(const struct scene *scene, enum severity severity, enum finding_id id,
                            const char *text)
 {
     assert_int_equal(scene->findings.count, 1);
     assert_int_equal(scene->findings.items[0].severity, severity);
-    assert_string_equal(scene->findings.items[0].id, id);
+    assert_int_equal(scene->findings.items[0].id, id);
     assert_contains(scene->findings.items[0].message, text);
 }
 
@@ -111,7 +111,7 @@ static void gpu_libraries_matter_only_with_a_gpu(void **state)
     scene->host.has_gpu = true;
     assert_false(judge(scene, false));
     assert_true(scene->wanted[RUNTIME]);
-    assert_finding(scene, SEVERITY_ERROR, "driver-too-old", "libcuda.so.1");
+    assert_finding(scene, SEVERITY_ERROR, FINDING_DRIVER_TOO_OLD, "libcuda.so.1");
 }
 
 static void an_old_glibc_is_an_error_unless_forced_or_not_vital(void **state)
@@ -120,9 +120,10 @@ static void an_old_glibc_is_an_error_unless_forced_or_not_vital(void **state)
     scene->answers[HAS_GLIBC] = LIBRARY_OUTDATED;
     set_fact(scene, FACT_GLIBC_MINOR, "31");
     assert_false(judge(scene, false));
-    assert_finding(scene, SEVERITY_ERROR, "library-missing", "glibc 2.34, and the host has 2.31");
+    assert_finding(scene, SEVERITY_ERROR, FINDING_LIBRARY_MISSING,
+                   "glibc 2.34, and the host has 2.31");
     assert_true(judge(scene, true));
-    assert_finding(scene, SEVERITY_WARNING, "library-missing", "glibc");
+    assert_finding(scene, SEVERITY_WARNING, FINDING_LIBRARY_MISSING, "glibc");
     scene->graph.files[PROGRAM].is_vital = false;
     assert_true(judge(scene, false));
 }
@@ -150,14 +151,14 @@ static void code_must_suit_the_gpus_and_the_driver(void **state)
     scene->host.has_gpu = true;
     set_fact(scene, FACT_ARCHITECTURES, "100");
     assert_false(judge(scene, false));
-    assert_finding(scene, SEVERITY_ERROR, "gpu-architecture", "80 90, and the host's is 100");
+    assert_finding(scene, SEVERITY_ERROR, FINDING_GPU_ARCHITECTURE, "80 90, and the host's is 100");
     set_fact(scene, FACT_ARCHITECTURES, "");
     assert_true(judge(scene, false));
-    assert_finding(scene, SEVERITY_UNKNOWN, "gpu-architecture", "could not be checked");
+    assert_finding(scene, SEVERITY_UNKNOWN, FINDING_GPU_ARCHITECTURE, "could not be checked");
     set_fact(scene, FACT_ARCHITECTURES, "86");
     set_fact(scene, FACT_DRIVER, "470.82.01");
     assert_false(judge(scene, false));
-    assert_finding(scene, SEVERITY_ERROR, "driver-too-old", "CUDA 12");
+    assert_finding(scene, SEVERITY_ERROR, FINDING_DRIVER_TOO_OLD, "CUDA 12");
 }
 
 int main(void)

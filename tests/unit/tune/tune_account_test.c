@@ -52,7 +52,7 @@ static void assert_told(const struct bench *bench, const char *id, const char *w
     struct findings findings = {0};
     assert_int_equal(bench->tuning.plan.stage, TUNE_DONE);
     tuning_add_findings(&bench->tuning, &findings);
-    assert_string_equal(findings.items[0].id, id);
+    assert_string_equal(finding_name(&findings.items[0]), id);
     assert_contains(findings.items[0].message, words);
     findings_release(&findings);
 }

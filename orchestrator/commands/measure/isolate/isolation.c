@@ -92,7 +92,7 @@ static bool put_out_frozen(const struct round_driver *driver)
         size_t host = driver->processes[i].host;
         if (!driver->processes[i].is_frozen)
             continue;
-        findings_add(search->operation->findings, SEVERITY_ERROR, "hang",
+        findings_add(search->operation->findings, SEVERITY_ERROR, FINDING_HANG,
                      search->nodes[host]->host->name,
                      "look for a stopped process, a hung driver or a dead link there (ps, dmesg)",
                      "the benchmark stopped answering there, while it went on elsewhere");
@@ -163,9 +163,10 @@ static bool put_out_blamed(const struct round_driver *driver, const struct job_o
     for (size_t i = 0; i < blamed.count && found; i++)
         put_out(search, blamed.items[i]);
     if (!findings_have_error(&findings))
-        findings_add(
-            &findings, SEVERITY_ERROR, "launch-failed", NULL, "take any --stdin out of [mpi] args",
-            "the benchmark ended before it was told to; the logs are in %s", driver->job.logs);
+        findings_add(&findings, SEVERITY_ERROR, FINDING_LAUNCH_FAILED, NULL,
+                     "take any --stdin out of [mpi] args",
+                     "the benchmark ended before it was told to; the logs are in %s",
+                     driver->job.logs);
     findings_merge(search->operation->findings, &findings);
     free(blamed.items);
     return found;

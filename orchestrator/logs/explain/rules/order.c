@@ -3,14 +3,14 @@
 
 static const struct rule first_rules[] = {
     /* Our own account of a hang, which quotes other lines. */
-    {"hang", WEIGHT_DEATH, BLAME_SPEAKER, "the job hung",
+    {FINDING_HANG, WEIGHT_DEATH, BLAME_SPEAKER, "the job hung",
      "look at that process with `py-spy dump --pid PID` or `gdb -p PID`, and at `sudo dmesg -T` "
      "there",
      PHRASES("nccl-orchestrate: rank {rank} on {host} holds up the job")},
-    {"", WEIGHT_NONE, PHRASES("nccl-orchestrate: rank {rank} on {host} is ")},
+    {FINDING_NONE, WEIGHT_NONE, PHRASES("nccl-orchestrate: rank {rank} on {host} is ")},
 
     /* Harmless, and often blamed. What c10d cannot get past, it repeats in an exception. */
-    {"", WEIGHT_NONE,
+    {FINDING_NONE, WEIGHT_NONE,
      PHRASES("No plugin found", "Plugin load ", "Plugin: ", "NET/IB : No device found",
              "Failed to open libibverbs.so", "Failed to open libmlx5",
              "Could not load dynamic library", "Failed to load image Python extension",
