@@ -9,10 +9,10 @@
  * far below that, or TCP in use beside RDMA ports. An error clears `passed`. `check` holds the
  * run's hosts.
  */
-void expectation_judge(const struct check *check, struct result *result);
+void expectation_check(const struct check *check, struct result *result);
 
 /* For a log, which shows no link's rate: fails a whole NVLink board that gave under half. */
-void expectation_judge_imported(const char *gpu_name, struct result *result,
+void expectation_check_imported(const char *gpu_name, struct result *result,
                                 struct findings *findings);
 
 bool result_used_sockets(const struct result *result);

@@ -2,14 +2,14 @@
 #pragma once
 
 #include "hardware/ports.h"
-#include "model/census.h"
+#include "model/host_groups.h"
 
 struct peers {
     struct rdma_ports *ports; /* by host */
     size_t host_count;
     size_t with_ports;
     double most_gigabits; /* of any one host */
-    struct census names;
+    struct host_groups names;
 };
 
 /* Takes over `ports`, which has an item for each host. */

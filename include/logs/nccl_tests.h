@@ -65,11 +65,11 @@ bool table_reader_saw_loners(const struct table_reader *reader);
 bool table_audit(const struct table *table, const char *where, struct findings *findings);
 
 /* Judges those after the first, and returns whether all of them passed. */
-bool table_reader_judge_rest(struct table_reader *reader, const char *name,
+bool table_reader_check_rest(struct table_reader *reader, const char *name,
                              struct findings *findings);
 
 /* Judges every table of the log `name`, and sets each result's `complete` and `passed`. */
-void table_reader_judge(struct table_reader *reader, const char *name, struct findings *findings);
+void table_reader_check(struct table_reader *reader, const char *name, struct findings *findings);
 
 #define MPI_NOT_LINKED_FIX "build nccl-tests with `make MPI=1`, against the MPI that starts it"
 

@@ -7,5 +7,5 @@
  * Sets `complete` and `passed`, and explains a failure in `findings`. A run passes only when it
  * reached its end with the expected ranks, no wrong value, and a peak of at least `min_busbw`.
  */
-void verdict_reach(struct result *result, const struct job_outcome *outcome, double min_busbw,
-                   const char *logs, struct findings *findings);
+void result_conclude(struct result *result, const struct job_outcome *outcome, double min_busbw,
+                     const char *logs, struct findings *findings);

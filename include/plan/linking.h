@@ -28,7 +28,7 @@ struct linked_file {
     /* What it belongs to, and what to do if it does not fit. NULL for a library that is sent only
      * where it is lacking. */
     const char *owner;
-    const char *remedy;
+    const char *fix;
     bool is_root;  /* something other than the loader starts or opens it */
     bool is_vital; /* its failing is an error, not a warning */
     bool needs_gpu;

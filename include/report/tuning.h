@@ -3,7 +3,7 @@
 
 #include <jansson.h>
 
-#include "analysis/tune_account.h"
+#include "analysis/tune_summary.h"
 
 struct gain_text {
     char text[24];

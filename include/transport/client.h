@@ -59,10 +59,10 @@ struct ssh_stream_events {
     /* The backlog has fallen to zero. */
     void (*drained)(void *context);
     /*
-     * The last event; the stream is gone once it returns. `cause` and `remedy` are one line each,
+     * The last event; the stream is gone once it returns. `cause` and `fix` are one line each,
      * without the host's name where it can be left out, so that equal failures fold.
      */
-    void (*ended)(void *context, enum ssh_ending ending, const char *cause, const char *remedy);
+    void (*ended)(void *context, enum ssh_ending ending, const char *cause, const char *fix);
 };
 
 /* Copies the options. */

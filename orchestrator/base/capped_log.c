@@ -3,7 +3,7 @@
 #include <inttypes.h>
 #include <string.h>
 
-#include "base/spool.h"
+#include "base/output_queue.h"
 #include "common/memory.h"
 
 enum {
@@ -19,7 +19,7 @@ static void drop_middle(struct capped_log *log)
     AUTO_FREE char *notice =
         xformat("\n[nccl-orchestrate: %" PRIu64 " bytes are left out here; a log holds 64 MiB]\n",
                 log->dropped);
-    spool_replace_in_file(log->path, log->head_end, log->tail_start, notice);
+    output_queue_replace_in_file(log->path, log->head_end, log->tail_start, notice);
     log->notice_size = strlen(notice);
     log->size -= middle - log->notice_size;
     log->tail_start = 0;
@@ -29,7 +29,7 @@ void capped_log_write(struct capped_log *log, const char *data, size_t size)
 {
     if (log->size + size > MAX_SIZE && log->tail_start > log->head_end + END_SIZE)
         drop_middle(log);
-    spool_append_to_file(log->path, data, size);
+    output_queue_append_to_file(log->path, data, size);
     log->size += size;
     if (!log->head_end && log->size >= END_SIZE)
         log->head_end = log->size;

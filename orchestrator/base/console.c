@@ -5,7 +5,7 @@
 #include <sys/ioctl.h>
 #include <unistd.h>
 
-#include "base/spool.h"
+#include "base/output_queue.h"
 #include "common/clock.h"
 #include "common/untrusted.h"
 
@@ -50,7 +50,7 @@ bool console_stdout_is_reserved(void)
 static void erase_line(void)
 {
     if (console.line_is_drawn)
-        spool_write(STDERR_FILENO, "\r\033[K", 4);
+        output_queue_write(STDERR_FILENO, "\r\033[K", 4);
     console.line_is_drawn = false;
 }
 
@@ -61,7 +61,7 @@ void console_write(int fd, enum style style, const char *data, size_t size)
         return;
     erase_line();
     if (!console.is_terminal[fd]) {
-        spool_write(fd, data, size);
+        output_queue_write(fd, data, size);
         return;
     }
     bool coloured = console.has_colour && style != STYLE_PLAIN;
@@ -69,7 +69,7 @@ void console_write(int fd, enum style style, const char *data, size_t size)
     buffer_append_text(&text, coloured ? colours[style] : "");
     untrusted_to_printable(&text, data, size);
     buffer_append_text(&text, coloured ? "\033[0m" : "");
-    spool_write(fd, text.data, text.size);
+    output_queue_write(fd, text.data, text.size);
     buffer_release(&text);
 }
 
@@ -119,7 +119,7 @@ void console_phase_update(const char *format, ...)
     buffer_append_char(&line, '\r');
     untrusted_to_printable(&line, text, strnlen(text, window.ws_col ? window.ws_col - 1U : 79));
     buffer_append_text(&line, "\033[K");
-    spool_write(STDERR_FILENO, line.data, line.size);
+    output_queue_write(STDERR_FILENO, line.data, line.size);
     console.line_is_drawn = true;
     buffer_release(&line);
     free(text);

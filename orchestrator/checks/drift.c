@@ -5,7 +5,7 @@
 #include "common/hostlist.h"
 #include "hardware/gpus.h"
 #include "hardware/rdma.h"
-#include "model/census.h"
+#include "model/host_groups.h"
 
 enum {
     MAX_GROUPS_SHOWN = 4
@@ -92,14 +92,15 @@ static const struct trait {
 };
 
 /* "15 hosts have driver 550.54; gpu07 has 535.129" */
-static char *describe(const struct census *census, const char *label)
+static char *describe(const struct host_groups *census, const char *label)
 {
     struct buffer text = {0};
     for (size_t i = 0; i < census->count && i < MAX_GROUPS_SHOWN; i++) {
-        const struct census_group *group = &census->groups[i];
+        const struct host_groups_group *group = &census->groups[i];
         char *hosts = hostlist_fold(&group->hosts);
         buffer_append_text(&text, i ? "; " : "");
-        if ((i == 0 && !census_is_tied(census)) || (strlen(hosts) > 80 && group->hosts.count > 1))
+        if ((i == 0 && !host_groups_is_tied(census)) ||
+            (strlen(hosts) > 80 && group->hosts.count > 1))
             buffer_printf(&text, "%zu hosts have ", group->hosts.count);
         else
             buffer_printf(&text, "%s %s ", hosts, group->hosts.count > 1 ? "have" : "has");
@@ -114,20 +115,20 @@ static char *describe(const struct census *census, const char *label)
 
 static void check_trait(const struct check *check, const struct trait *trait)
 {
-    struct census census = {0};
+    struct host_groups census = {0};
     for (size_t i = 0; i < check->host_count; i++)
         if (!trait->other_rule ||
             !findings_include(check->findings, trait->other_rule, check->hosts[i].name))
-            census_adopt(&census, trait->read(check->hosts[i].facts, trait->name),
-                         check->hosts[i].name);
+            host_groups_adopt(&census, trait->read(check->hosts[i].facts, trait->name),
+                              check->hosts[i].name);
     char *message = describe(&census, trait->label);
     /* Without a majority nobody is the odd one, and all are named. */
-    for (size_t i = census_is_tied(&census) ? 0 : 1; i < census.count; i++)
+    for (size_t i = host_groups_is_tied(&census) ? 0 : 1; i < census.count; i++)
         for (size_t j = 0; j < census.groups[i].hosts.count; j++)
             findings_add(check->findings, trait->severity, FINDING_DRIFT,
                          census.groups[i].hosts.items[j], trait->fix, "%s", message);
     free(message);
-    census_release(&census);
+    host_groups_release(&census);
 }
 
 void check_drift(const struct check *check)

@@ -225,7 +225,7 @@ static void check_bandwidth(const struct check *check, struct result *result)
         check_peak(check, result, &bound, peak);
 }
 
-void expectation_judge_imported(const char *gpu_name, struct result *result,
+void expectation_check_imported(const char *gpu_name, struct result *result,
                                 struct findings *findings)
 {
     const struct row *peak = result_peak(result);
@@ -249,7 +249,7 @@ void expectation_judge_imported(const char *gpu_name, struct result *result,
         bound.busbw, result->ranks, gpu_name);
 }
 
-void expectation_judge(const struct check *check, struct result *result)
+void expectation_check(const struct check *check, struct result *result)
 {
     const struct run *run = NULL;
     for (size_t i = 0; i < check->cluster->run_count; i++)

@@ -8,7 +8,7 @@
 #include "common/probe.h"
 #include "common/units.h"
 #include "hardware/rdma.h"
-#include "model/census.h"
+#include "model/host_groups.h"
 #include "model/json.h"
 #include "report/overview.h"
 
@@ -89,19 +89,19 @@ static void print_line(const char *label, const char *text, const struct string_
 
 static void print_topic(const struct operation *operation, const struct topic *topic)
 {
-    struct census census = {0};
+    struct host_groups census = {0};
     for (size_t i = 0; i < fleet_size(operation->fleet); i++) {
         const struct node *node = fleet_node(operation->fleet, i);
         struct checked_host host = operation_checked_host(operation, node);
         if (node->facts.hostname)
-            census_adopt(&census, topic->describe(&host), host.name);
+            host_groups_adopt(&census, topic->describe(&host), host.name);
     }
     for (size_t i = 0; i < census.count && i < MAX_VARIANTS; i++)
         print_line(i ? "" : topic->name, census.groups[i].value,
                    census.count > 1 ? &census.groups[i].hosts : NULL);
     if (census.count > MAX_VARIANTS)
         print_line("", "and others, which `info` lists", NULL);
-    census_release(&census);
+    host_groups_release(&census);
 }
 
 static void set_text(json_t *object, const char *key, const char *text)

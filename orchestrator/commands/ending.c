@@ -7,7 +7,7 @@
 #include <unistd.h>
 
 #include "base/console.h"
-#include "base/spool.h"
+#include "base/output_queue.h"
 #include "commands/commands.h"
 #include "commands/exports.h"
 #include "common/text.h"
@@ -48,7 +48,7 @@ void invocation_leave_hosts(struct invocation *invocation)
     invocation->lab = NULL;
     if (fleet && fleet_signal(fleet))
         repeat_signal_later(fleet_signal(fleet));
-    spool_finish();
+    output_queue_finish();
 }
 
 json_t *invocation_host_json(struct invocation *invocation, size_t index)
@@ -122,7 +122,7 @@ static void print_json(struct invocation *invocation, const struct findings *fin
         json_object_set_new(object, "runs", runs);
     }
     char *text = json_to_text(object);
-    spool_write(STDOUT_FILENO, text, strlen(text));
+    output_queue_write(STDOUT_FILENO, text, strlen(text));
     free(text);
     json_decref(object);
 }
@@ -177,8 +177,9 @@ static void add_bad_input(const struct invocation *invocation, struct findings *
 static struct findings final_findings(struct invocation *invocation, const struct error *bad_input,
                                       int signal_number)
 {
-    if (spool_file_error()) {
-        AUTO_FREE char *cause = xformat("a log is incomplete: %s", strerror(spool_file_error()));
+    if (output_queue_file_error()) {
+        AUTO_FREE char *cause =
+            xformat("a log is incomplete: %s", strerror(output_queue_file_error()));
         state_report_unwritable(&invocation->findings, SEVERITY_WARNING, cause);
     }
     order_hosts(invocation);
@@ -218,11 +219,11 @@ int invocation_report(struct invocation *invocation, const struct error *bad_inp
     if (option(invocation, OPTION_JSON))
         print_json(invocation, &findings, verdict.outcome);
     int status = (int)statuses[verdict.outcome] + signal_number;
-    if (spool_stdout_error() == 0 || signal_number)
+    if (output_queue_stdout_error() == 0 || signal_number)
         return status;
-    if (spool_stdout_error() == EPIPE)
+    if (output_queue_stdout_error() == EPIPE)
         return EXIT_SIGNAL_BASE + SIGPIPE;
     console_print(STDERR_FILENO, STYLE_PLAIN, "error: cannot write the output: %s\n",
-                  strerror(spool_stdout_error()));
+                  strerror(output_queue_stdout_error()));
     return status ? status : EXIT_FAULT;
 }

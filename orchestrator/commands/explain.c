@@ -39,7 +39,7 @@ static enum log_file_status read_file(struct reading *reading, const char *path,
     if (status == LOG_CUT_SHORT)
         findings_add(&reading->unread, SEVERITY_UNKNOWN, FINDING_LOG_UNKNOWN, NULL,
                      LOG_CUT_SHORT_FIX, "%s", error->text);
-    table_reader_judge(tables, log_file_name(path), &judged);
+    table_reader_check(tables, log_file_name(path), &judged);
     for (size_t i = 0; i < judged.count; i++)
         if (judged.items[i].id == FINDING_MPI_NOT_LINKED ||
             judged.items[i].id == FINDING_WRONG_RESULTS ||

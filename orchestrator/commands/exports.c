@@ -7,7 +7,7 @@
 #include <unistd.h>
 
 #include "base/console.h"
-#include "base/spool.h"
+#include "base/output_queue.h"
 #include "common/files.h"
 #include "common/text.h"
 #include "measure/store_facts.h"
@@ -145,7 +145,7 @@ int exports_write_dossier(const struct invocation *invocation, const struct doss
         struct buffer text = {0};
         formats[i].export->write(dossier, &text);
         if (is_stdout(path))
-            spool_write(STDOUT_FILENO, text.data, text.size);
+            output_queue_write(STDOUT_FILENO, text.data, text.size);
         else if (write_file(path, &text, error) == 0)
             console_note(VERBOSITY_NORMAL, "wrote %s", path);
         else

@@ -13,22 +13,21 @@
 #include "deploy/preflight.h"
 #include "model/json.h"
 
-static struct remedies plan(const struct operation *operation)
+static struct fixes plan(const struct operation *operation)
 {
     size_t count;
     struct checked_host *hosts = preflight_hosts(operation, &count);
-    struct remedies remedies =
-        remedies_plan(&(struct check){operation->cluster, hosts, count, operation->findings});
+    struct fixes fixes =
+        fixes_plan(&(struct check){operation->cluster, hosts, count, operation->findings});
     free(hosts);
-    return remedies;
+    return fixes;
 }
 
 /* On stderr whatever the verbosity, since a question follows. */
-static void show(const struct remedies *remedies)
+static void show(const struct fixes *fixes)
 {
     console_print(STDERR_FILENO, STYLE_PLAIN, "\nTo run as root:\n");
-    for (const struct remedy *one = remedies->items; one < remedies->items + remedies->count;
-         one++) {
+    for (const struct fix *one = fixes->items; one < fixes->items + fixes->count; one++) {
         char *hosts = hostlist_fold(&one->hosts);
         console_print(STDERR_FILENO, STYLE_PLAIN, "  %s: %s%s\n", hosts, one->purpose,
                       one->reboot_undoes ? ", until the next reboot" : "");
@@ -66,30 +65,29 @@ static bool is_allowed(struct invocation *invocation, size_t count, struct findi
     return false;
 }
 
-static void record(struct invocation *invocation, const struct remedy *remedy,
+static void record(struct invocation *invocation, const struct fix *fix,
                    const struct string_list *fixed, struct findings *outcome)
 {
     json_array_append_new(json_object_get(invocation->extra, "fixes"),
-                          json_pack("{ss ss so so sb}", "id", catalogue[remedy->id].id, "command",
-                                    remedy->command, "hosts", json_from_list(&remedy->hosts),
-                                    "applied", json_from_list(fixed), "survives_reboot",
-                                    !remedy->reboot_undoes));
-    for (size_t i = 0; i < fixed->count && remedy->reboot_undoes; i++)
-        findings_add(outcome, SEVERITY_NOTE, FINDING_FIX_TEMPORARY, fixed->items[i],
-                     remedy->to_keep, "%s", remedy->reboot_undoes);
+                          json_pack("{ss ss so so sb}", "id", catalogue[fix->id].id, "command",
+                                    fix->command, "hosts", json_from_list(&fix->hosts), "applied",
+                                    json_from_list(fixed), "survives_reboot", !fix->reboot_undoes));
+    for (size_t i = 0; i < fixed->count && fix->reboot_undoes; i++)
+        findings_add(outcome, SEVERITY_NOTE, FINDING_FIX_TEMPORARY, fixed->items[i], fix->to_keep,
+                     "%s", fix->reboot_undoes);
 }
 
-static size_t apply(struct invocation *invocation, const struct remedy *remedy, bool may_run,
+static size_t apply(struct invocation *invocation, const struct fix *fix, bool may_run,
                     struct findings *outcome)
 {
     struct string_list fixed = {0};
     if (may_run) {
         console_phase_begin("fix");
-        remedy_apply(&invocation->operation, remedy, &fixed, outcome);
-        console_phase_end("%s: done on %zu of %zu host%s", remedy->purpose, fixed.count,
-                          remedy->hosts.count, plural(remedy->hosts.count));
+        fix_apply(&invocation->operation, fix, &fixed, outcome);
+        console_phase_end("%s: done on %zu of %zu host%s", fix->purpose, fixed.count,
+                          fix->hosts.count, plural(fix->hosts.count));
     }
-    record(invocation, remedy, &fixed, outcome);
+    record(invocation, fix, &fixed, outcome);
     size_t count = fixed.count;
     string_list_release(&fixed);
     return count;
@@ -97,16 +95,16 @@ static size_t apply(struct invocation *invocation, const struct remedy *remedy, 
 
 bool fixes_offer(struct invocation *invocation, struct findings *outcome)
 {
-    struct remedies remedies = plan(&invocation->operation);
+    struct fixes fixes = plan(&invocation->operation);
     size_t fixed = 0;
     json_object_set_new(invocation->extra, "fixes", json_array());
-    if (remedies.count)
-        show(&remedies);
+    if (fixes.count)
+        show(&fixes);
     else
         console_note(VERBOSITY_NORMAL, "nothing was found that --fix can put right");
-    bool may_run = remedies.count && is_allowed(invocation, remedies.count, outcome);
-    for (size_t i = 0; i < remedies.count; i++)
-        fixed += apply(invocation, &remedies.items[i], may_run, outcome);
-    remedies_release(&remedies);
+    bool may_run = fixes.count && is_allowed(invocation, fixes.count, outcome);
+    for (size_t i = 0; i < fixes.count; i++)
+        fixed += apply(invocation, &fixes.items[i], may_run, outcome);
+    fixes_release(&fixes);
     return fixed;
 }

@@ -92,7 +92,7 @@ static int import_log(struct invocation *invocation, const char *path, struct er
     AUTO(findings) of_lines = {0};
     enum log_file_status read = job_reading_add(&reading, path, &reader, error);
     size_t count = table_reader_count(reader);
-    table_reader_judge(reader, name, &of_tables);
+    table_reader_check(reader, name, &of_tables);
     job_reading_explain(&reading, &of_tables, &of_lines);
     int status = read == LOG_WHOLE || read == LOG_CUT_SHORT ? 0 : -1;
     if (status == 0 && count == 0 && !knows_the_cause(&of_lines))
@@ -111,7 +111,7 @@ static int import_log(struct invocation *invocation, const char *path, struct er
         struct table *table = table_reader_get(reader, i);
         struct result *result = &table->result;
         if (!table->has_groups && !table->times_the_cpu)
-            expectation_judge_imported(table->gpu, result, findings);
+            expectation_check_imported(table->gpu, result, findings);
         check_transport(reading.log, &of_lines, result, name, findings);
         adopt(&invocation->results, result, name, count > 1 ? i + 1 : 0);
     }

@@ -8,7 +8,7 @@
 #include "common/hostlist.h"
 #include "common/text.h"
 #include "common/units.h"
-#include "model/census.h"
+#include "model/host_groups.h"
 #include "model/json.h"
 #include "report/overview.h"
 
@@ -32,12 +32,12 @@ struct page {
 };
 
 /* "(15 hosts)" for a majority, else their names. */
-static char *owners_of(const struct census *census, size_t index)
+static char *owners_of(const struct host_groups *census, size_t index)
 {
     const struct string_list *hosts = &census->groups[index].hosts;
     if (census->count == 1)
         return xstrdup("");
-    if (index == 0 && !census_is_tied(census))
+    if (index == 0 && !host_groups_is_tied(census))
         return xformat("(%zu hosts)", hosts->count);
     char *names = hostlist_fold(hosts);
     char *text = xformat("(%s)", names);
@@ -45,9 +45,9 @@ static char *owners_of(const struct census *census, size_t index)
     return text;
 }
 
-static void print_variant(const char *label, const struct census *census, size_t index)
+static void print_variant(const char *label, const struct host_groups *census, size_t index)
 {
-    bool is_odd = index > 0 || census_is_tied(census);
+    bool is_odd = index > 0 || host_groups_is_tied(census);
     char *owners = owners_of(census, index);
     struct string_list lines = {0};
     text_split(census->groups[index].value, "\n", &lines);
@@ -61,7 +61,7 @@ static void print_variant(const char *label, const struct census *census, size_t
 
 /* Releases the census. */
 static void print_topic(struct page *page, const char *key, const char *label,
-                        struct census *census, size_t most)
+                        struct host_groups *census, size_t most)
 {
     size_t shown = page->shows_all || census->count < most ? census->count : most;
     for (size_t i = 0; i < shown; i++)
@@ -71,18 +71,18 @@ static void print_topic(struct page *page, const char *key, const char *label,
                       LABEL_WIDTH, "", census->count - shown);
     if (census->count > 1)
         json_array_append_new(page->differences, json_string(key));
-    census_release(census);
+    host_groups_release(census);
 }
 
 static void show_topic(struct page *page, const struct overview_topic *topic)
 {
-    struct census census = {0};
+    struct host_groups census = {0};
     for (size_t i = 0; i < page->count; i++) {
         const struct shown_host *host = &page->hosts[i];
         char *text = topic->describe(&host->checked, host->prefix);
         json_object_set_new(json_object_get(host->json, "summary"), topic->key,
                             text ? json_from_text(text) : json_null());
-        census_add(&census, text && *text ? text : "unknown", host->checked.name);
+        host_groups_add(&census, text && *text ? text : "unknown", host->checked.name);
         free(text);
     }
     console_print(STDOUT_FILENO, STYLE_PLAIN, "%s", topic->starts_section ? "\n" : "");
@@ -92,14 +92,14 @@ static void show_topic(struct page *page, const struct overview_topic *topic)
 static void show_transport(struct page *page, const struct overview_transport *transport)
 {
     static const char *const words[] = {"no", "yes", "unknown"};
-    struct census census = {0};
+    struct host_groups census = {0};
     for (size_t i = 0; i < page->count; i++) {
         const struct shown_host *host = &page->hosts[i];
         struct buffer detail = {0};
         enum availability answer = transport->judge(host->checked.facts, &detail);
         json_object_set_new(json_object_get(host->json, "available"), transport->key,
                             answer == AVAILABLE_UNKNOWN ? json_null() : json_boolean(answer));
-        census_adopt(
+        host_groups_adopt(
             &census,
             xformat("%s%s%s", words[answer], detail.size ? ": " : "", buffer_text(&detail)),
             host->checked.name);
@@ -110,13 +110,13 @@ static void show_transport(struct page *page, const struct overview_transport *t
 
 static void show_topology(struct page *page)
 {
-    struct census census = {0};
+    struct host_groups census = {0};
     for (size_t i = 0; i < page->count; i++) {
         char *matrix = overview_topology(page->hosts[i].checked.facts);
         if (matrix)
             json_object_set_new(json_object_get(page->hosts[i].json, "summary"), "topology",
                                 json_from_text(matrix));
-        census_adopt(&census, matrix, page->hosts[i].checked.name);
+        host_groups_adopt(&census, matrix, page->hosts[i].checked.name);
     }
     if (!census.count)
         return;

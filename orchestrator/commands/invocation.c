@@ -8,7 +8,7 @@
 #include <unistd.h>
 
 #include "base/console.h"
-#include "base/spool.h"
+#include "base/output_queue.h"
 #include "commands/commands.h"
 #include "common/files.h"
 #include "common/units.h"
@@ -215,7 +215,7 @@ int invocation_make_fleet(struct invocation *invocation, bool always_send_agent,
         invocation_forget_password(invocation);
     if (!operation->fleet)
         return -1;
-    spool_start();
+    output_queue_start();
     for (size_t i = 0; i < cluster->host_count; i++) {
         const struct host *host = &cluster->hosts[i];
         if (host->selected)

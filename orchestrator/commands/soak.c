@@ -5,7 +5,7 @@
 
 #include "analysis/soak.h"
 #include "base/console.h"
-#include "base/spool.h"
+#include "base/output_queue.h"
 #include "common/clock.h"
 #include "common/text.h"
 #include "logs/job_outcome.h"
@@ -60,7 +60,7 @@ static void drop_nccl_logs(const struct operation *operation, const struct resul
     for (size_t rank = 0; rank < result->process_hosts.count; rank++) {
         char *path = xformat("%s/%s/" NCCL_LOG_NAME, runs, result->id, (unsigned)rank,
                              result->process_hosts.items[rank]);
-        spool_remove_file(path);
+        output_queue_remove_file(path);
         free(path);
     }
     free(runs);

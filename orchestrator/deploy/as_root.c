@@ -93,46 +93,46 @@ static bool have_ended(void *context)
     return running == 0;
 }
 
-static void report_failure(const struct node *node, const struct remedy *remedy,
+static void report_failure(const struct node *node, const struct fix *fix,
                            const struct attempt *attempt, struct findings *failures)
 {
-    struct buffer fix = {0};
-    buffer_append_text(&fix, attempt->was_root ? "try it there: " : "have root run: ");
-    buffer_append_text(&fix, "sudo sh -c ");
-    shell_quote(&fix, remedy->command);
+    struct buffer advice = {0};
+    buffer_append_text(&advice, attempt->was_root ? "try it there: " : "have root run: ");
+    buffer_append_text(&advice, "sudo sh -c ");
+    shell_quote(&advice, fix->command);
     if (attempt->timed_out)
-        findings_add(failures, SEVERITY_ERROR, FINDING_FIX_FAILED, node->host->name, fix.data,
-                     "cannot %s: the command was still running after %d s", remedy->purpose,
+        findings_add(failures, SEVERITY_ERROR, FINDING_FIX_FAILED, node->host->name, advice.data,
+                     "cannot %s: the command was still running after %d s", fix->purpose,
                      TASK_PATIENCE_SECONDS);
     else if (!attempt->was_root)
-        findings_add(failures, SEVERITY_ERROR, FINDING_FIX_NEEDS_ROOT, node->host->name, fix.data,
-                     "cannot %s: the user is not root, and has no sudo without a password",
-                     remedy->purpose);
+        findings_add(
+            failures, SEVERITY_ERROR, FINDING_FIX_NEEDS_ROOT, node->host->name, advice.data,
+            "cannot %s: the user is not root, and has no sudo without a password", fix->purpose);
     else
-        findings_add(failures, SEVERITY_ERROR, FINDING_FIX_FAILED, node->host->name, fix.data,
-                     "cannot %s: the command exited with status %d%s%s", remedy->purpose,
+        findings_add(failures, SEVERITY_ERROR, FINDING_FIX_FAILED, node->host->name, advice.data,
+                     "cannot %s: the command exited with status %d%s%s", fix->purpose,
                      attempt->status, *attempt->cause ? ": " : "", attempt->cause);
-    buffer_release(&fix);
+    buffer_release(&advice);
 }
 
-void remedy_apply(struct operation *operation, const struct remedy *remedy,
-                  struct string_list *mended, struct findings *failures)
+void fix_apply(struct operation *operation, const struct fix *fix, struct string_list *fixed,
+               struct findings *failures)
 {
     struct fleet *fleet = operation->fleet;
     struct attempts attempts = {xcalloc(fleet_size(fleet), sizeof(struct attempt)),
                                 fleet_size(fleet), clock_seconds() + TASK_PATIENCE_SECONDS};
     for (size_t i = 0; i < attempts.count; i++) {
         struct node *node = fleet_node(fleet, i);
-        if (node_is_usable(node) && string_list_contains(&remedy->hosts, node->host->name))
-            start(node, remedy->command, &attempts.items[i]);
+        if (node_is_usable(node) && string_list_contains(&fix->hosts, node->host->name))
+            start(node, fix->command, &attempts.items[i]);
     }
     fleet_wait(fleet, have_ended, &attempts);
     for (size_t i = 0; i < attempts.count; i++) {
         const struct attempt *attempt = &attempts.items[i];
         if (attempt->cause && attempt->status == 0)
-            string_list_add(mended, fleet_node(fleet, i)->host->name);
+            string_list_add(fixed, fleet_node(fleet, i)->host->name);
         else if (attempt->cause && attempt->status != TASK_LOST)
-            report_failure(fleet_node(fleet, i), remedy, attempt, failures);
+            report_failure(fleet_node(fleet, i), fix, attempt, failures);
         free(attempt->cause);
     }
     free(attempts.items);

@@ -45,40 +45,40 @@ void put_placed(struct buffer *arguments, const char *description, const char *p
     wire_put_text(arguments, text);
 }
 
-struct errand {
+struct work_item {
     const struct fleet *fleet;
     void (*work)(void *);
     void *context;
     bool is_done;
 };
 
-static void do_errand(void *context)
+static void do_work_item(void *context)
 {
-    const struct errand *errand = context;
-    errand->work(errand->context);
+    const struct work_item *work_item = context;
+    work_item->work(work_item->context);
 }
 
-static void end_errand(void *context)
+static void end_work_item(void *context)
 {
-    ((struct errand *)context)->is_done = true;
+    ((struct work_item *)context)->is_done = true;
 }
 
-static bool is_errand_done(void *context)
+static bool is_work_item_done(void *context)
 {
-    const struct errand *errand = context;
+    const struct work_item *work_item = context;
     /* Hashing is the only such work that can take minutes. */
-    if (fleet_signal(errand->fleet))
+    if (fleet_signal(work_item->fleet))
         sha256_cancel_files();
-    return errand->is_done;
+    return work_item->is_done;
 }
 
-void work_aside(struct operation *operation, void (*work)(void *), void *context)
+void run_in_thread(struct operation *operation, void (*work)(void *), void *context)
 {
-    struct errand errand = {operation->fleet, work, context, false};
+    struct work_item work_item = {operation->fleet, work, context, false};
     if (!operation->fleet) {
         work(context);
         return;
     }
-    fleet_offload(operation->fleet, do_errand, end_errand, &errand);
-    fleet_wait(operation->fleet, is_errand_done, &errand);
+    fleet_offload(operation->fleet, do_work_item, end_work_item, &work_item);
+    fleet_wait(operation->fleet, is_work_item_done, &work_item);
 }

@@ -7,7 +7,7 @@
 /* operation.c */
 
 /* Calls `work` on another thread, so that the hosts keep hearing from us, and waits for it. */
-void work_aside(struct operation *operation, void (*work)(void *), void *context);
+void run_in_thread(struct operation *operation, void (*work)(void *), void *context);
 
 /* Like node_unfit; but with `force` it is a warning, and without, the fix offers that. */
 PRINTF_LIKE(5)

@@ -6,7 +6,7 @@
 #include "base/console.h"
 #include "common/hostlist.h"
 #include "deploy/hardware.h"
-#include "model/census.h"
+#include "model/host_groups.h"
 #include "private.h"
 
 enum {
@@ -22,10 +22,10 @@ static const struct {
     {"NCCL_IB_GID_INDEX", FACT_CHOSEN_GID, "gid_index"},
 };
 
-static void announce(const struct census *summaries, size_t host_count)
+static void announce(const struct host_groups *summaries, size_t host_count)
 {
     for (size_t i = 0; i < summaries->count && i < MAX_LINES; i++) {
-        const struct census_group *group = &summaries->groups[i];
+        const struct host_groups_group *group = &summaries->groups[i];
         char *hosts = hostlist_fold(&group->hosts);
         console_phase_begin("rdma");
         if (group->hosts.count == host_count)
@@ -49,7 +49,7 @@ void rdma_choose(struct operation *operation)
     rdma_discover(facts, count);
     free(facts);
 
-    struct census summaries = {0};
+    struct host_groups summaries = {0};
     for (size_t i = 0; i < fleet_size(fleet); i++) {
         const struct node *node = fleet_node(fleet, i);
         if (!node_is_usable(node))
@@ -57,10 +57,10 @@ void rdma_choose(struct operation *operation)
         for (size_t j = 0; j < COUNT_OF(choices); j++)
             state_set(operation->state, node->host->name, choices[j].known,
                       fact_text(&node->facts, "%s", choices[j].fact));
-        census_adopt(&summaries, rdma_summary(&node->facts), node->host->name);
+        host_groups_adopt(&summaries, rdma_summary(&node->facts), node->host->name);
     }
     announce(&summaries, count);
-    census_release(&summaries);
+    host_groups_release(&summaries);
 }
 
 void rdma_add_defaults(const struct operation *operation, const struct node *node,

@@ -5,7 +5,7 @@
 #include <sys/random.h>
 
 #include "base/console.h"
-#include "base/spool.h"
+#include "base/output_queue.h"
 #include "common/clock.h"
 #include "common/files.h"
 #include "private.h"
@@ -42,7 +42,7 @@ static void on_signal(uv_signal_t *handle, int signal)
 static void on_tick(uv_timer_t *timer)
 {
     struct fleet *fleet = timer->data;
-    if (spool_stdout_error() == EPIPE && !fleet->signal)
+    if (output_queue_stdout_error() == EPIPE && !fleet->signal)
         interrupt(fleet, SIGPIPE);
     double now = clock_seconds();
     bool is_beat = now - fleet->last_beat >= fleet->beat_seconds;

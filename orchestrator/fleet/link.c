@@ -49,10 +49,10 @@ void node_leave(struct node *node)
     link->silent_beats = 0;
 }
 
-static void lose(struct node *node, enum finding_id id, const char *cause, const char *remedy)
+static void lose(struct node *node, enum finding_id id, const char *cause, const char *fix)
 {
     if (node->link->state != LINK_LEAVING) {
-        node_fail(node, id, remedy, "%s", cause);
+        node_fail(node, id, fix, "%s", cause);
         node->status = NODE_UNREACHABLE;
     }
     node_disconnect(node);
@@ -138,16 +138,16 @@ static void on_drained(void *context)
         tasks_resume(node);
 }
 
-static void on_ended(void *context, enum ssh_ending ending, const char *cause, const char *remedy)
+static void on_ended(void *context, enum ssh_ending ending, const char *cause, const char *fix)
 {
     struct node *node = context;
     node->link->stream = NULL;
     if (ending == SSH_AUTH_FAILED)
-        lose(node, FINDING_SSH_AUTH, cause, remedy);
+        lose(node, FINDING_SSH_AUTH, cause, fix);
     else if (ending == SSH_HOST_KEY_REFUSED)
-        lose(node, FINDING_SSH_HOST_KEY, cause, remedy);
+        lose(node, FINDING_SSH_HOST_KEY, cause, fix);
     else if (ending != SSH_ENDED)
-        lose(node, FINDING_SSH_UNREACHABLE, cause, remedy);
+        lose(node, FINDING_SSH_UNREACHABLE, cause, fix);
     else if (node->link->state < LINK_READY)
         bootstrap_blame(node, "the login ended before the agent started");
     else

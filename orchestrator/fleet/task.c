@@ -1,6 +1,6 @@
 #include <stdlib.h>
 
-#include "base/spool.h"
+#include "base/output_queue.h"
 #include "private.h"
 
 enum {
@@ -123,7 +123,7 @@ void task_stop(struct task *task)
 /* Withheld while our own output is backed up, which makes the host's process wait. */
 static void return_credit(struct task *task)
 {
-    if (task->credit_owed < PROTOCOL_OUTPUT_WINDOW / 4 || spool_is_congested())
+    if (task->credit_owed < PROTOCOL_OUTPUT_WINDOW / 4 || output_queue_is_congested())
         return;
     struct buffer credit = {0};
     wire_put_u32(&credit, (uint32_t)task->credit_owed);
@@ -207,7 +207,8 @@ int tasks_take_frame(struct node *node, const struct frame *frame, bool is_conta
 
 void tasks_beat(struct node *node)
 {
-    for (struct task *task = node->link->tasks; task && !spool_is_congested(); task = task->next) {
+    for (struct task *task = node->link->tasks; task && !output_queue_is_congested();
+         task = task->next) {
         double silence = ++task->silent_beats * node->fleet->beat_seconds;
         if (task->patience_seconds > 0 && silence > task->patience_seconds) {
             node_give_up_task(node, task->patience_seconds);

@@ -10,7 +10,7 @@ struct peers peers_make(struct rdma_ports *ports, size_t host_count)
         peers.with_ports += ports[i].count > 0;
         peers.most_gigabits = fmax(peers.most_gigabits, ports_gigabits(&ports[i]));
         for (size_t j = 0; j < ports[i].count; j++)
-            census_add(&peers.names, port_name(&ports[i].items[j]).text, "");
+            host_groups_add(&peers.names, port_name(&ports[i].items[j]).text, "");
     }
     return peers;
 }
@@ -19,7 +19,7 @@ bool peers_miss(const struct peers *peers, size_t host, const struct rdma_port *
 {
     return ports_gigabits(&peers->ports[host]) < peers->most_gigabits &&
            !ports_contain(&peers->ports[host], port) &&
-           2 * census_count(&peers->names, port_name(port).text) >= peers->with_ports;
+           2 * host_groups_count(&peers->names, port_name(port).text) >= peers->with_ports;
 }
 
 void peers_release(struct peers *peers)
@@ -27,5 +27,5 @@ void peers_release(struct peers *peers)
     for (size_t i = 0; i < peers->host_count; i++)
         free(peers->ports[i].items);
     free(peers->ports);
-    census_release(&peers->names);
+    host_groups_release(&peers->names);
 }

@@ -10,7 +10,7 @@
 #include "common/text.h"
 #include "hardware/gpus.h"
 #include "hardware/settings.h"
-#include "model/census.h"
+#include "model/host_groups.h"
 
 enum {
     MAX_PORTS = 256
@@ -137,14 +137,14 @@ char *ports_list(const struct rdma_ports *ports)
 
 char *rdma_rates_of(const struct rdma_ports *ports)
 {
-    struct census rates = {0};
+    struct host_groups rates = {0};
     struct buffer text = {0};
     for (size_t i = 0; i < ports->count; i++)
-        census_adopt(&rates, xformat("%g", ports->items[i].gigabits), "");
+        host_groups_adopt(&rates, xformat("%g", ports->items[i].gigabits), "");
     for (size_t i = 0; i < rates.count; i++)
         buffer_printf(&text, "%s%zu × %s Gb/s", i ? " + " : "", rates.groups[i].hosts.count,
                       rates.groups[i].value);
-    census_release(&rates);
+    host_groups_release(&rates);
     return buffer_take(&text);
 }
 

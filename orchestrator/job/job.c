@@ -5,7 +5,7 @@
 #include <unistd.h>
 
 #include "base/console.h"
-#include "base/spool.h"
+#include "base/output_queue.h"
 #include "common/clock.h"
 #include "common/frame.h"
 #include "fleet/task.h"
@@ -281,7 +281,7 @@ static bool is_over(void *context)
             stop(supervision, JOB_CUT_SHORT);
     bool mpirun_is_gone = !supervision->shares[0].task;
     if (supervision->first_failure > 0 && now - supervision->first_failure > ABORT_SECONDS &&
-        (!mpirun_is_gone || !spool_is_congested())) {
+        (!mpirun_is_gone || !output_queue_is_congested())) {
         stop(supervision, JOB_EXITED);
     } else if (supervision->last_end > 0) {
         /* The ranks' own word stands, if mpirun only hangs in shutting down. */
@@ -292,7 +292,7 @@ static bool is_over(void *context)
         supervision->outcome->seconds_allowed = floor(now - supervision->began);
         stop(supervision, supervision->started_ranks < ranks ? JOB_NEVER_STARTED : JOB_TIMED_OUT);
     } else if (supervision->started_ranks < ranks && now - supervision->began > start_seconds &&
-               !spool_is_congested()) {
+               !output_queue_is_congested()) {
         supervision->outcome->seconds_allowed = start_seconds;
         stop(supervision, JOB_NEVER_STARTED);
     }
@@ -305,7 +305,7 @@ static void log_ending(const struct job *job, const struct job_outcome *outcome)
     char *text = job_describe_ending(outcome);
     char *path = xformat("%s/" JOB_ENDING_LOG, job->logs);
     if (*text)
-        spool_append_to_file(path, text, strlen(text));
+        output_queue_append_to_file(path, text, strlen(text));
     free(path);
     free(text);
 }

@@ -37,8 +37,8 @@ static void blame_unfinished(const struct result *result, const struct job_outco
     free(read_logs);
 }
 
-void verdict_reach(struct result *result, const struct job_outcome *outcome, double min_busbw,
-                   const char *logs, struct findings *findings)
+void result_conclude(struct result *result, const struct job_outcome *outcome, double min_busbw,
+                     const char *logs, struct findings *findings)
 {
     for (size_t i = 0; i < outcome->rank_count; i++)
         string_list_add(&result->process_hosts,

@@ -27,7 +27,7 @@ struct walk {
 
 /* Once for an owner and a subject, however many of its programs share the fault. */
 PRINTF_LIKE(5)
-static void report(struct walk *walk, enum finding_id id, const char *subject, const char *remedy,
+static void report(struct walk *walk, enum finding_id id, const char *subject, const char *fix,
                    const char *format, ...)
 {
     const struct linked_file *root = walk->root;
@@ -38,12 +38,12 @@ static void report(struct walk *walk, enum finding_id id, const char *subject, c
         char *fault = xvformat(format, args);
         va_end(args);
         bool is_error = root->is_vital && !walk->force;
-        char *fix = xformat("%s%s", remedy, is_error ? "; or try anyway with --force" : "");
+        char *advice = xformat("%s%s", fix, is_error ? "; or try anyway with --force" : "");
         findings_add(walk->findings, is_error ? SEVERITY_ERROR : SEVERITY_WARNING, id,
-                     walk->host->host, fix, "%s of %s %s", root->name, root->owner, fault);
+                     walk->host->host, advice, "%s of %s %s", root->name, root->owner, fault);
         walk->is_fit &= !is_error;
         string_list_add(&walk->reported, key);
-        free(fix);
+        free(advice);
         free(fault);
     }
     free(key);
@@ -74,11 +74,11 @@ static void report_lack(struct walk *walk, const struct link_need *need, enum li
     bool is_outdated = need->lacks_versions || walk->answers[need->question] == LIBRARY_OUTDATED;
     unsigned glibc = glibc_minor_in(&walk->graph->questions[need->question].versions);
     if (kind == LIBRARY_GLIBC && is_outdated && !glibc_suffices(walk->host, glibc))
-        report(walk, FINDING_LIBRARY_MISSING, "glibc", walk->root->remedy,
+        report(walk, FINDING_LIBRARY_MISSING, "glibc", walk->root->fix,
                "needs glibc 2.%u, and the host has 2.%s", glibc,
                walk->host->facts[FACT_GLIBC_MINOR]);
     else if (kind == LIBRARY_GLIBC)
-        report(walk, FINDING_LIBRARY_MISSING, "glibc", walk->root->remedy,
+        report(walk, FINDING_LIBRARY_MISSING, "glibc", walk->root->fix,
                "needs a newer glibc than the host's, for %s", name);
     else if (kind == LIBRARY_DRIVER)
         report(walk, FINDING_DRIVER_TOO_OLD, name, "install NVIDIA's driver with its libraries",
@@ -106,14 +106,14 @@ static void judge_gpus(struct walk *walk, const struct linked_file *file)
                      "put nvidia-smi on the PATH; it tells from driver 510 on",
                      "whether there is code for these GPUs could not be checked");
     else if (file->gpu_code && !gpu_code_fits(file->gpu_code, gpus))
-        report(walk, FINDING_GPU_ARCHITECTURE, "code", walk->root->remedy,
+        report(walk, FINDING_GPU_ARCHITECTURE, "code", walk->root->fix,
                "has code for the GPU architectures %s, and the host's is %s", file->gpu_code, gpus);
     for (size_t i = 0; i < file->need_count; i++) {
         const char *name = file->needs[i].library;
         unsigned cuda =
             text_starts_with(name, runtime) ? leading_number(name + strlen(runtime)) : 0;
         if (!driver_runs_cuda(driver, cuda))
-            report(walk, FINDING_DRIVER_TOO_OLD, "driver", walk->root->remedy,
+            report(walk, FINDING_DRIVER_TOO_OLD, "driver", walk->root->fix,
                    "is for CUDA %u, which the driver %s cannot run", cuda, driver);
     }
 }

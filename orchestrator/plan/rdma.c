@@ -106,7 +106,7 @@ static bool each_has_an_adapter(const struct facts *facts, const struct string_l
 /* What the hosts have in common. */
 struct design {
     enum link_layer layer;
-    struct census storage; /* the places of the ports that hosts take for storage ports */
+    struct host_groups storage; /* the places of the ports that hosts take for storage ports */
     size_t host_count;
 };
 
@@ -119,7 +119,7 @@ static char *place_of(const struct rdma_port *port)
 static bool is_usual_storage(const struct design *design, const struct rdma_port *port)
 {
     char *place = place_of(port);
-    size_t hosts = census_count(&design->storage, place);
+    size_t hosts = host_groups_count(&design->storage, place);
     free(place);
     return port->pci && 2 * hosts >= design->host_count;
 }
@@ -173,7 +173,7 @@ static struct design design_of(struct facts *const *hosts, size_t count)
         struct rdma_ports kept = candidates(hosts[i], &without_peers);
         for (size_t j = 0; j < fit.count; j++)
             if (!ports_contain(&kept, &fit.items[j]))
-                census_adopt(&design.storage, place_of(&fit.items[j]), "");
+                host_groups_adopt(&design.storage, place_of(&fit.items[j]), "");
         free(kept.items);
         free(fit.items);
     }
@@ -265,7 +265,7 @@ void rdma_discover(struct facts *const *hosts, size_t count)
         free(ports.items);
     }
     peers_release(&peers);
-    census_release(&design.storage);
+    host_groups_release(&design.storage);
 }
 
 char *rdma_summary(const struct facts *facts)

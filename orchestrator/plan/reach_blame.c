@@ -60,7 +60,7 @@ static void recount(struct trial *trial)
     }
 }
 
-static char *remedy(const struct trial *trial, const struct reach_member *member)
+static char *fix_for(const struct trial *trial, const struct reach_member *member)
 {
     /* Any Ethernet carries 1500 bytes, and nearly any tunnel 1280. */
     if (trial->is_about_packets)
@@ -82,7 +82,7 @@ static void accuse(struct trial *trial, size_t index, const struct reach_attempt
                    char *what)
 {
     const struct reach_member *member = &trial->reach->members[index];
-    char *fix = remedy(trial, member);
+    char *fix = fix_for(trial, member);
     findings_add(trial->findings, trial->severity,
                  trial->is_about_packets ? FINDING_MTU_MISMATCH : FINDING_NETWORK_BLOCKED,
                  member->host, fix, "%s on %s (%s)%s%s%s", what, member->address->interface,

@@ -5,7 +5,7 @@
 
 #include "common/hostlist.h"
 #include "hardware/rdma.h"
-#include "model/census.h"
+#include "model/host_groups.h"
 #include "report/overview.h"
 
 enum {
@@ -47,10 +47,10 @@ char *starter_hosts(const struct string_list *entries)
 static void put_variants(struct buffer *file, const struct starter *starter, const char *label,
                          char *(*describe)(const struct facts *))
 {
-    struct census census = {0};
+    struct host_groups census = {0};
     for (size_t i = 0; i < starter->host_count; i++) {
         char *text = describe(starter->hosts[i].facts);
-        census_adopt(&census, text ? text : xstrdup("none"), starter->hosts[i].name);
+        host_groups_adopt(&census, text ? text : xstrdup("none"), starter->hosts[i].name);
     }
     for (size_t i = 0; i < census.count && i < MAX_VARIANTS; i++) {
         char *hosts = hostlist_fold(&census.groups[i].hosts);
@@ -61,7 +61,7 @@ static void put_variants(struct buffer *file, const struct starter *starter, con
     if (census.count > MAX_VARIANTS)
         buffer_printf(file, ";         and %zu more, which `info` shows\n",
                       census.count - MAX_VARIANTS);
-    census_release(&census);
+    host_groups_release(&census);
 }
 
 static void put_heading(struct buffer *file, const struct starter *starter)
@@ -90,26 +90,26 @@ static bool is_plain(const char *name)
 
 static void put_found(struct buffer *file, const struct starter *starter)
 {
-    struct census gpus = {0};
-    struct census interfaces = {0};
+    struct host_groups gpus = {0};
+    struct host_groups interfaces = {0};
     for (size_t i = 0; i < starter->host_count; i++) {
         const char *name = starter->hosts[i].interface;
-        census_adopt(&gpus, xformat("%d", starter->hosts[i].facts->usable_gpus), "");
-        census_add(&interfaces, name && is_plain(name) ? name : "", "");
+        host_groups_adopt(&gpus, xformat("%d", starter->hosts[i].facts->usable_gpus), "");
+        host_groups_add(&interfaces, name && is_plain(name) ? name : "", "");
     }
     bool has_all = !starter->silent->count;
-    int usual_gpus = (int)census_usual_number(&gpus);
+    int usual_gpus = (int)host_groups_usual_number(&gpus);
     char *slots = xformat("%d", usual_gpus ? usual_gpus : 1);
-    bool is_named = *census_usual(&interfaces);
+    bool is_named = *host_groups_usual(&interfaces);
     put_key(file, has_all && usual_gpus && gpus.count == 1, "slots", slots,
             "ranks on each host; without it, its GPUs, or else 1");
     put_key(file, has_all && is_named && interfaces.count == 1 && starter->network_works,
-            "interface", is_named ? census_usual(&interfaces) : "eth0",
+            "interface", is_named ? host_groups_usual(&interfaces) : "eth0",
             interfaces.count > 1 ? "its name differs between hosts, so it is found each time"
                                  : "a name or a subnet; without it, found by connecting");
     free(slots);
-    census_release(&interfaces);
-    census_release(&gpus);
+    host_groups_release(&interfaces);
+    host_groups_release(&gpus);
 }
 
 static void put_environment(struct buffer *file, const struct starter *starter)

@@ -29,7 +29,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     log_lines_finish(lines);
     table_reader_finish(reader);
     struct findings findings = {0};
-    table_reader_judge(reader, "log", &findings);
+    table_reader_check(reader, "log", &findings);
     for (size_t i = 0; i < table_reader_count(reader); i++)
         check_table(table_reader_get(reader, i), &findings);
     findings_release(&findings);

@@ -41,7 +41,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     struct rank_outcome ranks[] = {{.host = "a", .end_order = 1}, {.host = "b", .end_order = 2}};
     struct job_outcome outcome = {.ending = JOB_EXITED, .ranks = ranks, .rank_count = 2};
     struct findings findings = {0};
-    verdict_reach(&result, &outcome, 1, "logs", &findings);
+    result_conclude(&result, &outcome, 1, "logs", &findings);
     require(result.passed != findings_have_error(&findings));
     require(!result.passed || (result.ended && result.ranks == 2 && result.row_count > 0));
     check_rows(&result);

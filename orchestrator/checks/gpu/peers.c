@@ -3,17 +3,17 @@
 #include <string.h>
 
 #include "common/units.h"
-#include "model/census.h"
+#include "model/host_groups.h"
 #include "rules.h"
 
 static void check_counts(const struct check *check, const char *model)
 {
-    struct census census = {0};
+    struct host_groups census = {0};
     for (size_t i = 0; i < check->host_count; i++)
         if (fact_is(check->hosts[i].facts, model, "gpu/0/name"))
-            census_add(&census, fact_text(check->hosts[i].facts, "driver/gpus"),
-                       check->hosts[i].name);
-    double usual = census_usual_number(&census);
+            host_groups_add(&census, fact_text(check->hosts[i].facts, "driver/gpus"),
+                            check->hosts[i].name);
+    double usual = host_groups_usual_number(&census);
     for (size_t i = 0; i < check->host_count; i++) {
         struct subject subject = subject_at(check, i);
         double own = fact_number(subject.facts, "driver/gpus");
@@ -24,7 +24,7 @@ static void check_counts(const struct check *check, const char *model)
                            "the host has %g GPU%s, and others with the %s have %g", own,
                            plural((uint64_t)own), model, usual);
     }
-    census_release(&census);
+    host_groups_release(&census);
 }
 
 /* MIG turns NVLink off, and one GPU alone has no use for it. */

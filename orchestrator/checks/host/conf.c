@@ -5,7 +5,7 @@
 #include "common/text.h"
 #include "common/units.h"
 #include "hardware/settings.h"
-#include "model/census.h"
+#include "model/host_groups.h"
 #include "rules.h"
 
 static const char *flaw_in(const char *line)
@@ -137,7 +137,7 @@ static char *lines_beyond(const char *text, const char *other)
     return buffer_take(&beyond);
 }
 
-static void report_difference(const struct check *check, const struct census_group *odd,
+static void report_difference(const struct check *check, const struct host_groups_group *odd,
                               const char *usual, size_t usual_count)
 {
     char *extra = lines_beyond(odd->value, usual);
@@ -154,14 +154,14 @@ static void report_difference(const struct check *check, const struct census_gro
 
 void check_nccl_conf(const struct check *check)
 {
-    struct census census = {0};
+    struct host_groups census = {0};
     check_each_host(check, judge_files);
     for (size_t i = 0; i < check->host_count; i++)
-        census_adopt(&census, settings_in_files(check->hosts[i].facts), check->hosts[i].name);
+        host_groups_adopt(&census, settings_in_files(check->hosts[i].facts), check->hosts[i].name);
     /* Where as many have none, the file is the oddity. */
-    const char *usual = census_usual_or(&census, "");
+    const char *usual = host_groups_usual_or(&census, "");
     for (size_t i = 0; usual && i < census.count; i++)
         if (strcmp(census.groups[i].value, usual) != 0)
-            report_difference(check, &census.groups[i], usual, census_count(&census, usual));
-    census_release(&census);
+            report_difference(check, &census.groups[i], usual, host_groups_count(&census, usual));
+    host_groups_release(&census);
 }

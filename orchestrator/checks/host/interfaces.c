@@ -5,7 +5,7 @@
 #include "common/units.h"
 #include "hardware/link_rates.h"
 #include "hardware/settings.h"
-#include "model/census.h"
+#include "model/host_groups.h"
 #include "plan/network.h"
 #include "rules.h"
 
@@ -64,29 +64,29 @@ static void judge_mpi_interface(const struct subject *subject, const char *param
 static void check_mtus(const struct check *check, const char *const *interfaces)
 {
     const char **mtus = xcalloc(check->host_count, sizeof(*mtus));
-    struct census census = {0};
+    struct host_groups census = {0};
     for (size_t i = 0; i < check->host_count; i++) {
         if (!interfaces[i] || strcmp(interfaces[i], "lo") == 0)
             continue;
         mtus[i] = fact_text(check->hosts[i].facts, "net/%s/mtu", interfaces[i]);
-        census_add(&census, mtus[i], check->hosts[i].name);
+        host_groups_add(&census, mtus[i], check->hosts[i].name);
         if (!mtus[i])
             findings_add(check->findings, SEVERITY_UNKNOWN, FINDING_MTU_MISMATCH,
                          check->hosts[i].name, "", "the MTU of %s cannot be read", interfaces[i]);
     }
     /* Ethernet's own works on any switch. */
-    const char *usual = census_usual_or(&census, "1500");
+    const char *usual = host_groups_usual_or(&census, "1500");
     for (size_t i = 0; usual && i < check->host_count; i++) {
         if (!mtus[i] || strcmp(mtus[i], usual) == 0)
             continue;
-        size_t others = census_count(&census, usual);
+        size_t others = host_groups_count(&census, usual);
         char *fix = interface_command(interfaces[i], "mtu %.0f", strtod(usual, NULL));
         findings_add(check->findings, SEVERITY_WARNING, FINDING_MTU_MISMATCH, check->hosts[i].name,
                      fix, "the MTU of %s is %s, and %s on %zu other host%s", interfaces[i], mtus[i],
                      usual, others, plural(others));
         free(fix);
     }
-    census_release(&census);
+    host_groups_release(&census);
     free(mtus);
 }
 
@@ -118,13 +118,13 @@ static double tcp_megabits(const struct checked_host *host, enum backend backend
 
 void check_tcp_rates(const struct check *check, enum backend backend)
 {
-    struct census census = {0};
+    struct host_groups census = {0};
     for (size_t i = 0; i < check->host_count; i++) {
         const struct checked_host *host = &check->hosts[i];
         double megabits = tcp_megabits(host, backend);
-        census_adopt(&census, megabits > 0 ? xformat("%.17g", megabits) : NULL, host->name);
+        host_groups_adopt(&census, megabits > 0 ? xformat("%.17g", megabits) : NULL, host->name);
     }
-    double usual = census_usual_number(&census);
+    double usual = host_groups_usual_number(&census);
     for (size_t i = 0; i < check->host_count; i++) {
         struct subject subject = subject_at(check, i);
         const char *interface = link_tcp_interface(subject.host, backend);
@@ -138,7 +138,7 @@ void check_tcp_rates(const struct check *check, enum backend backend)
                 "%s runs at %s, and its peers at %s; a job goes at the slowest link's pace",
                 interface, link_rate_text(megabits).text, link_rate_text(usual).text);
     }
-    census_release(&census);
+    host_groups_release(&census);
 }
 
 static void judge_interfaces(const struct subject *subject)

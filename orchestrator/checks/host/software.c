@@ -7,7 +7,7 @@
 #include "common/text.h"
 #include "common/units.h"
 #include "hardware/settings.h"
-#include "model/census.h"
+#include "model/host_groups.h"
 #include "rules.h"
 
 static bool any_has_gpu(const struct check *check)
@@ -21,19 +21,20 @@ static bool any_has_gpu(const struct check *check)
 /* With GPUs, a deploy gives all hosts one NCCL or says why it cannot. */
 static void check_idle_versions(const struct check *check)
 {
-    struct census census = {0};
+    struct host_groups census = {0};
     for (size_t i = 0; i < check->host_count; i++)
-        census_add(&census, fact_text(check->hosts[i].facts, "nccl/version"), check->hosts[i].name);
+        host_groups_add(&census, fact_text(check->hosts[i].facts, "nccl/version"),
+                        check->hosts[i].name);
     for (size_t group = 1; group < census.count; group++) {
-        const struct census_group *odd = &census.groups[group];
+        const struct host_groups_group *odd = &census.groups[group];
         size_t others = census.groups[0].hosts.count;
         for (size_t i = 0; i < odd->hosts.count; i++)
             findings_add(check->findings, SEVERITY_WARNING, FINDING_NCCL_VERSION_MISMATCH,
                          odd->hosts.items[i], "install one version on all hosts",
                          "NCCL is %s here, and %s on %zu other host%s", odd->value,
-                         census_usual(&census), others, plural(others));
+                         host_groups_usual(&census), others, plural(others));
     }
-    census_release(&census);
+    host_groups_release(&census);
 }
 
 static const char *plugin_of(const struct facts *facts, bool only_with_gpu)
@@ -44,22 +45,23 @@ static const char *plugin_of(const struct facts *facts, bool only_with_gpu)
 
 static void check_plugins(const struct check *check, bool only_with_gpu)
 {
-    struct census census = {0};
+    struct host_groups census = {0};
     for (size_t i = 0; i < check->host_count; i++)
-        census_add(&census, plugin_of(check->hosts[i].facts, only_with_gpu), check->hosts[i].name);
-    const char *usual = census_usual_or(&census, "none");
+        host_groups_add(&census, plugin_of(check->hosts[i].facts, only_with_gpu),
+                        check->hosts[i].name);
+    const char *usual = host_groups_usual_or(&census, "none");
     for (size_t i = 0; usual && i < check->host_count; i++) {
         struct subject subject = subject_at(check, i);
         const char *plugin = plugin_of(subject.facts, only_with_gpu);
         if (!plugin || strcmp(plugin, usual) == 0)
             continue;
-        size_t others = census_count(&census, usual);
+        size_t others = host_groups_count(&census, usual);
         subject_report(&subject, if_nccl_joins_others(&subject), FINDING_PLUGIN_MISMATCH,
                        "install the same on all hosts, or write NCCL_NET_PLUGIN = none in [env]",
                        "NCCL's network plug-in is %s here, and %s on %zu other host%s",
                        fact_text(subject.facts, "nccl/plugin"), usual, others, plural(others));
     }
-    census_release(&census);
+    host_groups_release(&census);
 }
 
 void check_nccl_libraries(const struct check *check)

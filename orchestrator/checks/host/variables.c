@@ -35,7 +35,7 @@ static void known_names_fit(struct known_names *known, const struct facts *facts
     string_list_release(&found);
 }
 
-static char *remedy_for(const struct known_names *known, const char *name)
+static char *fix_for(const struct known_names *known, const char *name)
 {
     if (variable_advice(name))
         return xstrdup(variable_advice(name));
@@ -56,7 +56,7 @@ static void judge_name(const struct subject *subject, const struct known_names *
     if (variable_is_foreign(name))
         return;
     const char *version = known->is_from_library ? fact_text(subject->facts, "nccl/version") : NULL;
-    char *fix = remedy_for(known, name);
+    char *fix = fix_for(known, name);
     subject_report(subject, SEVERITY_WARNING, FINDING_ENV_UNKNOWN, fix,
                    "NCCL%s%.*s does not read %s%s", version ? " " : "",
                    version ? (int)strcspn(version, "+") : 0, version ? version : "", setting->name,

@@ -11,9 +11,9 @@
 
 /* What the ports in use have, over the whole cluster. */
 struct usual {
-    struct census gid_kinds;
-    struct census subnets;
-    struct census mtus;
+    struct host_groups gid_kinds;
+    struct host_groups subnets;
+    struct host_groups mtus;
     json_t *holders; /* by address: the first host that has it, or true once a second does */
 };
 
@@ -99,14 +99,14 @@ static const char *mtu_of(const struct facts *facts, const struct rdma_port *por
 static void count_port(struct usual *usual, const struct checked_host *host,
                        const struct rdma_port *port)
 {
-    census_adopt(&usual->subnets, subnet_of(host->facts, port), host->name);
+    host_groups_adopt(&usual->subnets, subnet_of(host->facts, port), host->name);
     if (port->layer != LINK_ROCE)
         return;
-    census_add(&usual->mtus, mtu_of(host->facts, port), host->name);
+    host_groups_add(&usual->mtus, mtu_of(host->facts, port), host->name);
     struct gid gid = gid_in_use(host->facts, port);
     if (!gid_is_routable(gid))
         return;
-    census_adopt(&usual->gid_kinds, gid_kind(gid), host->name);
+    host_groups_adopt(&usual->gid_kinds, gid_kind(gid), host->name);
     const json_t *holder = json_object_get(usual->holders, gid.address);
     if (!holder)
         json_object_set_new(usual->holders, gid.address, json_string(host->name));
@@ -119,11 +119,11 @@ static void judge_reach(const struct subject *subject, const struct usual *usual
 {
     struct gid gid = gid_in_use(subject->facts, port);
     char *kind = gid_kind(gid);
-    if (gid_is_routable(gid) && strcmp(kind, census_usual(&usual->gid_kinds)) != 0)
+    if (gid_is_routable(gid) && strcmp(kind, host_groups_usual(&usual->gid_kinds)) != 0)
         subject_report(subject, if_port_is_needed(subject, port), FINDING_RDMA_TIMEOUT,
                        "give it an address of the other ports' family, and unset NCCL_IB_GID_INDEX",
                        "%s would use %s and its peers %s, which cannot reach each other",
-                       port_name(port).text, kind, census_usual(&usual->gid_kinds));
+                       port_name(port).text, kind, host_groups_usual(&usual->gid_kinds));
     if (gid_is_routable(gid) && json_is_true(json_object_get(usual->holders, gid.address)))
         subject_report(subject, if_port_is_needed(subject, port), FINDING_RDMA_TIMEOUT,
                        "give each RoCE interface an address of its own",
@@ -136,7 +136,7 @@ static void judge_mtu(const struct subject *subject, const struct usual *usual,
 {
     const char *netdev = netdev_of(subject->facts, port);
     const char *mtu = mtu_of(subject->facts, port);
-    double wanted = census_usual_number(&usual->mtus);
+    double wanted = host_groups_usual_number(&usual->mtus);
     /* The network's own rules judge the interface that TCP uses. */
     if (!mtu || strtod(mtu, NULL) == wanted ||
         (subject->host->interface && !strcmp(netdev, subject->host->interface)))
@@ -154,7 +154,7 @@ static void judge_subnet(const struct subject *subject, const struct usual *usua
 {
     char *subnet = subnet_of(subject->facts, port);
     for (size_t i = 1; subnet && i < usual->subnets.count; i++) {
-        const struct census_group *group = &usual->subnets.groups[i];
+        const struct host_groups_group *group = &usual->subnets.groups[i];
         if (strcmp(group->value, subnet) == 0 && subject->check->host_count > 1 &&
             strcmp(group->hosts.items[0], group->hosts.items[group->hosts.count - 1]) == 0)
             subject_report(subject, SEVERITY_WARNING, FINDING_RDMA_TIMEOUT,
@@ -192,8 +192,8 @@ void check_rdma_addresses(const struct check *check, const struct peers *peers)
         if (host_uses_rdma(subject.facts))
             judge_host(&subject, &usual, &peers->ports[i]);
     }
-    census_release(&usual.gid_kinds);
-    census_release(&usual.subnets);
-    census_release(&usual.mtus);
+    host_groups_release(&usual.gid_kinds);
+    host_groups_release(&usual.subnets);
+    host_groups_release(&usual.mtus);
     json_decref(usual.holders);
 }

@@ -121,23 +121,23 @@ static bool judge_missing(const struct subject *subject, const struct peers *pee
 
 static void check_counts(const struct check *check, const struct peers *peers)
 {
-    struct census counts = {0};
+    struct host_groups counts = {0};
     bool *is_settled = xcalloc(check->host_count, sizeof(*is_settled));
     for (size_t i = 0; i < check->host_count; i++) {
         struct subject subject = subject_at(check, i);
         is_settled[i] = rdma_disabled_by(subject.facts) || judge_missing(&subject, peers) ||
                         !peers->ports[i].count;
         if (!is_settled[i])
-            census_adopt(&counts, xformat("%zu", peers->ports[i].count), "");
+            host_groups_adopt(&counts, xformat("%zu", peers->ports[i].count), "");
     }
-    size_t usual = (size_t)census_usual_number(&counts);
+    size_t usual = (size_t)host_groups_usual_number(&counts);
     for (size_t i = 0; i < check->host_count; i++) {
         struct subject subject = subject_at(check, i);
         if (!is_settled[i] && peers->ports[i].count != usual)
             report_count(&subject, &peers->ports[i], usual);
     }
     free(is_settled);
-    census_release(&counts);
+    host_groups_release(&counts);
 }
 
 static void judge_counters(const struct subject *subject, const struct rdma_port *port)
@@ -160,7 +160,7 @@ static void judge_counters(const struct subject *subject, const struct rdma_port
 /* The rates of the ports in use, over the whole cluster. */
 struct rates {
     double usual;
-    struct census by_name; /* "mlx5_0:1 200" */
+    struct host_groups by_name; /* "mlx5_0:1 200" */
     size_t host_count;
 };
 
@@ -175,7 +175,7 @@ static void judge_rate(const struct subject *subject, const struct rates *rates,
     if (port->gigabits == 0 || port->gigabits >= rates->usual)
         return;
     char *named = name_with_rate(port);
-    bool is_by_design = 2 * census_count(&rates->by_name, named) > rates->host_count;
+    bool is_by_design = 2 * host_groups_count(&rates->by_name, named) > rates->host_count;
     subject_report(subject, SEVERITY_WARNING, FINDING_RDMA_PORT_DOWN,
                    is_by_design
                        ? "leave it out of NCCL_IB_HCA"
@@ -187,14 +187,14 @@ static void judge_rate(const struct subject *subject, const struct rates *rates,
 
 static void check_rates(const struct check *check, const struct peers *peers)
 {
-    struct census all = {0};
+    struct host_groups all = {0};
     struct rates rates = {.host_count = peers->with_ports};
     for (size_t i = 0; i < check->host_count; i++)
         for (size_t j = 0; j < peers->ports[i].count; j++) {
-            census_adopt(&all, xformat("%g", peers->ports[i].items[j].gigabits), "");
-            census_adopt(&rates.by_name, name_with_rate(&peers->ports[i].items[j]), "");
+            host_groups_adopt(&all, xformat("%g", peers->ports[i].items[j].gigabits), "");
+            host_groups_adopt(&rates.by_name, name_with_rate(&peers->ports[i].items[j]), "");
         }
-    rates.usual = census_usual_number(&all);
+    rates.usual = host_groups_usual_number(&all);
     for (size_t i = 0; i < check->host_count; i++) {
         struct subject subject = subject_at(check, i);
         for (size_t j = 0; j < peers->ports[i].count && !rdma_disabled_by(subject.facts); j++) {
@@ -202,8 +202,8 @@ static void check_rates(const struct check *check, const struct peers *peers)
             judge_counters(&subject, &peers->ports[i].items[j]);
         }
     }
-    census_release(&rates.by_name);
-    census_release(&all);
+    host_groups_release(&rates.by_name);
+    host_groups_release(&all);
 }
 
 static bool mixes_layers(const struct rdma_ports *ports)
@@ -231,16 +231,16 @@ static void judge_layer(const struct subject *subject, const struct rdma_ports *
 
 static void check_layers(const struct check *check, const struct peers *peers)
 {
-    struct census layers = {0};
+    struct host_groups layers = {0};
     for (size_t i = 0; i < check->host_count; i++)
         if (host_uses_rdma(check->hosts[i].facts) && !mixes_layers(&peers->ports[i]))
-            census_add(&layers, link_layer_name(peers->ports[i].items->layer), "");
+            host_groups_add(&layers, link_layer_name(peers->ports[i].items->layer), "");
     for (size_t i = 0; i < check->host_count; i++) {
         struct subject subject = subject_at(check, i);
         if (host_uses_rdma(subject.facts))
-            judge_layer(&subject, &peers->ports[i], census_usual(&layers));
+            judge_layer(&subject, &peers->ports[i], host_groups_usual(&layers));
     }
-    census_release(&layers);
+    host_groups_release(&layers);
 }
 
 void check_rdma_ports(const struct check *check, const struct peers *peers)

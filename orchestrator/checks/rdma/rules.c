@@ -7,7 +7,7 @@
 #include <strings.h>
 
 #include "../run_view.h"
-#include "checks/remedies.h"
+#include "checks/fixes.h"
 #include "common/text.h"
 #include "common/units.h"
 

@@ -14,7 +14,7 @@ static void hold_against_hardware(const struct operation *operation,
 {
     const struct job *job = &measurement->job;
     struct checked_host *hosts = checked_hosts_of(operation, job->nodes, job->node_count);
-    expectation_judge(
+    expectation_check(
         &(struct check){operation->cluster, hosts, job->node_count, &measurement->findings},
         &measurement->result);
     free(hosts);

@@ -107,8 +107,8 @@ static void run_and_judge(struct operation *operation, struct measurement *measu
     job_run(operation, job, &outcome);
     if (!measurement->program ||
         program_finish(measurement->program, &outcome, &measurement->findings))
-        verdict_reach(&measurement->result, &outcome, job->run->min_busbw, job->logs,
-                      &measurement->findings);
+        result_conclude(&measurement->result, &outcome, job->run->min_busbw, job->logs,
+                        &measurement->findings);
     show_progress(measurement);
     job_outcome_release(&outcome);
 }

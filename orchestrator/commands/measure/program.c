@@ -144,7 +144,7 @@ static bool audit(const struct program *program, const struct table *table, bool
                      "give each its own [run], or read the rank's log with `import`",
                      "%s: the program printed %zu tables, and only the first is kept", where,
                      table_reader_count(program->reader));
-    is_sound &= table_reader_judge_rest(program->reader, where, &flaws);
+    is_sound &= table_reader_check_rest(program->reader, where, &flaws);
     if (has_succeeded)
         findings_merge(findings, &flaws);
     findings_release(&flaws);

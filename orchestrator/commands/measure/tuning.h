@@ -1,6 +1,6 @@
 #pragma once
 
-#include "analysis/tune_account.h"
+#include "analysis/tune_summary.h"
 #include "deploy/operation.h"
 
 /* Launches what the planner asks for. Returns false, with a finding, if no verdict was reached. */

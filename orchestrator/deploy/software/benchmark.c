@@ -85,7 +85,7 @@ static bool build_on_host(struct software *software, const char *objection, bool
     console_phase_end("a host's build: the controller's %s", objection);
     supply_release(&software->benchmark);
     software->benchmark = built;
-    software->benchmark.remedy = xstrdup("install gcc on the host with the oldest system");
+    software->benchmark.fix = xstrdup("install gcc on the host with the oldest system");
     software->lacks_a_build |= !is_built;
     return true;
 }

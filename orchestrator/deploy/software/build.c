@@ -121,7 +121,7 @@ static void load_aside(void *context)
 static bool load(struct software *software, struct supply *result)
 {
     struct loading loading = {software->operation, result, false};
-    work_aside(software->operation, load_aside, &loading);
+    run_in_thread(software->operation, load_aside, &loading);
     if (!result->libraries)
         result->libraries = source_cache_path(software->operation, result->source.store_name,
                                               "built/" BUILD_LIBRARIES);

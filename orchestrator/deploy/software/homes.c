@@ -7,13 +7,13 @@
 #include "common/libraries.h"
 #include "common/nccl_install.h"
 #include "common/open_mpi.h"
-#include "model/census.h"
+#include "model/host_groups.h"
 #include "private.h"
 
 static const struct {
     const char *name;
     const char *section;
-    const char *remedy;
+    const char *fix;
     int (*stage)(const struct operation *, struct own_copy *, struct error *);
 } packages[] = {
     [PACKAGE_MPI] = {"Open MPI", "mpi",
@@ -49,8 +49,8 @@ struct own_copy *own_copy_of(struct software *software, enum package package)
     struct own_copy *copy = &software->own[package];
     if (!copy->was_sought) {
         copy->was_sought = true;
-        copy->supply.remedy = xstrdup(packages[package].remedy);
-        work_aside(software->operation, seek, &(struct seeking){software, package});
+        copy->supply.fix = xstrdup(packages[package].fix);
+        run_in_thread(software->operation, seek, &(struct seeking){software, package});
     }
     return copy;
 }
@@ -118,18 +118,18 @@ bool software_needs_nccl(const struct software *software)
 /* The most common; of the hosts that are left out only if no other has any. */
 static char *version_on_hosts(const struct software *software, enum package package)
 {
-    struct census at_hand = {0};
-    struct census left_out = {0};
+    struct host_groups at_hand = {0};
+    struct host_groups left_out = {0};
     for (size_t i = 0; i < software->hosts.count; i++) {
         const struct inventory *host = &software->hosts.items[i];
         const char *version =
             host->facts[package == PACKAGE_MPI ? FACT_MPI_VERSION : FACT_NCCL_VERSION];
         if (host->is_known && *version && (package == PACKAGE_MPI || host->has_gpu))
-            census_add(host->is_at_hand ? &at_hand : &left_out, version, host->host);
+            host_groups_add(host->is_at_hand ? &at_hand : &left_out, version, host->host);
     }
-    char *usual = xstrdup_optional(census_usual(at_hand.count ? &at_hand : &left_out));
-    census_release(&left_out);
-    census_release(&at_hand);
+    char *usual = xstrdup_optional(host_groups_usual(at_hand.count ? &at_hand : &left_out));
+    host_groups_release(&left_out);
+    host_groups_release(&at_hand);
     return usual;
 }
 

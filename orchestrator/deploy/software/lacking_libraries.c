@@ -128,7 +128,7 @@ static bool has_set(const struct node *node, void *context)
 static void send_set(struct software *software, struct library_set *set)
 {
     struct fleet *fleet = software->operation->fleet;
-    work_aside(software->operation, stage, set);
+    run_in_thread(software->operation, stage, set);
     if (set->result == 0)
         software->bytes_sent += source_distribute(software->operation, &set->source, has_set, set);
     for (size_t i = 0; i < fleet_size(fleet) && set->result < 0; i++)
@@ -140,7 +140,7 @@ void libraries_supply(struct software *software, const struct supply *const *sup
                       struct node *only)
 {
     struct inquiry inquiry = {software, supplies, count, .only = only};
-    work_aside(software->operation, read_supplies, &inquiry);
+    run_in_thread(software->operation, read_supplies, &inquiry);
     for (size_t i = 0; i < software->artifacts_at_hand; i++)
         inquiry.graph.awaits_a_build |= awaits_a_build(software, i);
     fleet_call(software->operation->fleet,

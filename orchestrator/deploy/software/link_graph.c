@@ -236,7 +236,7 @@ static size_t add_file(struct reading *reading, struct place place)
     if (place.is_shipped) {
         bool is_nccl = strcmp(path_name(name), NCCL_LIBRARY) == 0;
         file->owner = supply->source.description;
-        file->remedy = supply->remedy;
+        file->fix = supply->fix;
         file->gpu_code = binary_gpu_code(place.location);
         file->needs_gpu = is_nccl;
         file->is_vital = binary.is_program || (is_nccl && supply->nccl_folder);

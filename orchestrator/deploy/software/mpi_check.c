@@ -5,7 +5,7 @@
 #include "common/open_mpi.h"
 #include "common/text.h"
 #include "common/units.h"
-#include "model/census.h"
+#include "model/host_groups.h"
 #include "private.h"
 
 /* `why_unsent` may be NULL. */
@@ -29,12 +29,12 @@ static void report_missing_mpi(const struct operation *operation, struct node *n
                    "the Open MPI that a deploy sends is not there, or does not start");
 }
 
-static struct census count_versions(const struct fleet *fleet)
+static struct host_groups count_versions(const struct fleet *fleet)
 {
-    struct census census = {0};
+    struct host_groups census = {0};
     for (size_t i = 0; i < fleet_size(fleet); i++)
-        census_add(&census, fleet_node(fleet, i)->facts.mpi_version,
-                   fleet_node(fleet, i)->host->name);
+        host_groups_add(&census, fleet_node(fleet, i)->facts.mpi_version,
+                        fleet_node(fleet, i)->host->name);
     return census;
 }
 
@@ -49,9 +49,9 @@ static bool daemons_cannot_meet(const struct operation *operation, const struct 
 static void judge_mpi(struct operation *operation, const char *why_unsent)
 {
     struct fleet *fleet = operation->fleet;
-    struct census versions = count_versions(fleet);
-    const char *usual = census_usual(&versions);
-    size_t most = usual ? census_count(&versions, usual) : 0;
+    struct host_groups versions = count_versions(fleet);
+    const char *usual = host_groups_usual(&versions);
+    size_t most = usual ? host_groups_count(&versions, usual) : 0;
     for (size_t i = 0; i < fleet_size(fleet); i++) {
         struct node *node = fleet_node(fleet, i);
         if (node_is_usable(node) && !node->facts.mpirun)
@@ -71,7 +71,7 @@ static void judge_mpi(struct operation *operation, const char *why_unsent)
                                 "run the lab as root, or name an Open MPI 4 in [mpi] home",
                                 "Open MPI %s cannot join hosts over loopback", version);
     }
-    census_release(&versions);
+    host_groups_release(&versions);
 }
 
 void mpi_check_hosts(const struct software *software)
@@ -102,11 +102,12 @@ void survey_mpi(struct operation *operation)
     console_phase_begin("mpi");
     find_chosen_mpi(operation);
     judge_mpi(operation, NULL);
-    struct census versions = count_versions(operation->fleet);
+    struct host_groups versions = count_versions(operation->fleet);
     size_t most = versions.count ? versions.groups[0].hosts.count : 0;
     if (most)
-        console_phase_end("Open MPI %s on %zu host%s", census_usual(&versions), most, plural(most));
+        console_phase_end("Open MPI %s on %zu host%s", host_groups_usual(&versions), most,
+                          plural(most));
     else
         console_phase_cancel();
-    census_release(&versions);
+    host_groups_release(&versions);
 }

@@ -15,7 +15,7 @@ struct nccl_check {
 };
 
 PRINTF_LIKE(4)
-static void report(const struct nccl_check *check, enum finding_id id, const char *remedy,
+static void report(const struct nccl_check *check, enum finding_id id, const char *fix,
                    const char *format, ...)
 {
     va_list args;
@@ -25,12 +25,12 @@ static void report(const struct nccl_check *check, enum finding_id id, const cha
     const struct operation *operation = check->software->operation;
     const char *host = check->node->host->name;
     if (check->awaits_a_build)
-        findings_add(operation->findings, SEVERITY_UNKNOWN, id, host, remedy,
+        findings_add(operation->findings, SEVERITY_UNKNOWN, id, host, fix,
                      "%s; a build may bring one", message);
     else if (check->is_needed)
-        unfit_unless_forced(operation, check->node, id, remedy, "%s", message);
+        unfit_unless_forced(operation, check->node, id, fix, "%s", message);
     else
-        findings_add(operation->findings, SEVERITY_WARNING, id, host, remedy, "%s", message);
+        findings_add(operation->findings, SEVERITY_WARNING, id, host, fix, "%s", message);
     free(message);
 }
 

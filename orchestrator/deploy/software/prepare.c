@@ -8,7 +8,7 @@ void supply_release(struct supply *supply)
 {
     source_release(&supply->source);
     free(supply->libraries);
-    free(supply->remedy);
+    free(supply->fix);
     *supply = (struct supply){0};
 }
 
@@ -17,7 +17,7 @@ static int prepare_artifact(struct software *software, size_t index, struct erro
     const struct artifact *artifact = &software->operation->cluster->artifacts[index];
     struct supply *supply = &software->artifacts[index];
     struct source *source = &software->build_sources[index];
-    supply->remedy =
+    supply->fix =
         xformat(artifact->build ? "change `build` or `build_host` in [artifact %s]"
                                 : "give [artifact %s] its source and a `build`, so that a host "
                                   "compiles it",
@@ -66,7 +66,7 @@ struct software *software_prepare(struct operation *operation, const char *progr
     software->hosts.items = xcalloc(cluster->host_count, sizeof(struct inventory));
     software->artifacts = xcalloc(cluster->artifact_count + 1, sizeof(struct supply));
     software->build_sources = xcalloc(cluster->artifact_count + 1, sizeof(struct source));
-    software->benchmark.remedy = xstrdup("install gcc on one host, which then builds it");
+    software->benchmark.fix = xstrdup("install gcc on one host, which then builds it");
     records_copy(software);
     int result = 0;
     for (size_t i = 0; i < cluster->artifact_count && result == 0; i++)

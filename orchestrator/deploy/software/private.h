@@ -10,7 +10,7 @@
 struct supply {
     struct source source;    /* without a folder while it has yet to be built */
     char *libraries;         /* the build host's copies of what it was linked against, or NULL */
-    char *remedy;            /* for a host that it does not fit */
+    char *fix;               /* for a host that it does not fit */
     const char *nccl_folder; /* within it, if it holds the chosen NCCL */
     bool is_outdated;        /* it has to be built again; until then, hosts keep what they have */
     bool is_sent;            /* ahead of the others */

@@ -171,7 +171,7 @@ void artifacts_check_deployed(struct operation *operation, const struct run *con
         return;
     struct comparison comparison = {operation, runs, run_count,
                                     xcalloc(count, sizeof(*comparison.wanted))};
-    work_aside(operation, read_sources, &comparison);
+    run_in_thread(operation, read_sources, &comparison);
     fleet_call(operation->fleet,
                &(struct fleet_call){TASK_ARTIFACT_VERSIONS, "look at the artifacts", ask_versions,
                                     take_versions, .context = &comparison});

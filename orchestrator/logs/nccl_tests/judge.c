@@ -118,7 +118,7 @@ void table_judge(struct table *table, const char *name, struct findings *finding
     result->source = where;
 }
 
-bool table_reader_judge_rest(struct table_reader *reader, const char *name,
+bool table_reader_check_rest(struct table_reader *reader, const char *name,
                              struct findings *findings)
 {
     bool have_passed = !reader->omitted_failures;
@@ -173,7 +173,7 @@ static void report_omissions(const struct table_reader *reader, const char *name
                      name, reader->omitted_reports, reader->omitted_failures);
 }
 
-void table_reader_judge(struct table_reader *reader, const char *name, struct findings *findings)
+void table_reader_check(struct table_reader *reader, const char *name, struct findings *findings)
 {
     bool saw_loners = table_reader_saw_loners(reader);
     if (saw_loners)

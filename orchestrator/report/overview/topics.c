@@ -7,12 +7,12 @@
 #include "hardware/gpus.h"
 #include "hardware/link_rates.h"
 #include "hardware/rdma.h"
-#include "model/census.h"
+#include "model/host_groups.h"
 #include "plan/network.h"
 #include "report/overview.h"
 
 /* A line "NAMES: value" for each group. Releases the census. */
-static char *list_groups(struct census *census)
+static char *list_groups(struct host_groups *census)
 {
     struct buffer text = {0};
     for (size_t i = 0; i < census->count; i++) {
@@ -20,7 +20,7 @@ static char *list_groups(struct census *census)
         buffer_printf(&text, "%s%s: %s", i ? "\n" : "", names, census->groups[i].value);
         free(names);
     }
-    census_release(census);
+    host_groups_release(census);
     return text.size ? buffer_take(&text) : xstrdup("none");
 }
 
@@ -66,10 +66,10 @@ static char *describe_gpu(const struct facts *facts, int gpu)
 char *overview_gpus(const struct facts *facts)
 {
     int count = gpu_count(facts);
-    struct census models = {0};
+    struct host_groups models = {0};
     struct buffer text = {0};
     for (int gpu = 0; gpu < count; gpu++)
-        census_adopt(&models, describe_gpu(facts, gpu), "");
+        host_groups_adopt(&models, describe_gpu(facts, gpu), "");
     for (size_t i = 0; i < models.count; i++)
         buffer_printf(&text, "%s%zu × %s", i ? " + " : "", models.groups[i].hosts.count,
                       models.groups[i].value);
@@ -77,7 +77,7 @@ char *overview_gpus(const struct facts *facts)
         buffer_printf(&text, "%d × NVIDIA GPU of unknown model", facts->usable_gpus);
     else if (facts->usable_gpus < count)
         buffer_printf(&text, "; ranks can use %d", facts->usable_gpus);
-    census_release(&models);
+    host_groups_release(&models);
     return text.size ? buffer_take(&text) : xstrdup("none");
 }
 
@@ -193,12 +193,12 @@ static char *network_of(const struct checked_host *host, UNUSED const char *pref
 static char *nics_of(const struct checked_host *host, UNUSED const char *prefix)
 {
     struct string_list names = fact_names(host->facts, "net");
-    struct census kinds = {0};
+    struct host_groups kinds = {0};
     string_list_sort_naturally(&names);
     for (size_t i = 0; i < names.count; i++) {
         const char *kind = fact_text_or(host->facts, "", "net/%s/kind", names.items[i]);
         if (strcmp(kind, "physical") == 0 || strcmp(kind, "bond") == 0)
-            census_adopt(&kinds, describe_interface(host, names.items[i]), names.items[i]);
+            host_groups_adopt(&kinds, describe_interface(host, names.items[i]), names.items[i]);
     }
     string_list_release(&names);
     return list_groups(&kinds);
@@ -225,12 +225,12 @@ static char *describe_port(const struct facts *facts, const struct rdma_port *po
 static char *ports_of(const struct checked_host *host, UNUSED const char *prefix)
 {
     struct rdma_ports ports = rdma_ports_all(host->facts);
-    struct census kinds = {0};
+    struct host_groups kinds = {0};
     for (size_t i = 0; i < ports.count; i++) {
         const struct rdma_port *port = &ports.items[i];
         char *name = port->number == 1 ? xstrdup(port->device)
                                        : xformat("%s:%d", port->device, port->number);
-        census_adopt(&kinds, describe_port(host->facts, port), name);
+        host_groups_adopt(&kinds, describe_port(host->facts, port), name);
         free(name);
     }
     free(ports.items);

@@ -40,12 +40,12 @@ void fail_on_controller(struct ssh_stream *stream, const char *cause)
 
 void fail_timed_out(struct ssh_stream *stream)
 {
-    const char *remedy = "check the host's load and its sshd's log, or raise [ssh] timeout";
+    const char *fix = "check the host's load and its sshd's log, or raise [ssh] timeout";
     if (stream->stage == STAGE_LOOKUP)
-        remedy = "check the controller's DNS, or give the host's address";
+        fix = "check the controller's DNS, or give the host's address";
     else if (!stream->host_key && !stream->credentials.methods)
-        remedy = check_reachable;
-    stream_end(stream, SSH_UNREACHABLE, remedy, "timed out after %g s waiting for %s",
+        fix = check_reachable;
+    stream_end(stream, SSH_UNREACHABLE, fix, "timed out after %g s waiting for %s",
                stream->client->options.timeout_seconds, stream->awaited);
 }
 
@@ -88,11 +88,11 @@ void fail_host_key(struct ssh_stream *stream, enum verdict verdict)
         return;
     }
     char *command = trust_forget_command(&stream->trust);
-    char *remedy = command ? xformat("if the host was reinstalled, run: %s", command)
-                           : xstrdup("log in with ssh to see which known key it contradicts");
-    stream_end(stream, SSH_HOST_KEY_REFUSED, remedy,
+    char *fix = command ? xformat("if the host was reinstalled, run: %s", command)
+                        : xstrdup("log in with ssh to see which known key it contradicts");
+    stream_end(stream, SSH_HOST_KEY_REFUSED, fix,
                "the host's key has changed: it was reinstalled, or another machine is answering");
-    free(remedy);
+    free(fix);
     free(command);
 }
 

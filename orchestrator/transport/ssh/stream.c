@@ -96,19 +96,19 @@ void ssh_stream_close(struct ssh_stream *stream)
     *stream = (struct ssh_stream){.is_gone = true};
 }
 
-void stream_end(struct ssh_stream *stream, enum ssh_ending ending, const char *remedy,
+void stream_end(struct ssh_stream *stream, enum ssh_ending ending, const char *fix,
                 const char *format, ...)
 {
     va_list args;
     va_start(args, format);
     char *cause = xvformat(format, args);
     va_end(args);
-    char *own_remedy = xstrdup(remedy);
+    char *own_fix = xstrdup(fix);
     const struct ssh_stream_events *events = stream->events;
     void *context = stream->context;
     ssh_stream_close(stream);
-    events->ended(context, ending, cause, own_remedy);
-    free(own_remedy);
+    events->ended(context, ending, cause, own_fix);
+    free(own_fix);
     free(cause);
 }
 

@@ -124,5 +124,5 @@ const char *stream_pending(const struct ssh_stream *stream);
 
 /* Destroys the transport and the stream, and delivers the last event. */
 PRINTF_LIKE(4)
-void stream_end(struct ssh_stream *stream, enum ssh_ending ending, const char *remedy,
+void stream_end(struct ssh_stream *stream, enum ssh_ending ending, const char *fix,
                 const char *format, ...);

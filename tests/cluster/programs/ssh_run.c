@@ -4,7 +4,7 @@
  *   ssh-run [OPTION...] COMMAND [USER@]HOST...
  *
  * When a host's stream ends it prints the output as "HOST: LINE" and "HOST (stderr): LINE", and a
- * failure as "HOST KIND: CAUSE => REMEDY". The password comes from SSH_RUN_PASSWORD. The exit
+ * failure as "HOST KIND: CAUSE => FIX". The password comes from SSH_RUN_PASSWORD. The exit
  * status is 3 if a host failed.
  */
 #include <getopt.h>
@@ -112,7 +112,7 @@ static void on_diagnostics(void *context, const char *data, size_t size)
     buffer_append(&host->diagnostics, data, size);
 }
 
-static void on_ended(void *context, enum ssh_ending ending, const char *cause, const char *remedy)
+static void on_ended(void *context, enum ssh_ending ending, const char *cause, const char *fix)
 {
     static const char *const kinds[] = {
         [SSH_UNREACHABLE] = "unreachable",
@@ -131,7 +131,7 @@ static void on_ended(void *context, enum ssh_ending ending, const char *cause, c
     print_lines(host->name, "", &host->output);
     print_lines(host->name, " (stderr)", &host->diagnostics);
     if (ending != SSH_ENDED) {
-        printf("%s %s: %s => %s\n", host->name, kinds[ending], cause, remedy);
+        printf("%s %s: %s => %s\n", host->name, kinds[ending], cause, fix);
         host->run->status = 3;
     }
 }

@@ -119,7 +119,7 @@ static void a_run_passes_only_when_whole_right_and_fast_enough(UNUSED void **sta
         struct result result;
         struct findings findings = {0};
         assert_int_equal(read_records(given->records, &result), 0);
-        verdict_reach(&result, &outcome, given->min_busbw, "logs", &findings);
+        result_conclude(&result, &outcome, given->min_busbw, "logs", &findings);
         assert_findings(&findings, given->findings, given->words);
         assert_int_equal(result.complete, given->is_complete);
         assert_int_equal(result.passed, !*given->findings);
@@ -135,7 +135,7 @@ static void one_rank_is_not_sent_looking_for_a_slow_host(UNUSED void **state)
     struct findings findings = {0};
     read_records(START(1) ROW(8, CELL(0, 0), CELL(0, 0), "") END, &result);
     result.expected_ranks = 1;
-    verdict_reach(&result, &outcome, 1, "logs", &findings);
+    result_conclude(&result, &outcome, 1, "logs", &findings);
     assert_findings(&findings, "bandwidth-low[]", "has one rank");
     result_release(&result);
 }

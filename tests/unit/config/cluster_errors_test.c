@@ -1,4 +1,4 @@
-/* A wrong file is refused with its line, the cause and a remedy. */
+/* A wrong file is refused with its line, the cause and a fix. */
 #include <stdlib.h>
 
 #include "common/buffer.h"

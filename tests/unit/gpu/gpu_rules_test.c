@@ -2,7 +2,7 @@
 #include <math.h>
 #include <stdlib.h>
 
-#include "checks/remedies.h"
+#include "checks/fixes.h"
 #include "common/text.h"
 #include "expected_findings.h"
 #include "hardware/gpus.h"
@@ -334,36 +334,36 @@ static void acs_and_the_iommu(UNUSED void **state)
     expect_nothing(OVER_PCIE "pci/0000:14:00.0/iommu=DMA-FQ;gpu/1/name=NVIDIA GB200");
 }
 
-static void expect_remedy(const char *changes, const char *part)
+static void expect_fix(const char *changes, const char *part)
 {
     struct scene scene;
     scene_make(&scene, changes);
     check_gpus(&scene.check);
-    struct remedies remedies = remedies_plan(&scene.check);
-    assert_int_equal(remedies.count, part != NULL);
+    struct fixes fixes = fixes_plan(&scene.check);
+    assert_int_equal(fixes.count, part != NULL);
     if (part) {
-        assert_contains(remedies.items[0].command, part);
-        assert_int_equal(remedies.items[0].hosts.count, 1);
-        assert_string_equal(remedies.items[0].hosts.items[0], "c");
+        assert_contains(fixes.items[0].command, part);
+        assert_int_equal(fixes.items[0].hosts.count, 1);
+        assert_string_equal(fixes.items[0].hosts.items[0], "c");
     }
-    remedies_release(&remedies);
+    fixes_release(&fixes);
     scene_release(&scene);
 }
 
-static void remedies(UNUSED void **state)
+static void fixes(UNUSED void **state)
 {
-    expect_remedy("", NULL);
-    expect_remedy(OVER_PCIE ACS_ON, "for b in 0000:12:00.0@163;");
-    expect_remedy(OVER_PCIE ACS_ON "system/virtual=1", NULL);
-    expect_remedy(OVER_PCIE ACS_ON "system/virtual", NULL);
-    expect_remedy(OVER_PCIE ACS_ON "pci/0000:20:00.0/driver=vfio-pci", NULL);
-    expect_remedy(OVER_PCIE ACS_ON "pci/0000:12:00.0/acs_offset=4", NULL);
-    expect_remedy(OVER_PCIE "pci/0000:13:00.0/path=" SWITCH " $(id) 0000:13:00.0;"
-                            "pci/$(id)/acs=0x001d;pci/$(id)/acs_offset=326",
-                  NULL);
-    expect_remedy(NOT_READY, "systemctl start nvidia-fabricmanager");
-    expect_remedy(NOT_READY "fabric_manager/running=1", NULL);
-    expect_remedy(NOT_READY "fabric_manager/version=535.1", NULL);
+    expect_fix("", NULL);
+    expect_fix(OVER_PCIE ACS_ON, "for b in 0000:12:00.0@163;");
+    expect_fix(OVER_PCIE ACS_ON "system/virtual=1", NULL);
+    expect_fix(OVER_PCIE ACS_ON "system/virtual", NULL);
+    expect_fix(OVER_PCIE ACS_ON "pci/0000:20:00.0/driver=vfio-pci", NULL);
+    expect_fix(OVER_PCIE ACS_ON "pci/0000:12:00.0/acs_offset=4", NULL);
+    expect_fix(OVER_PCIE "pci/0000:13:00.0/path=" SWITCH " $(id) 0000:13:00.0;"
+                         "pci/$(id)/acs=0x001d;pci/$(id)/acs_offset=326",
+               NULL);
+    expect_fix(NOT_READY, "systemctl start nvidia-fabricmanager");
+    expect_fix(NOT_READY "fabric_manager/running=1", NULL);
+    expect_fix(NOT_READY "fabric_manager/version=535.1", NULL);
 }
 
 static void distances_and_bandwidth(UNUSED void **state)
@@ -408,7 +408,7 @@ int main(void)
         cmocka_unit_test(the_exercise),
         cmocka_unit_test(links),
         cmocka_unit_test(acs_and_the_iommu),
-        cmocka_unit_test(remedies),
+        cmocka_unit_test(fixes),
         cmocka_unit_test(distances_and_bandwidth),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -9,7 +9,7 @@ struct reading read_log(const char *name, const char *data, size_t size)
     log_lines_feed(lines, data, size);
     log_lines_finish(lines);
     table_reader_finish(reading.reader);
-    table_reader_judge(reading.reader, name, &reading.findings);
+    table_reader_check(reading.reader, name, &reading.findings);
     return reading;
 }
 

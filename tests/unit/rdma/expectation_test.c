@@ -31,7 +31,7 @@ static void prepare(enum collective collective, enum backend backend, int ranks,
 static long conclude(void)
 {
     discover();
-    expectation_judge(&fleet.check, &result);
+    expectation_check(&fleet.check, &result);
     strncpy(expected_from, result.expected_from ? result.expected_from : "",
             sizeof(expected_from) - 1);
     free(result.expected_from);

@@ -48,7 +48,7 @@ static int set_up(void **state)
     struct scene *scene = *state = xcalloc(1, sizeof(*scene));
     struct link_graph *graph = &scene->graph;
     *APPEND(graph->files, graph->file_count) =
-        (struct linked_file){xstrdup("bin/p"), .owner = "artifact x", .remedy = "build it",
+        (struct linked_file){xstrdup("bin/p"), .owner = "artifact x", .fix = "build it",
                              .is_root = true,  .is_vital = true,      .gpu_code = xstrdup("80 90")};
     while (graph->file_count < FILE_COUNT)
         APPEND(graph->files, graph->file_count)->name = xstrdup("library");

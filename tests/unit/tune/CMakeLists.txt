@@ -1,5 +1,5 @@
 add_unit_test(env_edit config)
-add_unit_test(tune_account analysis)
+add_unit_test(tune_summary analysis)
 add_unit_test(tune_planner analysis)
 add_unit_test(tune_space analysis)
 

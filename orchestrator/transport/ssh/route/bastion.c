@@ -32,7 +32,7 @@ struct bastion {
     struct waitlist waiting;
     enum ssh_ending ending;
     char *cause; /* of the last ending, or NULL */
-    char *remedy;
+    char *fix;
     double retry_time;
     double retry_seconds;
 };
@@ -43,15 +43,15 @@ static void on_opened(void *context)
     waitlist_wake(&bastion->waiting);
 }
 
-static void on_ended(void *context, enum ssh_ending ending, const char *cause, const char *remedy)
+static void on_ended(void *context, enum ssh_ending ending, const char *cause, const char *fix)
 {
     struct bastion *bastion = context;
     free(bastion->cause);
-    free(bastion->remedy);
+    free(bastion->fix);
     bastion->stream = NULL;
     bastion->ending = ending == SSH_ENDED || ending == SSH_LOST ? SSH_UNREACHABLE : ending;
     bastion->cause = xstrdup(cause);
-    bastion->remedy = xstrdup(remedy);
+    bastion->fix = xstrdup(fix);
     /* Hosts that are still on their way share this failure, and do not each repeat the login. */
     bastion->retry_time = clock_seconds() + bastion->retry_seconds;
     waitlist_wake(&bastion->waiting);
@@ -113,8 +113,8 @@ bool bastion_await(struct ssh_stream *stream)
         return true;
     struct error error;
     if (!bastion->stream && bastion->cause && clock_seconds() < bastion->retry_time)
-        stream_end(stream, bastion->ending, bastion->remedy, "at the jump host %s, %s",
-                   bastion->jump, bastion->cause);
+        stream_end(stream, bastion->ending, bastion->fix, "at the jump host %s, %s", bastion->jump,
+                   bastion->cause);
     else if (!bastion->stream && connect_bastion(bastion, stream, &error) < 0)
         stream_end(stream, SSH_UNREACHABLE, "check [ssh] jump, and ProxyJump in ~/.ssh/config",
                    "%s", error.text);
@@ -211,7 +211,7 @@ static void close_bastion(void *value)
     free(bastion->jump);
     free(bastion->control_path);
     free(bastion->cause);
-    free(bastion->remedy);
+    free(bastion->fix);
     free(bastion);
 }
 

@@ -6,27 +6,27 @@
 #include <stddef.h>
 
 /* Until this is called, writes happen at once. */
-void spool_start(void);
+void output_queue_start(void);
 
-void spool_write(int fd, const void *data, size_t size);
-void spool_append_to_file(const char *path, const void *data, size_t size);
-void spool_remove_file(const char *path);
+void output_queue_write(int fd, const void *data, size_t size);
+void output_queue_append_to_file(const char *path, const void *data, size_t size);
+void output_queue_remove_file(const char *path);
 
 enum {
     SPOOL_MAX_REPLACEMENT = 127
 };
 
 /* Puts `text` in place of the bytes from `from` up to `to`, which must be more. */
-void spool_replace_in_file(const char *path, size_t from, size_t to, const char *text);
+void output_queue_replace_in_file(const char *path, size_t from, size_t to, const char *text);
 
 /* So much is waiting that its sources should pause. */
-bool spool_is_congested(void);
+bool output_queue_is_congested(void);
 
 /* The errno of a failed write to stdout, or 0. */
-int spool_stdout_error(void);
+int output_queue_stdout_error(void);
 
 /* The same for a file. */
-int spool_file_error(void);
+int output_queue_file_error(void);
 
 /* Waits until everything is written, and ends the thread. */
-void spool_finish(void);
+void output_queue_finish(void);

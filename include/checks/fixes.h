@@ -13,7 +13,7 @@
     ">>/etc/security/limits.d/99-nccl-memlock.conf"
 
 /* One shell command, for all the hosts that need exactly it. */
-struct remedy {
+struct fix {
     enum finding_id id;  /* of the finding */
     const char *purpose; /* "load nvidia_peermem" */
     char *command;
@@ -22,11 +22,11 @@ struct remedy {
     struct string_list hosts;
 };
 
-struct remedies {
-    struct remedy *items;
+struct fixes {
+    struct fix *items;
     size_t count;
 };
 
 /* From the hosts' facts, and the findings that the rules have made of them. */
-struct remedies remedies_plan(const struct check *check);
-void remedies_release(struct remedies *remedies);
+struct fixes fixes_plan(const struct check *check);
+void fixes_release(struct fixes *fixes);

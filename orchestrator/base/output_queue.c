@@ -1,4 +1,4 @@
-#include "base/spool.h"
+#include "base/output_queue.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -109,7 +109,7 @@ static void *work(UNUSED void *argument)
     }
 }
 
-void spool_start(void)
+void output_queue_start(void)
 {
     if (!spool.running)
         spool.running = pthread_create(&spool.thread, NULL, work, NULL) == 0;
@@ -137,44 +137,44 @@ static void enqueue(int fd, const char *path, const void *data, size_t size)
     pthread_mutex_unlock(&spool.mutex);
 }
 
-void spool_write(int fd, const void *data, size_t size)
+void output_queue_write(int fd, const void *data, size_t size)
 {
     enqueue(fd, NULL, data, size);
 }
 
-void spool_append_to_file(const char *path, const void *data, size_t size)
+void output_queue_append_to_file(const char *path, const void *data, size_t size)
 {
     enqueue(TO_APPEND, path, data, size);
 }
 
-void spool_replace_in_file(const char *path, size_t from, size_t to, const char *text)
+void output_queue_replace_in_file(const char *path, size_t from, size_t to, const char *text)
 {
     struct replacement replacement = {(off_t)from, (off_t)to, ""};
     snprintf(replacement.text, sizeof(replacement.text), "%s", text);
     enqueue(TO_REPLACE, path, &replacement, sizeof(replacement));
 }
 
-void spool_remove_file(const char *path)
+void output_queue_remove_file(const char *path)
 {
     enqueue(TO_REMOVE, path, "", 0);
 }
 
-bool spool_is_congested(void)
+bool output_queue_is_congested(void)
 {
     return spool.waiting_bytes > CONGESTED_BYTES;
 }
 
-int spool_stdout_error(void)
+int output_queue_stdout_error(void)
 {
     return spool.stdout_error;
 }
 
-int spool_file_error(void)
+int output_queue_file_error(void)
 {
     return spool.file_error;
 }
 
-void spool_finish(void)
+void output_queue_finish(void)
 {
     if (!spool.running)
         return;

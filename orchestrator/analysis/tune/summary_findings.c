@@ -3,7 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "analysis/tune_account.h"
+#include "analysis/tune_summary.h"
 
 enum {
     NAMED_UNTRIED = 6

@@ -3,36 +3,36 @@
 
 #include "common/string_list.h"
 
-struct census_group {
+struct host_groups_group {
     char *value;
     struct string_list hosts;
 };
 
 /* The largest group comes first; of equals, the one that reached that size first. */
-struct census {
-    struct census_group *groups;
+struct host_groups {
+    struct host_groups_group *groups;
     size_t count;
 };
 
 /* A NULL value is unknown, and is not counted. A host may be counted several times. */
-void census_add(struct census *census, const char *value, const char *host);
+void host_groups_add(struct host_groups *census, const char *value, const char *host);
 
 /* The same, taking `value` over. */
-void census_adopt(struct census *census, char *value, const char *host);
+void host_groups_adopt(struct host_groups *census, char *value, const char *host);
 
 /* The most common value, or NULL. */
-const char *census_usual(const struct census *census);
+const char *host_groups_usual(const struct host_groups *census);
 
 /* The same, but `favourite` wins where it is as common as any. */
-const char *census_usual_or(const struct census *census, const char *favourite);
+const char *host_groups_usual_or(const struct host_groups *census, const char *favourite);
 
 /* For numbers: the most common, and of equally common ones the highest; or 0. */
-double census_usual_number(const struct census *census);
+double host_groups_usual_number(const struct host_groups *census);
 
 /* Whether no one value is the most common. */
-bool census_is_tied(const struct census *census);
+bool host_groups_is_tied(const struct host_groups *census);
 
 /* How often the value was counted. */
-size_t census_count(const struct census *census, const char *value);
+size_t host_groups_count(const struct host_groups *census, const char *value);
 
-void census_release(struct census *census);
+void host_groups_release(struct host_groups *census);

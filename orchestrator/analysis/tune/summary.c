@@ -2,7 +2,7 @@
 #include <math.h>
 #include <stdlib.h>
 
-#include "analysis/tune_account.h"
+#include "analysis/tune_summary.h"
 
 /* Ending a launch that has run out of time takes a moment, which the budget must cover. */
 #define ENDING_SECONDS 1.0

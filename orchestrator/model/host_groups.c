@@ -1,10 +1,10 @@
-#include "model/census.h"
+#include "model/host_groups.h"
 
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
-static size_t position_of(const struct census *census, const char *value)
+static size_t position_of(const struct host_groups *census, const char *value)
 {
     size_t at = 0;
     while (at < census->count && strcmp(census->groups[at].value, value) != 0)
@@ -12,7 +12,7 @@ static size_t position_of(const struct census *census, const char *value)
     return at;
 }
 
-void census_add(struct census *census, const char *value, const char *host)
+void host_groups_add(struct host_groups *census, const char *value, const char *host)
 {
     if (!value)
         return;
@@ -20,32 +20,33 @@ void census_add(struct census *census, const char *value, const char *host)
     if (at == census->count)
         APPEND(census->groups, census->count)->value = xstrdup(value);
     string_list_add(&census->groups[at].hosts, host);
-    struct census_group grown = census->groups[at];
+    struct host_groups_group grown = census->groups[at];
     for (; at > 0 && census->groups[at - 1].hosts.count < grown.hosts.count; at--)
         census->groups[at] = census->groups[at - 1];
     census->groups[at] = grown;
 }
 
-void census_adopt(struct census *census, char *value, const char *host)
+void host_groups_adopt(struct host_groups *census, char *value, const char *host)
 {
-    census_add(census, value, host);
+    host_groups_add(census, value, host);
     free(value);
 }
 
-const char *census_usual(const struct census *census)
+const char *host_groups_usual(const struct host_groups *census)
 {
     return census->count ? census->groups[0].value : NULL;
 }
 
-const char *census_usual_or(const struct census *census, const char *favourite)
+const char *host_groups_usual_or(const struct host_groups *census, const char *favourite)
 {
-    const char *usual = census_usual(census);
-    return usual && favourite && census_count(census, favourite) == census_count(census, usual)
+    const char *usual = host_groups_usual(census);
+    return usual && favourite &&
+                   host_groups_count(census, favourite) == host_groups_count(census, usual)
                ? favourite
                : usual;
 }
 
-double census_usual_number(const struct census *census)
+double host_groups_usual_number(const struct host_groups *census)
 {
     double usual = 0;
     for (size_t i = 0; i < census->count; i++)
@@ -54,23 +55,23 @@ double census_usual_number(const struct census *census)
     return usual;
 }
 
-bool census_is_tied(const struct census *census)
+bool host_groups_is_tied(const struct host_groups *census)
 {
     return census->count > 1 && census->groups[0].hosts.count == census->groups[1].hosts.count;
 }
 
-size_t census_count(const struct census *census, const char *value)
+size_t host_groups_count(const struct host_groups *census, const char *value)
 {
     size_t at = position_of(census, value);
     return at < census->count ? census->groups[at].hosts.count : 0;
 }
 
-void census_release(struct census *census)
+void host_groups_release(struct host_groups *census)
 {
     for (size_t i = 0; i < census->count; i++) {
         free(census->groups[i].value);
         string_list_release(&census->groups[i].hosts);
     }
     free(census->groups);
-    *census = (struct census){0};
+    *census = (struct host_groups){0};
 }

@@ -1,7 +1,7 @@
 /* What a launch's result counts as, and what the user is told of it. */
 #include <stdlib.h>
 
-#include "analysis/tune_account.h"
+#include "analysis/tune_summary.h"
 #include "unit.h"
 
 struct bench {
