@@ -14,9 +14,18 @@ struct figure_text {
 
 /* Each gives "-" for a figure that was not measured. */
 struct figure_text figure_text(double figure, int decimals);
-struct figure_text bandwidth_text(double gigabytes_per_second);
-struct figure_text change_text(double change);         /* "-25.0%" for -0.25 */
-struct figure_text duration_text(double microseconds); /* "35.2 µs", "4.53 ms" */
+struct figure_text bandwidth_text(double gigabytes_per_second); /* in GB/s, without the unit */
+struct figure_text rate_text(double gigabytes_per_second); /* "184 GB/s", "24.5 MB/s", "20 kB/s" */
+struct figure_text change_text(double change);             /* "-25.0%" for -0.25 */
+struct figure_text duration_text(double microseconds);     /* "35.2 µs", "4.53 ms" */
+
+/* For figures that are read together: the unit that suits the largest, and a figure in it. */
+struct rate_unit {
+    const char *name;
+    double per_gigabyte;
+};
+struct rate_unit rate_unit_for(double gigabytes_per_second);
+struct figure_text rate_in(struct rate_unit unit, double gigabytes_per_second);
 
 /* "all_reduce of float, 16 ranks on 2 hosts" */
 NEVER_NULL char *describe_work(const struct result *result);

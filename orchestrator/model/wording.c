@@ -30,6 +30,33 @@ struct figure_text bandwidth_text(double gigabytes_per_second)
     return figure_text(rate, rate >= 1 ? 2 : rate >= 0.1 ? 3 : rate >= 0.01 || rate == 0 ? 4 : 5);
 }
 
+struct rate_unit rate_unit_for(double gigabytes_per_second)
+{
+    static const struct rate_unit units[] = {
+        {"GB/s", 1}, {"MB/s", 1e3}, {"kB/s", 1e6}, {"B/s", 1e9}};
+    size_t i = 0;
+    while (i + 1 < COUNT_OF(units) && gigabytes_per_second > 0 &&
+           gigabytes_per_second * units[i].per_gigabyte < 0.9995)
+        i++;
+    return units[i];
+}
+
+struct figure_text rate_in(struct rate_unit unit, double gigabytes_per_second)
+{
+    return figure_text(gigabytes_per_second * unit.per_gigabyte, 2);
+}
+
+struct figure_text rate_text(double gigabytes_per_second)
+{
+    struct rate_unit unit = rate_unit_for(gigabytes_per_second);
+    double rate = gigabytes_per_second * unit.per_gigabyte;
+    struct figure_text shown = {"-"};
+    if (isfinite(rate))
+        snprintf(shown.text, sizeof(shown.text), "%.*g %s", rate < 999.5 ? 3 : 9,
+                 rate < 999.5 ? rate : round(rate), unit.name);
+    return shown;
+}
+
 struct figure_text change_text(double change)
 {
     struct figure_text shown = {"-"};
