@@ -4,7 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "commands/options.h"
+#include "cli/cli.h"
 #include "model/catalogue.h"
 
 /* roff would make a plain hyphen one that cannot be pasted. */

@@ -12,6 +12,6 @@ int exports_check(struct invocation *invocation, struct error *error);
 int exports_write(const struct invocation *invocation, const struct findings *findings,
                   struct verdict verdict, struct error *error);
 
-/* The same from a dossier. */
-int exports_write_dossier(const struct invocation *invocation, const struct dossier *dossier,
-                          struct error *error);
+/* The same from stored results. */
+int exports_write_report(const struct invocation *invocation, const struct report_data *report,
+                         struct error *error);

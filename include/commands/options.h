@@ -1,5 +1,4 @@
-/* The command line. One table of commands and one of options drive parsing, help, the manual
- * page and completion. */
+/* What a command is, and the options that it was given. */
 #pragma once
 
 #include <stdbool.h>
@@ -79,7 +78,6 @@ struct command {
 };
 
 extern const struct option_entry option_table[OPTION_COUNT];
-extern const struct command command_table[]; /* ends with a NULL name */
 
 static inline bool command_has_option(const struct command *command, int id)
 {
@@ -92,14 +90,3 @@ struct options {
     char *values[OPTION_COUNT]; /* NULL: not given; "" for one without a value */
     struct string_list operands;
 };
-
-/* Reads the whole line even after an error, so that --json is known when reporting it. */
-int options_parse(int argc, char **argv, struct options *options, struct error *error);
-void options_release(struct options *options);
-
-/* "CLUSTER.ini run [OPTION...] [NAME...]" and "--limit HOSTS" */
-NEVER_NULL char *command_form(const struct command *command);
-NEVER_NULL char *option_form(int id);
-
-/* Of one command, or of all for NULL. */
-NEVER_NULL char *help_text(const struct command *command);

@@ -2,7 +2,6 @@
 #pragma once
 
 #include <jansson.h>
-#include <time.h>
 
 #include "common/error.h"
 #include "model/facts.h"
@@ -11,6 +10,7 @@
 #include "model/members.h"
 #include "model/result.h"
 #include "model/verdict.h"
+#include "store/json_file.h"
 
 enum {
     JSON_FORMAT = 1
@@ -21,10 +21,6 @@ json_t *json_masked_text(const char *name, const char *text);
 
 /* Takes over `value`, and gives it back with every text in it masked. */
 json_t *json_without_secrets(json_t *value);
-
-/* "2026-03-01T12:00:00.000Z", which sorts as text. */
-json_t *json_from_time(struct timespec time);
-json_t *json_time_now(void);
 
 /* Sets `ok` and `verdict`. */
 void json_set_verdict(json_t *object, enum outcome outcome);
@@ -41,4 +37,3 @@ void json_to_findings(json_t *array, struct findings *findings);
 
 /* Indented, with a last newline. */
 NEVER_NULL char *json_to_text(const json_t *value);
-int json_store(const char *path, const json_t *value, struct error *error);

@@ -1,8 +1,7 @@
 /* The results that a state folder holds. */
 #pragma once
 
-#include "model/findings.h"
-#include "report/export.h"
+#include "model/report_data.h"
 #include "store/state.h"
 
 /* A run or an isolation, without its bulky parts. */
@@ -72,10 +71,10 @@ json_t *entry_read_facts(const struct entry *entry, struct error *error);
 void entry_warn(const struct entry *entry, const char *trouble, struct findings *findings);
 
 /* Reads the entries in full, and judges them with `more` findings. What is damaged is a warning. */
-void dossier_read(const struct entry *const *entries, size_t count, const struct findings *more,
-                  struct dossier *dossier, struct findings *warnings);
+void report_data_read(const struct entry *const *entries, size_t count, const struct findings *more,
+                      struct report_data *report, struct findings *warnings);
 
-/* Adds the last results of the cluster's runs that the dossier lacks. They belong to `history`. */
-void dossier_add_earlier(struct dossier *dossier, const struct history *history,
-                         const struct cluster *cluster);
-void dossier_release(struct dossier *dossier);
+/* Adds the last results of the cluster's runs that the report lacks. They belong to `history`. */
+void report_data_add_earlier(struct report_data *report, const struct history *history,
+                             const struct cluster *cluster);
+void report_data_release(struct report_data *report);

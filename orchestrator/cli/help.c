@@ -1,6 +1,6 @@
 #include <stdlib.h>
 
-#include "commands/options.h"
+#include "cli/cli.h"
 #include "common/buffer.h"
 
 static const char heading[] =

@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "base/console.h"
+#include "cli/cli.h"
 #include "commands/commands.h"
 #include "commands/early_signals.h"
 #include "commands/exports.h"

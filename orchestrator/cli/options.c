@@ -1,4 +1,4 @@
-#include "commands/options.h"
+#include "cli/cli.h"
 
 #include <stdlib.h>
 #include <string.h>

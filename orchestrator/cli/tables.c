@@ -1,41 +1,9 @@
+#include "cli/cli.h"
 #include "commands/commands.h"
 
 #define WITH(option) (UINT64_C(1) << OPTION_##option)
 #define EXPORTS (WITH(HTML) | WITH(CSV) | WITH(JUNIT) | WITH(PROMETHEUS))
 #define NO_HOSTS (WITH(LIMIT) | WITH(EXCLUDE) | WITH(ASK_PASS))
-
-const struct option_entry option_table[OPTION_COUNT] = {
-    [OPTION_JSON] = {"json", 0, NULL, "print one JSON object in place of text"},
-    [OPTION_LIMIT] = {"limit", 0, "HOSTS", "use only these hosts or groups"},
-    [OPTION_EXCLUDE] = {"exclude", 0, "HOSTS", "leave these hosts or groups out"},
-    [OPTION_STATE_DIR] = {"state-dir", 0, "DIR", "keep keys and results in DIR/NAME"},
-    [OPTION_ASK_PASS] = {"ask-pass", 0, NULL, "ask once for the hosts' password"},
-    [OPTION_VERBOSE] = {"verbose", 'v', NULL, "say more: logins, changes, the ranks' output"},
-    [OPTION_QUIET] = {"quiet", 'q', NULL, "show no progress"},
-    [OPTION_HELP] = {"help", 'h', NULL, "show a summary of the usage"},
-    [OPTION_VERSION] = {"version", 0, NULL, "show the version"},
-    [OPTION_NO_RUN] = {"no-run", 0, NULL, "stop before the runs"},
-    [OPTION_DRY_RUN] = {"dry-run", 0, NULL, "print what would change, and change nothing"},
-    [OPTION_VERIFY] = {"verify", 0, NULL, "hash every file again"},
-    [OPTION_FORCE] = {"force", 0, NULL, "go on past failed checks and running jobs"},
-    [OPTION_PRINT] = {"print", 0, NULL, "print an mpirun line to use by hand on the first host"},
-    [OPTION_STREAM] = {"stream", 0, NULL, "print lines as they come, behind their host's name"},
-    [OPTION_TIMEOUT] = {"timeout", 0, "TIME", "end it after this long: 30s, 5m, 1h"},
-    [OPTION_FIX] = {"fix", 0, NULL, "apply the safe fixes, after showing them and asking"},
-    [OPTION_YES] = {"yes", 0, NULL, "with --fix, do not ask"},
-    [OPTION_REPEAT] = {"repeat", 0, "N", "do each run N times, and give percentiles"},
-    [OPTION_DURATION] = {"duration", 0, "TIME", "repeat the runs for this long: 10m, 8h"},
-    [OPTION_ALL_PAIRS] = {"all-pairs", 0, NULL, "measure every pair of hosts, and draw a heat map"},
-    [OPTION_BUDGET] = {"budget", 0, "TIME", "search for at most this long; by default 5m"},
-    [OPTION_WRITE] = {"write", 0, NULL, "put the proven settings in the cluster file"},
-    [OPTION_SET_BASELINE] = {"set-baseline", 0, NULL,
-                             "mark A, or the last results, as the baseline"},
-    [OPTION_CLEAR_BASELINE] = {"clear-baseline", 0, NULL, "remove that mark"},
-    [OPTION_HTML] = {"html", 0, "FILE", "write one self-contained page"},
-    [OPTION_CSV] = {"csv", 0, "FILE", "write the rows as CSV"},
-    [OPTION_JUNIT] = {"junit", 0, "FILE", "write JUnit XML"},
-    [OPTION_PROMETHEUS] = {"prometheus", 0, "FILE", "write a Prometheus textfile"},
-};
 
 const struct command command_table[] = {
     {

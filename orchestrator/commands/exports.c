@@ -134,8 +134,8 @@ static int empty_outdated(const char *path)
     return -1;
 }
 
-int exports_write_dossier(const struct invocation *invocation, const struct dossier *dossier,
-                          struct error *error)
+int exports_write_report(const struct invocation *invocation, const struct report_data *report,
+                         struct error *error)
 {
     int result = 0;
     for (size_t i = 0; i < COUNT_OF(formats); i++) {
@@ -143,7 +143,7 @@ int exports_write_dossier(const struct invocation *invocation, const struct doss
         if (!path)
             continue;
         struct buffer text = {0};
-        formats[i].export->write(dossier, &text);
+        formats[i].export->write(report, &text);
         if (is_stdout(path))
             output_queue_write(STDOUT_FILENO, text.data, text.size);
         else if (write_file(path, &text, error) == 0)
@@ -168,7 +168,7 @@ static void add_fleet(json_t *about, const struct operation *operation)
 
 /* What is stored is the whole: of a long soak, only the first results are in memory. */
 static bool read_stored(const struct invocation *invocation, const struct history *history,
-                        struct dossier *dossier)
+                        struct report_data *report)
 {
     struct error ignored;
     const char *id = stored_first_id(invocation);
@@ -178,7 +178,7 @@ static bool read_stored(const struct invocation *invocation, const struct histor
     if (!count || count < invocation->results.count)
         return false;
     AUTO(findings) warnings = {0};
-    dossier_read(entries, count, &(struct findings){0}, dossier, &warnings);
+    report_data_read(entries, count, &(struct findings){0}, report, &warnings);
     return true;
 }
 
@@ -200,23 +200,23 @@ int exports_write(const struct invocation *invocation, const struct findings *fi
                   struct verdict verdict, struct error *error)
 {
     AUTO(history) history = {0};
-    AUTO(dossier) dossier = {0};
+    AUTO(report_data) report = {0};
     if (invocation->operation.state)
         history_load(invocation->operation.state, &history, error);
-    bool is_stored = read_stored(invocation, &history, &dossier);
+    bool is_stored = read_stored(invocation, &history, &report);
     if (!is_stored)
-        dossier = (struct dossier){.about = describe_command(invocation),
-                                   .results = invocation->results.items,
-                                   .count = invocation->results.count};
-    dossier.verdict = verdict;
-    json_object_set_new(dossier.about, "findings",
+        report = (struct report_data){.about = describe_command(invocation),
+                                      .results = invocation->results.items,
+                                      .count = invocation->results.count};
+    report.verdict = verdict;
+    json_object_set_new(report.about, "findings",
                         json_without_secrets(json_from_findings(findings)));
     if (invocation->cluster)
-        dossier_add_earlier(&dossier, &history, invocation->cluster);
-    int status = exports_write_dossier(invocation, &dossier, error);
+        report_data_add_earlier(&report, &history, invocation->cluster);
+    int status = exports_write_report(invocation, &report, error);
     if (!is_stored) {
-        dossier.results = NULL;
-        dossier.count = 0;
+        report.results = NULL;
+        report.count = 0;
     }
     return status;
 }

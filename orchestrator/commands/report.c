@@ -9,9 +9,9 @@
 #include "report/terminal.h"
 #include "stored.h"
 
-static void print_dossier(const struct dossier *dossier, const char *id)
+static void print_report(const struct report_data *report, const char *id)
 {
-    json_t *about = dossier->about;
+    json_t *about = report->about;
     console_print(STDOUT_FILENO, STYLE_PLAIN, "%s of cluster %s, %s UTC\n$ %s\n", id,
                   member_text(about, "cluster"), moment_text(member_text(about, "time")).text,
                   member_text(about, "command_line"));
@@ -19,22 +19,22 @@ static void print_dossier(const struct dossier *dossier, const char *id)
         terminal_isolation(about);
     if (json_object_get(about, "soak"))
         terminal_soak(json_object_get(about, "soak"));
-    for (size_t i = 0; i < dossier->count && !json_object_get(about, "soak"); i++)
-        terminal_result(&dossier->results[i]);
+    for (size_t i = 0; i < report->count && !json_object_get(about, "soak"); i++)
+        terminal_result(&report->results[i]);
     AUTO(findings) findings = {0};
     json_to_findings(json_object_get(about, "findings"), &findings);
     terminal_findings(&findings);
-    terminal_verdict(STDOUT_FILENO, id, &dossier->verdict);
+    terminal_verdict(STDOUT_FILENO, id, &report->verdict);
 }
 
 /* `ok` and `findings` are this command's own, so the stored ones go below `stored`. */
-static void describe_dossier(const struct dossier *dossier, json_t *extra)
+static void describe_report(const struct report_data *report, json_t *extra)
 {
     static const char *const lifted[] = {"soak", "suspects", "rounds", "matrix"};
-    json_t *stored = json_copy(dossier->about);
-    for (size_t i = 0; i < dossier->count; i++)
+    json_t *stored = json_copy(report->about);
+    for (size_t i = 0; i < report->count; i++)
         json_array_append_new(member_ensure(extra, "runs", json_array),
-                              json_from_result(&dossier->results[i]));
+                              json_from_result(&report->results[i]));
     for (size_t i = 0; i < COUNT_OF(lifted); i++) {
         json_object_set(extra, lifted[i], json_object_get(stored, lifted[i]));
         json_object_del(stored, lifted[i]);
@@ -60,7 +60,7 @@ static size_t choose_by_id(const struct history *history, const char *id,
 
 /* Where that command stored nothing, no older result takes its place. */
 static size_t read_last_command(struct invocation *invocation, const struct history *history,
-                                const struct entry **entries, struct dossier *dossier)
+                                const struct entry **entries, struct report_data *report)
 {
     AUTO(findings) ending = {0};
     json_t *about = json_pack("{s:o}", "cluster", json_from_text(invocation->cluster->name));
@@ -68,9 +68,9 @@ static size_t read_last_command(struct invocation *invocation, const struct hist
     size_t count = last ? history_batch(history, last, entries) : 0;
     history_warn(history, &invocation->findings);
     if (count || ending.count) {
-        dossier_read(entries, count, &ending, dossier, &invocation->findings);
-        json_object_update_missing(dossier->about, about);
-        dossier_add_earlier(dossier, history, invocation->cluster);
+        report_data_read(entries, count, &ending, report, &invocation->findings);
+        json_object_update_missing(report->about, about);
+        report_data_add_earlier(report, history, invocation->cluster);
     }
     json_decref(about);
     return count;
@@ -85,24 +85,24 @@ int command_report(struct invocation *invocation, struct error *error)
     if (stored_load(invocation, &history, error) < 0)
         return -1;
     AUTO_FREE const struct entry **entries = xcalloc(history.count + 1, sizeof(*entries));
-    AUTO(dossier) dossier = {0};
+    AUTO(report_data) report = {0};
     size_t count = ids->count ? choose_by_id(&history, ids->items[0], entries, error)
-                              : read_last_command(invocation, &history, entries, &dossier);
+                              : read_last_command(invocation, &history, entries, &report);
     if (ids->count && !count)
         return -1;
     if (ids->count)
-        dossier_read(entries, count, &(struct findings){0}, &dossier, &invocation->findings);
-    if (!dossier.about)
+        report_data_read(entries, count, &(struct findings){0}, &report, &invocation->findings);
+    if (!report.about)
         return stored_lacks_runs(invocation, error);
 
     const char *id = count ? entries[count - 1]->id : "the last command";
     if (option(invocation, OPTION_JSON))
-        describe_dossier(&dossier, invocation->extra);
+        describe_report(&report, invocation->extra);
     else if (!invocation->has_exports)
-        print_dossier(&dossier, id);
-    if (exports_write_dossier(invocation, &dossier, error) < 0)
+        print_report(&report, id);
+    if (exports_write_report(invocation, &report, error) < 0)
         return -1;
     if (invocation->has_exports && !option(invocation, OPTION_QUIET))
-        terminal_verdict(STDERR_FILENO, id, &dossier.verdict);
+        terminal_verdict(STDERR_FILENO, id, &report.verdict);
     return 0;
 }

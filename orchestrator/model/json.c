@@ -2,9 +2,7 @@
 
 #include <stdlib.h>
 #include <string.h>
-#include <time.h>
 
-#include "common/files.h"
 #include "common/secrets.h"
 
 json_t *json_masked_text(const char *name, const char *text)
@@ -53,21 +51,6 @@ json_t *json_without_secrets(json_t *value)
     json_t *copy = masked_copy("", "", value);
     json_decref(value);
     return copy;
-}
-
-json_t *json_from_time(struct timespec time)
-{
-    struct tm utc;
-    char seconds[32];
-    strftime(seconds, sizeof(seconds), "%Y-%m-%dT%H:%M:%S", gmtime_r(&time.tv_sec, &utc));
-    return json_sprintf("%s.%03ldZ", seconds, time.tv_nsec / 1000000);
-}
-
-json_t *json_time_now(void)
-{
-    struct timespec now;
-    clock_gettime(CLOCK_REALTIME, &now);
-    return json_from_time(now);
 }
 
 void json_set_verdict(json_t *object, enum outcome outcome)
@@ -180,12 +163,4 @@ char *json_to_text(const json_t *value)
     char *text = xformat("%s\n", dumped ? dumped : "null");
     free(dumped);
     return text;
-}
-
-int json_store(const char *path, const json_t *value, struct error *error)
-{
-    char *text = json_to_text(value);
-    int result = file_replace(path, text, strlen(text), 0600, error);
-    free(text);
-    return result;
 }

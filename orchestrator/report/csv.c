@@ -97,15 +97,15 @@ static void put_matrix(struct buffer *out, const json_t *isolation)
     matrix_release(&matrix);
 }
 
-static void write_csv(const struct dossier *dossier, struct buffer *out)
+static void write_csv(const struct report_data *report, struct buffer *out)
 {
-    if (json_object_get(dossier->about, "suspects")) {
-        put_matrix(out, dossier->about);
+    if (json_object_get(report->about, "suspects")) {
+        put_matrix(out, report->about);
         return;
     }
     buffer_append_text(out, RUN_COLUMNS);
-    for (size_t i = 0; i < dossier->count; i++)
-        put_result(out, &dossier->results[i]);
+    for (size_t i = 0; i < report->count; i++)
+        put_result(out, &report->results[i]);
 }
 
 const struct export_format export_csv = {write_csv, {RUN_COLUMNS, PAIR_COLUMNS}};

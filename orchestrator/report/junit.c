@@ -96,19 +96,19 @@ static void add_finding(struct suite *suite, json_t *seen, const struct finding 
              finding->message, line);
 }
 
-static void write_junit(const struct dossier *dossier, struct buffer *out)
+static void write_junit(const struct report_data *report, struct buffer *out)
 {
-    const char *cluster = member_text(dossier->about, "cluster");
-    const char *time = member_text(dossier->about, "time");
-    enum outcome outcome = dossier->verdict.outcome;
+    const char *cluster = member_text(report->about, "cluster");
+    const char *time = member_text(report->about, "time");
+    enum outcome outcome = report->verdict.outcome;
     struct suite suite = {.name = *cluster ? cluster : "nccl-tests",
                           .fault = outcome == OUTCOME_FAIL ? CASE_FAILURE : CASE_ERROR};
     AUTO(buffer) others = {0};
     AUTO(findings) findings = {0};
-    json_to_findings(json_object_get(dossier->about, "findings"), &findings);
+    json_to_findings(json_object_get(report->about, "findings"), &findings);
     json_t *seen = json_object();
-    for (size_t i = 0; i < dossier->count; i++)
-        add_result(&suite, seen, &dossier->results[i]);
+    for (size_t i = 0; i < report->count; i++)
+        add_result(&suite, seen, &report->results[i]);
     for (size_t i = 0; i < findings.count; i++)
         add_finding(&suite, seen, &findings.items[i], &others);
     json_decref(seen);

@@ -151,26 +151,26 @@ static double combine(const json_t *values, int how)
     return how == SUM ? sum : percentile_of(figures, count, how);
 }
 
-static void write_gauges(const struct dossier *dossier, struct buffer *out)
+static void write_gauges(const struct report_data *report, struct buffer *out)
 {
     static const char *const none[] = {NULL};
     static const enum outcome shown[] = {OUTCOME_PASS, OUTCOME_FAIL, OUTCOME_INCONCLUSIVE};
-    const char *time = member_text(dossier->about, "time");
-    const char *verdict = outcome_name(dossier->verdict.outcome);
-    struct samples samples = {.cluster = member_text(dossier->about, "cluster")};
+    const char *time = member_text(report->about, "time");
+    const char *verdict = outcome_name(report->verdict.outcome);
+    struct samples samples = {.cluster = member_text(report->about, "cluster")};
     for (size_t i = 0; i < METRIC_COUNT; i++)
         samples.of[i] = json_object();
-    set(&samples, METRIC_OK, none, dossier->verdict.outcome == OUTCOME_PASS);
+    set(&samples, METRIC_OK, none, report->verdict.outcome == OUTCOME_PASS);
     for (size_t i = 0; i < COUNT_OF(shown); i++)
         set(&samples, METRIC_VERDICT, (const char *[]){"verdict", outcome_name(shown[i]), NULL},
             strcmp(outcome_name(shown[i]), verdict) == 0);
     set(&samples, METRIC_TIMESTAMP, none, seconds_of(time));
-    add_blamed(&samples, METRIC_FINDING, json_object_get(dossier->about, "findings"));
-    add_blamed(&samples, METRIC_SUSPECT, json_object_get(dossier->about, "suspects"));
-    for (size_t i = 0; i < dossier->count; i++)
-        add_result(&samples, &dossier->results[i], time);
-    for (size_t i = 0; i < dossier->earlier_count; i++)
-        add_result(&samples, dossier->earlier[i].result, dossier->earlier[i].time);
+    add_blamed(&samples, METRIC_FINDING, json_object_get(report->about, "findings"));
+    add_blamed(&samples, METRIC_SUSPECT, json_object_get(report->about, "suspects"));
+    for (size_t i = 0; i < report->count; i++)
+        add_result(&samples, &report->results[i], time);
+    for (size_t i = 0; i < report->earlier_count; i++)
+        add_result(&samples, report->earlier[i].result, report->earlier[i].time);
 
     for (size_t i = 0; i < METRIC_COUNT; i++) {
         const char *name = metrics[i].name;

@@ -14,40 +14,10 @@
 #include "model/wording.h"
 #include "store/baseline.h"
 
-enum {
-    MAX_FILE_BYTES = 1 << 29
-};
-
-json_t *read_versioned(const char *folder, const char *name, struct error *error)
-{
-    char *path = xformat("%s/%s", folder, name);
-    struct buffer text = {0};
-    json_error_t syntax;
-    json_t *object = NULL;
-    if (file_read(path, MAX_FILE_BYTES, &text, error) < 0) {
-        if (errno == ENOENT)
-            error_format(error, "it has no %s: its command was killed, or still runs", name);
-    } else if (!(object = json_loadb(buffer_text(&text), text.size, 0, &syntax))) {
-        error_format(error, "%s is damaged at line %d", name, syntax.line);
-    } else if (member_figure(object, "format") != JSON_FORMAT) {
-        double format = member_figure(object, "format");
-        if (format > JSON_FORMAT)
-            error_format(error, "%s has format %g, which needs a newer nccl-orchestrate", name,
-                         format);
-        else
-            error_format(error, "%s is damaged: it has no format number", name);
-        json_decref(object);
-        object = NULL;
-    }
-    buffer_release(&text);
-    free(path);
-    return object;
-}
-
 static json_t *read_main_file(const struct entry *entry, struct error *error)
 {
-    return read_versioned(entry->folder, entry->is_isolation ? "isolation.json" : "result.json",
-                          error);
+    return json_read_stored(entry->folder, entry->is_isolation ? "isolation.json" : "result.json",
+                            error);
 }
 
 json_t *entry_read(const struct entry *entry, struct error *error)
@@ -57,7 +27,7 @@ json_t *entry_read(const struct entry *entry, struct error *error)
 
 json_t *entry_read_facts(const struct entry *entry, struct error *error)
 {
-    return json_without_secrets(read_versioned(entry->folder, "facts.json", error));
+    return json_without_secrets(json_read_stored(entry->folder, "facts.json", error));
 }
 
 int entry_result(const struct entry *entry, json_t *stored, struct result *result,

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "store/history.h"
+#include "store/json_file.h"
 
 /* An empty file in the run's folder. */
 #define BASELINE_FILE "baseline"
@@ -8,8 +9,5 @@
 /* The run in the entry's result.json. The caller releases `result`, also after a failure. */
 int entry_result(const struct entry *entry, json_t *stored, struct result *result,
                  struct error *error);
-
-/* A stored object of this format, or NULL with the cause. */
-json_t *read_versioned(const char *folder, const char *name, struct error *error);
 
 void last_commands_load(const struct state *state, struct history *history);

@@ -38,7 +38,7 @@ static json_t *read_record(const struct state *state, const char *name)
     struct stat file;
     AUTO_FREE char *folder = state_path(state, ".");
     AUTO_FREE char *path = state_path(state, name);
-    json_t *record = read_versioned(folder, name, &ignored);
+    json_t *record = json_read_stored(folder, name, &ignored);
     if (record || stat(path, &file) < 0)
         return record;
     return json_pack("{s:o}", "time", json_from_time(file.st_mtim));

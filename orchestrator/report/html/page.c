@@ -14,43 +14,43 @@ enum {
     MOST_COMMANDS = 8
 };
 
-static char *summary_of(const struct dossier *dossier)
+static char *summary_of(const struct report_data *report)
 {
     size_t failed = 0;
-    for (size_t i = 0; i < dossier->count; i++)
-        failed += !dossier->results[i].passed;
-    if (json_object_get(dossier->about, "suspects"))
-        return describe_isolation(dossier->about);
-    if (failed && dossier->count > 1)
-        return xformat("%zu of %zu runs did not pass.", failed, dossier->count);
-    if (dossier->count == 2)
+    for (size_t i = 0; i < report->count; i++)
+        failed += !report->results[i].passed;
+    if (json_object_get(report->about, "suspects"))
+        return describe_isolation(report->about);
+    if (failed && report->count > 1)
+        return xformat("%zu of %zu runs did not pass.", failed, report->count);
+    if (report->count == 2)
         return xstrdup("Both runs passed.");
-    if (dossier->count != 1)
-        return dossier->count ? xformat("All %zu runs passed.", dossier->count)
-                              : xstrdup("Nothing was measured.");
-    char *work = describe_work(dossier->results);
-    char *outcome = describe_outcome(dossier->results);
+    if (report->count != 1)
+        return report->count ? xformat("All %zu runs passed.", report->count)
+                             : xstrdup("Nothing was measured.");
+    char *work = describe_work(report->results);
+    char *outcome = describe_outcome(report->results);
     char *summary = xformat("%s: %s.", work, outcome);
     free(outcome);
     free(work);
     return summary;
 }
 
-static void put_verdict(struct buffer *out, const struct dossier *dossier)
+static void put_verdict(struct buffer *out, const struct report_data *report)
 {
-    const struct verdict *verdict = &dossier->verdict;
+    const struct verdict *verdict = &report->verdict;
     bool has_warnings = verdict->outcome == OUTCOME_PASS && verdict->warnings;
     AUTO_FREE char *tally = verdict_tally(verdict);
-    AUTO_FREE char *summary = summary_of(dossier);
+    AUTO_FREE char *summary = summary_of(report);
     markup(out, "<div id=\"verdict\" class=\"{}\"><strong>{}: {}</strong><p>{}</p>",
            has_warnings ? "warning" : outcome_name(verdict->outcome),
            outcome_label(verdict->outcome), tally, summary);
-    char *expectation = dossier->count == 1 ? describe_expectation(dossier->results) : xstrdup("");
+    char *expectation = report->count == 1 ? describe_expectation(report->results) : xstrdup("");
     if (*expectation)
         markup(out, "<p>{}.</p>", expectation);
-    bool is_host = strcmp(member_text(dossier->about, "backend"), "host") == 0;
-    for (size_t i = 0; i < dossier->count; i++)
-        is_host |= dossier->results[i].backend == BACKEND_HOST;
+    bool is_host = strcmp(member_text(report->about, "backend"), "host") == 0;
+    for (size_t i = 0; i < report->count; i++)
+        is_host |= report->results[i].backend == BACKEND_HOST;
     if (is_host)
         markup(out, "<p class=\"soft\">Figures of the host backend measure the network from CPU "
                     "memory through MPI, not NCCL.</p>");
@@ -95,9 +95,9 @@ static void put_commands(struct buffer *out, json_t *about)
     markup(out, "</section>\n");
 }
 
-static void write_page(const struct dossier *dossier, struct buffer *out)
+static void write_page(const struct report_data *report, struct buffer *out)
 {
-    json_t *about = dossier->about;
+    json_t *about = report->about;
     const char *cluster = member_text(about, "cluster");
     const char *title = *cluster ? cluster : "Imported nccl-tests results";
     markup(out,
@@ -109,10 +109,10 @@ static void write_page(const struct dossier *dossier, struct buffer *out)
     if (*member_text(about, "time"))
         markup(out, " · measured {} UTC", moment_text(member_text(about, "time")).text);
     markup(out, "</span></header>\n");
-    put_verdict(out, dossier);
+    put_verdict(out, report);
     put_findings(out, json_object_get(about, "findings"));
     html_isolation(out, about);
-    html_runs(out, dossier);
+    html_runs(out, report);
     html_facts(out, about);
     put_commands(out, about);
     markup(

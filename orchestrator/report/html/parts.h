@@ -11,7 +11,7 @@ extern const char html_style[];
 /* Bandwidth and latency against size. */
 void html_charts(struct buffer *out, const struct result *result);
 void html_host_times(struct buffer *out, const struct result *result);
-void html_runs(struct buffer *out, const struct dossier *dossier);
+void html_runs(struct buffer *out, const struct report_data *report);
 void html_isolation(struct buffer *out, json_t *about);
 void html_facts(struct buffer *out, json_t *about);
 

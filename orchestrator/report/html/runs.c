@@ -161,17 +161,17 @@ static void put_soak(struct buffer *out, const json_t *series, bool is_open)
 }
 
 /* Fills `chosen`, which has room for all. Of a soak: each series' first failure, or its last. */
-static size_t choose_results(const struct dossier *dossier, const struct result **chosen)
+static size_t choose_results(const struct report_data *report, const struct result **chosen)
 {
-    bool is_soak = json_object_get(dossier->about, "soak");
+    bool is_soak = json_object_get(report->about, "soak");
     json_t *positions = json_object();
     size_t count = 0;
-    for (size_t i = 0; i < dossier->count; i++) {
-        char *key = series_key(&dossier->results[i]);
+    for (size_t i = 0; i < report->count; i++) {
+        char *key = series_key(&report->results[i]);
         const json_t *known = is_soak ? json_object_get(positions, key) : NULL;
         size_t position = known ? (size_t)json_integer_value(known) : count++;
         if (!known || chosen[position]->passed)
-            chosen[position] = &dossier->results[i];
+            chosen[position] = &report->results[i];
         json_object_set_new_nocheck(positions, key, json_integer((json_int_t)position));
         free(key);
     }
@@ -188,9 +188,9 @@ static int compare_worst_first(const void *left, const void *right)
                                            : (difference > 0) - (difference < 0);
 }
 
-void html_runs(struct buffer *out, const struct dossier *dossier)
+void html_runs(struct buffer *out, const struct report_data *report)
 {
-    const json_t *soak = json_object_get(dossier->about, "soak");
+    const json_t *soak = json_object_get(report->about, "soak");
     if (soak) {
         markup(out,
                "<section id=\"soak\"><h2>Soak test</h2><p class=\"soft\">Percentiles over the "
@@ -200,8 +200,8 @@ void html_runs(struct buffer *out, const struct dossier *dossier)
             put_soak(out, json_array_get(soak, i), json_array_size(soak) <= 2);
         markup(out, "</section>\n");
     }
-    const struct result **chosen = xcalloc(dossier->count + 1, sizeof(*chosen));
-    size_t count = choose_results(dossier, chosen);
+    const struct result **chosen = xcalloc(report->count + 1, sizeof(*chosen));
+    size_t count = choose_results(report, chosen);
     if (count > MOST_IN_FULL)
         qsort(chosen, count, sizeof(*chosen), compare_worst_first);
     if (count > 1)

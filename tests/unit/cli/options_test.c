@@ -1,6 +1,6 @@
 #include <stdlib.h>
 
-#include "commands/options.h"
+#include "cli/cli.h"
 #include "common/text.h"
 #include "unit.h"
 

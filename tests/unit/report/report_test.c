@@ -253,7 +253,7 @@ static void a_run_without_rows_has_a_line_in_csv(UNUSED void **state)
 {
     struct result result = {.name = xstrdup("big"), .backend = BACKEND_NCCL, .ranks = 2};
     struct buffer csv = {0};
-    export_csv.write(&(struct dossier){.results = &result, .count = 1}, &csv);
+    export_csv.write(&(struct report_data){.results = &result, .count = 1}, &csv);
     assert_string_equal(strchr(csv.data, '\n'),
                         "\n,big,all_reduce,int8,sum,nccl,,2,false,,,,,,,,,,,\r\n");
     buffer_release(&csv);

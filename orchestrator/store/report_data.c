@@ -74,9 +74,9 @@ static void add_commands(json_t *about, const struct entry *entry)
 }
 
 /* Equal findings become one, and of a soak's many the first are kept. */
-static void add_findings(struct dossier *dossier, json_t *all)
+static void add_findings(struct report_data *report, json_t *all)
 {
-    json_t *about = dossier->about;
+    json_t *about = report->about;
     AUTO(findings) findings = {0};
     size_t i;
     json_t *array;
@@ -87,10 +87,10 @@ static void add_findings(struct dossier *dossier, json_t *all)
             soak_thin_findings(&findings, known);
     }
     json_object_set_new(about, "findings", json_from_findings(&findings));
-    enum outcome of_entries = dossier->verdict.outcome;
-    dossier->verdict = verdict_of(&findings, NULL, 0);
-    dossier->verdict.outcome = outcome_worse(dossier->verdict.outcome, of_entries);
-    json_set_verdict(about, dossier->verdict.outcome);
+    enum outcome of_entries = report->verdict.outcome;
+    report->verdict = verdict_of(&findings, NULL, 0);
+    report->verdict.outcome = outcome_worse(report->verdict.outcome, of_entries);
+    json_set_verdict(about, report->verdict.outcome);
 }
 
 static void take_judgement(struct result *result, const struct result *judged)
@@ -112,18 +112,18 @@ static void add_soak(json_t *about, const struct entry *const *entries, size_t c
     soak_release(&soak);
 }
 
-void dossier_read(const struct entry *const *entries, size_t count, const struct findings *more,
-                  struct dossier *dossier, struct findings *warnings)
+void report_data_read(const struct entry *const *entries, size_t count, const struct findings *more,
+                      struct report_data *report, struct findings *warnings)
 {
     static const char *const shared[] = {"cluster", "version", "command_line"};
     struct result *results = xcalloc(count + 1, sizeof(*results));
     json_t *about = json_object();
     json_t *all_findings = json_array();
-    *dossier = (struct dossier){.about = about, .results = results};
+    *report = (struct report_data){.about = about, .results = results};
     for (size_t i = 0; i < count; i++) {
         struct error error;
         json_t *stored = entry_read(entries[i], &error);
-        dossier->verdict.outcome = outcome_worse(dossier->verdict.outcome, entries[i]->outcome);
+        report->verdict.outcome = outcome_worse(report->verdict.outcome, entries[i]->outcome);
         json_array_append_new(all_findings, json_from_findings(&entries[i]->regression));
         json_array_append(all_findings, json_object_get(stored, "findings"));
         if (i + 1 == count)
@@ -133,10 +133,10 @@ void dossier_read(const struct entry *const *entries, size_t count, const struct
         if (entries[i]->is_isolation) {
             json_object_update(about, stored);
             member_ensure(about, "suspects", json_array);
-        } else if (entry_result(entries[i], stored, &results[dossier->count], &error) == 0) {
-            take_judgement(&results[dossier->count++], &entries[i]->result);
+        } else if (entry_result(entries[i], stored, &results[report->count], &error) == 0) {
+            take_judgement(&results[report->count++], &entries[i]->result);
         } else {
-            result_release(&results[dossier->count]);
+            result_release(&results[report->count]);
             entry_warn(entries[i], error.text, warnings);
         }
         json_object_set_new(about, "time", json_from_text(entries[i]->time));
@@ -144,7 +144,7 @@ void dossier_read(const struct entry *const *entries, size_t count, const struct
     }
     json_array_append_new(all_findings, json_without_secrets(json_from_findings(more)));
     add_soak(about, entries, count);
-    add_findings(dossier, all_findings);
+    add_findings(report, all_findings);
     json_decref(all_findings);
 
     json_t *seen = json_object(); /* repeats have the facts and the command of the first */
@@ -159,14 +159,14 @@ void dossier_read(const struct entry *const *entries, size_t count, const struct
     json_decref(seen);
 }
 
-void dossier_add_earlier(struct dossier *dossier, const struct history *history,
-                         const struct cluster *cluster)
+void report_data_add_earlier(struct report_data *report, const struct history *history,
+                             const struct cluster *cluster)
 {
     for (size_t run = 0; run < cluster->run_count; run++) {
         const char *name = cluster->runs[run].name;
         bool is_there = false;
-        for (size_t i = 0; i < dossier->count; i++)
-            is_there |= strcasecmp(dossier->results[i].name, name) == 0;
+        for (size_t i = 0; i < report->count; i++)
+            is_there |= strcasecmp(report->results[i].name, name) == 0;
         const char *batch = NULL;
         for (size_t i = history->count; !is_there && i-- > 0;) {
             const struct entry *entry = &history->entries[i];
@@ -174,17 +174,17 @@ void dossier_add_earlier(struct dossier *dossier, const struct history *history,
                 continue;
             batch = batch ? batch : entry->batch;
             if (strcmp(entry->batch, batch) == 0)
-                *APPEND(dossier->earlier, dossier->earlier_count) =
+                *APPEND(report->earlier, report->earlier_count) =
                     (struct earlier_result){&entry->result, entry->time};
         }
     }
 }
 
-void dossier_release(struct dossier *dossier)
+void report_data_release(struct report_data *report)
 {
-    for (size_t i = 0; i < dossier->count; i++)
-        result_release(&dossier->results[i]);
-    free(dossier->results);
-    free(dossier->earlier);
-    json_decref(dossier->about);
+    for (size_t i = 0; i < report->count; i++)
+        result_release(&report->results[i]);
+    free(report->results);
+    free(report->earlier);
+    json_decref(report->about);
 }
