@@ -10,6 +10,7 @@
 #include "config/cluster.h"
 #include "model/facts.h"
 #include "model/findings.h"
+#include "model/platform.h"
 #include "transport/client.h"
 
 struct fleet;
@@ -36,6 +37,7 @@ struct node {
     bool is_behind_jump_host;
     bool agent_is_kept;
     bool is_unfit;
+    struct platform platform; /* zeroed until connected */
     struct facts facts;
     struct string_list changes; /* each starts with "+ ", "~ " or "- " */
     struct link *link;
@@ -60,6 +62,16 @@ struct node *fleet_add(struct fleet *fleet, const struct host *host, const char 
 size_t fleet_size(const struct fleet *fleet);
 struct node *fleet_node(const struct fleet *fleet, size_t index);
 size_t fleet_usable_count(const struct fleet *fleet);
+
+/* The first node at `index` or after it, or NULL. */
+struct node *fleet_next(const struct fleet *fleet, size_t index, bool must_be_usable);
+
+/* These declare `name`. Whether a node is usable is asked when its turn comes. */
+#define FOR_EACH_NODE(name, fleet) FOR_EACH_IN_FLEET(name, fleet, false)
+#define FOR_EACH_USABLE(name, fleet) FOR_EACH_IN_FLEET(name, fleet, true)
+#define FOR_EACH_IN_FLEET(name, fleet, must_be_usable)                                             \
+    for (struct node *name = fleet_next(fleet, 0, must_be_usable); name;                           \
+         (name) = fleet_next(fleet, (name)->index + 1, must_be_usable))
 
 /*
  * Starts every agent, and waits for that. With `ready` it returns at once instead, and calls that

@@ -192,6 +192,14 @@ struct node *fleet_node(const struct fleet *fleet, size_t index)
     return fleet->nodes[index];
 }
 
+struct node *fleet_next(const struct fleet *fleet, size_t index, bool must_be_usable)
+{
+    for (; index < fleet->node_count; index++)
+        if (!must_be_usable || node_is_usable(fleet->nodes[index]))
+            return fleet->nodes[index];
+    return NULL;
+}
+
 size_t fleet_usable_count(const struct fleet *fleet)
 {
     size_t count = 0;

@@ -1,0 +1,15 @@
+/* What kind of machine a host is, which decides the programs and libraries that run on it. */
+#pragma once
+
+enum libc {
+    LIBC_UNKNOWN,
+    LIBC_GLIBC,
+    LIBC_MUSL,
+};
+
+struct platform {
+    char system[16]; /* these two as `uname -s -m` prints them: "Linux", "x86_64" */
+    char arch[16];
+    enum libc libc;
+    unsigned libc_minor; /* N in glibc 2.N, or 0 */
+};
