@@ -28,3 +28,9 @@ void terminal_soak(json_t *soak);
 
 /* From isolate's JSON: any heat map, the verdict, the suspects, the good hosts and an --exclude. */
 void terminal_isolation(const json_t *isolation);
+
+/* Busbw against size in a few lines of at most 80 columns, or "" with fewer than three sizes. */
+NEVER_NULL char *chart_of_bandwidth(const struct result *result);
+
+/* What job_log_summary gave, in a few lines on stdout. */
+void explain_summary_print(const json_t *summary, const struct findings *findings);

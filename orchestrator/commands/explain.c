@@ -8,10 +8,9 @@
 #include "commands/commands.h"
 #include "common/files.h"
 #include "common/text.h"
-#include "explain_summary.h"
 #include "job_reading.h"
-#include "log_file.h"
 #include "model/json.h"
+#include "report/terminal.h"
 
 enum {
     MAX_DEPTH = 16,

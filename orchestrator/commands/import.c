@@ -6,7 +6,6 @@
 #include "common/files.h"
 #include "common/untrusted.h"
 #include "job_reading.h"
-#include "log_file.h"
 #include "report/terminal.h"
 
 enum {

@@ -1,9 +1,21 @@
 /* One pass over a job's logs, for both their tables and the rules. */
 #pragma once
 
-#include "log_file.h"
+#include "common/error.h"
 #include "logs/job_log.h"
 #include "logs/nccl_tests.h"
+
+enum log_file_status {
+    LOG_UNREADABLE = -1,
+    LOG_WHOLE,
+    LOG_CUT_SHORT, /* an archive without its end; what it has was read */
+    LOG_NOT_TEXT,  /* nothing was read */
+};
+
+#define LOG_CUT_SHORT_FIX "copy it again, or wait until it is written"
+
+/* What to call it in messages. */
+const char *log_file_name(const char *path);
 
 struct job_reading {
     struct job_log *log;
@@ -11,7 +23,10 @@ struct job_reading {
     bool has_text;
 };
 
-/* Sets `tables` to a finished reader, also on failure. The caller destroys it. */
+/*
+ * Reads a file, compressed with gzip or not, or "-" for standard input. Sets `error` unless the log
+ * is whole, and always `tables`, to a finished reader that the caller destroys.
+ */
 enum log_file_status job_reading_add(struct job_reading *reading, const char *path,
                                      struct table_reader **tables, struct error *error);
 

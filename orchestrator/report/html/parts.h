@@ -6,8 +6,6 @@
 #include "model/wording.h"
 #include "report/export.h"
 
-extern const char html_style[];
-
 /* Bandwidth and latency against size. */
 void html_charts(struct buffer *out, const struct result *result);
 void html_host_times(struct buffer *out, const struct result *result);

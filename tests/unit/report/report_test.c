@@ -6,8 +6,8 @@
 #include "analysis/soak.h"
 #include "model/json.h"
 #include "model/wording.h"
-#include "orchestrator/report/chart.h"
 #include "report/export.h"
+#include "report/terminal.h"
 #include "report/traits.h"
 #include "unit.h"
 

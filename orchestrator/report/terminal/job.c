@@ -1,5 +1,4 @@
-#include "explain_summary.h"
-
+/* What a job's logs show of its set-up. */
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -8,6 +7,7 @@
 #include "common/units.h"
 #include "common/untrusted.h"
 #include "model/members.h"
+#include "report/terminal.h"
 
 enum {
     MAX_SHOWN_GROUPS = 4,
