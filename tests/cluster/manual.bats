@@ -17,8 +17,8 @@ blocks() {
 
 @test "the walk through the lab runs as it is written" {
     cd "$BATS_TEST_TMPDIR"
-    blocks sh "$ROOT/docs/first-cluster.md"
-    PATH=$BUILD_DIR/bin:$PATH run bash -e "$(grep --files-with-matches '^\[lab\]' first-cluster.md.*)" 3>&-
+    blocks sh "$ROOT/docs/getting-started.md"
+    PATH=$BUILD_DIR/bin:$PATH run bash -e "$(grep --files-with-matches '^\[lab\]' getting-started.md.*)" 3>&-
     assert_status 0
     assert_contains "$output" "PASS default"
     assert_contains "$output" "suspect host: lab3"
