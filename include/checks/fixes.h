@@ -3,15 +3,6 @@
 
 #include "model/check.h"
 
-/*
- * `*` does not cover root on Debian. Where even root may not raise the limit, as in many
- * containers, PAM would refuse every login that the file applies to; so root tries it first.
- */
-#define MEMLOCK_COMMAND                                                                            \
-    "ulimit -l unlimited && mkdir -p /etc/security/limits.d && "                                   \
-    "printf \"\\n%s - memlock unlimited\\n\" \"*\" root "                                          \
-    ">>/etc/security/limits.d/99-nccl-memlock.conf"
-
 /* One shell command, for all the hosts that need exactly it. */
 struct fix {
     enum finding_id id;  /* of the finding */

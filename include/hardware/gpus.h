@@ -1,7 +1,6 @@
 /* A host's GPUs, from its facts. They are numbered as nvidia-smi numbers them. */
 #pragma once
 
-#include "model/check.h"
 #include "model/facts.h"
 
 int gpu_count(const struct facts *facts);
@@ -22,18 +21,16 @@ int gpu_of_rank(const struct facts *facts, size_t rank);
 /* Whether a process computes on it, or holds a good part of its memory. */
 bool gpu_is_busy(const struct facts *facts, int gpu);
 
-/* Reports those of the first `needed` GPUs of a check's host that are busy. `run` may be NULL. */
-void check_gpus_are_free(const struct check *check, size_t index, const struct run *run,
-                         int needed);
-
 /* The addresses of those that are busy. The caller releases these lists. */
 struct string_list gpus_in_others_use(const struct facts *facts);
 
-/* Those of them whose ACS sends that traffic up to the CPU. A virtual machine has none. */
+bool gpu_is_geforce(const struct facts *facts);
+
+/* Whether NCCL sends traffic over PCIe from a GPU to another, or to an RDMA NIC. */
+bool gpus_use_pcie_peers(const struct facts *facts);
+
+/* The switch ports whose ACS sends that traffic up to the CPU. A virtual machine has none. */
 struct string_list bridges_redirecting(const struct facts *facts);
 
 /* Those whose ACS could not be read. */
 struct string_list bridges_unread(const struct facts *facts);
-
-/* Whether the GPUs wait for a fabric manager that is not running. */
-bool fabric_manager_is_stopped(const struct facts *facts);

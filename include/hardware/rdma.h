@@ -39,7 +39,10 @@ struct rdma_ports rdma_ports_selected(const struct facts *facts);
 /* Those of them that NCCL would use. There are none where it would use TCP. */
 struct rdma_ports rdma_ports_used(const struct facts *facts);
 
-/* Those of them that are nearest to the GPU of one of the first `ranks` ranks; with 0, all. */
+/* Whether NCCL would carry this host's traffic to other hosts over RDMA. */
+bool host_uses_rdma(const struct facts *facts);
+
+/* Those that are nearest to the GPU of one of the first `ranks` ranks; with 0, all. */
 struct rdma_ports rdma_ports_serving(const struct facts *facts, size_t ranks);
 
 /* "7 × 400 Gb/s + 1 × 200 Gb/s" */
@@ -61,12 +64,6 @@ bool rdma_needs_plugin(const struct facts *facts);
 
 /* The variable that turns NCCL's RDMA off on this host, or NULL. */
 const char *rdma_disabled_by(const struct facts *facts);
-
-/* Whether the cluster file asks for TCP, for the host or for `run`, which may be NULL. */
-bool rdma_is_declined(const struct cluster *cluster, const struct checked_host *host,
-                      const struct run *run);
-
-#define SOCKETS_ON_PURPOSE "if TCP is meant, put NCCL_NET = Socket in [env]"
 
 enum gpu_direct {
     GPU_DIRECT_NONE,
@@ -93,6 +90,3 @@ void rdma_discover(struct facts *const *hosts, size_t count);
 
 /* "8 × 400 Gb/s RoCE (mlx5_[0-7]), GID index 3", of the ports in use; or NULL for TCP. */
 char *rdma_summary(const struct facts *facts);
-
-/* For a host that would use TCP: "there is no RDMA device", and the like. */
-NEVER_NULL char *rdma_why_unused(const struct facts *facts);

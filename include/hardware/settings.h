@@ -11,6 +11,9 @@ NEVER_NULL const char *nccl_conf_name(const char *path);
 /* "/etc/nccl.conf", "~/.nccl.conf" or "[env run big]"; NULL for the environment, or if unset. */
 const char *setting_origin(const struct facts *facts, const char *name);
 
+/* Whether NCCL, by the fact "nccl/version", is known and at least this version. */
+bool nccl_is_at_least(const struct facts *facts, int major, int minor, int patch);
+
 /* A numeric variable as NCCL reads it, so that `true` is 0. */
 long long nccl_number(const struct facts *facts, const char *name, long long otherwise);
 
@@ -32,14 +35,3 @@ const struct address *nccl_address(const struct facts *facts, const char *settin
 
 /* The interfaces in Open MPI's list of names and subnets. */
 struct string_list mpi_interfaces(const struct facts *facts, const char *setting);
-
-/* A network that ranks will use because a setting says so. */
-struct named_network {
-    char *user;                       /* "NCCL_SOCKET_IFNAME of run big" */
-    const struct address **addresses; /* for each host of the check; NULL where it takes no part */
-    bool is_vital;
-};
-
-/* Those that differ from the one that was chosen for MPI. */
-struct named_network *named_networks(const struct check *check, size_t *count);
-void named_networks_free(struct named_network *networks, size_t count);

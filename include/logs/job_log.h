@@ -8,6 +8,7 @@
 
 #include "logs/log_lines.h"
 #include "model/findings.h"
+#include "model/fix_texts.h"
 
 /* How much a line explains. The heaviest lines of a job, the first here, give its finding. */
 enum weight {
@@ -28,14 +29,6 @@ enum weight {
     WEIGHT_ADVICE,     /* a warning, whether the job failed or not */
     WEIGHT_NONE,
 };
-
-#define WRONG_RESULTS_FIX                                                                          \
-    "do not train on these hosts; look for GPU or memory errors (`nvidia-smi -q`, `sudo dmesg`) "  \
-    "and take out any forced NCCL_PROTO"
-
-#define SLOW_TABLE_FIX "find the slow host with `nccl-orchestrate CLUSTER.ini isolate`"
-
-/* The id of a finding that leaves the logs without a verdict. */
 
 struct job_log;
 

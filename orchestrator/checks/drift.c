@@ -2,6 +2,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "checks/checks.h"
 #include "common/hostlist.h"
 #include "hardware/gpus.h"
 #include "hardware/rdma.h"

@@ -3,8 +3,10 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "gpu/rules.h"
 #include "hardware/gpus.h"
 #include "hardware/rdma.h"
+#include "model/fix_texts.h"
 #include "subject.h"
 
 enum {

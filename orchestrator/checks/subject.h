@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "model/check.h"
+#include "checks/checks.h"
 
 struct subject {
     const struct check *check;

@@ -7,6 +7,7 @@
 #include <string.h>
 #include <strings.h>
 
+#include "common/hostlist.h"
 #include "common/text.h"
 #include "hardware/gpus.h"
 #include "hardware/settings.h"
@@ -274,4 +275,26 @@ const char *link_layer_name(enum link_layer layer)
 {
     static const char *const names[] = {"InfiniBand", "RoCE", "RDMA"};
     return names[layer];
+}
+
+char *rdma_summary(const struct facts *facts)
+{
+    struct rdma_ports ports = rdma_ports_used(facts);
+    struct string_list devices = {0};
+    struct buffer text = {0};
+    for (size_t i = 0; i < ports.count; i++)
+        if (!string_list_contains(&devices, ports.items[i].device))
+            string_list_add(&devices, ports.items[i].device);
+    char *names = hostlist_fold(&devices);
+    char *rates = rdma_rates_of(&ports);
+    if (ports.count)
+        buffer_printf(&text, "%s %s (%s%s)", rates, link_layer_name(ports.items->layer), names,
+                      fact_text(facts, "env/NCCL_IB_HCA") ? ", by NCCL_IB_HCA" : "");
+    if (ports.count && fact_text(facts, FACT_CHOSEN_GID))
+        buffer_printf(&text, ", GID index %s", fact_text(facts, FACT_CHOSEN_GID));
+    free(rates);
+    free(names);
+    string_list_release(&devices);
+    free(ports.items);
+    return text.data;
 }

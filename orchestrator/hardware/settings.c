@@ -4,7 +4,7 @@
 #include <string.h>
 
 #include "common/text.h"
-#include "plan/network.h"
+#include "hardware/interfaces.h"
 
 bool run_uses_host(const struct run *run, const char *host)
 {
@@ -26,6 +26,20 @@ long long nccl_number(const struct facts *facts, const char *name, long long oth
 {
     const char *text = fact_text_or(facts, "", "env/%s", name);
     return *text ? strtoll(text, NULL, 0) : otherwise;
+}
+
+bool nccl_is_at_least(const struct facts *facts, int major, int minor, int patch)
+{
+    const char *text = fact_text(facts, "nccl/version");
+    const int wanted[] = {major, minor, patch};
+    for (size_t i = 0; text && i < COUNT_OF(wanted); i++) {
+        char *end;
+        long part = strtol(text, &end, 10);
+        if (part != wanted[i])
+            return part > wanted[i];
+        text = end + (*end == '.');
+    }
+    return text;
 }
 
 /* An entry is NAME[:PORT[:...]]. */

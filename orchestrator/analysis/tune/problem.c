@@ -6,6 +6,7 @@
 
 #include "common/text.h"
 #include "hardware/link_rates.h"
+#include "hardware/rdma.h"
 #include "space.h"
 
 enum {

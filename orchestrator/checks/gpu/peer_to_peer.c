@@ -7,99 +7,6 @@
 #include "hardware/rdma.h"
 #include "rules.h"
 
-enum {
-    ACS_REQUEST_REDIRECT = 0x04,
-    ACS_COMPLETION_REDIRECT = 0x08,
-};
-
-/* Two devices whose traffic NCCL sends over PCIe. */
-typedef void pair_f(const struct facts *facts, const char *one, const char *other, void *context);
-
-static void for_each_pair(const struct facts *facts, pair_f *visit, void *context)
-{
-    struct rdma_ports ports = rdma_ports_used(facts);
-    for (int gpu = 0; gpu < gpu_count(facts); gpu++) {
-        const char *address = fact_text(facts, "gpu/%d/pci", gpu);
-        if (!gpu_is_visible(facts, gpu))
-            continue;
-        for (int peer = gpu + 1; peer < gpu_count(facts); peer++)
-            if (!fact_is(facts, "nvlink", "gpu/%d/peer/%d", gpu, peer) &&
-                gpu_is_visible(facts, peer))
-                visit(facts, address, fact_text(facts, "gpu/%d/pci", peer), context);
-        for (size_t i = 0; i < ports.count; i++)
-            visit(facts, address, ports.items[i].pci, context);
-    }
-    free(ports.items);
-}
-
-static void note_pair(UNUSED const struct facts *facts, UNUSED const char *one,
-                      UNUSED const char *other, void *context)
-{
-    *(bool *)context = true;
-}
-
-/* It goes into commands that root runs, and a host has said it. */
-static bool is_address(const char *text)
-{
-    return strlen(text) <= 16 && strchr(text, ':') && !text[strspn(text, "0123456789abcdef:.")];
-}
-
-/* Traffic between root ports passes the CPU whatever ACS says. */
-static void add_bridges(const struct facts *facts, const char *one, const char *other,
-                        void *context)
-{
-    struct string_list *bridges = context;
-    struct string_list paths[] = {pci_path(facts, one), pci_path(facts, other)};
-    size_t shared = pci_paths_share(&paths[0], &paths[1]);
-    for (struct string_list *path = paths; path < paths + COUNT_OF(paths); path++) {
-        for (size_t i = shared; shared > 1 && i + 1 < path->count; i++)
-            if (is_address(path->items[i]) && !string_list_contains(bridges, path->items[i]))
-                string_list_add(bridges, path->items[i]);
-        string_list_release(path);
-    }
-}
-
-/* The switch ports that traffic from a GPU to another, or to an RDMA NIC, turns around behind. */
-static struct string_list bridges_between_peers(const struct facts *facts)
-{
-    struct string_list bridges = {0};
-    for_each_pair(facts, add_bridges, &bridges);
-    string_list_sort(&bridges);
-    return bridges;
-}
-
-/* A guest needs ACS, and its bridges are the hypervisor's fiction. */
-static struct string_list bridges_where(const struct facts *facts, bool (*test)(const char *acs))
-{
-    struct string_list chosen = {0};
-    struct string_list bridges = bridges_between_peers(facts);
-    for (size_t i = 0; i < bridges.count && fact_number(facts, "system/virtual") == 0; i++)
-        if (test(fact_text(facts, "pci/%s/acs", bridges.items[i])))
-            string_list_add(&chosen, bridges.items[i]);
-    string_list_release(&bridges);
-    return chosen;
-}
-
-static bool redirects(const char *acs)
-{
-    return acs && strtoul(acs, NULL, 16) & (ACS_REQUEST_REDIRECT | ACS_COMPLETION_REDIRECT);
-}
-
-static bool is_unread(const char *acs)
-{
-    return !acs;
-}
-
-struct string_list bridges_redirecting(const struct facts *facts)
-{
-    return bridges_where(facts, redirects);
-}
-
-struct string_list bridges_unread(const struct facts *facts)
-{
-    return bridges_where(facts, is_unread);
-}
-
 static void judge_acs(const struct subject *subject)
 {
     struct string_list redirecting = bridges_redirecting(subject->facts);
@@ -160,9 +67,7 @@ static void judge_iommu(const struct subject *subject)
 void judge_peer_to_peer(const struct subject *subject)
 {
     const char *first = fact_text(subject->facts, "gpu/0/pci");
-    bool has_pairs = false;
-    for_each_pair(subject->facts, note_pair, &has_pairs);
-    if (!has_pairs)
+    if (!gpus_use_pcie_peers(subject->facts))
         return;
     if (first && !fact_text(subject->facts, "pci/%s/kind", first) &&
         fact_number(subject->facts, "system/virtual") == 0)

@@ -32,3 +32,6 @@ bool judge_lost_probe(const struct subject *subject, const char *topic, enum sev
 
 void check_gpu_needs(const struct check *check);
 void check_gpu_peers(const struct check *check);
+
+/* Whether the GPUs wait for a fabric manager that is not running. */
+bool fabric_manager_is_stopped(const struct facts *facts);

@@ -3,10 +3,10 @@
 #include <string.h>
 
 #include "common/units.h"
+#include "hardware/interfaces.h"
 #include "hardware/link_rates.h"
 #include "hardware/settings.h"
 #include "model/host_groups.h"
-#include "plan/network.h"
 #include "rules.h"
 
 static void judge_extra_interfaces(const struct subject *subject,

@@ -2,8 +2,8 @@
 #include <stdlib.h>
 
 #include "../rank_settings.h"
+#include "hardware/interfaces.h"
 #include "hardware/settings.h"
-#include "plan/network.h"
 
 struct collection {
     const struct check *check;

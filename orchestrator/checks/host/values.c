@@ -8,6 +8,7 @@
 
 #include "common/text.h"
 #include "config/suggest.h"
+#include "hardware/settings.h"
 #include "rules.h"
 #include "variable_names.h"
 

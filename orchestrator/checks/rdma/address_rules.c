@@ -5,8 +5,8 @@
 
 #include "hardware/gids.h"
 #include "hardware/gpus.h"
+#include "hardware/interfaces.h"
 #include "hardware/settings.h"
-#include "plan/network.h"
 #include "rules.h"
 
 /* What the ports in use have, over the whole cluster. */

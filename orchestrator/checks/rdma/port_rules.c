@@ -5,7 +5,7 @@
 #include "common/text.h"
 #include "common/units.h"
 #include "hardware/gids.h"
-#include "plan/network.h"
+#include "hardware/interfaces.h"
 #include "rules.h"
 
 static void report_inactive(const struct subject *subject, const struct rdma_port *port)

@@ -7,9 +7,9 @@
 #include <strings.h>
 
 #include "../run_view.h"
-#include "checks/fixes.h"
 #include "common/text.h"
 #include "common/units.h"
+#include "model/fix_texts.h"
 
 static const double MEMLOCK_HOPELESS = 64 << 20;
 static const double MEMLOCK_ENOUGH = 1 << 30;

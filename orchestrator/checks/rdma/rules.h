@@ -22,3 +22,9 @@ void reason_release(struct reason *reason);
 
 /* "NCCL_IB_HCA=mlx5_1", with " (in /etc/nccl.conf)" where it is from a file. It must be set. */
 NEVER_NULL char *setting_text(const struct facts *facts, const char *name);
+
+/* Whether the cluster file asks for TCP, for the host or for `run`, which may be NULL. */
+bool rdma_is_declined(const struct cluster *cluster, const struct checked_host *host,
+                      const struct run *run);
+
+#define SOCKETS_ON_PURPOSE "if TCP is meant, put NCCL_NET = Socket in [env]"

@@ -1,6 +1,7 @@
 #include <stdlib.h>
 
 #include "../config/fixture.h"
+#include "checks/checks.h"
 #include "common/text.h"
 #include "expected_findings.h"
 #include "hardware/settings.h"

@@ -2,6 +2,7 @@
 #include <math.h>
 #include <stdlib.h>
 
+#include "checks/checks.h"
 #include "checks/fixes.h"
 #include "common/text.h"
 #include "expected_findings.h"

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "../unit.h"
+#include "checks/checks.h"
 #include "hardware/rdma.h"
 
 enum {

@@ -1,5 +1,5 @@
 /* Faults of one host: its libraries, GPUs, limits and settings. */
-#include "checks/fixes.h"
+#include "model/fix_texts.h"
 #include "sections.h"
 
 #define RAISE_MEMLOCK                                                                              \
