@@ -4,6 +4,5 @@ foreach(folder base config model hardware plan checks logs analysis transport fl
 endforeach()
 
 # Calls that still run against the table in scripts/lint. This list only shrinks.
-target_link_libraries(hardware PUBLIC plan)
 target_link_libraries(job PUBLIC commands)
 target_link_libraries(commands PUBLIC cli)

@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include "base/console.h"
+#include "checks/checks.h"
 #include "commands/commands.h"
 #include "common/units.h"
 #include "deploy/container.h"

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "base/console.h"
+#include "checks/checks.h"
 #include "common/units.h"
 #include "model/verdict.h"
 #include "private.h"

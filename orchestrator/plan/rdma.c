@@ -2,7 +2,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "common/hostlist.h"
 #include "hardware/gids.h"
 #include "hardware/gpus.h"
 #include "hardware/peers.h"
@@ -266,26 +265,4 @@ void rdma_discover(struct facts *const *hosts, size_t count)
     }
     peers_release(&peers);
     host_groups_release(&design.storage);
-}
-
-char *rdma_summary(const struct facts *facts)
-{
-    struct rdma_ports ports = rdma_ports_used(facts);
-    struct string_list devices = {0};
-    struct buffer text = {0};
-    for (size_t i = 0; i < ports.count; i++)
-        if (!string_list_contains(&devices, ports.items[i].device))
-            string_list_add(&devices, ports.items[i].device);
-    char *names = hostlist_fold(&devices);
-    char *rates = rdma_rates_of(&ports);
-    if (ports.count)
-        buffer_printf(&text, "%s %s (%s%s)", rates, link_layer_name(ports.items->layer), names,
-                      fact_text(facts, "env/NCCL_IB_HCA") ? ", by NCCL_IB_HCA" : "");
-    if (ports.count && fact_text(facts, FACT_CHOSEN_GID))
-        buffer_printf(&text, ", GID index %s", fact_text(facts, FACT_CHOSEN_GID));
-    free(rates);
-    free(names);
-    string_list_release(&devices);
-    free(ports.items);
-    return text.data;
 }

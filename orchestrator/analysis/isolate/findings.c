@@ -4,7 +4,7 @@
 #include "analysis/isolate_summary.h"
 #include "checks/expectation.h"
 #include "common/units.h"
-#include "logs/job_log.h"
+#include "model/fix_texts.h"
 
 struct wording {
     enum finding_id id;

@@ -1,4 +1,5 @@
 /* A measurement beside a job slows the job, and its figures say nothing of the cluster. */
+#include "checks/checks.h"
 #include "deploy/running.h"
 #include "hardware/gpus.h"
 #include "measurement.h"

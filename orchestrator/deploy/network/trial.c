@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "../private.h"
+#include "checks/checks.h"
 #include "hardware/settings.h"
 #include "listeners.h"
 

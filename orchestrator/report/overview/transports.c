@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "checks/checks.h"
 #include "hardware/gpus.h"
 #include "hardware/rdma.h"
 #include "hardware/settings.h"
