@@ -9,10 +9,10 @@
 #include "common/clock.h"
 #include "common/frame.h"
 #include "fleet/task.h"
-#include "hang_inquiry.h"
 #include "job/leftovers.h"
 #include "mpirun.h"
 #include "rank_output.h"
+#include "snapshot.h"
 
 enum {
     START_SECONDS = 30,

@@ -1,4 +1,4 @@
-#include "hang_inquiry.h"
+#include "snapshot.h"
 
 #include <stdlib.h>
 #include <string.h>
