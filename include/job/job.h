@@ -40,8 +40,20 @@ int run_gpus(const struct run *run, const struct node *node);
 int job_slots(const struct job *job, const struct node *node);
 int job_process_count(const struct job *job);
 
-/* Returns once nothing of the job runs on any host that we still reach. */
-void job_run(struct operation *operation, const struct job *job, struct job_outcome *outcome);
+struct job_handle;
+
+/* `job` must outlive the handle. `findings` gets the warnings that the hosts send. */
+NEVER_NULL struct job_handle *job_start(const struct operation *operation, const struct job *job,
+                                        struct findings *findings);
+
+/* Waits until the job has ended, failed or run out of time. Its ranks may still be there. */
+enum job_ending job_wait(struct job_handle *handle);
+
+/* Adds to the outcome what the ranks are doing, which tells why a job hangs. Once for a job. */
+void job_snapshot(struct job_handle *handle);
+
+/* Returns once nothing of the job runs on any host that we still reach, and frees the handle. */
+struct job_outcome job_stop(struct job_handle *handle);
 
 /*
  * A new folder for a job that is not a run, or NULL with a finding. It is kept until this process

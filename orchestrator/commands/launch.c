@@ -50,15 +50,16 @@ static void launch(struct invocation *invocation, struct job *job)
     job->logs = logs;
     job->output = pass_through;
     job->context = &passing;
-    struct job_outcome outcome;
-    job_run(&invocation->operation, job, &outcome);
+    struct job_handle *handle = job_start(&invocation->operation, job, &invocation->findings);
+    if (job_wait(handle) == JOB_TIMED_OUT)
+        job_snapshot(handle);
+    AUTO(job_outcome) outcome = job_stop(handle);
     job_diagnose(&outcome, logs, &invocation->findings);
     for (size_t i = 0; i < job->node_count && passing.captures; i++) {
         json_object_set_new(invocation_host_json(invocation, i), "exit",
                             exit_of(&outcome, job->nodes[i]));
         capture_finish(&passing.captures[i], invocation, i);
     }
-    job_outcome_release(&outcome);
     free(passing.captures);
     free(logs);
 }

@@ -1,8 +1,6 @@
 /* Supervises a job. mpirun's exit status is only one witness: each rank reports for itself. */
 #include <math.h>
-#include <stdlib.h>
 #include <string.h>
-#include <unistd.h>
 
 #include "base/console.h"
 #include "base/output_queue.h"
@@ -24,16 +22,17 @@ enum {
     MAX_DAEMON_REQUEST = 1 << 20,
 };
 
-struct share {
-    struct supervision *supervision;
+/* A host's launcher is mpirun on the first, and a daemon on the others. */
+struct job_host {
+    struct job_handle *handle;
     struct node *node;
     char *mpi_name;
     bool was_started;
     struct task *task;
     struct frame_splitter reports;
-    struct capped_log launcher_log;
-    struct buffer launcher_words; /* the start and the end of that */
-    struct log_reader launcher_reader;
+    struct capped_log log;
+    struct buffer words; /* the start and the end of that */
+    struct log_reader reader;
 };
 
 struct daemon_request {
@@ -41,11 +40,12 @@ struct daemon_request {
     struct buffer bytes;
 };
 
-struct supervision {
-    struct operation *operation;
+struct job_handle {
+    const struct operation *operation;
     const struct job *job;
-    struct job_outcome *outcome;
-    struct share *shares;
+    struct findings *findings;
+    struct job_outcome outcome;
+    struct job_host *hosts;
     struct rank_output *outputs;
     struct daemon_request *requests;
     size_t request_count;
@@ -55,48 +55,32 @@ struct supervision {
     double began;
     double first_failure; /* 0: none */
     double last_end;      /* of the last rank; 0 until all have ended */
-    struct hang_inquiry *inquiry;
-    bool is_stopping; /* the ending is settled */
-    bool has_stopped_tasks;
+    struct snapshot *snapshot;
+    bool is_settled; /* how the job ends */
+    bool is_stopping;
     bool mpirun_lingered;
 };
 
-static void start_share(struct share *share, const char *daemon_command);
+static void start_launcher(struct job_host *host, const char *daemon_command);
 
-static void stop_tasks(struct supervision *supervision)
+/* The first ending counts. */
+static void settle(struct job_handle *handle, enum job_ending ending)
 {
-    for (size_t i = 0; i < supervision->job->node_count && !supervision->has_stopped_tasks; i++)
-        if (supervision->shares[i].task)
-            task_stop(supervision->shares[i].task);
-    supervision->has_stopped_tasks = true;
+    if (!handle->is_settled)
+        handle->outcome.ending = ending;
+    handle->is_settled = true;
 }
 
-static void stop(struct supervision *supervision, enum job_ending ending)
-{
-    if (supervision->is_stopping)
-        return;
-    supervision->is_stopping = true;
-    supervision->outcome->ending = ending;
-    if (ending != JOB_TIMED_OUT) {
-        stop_tasks(supervision);
-        return;
-    }
-    /* What the ranks do can be seen only while they live. */
-    for (size_t i = 0; i < supervision->outcome->rank_count; i++)
-        supervision->outcome->ranks[i].last_line = rank_output_last_line(&supervision->outputs[i]);
-    supervision->inquiry = hang_inquiry_start(supervision->job, supervision->outcome);
-}
-
-static void take_daemon_request(struct supervision *supervision, const struct frame *frame)
+static void take_daemon_request(struct job_handle *handle, const struct frame *frame)
 {
     struct daemon_request *request = NULL;
-    for (size_t i = supervision->request_count; i-- > 0 && !request;)
-        if (supervision->requests[i].sender == frame->id)
-            request = &supervision->requests[i];
-    if (!request && supervision->request_count >= supervision->job->node_count)
+    for (size_t i = handle->request_count; i-- > 0 && !request;)
+        if (handle->requests[i].sender == frame->id)
+            request = &handle->requests[i];
+    if (!request && handle->request_count >= handle->job->node_count)
         return;
     if (!request)
-        request = APPEND(supervision->requests, supervision->request_count);
+        request = APPEND(handle->requests, handle->request_count);
     request->sender = frame->id;
     buffer_append_capped(&request->bytes, frame->payload, frame->size, MAX_DAEMON_REQUEST);
     if (frame->type != JOB_DAEMON_END)
@@ -104,50 +88,49 @@ static void take_daemon_request(struct supervision *supervision, const struct fr
     struct wire_reader reader = wire_read(&request->bytes);
     const char *name = wire_get_text(&reader);
     const char *command = wire_get_text(&reader);
-    for (size_t i = 1; i < supervision->job->node_count && !supervision->is_stopping; i++) {
-        struct share *share = &supervision->shares[i];
-        if (!share->was_started && strcmp(share->mpi_name, name) == 0)
-            start_share(share, command);
+    for (size_t i = 1; i < handle->job->node_count && !handle->is_settled; i++) {
+        struct job_host *host = &handle->hosts[i];
+        if (!host->was_started && strcmp(host->mpi_name, name) == 0)
+            start_launcher(host, command);
     }
     buffer_release(&request->bytes);
 }
 
-static void warn_of_leftovers(const struct share *share, struct wire_reader list)
+static void warn_of_leftovers(const struct job_host *host, struct wire_reader list)
 {
     AUTO(leftovers) leftovers = leftovers_read(list);
-    findings_add(share->supervision->operation->findings, SEVERITY_WARNING,
-                 FINDING_BACKGROUND_KILLED, share->node->host->name, LEFTOVERS_FIX,
+    findings_add(host->handle->findings, SEVERITY_WARNING, FINDING_BACKGROUND_KILLED,
+                 host->node->host->name, LEFTOVERS_FIX,
                  "what a rank left running in the background is killed when the job ends: %s",
                  leftovers.names);
 }
 
-static void take_rank_report(struct share *share, const struct frame *frame)
+static void take_rank_report(struct job_host *host, const struct frame *frame)
 {
-    struct supervision *supervision = share->supervision;
-    struct rank_outcome *rank = &supervision->outcome->ranks[frame->id];
-    struct rank_output *output = &supervision->outputs[frame->id];
+    struct job_handle *handle = host->handle;
+    struct rank_outcome *rank = &handle->outcome.ranks[frame->id];
+    struct rank_output *output = &handle->outputs[frame->id];
     if (frame->type == JOB_RANK_STARTED && !rank->host) {
-        rank->host = share->node->host->name;
-        rank_output_open(output, supervision->job, share->node, frame->id,
-                         supervision->outcome->log);
-        supervision->started_ranks++;
+        rank->host = host->node->host->name;
+        rank_output_open(output, handle->job, host->node, frame->id, handle->outcome.log);
+        handle->started_ranks++;
     }
-    if (rank->host != share->node->host->name || rank->end_order)
+    if (rank->host != host->node->host->name || rank->end_order)
         return;
     struct wire_reader reader = {frame->payload, frame->size, false};
     if (frame->type == JOB_RANK_PROCESS) {
         rank->pid = wire_get_u32(&reader);
     } else if (frame->type == JOB_RANK_LEFTOVERS) {
-        warn_of_leftovers(share, reader);
+        warn_of_leftovers(host, reader);
     } else if (frame->type == JOB_RANK_EXIT) {
-        rank->end_order = ++supervision->ended_ranks;
-        if (supervision->ended_ranks == supervision->outcome->rank_count)
-            supervision->last_end = clock_seconds();
+        rank->end_order = ++handle->ended_ranks;
+        if (handle->ended_ranks == handle->outcome.rank_count)
+            handle->last_end = clock_seconds();
         rank->status = wire_get_u8(&reader);
         rank->signal = wire_get_u8(&reader);
-        rank->told_to_stop = wire_get_u8(&reader) || supervision->is_stopping;
-        if (rank->status && supervision->first_failure == 0)
-            supervision->first_failure = clock_seconds();
+        rank->told_to_stop = wire_get_u8(&reader) || handle->is_settled;
+        if (rank->status && handle->first_failure == 0)
+            handle->first_failure = clock_seconds();
     } else if (frame->type != JOB_RANK_STARTED) {
         rank_output_take(output, frame->type, frame->payload, frame->size);
     }
@@ -155,81 +138,77 @@ static void take_rank_report(struct share *share, const struct frame *frame)
 
 static void on_reports(void *context, const char *data, size_t size)
 {
-    struct share *share = context;
-    struct supervision *supervision = share->supervision;
+    struct job_host *host = context;
+    struct job_handle *handle = host->handle;
     struct frame frame;
     int found;
-    frame_splitter_feed(&share->reports, data, size);
-    while ((found = frame_splitter_next(&share->reports, MAX_REPORT, &frame)) > 0) {
+    frame_splitter_feed(&host->reports, data, size);
+    while ((found = frame_splitter_next(&host->reports, MAX_REPORT, &frame)) > 0) {
         bool is_request = frame.type == JOB_DAEMON_PART || frame.type == JOB_DAEMON_END;
         if (frame.type == JOB_UNRECORDED)
-            findings_add(supervision->operation->findings, SEVERITY_WARNING, FINDING_JOB_UNRECORDED,
-                         share->node->host->name, "make the prefix writable, or free some space",
+            findings_add(handle->findings, SEVERITY_WARNING, FINDING_JOB_UNRECORDED,
+                         host->node->host->name, "make the prefix writable, or free some space",
                          "a deploy or destroy would not have seen this job: %.*s", (int)frame.size,
                          (const char *)frame.payload);
-        else if (is_request && share == supervision->shares)
-            take_daemon_request(supervision, &frame);
-        else if (!is_request && frame.id < supervision->outcome->rank_count)
-            take_rank_report(share, &frame);
+        else if (is_request && host == handle->hosts)
+            take_daemon_request(handle, &frame);
+        else if (!is_request && frame.id < handle->outcome.rank_count)
+            take_rank_report(host, &frame);
     }
     if (found < 0)
-        frame_splitter_release(&share->reports);
+        frame_splitter_release(&host->reports);
 }
 
 static void on_launcher_output(void *context, const char *data, size_t size)
 {
-    struct share *share = context;
-    capped_log_write(&share->launcher_log, data, size);
-    buffer_append_keeping_ends(&share->launcher_words, data, size, KEPT_WORDS, CUT_MARK);
-    if (!share->supervision->has_stopped_tasks)
-        log_lines_feed(share->launcher_reader.lines, data, size);
+    struct job_host *host = context;
+    capped_log_write(&host->log, data, size);
+    buffer_append_keeping_ends(&host->words, data, size, KEPT_WORDS, CUT_MARK);
+    if (!host->handle->is_stopping)
+        log_lines_feed(host->reader.lines, data, size);
 }
 
-static void on_share_ended(void *context, int status, UNUSED const char *cause)
+static void on_launcher_ended(void *context, int status, UNUSED const char *cause)
 {
-    struct share *share = context;
-    struct supervision *supervision = share->supervision;
-    share->task = NULL;
-    supervision->running_tasks--;
+    struct job_host *host = context;
+    struct job_handle *handle = host->handle;
+    host->task = NULL;
+    handle->running_tasks--;
     if (status == TASK_LOST) {
-        stop(supervision, JOB_CUT_SHORT);
-        supervision->outcome->ending = JOB_CUT_SHORT;
-    } else if (share == supervision->shares) {
-        supervision->outcome->mpirun_status = supervision->mpirun_lingered ? 0 : status;
+        handle->is_settled = true;
+        handle->outcome.ending = JOB_CUT_SHORT;
+    } else if (host == handle->hosts) {
+        handle->outcome.mpirun_status = handle->mpirun_lingered ? 0 : status;
         /* After a good job, the last ranks' reports may still be in flight. */
-        if (status || supervision->ended_ranks == supervision->outcome->rank_count)
-            stop(supervision, JOB_EXITED);
-        else if (supervision->first_failure == 0)
-            supervision->first_failure = clock_seconds();
-    } else if (status && !supervision->is_stopping && supervision->first_failure == 0) {
-        supervision->outcome->daemon_host = share->node->host->name;
-        buffer_append_text(&supervision->outcome->daemon_words,
-                           buffer_text(&share->launcher_words));
-        stop(supervision, JOB_DAEMON_FAILED);
+        if (status || handle->ended_ranks == handle->outcome.rank_count)
+            settle(handle, JOB_EXITED);
+        else if (handle->first_failure == 0)
+            handle->first_failure = clock_seconds();
+    } else if (status && !handle->is_settled && handle->first_failure == 0) {
+        handle->outcome.daemon_host = host->node->host->name;
+        buffer_append_text(&handle->outcome.daemon_words, buffer_text(&host->words));
+        settle(handle, JOB_DAEMON_FAILED);
     }
 }
 
-static void start_share(struct share *share, const char *daemon_command)
+static void start_launcher(struct job_host *host, const char *daemon_command)
 {
     static const struct task_events events = {.output = on_launcher_output,
                                               .diagnostics = on_launcher_output,
                                               .reports = on_reports,
-                                              .ended = on_share_ended};
-    struct supervision *supervision = share->supervision;
-    const char *name = share->node->host->name;
-    if (!node_is_usable(share->node))
+                                              .ended = on_launcher_ended};
+    struct job_handle *handle = host->handle;
+    const char *name = host->node->host->name;
+    if (!node_is_usable(host->node))
         return;
-    share->was_started = true;
-    share->launcher_log.path = daemon_command
-                                   ? xformat("%s/daemon.%s.log", supervision->job->logs, name)
-                                   : xformat("%s/mpirun.log", supervision->job->logs);
-    log_reader_open(&share->launcher_reader, supervision->outcome->log, name, -1);
-    struct buffer arguments = {0};
-    mpirun_arguments(supervision->operation, supervision->job, share->node, daemon_command,
-                     &arguments);
-    share->task = task_start(share->node, TASK_JOB, &arguments, &events, share);
-    supervision->running_tasks++;
-    buffer_release(&arguments);
+    host->was_started = true;
+    host->log.path = daemon_command ? xformat("%s/daemon.%s.log", handle->job->logs, name)
+                                    : xformat("%s/mpirun.log", handle->job->logs);
+    log_reader_open(&host->reader, handle->outcome.log, name, -1);
+    AUTO(buffer) arguments = {0};
+    mpirun_arguments(handle->operation, handle->job, host->node, daemon_command, &arguments);
+    host->task = task_start(host->node, TASK_JOB, &arguments, &events, host);
+    handle->running_tasks++;
 }
 
 static bool is_overdue(const struct job *job, double seconds)
@@ -238,132 +217,160 @@ static bool is_overdue(const struct job *job, double seconds)
            (job->is_overdue && job->is_overdue(job->context));
 }
 
-static void feed_first_rank(struct supervision *supervision)
+static void feed_first_rank(struct job_handle *handle)
 {
-    const struct job *job = supervision->job;
-    struct buffer text = {0};
-    if (job->input && supervision->shares[0].task)
+    const struct job *job = handle->job;
+    AUTO(buffer) text = {0};
+    if (job->input && handle->hosts[0].task)
         job->input(job->context, &text);
     if (text.size)
-        task_write(supervision->shares[0].task, text.data, text.size);
-    buffer_release(&text);
+        task_write(handle->hosts[0].task, text.data, text.size);
 }
 
-static bool has_wound_down(struct supervision *supervision)
+static void show_progress(const struct job_handle *handle)
 {
-    if (supervision->inquiry && !supervision->has_stopped_tasks &&
-        hang_inquiry_conclude(supervision->inquiry)) {
-        /* What ranks say of being ended tells nothing of why they hung. */
-        for (size_t i = 0; i < supervision->outcome->rank_count; i++)
-            supervision->outputs[i].reader.is_muted = true;
-        stop_tasks(supervision);
-    }
-    return supervision->running_tasks == 0 && hang_inquiry_is_over(supervision->inquiry);
+    size_t ranks = handle->outcome.rank_count;
+    if (handle->started_ranks < ranks)
+        console_phase_update("%zu of %zu ranks started", handle->started_ranks, ranks);
+    else
+        console_phase_update("%zu of %zu ranks running", ranks - handle->ended_ranks, ranks);
 }
 
-static bool is_over(void *context)
+static bool supervise(void *context)
 {
-    struct supervision *supervision = context;
-    const struct job *job = supervision->job;
-    size_t ranks = supervision->outcome->rank_count;
+    struct job_handle *handle = context;
+    const struct job *job = handle->job;
+    size_t ranks = handle->outcome.rank_count;
     double now = clock_seconds();
     double start_seconds = START_SECONDS + (double)job->node_count / 2;
-    if (supervision->started_ranks < ranks)
-        console_phase_update("%zu of %zu ranks started", supervision->started_ranks, ranks);
-    else
-        console_phase_update("%zu of %zu ranks running", ranks - supervision->ended_ranks, ranks);
-    if (supervision->is_stopping)
-        return has_wound_down(supervision);
+    show_progress(handle);
+    if (handle->is_settled)
+        return true;
 
-    feed_first_rank(supervision);
-    for (size_t i = 0; i < job->node_count && supervision->started_ranks < ranks; i++)
+    feed_first_rank(handle);
+    for (size_t i = 0; i < job->node_count && handle->started_ranks < ranks; i++)
         if (!node_is_usable(job->nodes[i]))
-            stop(supervision, JOB_CUT_SHORT);
-    bool mpirun_is_gone = !supervision->shares[0].task;
-    if (supervision->first_failure > 0 && now - supervision->first_failure > ABORT_SECONDS &&
+            settle(handle, JOB_CUT_SHORT);
+    bool mpirun_is_gone = !handle->hosts[0].task;
+    if (handle->first_failure > 0 && now - handle->first_failure > ABORT_SECONDS &&
         (!mpirun_is_gone || !output_queue_is_congested())) {
-        stop(supervision, JOB_EXITED);
-    } else if (supervision->last_end > 0) {
+        settle(handle, JOB_EXITED);
+    } else if (handle->last_end > 0) {
         /* The ranks' own word stands, if mpirun only hangs in shutting down. */
-        supervision->mpirun_lingered = now - supervision->last_end > SHUTDOWN_SECONDS;
-        if (supervision->mpirun_lingered || mpirun_is_gone)
-            stop(supervision, JOB_EXITED);
-    } else if (is_overdue(job, now - supervision->began)) {
-        supervision->outcome->seconds_allowed = floor(now - supervision->began);
-        stop(supervision, supervision->started_ranks < ranks ? JOB_NEVER_STARTED : JOB_TIMED_OUT);
-    } else if (supervision->started_ranks < ranks && now - supervision->began > start_seconds &&
+        handle->mpirun_lingered = now - handle->last_end > SHUTDOWN_SECONDS;
+        if (handle->mpirun_lingered || mpirun_is_gone)
+            settle(handle, JOB_EXITED);
+    } else if (is_overdue(job, now - handle->began)) {
+        handle->outcome.seconds_allowed = floor(now - handle->began);
+        settle(handle, handle->started_ranks < ranks ? JOB_NEVER_STARTED : JOB_TIMED_OUT);
+    } else if (handle->started_ranks < ranks && now - handle->began > start_seconds &&
                !output_queue_is_congested()) {
-        supervision->outcome->seconds_allowed = start_seconds;
-        stop(supervision, JOB_NEVER_STARTED);
+        handle->outcome.seconds_allowed = start_seconds;
+        settle(handle, JOB_NEVER_STARTED);
     }
-    return has_wound_down(supervision);
+    return handle->is_settled;
+}
+
+/* Open MPI and NCCL have their own names for a host. */
+static void add_host(struct job_outcome *outcome, const struct job_host *host)
+{
+    const struct node *node = host->node;
+    string_list_add(&outcome->hosts, node->host->name);
+    string_list_add(&outcome->mpi_names, host->mpi_name);
+    job_log_add_alias(outcome->log, host->mpi_name, node->host->name);
+    for (size_t i = 0; i < node->facts.address_count; i++)
+        job_log_add_alias(outcome->log, node->facts.addresses[i].text, node->host->name);
+    outcome->is_deploy_due |= node->is_deploy_due;
+}
+
+struct job_handle *job_start(const struct operation *operation, const struct job *job,
+                             struct findings *findings)
+{
+    size_t ranks = (size_t)job_process_count(job);
+    struct job_handle *handle = xcalloc(1, sizeof(*handle));
+    *handle = (struct job_handle){
+        .operation = operation,
+        .job = job,
+        .findings = findings,
+        .outcome = {.ranks = xcalloc(ranks, sizeof(struct rank_outcome)),
+                    .rank_count = ranks,
+                    .log = job_log_create(true)},
+        .hosts = xcalloc(job->node_count, sizeof(*handle->hosts)),
+        .outputs = xcalloc(ranks, sizeof(*handle->outputs)),
+        .began = clock_seconds(),
+    };
+    for (size_t i = 0; i < job->node_count; i++) {
+        handle->hosts[i] = (struct job_host){handle, job->nodes[i],
+                                             .mpi_name = mpirun_host_name(operation, job, i)};
+        add_host(&handle->outcome, &handle->hosts[i]);
+    }
+    start_launcher(&handle->hosts[0], NULL);
+    return handle;
+}
+
+enum job_ending job_wait(struct job_handle *handle)
+{
+    fleet_wait(handle->job->nodes[0]->fleet, supervise, handle);
+    return handle->outcome.ending;
+}
+
+void job_snapshot(struct job_handle *handle)
+{
+    for (size_t i = 0; i < handle->outcome.rank_count; i++)
+        handle->outcome.ranks[i].last_line = rank_output_last_line(&handle->outputs[i]);
+    handle->snapshot = snapshot_take(handle->job, &handle->outcome);
+}
+
+static bool have_launchers_ended(void *context)
+{
+    const struct job_handle *handle = context;
+    show_progress(handle);
+    return !handle->running_tasks;
+}
+
+static void stop_launchers(struct job_handle *handle)
+{
+    handle->is_settled = handle->is_stopping = true;
+    /* What ranks say of being ended tells nothing of why they hung. */
+    for (size_t i = 0; i < handle->outcome.rank_count; i++)
+        handle->outputs[i].reader.is_muted = handle->outcome.ending == JOB_TIMED_OUT;
+    for (size_t i = 0; i < handle->job->node_count; i++)
+        if (handle->hosts[i].task)
+            task_stop(handle->hosts[i].task);
+    fleet_wait(handle->job->nodes[0]->fleet, have_launchers_ended, handle);
 }
 
 /* What no process printed, so that the folder explains the job by itself. */
 static void log_ending(const struct job *job, const struct job_outcome *outcome)
 {
-    char *text = job_describe_ending(outcome);
-    char *path = xformat("%s/" JOB_ENDING_LOG, job->logs);
+    AUTO_FREE char *text = job_describe_ending(outcome);
+    AUTO_FREE char *path = xformat("%s/" JOB_ENDING_LOG, job->logs);
     if (*text)
         output_queue_append_to_file(path, text, strlen(text));
-    free(path);
-    free(text);
 }
 
-static void finish(struct supervision *supervision)
+struct job_outcome job_stop(struct job_handle *handle)
 {
-    struct job_outcome *outcome = supervision->outcome;
-    buffer_append_text(&outcome->mpirun_words, buffer_text(&supervision->shares[0].launcher_words));
-    for (size_t i = 0; i < outcome->rank_count; i++)
-        rank_output_close(&supervision->outputs[i], &outcome->ranks[i]);
-    for (size_t i = 0; i < supervision->job->node_count; i++) {
-        free(supervision->shares[i].mpi_name);
-        frame_splitter_release(&supervision->shares[i].reports);
-        free(supervision->shares[i].launcher_log.path);
-        buffer_release(&supervision->shares[i].launcher_words);
-        log_reader_close(&supervision->shares[i].launcher_reader);
+    stop_launchers(handle);
+    snapshot_destroy(handle->snapshot);
+    struct job_outcome outcome = handle->outcome;
+    outcome.mpirun_words = TAKE(handle->hosts[0].words);
+    for (size_t i = 0; i < outcome.rank_count; i++)
+        rank_output_close(&handle->outputs[i], &outcome.ranks[i]);
+    for (size_t i = 0; i < handle->job->node_count; i++) {
+        struct job_host *host = &handle->hosts[i];
+        free(host->mpi_name);
+        frame_splitter_release(&host->reports);
+        free(host->log.path);
+        buffer_release(&host->words);
+        log_reader_close(&host->reader);
     }
-    log_ending(supervision->job, outcome);
-    hang_inquiry_destroy(supervision->inquiry);
-    for (size_t i = 0; i < supervision->request_count; i++)
-        buffer_release(&supervision->requests[i].bytes);
-    free(supervision->requests);
-    free(supervision->outputs);
-    free(supervision->shares);
-}
-
-/* Open MPI and NCCL have their own names for a host. */
-static void introduce(struct job_log *log, const struct share *share)
-{
-    const struct node *node = share->node;
-    job_log_add_alias(log, share->mpi_name, node->host->name);
-    for (size_t i = 0; i < node->facts.address_count; i++)
-        job_log_add_alias(log, node->facts.addresses[i].text, node->host->name);
-}
-
-void job_run(struct operation *operation, const struct job *job, struct job_outcome *outcome)
-{
-    *outcome = (struct job_outcome){.rank_count = (size_t)job_process_count(job),
-                                    .log = job_log_create(true)};
-    outcome->ranks = xcalloc(outcome->rank_count, sizeof(*outcome->ranks));
-    struct supervision supervision = {
-        .operation = operation,
-        .job = job,
-        .outcome = outcome,
-        .shares = xcalloc(job->node_count, sizeof(*supervision.shares)),
-        .outputs = xcalloc(outcome->rank_count, sizeof(*supervision.outputs)),
-        .began = clock_seconds(),
-    };
-    for (size_t i = 0; i < job->node_count; i++) {
-        supervision.shares[i] = (struct share){&supervision, job->nodes[i],
-                                               .mpi_name = mpirun_host_name(operation, job, i)};
-        string_list_add(&outcome->hosts, job->nodes[i]->host->name);
-        string_list_add(&outcome->mpi_names, supervision.shares[i].mpi_name);
-        introduce(outcome->log, &supervision.shares[i]);
-        outcome->is_deploy_due |=
-            findings_include(operation->findings, FINDING_DEPLOY_DUE, job->nodes[i]->host->name);
-    }
-    start_share(&supervision.shares[0], NULL);
-    fleet_wait(operation->fleet, is_over, &supervision);
-    finish(&supervision);
+    log_ending(handle->job, &outcome);
+    for (size_t i = 0; i < handle->request_count; i++)
+        buffer_release(&handle->requests[i].bytes);
+    free(handle->requests);
+    free(handle->outputs);
+    free(handle->hosts);
+    free(handle);
+    return outcome;
 }

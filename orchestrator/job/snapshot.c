@@ -1,90 +1,71 @@
 #include "snapshot.h"
 
-#include <stdlib.h>
-#include <string.h>
-
 #include "common/clock.h"
 #include "common/untrusted.h"
 #include "fleet/task.h"
 
 enum {
-    INQUIRY_SECONDS = 4,
+    SNAPSHOT_SECONDS = 4,
     MAX_ANSWER = 1 << 20,
     MAX_NAME = 64,
 };
 
-struct question {
-    struct hang_inquiry *inquiry;
+struct query {
+    struct snapshot *snapshot;
     const char *host;
     struct task *task;
     struct buffer states;
     struct buffer nccl_status;
 };
 
-struct hang_inquiry {
-    struct job_outcome *outcome;
-    struct question *questions;
+struct snapshot {
+    struct fleet *fleet;
+    struct query *queries;
     size_t count;
     size_t running;
     double deadline;
-    bool is_concluded;
 };
 
 static void on_states(void *context, const char *data, size_t size)
 {
-    buffer_append_capped(&((struct question *)context)->states, data, size, MAX_ANSWER);
+    buffer_append_capped(&((struct query *)context)->states, data, size, MAX_ANSWER);
 }
 
 static void on_nccl_status(void *context, const char *data, size_t size)
 {
-    buffer_append_capped(&((struct question *)context)->nccl_status, data, size, MAX_ANSWER);
+    buffer_append_capped(&((struct query *)context)->nccl_status, data, size, MAX_ANSWER);
 }
 
 static void on_ended(void *context, UNUSED int status, UNUSED const char *cause)
 {
-    struct question *question = context;
-    question->task = NULL;
-    question->inquiry->running--;
+    struct query *query = context;
+    query->task = NULL;
+    query->snapshot->running--;
 }
 
-static void ask(struct question *question, struct node *node, bool asks_nccl)
+static void ask(struct query *query, struct node *node, const struct job_outcome *outcome,
+                bool asks_nccl)
 {
     static const struct task_events events = {
         .output = on_states, .reports = on_nccl_status, .ended = on_ended};
-    const struct job_outcome *outcome = question->inquiry->outcome;
-    struct buffer arguments = {0};
+    AUTO(buffer) arguments = {0};
     wire_put_u8(&arguments, asks_nccl);
     for (uint32_t i = 0; i < outcome->rank_count; i++) {
         const struct rank_outcome *rank = &outcome->ranks[i];
-        if (rank->host == question->host && rank->pid && !rank->end_order) {
+        if (rank->host == query->host && rank->pid && !rank->end_order) {
             wire_put_u32(&arguments, i);
             wire_put_u32(&arguments, rank->pid);
         }
     }
     if (arguments.size > 1 && node_is_usable(node)) {
-        question->task = task_start(node, TASK_INQUIRE, &arguments, &events, question);
-        question->inquiry->running++;
+        query->task = task_start(node, TASK_INQUIRE, &arguments, &events, query);
+        query->snapshot->running++;
     }
-    buffer_release(&arguments);
 }
 
-struct hang_inquiry *hang_inquiry_start(const struct job *job, struct job_outcome *outcome)
+static void take_answer(struct job_outcome *outcome, const struct query *query)
 {
-    size_t count = job->node_count;
-    struct hang_inquiry *inquiry = xcalloc(1, sizeof(*inquiry));
-    *inquiry = (struct hang_inquiry){outcome, xcalloc(count, sizeof(struct question)), count,
-                                     .deadline = clock_seconds() + INQUIRY_SECONDS};
-    for (size_t i = 0; i < count; i++) {
-        inquiry->questions[i] = (struct question){inquiry, .host = job->nodes[i]->host->name};
-        /* Any host speaks for all, unless it is the one that is stuck or cut off. */
-        ask(&inquiry->questions[i], job->nodes[i], i == 0 || i == count / 2 || i == count - 1);
-    }
-    return inquiry;
-}
-
-static void take_answer(struct job_outcome *outcome, const struct question *question)
-{
-    for (struct wire_reader reader = wire_read(&question->states); wire_more(&reader);) {
+    for (struct wire_reader reader = wire_read(&query->states); wire_more(&reader);) {
         uint32_t number = wire_get_u32(&reader);
         struct rank_process process = {.pid = wire_get_u32(&reader)};
         process.state = (char)wire_get_u8(&reader);
@@ -92,45 +73,59 @@ static void take_answer(struct job_outcome *outcome, const struct question *ques
         const char *name = wire_get_text(&reader);
         const char *waits_in = wire_get_text(&reader);
         if (reader.failed || number >= outcome->rank_count ||
-            outcome->ranks[number].host != question->host)
+            outcome->ranks[number].host != query->host)
             break;
         struct rank_outcome *rank = &outcome->ranks[number];
         process.name = untrusted_to_line(name, MAX_NAME);
         process.waits_in = untrusted_to_line(waits_in, MAX_NAME);
         *APPEND(rank->processes, rank->process_count) = process;
     }
-    for (size_t i = 0; i < outcome->rank_count && question->task && !question->states.size; i++)
-        outcome->ranks[i].is_unanswered |= outcome->ranks[i].host == question->host;
-    if (question->nccl_status.size)
-        string_list_add(&outcome->nccl_statuses, buffer_text(&question->nccl_status));
+    for (size_t i = 0; i < outcome->rank_count && query->task && !query->states.size; i++)
+        outcome->ranks[i].is_unanswered |= outcome->ranks[i].host == query->host;
+    if (query->nccl_status.size)
+        string_list_add(&outcome->nccl_statuses, buffer_text(&query->nccl_status));
 }
 
-bool hang_inquiry_conclude(struct hang_inquiry *inquiry)
+static bool have_ended(void *context)
 {
-    if (inquiry->is_concluded || (inquiry->running && clock_seconds() < inquiry->deadline))
-        return inquiry->is_concluded;
-    inquiry->is_concluded = true;
-    for (size_t i = 0; i < inquiry->count; i++) {
-        take_answer(inquiry->outcome, &inquiry->questions[i]);
-        if (inquiry->questions[i].task)
-            task_stop(inquiry->questions[i].task);
+    return !((const struct snapshot *)context)->running;
+}
+
+static bool is_complete_or_late(void *context)
+{
+    return have_ended(context) || clock_seconds() > ((const struct snapshot *)context)->deadline;
+}
+
+struct snapshot *snapshot_take(const struct job *job, struct job_outcome *outcome)
+{
+    size_t count = job->node_count;
+    struct query *queries = xcalloc(count, sizeof(*queries));
+    struct snapshot *snapshot = xcalloc(1, sizeof(*snapshot));
+    *snapshot = (struct snapshot){job->nodes[0]->fleet, queries, count,
+                                  .deadline = clock_seconds() + SNAPSHOT_SECONDS};
+    for (size_t i = 0; i < count; i++) {
+        queries[i] = (struct query){snapshot, .host = job->nodes[i]->host->name};
+        /* Any host has NCCL's status for all, unless it is the one that is stuck or cut off. */
+        ask(&queries[i], job->nodes[i], outcome, i == 0 || i == count / 2 || i == count - 1);
     }
-    return true;
+    fleet_wait(snapshot->fleet, is_complete_or_late, snapshot);
+    for (size_t i = 0; i < count; i++) {
+        take_answer(outcome, &queries[i]);
+        if (queries[i].task)
+            task_stop(queries[i].task);
+    }
+    return snapshot;
 }
 
-bool hang_inquiry_is_over(const struct hang_inquiry *inquiry)
+void snapshot_destroy(struct snapshot *snapshot)
 {
-    return !inquiry || (inquiry->is_concluded && !inquiry->running);
-}
-
-void hang_inquiry_destroy(struct hang_inquiry *inquiry)
-{
-    if (!inquiry)
+    if (!snapshot)
         return;
-    for (size_t i = 0; i < inquiry->count; i++) {
-        buffer_release(&inquiry->questions[i].states);
-        buffer_release(&inquiry->questions[i].nccl_status);
+    fleet_wait(snapshot->fleet, have_ended, snapshot);
+    for (size_t i = 0; i < snapshot->count; i++) {
+        buffer_release(&snapshot->queries[i].states);
+        buffer_release(&snapshot->queries[i].nccl_status);
     }
-    free(inquiry->questions);
-    free(inquiry);
+    free(snapshot->queries);
+    free(snapshot);
 }

@@ -1,15 +1,12 @@
-/* Asks the hosts of a job that hangs what its ranks are doing, for a few seconds at most. */
+/* Asks a job's hosts what its ranks are doing. */
 #pragma once
 
 #include "job/job.h"
 
-struct hang_inquiry;
+struct snapshot;
 
-struct hang_inquiry *hang_inquiry_start(const struct job *job, struct job_outcome *outcome);
+/* Returns once all have answered, or after a few seconds. The answers are then in the outcome. */
+NEVER_NULL struct snapshot *snapshot_take(const struct job *job, struct job_outcome *outcome);
 
-/* True once all have answered or the time is up. The answers are then in the outcome. */
-bool hang_inquiry_conclude(struct hang_inquiry *inquiry);
-
-/* Only then may it be destroyed. Both take NULL. */
-bool hang_inquiry_is_over(const struct hang_inquiry *inquiry);
-void hang_inquiry_destroy(struct hang_inquiry *inquiry);
+/* Waits until the queries that got no answer have ended. Takes NULL. */
+void snapshot_destroy(struct snapshot *snapshot);

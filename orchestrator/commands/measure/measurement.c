@@ -103,14 +103,15 @@ static bool gpus_suffice(const struct operation *operation, struct measurement *
 static void run_and_judge(struct operation *operation, struct measurement *measurement)
 {
     const struct job *job = &measurement->job;
-    struct job_outcome outcome;
-    job_run(operation, job, &outcome);
+    struct job_handle *handle = job_start(operation, job, operation->findings);
+    if (job_wait(handle) == JOB_TIMED_OUT)
+        job_snapshot(handle);
+    AUTO(job_outcome) outcome = job_stop(handle);
     if (!measurement->program ||
         program_finish(measurement->program, &outcome, &measurement->findings))
         result_conclude(&measurement->result, &outcome, job->run->min_busbw, job->logs,
                         &measurement->findings);
     show_progress(measurement);
-    job_outcome_release(&outcome);
 }
 
 static void describe(const struct job *job, enum backend backend, struct result *result)
