@@ -38,6 +38,7 @@ struct node {
     bool agent_is_kept;
     bool is_unfit;
     struct platform platform; /* zeroed until connected */
+    bool is_deploy_due; /* it lacks an artifact, or may have an old one */
     struct facts facts;
     struct string_list changes; /* each starts with "+ ", "~ " or "- " */
     struct link *link;

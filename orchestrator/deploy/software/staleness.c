@@ -142,6 +142,7 @@ static void take_versions(struct node *node, const struct buffer *output, void *
         const char *part = run ? part_from(operation, node, run, name) : NULL;
         const char *version = wire_get_text(&reader);
         bool differs = *version && wanted && strcmp(version, wanted) != 0;
+        node->is_deploy_due |= !*version || differs || (!wanted && run);
         if (!*version && !operation->only_looks)
             findings_add(operation->findings, SEVERITY_WARNING, FINDING_DEPLOY_DUE, host,
                          "run deploy", "artifact %s has not been deployed", name);

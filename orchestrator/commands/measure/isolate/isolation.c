@@ -176,11 +176,13 @@ static bool put_out_blamed(const struct round_driver *driver, const struct job_o
 static bool launch(struct search_job *search, const char *logs)
 {
     struct round_driver driver;
-    struct job_outcome outcome;
     round_driver_create(&driver, search, logs);
     search->hosts_launched = driver.job.node_count;
     console_phase_begin("launch");
-    job_run(search->operation, &driver.job, &outcome);
+    struct job_handle *handle = job_start(search->operation, &driver.job, search->operation->findings);
+    if (job_wait(handle) == JOB_TIMED_OUT)
+        job_snapshot(handle);
+    AUTO(job_outcome) outcome = job_stop(handle);
     bool goes_on = !search->is_concluded && !fleet_signal(search->operation->fleet);
     if (goes_on) {
         console_phase_end("the launch ended early");
@@ -191,7 +193,6 @@ static bool launch(struct search_job *search, const char *logs)
     }
     console_phase_cancel();
     *search->phase = '\0';
-    job_outcome_release(&outcome);
     round_driver_release(&driver);
     return goes_on;
 }
