@@ -8,6 +8,7 @@
 #include "common/open_mpi.h"
 #include "fleet/fleet.h"
 #include "model/check.h"
+#include "plan/environment.h"
 #include "store/state.h"
 
 struct operation {
@@ -15,7 +16,8 @@ struct operation {
     struct state *state;
     struct fleet *fleet;
     struct findings *findings;
-    const char *holder; /* who we are, for those who find the cluster locked */
+    struct host_plan *plans; /* in the cluster file's order; the nodes point into it */
+    const char *holder;      /* who we are, for those who find the cluster locked */
     bool dry_run;
     bool verify;
     bool force;
@@ -24,6 +26,10 @@ struct operation {
 
 /* Stores what has been learnt of the hosts. A failure is a warning. */
 void operation_save(struct operation *operation);
+
+/* Points each node at its plan. */
+void operation_load_plans(struct operation *operation);
+void operation_release(struct operation *operation);
 
 /* The node as the rules see it. The strings stay the node's and the state's. */
 struct checked_host operation_checked_host(const struct operation *operation,
@@ -121,9 +127,3 @@ size_t remove_everything(struct operation *operation, bool is_limited);
 #define KNOWN_SSH_ADDRESS "ssh_address"
 #define KNOWN_SSH_PORT "ssh_port"
 #define KNOWN_LAUNCH_TEST "launch_test"
-
-/*
- * What mpirun and the peers' ssh_config call the Nth host of the cluster file. The controller's
- * name for it may mean nothing to its peers, or mean mpirun's own machine.
- */
-#define MPI_HOST_NAME MPI_HOST_NAME_START "%zu"

@@ -25,7 +25,6 @@ struct facts {
     int ssh_port;
     bool has_gpu;
     int usable_gpus;
-    bool nccl_conf_sets_interface;
     struct address *addresses;
     size_t address_count;
     char *mpirun; /* these two are NULL until Open MPI is found */

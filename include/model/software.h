@@ -3,6 +3,7 @@
 
 #include "common/buffer.h"
 #include "common/inventory.h"
+#include "model/host_plan.h"
 
 /* A host that a command leaves out still counts, by what it had when last seen. */
 struct inventory {
@@ -16,9 +17,6 @@ struct inventory {
 /* Reads TASK_INVENTORY's output. */
 void inventory_parse(const struct buffer *output, struct inventory *inventory);
 
-/* For the state. A text of another version's leaves the inventory unknown. */
-NEVER_NULL char *inventory_to_text(const struct inventory *inventory);
-void inventory_from_text(const char *text, struct inventory *inventory);
 void inventory_release(struct inventory *inventory);
 
 struct inventories {
@@ -43,13 +41,6 @@ NEVER_NULL char *nvcc_gencode(struct inventories hosts);
 enum package {
     PACKAGE_MPI,
     PACKAGE_NCCL,
-};
-
-enum origin {
-    ORIGIN_NONE,
-    ORIGIN_HOSTS,
-    ORIGIN_CONTROLLER,
-    ORIGIN_ARTIFACT,
 };
 
 /* The controller's copy of a package. */

@@ -5,6 +5,8 @@
 
 #include "config/cluster.h"
 #include "model/findings.h"
+#include "model/host_plan.h"
+#include "model/software.h"
 
 struct state;
 
@@ -29,7 +31,47 @@ NEVER_NULL const char *state_first_file(const struct state *state);
 /* Held until this process ends. Fails, saying who holds it, with errno EWOULDBLOCK. */
 int state_lock(struct state *state, const char *holder, struct error *error);
 
-/* What was learnt about a host. An unknown value is NULL, and setting NULL forgets it. */
+/* From here on state_save stores nothing: the folder may be another project's. */
+void state_make_read_only(struct state *state);
+
+/* The controller's key in a host's authorized_keys. */
+enum key_state {
+    KEY_ABSENT,
+    KEY_INSTALLED,
+    KEY_NO_FORWARDING, /* installed, but it may open no tunnel */
+};
+
+/* What is known of a host besides its plan. An unknown value is zero. */
+struct host_record {
+    enum key_state key;
+    bool is_behind_jump_host;
+    bool is_destroyed;       /* by a destroy that left other hosts to do */
+    const char *home_id;     /* see common/owner.h */
+    const char *launch_test; /* the fingerprint of the last one that passed */
+
+    /* How its peers log in. */
+    const char *ssh_address;
+    int ssh_port;
+    const char *user;
+    const char *host_key;
+};
+
+/* Get one, change it and put it back. Each text is the state's, until another replaces it. */
+struct host_record state_host(const struct state *state, const char *host);
+void state_put_host(struct state *state, const char *host, const struct host_record *record);
+
+/* The plan that the host last applied, and the software that it last had. The caller releases them.
+ */
+struct host_plan state_plan(const struct state *state, const char *host);
+void state_put_plan(struct state *state, const char *host, const struct host_plan *plan);
+struct inventory state_inventory(const struct state *state, const char *host);
+void state_put_inventory(struct state *state, const struct inventory *inventory);
+
+/* The digest of the version that the host last received, or NULL. */
+const char *state_artifact(const struct state *state, const char *host, const char *name);
+void state_put_artifact(struct state *state, const char *host, const char *name,
+                        const char *digest);
+
 const char *state_get(const struct state *state, const char *host, const char *key);
 void state_set(struct state *state, const char *host, const char *key, const char *value);
 void state_forget_host(struct state *state, const char *host);

@@ -220,8 +220,9 @@ int invocation_make_fleet(struct invocation *invocation, bool always_send_agent,
         const struct host *host = &cluster->hosts[i];
         if (host->selected)
             fleet_add(operation->fleet, host, cluster->prefix,
-                      state_get(operation->state, host->name, KNOWN_HAS_KEY));
+                      state_host(operation->state, host->name).key);
     }
+    operation_load_plans(operation);
     return 0;
 }
 

@@ -43,13 +43,6 @@ void preflight_report(struct operation *operation, struct findings *found);
 
 /* environment.c and rdma.c */
 
-/* A home is this word, an artifact's name, or a path. */
-#define HOME_CONTROLLER "controller"
-bool home_is_path(const char *home);
-
-/* Where a home is on the host. The controller's copy is the tree `own_tree`. */
-NEVER_NULL char *home_on_host(const struct node *node, const char *home, const char *own_tree);
-
 /* Appends the names of our own trees that the host's environment leads into. */
 void own_trees_of(const struct operation *operation, const struct node *node,
                   struct string_list *trees);
@@ -61,9 +54,6 @@ void environment_of_user(const struct operation *operation, const struct node *n
 /* As environment_for with no run, and with only the file's first `artifact_count` artifacts. */
 void environment_for_build(const struct operation *operation, const struct node *node,
                            size_t artifact_count, struct environment *environment);
-
-void rdma_add_defaults(const struct operation *operation, const struct node *node,
-                       struct environment *environment);
 
 /* For removal.c: each is beside the step that it undoes. */
 

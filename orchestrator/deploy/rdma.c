@@ -59,16 +59,7 @@ void rdma_choose(struct operation *operation)
                       fact_text(&node->facts, "%s", choices[j].fact));
         host_groups_adopt(&summaries, rdma_summary(&node->facts), node->host->name);
     }
+    operation_load_plans(operation);
     announce(&summaries, count);
     host_groups_release(&summaries);
-}
-
-void rdma_add_defaults(const struct operation *operation, const struct node *node,
-                       struct environment *environment)
-{
-    for (size_t i = 0; i < COUNT_OF(choices); i++) {
-        const char *value = state_get(operation->state, node->host->name, choices[i].known);
-        if (value)
-            environment_add(environment, ENV_DEFAULT, choices[i].variable, value);
-    }
 }

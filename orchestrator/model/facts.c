@@ -8,7 +8,6 @@
 #include "common/text.h"
 #include "common/untrusted.h"
 #include "common/wire.h"
-#include "hardware/settings.h"
 
 enum {
     MAX_GPUS = 1024,
@@ -92,7 +91,6 @@ void facts_parse(const struct buffer *output, struct facts *facts)
     count_gpus(output, facts);
     facts_add_details(output, facts);
     facts->kernel = xstrdup(fact_text_or(facts, "", "system/kernel"));
-    facts->nccl_conf_sets_interface = setting_origin(facts, "NCCL_SOCKET_IFNAME");
     struct wire_reader reader = wire_read(output);
     while (wire_more(&reader) && facts->address_count < MAX_ADDRESSES) {
         bool is_address = strcmp(wire_get_text(&reader), "address") == 0;

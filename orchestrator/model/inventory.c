@@ -33,29 +33,6 @@ void inventory_parse(const struct buffer *output, struct inventory *inventory)
     inventory->is_known = true;
 }
 
-char *inventory_to_text(const struct inventory *inventory)
-{
-    struct buffer text = {0};
-    for (size_t i = 0; i < FACT_COUNT; i++)
-        buffer_printf(&text, "=%s\t", inventory->facts[i]);
-    buffer_append_text(&text, inventory->has_gpu ? "gpu" : "cpu");
-    return buffer_take(&text);
-}
-
-void inventory_from_text(const char *text, struct inventory *inventory)
-{
-    struct string_list fields = {0};
-    inventory_release(inventory);
-    text_split(text ? text : "", "\t", &fields);
-    if (fields.count == FACT_COUNT + 1) {
-        for (size_t i = 0; i < FACT_COUNT; i++)
-            inventory->facts[i] = xstrdup(fields.items[i] + 1);
-        inventory->has_gpu = strcmp(fields.items[FACT_COUNT], "gpu") == 0;
-        inventory->is_known = true;
-    }
-    string_list_release(&fields);
-}
-
 void inventory_release(struct inventory *inventory)
 {
     for (size_t i = 0; i < FACT_COUNT; i++) {

@@ -8,6 +8,7 @@ struct state {
     const struct cluster *cluster;
     char *folder;
     bool leave_no_file;
+    bool is_read_only;
     char *temporary; /* stands in for the folder when no file may be left */
     int lock;
 

@@ -200,9 +200,14 @@ static bool await_lock(int folder)
     return false;
 }
 
+void state_make_read_only(struct state *state)
+{
+    state->is_read_only = true;
+}
+
 int state_save(struct state *state, struct error *error)
 {
-    if (state->leave_no_file)
+    if (state->leave_no_file || state->is_read_only)
         return 0;
     int folder = open(state->folder, O_RDONLY | O_CLOEXEC);
     if (folder < 0)

@@ -4,6 +4,7 @@
 
 #include "../private.h"
 #include "base/console.h"
+#include "hardware/settings.h"
 #include "listeners.h"
 #include "plan/network.h"
 
@@ -30,7 +31,7 @@ static void adopt(const struct search *search, const struct network_plan *plan)
         state_set(state, node->host->name, KNOWN_ADDRESS, address->text);
         state_set(state, node->host->name, KNOWN_SUBNET, subnet);
         state_set(state, node->host->name, KNOWN_NCCL_INTERFACE,
-                  node->facts.nccl_conf_sets_interface ? NULL : address->interface);
+                  setting_origin(&node->facts, "NCCL_SOCKET_IFNAME") ? NULL : address->interface);
         console_note(VERBOSITY_VERBOSE, "%s: uses %s on %s", node->host->name, address->text,
                      address->interface);
         free(subnet);
@@ -132,6 +133,7 @@ void network_choose(struct operation *operation)
         console_phase_begin("network");
         try_plans(&search);
     }
+    operation_load_plans(operation);
     free(search.members);
     free(search.nodes);
 }

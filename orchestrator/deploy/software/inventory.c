@@ -53,7 +53,7 @@ static void take_facts_after_inventory(struct node *node, const struct buffer *o
 
 static char *path_setting(const struct node *node, const char *setting)
 {
-    return setting && home_is_path(setting) ? home_on_host(node, setting, "") : NULL;
+    return setting && home_is_path(setting) ? home_on_host(node_planned(node), setting, "") : NULL;
 }
 
 static bool ask_inventory(struct node *node, struct buffer *arguments, void *context)
@@ -75,20 +75,15 @@ static void take_inventory(struct node *node, const struct buffer *output, void 
     take_facts_after_inventory(node, output);
     inventory->has_gpu = node->facts.has_gpu;
     inventory->is_at_hand = true;
-    char *text = inventory_to_text(inventory);
-    state_set(software->operation->state, node->host->name, KNOWN_INVENTORY, text);
-    free(text);
+    state_put_inventory(software->operation->state, inventory);
 }
 
 void survey_software(struct software *software)
 {
     struct operation *operation = software->operation;
-    for (size_t i = 0; i < software->hosts.count; i++) {
-        struct inventory *inventory = &software->hosts.items[i];
-        inventory->host = operation->cluster->hosts[i].name;
-        inventory_from_text(state_get(operation->state, inventory->host, KNOWN_INVENTORY),
-                            inventory);
-    }
+    for (size_t i = 0; i < software->hosts.count; i++)
+        software->hosts.items[i] =
+            state_inventory(operation->state, operation->cluster->hosts[i].name);
     console_phase_begin("software");
     fleet_call(operation->fleet,
                &(struct fleet_call){TASK_INVENTORY, "look at its software", ask_inventory,

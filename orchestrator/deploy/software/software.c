@@ -153,6 +153,7 @@ uint64_t software_distribute(struct software *software)
     supply_hosts(software, NULL);
     if (mpi && software->choices[PACKAGE_MPI].origin == ORIGIN_ARTIFACT && !mpi->is_outdated)
         mpi_check_artifact(operation, &mpi->source);
+    operation_load_plans(operation);
     return software->bytes_sent;
 }
 

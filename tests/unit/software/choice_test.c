@@ -138,22 +138,16 @@ static void the_benchmark_is_built_on_the_oldest_system_that_can(UNUSED void **s
     assert_string_equal(benchmark_builder(hosts, true)->host, "a");
 }
 
-static void an_inventory_is_cleaned_and_survives_the_state(UNUSED void **state)
+static void an_inventory_is_cleaned(UNUSED void **state)
 {
     struct inventories hosts = HOSTS({{MPI("4.1\t\033[31m"), [FACT_MPI_HOME] = "controller",
                                        [FACT_NCCL_FOLDER] = "/a:/b", [FACT_CUDA_HOME] = "/cuda"},
                                       .has_gpu = true});
-    char *text = inventory_to_text(&hosts.items[0]);
-    struct inventory recalled = {0};
-    inventory_from_text(text, &recalled);
-    assert_true(recalled.is_known && recalled.has_gpu);
-    assert_null(strchr(recalled.facts[FACT_MPI_VERSION], '\033'));
-    assert_string_equal(recalled.facts[FACT_MPI_HOME], "");
-    assert_string_equal(recalled.facts[FACT_NCCL_FOLDER], "");
-    assert_string_equal(recalled.facts[FACT_CUDA_HOME], "/cuda");
-    inventory_from_text("=1\tgpu", &recalled);
-    assert_false(recalled.is_known);
-    free(text);
+    struct inventory cleaned = hosts.items[0];
+    assert_null(strchr(cleaned.facts[FACT_MPI_VERSION], '\033'));
+    assert_string_equal(cleaned.facts[FACT_MPI_HOME], "");
+    assert_string_equal(cleaned.facts[FACT_NCCL_FOLDER], "");
+    assert_string_equal(cleaned.facts[FACT_CUDA_HOME], "/cuda");
 }
 
 int main(void)
@@ -166,7 +160,7 @@ int main(void)
         cmocka_unit_test(gencode_names_each_architecture_once),
         cmocka_unit_test(the_benchmark_is_rebuilt_for_cuda_glibc_or_an_older_mpi),
         cmocka_unit_test(the_benchmark_is_built_on_the_oldest_system_that_can),
-        cmocka_unit_test(an_inventory_is_cleaned_and_survives_the_state),
+        cmocka_unit_test(an_inventory_is_cleaned),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

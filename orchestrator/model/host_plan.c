@@ -1,0 +1,45 @@
+#include "model/host_plan.h"
+
+static void visit_texts(struct host_plan *plan, void (*visit)(char **text))
+{
+    char **texts[] = {&plan->interface,      &plan->address,    &plan->subnet,
+                      &plan->nccl_interface, &plan->hcas,       &plan->gid_index,
+                      &plan->mpi.home,       &plan->mpi.mpirun, &plan->mpi.version,
+                      &plan->nccl.folder,    &plan->libraries,  &plan->bench_replaces};
+    for (size_t i = 0; i < COUNT_OF(texts); i++)
+        visit(texts[i]);
+}
+
+static void duplicate(char **text)
+{
+    *text = xstrdup_optional(*text);
+}
+
+static void discard(char **text)
+{
+    free(*text);
+}
+
+struct host_plan host_plan_copy(const struct host_plan *plan)
+{
+    struct host_plan copy = *plan;
+    visit_texts(&copy, duplicate);
+    return copy;
+}
+
+void host_plan_release(struct host_plan *plan)
+{
+    visit_texts(plan, discard);
+    *plan = (struct host_plan){0};
+}
+
+void plan_set(char **field, const char *text)
+{
+    AUTO_FREE char *old = *field;
+    *field = xstrdup_optional(text);
+}
+
+bool home_is_path(const char *home)
+{
+    return *home == '/' || *home == '~';
+}
