@@ -10,6 +10,7 @@
 #include "config/cluster.h"
 #include "model/facts.h"
 #include "model/findings.h"
+#include "model/host_plan.h"
 #include "model/platform.h"
 #include "transport/client.h"
 
@@ -37,10 +38,12 @@ struct node {
     bool is_behind_jump_host;
     bool agent_is_kept;
     bool is_unfit;
-    struct platform platform; /* zeroed until connected */
-    bool is_deploy_due; /* it lacks an artifact, or may have an old one */
-    struct facts facts;
-    struct string_list changes; /* each starts with "+ ", "~ " or "- " */
+    bool is_deploy_due;           /* it lacks an artifact, or may have an old one */
+    struct platform platform;     /* zeroed until connected */
+    struct facts facts;           /* as the host reported them */
+    const struct host_plan *plan; /* the deployed one, until the command has made its own */
+    const struct facts *planned;  /* the facts as that plan leaves them, for rules and reports */
+    struct string_list changes;   /* each starts with "+ ", "~ " or "- " */
     struct link *link;
 };
 
@@ -100,6 +103,11 @@ const char *fleet_agent_name(const struct fleet *fleet);
 const char *fleet_programs_folder(const struct fleet *fleet);
 
 const char *node_status_name(enum node_status status);
+
+static inline struct planned_host node_planned(const struct node *node)
+{
+    return (struct planned_host){node->host, node->home, node->prefix, node->plan};
+}
 
 /* Connected, and nothing has failed on it. */
 bool node_is_usable(const struct node *node);

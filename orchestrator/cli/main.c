@@ -115,6 +115,7 @@ static int run_command(struct invocation *invocation, struct error *error)
 static void release(struct invocation *invocation)
 {
     fleet_destroy(invocation->operation.fleet);
+    operation_release(&invocation->operation);
     state_close(invocation->operation.state);
     cluster_destroy(invocation->cluster);
     for (size_t i = 0; i < invocation->results.count; i++)
