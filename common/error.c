@@ -5,12 +5,14 @@
 #include <stdlib.h>
 #include <string.h>
 
-__attribute__((format(printf, 3, 0))) static void store(struct error *error, const char *cause,
+__attribute__((format(printf, 3, 0))) static void store(struct error *error, int code,
                                                         const char *format, va_list args)
 {
     int saved_errno = errno;
     char *text = xvformat(format, args);
-    snprintf(error->text, sizeof(error->text), "%s%s%s", text, *cause ? ": " : "", cause);
+    snprintf(error->text, sizeof(error->text), "%s%s%s", text, code ? ": " : "",
+             code ? strerror(code) : "");
+    error->code = code;
     free(text);
     errno = saved_errno;
 }
@@ -19,7 +21,7 @@ void error_format(struct error *error, const char *format, ...)
 {
     va_list args;
     va_start(args, format);
-    store(error, "", format, args);
+    store(error, 0, format, args);
     va_end(args);
 }
 
@@ -27,6 +29,11 @@ void error_format_errno(struct error *error, const char *format, ...)
 {
     va_list args;
     va_start(args, format);
-    store(error, strerror(errno), format, args);
+    store(error, errno, format, args);
     va_end(args);
+}
+
+bool error_is_lack_of_room(const struct error *error)
+{
+    return error->code == ENOSPC || error->code == EDQUOT;
 }

@@ -20,12 +20,16 @@ void wire_put_u64(struct buffer *out, uint64_t value)
     buffer_append(out, &value, sizeof(value));
 }
 
+void wire_put_span(struct buffer *out, struct span span)
+{
+    wire_put_u32(out, (uint32_t)span.size);
+    buffer_append(out, span.data, span.size);
+}
+
 void wire_put_text(struct buffer *out, const char *text)
 {
-    /* The NUL travels too, so that the reader can use the text where it lies. */
-    size_t size = strlen(text) + 1;
-    wire_put_u32(out, (uint32_t)size);
-    buffer_append(out, text, size);
+    /* The NUL is sent too, so that the reader can use the text where it lies. */
+    wire_put_span(out, text ? (struct span){text, strlen(text) + 1} : (struct span){"", 1});
 }
 
 void wire_put_list(struct buffer *out, const struct string_list *list)
@@ -81,12 +85,18 @@ uint64_t wire_get_u64(struct wire_reader *reader)
     return be64toh(value);
 }
 
-const char *wire_get_text(struct wire_reader *reader)
+struct span wire_get_span(struct wire_reader *reader)
 {
     size_t size = wire_get_u32(reader);
-    const char *text = take(reader, size);
-    if (text && size && strnlen(text, size) == size - 1)
-        return text;
+    const char *data = take(reader, size);
+    return data ? (struct span){data, size} : (struct span){"", 0};
+}
+
+const char *wire_get_text(struct wire_reader *reader)
+{
+    struct span text = wire_get_span(reader);
+    if (text.size && strnlen(text.data, text.size) == text.size - 1)
+        return text.data;
     reader->failed = true;
     return "";
 }

@@ -4,16 +4,22 @@
  */
 #pragma once
 
+#include <stdbool.h>
+
 #include "common/memory.h"
 
 struct error {
     char text[1024];
+    int code; /* errno, or 0 if the cause has none */
 };
 
 PRINTF_LIKE(2) void error_format(struct error *error, const char *format, ...);
 
 /* Adds ": " and the text of errno, which it preserves. */
 PRINTF_LIKE(2) void error_format_errno(struct error *error, const char *format, ...);
+
+/* Whether a disk or a quota was full. */
+bool error_is_lack_of_room(const struct error *error);
 
 static inline int error_result(void)
 {

@@ -6,33 +6,48 @@
  */
 #pragma once
 
+#include "common/message.h"
+
 enum sync_message {
     /* From the host. */
     SYNC_ASK_MANIFEST,
-    SYNC_PROGRESS, /* u64 bytes left; u64 how far into the tree, by sizes, it has everything */
+    SYNC_PROGRESS, /* sync_progress */
     SYNC_SERVING,  /* u32 port, or 0 if it cannot */
-    SYNC_WANTS,    /* u32 entry and u64 offset for each file that it still lacks */
-    SYNC_STALLED,  /* u8 sync_stall, text cause; the route is closed */
+    SYNC_WANTS,    /* a sync_want for each file that it still lacks */
+    SYNC_STALLED,  /* sync_stall; the route is closed */
     SYNC_CHANGES,  /* the tree is switched in; it serves on until its input ends */
 
     /* From the controller. */
     SYNC_MANIFEST,
     SYNC_SERVE,    /* the key; text address to listen on */
-    SYNC_FETCH,    /* text address, u32 port */
+    SYNC_FETCH,    /* sync_peer */
     SYNC_STRAIGHT, /* answered by SYNC_WANTS */
     SYNC_DATA,     /* the wanted bytes, end to end */
 };
 
-/* Among the changes of a task on trees, these stand in an action's place, for findings. */
-enum tree_notice {
-    NOTICE_FILE_KEPT = 'k',
-    NOTICE_IN_USE = 'u',
+struct sync_progress {
+    uint64_t left;
+    uint64_t position; /* how far into the tree, by sizes, it has everything */
 };
+MESSAGE(sync_progress, left, position);
 
-enum sync_stall {
-    STALL_NO_PEER,
-    STALL_WRONG_HASH,
+struct sync_want {
+    uint32_t entry; /* of the manifest */
+    uint64_t offset;
 };
+MESSAGE(sync_want, entry, offset);
+
+struct sync_stall {
+    bool is_wrong_hash; /* else the peer failed */
+    const char *cause;
+};
+MESSAGE(sync_stall, is_wrong_hash, cause);
+
+struct sync_peer {
+    const char *address;
+    uint32_t port;
+};
+MESSAGE(sync_peer, address, port);
 
 enum {
     SYNC_KEY_SIZE = 32,

@@ -9,7 +9,7 @@
 /* The arguments by which a host records a TASK_JOB or TASK_USER_EXEC; with a NULL id, it does not.
  */
 void running_put_identity(const struct operation *operation, const char *id, const char *command,
-                          struct buffer *arguments);
+                          bool detaches, struct buffer *arguments);
 
 /* Adds an error to `found` for each launch on these hosts. */
 void running_jobs_find(struct operation *operation, struct node *const *nodes, size_t count,

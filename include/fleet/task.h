@@ -54,7 +54,7 @@ void node_take_changes(struct node *node, struct wire_reader changes);
 struct fleet_call {
     enum task_kind kind;
     const char *doing; /* for messages: "install the key" */
-    /* Writes the arguments, or returns false to leave the node out. */
+    /* Writes the arguments, or returns false to leave the node out. NULL: there are none. */
     bool (*ask)(struct node *node, struct buffer *arguments, void *context);
     /* Gets the output of a task that succeeded. NULL: the output lists changes. */
     void (*answer)(struct node *node, const struct buffer *output, void *context);

@@ -70,8 +70,7 @@ static void start(struct node *node, const char *command, struct attempt *attemp
     struct buffer arguments = {0};
     text_split(is_root(node) ? "/bin/sh -c" : "sudo -n /bin/sh -c", " ", &words);
     string_list_addf(&words, PREAMBLE "%s", command);
-    environment_encode(&(struct environment){0}, &arguments);
-    wire_put_list(&arguments, &words);
+    exec_request_put(&arguments, &(struct exec_request){.words = words});
     attempt->task = task_start(node, TASK_EXEC, &arguments, &events, attempt);
     task_end_input(attempt->task);
     buffer_release(&arguments);

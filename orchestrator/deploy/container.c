@@ -26,10 +26,9 @@ static bool ask_image(struct node *node, struct buffer *arguments, void *context
     char *image = container->is_archive ? xformat("%s/artifacts/" IMAGE_ARTIFACT "/%s",
                                                   node->prefix, container->image)
                                         : xstrdup(container->image);
-    wire_put_u8(arguments, entering->operation->dry_run);
-    wire_put_u8(arguments, entering->lacking == LACKING_IMAGE_INSTALL ? IMAGE_INSTALL : IMAGE_FIND);
-    wire_put_text(arguments, container->engine ? container->engine : "");
-    wire_put_text(arguments, image);
+    image_request_put(arguments,
+                      &(struct image_request){container->engine, image,
+                                              entering->lacking == LACKING_IMAGE_INSTALL});
     free(image);
     return true;
 }
@@ -48,38 +47,35 @@ static void take_image(struct node *node, const struct buffer *output, void *con
     struct entering *entering = context;
     const struct container *container = &entering->operation->cluster->container;
     struct wire_reader reader = wire_read(output);
-    const char *engine = wire_get_text(&reader);
-    bool is_rootless_docker = wire_get_u8(&reader);
-    bool lacks_host_network = wire_get_u8(&reader);
-    const char *id = wire_get_text(&reader);
+    struct image_reply image = image_reply_get(&reader);
     node_take_changes(node, reader);
-    if (lacks_host_network && fleet_size(node->fleet) > 1)
+    if (image.lacks_host_network && fleet_size(node->fleet) > 1)
         findings_add(
             entering->operation->findings, SEVERITY_WARNING, FINDING_CONTAINER_NETWORK,
             node->host->name,
             "set [container] engine = podman, or use Docker 29.5 or later, or its daemon as root",
             "Docker without root keeps its containers off the host's network in this version, so "
             "ranks on other hosts cannot reach them");
-    if (*id) {
+    if (*image.id) {
         struct buffer arguments = {0};
-        wire_put_text(&arguments, engine);
-        wire_put_u8(&arguments, is_rootless_docker);
-        wire_put_text(&arguments, id);
-        wire_put_text(&arguments, node->agent_is_kept ? fleet_agent_name(node->fleet) : "");
-        wire_put_list(&arguments, &container->args);
+        container_request_put(
+            &arguments,
+            &(struct container_request){image.engine, image.is_rootless_docker, image.id,
+                                        node->agent_is_kept ? fleet_agent_name(node->fleet) : "",
+                                        container->args});
         node_enter_container(node, &arguments);
         buffer_release(&arguments);
-        fact_set(&node->facts, "container/engine", engine);
+        fact_set(&node->facts, "container/engine", image.engine);
         fact_set(&node->facts, "container/image", container->image);
-        note_id(node, id);
+        note_id(node, image.id);
         entering->entered++;
     } else if (entering->lacking == LACKING_IMAGE_FAIL) {
-        node_fail(node, FINDING_CONTAINER_FAILED, "deploy first", "%s lacks the image %s", engine,
-                  container->image);
+        node_fail(node, FINDING_CONTAINER_FAILED, "deploy first", "%s lacks the image %s",
+                  image.engine, container->image);
     } else {
         findings_add(entering->operation->findings, SEVERITY_UNKNOWN, FINDING_CONTAINER_UNCHECKED,
                      node->host->name, "deploy, which brings the image",
-                     "%s lacks the image %s, so the host was looked at in its place", engine,
+                     "%s lacks the image %s, so the host was looked at in its place", image.engine,
                      container->image);
     }
 }
@@ -100,14 +96,6 @@ void container_enter(struct operation *operation, enum lacking_image lacking)
         console_phase_cancel();
 }
 
-static bool ask_removal(UNUSED struct node *node, struct buffer *arguments, void *context)
-{
-    const struct operation *operation = context;
-    wire_put_u8(arguments, operation->dry_run);
-    wire_put_u8(arguments, IMAGE_REMOVE);
-    return true;
-}
-
 static void take_removal(struct node *node, const struct buffer *output, void *context)
 {
     const struct operation *operation = context;
@@ -123,6 +111,6 @@ static void take_removal(struct node *node, const struct buffer *output, void *c
 void container_remove_image(struct operation *operation)
 {
     fleet_call(operation->fleet,
-               &(struct fleet_call){TASK_IMAGE, "remove the container image", ask_removal,
+               &(struct fleet_call){TASK_REMOVE_IMAGE, "remove the container image", NULL,
                                     take_removal, .context = operation});
 }

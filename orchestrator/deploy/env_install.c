@@ -15,7 +15,8 @@ static void put_used_trees(const struct operation *operation, const struct node 
     own_trees_of(operation, node, &trees);
     char *path = xformat("hosts/%s/" USED_TREES_FILE, node->host->name);
     char *text = string_list_join(&trees, "\n");
-    put_placed(arguments, "", path, trees.count ? PLACED_FILE : PLACED_NOTHING, text);
+    placed_file_put(arguments, &(struct placed_file){
+                                   "", path, trees.count ? PLACED_FILE : PLACED_NOTHING, text});
     free(text);
     free(path);
     string_list_release(&trees);
@@ -32,11 +33,11 @@ static bool ask_scripts(struct node *node, struct buffer *arguments, void *conte
     char *link = xformat(ENV_SCRIPT_INDEX "/%s", node->facts.hostname);
     char *target = xformat("../%s", node->host->name);
 
-    wire_put_u8(arguments, operation->dry_run);
-    put_placed(arguments, "environment", own_path, PLACED_FILE, own_script);
+    placed_file_put(arguments,
+                    &(struct placed_file){"environment", own_path, PLACED_FILE, own_script});
     if (*node->facts.hostname && *node->facts.hostname != '.' && !strchr(node->facts.hostname, '/'))
-        put_placed(arguments, "", link, PLACED_LINK, target);
-    put_placed(arguments, "env.sh", "env.sh", PLACED_FILE, chooser);
+        placed_file_put(arguments, &(struct placed_file){"", link, PLACED_LINK, target});
+    placed_file_put(arguments, &(struct placed_file){"env.sh", "env.sh", PLACED_FILE, chooser});
     put_used_trees(operation, node, arguments);
     free(target);
     free(link);
@@ -56,9 +57,8 @@ struct profile {
 static bool ask_profile(struct node *node, struct buffer *arguments, void *context)
 {
     const struct profile *profile = context;
-    wire_put_u8(arguments, profile->operation->dry_run);
-    wire_put_text(arguments, profile->operation->cluster->name);
-    wire_put_u8(arguments, profile->is_wanted);
+    profile_request_put(arguments, &(struct profile_request){profile->operation->cluster->name,
+                                                             profile->is_wanted});
     return !profile->skipped || !profile->skipped[node->index];
 }
 

@@ -32,12 +32,10 @@ static bool is_withheld(const struct authorizing *authorizing, const struct node
 static bool ask_authorize(struct node *node, struct buffer *arguments, void *context)
 {
     const struct authorizing *authorizing = context;
-    wire_put_u8(arguments, authorizing->operation->dry_run);
-    wire_put_u8(arguments, is_withheld(authorizing, node));
-    wire_put_text(arguments, authorizing->operation->cluster->name);
-    wire_put_text(arguments, authorizing->description);
-    wire_put_list(arguments, &authorizing->lines);
-    wire_put_list(arguments, &authorizing->outdated);
+    authorize_request_put(arguments, &(struct authorize_request){
+                                         authorizing->operation->cluster->name,
+                                         authorizing->description, authorizing->lines,
+                                         authorizing->outdated, is_withheld(authorizing, node)});
     return !authorizing->skipped || !authorizing->skipped[node->index];
 }
 

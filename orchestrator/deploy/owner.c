@@ -158,14 +158,12 @@ static void take_owner(struct node *node, const struct buffer *output, void *con
 {
     const struct owner_check *check = context;
     struct wire_reader reader = wire_read(output);
-    const char *home_id = wire_get_text(&reader);
-    const char *record = wire_get_text(&reader);
-    bool is_deployed = wire_get_u8(&reader);
+    struct owner_reply reply = owner_reply_get(&reader);
     AUTO(owner) recorded = {0};
-    owner_parse(record, &recorded);
-    const char *name = decide(check, node, &recorded, is_deployed, wire_get_text(&reader));
+    owner_parse(reply.record, &recorded);
+    const char *name = decide(check, node, &recorded, reply.is_deployed, reply.key_lines);
     if (node_is_usable(node))
-        home_remember(check->operation, node, home_id);
+        home_remember(check->operation, node, reply.home_id);
     /* The state folder may be the owner's too, and must not come to name our file. */
     else if (!fleet_usable_count(node->fleet) && !fleet_connecting_count(node->fleet))
         check->operation->only_looks = true;
@@ -173,7 +171,7 @@ static void take_owner(struct node *node, const struct buffer *output, void *con
         return;
     AUTO_FREE char *wanted =
         xformat("%s\n%s\n%s\n%s", name, check->us.state_id, check->us.account, check->us.file);
-    if (strcmp(wanted, record) != 0)
+    if (strcmp(wanted, reply.record) != 0)
         check->new_records[node->index] = TAKE(wanted);
 }
 
@@ -196,8 +194,7 @@ static bool ask_record(struct node *node, struct buffer *arguments, void *contex
     AUTO_FREE char *record = TAKE(new_records[node->index]);
     if (!record)
         return false;
-    wire_put_u8(arguments, false);
-    put_placed(arguments, "", OWNER_FILE, PLACED_FILE, record);
+    placed_file_put(arguments, &(struct placed_file){"", OWNER_FILE, PLACED_FILE, record});
     return true;
 }
 

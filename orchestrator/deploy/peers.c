@@ -151,11 +151,12 @@ static bool ask_peer_files(struct node *node, struct buffer *arguments, void *co
         {"peers' host keys", "known_hosts", &files->known_hosts},
         {"ssh_config for the peers", "ssh_config", &config},
     };
-    wire_put_u8(arguments, files->operation->dry_run);
     for (size_t i = 0; i < COUNT_OF(placed); i++) {
         char *path = xformat("hosts/%s/%s", node->host->name, placed[i].name);
-        put_placed(arguments, placed[i].description, path, is_holder ? PLACED_FILE : PLACED_NOTHING,
-                   is_holder ? buffer_text(placed[i].text) : "");
+        placed_file_put(arguments,
+                        &(struct placed_file){placed[i].description, path,
+                                              is_holder ? PLACED_FILE : PLACED_NOTHING,
+                                              is_holder ? buffer_text(placed[i].text) : ""});
         free(path);
     }
     buffer_release(&config);

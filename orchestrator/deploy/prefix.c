@@ -3,15 +3,15 @@
 #include "fleet/task.h"
 
 struct claim {
-    const struct operation *operation;
     bool optional;
+    bool only_checks;
 };
 
 static bool ask_claim(struct node *node, struct buffer *arguments, void *context)
 {
     const struct claim *claim = context;
-    wire_put_u8(arguments, claim->operation->dry_run);
-    wire_put_text(arguments, node->agent_is_kept ? "" : fleet_agent_name(node->fleet));
+    const char *name = node->agent_is_kept ? "" : fleet_agent_name(node->fleet);
+    claim_request_put(arguments, &(struct claim_request){name, claim->only_checks});
     return !claim->optional || !node->agent_is_kept;
 }
 
@@ -37,15 +37,14 @@ void prefix_claim(struct operation *operation, bool optional)
                                     .ask = ask_claim,
                                     .answer = optional ? ignore_changes : NULL,
                                     .may_fail = optional,
-                                    .context = &(struct claim){operation, optional}});
+                                    .context = &(struct claim){.optional = optional}});
 }
 
 void prefix_check(struct operation *operation)
 {
-    struct operation asking = *operation;
-    asking.dry_run = true;
+
     fleet_call(operation->fleet,
                &(struct fleet_call){TASK_CLAIM, "set up", ask_claim, ignore_changes,
-                                    .context = &(struct claim){&asking, false}});
+                                    .context = &(struct claim){.only_checks = true}});
     dropped_hosts_report(operation);
 }

@@ -35,17 +35,13 @@ static void keep_to_itself(struct environment *environment)
 static void put_request(const struct probing *probing, const struct node *node, int gpus,
                         struct buffer *arguments)
 {
-    struct environment environment = {0};
-    struct string_list busy = gpus_in_others_use(&node->facts);
-    environment_for(probing->operation, node, NULL, &environment);
-    keep_to_itself(&environment);
-    environment_encode(&environment, arguments);
-    wire_put_u32(arguments, (uint32_t)probing->program.size);
-    buffer_append(arguments, probing->program.data, probing->program.size);
-    wire_put_u8(arguments, (uint8_t)(gpus < PROBE_MAX_GPUS ? gpus : PROBE_MAX_GPUS));
-    wire_put_list(arguments, &busy);
-    string_list_release(&busy);
-    environment_release(&environment);
+    AUTO(probe_request)
+    request = {.program = {probing->program.data, probing->program.size},
+               .gpu_count = (uint8_t)(gpus < PROBE_MAX_GPUS ? gpus : PROBE_MAX_GPUS),
+               .busy = gpus_in_others_use(&node->facts)};
+    environment_for(probing->operation, node, NULL, &request.environment);
+    keep_to_itself(&request.environment);
+    probe_request_put(arguments, &request);
 }
 
 static bool is_unasked(const struct node *node)
@@ -120,7 +116,7 @@ void probe_gpus(struct operation *operation, enum probe_depth depth)
     if (!has_gpus(fleet))
         return;
     struct probing probing = {.operation = operation};
-    struct error error = {"the agent's task failed"};
+    struct error error = {.text = "the agent's task failed"};
     char *path = xformat("%s/nccl-probe", fleet_programs_folder(fleet));
     bool is_read = file_read(path, MAX_PROBE_SIZE, &probing.program, &error) == 0;
     console_phase_begin("gpus");

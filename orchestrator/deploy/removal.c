@@ -43,7 +43,6 @@ static bool may_share_home(const struct state *state, const char *host, const ch
 static bool ask_remove_prefix(UNUSED struct node *node, struct buffer *arguments, void *context)
 {
     const struct removal *removal = context;
-    wire_put_u8(arguments, removal->operation->dry_run);
     wire_put_list(arguments, removal->staying);
     return true;
 }
@@ -94,13 +93,10 @@ static void take_removal(struct node *node, const struct buffer *output, void *c
 {
     const struct removal *removal = context;
     struct wire_reader reader = wire_read(output);
-    AUTO(string_list) sharing = {0};
-    AUTO(string_list) spared = {0};
-    wire_get_list(&reader, &sharing);
-    wire_get_list(&reader, &spared);
-    note_sharing(removal, node, &sharing);
-    if (spared.count)
-        report_spared(removal->operation, node, &spared);
+    AUTO(removal_reply) reply = removal_reply_get(&reader);
+    note_sharing(removal, node, &reply.sharing);
+    if (reply.spared.count)
+        report_spared(removal->operation, node, &reply.spared);
     node_take_changes(node, reader);
 }
 

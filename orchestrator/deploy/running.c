@@ -12,12 +12,11 @@ enum {
 };
 
 void running_put_identity(const struct operation *operation, const char *id, const char *command,
-                          struct buffer *arguments)
+                          bool detaches, struct buffer *arguments)
 {
     AUTO_FREE char *masked = secret_mask_text(command);
     AUTO_FREE char *description = xformat("%s, of `%s`", operation->holder, masked);
-    wire_put_text(arguments, id ? id : "");
-    wire_put_text(arguments, id ? description : "");
+    job_identity_put(arguments, &(struct job_identity){id, description, detaches});
 }
 
 struct job_query {
@@ -41,16 +40,16 @@ static void take_jobs(struct node *node, const struct buffer *output, void *cont
                           : "wait for it, end it, or leave its hosts out with --exclude; "
                             "--force measures beside it";
     for (struct wire_reader reader = wire_read(output); wire_more(&reader);) {
-        const char *id = wire_get_text(&reader);
-        const char *host = wire_get_text(&reader);
-        AUTO_FREE char *description = untrusted_to_line(wire_get_text(&reader), MAX_DESCRIPTION);
-        if (!query->is_for_removal && text_starts_with(id, EXEC_ID_START))
+        struct listed_job job = listed_job_get(&reader);
+        AUTO_FREE char *description = untrusted_to_line(job.description, MAX_DESCRIPTION);
+        if (!query->is_for_removal && text_starts_with(job.id, EXEC_ID_START))
             continue;
-        AUTO_FREE char *where = strcmp(host, node->host->name) == 0
+        AUTO_FREE char *where = strcmp(job.host, node->host->name) == 0
                                     ? xstrdup("")
-                                    : xformat(" on %s, which shares the prefix", host);
+                                    : xformat(" on %s, which shares the prefix", job.host);
         findings_add(query->found, SEVERITY_ERROR, FINDING_JOB_RUNNING, node->host->name, fix,
-                     "job %s is running%s%s%s", id, where, *description ? ": " : "", description);
+                     "job %s is running%s%s%s", job.id, where, *description ? ": " : "",
+                     description);
     }
 }
 

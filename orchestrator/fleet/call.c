@@ -59,7 +59,7 @@ void fleet_call(struct fleet *fleet, const struct fleet_call *call)
     for (size_t i = 0; i < fleet_size(fleet); i++) {
         struct node *node = fleet_node(fleet, i);
         struct buffer arguments = {0};
-        if (node_is_usable(node) && call->ask(node, &arguments, call->context)) {
+        if (node_is_usable(node) && (!call->ask || call->ask(node, &arguments, call->context))) {
             pending[i] = (struct pending_call){.call = call, .node = node, .left = &left};
             task_start(node, call->kind, &arguments, &events, &pending[i]);
             left++;

@@ -48,7 +48,7 @@ struct task *task_start(struct node *node, enum task_kind kind, const struct buf
     task_expect_silence(task, kind == TASK_EXEC || kind == TASK_JOB);
     node->link->tasks = task;
     struct buffer request = {0};
-    wire_put_u8(&request, (uint8_t)kind);
+    task_header_put(&request, &(struct task_header){kind, node->fleet->dry_run});
     buffer_append(&request, arguments->data, arguments->size);
     send_frame(task, FRAME_START, request.data, request.size);
     buffer_release(&request);

@@ -7,8 +7,8 @@
 
 #include "common/clock.h"
 #include "common/files.h"
+#include "common/tasks.h"
 #include "common/text.h"
-#include "common/wire.h"
 #include "processes.h"
 
 enum {
@@ -45,7 +45,6 @@ void leftovers_list(struct buffer *list)
         if (process_parent(pids.items[i]) != getpid())
             continue;
         AUTO_FREE char *name = process_read(pids.items[i], "comm");
-        wire_put_u8(list, ignores_hangup(pids.items[i]));
-        wire_put_text(list, text_trim(name));
+        leftover_put(list, &(struct leftover){text_trim(name), ignores_hangup(pids.items[i])});
     }
 }

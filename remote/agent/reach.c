@@ -38,7 +38,6 @@ static void greet(int peer, const char *token)
          MSG_NOSIGNAL | MSG_EOR);
 }
 
-/* Arguments: a token. Outputs u32 port at once, and listens until its input ends. */
 int task_listen(struct task_call *call, struct error *error)
 {
     const char *token = wire_get_text(&call->arguments);
@@ -80,11 +79,6 @@ static const char *await_greeting(int fd, const char *token, double deadline)
     return strcmp(greeting, token) == 0 ? "" : "another machine answered";
 }
 
-/*
- * Arguments: u32 milliseconds; u8 whether to wait for the full-size packet; then for each peer its
- * address, u32 port and token. Output: for each peer "", or why it was not reached; and u8 whether
- * that packet was lost.
- */
 int task_connect(struct task_call *call, struct error *error)
 {
     struct attempt {
@@ -93,21 +87,21 @@ int task_connect(struct task_call *call, struct error *error)
         const char *token;
     } *attempts = NULL;
     size_t count = 0;
-    double deadline = clock_seconds() + wire_get_u32(&call->arguments) / 1e3;
-    bool with_full_packet = wire_get_u8(&call->arguments);
+    struct connect_request request = connect_request_get(&call->arguments);
+    double deadline = clock_seconds() + request.milliseconds / 1e3;
     struct rlimit files;
     if (getrlimit(RLIMIT_NOFILE, &files) == 0)
         setrlimit(RLIMIT_NOFILE, &(struct rlimit){files.rlim_max, files.rlim_max});
     int result = 0;
     while (result == 0 && wire_more(&call->arguments)) {
-        struct sockaddr_in address = {.sin_family = AF_INET};
-        const char *text = wire_get_text(&call->arguments);
-        address.sin_port = htons((uint16_t)wire_get_u32(&call->arguments));
+        struct connect_peer peer = connect_peer_get(&call->arguments);
+        struct sockaddr_in address = {.sin_family = AF_INET,
+                                      .sin_port = htons((uint16_t)peer.port)};
         struct attempt *attempt = APPEND(attempts, count);
-        attempt->token = wire_get_text(&call->arguments);
+        attempt->token = peer.token;
         attempt->fd = socket(AF_INET, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
-        if (attempt->fd < 0 || inet_pton(AF_INET, text, &address.sin_addr) != 1)
-            result = error_errno(error, "cannot make a connection to %s", text);
+        if (attempt->fd < 0 || inet_pton(AF_INET, peer.address, &address.sin_addr) != 1)
+            result = error_errno(error, "cannot make a connection to %s", peer.address);
         else if (connect(attempt->fd, (struct sockaddr *)&address, sizeof(address)) < 0)
             attempt->cause = errno == EINPROGRESS ? 0 : errno;
     }
@@ -116,9 +110,9 @@ int task_connect(struct task_call *call, struct error *error)
         const char *failure = attempt->cause
                                   ? strerror(attempt->cause)
                                   : await_greeting(attempt->fd, attempt->token, deadline);
-        wire_put_text(&call->output, failure);
-        wire_put_u8(&call->output, with_full_packet && !*failure &&
-                                       !await_input(attempt->fd, deadline + GRACE_SECONDS));
+        bool is_lost = request.with_full_packet && !*failure &&
+                       !await_input(attempt->fd, deadline + GRACE_SECONDS);
+        connect_reply_put(&call->output, &(struct connect_reply){failure, is_lost});
     }
     free(attempts);
     return result;

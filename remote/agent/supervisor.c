@@ -135,19 +135,8 @@ static void adopt_ends(int *ends)
     close_inherited();
 }
 
-/* The arguments of a job or a command that are for its supervisor. */
-struct identity {
-    const char *id; /* "" for a test of ours */
-    const char *description;
-};
-
-static struct identity get_identity(struct wire_reader *arguments)
-{
-    const char *id = wire_get_text(arguments);
-    return (struct identity){id, wire_get_text(arguments)};
-}
-
-static void record_job(const struct site *site, struct identity job, struct running_record *record)
+static void record_job(const struct site *site, struct job_identity job,
+                       struct running_record *record)
 {
     struct error error;
     if (*job.id && running_record_make(site, job.id, job.description, record, &error) < 0)
@@ -155,7 +144,7 @@ static void record_job(const struct site *site, struct identity job, struct runn
 }
 
 /* Recorded only if it lasts, so that `ls` and `du` do not find their own record. */
-static void watch_command(struct watch *watch, const struct site *site, struct identity command,
+static void watch_command(struct watch *watch, const struct site *site, struct job_identity command,
                           struct running_record *record)
 {
     if (!wait_for_end(watch, false, SHORT_COMMAND_MS)) {
@@ -168,7 +157,8 @@ static void watch_command(struct watch *watch, const struct site *site, struct i
         report_leftovers(watch);
 }
 
-static _Noreturn void supervise(uint8_t kind, struct task_call *call, struct job_folders *folders)
+static _Noreturn void supervise(enum task_kind kind, struct task_call *call,
+                                struct job_folders *folders)
 {
     sigset_t all;
     sigset_t child_ended;
@@ -179,11 +169,10 @@ static _Noreturn void supervise(uint8_t kind, struct task_call *call, struct job
     sigprocmask(SIG_BLOCK, &all, NULL);
     setsid();
     prctl(PR_SET_CHILD_SUBREAPER, 1);
-    bool follows_detached = kind == TASK_JOB && wire_get_u8(&call->arguments);
     struct running_record record = {0};
-    struct identity identity = {"", ""};
+    struct job_identity identity = {0};
     if (kind == TASK_JOB || kind == TASK_USER_EXEC)
-        identity = get_identity(&call->arguments);
+        identity = job_identity_get(&call->arguments);
     if (kind == TASK_JOB)
         record_job(call->site, identity, &record);
 
@@ -203,7 +192,7 @@ static _Noreturn void supervise(uint8_t kind, struct task_call *call, struct job
         if (kind == TASK_USER_EXEC)
             watch_command(&watch, call->site, identity, &record);
         else
-            wait_for_end(&watch, follows_detached, -1);
+            wait_for_end(&watch, identity.detaches, -1);
         if (kind == TASK_CONTAINER)
             end_container(&watch, call);
         end_descendants(&watch);
@@ -247,15 +236,16 @@ int supervisor_start(const struct site *site, struct wire_reader request,
     int ours[END_COUNT] = {-1, -1, -1, -1, -1};
     int theirs[END_COUNT] = {-1, -1, -1, -1, -1};
     struct job_folders folders = {0};
-    uint8_t kind = wire_get_u8(&request);
-    if ((kind == TASK_JOB || kind == TASK_CONTAINER) && job_folders_make(&folders, error) < 0)
+    struct task_header header = task_header_get(&request);
+    if ((header.kind == TASK_JOB || header.kind == TASK_CONTAINER) &&
+        job_folders_make(&folders, error) < 0)
         return -1;
 
     pid_t pid = open_ends(ours, theirs, &folders) < 0 ? -1 : fork();
     if (pid == 0) {
         adopt_ends(theirs);
-        supervise(kind,
-                  &(struct task_call){.site = site, .folders = &folders, .arguments = request},
+        supervise(header.kind,
+                  &(struct task_call){site, &folders, header.dry_run, .arguments = request},
                   &folders);
     }
     if (pid < 0) {

@@ -30,6 +30,7 @@ static task_f *const tasks[TASK_KIND_COUNT] = {
     [TASK_PRUNE_ARTIFACTS] = task_prune_artifacts,
     [TASK_REMOVE_PREFIX] = task_remove_prefix,
     [TASK_IMAGE] = task_image,
+    [TASK_REMOVE_IMAGE] = task_remove_image,
     [TASK_CONTAINER] = task_container,
     [TASK_EXEC] = task_exec,
     [TASK_USER_EXEC] = task_exec,
@@ -38,14 +39,7 @@ static task_f *const tasks[TASK_KIND_COUNT] = {
     [TASK_LIST_JOBS] = task_list_jobs,
 };
 
-/* By its text, since clean-up after the failure has changed errno. */
-bool error_is_lack_of_room(const struct error *error)
-{
-    return text_ends_with(error->text, strerror(ENOSPC)) ||
-           text_ends_with(error->text, strerror(EDQUOT));
-}
-
-void task_run(uint8_t kind, struct task_call *call)
+void task_run(enum task_kind kind, struct task_call *call)
 {
     struct error error;
     call->failure = TASK_FAILED;
@@ -65,8 +59,7 @@ void task_change(struct task_call *call, enum change_action action, const char *
     va_start(args, format);
     char *text = xvformat(format, args);
     va_end(args);
-    wire_put_u8(&call->output, (uint8_t)action);
-    wire_put_text(&call->output, text);
+    change_put(&call->output, &(struct change){action, text});
     free(text);
 }
 
@@ -80,12 +73,9 @@ void task_still_working(void)
     }
 }
 
-struct string_list task_get_variables(struct task_call *call)
+struct string_list login_variables(const struct environment *environment)
 {
-    struct environment environment = {0};
     struct string_list variables = variables_of_process();
-    environment_decode(&call->arguments, &environment);
-    environment_apply(&environment, &variables);
-    environment_release(&environment);
+    environment_apply(environment, &variables);
     return variables;
 }

@@ -30,6 +30,7 @@ struct job_folders {
 struct task_call {
     const struct site *site;
     const struct job_folders *folders;
+    bool dry_run;
     struct wire_reader arguments;
     struct buffer output;
     enum task_status failure; /* the exit status if the task returns -1 */
@@ -43,14 +44,11 @@ task_f task_probe, task_read_acs;
 task_f task_inventory, task_find_libraries, task_build, task_prune_own_trees;
 task_f task_authorize, task_profile, task_place_files;
 task_f task_sync_tree, task_artifact_versions, task_prune_artifacts;
-task_f task_image, task_container;
+task_f task_image, task_remove_image, task_container;
 task_f task_exec, task_job, task_inquire, task_list_jobs;
 
 /* Runs a task in this process, and exits with its status. */
-_Noreturn void task_run(uint8_t kind, struct task_call *call);
-
-/* Whether a disk or a quota was full. */
-bool error_is_lack_of_room(const struct error *error);
+_Noreturn void task_run(enum task_kind kind, struct task_call *call);
 
 PRINTF_LIKE(3)
 void task_change(struct task_call *call, enum change_action action, const char *format, ...);
@@ -58,5 +56,5 @@ void task_change(struct task_call *call, enum change_action action, const char *
 /* Tells the controller that slow work is still moving. Cheap enough to call for every block. */
 void task_still_working(void);
 
-/* Reads an environment from the arguments, and returns the login's variables with it applied. */
-struct string_list task_get_variables(struct task_call *call);
+/* The login's variables with `environment` applied. */
+struct string_list login_variables(const struct environment *environment);

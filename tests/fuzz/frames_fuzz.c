@@ -4,9 +4,9 @@
  */
 #include <string.h>
 
-#include "common/environment.h"
 #include "common/frame.h"
 #include "common/manifest.h"
+#include "common/tasks.h"
 #include "fuzz.h"
 
 enum {
@@ -47,20 +47,13 @@ static void check_frames(struct wire_reader reader, size_t piece)
 static void check_command(struct wire_reader reader)
 {
     const char *start = reader.next;
-    struct environment environment = {0};
-    struct string_list words = {0};
-    struct buffer again = {0};
-    environment_decode(&reader, &environment);
-    wire_get_list(&reader, &words);
-    environment_encode(&environment, &again);
-    wire_put_list(&again, &words);
+    AUTO(exec_request) request = exec_request_get(&reader);
+    AUTO(buffer) again = {0};
+    exec_request_put(&again, &request);
     require(reader.failed || (again.size == (size_t)(reader.next - start) &&
                               memcmp(again.data, start, again.size) == 0));
-    for (size_t i = 0; i < environment.count; i++)
-        require(environment.steps[i].action < ENV_ACTION_COUNT);
-    buffer_release(&again);
-    string_list_release(&words);
-    environment_release(&environment);
+    for (size_t i = 0; i < request.environment.count; i++)
+        require(request.environment.steps[i].action < ENV_ACTION_COUNT);
 }
 
 static void check_path(const struct manifest *manifest, const char *path)

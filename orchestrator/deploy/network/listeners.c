@@ -96,14 +96,14 @@ static bool ask_connect(struct node *node, struct buffer *arguments, void *conte
     const struct listener *caller = round->listeners->by_node[node->index];
     if (!caller || !caller->due_count)
         return false;
-    wire_put_u32(arguments, round->milliseconds);
-    wire_put_u8(arguments, round->with_full_packet);
+    connect_request_put(arguments,
+                        &(struct connect_request){round->milliseconds, round->with_full_packet});
     for (size_t i = 0; i < caller->due_count; i++) {
         const struct listener *called = &round->listeners->items[caller->due[i]->to];
         struct wire_reader port = wire_read(&called->port);
-        wire_put_text(arguments, round->reach->members[caller->due[i]->to].address->text);
-        wire_put_u32(arguments, wire_get_u32(&port));
-        wire_put_text(arguments, called->token);
+        const char *address = round->reach->members[caller->due[i]->to].address->text;
+        connect_peer_put(arguments,
+                         &(struct connect_peer){address, wire_get_u32(&port), called->token});
     }
     return true;
 }
@@ -115,11 +115,12 @@ static void take_connections(struct node *node, const struct buffer *output, voi
     struct wire_reader reader = wire_read(output);
     for (size_t i = 0; i < caller->due_count; i++) {
         struct reach_attempt *attempt = caller->due[i];
-        const char *failure = wire_get_text(&reader);
-        attempt->lost_full_packet = wire_get_u8(&reader);
+        struct connect_reply reply = connect_reply_get(&reader);
+        attempt->lost_full_packet = reply.lost_full_packet;
         /* A host that is lost meanwhile has its finding already. */
         attempt->was_made = round->listeners->items[attempt->to].task;
-        attempt->failure = *failure && attempt->was_made ? untrusted_to_line(failure, 100) : NULL;
+        attempt->failure =
+            *reply.failure && attempt->was_made ? untrusted_to_line(reply.failure, 100) : NULL;
     }
 }
 

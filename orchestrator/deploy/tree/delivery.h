@@ -45,7 +45,7 @@ struct delivery {
 /* The host has said what it lacks: it starts serving, or is just sent the little that it needs. */
 void routes_offer(struct delivery *delivery);
 void routes_join(struct delivery *delivery, enum relay_role role);
-void routes_take_stall(struct delivery *delivery, struct wire_reader stall);
+void routes_take_stall(struct delivery *delivery, struct sync_stall stall);
 void routes_close(struct delivery *delivery);
 
 /* Tells each host whose upstream has changed. */

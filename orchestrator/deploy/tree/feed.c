@@ -60,8 +60,9 @@ static void read_piece(void *context)
     feed->piece_size = 0;
     while (feed->piece_size < PIECE_SIZE && has_more(feed)) {
         if (!feed->file) {
-            feed->file = &source->manifest.entries[wire_get_u32(&feed->wants_left)];
-            feed->offset = wire_get_u64(&feed->wants_left);
+            struct sync_want want = sync_want_get(&feed->wants_left);
+            feed->file = &source->manifest.entries[want.entry];
+            feed->offset = want.offset;
         }
         uint64_t left = feed->file->size - feed->offset;
         size_t size = left < PIECE_SIZE - feed->piece_size ? left : PIECE_SIZE - feed->piece_size;
@@ -111,10 +112,9 @@ static bool are_in_tree(const struct frame *frame, const struct manifest *manife
 {
     struct wire_reader wants = {frame->payload, frame->size, false};
     while (wire_more(&wants)) {
-        uint32_t entry = wire_get_u32(&wants);
-        uint64_t offset = wire_get_u64(&wants);
-        if (entry >= manifest->count || manifest->entries[entry].type != ENTRY_FILE ||
-            offset > manifest->entries[entry].size)
+        struct sync_want want = sync_want_get(&wants);
+        if (want.entry >= manifest->count || manifest->entries[want.entry].type != ENTRY_FILE ||
+            want.offset > manifest->entries[want.entry].size)
             return false;
     }
     return !wants.failed;

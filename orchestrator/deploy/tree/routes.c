@@ -64,10 +64,8 @@ static void open_route(struct delivery *delivery, size_t upstream)
     delivery->has_route = true;
     delivery->upstream = upstream;
     delivery->route++;
-    if (peer) {
-        wire_put_text(&payload, peer->address);
-        wire_put_u32(&payload, peer->port);
-    }
+    if (peer)
+        sync_peer_put(&payload, &(struct sync_peer){peer->address, peer->port});
     transfer->fed_straight += !peer;
     command(delivery, peer ? SYNC_FETCH : SYNC_STRAIGHT, &payload);
     console_note(VERBOSITY_VERBOSE, "%s: gets %s from %s", delivery->node->host->name,
@@ -96,14 +94,13 @@ void routes_apply(struct transfer *transfer)
     }
 }
 
-void routes_take_stall(struct delivery *delivery, struct wire_reader stall)
+void routes_take_stall(struct delivery *delivery, struct sync_stall stall)
 {
     struct transfer *transfer = delivery->transfer;
-    bool is_wrong_hash = wire_get_u8(&stall) == STALL_WRONG_HASH;
-    char *cause = untrusted_to_line(wire_get_text(&stall), 300);
+    char *cause = untrusted_to_line(stall.cause, 300);
     console_note(VERBOSITY_VERBOSE, "%s: %s", delivery->node->host->name, cause);
     routes_close(delivery);
-    if (!is_wrong_hash) {
+    if (!stall.is_wrong_hash) {
         free(delivery->peer_trouble);
         delivery->peer_trouble = xstrdup(cause);
         relay_stalled(transfer->relay, delivery->index, clock_seconds());

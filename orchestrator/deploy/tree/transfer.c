@@ -33,14 +33,13 @@ static void on_writable(void *context)
         feed_advance(delivery->feed);
 }
 
-static void take_progress(struct delivery *delivery, struct wire_reader progress)
+static void take_progress(struct delivery *delivery, struct sync_progress progress)
 {
-    uint64_t left = wire_get_u64(&progress);
-    uint64_t position = wire_get_u64(&progress);
+    uint64_t left = progress.left;
     bool is_first_word = delivery->bytes_wanted == 0;
     delivery->bytes_left = left;
     delivery->bytes_wanted = left > delivery->bytes_wanted ? left : delivery->bytes_wanted;
-    relay_progress(delivery->transfer->relay, delivery->index, left, position);
+    relay_progress(delivery->transfer->relay, delivery->index, left, progress.position);
     if (left && is_first_word)
         routes_offer(delivery);
     if (left == 0) {
@@ -68,16 +67,14 @@ void tree_take_changes(const struct operation *operation, struct node *node,
 {
     AUTO(buffer) changes = {0};
     for (size_t notices = 0; wire_more(&output) && notices < MAX_NOTICES;) {
-        uint8_t action = wire_get_u8(&output);
-        const char *text = wire_get_text(&output);
-        if (action != NOTICE_FILE_KEPT && action != NOTICE_IN_USE) {
-            wire_put_u8(&changes, action);
-            wire_put_text(&changes, text);
+        struct change change = change_get(&output);
+        if (change.action != NOTICE_FILE_KEPT && change.action != NOTICE_IN_USE) {
+            change_put(&changes, &change);
             continue;
         }
-        AUTO_FREE char *line = untrusted_to_line(text, 1000);
+        AUTO_FREE char *line = untrusted_to_line(change.what, 1000);
         notices++;
-        if (action == NOTICE_FILE_KEPT)
+        if (change.action == NOTICE_FILE_KEPT)
             findings_add(operation->findings, SEVERITY_WARNING, FINDING_FILE_KEPT, node->host->name,
                          "take what you need from there, and remove the rest", "%s", line);
         else
@@ -95,7 +92,7 @@ static int take_message(struct delivery *delivery, const struct frame *frame)
     if (frame->type == SYNC_ASK_MANIFEST) {
         delivery->manifest_left = transfer->manifest_frame.size;
     } else if (frame->type == SYNC_PROGRESS) {
-        take_progress(delivery, payload);
+        take_progress(delivery, sync_progress_get(&payload));
     } else if (frame->type == SYNC_SERVING && delivery->address) {
         delivery->port = wire_get_u32(&payload);
         routes_join(delivery, delivery->port ? RELAY_IN_CHAIN : RELAY_ASIDE);
@@ -103,7 +100,7 @@ static int take_message(struct delivery *delivery, const struct frame *frame)
         delivery->feed = feed_start(&transfer->feeding, delivery->task, frame);
         return delivery->feed ? 0 : -1;
     } else if (frame->type == SYNC_STALLED && is_this_route) {
-        routes_take_stall(delivery, payload);
+        routes_take_stall(delivery, sync_stall_get(&payload));
     } else if (frame->type == SYNC_CHANGES && !delivery->is_complete) {
         tree_take_changes(transfer->operation, delivery->node, payload);
         delivery->is_complete = true;
@@ -220,11 +217,8 @@ static void start_deliveries(struct transfer *transfer, bool (*is_for)(const str
     /* Without a key there is no relay, and every host is fed straight. */
     bool has_key = getrandom(transfer->key, sizeof(transfer->key), 0) == sizeof(transfer->key);
     struct buffer arguments = {0};
-    wire_put_u8(&arguments, operation->dry_run);
-    wire_put_u8(&arguments, operation->verify);
-    wire_put_text(&arguments, source->description);
-    wire_put_text(&arguments, source->store_name);
-    buffer_append(&arguments, &source->digest, sizeof(source->digest));
+    sync_request_put(&arguments, &(struct sync_request){source->description, source->store_name,
+                                                        source->digest, operation->verify});
     for (size_t i = 0; i < fleet_size(operation->fleet); i++) {
         struct node *node = fleet_node(operation->fleet, i);
         if (!node_is_usable(node) || (is_for && !is_for(node, context)))

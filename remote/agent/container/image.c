@@ -19,7 +19,7 @@ enum {
 
 struct image {
     struct task_call *call;
-    bool dry_run;
+
     struct engine engine;
     const char *origin;
     char *record_path;
@@ -68,8 +68,8 @@ static int remove_recorded(const struct image *image, struct error *error)
     char *const *record = image->record.items;
     char *id = is_ours(image) ? id_of(record[RECORD_ENGINE], record[RECORD_ID], error) : NULL;
     char *answer =
-        id && !image->dry_run ? engine_run(record[RECORD_ENGINE], "rmi", id, error) : NULL;
-    int result = !id ? 0 : image->dry_run || answer ? 1 : -1;
+        id && !image->call->dry_run ? engine_run(record[RECORD_ENGINE], "rmi", id, error) : NULL;
+    int result = !id ? 0 : image->call->dry_run || answer ? 1 : -1;
     free(answer);
     free(id);
     return result;
@@ -128,58 +128,42 @@ static int provide(struct image *image, bool may_install, struct error *error)
 {
     char *id = find(image);
     if (!id && may_install) {
-        id = image->dry_run ? NULL : install(image, error);
-        if (!id && !image->dry_run)
+        id = image->call->dry_run ? NULL : install(image, error);
+        if (!id && !image->call->dry_run)
             return -1;
         task_change(image->call, CHANGE_ADD, "container image");
     }
     struct buffer changes = image->call->output;
     image->call->output = (struct buffer){0};
-    wire_put_text(&image->call->output, image->engine.name);
-    wire_put_u8(&image->call->output, image->engine.is_rootless_docker);
-    wire_put_u8(&image->call->output, image->engine.lacks_host_network);
-    wire_put_text(&image->call->output, id ? id : "");
+    image_reply_put(&image->call->output,
+                    &(struct image_reply){image->engine.name, image->engine.is_rootless_docker,
+                                          image->engine.lacks_host_network, id});
     buffer_append(&image->call->output, changes.data, changes.size);
     buffer_release(&changes);
     free(id);
     return 0;
 }
 
-/* An image that cannot go, since it is in use, must not keep the prefix and the keys there. */
-static void remove_or_explain(struct image *image)
-{
-    struct error error;
-    int removed = remove_recorded(image, &error);
-    wire_put_text(&image->call->output, removed < 0 ? error.text : "");
-    if (removed > 0)
-        task_change(image->call, CHANGE_REMOVE, "container image");
-}
-
-/*
- * Arguments: u8 dry run; u8 image_action; except for a removal, the engine or "", and the image's
- * name or its archive's absolute path.
- * Output: the members of `struct engine` and the image's id or "", or for a removal why it stays or
- * ""; then changes.
- */
 int task_image(struct task_call *call, struct error *error)
 {
-    struct image image = {.call = call, .dry_run = wire_get_u8(&call->arguments)};
-    uint8_t action = wire_get_u8(&call->arguments);
+    struct image_request request = image_request_get(&call->arguments);
+    /* In the store, each version of an archive has a path of its own. */
+    AUTO_FREE char *stored = *request.image == '/' ? realpath(request.image, NULL) : NULL;
+    struct image image = {call, .origin = stored ? stored : request.image};
     read_record(&image);
-    int result = 0;
-    if (action == IMAGE_REMOVE) {
-        remove_or_explain(&image);
-    } else {
-        result = engine_find(wire_get_text(&call->arguments), &image.engine, error);
-        const char *given = wire_get_text(&call->arguments);
-        /* In the store, each version of an archive has a path of its own. */
-        char *stored = *given == '/' ? realpath(given, NULL) : NULL;
-        image.origin = stored ? stored : given;
-        if (result == 0)
-            result = provide(&image, action == IMAGE_INSTALL, error);
-        free(stored);
-    }
-    string_list_release(&image.record);
-    free(image.record_path);
-    return result;
+    if (engine_find(request.engine, &image.engine, error) < 0)
+        return -1;
+    return provide(&image, request.may_install, error);
+}
+
+/* An image that cannot go, since it is in use, must not keep the prefix and the keys there. */
+int task_remove_image(struct task_call *call, struct error *error)
+{
+    struct image image = {.call = call};
+    read_record(&image);
+    int removed = remove_recorded(&image, error);
+    wire_put_text(&call->output, removed < 0 ? error->text : "");
+    if (removed > 0)
+        task_change(call, CHANGE_REMOVE, "container image");
+    return 0;
 }

@@ -24,7 +24,8 @@ void container_remove(struct task_call *call)
 {
     struct error already_gone;
     char *name = container_name(call);
-    free(engine_run(wire_get_text(&call->arguments), "rm --force", name, &already_gone));
+    AUTO(container_request) request = container_request_get(&call->arguments);
+    free(engine_run(request.engine, "rm --force", name, &already_gone));
     free(name);
 }
 
@@ -115,21 +116,15 @@ static void add_host(struct string_list *words, const struct site *site)
             string_list_addf(words, "--env=%s", passed_on[i]);
 }
 
-/*
- * Arguments: the engine; u8 whether it is Docker without root; the image's id; the name of the kept
- * agent or ""; the user's options for `run`.
- */
 int task_container(struct task_call *call, struct error *error)
 {
-    const char *engine = wire_get_text(&call->arguments);
-    bool is_rootless_docker = wire_get_u8(&call->arguments);
-    const char *image = wire_get_text(&call->arguments);
-    char *agent = agent_file(call, wire_get_text(&call->arguments), error);
+    AUTO(container_request) request = container_request_get(&call->arguments);
+    char *agent = agent_file(call, request.agent_name, error);
     if (!agent)
         return -1;
     char *name = container_name(call);
     struct string_list words = {0};
-    string_list_add(&words, engine);
+    string_list_add(&words, request.engine);
     /* A log would keep a copy of all that the agent sends. */
     text_split("--log-level=error run --rm --interactive --log-driver=none --no-healthcheck "
                "--stop-timeout=0",
@@ -140,13 +135,13 @@ int task_container(struct task_call *call, struct error *error)
     free(agent);
     add_host(&words, call->site);
     bool has_gpu = access("/dev/nvidiactl", F_OK) == 0;
-    if (strcmp(engine, "docker") == 0)
-        add_docker_options(&words, is_rootless_docker, has_gpu);
+    if (strcmp(request.engine, "docker") == 0)
+        add_docker_options(&words, request.is_rootless_docker, has_gpu);
     else
         add_podman_options(&words, has_gpu);
-    wire_get_list(&call->arguments, &words);
+    string_list_extend(&words, &request.options);
     string_list_add(&words, "--entrypoint=" AGENT_INSIDE);
-    string_list_add(&words, image);
+    string_list_add(&words, request.image_id);
     string_list_add(&words, "serve-inside");
     string_list_add(&words, call->site->prefix);
     string_list_add(&words, call->site->host_name);

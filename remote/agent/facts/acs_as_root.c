@@ -9,7 +9,6 @@ enum {
     SUDO_PATIENCE_SECONDS = 20
 };
 
-/* Arguments: the bridges' addresses. Output: facts. */
 int task_read_acs(struct task_call *call, UNUSED struct error *error)
 {
     struct string_list variables = variables_of_process();

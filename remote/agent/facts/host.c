@@ -10,10 +10,10 @@ static void state_variable(struct sheet *sheet, const char *name, const char *va
         state(sheet, value, "%s", name);
 }
 
-/* Arguments: the host's environment. */
 int task_facts(struct task_call *call, struct error *error)
 {
-    struct string_list variables = task_get_variables(call);
+    AUTO(environment) environment = message_get_environment(&call->arguments);
+    AUTO(string_list) variables = login_variables(&environment);
     struct sheet sheet = {call, &variables};
     struct utsname system;
     if (uname(&system) < 0)

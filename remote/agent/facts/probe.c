@@ -21,11 +21,11 @@ enum {
 };
 
 /* Takes over `fd`, and returns the file open for reading alone, as running it requires; or -1. */
-static int fill(int fd, const char *bytes, size_t size)
+static int fill(int fd, struct span bytes)
 {
     char *path = xformat("/proc/self/fd/%d", fd);
     int program = -1;
-    if (fd >= 0 && fchmod(fd, 0700) == 0 && write_all(fd, bytes, size) == 0 &&
+    if (fd >= 0 && fchmod(fd, 0700) == 0 && write_all(fd, bytes.data, bytes.size) == 0 &&
         access(path, X_OK) == 0)
         program = open(path, O_RDONLY | O_CLOEXEC);
     close(fd);
@@ -34,16 +34,13 @@ static int fill(int fd, const char *bytes, size_t size)
 }
 
 /* In memory; or where a host lets nothing run from there, in a file without a name. */
-static int take_program(struct task_call *call)
+static int take_program(const struct task_call *call, struct span bytes)
 {
-    size_t size = wire_get_u32(&call->arguments) % PROTOCOL_MAX_START;
-    char *bytes = xcalloc(size, 1);
-    wire_get_bytes(&call->arguments, bytes, size);
     const char *folders[] = {"/tmp", "/dev/shm", call->site->prefix, call->site->home};
-    int program = fill(memfd_create("nccl-probe", MFD_CLOEXEC), bytes, size);
+    int program = fill(memfd_create("nccl-probe", MFD_CLOEXEC), bytes);
     for (size_t i = 0; i < COUNT_OF(folders) && program < 0; i++)
-        program = fill(open(folders[i], O_TMPFILE | O_WRONLY | O_CLOEXEC, 0700), bytes, size);
-    free(bytes);
+        program = fill(open(folders[i], O_TMPFILE | O_WRONLY | O_CLOEXEC, 0700), bytes);
+
     return program;
 }
 
@@ -150,23 +147,17 @@ static void exercise(struct sheet *sheet, int program, size_t count,
     free(children);
 }
 
-/*
- * Arguments: the host's environment; u32 size and nccl-probe's bytes; u8 how many GPUs to exercise,
- * or 0 to ask; the addresses of those to spare. Output: facts.
- */
 int task_probe(struct task_call *call, UNUSED struct error *error)
 {
-    struct string_list variables = task_get_variables(call);
+    AUTO(probe_request) request = probe_request_get(&call->arguments);
+    AUTO(string_list) variables = login_variables(&request.environment);
     struct sheet sheet = {call, &variables};
-    struct string_list spared = {0};
-    int program = take_program(call);
-    size_t count = wire_get_u8(&call->arguments);
-    wire_get_list(&call->arguments, &spared);
+    int program = take_program(call, request.program);
     if (program < 0) {
         state(&sheet, PROBE_UNABLE, "probe/ask/outcome");
         state(&sheet, "no program may run from memory or /tmp", "probe/ask/detail");
-    } else if (count) {
-        exercise(&sheet, program, count, &spared);
+    } else if (request.gpu_count) {
+        exercise(&sheet, program, request.gpu_count, &request.busy);
     } else {
         ask(&sheet, program);
     }

@@ -53,12 +53,10 @@ static int keep_agent(const char *prefix, const char *name, struct error *error)
     return result;
 }
 
-/* Arguments: u8 dry run; the name to keep this agent under, or "" if it is kept already. */
 int task_claim(struct task_call *call, struct error *error)
 {
     const char *prefix = call->site->prefix;
-    bool dry_run = wire_get_u8(&call->arguments);
-    const char *agent_name = wire_get_text(&call->arguments);
+    struct claim_request request = claim_request_get(&call->arguments);
     int state = prefix_inspect(call->site, error);
     if (state < 0 || state == PREFIX_FOREIGN || check_filesystem(prefix, error) < 0)
         return -1;
@@ -70,14 +68,14 @@ int task_claim(struct task_call *call, struct error *error)
         task_change(call, CHANGE_ADD, "prefix");
     else if (stat(prefix, &status) == 0 && (status.st_mode & 077))
         task_change(call, CHANGE_UPDATE, "prefix (to make it private)");
-    if (*agent_name)
+    if (*request.agent_name)
         task_change(call, CHANGE_ADD, "nccl-agent");
-    if (dry_run || call->output.size == 0)
+    if (call->dry_run || request.only_checks || call->output.size == 0)
         return 0;
     finish_despite_stop();
     if (state != PREFIX_OURS && prefix_make(prefix, (enum prefix_state)state, error) < 0)
         return -1;
     if (chmod(prefix, 0700) < 0)
         return error_errno(error, "cannot make %s private", prefix);
-    return *agent_name ? keep_agent(prefix, agent_name, error) : 0;
+    return *request.agent_name ? keep_agent(prefix, request.agent_name, error) : 0;
 }

@@ -15,7 +15,7 @@ enum {
     LOCK_GRACE_SECONDS = 3
 };
 
-/* Returns the locked descriptor; else -1, with errno EWOULDBLOCK if it was held throughout. */
+/* Returns the locked descriptor; else -1, with the code EWOULDBLOCK if it was held throughout. */
 static int lock_file(const char *path, struct error *error)
 {
     int fd = open(path, O_RDWR | O_CREAT | O_CLOEXEC, 0600);
@@ -39,9 +39,9 @@ static int lock_host(struct task_call *call, const char *holder, struct error *e
     char *folder = path_parent(path);
     int fd = folder_make(folder, 0700, error) < 0 ? -1 : lock_file(path, error);
     /* Nobody holds a lock that cannot be made, and a full disk must not keep destroy out. */
-    int result = fd >= 0 || errno == ENOSPC || errno == EDQUOT ? 0 : -1;
+    int result = fd >= 0 || error_is_lack_of_room(error) ? 0 : -1;
     struct buffer other = {0};
-    if (fd < 0 && errno == EWOULDBLOCK && file_read(path, 512, &other, error) == 0) {
+    if (fd < 0 && error->code == EWOULDBLOCK && file_read(path, 512, &other, error) == 0) {
         call->failure = TASK_LOCKED;
         error_format(error, "locked by %s", other.size ? other.data : "another command");
     }
@@ -53,7 +53,6 @@ static int lock_host(struct task_call *call, const char *holder, struct error *e
     return result;
 }
 
-/* Arguments: who is asking. Outputs a byte once it has the lock, and keeps it until input ends. */
 int task_lock(struct task_call *call, struct error *error)
 {
     const char *holder = wire_get_text(&call->arguments);

@@ -63,10 +63,6 @@ static bool prefix_has(const struct site *site, const char *name)
     return access(path, F_OK) == 0;
 }
 
-/*
- * Arguments: the cluster's name. Output: the home's id; the text of OWNER_FILE or ""; u8 whether a
- * deploy has been here; this cluster's lines of authorized_keys.
- */
 int task_owner(struct task_call *call, struct error *error)
 {
     const struct site *site = call->site;
@@ -81,9 +77,7 @@ int task_owner(struct task_call *call, struct error *error)
         read_our_keys(site, wire_get_text(&call->arguments), &keys);
         is_deployed = prefix_has(site, "env.sh") || (keys.size && prefix_has(site, "store"));
     }
-    wire_put_text(&call->output, home);
-    wire_put_text(&call->output, buffer_text(&record));
-    wire_put_u8(&call->output, is_deployed);
-    wire_put_text(&call->output, buffer_text(&keys));
+    owner_reply_put(&call->output,
+                    &(struct owner_reply){home, record.data, is_deployed, keys.data});
     return 0;
 }

@@ -45,31 +45,24 @@ static int place(const char *path, bool is_in_the_way, enum placed_kind kind, co
                                : file_replace(path, text, strlen(text), PLACED_MODE, error);
 }
 
-/*
- * Arguments: u8 dry run; then for each file a description ("" to change it silently), its path
- * under the prefix, u8 placed_kind, and its text or target.
- */
 int task_place_files(struct task_call *call, struct error *error)
 {
-    bool dry_run = wire_get_u8(&call->arguments);
-    int result = 0;
     finish_despite_stop();
-    while (result == 0 && wire_more(&call->arguments)) {
-        const char *description = wire_get_text(&call->arguments);
-        char *path = xformat("%s/%s", call->site->prefix, wire_get_text(&call->arguments));
-        enum placed_kind kind = wire_get_u8(&call->arguments);
-        const char *text = wire_get_text(&call->arguments);
+    while (wire_more(&call->arguments)) {
+        struct placed_file file = placed_file_get(&call->arguments);
+        AUTO_FREE char *path = xformat("%s/%s", call->site->prefix, file.path);
         struct stat status;
         bool exists = lstat(path, &status) == 0;
-        if (exists ? !is_as_wanted(path, &status, kind, text) : kind != PLACED_NOTHING) {
-            enum change_action action = exists ? CHANGE_UPDATE : CHANGE_ADD;
-            if (*description)
-                task_change(call, kind == PLACED_NOTHING ? CHANGE_REMOVE : action, "%s",
-                            description);
-            if (!dry_run)
-                result = place(path, exists && S_ISDIR(status.st_mode), kind, text, error);
-        }
-        free(path);
+        if (exists ? is_as_wanted(path, &status, file.kind, file.text)
+                   : file.kind == PLACED_NOTHING)
+            continue;
+        enum change_action action = exists ? CHANGE_UPDATE : CHANGE_ADD;
+        if (*file.description)
+            task_change(call, file.kind == PLACED_NOTHING ? CHANGE_REMOVE : action, "%s",
+                        file.description);
+        if (!call->dry_run &&
+            place(path, exists && S_ISDIR(status.st_mode), file.kind, file.text, error) < 0)
+            return -1;
     }
-    return result;
+    return 0;
 }

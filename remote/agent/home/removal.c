@@ -200,13 +200,9 @@ static bool uses_prefix(const struct site *site, const char *host)
     return access(lock, F_OK) == 0 || access(script, F_OK) == 0;
 }
 
-/*
- * Arguments: u8 dry run; the hosts that stay. Output: those of them that share the prefix, so that
- * only this host's part goes; the files that are not ours; the changes.
- */
 int task_remove_prefix(struct task_call *call, struct error *error)
 {
-    struct removal removal = {call->site, .dry_run = wire_get_u8(&call->arguments)};
+    struct removal removal = {call->site, .dry_run = call->dry_run};
     AUTO(string_list) staying = {0};
     AUTO(string_list) sharing = {0};
     wire_get_list(&call->arguments, &staying);
@@ -218,8 +214,7 @@ int task_remove_prefix(struct task_call *call, struct error *error)
             string_list_add(&sharing, staying.items[i]);
     int result = sharing.count ? remove_this_host(&removal, error)
                                : remove_all(&removal, (enum prefix_state)state, error);
-    wire_put_list(&call->output, &sharing);
-    wire_put_list(&call->output, &removal.spared);
+    removal_reply_put(&call->output, &(struct removal_reply){sharing, removal.spared});
     for (size_t i = 0; i < removal.removed.count; i++)
         task_change(call, CHANGE_REMOVE, "%s", removal.removed.items[i]);
     string_list_release(&removal.removed);

@@ -5,27 +5,20 @@
 #include "common/text.h"
 #include "marked_file.h"
 
-/*
- * Arguments: u8 dry run, the cluster's name, a description, the wanted lines, and texts that
- * identify lines of ours to remove ("" for all). Output: why the wanted lines cannot be written, or
- * ""; the changes.
- */
 int task_authorize(struct task_call *call, struct error *error)
 {
-    struct marked_file file = {.dry_run = wire_get_u8(&call->arguments)};
-    file.only_replaces = wire_get_u8(&call->arguments);
-    struct string_list lines = {0};
-    file.path = xformat("%s/.ssh/authorized_keys", call->site->home);
-    file.mark = marked_file_mark(call->site, wire_get_text(&call->arguments));
-    const char *description = wire_get_text(&call->arguments);
-    wire_get_list(&call->arguments, &lines);
-    wire_get_list(&call->arguments, &file.outdated);
-    for (size_t i = 0; i < lines.count; i++)
-        string_list_addf(&file.wanted, "%s %s", lines.items[i], file.mark);
+    AUTO(authorize_request) request = authorize_request_get(&call->arguments);
+    struct marked_file file = {.path = xformat("%s/.ssh/authorized_keys", call->site->home),
+                               .mark = marked_file_mark(call->site, request.cluster_name),
+                               .outdated = request.outdated,
+                               .only_replaces = request.only_replaces,
+                               .dry_run = call->dry_run};
+    for (size_t i = 0; i < request.lines.count; i++)
+        string_list_addf(&file.wanted, "%s %s", request.lines.items[i], file.mark);
     wire_put_text(&call->output, "");
-    if (marked_file_update(call, &file, description, error) == 0)
+    if (marked_file_update(call, &file, request.description, error) == 0)
         return 0;
-    if (!lines.count || error_is_lack_of_room(error))
+    if (!request.lines.count || error_is_lack_of_room(error))
         return -1;
     buffer_truncate(&call->output, 0);
     wire_put_text(&call->output, error->text);
@@ -55,14 +48,13 @@ static size_t profile_in_use(const char *home)
     return PROFILE_OF_SH;
 }
 
-/* Arguments: u8 dry run, the cluster's name, u8 whether login shells should load env.sh. */
 int task_profile(struct task_call *call, struct error *error)
 {
-    bool dry_run = wire_get_u8(&call->arguments);
-    const char *mark = marked_file_mark(call->site, wire_get_text(&call->arguments));
-    bool wanted = wire_get_u8(&call->arguments);
+    struct profile_request request = profile_request_get(&call->arguments);
+    const char *mark = marked_file_mark(call->site, request.cluster_name);
     const char *shell = getenv("SHELL");
-    if (wanted && shell && (text_ends_with(shell, "csh") || text_ends_with(shell, "fish")))
+    if (request.loads_env && shell &&
+        (text_ends_with(shell, "csh") || text_ends_with(shell, "fish")))
         return error_set(error,
                          "[cluster] profile needs a POSIX login shell, and this user's is "
                          "%s; remove the setting, or change the shell with chsh",
@@ -75,9 +67,9 @@ int task_profile(struct task_call *call, struct error *error)
     for (size_t i = 0; i < COUNT_OF(profiles); i++) {
         char *path = xformat("%s/%s", call->site->home, profiles[i]);
         char *description = xformat("block in ~/%s", profiles[i]);
-        struct marked_file file = {.path = path, .mark = mark, .dry_run = dry_run};
+        struct marked_file file = {.path = path, .mark = mark, .dry_run = call->dry_run};
         string_list_add(&file.outdated, "");
-        if (wanted && i == chosen)
+        if (request.loads_env && i == chosen)
             string_list_addf(&file.wanted, "if [ -r %s ]; then . %s; fi # %s", script.data,
                              script.data, mark);
         int result = file.wanted.count || access(path, R_OK) == 0

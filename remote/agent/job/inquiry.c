@@ -64,27 +64,25 @@ static void report(struct process *process, struct buffer *out)
 {
     const char *activity = process->activity;
     look_at(process);
-    wire_put_u32(out, process->rank);
-    wire_put_u32(out, (uint32_t)strtoul(process->pid, NULL, 10));
-    wire_put_u8(out, (uint8_t)process->state);
-    wire_put_u8(out, process->state == 'R' || strcmp(activity, process->activity) != 0);
-    wire_put_text(out, text_trim(process_read(process->pid, "comm")));
-    wire_put_text(out, text_trim(process_read(process->pid, "wchan")));
+    process_state_put(
+        out, &(struct process_state){
+                 .rank = process->rank,
+                 .pid = (uint32_t)strtoul(process->pid, NULL, 10),
+                 .state = (uint8_t)process->state,
+                 .has_run = process->state == 'R' || strcmp(activity, process->activity) != 0,
+                 .name = text_trim(process_read(process->pid, "comm")),
+                 .waits_in = text_trim(process_read(process->pid, "wchan")),
+             });
 }
 
-/*
- * Arguments: whether to ask NCCL for its status, then a rank and its process id for each rank.
- * Output, for each of those processes and their descendants: u32 rank, u32 id, u8 state, u8 whether
- * it ran meanwhile, text name, text kernel function. NCCL's status goes out as reports.
- */
 int task_inquire(struct task_call *call, UNUSED struct error *error)
 {
     bool asks_nccl = wire_get_u8(&call->arguments);
     struct processes processes = {0};
     while (wire_more(&call->arguments)) {
-        struct process *process = APPEND(processes.items, processes.count);
-        process->rank = wire_get_u32(&call->arguments);
-        process->pid = xformat("%u", wire_get_u32(&call->arguments));
+        struct rank_pid rank = rank_pid_get(&call->arguments);
+        *APPEND(processes.items, processes.count) =
+            (struct process){rank.rank, .pid = xformat("%u", rank.pid)};
     }
     add_descendants(&processes);
     struct string_list pids = {0};

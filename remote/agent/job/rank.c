@@ -42,8 +42,7 @@ struct rank {
     int reports;
     pid_t program;
     int pipes[STREAM_COUNT][2];
-    bool reads_input;
-    struct string_list words;
+    struct rank_request request;
 };
 
 static _Noreturn void become_program(const struct rank *rank)
@@ -51,14 +50,14 @@ static _Noreturn void become_program(const struct rank *rank)
     prctl(PR_SET_PDEATHSIG, SIGKILL);
     signals_restore();
     /* mpirun would feed rank 0 from an input that never ends. */
-    if (!rank->reads_input)
+    if (!rank->request.reads_input)
         dup2(open("/dev/null", O_RDONLY | O_CLOEXEC), STDIN_FILENO);
     for (size_t i = 0; i < PIPE_COUNT; i++) {
         dup2(rank->pipes[i][1], streams[i].fd);
         fcntl(streams[i].fd, F_SETFD, 0);
     }
     struct string_list variables = variables_of_process();
-    process_become(&rank->words, &variables);
+    process_become(&rank->request.words, &variables);
 }
 
 static ssize_t forward(const struct rank *rank, size_t stream)
@@ -132,29 +131,28 @@ static int attend(const struct rank *rank, int signals)
         report_leftovers(rank);
     for (size_t i = 0; i < STREAM_COUNT; i++)
         forward_rest(rank, i);
-    uint8_t ending[] = {(uint8_t)exit_status_of(status),
-                        (uint8_t)(WIFSIGNALED(status) ? WTERMSIG(status) : 0), told_to_stop};
-    job_report(rank->reports, JOB_RANK_EXIT, rank->number, ending, sizeof(ending));
-    return ending[0];
+    struct rank_exit ending = {(uint8_t)exit_status_of(status),
+                               (uint8_t)(WIFSIGNALED(status) ? WTERMSIG(status) : 0), told_to_stop};
+    AUTO(buffer) report = {0};
+    rank_exit_put(&report, &ending);
+    job_report(rank->reports, JOB_RANK_EXIT, rank->number, report.data, report.size);
+    return ending.status;
 }
 
-/*
- * The file holds: the settings, whether to start in the home, the program's words, whether to keep
- * NCCL's log, and whether the program reads its input.
- */
+/* The file holds a list of the variables to set, and a rank_request. */
 static void adopt_settings(struct rank *rank, const char *folder, const struct buffer *file)
 {
     struct wire_reader reader = wire_read(file);
     struct string_list settings = {0};
     wire_get_list(&reader, &settings);
+    rank->request = rank_request_get(&reader);
     const char *home = getenv("HOME");
-    if (wire_get_u8(&reader) && home && chdir(home) == 0)
+    if (rank->request.starts_in_home && home && chdir(home) == 0)
         setenv("PWD", home, 1);
-    wire_get_list(&reader, &rank->words);
     for (size_t i = 0; i < settings.count; i++)
         putenv(settings.items[i]); /* a bare name removes the variable */
-    rank->pipes[PIPE_COUNT][0] = wire_get_u8(&reader) ? nccl_log_divert(folder, rank->number) : -1;
-    rank->reads_input = wire_get_u8(&reader);
+    rank->pipes[PIPE_COUNT][0] =
+        rank->request.keeps_nccl_log ? nccl_log_divert(folder, rank->number) : -1;
 }
 
 static int prepare(struct rank *rank, struct error *error)

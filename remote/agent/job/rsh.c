@@ -21,8 +21,7 @@ int rsh_main(int argc, char **argv)
     /* As for ssh, the words after the host are one shell command. */
     char *command = string_list_join(&(struct string_list){argv + 2, (size_t)argc - 2}, " ");
     struct buffer request = {0};
-    wire_put_text(&request, argv[1]);
-    wire_put_text(&request, command);
+    daemon_launch_put(&request, &(struct daemon_launch){argv[1], command});
     uint32_t id = (uint32_t)getpid();
     bool failed = job_report(reports, JOB_DAEMON_PART, id, request.data, request.size) < 0 ||
                   job_report(reports, JOB_DAEMON_END, id, "", 0) < 0;

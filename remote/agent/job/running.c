@@ -205,7 +205,6 @@ void running_jobs_release(struct running_jobs *jobs)
     *jobs = (struct running_jobs){0};
 }
 
-/* Arguments: u8 whether hosts that share the prefix count. Output: each job's three texts. */
 int task_list_jobs(struct task_call *call, struct error *error)
 {
     AUTO(running_jobs) jobs = {0};
@@ -213,10 +212,8 @@ int task_list_jobs(struct task_call *call, struct error *error)
         wire_get_u8(&call->arguments) ? RUNNING_UNDER_PREFIX : RUNNING_ON_THIS_HOST;
     if (running_jobs_list(call->site, scope, &jobs, error) < 0)
         return -1;
-    for (size_t i = 0; i < jobs.count; i++) {
-        wire_put_text(&call->output, jobs.items[i].id);
-        wire_put_text(&call->output, jobs.items[i].host);
-        wire_put_text(&call->output, jobs.items[i].command);
-    }
+    for (size_t i = 0; i < jobs.count; i++)
+        listed_job_put(&call->output, &(struct listed_job){jobs.items[i].id, jobs.items[i].host,
+                                                           jobs.items[i].command});
     return 0;
 }

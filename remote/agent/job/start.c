@@ -47,25 +47,24 @@ static void settle(struct string_list *settings, const struct string_list *varia
  * The rank's variables are expanded here, against the plain login: under mpirun they would see
  * what mpirun added, and only on its own host.
  */
-static int write_rank_file(struct task_call *call, struct error *error)
+static int write_rank_file(struct task_call *call, struct environment *environment,
+                           struct error *error)
 {
-    struct environment environment = {0};
     struct string_list variables = variables_of_process();
     struct string_list settings = {0};
-    environment_decode(&call->arguments, &environment);
     if (call->folders->shared_memory) {
         /* Open MPI leaves these files behind when its ranks are killed. */
-        environment_add(&environment, ENV_DEFAULT, "OMPI_MCA_btl_vader_backing_directory",
+        environment_add(environment, ENV_DEFAULT, "OMPI_MCA_btl_vader_backing_directory",
                         call->folders->shared_memory);
-        environment_add(&environment, ENV_DEFAULT, "OMPI_MCA_btl_sm_backing_directory",
+        environment_add(environment, ENV_DEFAULT, "OMPI_MCA_btl_sm_backing_directory",
                         call->folders->shared_memory);
     }
-    environment_apply(&environment, &variables);
+    environment_apply(environment, &variables);
     settle(&settings, &variables, "PATH");
     settle(&settings, &variables, "LD_LIBRARY_PATH");
     settle(&settings, &variables, "TMPDIR");
-    for (size_t i = 0; i < environment.count; i++)
-        settle(&settings, &variables, environment.steps[i].name);
+    for (size_t i = 0; i < environment->count; i++)
+        settle(&settings, &variables, environment->steps[i].name);
 
     struct buffer file = {0};
     wire_put_list(&file, &settings);
@@ -73,25 +72,21 @@ static int write_rank_file(struct task_call *call, struct error *error)
     return write_job_file(call->folders->files, "rank", file.data, file.size, error);
 }
 
-/*
- * Arguments, after those that the supervisor reads: the launcher's environment and words, a
- * hostfile or "", the ranks' environment, and what rank.c reads.
- */
 int task_job(struct task_call *call, struct error *error)
 {
     const char *folder = call->folders->files;
-    struct string_list variables = task_get_variables(call);
-    struct string_list given = {0};
-    wire_get_list(&call->arguments, &given);
-    const char *hostfile = wire_get_text(&call->arguments);
-    if (write_rank_file(call, error) < 0 || link_agent(folder, JOB_RSH_NAME, error) < 0 ||
+    AUTO(job_request) request = job_request_get(&call->arguments);
+    AUTO(string_list) variables = login_variables(&request.launcher);
+    const char *hostfile = request.hostfile;
+    if (write_rank_file(call, &request.ranks, error) < 0 ||
+        link_agent(folder, JOB_RSH_NAME, error) < 0 ||
         link_agent(folder, JOB_RANK_NAME, error) < 0 ||
         write_job_file(folder, "hostfile", hostfile, strlen(hostfile), error) < 0)
         return -1;
 
     struct string_list words = {0};
-    for (size_t i = 0; i < given.count; i++) {
-        string_list_add(&words, given.items[i]);
+    for (size_t i = 0; i < request.words.count; i++) {
+        string_list_add(&words, request.words.items[i]);
         if (i == 0 && *hostfile) {
             string_list_add(&words, "--hostfile");
             string_list_addf(&words, "%s/hostfile", folder);
@@ -112,11 +107,9 @@ int task_job(struct task_call *call, struct error *error)
     process_become(&words, &variables);
 }
 
-/* Arguments, after any that the supervisor reads: an environment and a command's words. */
 int task_exec(struct task_call *call, UNUSED struct error *error)
 {
-    struct string_list variables = task_get_variables(call);
-    struct string_list words = {0};
-    wire_get_list(&call->arguments, &words);
-    process_become(&words, &variables);
+    AUTO(exec_request) request = exec_request_get(&call->arguments);
+    AUTO(string_list) variables = login_variables(&request.environment);
+    process_become(&request.words, &variables);
 }

@@ -196,7 +196,8 @@ static void prepare_search(struct workshop *workshop, const struct string_list *
 }
 
 /* A login that loads env.sh lists every artifact, the last result of this build among them. */
-static struct string_list get_variables(struct task_call *call)
+static struct string_list get_variables(const struct task_call *call,
+                                        const struct environment *environment)
 {
     static const char *const search_paths[] = {"PATH", "LD_LIBRARY_PATH"};
     struct string_list variables = variables_of_process();
@@ -211,24 +212,17 @@ static struct string_list get_variables(struct task_call *call)
         free(others);
         string_list_release(&folders);
     }
-    struct environment environment = {0};
-    environment_decode(&call->arguments, &environment);
-    environment_apply(&environment, &variables);
-    environment_release(&environment);
+    environment_apply(environment, &variables);
     free(artifacts);
     return variables;
 }
 
-/*
- * Arguments: the build's environment, the source's path under the prefix, and the command.
- * Diagnostics: the log. Output: a frame with the result's manifest, then each file's bytes.
- */
 int task_build(struct task_call *call, struct error *error)
 {
     static struct workshop workshop;
-    struct string_list variables = get_variables(call);
-    char *original = xformat("%s/%s", call->site->prefix, wire_get_text(&call->arguments));
-    const char *command = wire_get_text(&call->arguments);
+    AUTO(build_request) request = build_request_get(&call->arguments);
+    AUTO(string_list) variables = get_variables(call, &request.environment);
+    char *original = xformat("%s/%s", call->site->prefix, request.source);
     char *root = prefix_host_path(call->site, BUILD_FOLDER);
     workshop.prefix = call->site->prefix;
     workshop.source = xformat("%s/source", root);
@@ -242,7 +236,7 @@ int task_build(struct task_call *call, struct error *error)
         copy_folder(original, workshop.source, time(NULL) - 1, error) == 0 &&
         folder_make(workshop.output, 0755, error) == 0 &&
         folder_make(workshop.libraries, 0755, error) == 0 &&
-        run_command(&workshop, command, &variables, error) == 0)
+        run_command(&workshop, request.command, &variables, error) == 0)
         result = send_result(&workshop, error);
     struct error ignored;
     tree_remove(root, &ignored);

@@ -76,9 +76,10 @@ static void take_nccl(struct taking *taking, const char *home, bool with_gpus)
 }
 
 /* Without `is_deployed`, what lies under the prefix may be about to go. */
-static void state_ranks_nccl(struct task_call *call, const struct taking *taking, bool is_deployed)
+static void state_ranks_nccl(struct task_call *call, const struct taking *taking,
+                             const struct environment *ranks, bool is_deployed)
 {
-    struct string_list variables = task_get_variables(call);
+    struct string_list variables = login_variables(ranks);
     struct library_search search = {0};
     search_path_split(
         variables_get(is_deployed ? &variables : &taking->variables, "LD_LIBRARY_PATH"),
@@ -94,11 +95,9 @@ static void state_ranks_nccl(struct task_call *call, const struct taking *taking
 static void state_programs(struct task_call *call)
 {
     while (wire_more(&call->arguments)) {
-        unsigned index = wire_get_u32(&call->arguments);
-        const char *path = wire_get_text(&call->arguments);
-        struct string_list variables = task_get_variables(call);
-        state_program(&(struct sheet){call, &variables}, index, path);
-        string_list_release(&variables);
+        AUTO(program_request) program = program_request_get(&call->arguments);
+        AUTO(string_list) variables = login_variables(&program.environment);
+        state_program(&(struct sheet){call, &variables}, program.run, program.path);
     }
 }
 
@@ -187,41 +186,34 @@ static void take_compilers(struct taking *taking)
     taking->facts[FACT_CUDA_COMPILER] = identify(cuda ? xformat("%s/bin/nvcc", cuda) : NULL);
 }
 
-/*
- * Arguments: the host's environment; u8 dry run, u8 verify, u8 whether to look at GPUs; the one
- * home to look in, or "", for Open MPI and for NCCL; u8 whether to describe the NCCL that is
- * deployed, not the host's own; the ranks' environment; then for each program u32 its number, its
- * path and its environment. Output: see enum software_fact; then facts.
- */
 int task_inventory(struct task_call *call, UNUSED struct error *error)
 {
     static struct taking taking;
     taking.prefix = call->site->prefix;
-    taking.variables = task_get_variables(call);
-    bool dry_run = wire_get_u8(&call->arguments);
-    bool verify = wire_get_u8(&call->arguments);
-    bool with_gpus = wire_get_u8(&call->arguments);
+    AUTO(inventory_request) request = inventory_request_get(&call->arguments);
+    taking.variables = login_variables(&request.environment);
     char *memo_path = prefix_host_path(call->site, "answers");
     char *folder = path_parent(memo_path);
-    if (!verify)
+    if (!request.verify)
         memo_load(memo_path, &taking.memo);
     search_path_split(variables_get(&taking.variables, "LD_LIBRARY_PATH"), taking.prefix,
                       &taking.search.folders);
     take_glibc(&taking);
     take_compilers(&taking);
-    take_mpi(&taking, wire_get_text(&call->arguments));
-    take_nccl(&taking, wire_get_text(&call->arguments), with_gpus);
-    if (with_gpus) {
+    take_mpi(&taking, request.mpi_home);
+    take_nccl(&taking, request.nccl_home, request.with_gpus);
+    if (request.with_gpus) {
         take_driver(&taking);
         take_architectures(&taking);
     }
     struct error ignored;
-    if (!dry_run && taking.memo.has_grown && prefix_inspect(call->site, &ignored) == PREFIX_OURS &&
+    if (!call->dry_run && taking.memo.has_grown &&
+        prefix_inspect(call->site, &ignored) == PREFIX_OURS &&
         folder_make(folder, 0700, &ignored) == 0)
         memo_store(memo_path, &taking.memo);
     for (size_t i = 0; i < FACT_COUNT; i++)
         wire_put_text(&call->output, taking.facts[i] ? taking.facts[i] : "");
-    state_ranks_nccl(call, &taking, wire_get_u8(&call->arguments));
+    state_ranks_nccl(call, &taking, &request.ranks, request.is_deployed);
     state_toolkit(call, taking.facts[FACT_CUDA_HOME]);
     state_programs(call);
     free(memo_path);

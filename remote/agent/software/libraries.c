@@ -16,27 +16,17 @@ static enum library_presence presence_of(const char *path, const struct string_l
     return presence;
 }
 
-/*
- * Arguments: the host's environment; then for each library its name, the versions that it must
- * define, and more folders to look in. Output: u8 library_presence for each.
- */
 int task_find_libraries(struct task_call *call, UNUSED struct error *error)
 {
-    struct string_list variables = task_get_variables(call);
+    AUTO(environment) environment = message_get_environment(&call->arguments);
+    AUTO(string_list) variables = login_variables(&environment);
     struct library_search search = {0};
     search_path_split(variables_get(&variables, "LD_LIBRARY_PATH"), call->site->prefix,
                       &search.folders);
     while (wire_more(&call->arguments)) {
-        struct string_list versions = {0};
-        struct string_list run_path = {0};
-        const char *name = wire_get_text(&call->arguments);
-        wire_get_list(&call->arguments, &versions);
-        wire_get_list(&call->arguments, &run_path);
-        char *path = library_find(&search, &run_path, name);
-        wire_put_u8(&call->output, (uint8_t)presence_of(path, &versions));
-        free(path);
-        string_list_release(&run_path);
-        string_list_release(&versions);
+        AUTO(library_request) library = library_request_get(&call->arguments);
+        AUTO_FREE char *path = library_find(&search, &library.folders, library.name);
+        wire_put_u8(&call->output, (uint8_t)presence_of(path, &library.versions));
     }
     library_search_release(&search);
     return 0;

@@ -30,8 +30,8 @@ static void tell(const struct gathering *gathering, enum sync_message type, stru
 static void tell_progress(struct gathering *gathering)
 {
     struct buffer payload = {0};
-    wire_put_u64(&payload, gathering->receiver->left);
-    wire_put_u64(&payload, receiver_position(gathering->receiver));
+    sync_progress_put(&payload, &(struct sync_progress){gathering->receiver->left,
+                                                        receiver_position(gathering->receiver)});
     tell(gathering, SYNC_PROGRESS, &payload);
     gathering->last_told = clock_seconds();
     gathering->left_told = gathering->receiver->left;
@@ -43,11 +43,10 @@ static void close_route(struct gathering *gathering, struct error *cause)
     gathering->is_straight = false;
 }
 
-static void tell_stall(struct gathering *gathering, enum sync_stall stall, const char *cause)
+static void tell_stall(struct gathering *gathering, bool is_wrong_hash, const char *cause)
 {
     struct buffer payload = {0};
-    wire_put_u8(&payload, (uint8_t)stall);
-    wire_put_text(&payload, cause);
+    sync_stall_put(&payload, &(struct sync_stall){is_wrong_hash, cause});
     tell_progress(gathering);
     tell(gathering, SYNC_STALLED, &payload);
 }
@@ -58,8 +57,8 @@ static int take(struct gathering *gathering, const char *data, size_t size, stru
     relay_announce();
     if (result != RECEIVER_WRONG_HASH)
         return result;
-    close_route(gathering, &(struct error){{0}});
-    tell_stall(gathering, STALL_WRONG_HASH, error->text);
+    close_route(gathering, &(struct error){0});
+    tell_stall(gathering, true, error->text);
     return 0;
 }
 
@@ -70,7 +69,7 @@ static int hear_peer(struct gathering *gathering, struct error *error)
     if (got > 0)
         return take(gathering, block, (size_t)got, error);
     close_route(gathering, error);
-    tell_stall(gathering, STALL_NO_PEER, error->text);
+    tell_stall(gathering, false, error->text);
     return 0;
 }
 
@@ -97,10 +96,9 @@ static int obey(struct gathering *gathering, const struct frame *frame, struct e
         tell(gathering, SYNC_WANTS, &answer);
         return 0;
     }
-    const char *address = wire_get_text(&arguments);
-    uint16_t port = (uint16_t)wire_get_u32(&arguments);
-    return fetcher_start(&gathering->fetcher, gathering->receiver, address, port, &gathering->key,
-                         error);
+    struct sync_peer peer = sync_peer_get(&arguments);
+    return fetcher_start(&gathering->fetcher, gathering->receiver, peer.address,
+                         (uint16_t)peer.port, &gathering->key, error);
 }
 
 static int hear_controller(struct gathering *gathering, struct frame_splitter *commands,
@@ -139,7 +137,7 @@ int tree_gather(struct receiver *receiver, struct error *error)
         if (!receiver->left || (is_due && receiver->left != gathering.left_told))
             tell_progress(&gathering);
     }
-    close_route(&gathering, &(struct error){{0}});
+    close_route(&gathering, &(struct error){0});
     frame_splitter_release(&commands);
     return result;
 }

@@ -42,7 +42,7 @@ static int list_store(const struct site *site, struct string_list *names, struct
 
 /* Unless a job may be using it. With no `description` it goes unannounced. */
 static int remove_tree(struct task_call *call, const char *store_name, const char *description,
-                       bool dry_run, struct error *error)
+                       struct error *error)
 {
     AUTO(tree) tree = {0};
     tree_open(call->site, store_name, &tree);
@@ -53,15 +53,15 @@ static int remove_tree(struct task_call *call, const char *store_name, const cha
     AUTO_FREE char *user = tree_find_user(&tree, tree.store);
     if (user) {
         if (description)
-            task_notice(call, NOTICE_IN_USE, "not removed while %s runs: %s", user, description);
+            task_change(call, NOTICE_IN_USE, "not removed while %s runs: %s", user, description);
         return 0;
     }
     AUTO(string_list) kept = {0};
     if (description)
         task_change(call, CHANGE_REMOVE, "%s", description);
-    int result = tree_take_down(&tree, dry_run, &kept, error);
+    int result = tree_take_down(&tree, call->dry_run, &kept, error);
     if (kept.count)
-        task_notice(call, NOTICE_FILE_KEPT, "%s: what we did not write stays: %s/%s%s",
+        task_change(call, NOTICE_FILE_KEPT, "%s: what we did not write stays: %s/%s%s",
                     tree.description, call->site->prefix, kept.items[0],
                     kept.count > 1 ? " and more" : "");
     return result;
@@ -102,10 +102,9 @@ void trees_share_user_files(const struct site *site)
     }
 }
 
-/* Arguments: u8 dry run, and the artifacts to keep. */
 int task_prune_artifacts(struct task_call *call, struct error *error)
 {
-    bool dry_run = wire_get_u8(&call->arguments);
+
     struct string_list kept = {0};
     struct string_list stored = {0};
     wire_get_list(&call->arguments, &kept);
@@ -115,7 +114,7 @@ int task_prune_artifacts(struct task_call *call, struct error *error)
         if (*name == '.' || string_list_contains(&kept, name))
             continue;
         AUTO_FREE char *description = xformat("artifact %s", name);
-        result = remove_tree(call, name, description, dry_run, error);
+        result = remove_tree(call, name, description, error);
     }
     return result;
 }
@@ -147,14 +146,13 @@ static int remove_interrupted_build(const struct site *site, struct error *error
     return result;
 }
 
-/* Arguments: u8 dry run, and our own trees that this host uses. Those of other hosts stay too. */
 int task_prune_own_trees(struct task_call *call, struct error *error)
 {
-    bool dry_run = wire_get_u8(&call->arguments);
+
     struct string_list used = {0};
     struct string_list stored = {0};
     wire_get_list(&call->arguments, &used);
-    if (!dry_run && remove_interrupted_build(call->site, error) < 0)
+    if (!call->dry_run && remove_interrupted_build(call->site, error) < 0)
         return -1;
     int result = list_store(call->site, &stored, error);
     bool knows_others = false;
@@ -167,7 +165,7 @@ int task_prune_own_trees(struct task_call *call, struct error *error)
             knows_others = true;
         }
         if (kind && !string_list_contains(&used, name + 1))
-            result = remove_tree(call, name, kind->description, dry_run, error);
+            result = remove_tree(call, name, kind->description, error);
     }
     return result;
 }

@@ -40,7 +40,7 @@ int receiver_take(struct receiver *receiver, const char *data, size_t size, stru
 {
     int result = 0;
     while (result == 0 && receiver->next < receiver->count) {
-        struct want *want = &receiver->wants[receiver->next];
+        struct sync_want *want = &receiver->wants[receiver->next];
         const struct manifest_entry *entry = &receiver->tree->wanted.entries[want->entry];
         size_t piece = entry->size - want->offset < size ? entry->size - want->offset : size;
         if (piece == 0 && want->offset < entry->size)
@@ -65,7 +65,7 @@ int receiver_take(struct receiver *receiver, const char *data, size_t size, stru
 uint64_t receiver_position(struct receiver *receiver)
 {
     const struct manifest *wanted = &receiver->tree->wanted;
-    const struct want *want =
+    const struct sync_want *want =
         receiver->next < receiver->count ? &receiver->wants[receiver->next] : NULL;
     while (receiver->passed_entries < (want ? want->entry : wanted->count))
         receiver->passed_bytes += wanted->entries[receiver->passed_entries++].size;
@@ -74,8 +74,6 @@ uint64_t receiver_position(struct receiver *receiver)
 
 void receiver_encode_wants(const struct receiver *receiver, struct buffer *out)
 {
-    for (size_t i = receiver->next; i < receiver->count; i++) {
-        wire_put_u32(out, receiver->wants[i].entry);
-        wire_put_u64(out, receiver->wants[i].offset);
-    }
+    for (size_t i = receiver->next; i < receiver->count; i++)
+        sync_want_put(out, &receiver->wants[i]);
 }

@@ -5,7 +5,7 @@
 
 struct receiver {
     const struct tree *tree;
-    struct want *wants; /* their offsets grow as bytes arrive */
+    struct sync_want *wants; /* their offsets grow as bytes arrive */
     size_t count;
     size_t next;
     uint64_t left;

@@ -115,9 +115,9 @@ static _Noreturn void serve_client(struct client *client, int socket, const stru
     char *request = xcalloc(size, 1);
     struct wire_reader wants = {request, size, tls_read_full(client->tls, request, size) < 0};
     while (wire_more(&wants)) {
-        uint32_t entry = wire_get_u32(&wants);
-        uint64_t offset = wire_get_u64(&wants);
-        if (entry >= wanted->count || send_file(client, &wanted->entries[entry], offset) < 0)
+        struct sync_want want = sync_want_get(&wants);
+        if (want.entry >= wanted->count ||
+            send_file(client, &wanted->entries[want.entry], want.offset) < 0)
             _exit(1);
     }
     _exit(flush(client) < 0);

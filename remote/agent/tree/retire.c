@@ -125,14 +125,14 @@ void tree_retire_versions(struct task_call *call, const struct tree *tree, const
         }
         user_files_find_exactly(tree, version, &files);
         if (remove_version(tree, &files, &displaced, &error) < 0)
-            task_notice(call, NOTICE_FILE_KEPT, "%s: an old version stays in %s: %s",
+            task_change(call, NOTICE_FILE_KEPT, "%s: an old version stays in %s: %s",
                         tree->description, version, error.text);
     }
     if (removed)
         task_change(call, CHANGE_REMOVE, "%s: what we wrote in its old versions",
                     tree->description);
     if (last_user)
-        task_notice(call, NOTICE_IN_USE, "%s: the old version stays while %s runs",
+        task_change(call, NOTICE_IN_USE, "%s: the old version stays while %s runs",
                     tree->description, last_user);
     user_files_tell_displaced(call, tree, &displaced);
 }

@@ -15,12 +15,6 @@
 #include "relay.h"
 #include "retire.h"
 
-struct request {
-    bool dry_run;
-    bool verify;
-    struct digest digest;
-};
-
 static int fetch_manifest(struct tree *tree, struct error *error)
 {
     struct buffer message = {0};
@@ -120,11 +114,10 @@ static void remember_hashes(struct tree *tree, const char *cache)
     manifest_cache_store(cache, &tree->wanted);
 }
 
-static int receive(struct task_call *call, const struct tree *tree, const struct request *request,
-                   struct error *error)
+static int receive(struct task_call *call, const struct tree *tree, struct error *error)
 {
     struct receiver receiver = {.tree = tree};
-    receiver.wants = tree_wants(tree, !request->dry_run, &receiver.count);
+    receiver.wants = tree_wants(tree, !call->dry_run, &receiver.count);
     for (size_t i = 0; i < receiver.count; i++)
         receiver.left +=
             tree->wanted.entries[receiver.wants[i].entry].size - receiver.wants[i].offset;
@@ -133,7 +126,7 @@ static int receive(struct task_call *call, const struct tree *tree, const struct
                 size_to_text(receiver.left).text);
     tree_plan_switch(call, tree);
     int result = check_room(call, tree, receiver.left + tree_bytes_to_copy(tree), error);
-    if (result == 0 && !request->dry_run)
+    if (result == 0 && !call->dry_run)
         result = folder_make(tree->incoming, 0700, error) < 0 ? -1 : tree_gather(&receiver, error);
     free(receiver.wants);
     return result;
@@ -145,16 +138,16 @@ static bool has_digest(const struct manifest *manifest, const struct digest *dig
     return digest_compare(&own, digest) == 0;
 }
 
-static int replace(struct task_call *call, struct tree *tree, const struct request *request,
-                   const char *cache, struct error *error)
+static int replace(struct task_call *call, struct tree *tree, const char *cache,
+                   struct error *error)
 {
-    if (fetch_manifest(tree, error) < 0 || receive(call, tree, request, error) < 0)
+    if (fetch_manifest(tree, error) < 0 || receive(call, tree, error) < 0)
         return -1;
     AUTO_FREE char *replaced = xstrdup_optional(tree->current);
-    if (!request->dry_run && switch_to_wanted(call, tree, error) < 0)
+    if (!call->dry_run && switch_to_wanted(call, tree, error) < 0)
         return -1;
-    tree_retire_versions(call, tree, replaced, request->dry_run);
-    if (!request->dry_run) {
+    tree_retire_versions(call, tree, replaced, call->dry_run);
+    if (!call->dry_run) {
         tree_sweep(tree, false);
         remember_hashes(tree, cache);
     }
@@ -162,16 +155,16 @@ static int replace(struct task_call *call, struct tree *tree, const struct reque
 }
 
 static int bring_up_to_date(struct task_call *call, struct tree *tree,
-                            const struct request *request, struct error *error)
+                            const struct sync_request *request, struct error *error)
 {
     AUTO_FREE char *cache = xformat("%s/hashes", tree->store);
     tree_read(tree);
     if (request->verify)
         manifest_release(&tree->hashes);
     tree_observe(tree);
-    if (!request->dry_run && records_complete(tree, error) < 0)
+    if (!call->dry_run && records_complete(tree, error) < 0)
         return -1;
-    if (!request->dry_run) {
+    if (!call->dry_run) {
         tree_sweep(tree, true);
         manifest_cache_store(cache, &tree->present);
     }
@@ -181,21 +174,21 @@ static int bring_up_to_date(struct task_call *call, struct tree *tree,
 
     int result = 0;
     if (!tree->current || !has_digest(&tree->present, &request->digest)) {
-        result = replace(call, tree, request, cache, error);
+        result = replace(call, tree, cache, error);
     } else {
         /* The user may have made the same change here and in the source. */
-        if (!request->dry_run && !has_digest(&tree->written, &request->digest))
+        if (!call->dry_run && !has_digest(&tree->written, &request->digest))
             result = record_store(tree->current, &tree->present, error);
-        tree_retire_versions(call, tree, NULL, request->dry_run);
+        tree_retire_versions(call, tree, NULL, call->dry_run);
     }
     /* What was received is kept for the next try, unless it is what fills the disk. */
-    if (!request->dry_run)
+    if (!call->dry_run)
         tree_sweep(tree, result < 0 && !error_is_lack_of_room(error));
     return result;
 }
 
 /* Of hosts that share the prefix, the first does the work and the others find it done. */
-static int take_turn(struct task_call *call, struct tree *tree, const struct request *request,
+static int take_turn(struct task_call *call, struct tree *tree, const struct sync_request *request,
                      struct error *error)
 {
     struct lease lease;
@@ -215,22 +208,14 @@ static int take_turn(struct task_call *call, struct tree *tree, const struct req
     return result;
 }
 
-/*
- * Arguments: u8 dry run, u8 verify, a description, the store's name, and the wanted digest. Input
- * and output: see common/sync.h.
- */
 int task_sync_tree(struct task_call *call, struct error *error)
 {
     static struct tree tree;
-    struct request request;
-    request.dry_run = wire_get_u8(&call->arguments);
-    request.verify = wire_get_u8(&call->arguments);
-    const char *description = wire_get_text(&call->arguments);
-    tree_open(call->site, wire_get_text(&call->arguments), &tree);
-    tree.description = description;
-    wire_get_bytes(&call->arguments, &request.digest, sizeof(request.digest));
+    struct sync_request request = sync_request_get(&call->arguments);
+    tree_open(call->site, request.store_name, &tree);
+    tree.description = request.description;
 
-    if ((request.dry_run ? bring_up_to_date : take_turn)(call, &tree, &request, error) < 0)
+    if ((call->dry_run ? bring_up_to_date : take_turn)(call, &tree, &request, error) < 0)
         return -1;
     frame_write(STDOUT_FILENO, SYNC_CHANGES, 0, call->output.data, call->output.size);
     buffer_release(&call->output);

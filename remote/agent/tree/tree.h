@@ -7,6 +7,7 @@
 
 #include "../tasks.h"
 #include "common/manifest.h"
+#include "common/sync.h"
 
 #define VERSION_START "version-"
 #define ASSEMBLY_START "assembly-" /* a version in the making, which nobody has used */
@@ -31,12 +32,6 @@ struct tree {
     size_t present_file_count;
 };
 
-/* A file to receive, from where an earlier try stopped. */
-struct want {
-    uint32_t entry;
-    uint64_t offset;
-};
-
 /* The manifest's files, by digest and then by path. The caller frees the array. */
 const struct manifest_entry **files_by_digest(const struct manifest *manifest, size_t *count);
 
@@ -49,7 +44,7 @@ NEVER_NULL char *tree_incoming_path(const struct tree *tree, const struct manife
  * The contents that are neither present nor wholly received, each once and in the manifest's order.
  * With `tidy`, what incoming/ holds that is of no use is removed.
  */
-struct want *tree_wants(const struct tree *tree, bool tidy, size_t *count);
+struct sync_want *tree_wants(const struct tree *tree, bool tidy, size_t *count);
 
 /* The room that tree_assemble takes beyond what was received. */
 uint64_t tree_bytes_to_copy(const struct tree *tree);

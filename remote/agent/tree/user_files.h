@@ -47,5 +47,3 @@ void user_files_tell_displaced(struct task_call *call, const struct tree *tree,
 NEVER_NULL char *forwarding_target(const struct tree *tree, const char *path);
 
 bool is_same_file(const struct stat *left, const struct stat *right);
-
-#define task_notice(call, notice, ...) task_change(call, (enum change_action)(notice), __VA_ARGS__)

@@ -187,11 +187,11 @@ void user_files_tell_displaced(struct task_call *call, const struct tree *tree,
                                const struct string_list *displaced)
 {
     if (displaced->count == 1)
-        task_notice(call, NOTICE_FILE_KEPT,
+        task_change(call, NOTICE_FILE_KEPT,
                     "%s: a file that was written on the host gave way, and is at %s/%s",
                     tree->description, tree->site->prefix, displaced->items[0]);
     else if (displaced->count)
-        task_notice(call, NOTICE_FILE_KEPT,
+        task_change(call, NOTICE_FILE_KEPT,
                     "%s: %zu files that were written on the host gave way, and are in "
                     "%s/" KEPT_FOLDER ", such as %s",
                     tree->description, displaced->count, tree->site->prefix,

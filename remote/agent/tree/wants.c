@@ -69,8 +69,8 @@ static int64_t already_received(const struct tree *tree, const struct manifest_e
 
 static int compare_wants(const void *left, const void *right)
 {
-    uint32_t first = ((const struct want *)left)->entry;
-    uint32_t second = ((const struct want *)right)->entry;
+    uint32_t first = ((const struct sync_want *)left)->entry;
+    uint32_t second = ((const struct sync_want *)right)->entry;
     return (first > second) - (first < second);
 }
 
@@ -91,11 +91,11 @@ static void remove_useless(const struct tree *tree, const struct string_list *us
     string_list_release(&names);
 }
 
-struct want *tree_wants(const struct tree *tree, bool tidy, size_t *count)
+struct sync_want *tree_wants(const struct tree *tree, bool tidy, size_t *count)
 {
     size_t file_count;
     const struct manifest_entry **files = files_by_digest(&tree->wanted, &file_count);
-    struct want *wants = xcalloc(file_count, sizeof(*wants));
+    struct sync_want *wants = xcalloc(file_count, sizeof(*wants));
     struct string_list useful = {0};
     bool was_interrupted = access(tree->incoming, F_OK) == 0;
     *count = 0;
@@ -108,7 +108,7 @@ struct want *tree_wants(const struct tree *tree, bool tidy, size_t *count)
             string_list_add(&useful, digest_to_text(&files[i]->digest).hex);
         if (received >= 0)
             wants[(*count)++] =
-                (struct want){(uint32_t)(files[i] - tree->wanted.entries), (uint64_t)received};
+                (struct sync_want){(uint32_t)(files[i] - tree->wanted.entries), (uint64_t)received};
     }
     if (tidy)
         remove_useless(tree, &useful);

@@ -93,11 +93,7 @@ static int transfer(const char *prefix)
     frame_put(&input, SYNC_MANIFEST, 0, encoded.data, encoded.size);
     frame_put(&input, SYNC_STRAIGHT, 1, "", 0);
     frame_put(&input, SYNC_DATA, 1, contents, sizeof(contents));
-    wire_put_u8(&arguments, false);
-    wire_put_u8(&arguments, false);
-    wire_put_text(&arguments, "artifact data");
-    wire_put_text(&arguments, "data");
-    buffer_append(&arguments, &digest, sizeof(digest));
+    sync_request_put(&arguments, &(struct sync_request){"artifact data", "data", digest, false});
     int status;
     if (is_child(&input, &status))
         task_run(TASK_SYNC_TREE,

@@ -45,13 +45,11 @@ static void write_rank_file(const char *script)
     AUTO(string_list) words = {0};
     struct error error;
     wire_put_list(&file, &words);
-    wire_put_u8(&file, false);
+
     string_list_add(&words, "/bin/sh");
     string_list_add(&words, "-c");
     string_list_add(&words, script);
-    wire_put_list(&file, &words);
-    wire_put_u8(&file, false);
-    wire_put_u8(&file, false);
+    rank_request_put(&file, &(struct rank_request){.words = words});
     assert_int_equal(file_replace("rank", file.data, file.size, 0600, &error), 0);
 }
 
