@@ -51,6 +51,7 @@ struct fleet_options {
     struct ssh_client_options ssh;
     const char *agent_path;
     bool always_send_agent; /* so that none runs from inside the prefix */
+    bool dry_run;           /* sent with every task, so that none changes a host */
     struct findings *findings;
 };
 

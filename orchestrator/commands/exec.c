@@ -137,9 +137,8 @@ static void start(struct node *node, void *context)
     environment_for(&execution->invocation->operation, node, NULL, &environment);
     AUTO_FREE char *id = xformat(EXEC_ID_START "%d", (int)getpid());
     running_put_identity(&execution->invocation->operation, id,
-                         execution->words.items[execution->words.count - 1], &arguments);
-    environment_encode(&environment, &arguments);
-    wire_put_list(&arguments, &execution->words);
+                         execution->words.items[execution->words.count - 1], false, &arguments);
+    exec_request_put(&arguments, &(struct exec_request){environment, execution->words});
     *command = (struct remote_command){execution, node, .began = clock_seconds()};
     execution->captures[node->index].marks_cut = !option(execution->invocation, OPTION_JSON);
     command->task = task_start(node, TASK_USER_EXEC, &arguments, &events, command);

@@ -185,6 +185,7 @@ static void create_fleet(struct invocation *invocation, const char *password,
                 .before_prompt = console_phase_cancel},
         .agent_path = agent,
         .always_send_agent = always_send_agent,
+        .dry_run = operation->dry_run,
         .findings = &invocation->findings,
     };
     operation->fleet = fleet_create(&options, error);

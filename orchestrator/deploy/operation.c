@@ -36,15 +36,6 @@ void unfit_unless_forced(const struct operation *operation, struct node *node, e
     free(message);
 }
 
-void put_placed(struct buffer *arguments, const char *description, const char *path,
-                enum placed_kind kind, const char *text)
-{
-    wire_put_text(arguments, description);
-    wire_put_text(arguments, path);
-    wire_put_u8(arguments, (uint8_t)kind);
-    wire_put_text(arguments, text);
-}
-
 struct work_item {
     const struct fleet *fleet;
     void (*work)(void *);

@@ -14,10 +14,6 @@ PRINTF_LIKE(5)
 void unfit_unless_forced(const struct operation *operation, struct node *node, enum finding_id id,
                          const char *fix, const char *format, ...);
 
-/* Adds one file to TASK_PLACE_FILES' arguments. */
-void put_placed(struct buffer *arguments, const char *description, const char *path,
-                enum placed_kind kind, const char *text);
-
 /* keys.c */
 
 /* `sources` lists the addresses that may use the key; with none, its line is removed. */

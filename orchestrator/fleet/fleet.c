@@ -102,6 +102,7 @@ struct fleet *fleet_create(const struct fleet_options *options, struct error *er
     }
     fleet->findings = options->findings;
     fleet->always_send_agent = options->always_send_agent;
+    fleet->dry_run = options->dry_run;
     fleet->timeout_seconds = options->ssh.timeout_seconds;
     double tenth = fleet->timeout_seconds / 10;
     fleet->beat_seconds = tenth > 1 ? 1 : tenth < TICK_MS / 1e3 ? TICK_MS / 1e3 : tenth;

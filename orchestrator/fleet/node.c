@@ -57,8 +57,9 @@ void fleet_fail_unfit(struct fleet *fleet)
 void node_take_changes(struct node *node, struct wire_reader changes)
 {
     while (wire_more(&changes) && node->changes.count < MAX_CHANGES) {
-        uint8_t action = wire_get_u8(&changes);
-        char *what = untrusted_to_line(wire_get_text(&changes), 300);
+        struct change change = change_get(&changes);
+        enum change_action action = change.action;
+        char *what = untrusted_to_line(change.what, 300);
         string_list_addf(&node->changes, "%c %s",
                          action == CHANGE_ADD || action == CHANGE_REMOVE ? action : CHANGE_UPDATE,
                          what);

@@ -51,6 +51,7 @@ struct fleet {
     void (*ready)(struct node *, void *);
     void *ready_context;
     int signal;
+    bool dry_run;
 
     /* Silence is counted in beats of our own timer, so a stalled controller blames no host. */
     double timeout_seconds;

@@ -86,12 +86,11 @@ static void take_daemon_request(struct job_handle *handle, const struct frame *f
     if (frame->type != JOB_DAEMON_END)
         return;
     struct wire_reader reader = wire_read(&request->bytes);
-    const char *name = wire_get_text(&reader);
-    const char *command = wire_get_text(&reader);
+    struct daemon_launch launch = daemon_launch_get(&reader);
     for (size_t i = 1; i < handle->job->node_count && !handle->is_settled; i++) {
         struct job_host *host = &handle->hosts[i];
-        if (!host->was_started && strcmp(host->mpi_name, name) == 0)
-            start_launcher(host, command);
+        if (!host->was_started && strcmp(host->mpi_name, launch.host) == 0)
+            start_launcher(host, launch.command);
     }
     buffer_release(&request->bytes);
 }
@@ -126,9 +125,10 @@ static void take_rank_report(struct job_host *host, const struct frame *frame)
         rank->end_order = ++handle->ended_ranks;
         if (handle->ended_ranks == handle->outcome.rank_count)
             handle->last_end = clock_seconds();
-        rank->status = wire_get_u8(&reader);
-        rank->signal = wire_get_u8(&reader);
-        rank->told_to_stop = wire_get_u8(&reader) || handle->is_settled;
+        struct rank_exit ending = rank_exit_get(&reader);
+        rank->status = ending.status;
+        rank->signal = ending.signal;
+        rank->told_to_stop = ending.told_to_stop || handle->is_settled;
         if (rank->status && handle->first_failure == 0)
             handle->first_failure = clock_seconds();
     } else if (frame->type != JOB_RANK_STARTED) {

@@ -1,5 +1,7 @@
 #include "job/leftovers.h"
 
+#include "common/tasks.h"
+
 enum {
     MAX_NAMES = 5
 };
@@ -9,10 +11,10 @@ struct leftovers leftovers_read(struct wire_reader list)
     AUTO(string_list) names = {0};
     bool has_nohup = false;
     while (wire_more(&list)) {
-        has_nohup |= wire_get_u8(&list);
-        const char *name = wire_get_text(&list);
-        if (names.count < MAX_NAMES && !string_list_contains(&names, name))
-            string_list_add(&names, name);
+        struct leftover leftover = leftover_get(&list);
+        has_nohup |= leftover.ignores_hangup;
+        if (names.count < MAX_NAMES && !string_list_contains(&names, leftover.name))
+            string_list_add(&names, leftover.name);
     }
     string_list_sort(&names);
     return (struct leftovers){string_list_join(&names, ", "), has_nohup};

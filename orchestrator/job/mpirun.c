@@ -253,21 +253,17 @@ void mpirun_arguments(const struct operation *operation, const struct job *job,
         free(name);
     }
 
-    wire_put_u8(arguments, daemon_command != NULL);
     AUTO_FREE char *command = shell_join(&job->words);
-    running_put_identity(operation, job->id, command, arguments);
-    environment_encode(&launcher, arguments);
-    wire_put_list(arguments, &words);
-    wire_put_text(arguments, buffer_text(&hostfile));
-    environment_encode(&ranks, arguments);
-    wire_put_u8(arguments, !user_args_mention(cluster, "-wd"));
+    running_put_identity(operation, job->id, command, daemon_command != NULL, arguments);
+    job_request_put(arguments, &(struct job_request){launcher, words, hostfile.data, ranks});
     struct string_list program = {0};
     mpirun_add_program(job, node, &program);
     if (job->record)
         string_list_addf(&program, "--records-fd=%d", JOB_RECORDS_FD);
-    wire_put_list(arguments, &program);
-    wire_put_u8(arguments, job->keeps_nccl_log);
-    wire_put_u8(arguments, job->input != NULL);
+    rank_request_put(arguments,
+                     &(struct rank_request){
+                         program, .starts_in_home = !user_args_mention(cluster, "-wd"),
+                         .keeps_nccl_log = job->keeps_nccl_log, .reads_input = job->input != NULL});
     string_list_release(&program);
     buffer_release(&hostfile);
     string_list_release(&words);

@@ -52,10 +52,8 @@ static void ask(struct query *query, struct node *node, const struct job_outcome
     wire_put_u8(&arguments, asks_nccl);
     for (uint32_t i = 0; i < outcome->rank_count; i++) {
         const struct rank_outcome *rank = &outcome->ranks[i];
-        if (rank->host == query->host && rank->pid && !rank->end_order) {
-            wire_put_u32(&arguments, i);
-            wire_put_u32(&arguments, rank->pid);
-        }
+        if (rank->host == query->host && rank->pid && !rank->end_order)
+            rank_pid_put(&arguments, &(struct rank_pid){i, rank->pid});
     }
     if (arguments.size > 1 && node_is_usable(node)) {
         query->task = task_start(node, TASK_INQUIRE, &arguments, &events, query);
@@ -66,18 +64,15 @@ static void ask(struct query *query, struct node *node, const struct job_outcome
 static void take_answer(struct job_outcome *outcome, const struct query *query)
 {
     for (struct wire_reader reader = wire_read(&query->states); wire_more(&reader);) {
-        uint32_t number = wire_get_u32(&reader);
-        struct rank_process process = {.pid = wire_get_u32(&reader)};
-        process.state = (char)wire_get_u8(&reader);
-        process.has_run = wire_get_u8(&reader);
-        const char *name = wire_get_text(&reader);
-        const char *waits_in = wire_get_text(&reader);
-        if (reader.failed || number >= outcome->rank_count ||
-            outcome->ranks[number].host != query->host)
+        struct process_state seen = process_state_get(&reader);
+        struct rank_process process = {
+            .pid = seen.pid, .state = (char)seen.state, .has_run = seen.has_run};
+        if (reader.failed || seen.rank >= outcome->rank_count ||
+            outcome->ranks[seen.rank].host != query->host)
             break;
-        struct rank_outcome *rank = &outcome->ranks[number];
-        process.name = untrusted_to_line(name, MAX_NAME);
-        process.waits_in = untrusted_to_line(waits_in, MAX_NAME);
+        struct rank_outcome *rank = &outcome->ranks[seen.rank];
+        process.name = untrusted_to_line(seen.name, MAX_NAME);
+        process.waits_in = untrusted_to_line(seen.waits_in, MAX_NAME);
         *APPEND(rank->processes, rank->process_count) = process;
     }
     for (size_t i = 0; i < outcome->rank_count && query->task && !query->states.size; i++)

@@ -30,7 +30,7 @@ int group_agree(MPI_Comm group, int status, struct error *error)
     MPI_Allreduce(MPI_IN_PLACE, &first, 1, MPI_INT, MPI_MIN, group);
     if (first == size)
         return 0;
-    struct error firsts = {{0}};
+    struct error firsts = {0};
     if (status < 0) {
         error_format(error, "%s: %s", host_name(), error->text);
         firsts = *error;

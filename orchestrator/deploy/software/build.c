@@ -176,9 +176,8 @@ static void write_arguments(const struct software *software, const struct build 
     char *cuda_programs = xformat("%s/bin", cuda);
     if (*cuda)
         environment_add(&environment, ENV_KEEP_LISTED, "PATH", cuda_programs);
-    environment_encode(&environment, arguments);
-    wire_put_text(arguments, build->source->link);
-    wire_put_text(arguments, build->command);
+    build_request_put(arguments,
+                      &(struct build_request){environment, build->source->link, build->command});
     free(cuda_programs);
     environment_release(&environment);
 }

@@ -10,33 +10,24 @@
 
 /* Takes over the homes, each of which may be NULL for the host's own. */
 static void put_inventory_request(struct operation *operation, struct node *node, bool with_gpus,
-                                  char *mpi_home, char *nccl_home, struct buffer *arguments)
+                                  char *mpi_home, char *nccl_home, bool is_deployed,
+                                  struct buffer *arguments)
 {
     /* An Open MPI that we sent may need the libraries that we sent with it. */
-    struct environment environment = {0};
+    AUTO(inventory_request)
+    request = {.mpi_home = mpi_home,
+               .nccl_home = nccl_home,
+               .verify = operation->verify,
+               .with_gpus = with_gpus,
+               .is_deployed = is_deployed};
     if (mpi_home && text_starts_with_folder(mpi_home, node->prefix))
-        environment_for(operation, node, NULL, &environment);
+        environment_for(operation, node, NULL, &request.environment);
     else
-        environment_of_user(operation, node, NULL, &environment);
-    environment_encode(&environment, arguments);
-    environment_release(&environment);
-    wire_put_u8(arguments, operation->dry_run);
-    wire_put_u8(arguments, operation->verify);
-    wire_put_u8(arguments, with_gpus);
-    wire_put_text(arguments, mpi_home ? mpi_home : "");
-    wire_put_text(arguments, nccl_home ? nccl_home : "");
+        environment_of_user(operation, node, NULL, &request.environment);
+    environment_for(operation, node, NULL, &request.ranks);
+    inventory_request_put(arguments, &request);
     free(mpi_home);
     free(nccl_home);
-}
-
-static void put_ranks_environment(const struct operation *operation, const struct node *node,
-                                  bool is_deployed, struct buffer *arguments)
-{
-    struct environment environment = {0};
-    environment_for(operation, node, NULL, &environment);
-    wire_put_u8(arguments, is_deployed);
-    environment_encode(&environment, arguments);
-    environment_release(&environment);
 }
 
 static void take_facts_after_inventory(struct node *node, const struct buffer *output)
@@ -61,8 +52,7 @@ static bool ask_inventory(struct node *node, struct buffer *arguments, void *con
     struct operation *operation = ((struct software *)context)->operation;
     put_inventory_request(operation, node, node->facts.has_gpu,
                           path_setting(node, operation->cluster->mpi_home),
-                          path_setting(node, operation->cluster->nccl_home), arguments);
-    put_ranks_environment(operation, node, false, arguments);
+                          path_setting(node, operation->cluster->nccl_home), false, arguments);
     programs_put_questions(operation, node, arguments);
     return true;
 }
@@ -129,8 +119,7 @@ static bool ask_mpi(struct node *node, struct buffer *arguments, void *context)
     struct operation *operation = context;
     put_inventory_request(operation, node, false,
                           uses_own_mpi(operation, node) ? NULL : mpi_home_on_host(operation, node),
-                          NULL, arguments);
-    put_ranks_environment(operation, node, true, arguments);
+                          NULL, true, arguments);
     return true;
 }
 

@@ -50,9 +50,10 @@ static bool ask(struct node *node, struct buffer *arguments, void *context)
     environment_encode(&environment, arguments);
     environment_release(&environment);
     for (size_t i = 0; i < inquiry->graph.question_count; i++) {
-        wire_put_text(arguments, inquiry->graph.questions[i].library);
-        wire_put_list(arguments, &inquiry->graph.questions[i].versions);
-        wire_put_list(arguments, &inquiry->graph.questions[i].folders);
+        const struct link_question *question = &inquiry->graph.questions[i];
+        library_request_put(
+            arguments,
+            &(struct library_request){question->library, question->versions, question->folders});
     }
     return true;
 }

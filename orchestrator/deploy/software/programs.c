@@ -5,6 +5,7 @@
 
 #include "common/libraries.h"
 #include "common/open_mpi.h"
+#include "common/tasks.h"
 #include "common/text.h"
 #include "hardware/settings.h"
 #include "private.h"
@@ -27,12 +28,9 @@ void programs_put_questions(const struct operation *operation, const struct node
         if (!run->program || *run->program != '/' || !run_uses_host(run, node->host->name) ||
             text_starts_with_folder(run->program, node->prefix))
             continue;
-        struct environment environment = {0};
-        environment_for(operation, node, run, &environment);
-        wire_put_u32(arguments, (uint32_t)i);
-        wire_put_text(arguments, run->program);
-        environment_encode(&environment, arguments);
-        environment_release(&environment);
+        AUTO(program_request) request = {(uint32_t)i, .path = run->program};
+        environment_for(operation, node, run, &request.environment);
+        program_request_put(arguments, &request);
     }
 }
 

@@ -11,7 +11,6 @@ static void take_changes(struct node *node, const struct buffer *output, void *c
 static bool ask_artifacts(UNUSED struct node *node, struct buffer *arguments, void *context)
 {
     const struct operation *operation = context;
-    wire_put_u8(arguments, operation->dry_run);
     wire_put_u32(arguments, (uint32_t)operation->cluster->artifact_count);
     for (size_t i = 0; i < operation->cluster->artifact_count; i++)
         wire_put_text(arguments, operation->cluster->artifacts[i].name);
@@ -30,7 +29,6 @@ static bool ask_own_trees(struct node *node, struct buffer *arguments, void *con
     const struct operation *operation = context;
     struct string_list trees = {0};
     own_trees_of(operation, node, &trees);
-    wire_put_u8(arguments, operation->dry_run);
     wire_put_list(arguments, &trees);
     string_list_release(&trees);
     return true;

@@ -123,8 +123,9 @@ static bool ask_versions(struct node *node, struct buffer *arguments, void *cont
     const struct comparison *comparison = context;
     const struct cluster *cluster = comparison->operation->cluster;
     for (size_t i = 0; i < cluster->artifact_count; i++) {
-        wire_put_text(arguments, cluster->artifacts[i].name);
-        wire_put_u8(arguments, run_from(comparison, node, cluster->artifacts[i].name) != NULL);
+        const char *name = cluster->artifacts[i].name;
+        version_request_put(
+            arguments, &(struct version_request){name, run_from(comparison, node, name) != NULL});
     }
     return true;
 }

@@ -24,7 +24,7 @@ struct cluster *parse(const char *text)
 
 void assert_refused(const char *text, int line, const char *part)
 {
-    struct error error = {"accepted"};
+    struct error error = {.text = "accepted"};
     cluster_destroy(cluster_parse("test.ini", text, strlen(text), &error));
     char *place = xformat("test.ini:%d: ", line);
     bool as_expected = text_starts_with(error.text, place) && strstr(error.text, part);

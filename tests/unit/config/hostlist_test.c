@@ -84,7 +84,7 @@ static void refuses_and_appends_nothing(UNUSED void **state)
     };
     for (size_t i = 0; i < COUNT_OF(cases); i++) {
         struct string_list entries = {0};
-        struct error error = {"accepted"};
+        struct error error = {.text = "accepted"};
         assert_int_equal(hostlist_expand(cases[i][0], &entries, &error), -1);
         assert_contains(error.text, cases[i][1]);
         assert_int_equal(entries.count, 0);

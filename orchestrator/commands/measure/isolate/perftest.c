@@ -73,8 +73,7 @@ static void start(const struct operation *operation, struct node *node,
     AUTO(environment) environment = {0};
     AUTO(buffer) arguments = {0};
     environment_for(operation, node, NULL, &environment);
-    environment_encode(&environment, &arguments);
-    wire_put_list(&arguments, &words);
+    exec_request_put(&arguments, &(struct exec_request){environment, words});
     end->task = task_start(node, TASK_EXEC, &arguments, &events, end);
     task_end_input(end->task);
 }
