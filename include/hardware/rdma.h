@@ -22,11 +22,13 @@ struct rdma_port {
     const char *netdev;
 };
 
-/* In the order of the devices' names, with mlx5_2 before mlx5_10. The caller frees `items`. */
+/* In the order of the devices' names, with mlx5_2 before mlx5_10. */
 struct rdma_ports {
     struct rdma_port *items;
     size_t count;
 };
+
+void rdma_ports_release(struct rdma_ports *ports);
 
 struct rdma_ports rdma_ports_all(const struct facts *facts);
 

@@ -99,13 +99,12 @@ static void take_median(const struct side *side, const struct row *row,
                         double (*time_of)(const struct row *), struct cell *cell)
 {
     size_t count;
-    double *times = repeated(side, row, time_of, &count);
+    AUTO_FREE double *times = repeated(side, row, time_of, &count);
     double median = percentile_of(times, count, 50);
     if (median > 0 && cell->time_us > 0) {
         cell->busbw *= cell->time_us / median;
         cell->time_us = median;
     }
-    free(times);
 }
 
 static struct row row_of_side(const struct side *side, const struct row *own)
@@ -122,14 +121,11 @@ static struct row row_of_side(const struct side *side, const struct row *own)
 static double deviation_of(const struct side *side, const struct row *wanted)
 {
     size_t count;
-    double *times = repeated(side, wanted, time_out_of_place, &count);
+    AUTO_FREE double *times = repeated(side, wanted, time_out_of_place, &count);
     double median = percentile_of(times, count, 50);
     for (size_t i = 0; i < count; i++)
         times[i] = fabs(times[i] / median - 1);
-    double deviation =
-        count < FEWEST_REPEATS ? 0 : deviation_per_mad * percentile_of(times, count, 50);
-    free(times);
-    return deviation;
+    return count < FEWEST_REPEATS ? 0 : deviation_per_mad * percentile_of(times, count, 50);
 }
 
 /* The variance of the side's figure, in units of one repeat's. */
@@ -149,7 +145,7 @@ static double noise_of_repeats(const struct side *before, const struct side *aft
 /* Out of place and in place measure the same change twice, so their disagreement is noise. */
 static double noise_of_halves(const struct comparison *comparison, bool is_large)
 {
-    double *gaps = xcalloc(comparison->count + 1, sizeof(*gaps));
+    AUTO_FREE double *gaps = xcalloc(comparison->count + 1, sizeof(*gaps));
     size_t count = 0;
     for (size_t i = 0; i < comparison->count; i++) {
         const struct size_change *size = &comparison->sizes[i];
@@ -157,9 +153,7 @@ static double noise_of_halves(const struct comparison *comparison, bool is_large
         if (size->is_large == is_large && isfinite(gap))
             gaps[count++] = gap;
     }
-    double noise = count ? percentile_of(gaps, count, 50) : 0;
-    free(gaps);
-    return noise;
+    return count ? percentile_of(gaps, count, 50) : 0;
 }
 
 static double lesser_loss(const struct size_change *size)

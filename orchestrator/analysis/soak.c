@@ -80,10 +80,8 @@ static json_t *sample_to_json(const struct sample *sample)
 
 char *series_key(const struct result *result)
 {
-    char *hosts = string_list_join(&result->hosts, ",");
-    char *key = xformat("%s %s", result->name, hosts);
-    free(hosts);
-    return key;
+    AUTO_FREE char *hosts = string_list_join(&result->hosts, ",");
+    return xformat("%s %s", result->name, hosts);
 }
 
 static struct soak_series *series_of(struct soak *soak, const struct result *result)
@@ -181,7 +179,7 @@ static bool is_news(const struct findings *findings, size_t count, const struct 
 
 void soak_thin_findings(struct findings *findings, size_t first)
 {
-    struct findings dropped = {0};
+    AUTO(findings) dropped = {0};
     size_t kept = first;
     for (size_t i = first; i < findings->count; i++) {
         if (is_news(findings, kept, &findings->items[i]))
@@ -190,7 +188,6 @@ void soak_thin_findings(struct findings *findings, size_t first)
             *APPEND(dropped.items, dropped.count) = findings->items[i];
     }
     findings->count = kept;
-    findings_release(&dropped);
 }
 
 void soak_release(struct soak *soak)

@@ -40,14 +40,13 @@ static char *of_gpus(const struct facts *facts, const char *name)
 
 static char *of_adapters(const struct facts *facts, const char *name)
 {
-    struct rdma_ports ports = rdma_ports_selected(facts);
+    AUTO(rdma_ports) ports = rdma_ports_selected(facts);
     struct string_list values = {0};
     for (size_t i = 0; i < ports.count; i++) {
         const char *value = fact_text(facts, "rdma/%s/%s", ports.items[i].device, name);
         if (value)
             string_list_add(&values, value);
     }
-    free(ports.items);
     return distinct(&values);
 }
 
@@ -98,7 +97,7 @@ static char *describe(const struct host_groups *census, const char *label)
     struct buffer text = {0};
     for (size_t i = 0; i < census->count && i < MAX_GROUPS_SHOWN; i++) {
         const struct host_groups_group *group = &census->groups[i];
-        char *hosts = hostlist_fold(&group->hosts);
+        AUTO_FREE char *hosts = hostlist_fold(&group->hosts);
         buffer_append_text(&text, i ? "; " : "");
         if ((i == 0 && !host_groups_is_tied(census)) ||
             (strlen(hosts) > 80 && group->hosts.count > 1))
@@ -106,7 +105,6 @@ static char *describe(const struct host_groups *census, const char *label)
         else
             buffer_printf(&text, "%s %s ", hosts, group->hosts.count > 1 ? "have" : "has");
         buffer_printf(&text, "%s%s%s", i ? "" : label, i ? "" : " ", group->value);
-        free(hosts);
     }
     if (census->count > MAX_GROUPS_SHOWN)
         buffer_printf(&text, "; and %zu more, which `info` lists",
@@ -116,20 +114,18 @@ static char *describe(const struct host_groups *census, const char *label)
 
 static void check_trait(const struct check *check, const struct trait *trait)
 {
-    struct host_groups census = {0};
+    AUTO(host_groups) census = {0};
     for (size_t i = 0; i < check->host_count; i++)
         if (!trait->other_rule ||
             !findings_include(check->findings, trait->other_rule, check->hosts[i].name))
             host_groups_adopt(&census, trait->read(check->hosts[i].facts, trait->name),
                               check->hosts[i].name);
-    char *message = describe(&census, trait->label);
+    AUTO_FREE char *message = describe(&census, trait->label);
     /* Without a majority nobody is the odd one, and all are named. */
     for (size_t i = host_groups_is_tied(&census) ? 0 : 1; i < census.count; i++)
         for (size_t j = 0; j < census.groups[i].hosts.count; j++)
             findings_add(check->findings, trait->severity, FINDING_DRIFT,
                          census.groups[i].hosts.items[j], trait->fix, "%s", message);
-    free(message);
-    host_groups_release(&census);
 }
 
 void check_drift(const struct check *check)

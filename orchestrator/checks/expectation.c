@@ -177,7 +177,7 @@ static void check_transport(const struct check *check, const struct run *run, st
         if (!(result_used_sockets(result) || (is_unseen && !could_use_rdma)))
             continue;
         AUTO_FREE char *why = could_use_rdma ? NULL : rdma_why_unused(host->facts);
-        struct rdma_ports ports = rdma_ports_active(host->facts);
+        AUTO(rdma_ports) ports = rdma_ports_active(host->facts);
         bool is_meant = rdma_is_declined(check->cluster, host, run);
         if (ports.count)
             findings_add(check->findings, error_if(!is_meant), FINDING_SOCKET_FALLBACK, host->name,
@@ -188,7 +188,6 @@ static void check_transport(const struct check *check, const struct run *run, st
                          is_unseen ? "" : " (\"Using network Socket\")", why ? ": " : "",
                          why ? why : "");
         result->passed &= is_meant || !ports.count;
-        free(ports.items);
     }
 }
 
@@ -256,9 +255,8 @@ void expectation_check(const struct check *check, struct result *result)
     for (size_t i = 0; i < check->cluster->run_count; i++)
         if (strcmp(check->cluster->runs[i].name, result->name) == 0)
             run = &check->cluster->runs[i];
-    struct run_view view = run_view_make(check, run);
+    AUTO(run_view) view = run_view_make(check, run);
     check_transport(&view.check, run, result);
     check_tcp_rates(&view.check, result->backend);
     check_bandwidth(&view.check, result);
-    run_view_release(&view);
 }

@@ -60,19 +60,18 @@ static void plan_peermem(struct fixes *fixes, const struct subject *subject)
 /* ACS is what keeps a guest's device out of the others' memory. */
 static bool lends_devices_to_guests(const struct facts *facts)
 {
-    struct string_list devices = fact_names(facts, "pci");
+    AUTO(string_list) devices = fact_names(facts, "pci");
     bool lends = false;
     for (size_t i = 0; i < devices.count; i++)
         lends |= fact_is(facts, "vfio-pci", "pci/%s/driver", devices.items[i]);
-    string_list_release(&devices);
     return lends;
 }
 
 /* What `setpci ECAP_ACS+6.w=0000` does, for hosts without pciutils: one write of two bytes. */
 static void plan_acs(struct fixes *fixes, const struct subject *subject)
 {
-    struct string_list bridges = bridges_redirecting(subject->facts);
-    struct buffer targets = {0};
+    AUTO(string_list) bridges = bridges_redirecting(subject->facts);
+    AUTO(buffer) targets = {0};
     for (size_t i = 0; i < bridges.count; i++) {
         double offset = fact_number(subject->facts, "pci/%s/acs_offset", bridges.items[i]);
         if (offset >= FIRST_EXTENDED_OFFSET && offset < CONFIG_SIZE)
@@ -88,8 +87,6 @@ static void plan_acs(struct fixes *fixes, const struct subject *subject)
                          .reboot_undoes = "ACS is off only until the next reboot",
                          .to_keep = "turn ACS off in the BIOS, or run check --fix after each "
                                     "boot"});
-    buffer_release(&targets);
-    string_list_release(&bridges);
 }
 
 static void plan_memlock(struct fixes *fixes, const struct subject *subject)

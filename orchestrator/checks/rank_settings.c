@@ -9,7 +9,7 @@
 
 static void add_common(const struct facts *facts, struct rank_settings *settings)
 {
-    struct string_list names = fact_names(facts, "env");
+    AUTO(string_list) names = fact_names(facts, "env");
     for (size_t i = 0; i < names.count; i++) {
         const char *value = fact_text(facts, "env/%s", names.items[i]);
         const char *file = setting_origin(facts, names.items[i]);
@@ -22,14 +22,14 @@ static void add_common(const struct facts *facts, struct rank_settings *settings
                                       file != NULL,
                                       false};
     }
-    string_list_release(&names);
 }
 
 static void add_own(const struct subject *subject, const struct run *run,
                     struct rank_settings *settings)
 {
     size_t count;
-    struct variable *variables = cluster_variables(subject->check->cluster, NULL, run, &count);
+    AUTO_FREE struct variable *variables =
+        cluster_variables(subject->check->cluster, NULL, run, &count);
     for (size_t i = 0; i < count; i++) {
         bool is_final = !strchr(variables[i].value, '$');
         for (size_t later = i + 1; later < count; later++)
@@ -43,7 +43,6 @@ static void add_own(const struct subject *subject, const struct run *run,
                                       false,
                                       variables[i].is_unset};
     }
-    free(variables);
 }
 
 struct rank_settings rank_settings_of(const struct subject *subject)
@@ -78,24 +77,22 @@ void rank_settings_release(struct rank_settings *settings)
 
 char *rank_value(const struct subject *subject, const struct run *run, const char *name)
 {
-    struct rank_settings own = run_settings_of(subject, run);
+    AUTO(rank_settings) own = run_settings_of(subject, run);
     const char *value = fact_text(subject->facts, "env/%s", name);
     for (size_t i = 0; i < own.count; i++)
         if (strcmp(own.items[i].name, name) == 0)
             value = own.items[i].is_unset ? NULL : own.items[i].value;
-    char *copy = xstrdup_optional(value);
-    rank_settings_release(&own);
-    return copy;
+    return xstrdup_optional(value);
 }
 
 static bool run_replaces(const struct subject *subject, const struct run *run, const char *name)
 {
     size_t count;
-    struct variable *variables = cluster_variables(subject->check->cluster, NULL, run, &count);
+    AUTO_FREE struct variable *variables =
+        cluster_variables(subject->check->cluster, NULL, run, &count);
     bool replaces = false;
     for (size_t i = 0; i < count; i++)
         replaces |= strcmp(variables[i].name, name) == 0;
-    free(variables);
     return replaces;
 }
 

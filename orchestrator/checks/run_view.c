@@ -11,17 +11,16 @@ static void set_named(struct facts *facts, const char *branch, const char *name,
     json_t *copy = json_copy(json_object_get(facts->details, branch));
     if (copy)
         json_object_set_new(facts->details, branch, copy);
-    char *path = xformat("%s/%s", branch, name);
+    AUTO_FREE char *path = xformat("%s/%s", branch, name);
     fact_set(facts, path, value);
-    free(path);
 }
 
 /* Returns whether any of them concerns RDMA. */
 static bool apply_settings(const struct subject *subject, const struct run *run,
                            struct facts *facts)
 {
-    struct rank_settings own = run_settings_of(subject, run);
-    char *origin = xformat("[env run %s]", run->name);
+    AUTO(rank_settings) own = run_settings_of(subject, run);
+    AUTO_FREE char *origin = xformat("[env run %s]", run->name);
     bool sets_network = false;
     for (size_t i = 0; i < own.count; i++) {
         const char *name = own.items[i].name;
@@ -30,8 +29,6 @@ static bool apply_settings(const struct subject *subject, const struct run *run,
         sets_network |= text_starts_with(name, "NCCL_IB_") || text_starts_with(name, "NCCL_NET") ||
                         text_starts_with(name, "NCCL_DMABUF_");
     }
-    free(origin);
-    rank_settings_release(&own);
     return sets_network;
 }
 

@@ -27,10 +27,9 @@ void subject_report(const struct subject *subject, enum severity severity, enum 
 {
     va_list args;
     va_start(args, format);
-    char *message = xvformat(format, args);
+    AUTO_FREE char *message = xvformat(format, args);
     va_end(args);
     findings_add(subject->check->findings, severity, id, subject->host->name, fix, "%s", message);
-    free(message);
 }
 
 bool subject_has(const struct subject *subject, enum finding_id id)

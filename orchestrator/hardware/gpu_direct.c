@@ -88,7 +88,7 @@ typedef void pair_f(const struct facts *facts, const char *one, const char *othe
 
 static void for_each_pair(const struct facts *facts, pair_f *visit, void *context)
 {
-    struct rdma_ports ports = rdma_ports_used(facts);
+    AUTO(rdma_ports) ports = rdma_ports_used(facts);
     for (int gpu = 0; gpu < gpu_count(facts); gpu++) {
         const char *address = fact_text(facts, "gpu/%d/pci", gpu);
         if (!gpu_is_visible(facts, gpu))
@@ -100,7 +100,6 @@ static void for_each_pair(const struct facts *facts, pair_f *visit, void *contex
         for (size_t i = 0; i < ports.count; i++)
             visit(facts, address, ports.items[i].pci, context);
     }
-    free(ports.items);
 }
 
 static void note_pair(UNUSED const struct facts *facts, UNUSED const char *one,
@@ -150,11 +149,10 @@ static struct string_list bridges_between_peers(const struct facts *facts)
 static struct string_list bridges_where(const struct facts *facts, bool (*test)(const char *acs))
 {
     struct string_list chosen = {0};
-    struct string_list bridges = bridges_between_peers(facts);
+    AUTO(string_list) bridges = bridges_between_peers(facts);
     for (size_t i = 0; i < bridges.count && fact_number(facts, "system/virtual") == 0; i++)
         if (test(fact_text(facts, "pci/%s/acs", bridges.items[i])))
             string_list_add(&chosen, bridges.items[i]);
-    string_list_release(&bridges);
     return chosen;
 }
 

@@ -35,12 +35,11 @@ int gpu_place(const struct facts *facts, const char *setting, int gpu)
 {
     if (!setting)
         return gpu;
-    struct string_list entries = {0};
+    AUTO(string_list) entries = {0};
     int place = -1;
     text_split(setting, ", ", &entries);
     for (size_t i = 0; i < entries.count && place < 0; i++)
         place = entry_names(entries.items[i], facts, gpu) ? (int)i : -1;
-    string_list_release(&entries);
     return place;
 }
 

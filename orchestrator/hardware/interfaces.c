@@ -33,13 +33,11 @@ bool address_matches(const struct address *address, const char *choice)
     const char *slash = strchr(choice, '/');
     if (!slash)
         return strcmp(choice, address->interface) == 0;
-    char *base = xstrndup(choice, (size_t)(slash - choice));
+    AUTO_FREE char *base = xstrndup(choice, (size_t)(slash - choice));
     struct in_addr subnet;
     uint64_t bits;
-    bool inside = inet_pton(AF_INET, base, &subnet) == 1 && text_to_number(slash + 1, 32, &bits) &&
-                  in_subnet(address->value, ntohl(subnet.s_addr), (unsigned)bits);
-    free(base);
-    return inside;
+    return inet_pton(AF_INET, base, &subnet) == 1 && text_to_number(slash + 1, 32, &bits) &&
+           in_subnet(address->value, ntohl(subnet.s_addr), (unsigned)bits);
 }
 
 enum standing standing_of(const struct address *address)
@@ -61,13 +59,12 @@ char *interface_command(const char *interface, const char *setting_format, ...)
 {
     va_list args;
     va_start(args, setting_format);
-    char *setting = xvformat(setting_format, args);
+    AUTO_FREE char *setting = xvformat(setting_format, args);
     va_end(args);
     struct buffer command = {0};
     buffer_append_text(&command, "sudo ip link set dev ");
     shell_quote(&command, interface);
     buffer_printf(&command, " %s", setting);
-    free(setting);
     return buffer_take(&command);
 }
 
@@ -81,11 +78,9 @@ const struct address *interface_address(const struct facts *facts, const char *i
 
 char *interface_names(const struct facts *facts)
 {
-    struct string_list present = {0};
+    AUTO(string_list) present = {0};
     for (size_t i = 0; i < facts->address_count; i++)
         if (!string_list_contains(&present, facts->addresses[i].interface))
             string_list_add(&present, facts->addresses[i].interface);
-    char *names = string_list_join(&present, ", ");
-    string_list_release(&present);
-    return names;
+    return string_list_join(&present, ", ");
 }

@@ -129,14 +129,13 @@ static double port_rate(const struct facts *facts, const struct rdma_ports *port
 
 static struct link_rate over_rdma(const struct facts *facts, size_t gpus)
 {
-    struct rdma_ports ports = rdma_ports_serving(facts, gpus);
+    AUTO(rdma_ports) ports = rdma_ports_serving(facts, gpus);
     /* A hypervisor may hide which ports are whose, and a few GPUs cannot fill them all. */
     if (gpus && gpus < (size_t)gpu_count(facts) &&
         isnan(pcie_payload(facts, address_of(facts, 0)))) {
-        struct rdma_ports used = rdma_ports_used(facts);
+        AUTO(rdma_ports) used = rdma_ports_used(facts);
         size_t share = gpus * (size_t)ceil((double)used.count / gpu_count(facts));
         ports.count = share < ports.count ? share : ports.count;
-        free(used.items);
     }
     struct link_rate link = {OVER_RDMA, .ports = ports.count};
     double on_the_wire = 0;
@@ -149,11 +148,9 @@ static struct link_rate over_rdma(const struct facts *facts, size_t gpus)
         of_gpus += pcie_payload(facts, address_of(facts, gpu));
     if (of_gpus > 0)
         link.rate = fmin(link.rate, of_gpus);
-    char *rates = rdma_rates_of(&ports);
+    AUTO_FREE char *rates = rdma_rates_of(&ports);
     snprintf(link.name, sizeof(link.name), "%s%s", rates,
              link.rate < 0.95 * on_the_wire ? " behind PCIe" : "");
-    free(rates);
-    free(ports.items);
     return link;
 }
 

@@ -41,8 +41,8 @@ static enum pci_distance distance_between_roots(const struct facts *facts, const
 
 enum pci_distance pci_distance(const struct facts *facts, const char *one, const char *other)
 {
-    struct string_list first = pci_path(facts, one);
-    struct string_list second = pci_path(facts, other);
+    AUTO(string_list) first = pci_path(facts, one);
+    AUTO(string_list) second = pci_path(facts, other);
     size_t shared = pci_paths_share(&first, &second);
     size_t longest = first.count > second.count ? first.count : second.count;
     enum pci_distance distance = PCI_PXB;
@@ -54,8 +54,6 @@ enum pci_distance pci_distance(const struct facts *facts, const char *one, const
         distance = PCI_PHB;
     else if (longest - shared <= (shared < DEPTH_OF_A_SWITCH ? 1 : 2))
         distance = PCI_PIX;
-    string_list_release(&second);
-    string_list_release(&first);
     return distance;
 }
 
@@ -67,13 +65,12 @@ const char *pci_distance_name(enum pci_distance distance)
 
 double pci_link_limit(const struct facts *facts, const char *address, const char *quantity)
 {
-    struct string_list path = pci_path(facts, address);
+    AUTO(string_list) path = pci_path(facts, address);
     double limit = address ? fact_number(facts, "pci/%s/max_%s", address, quantity) : NAN;
     /* A hypervisor makes up its bridges' figures. */
     double above = path.count > 2 && fact_number(facts, "system/virtual") != 1
                        ? fact_number(facts, "pci/%s/max_%s", path.items[path.count - 2], quantity)
                        : NAN;
-    string_list_release(&path);
     return above < limit ? above : limit;
 }
 

@@ -67,17 +67,20 @@ static int compare_ports(const void *left, const void *right)
 struct rdma_ports rdma_ports_all(const struct facts *facts)
 {
     struct rdma_ports ports = {0};
-    struct string_list devices = fact_names(facts, "rdma");
+    AUTO(string_list) devices = fact_names(facts, "rdma");
     for (size_t i = 0; i < devices.count; i++) {
-        struct string_list numbers = fact_names(facts, "rdma/%s/port", devices.items[i]);
+        AUTO(string_list) numbers = fact_names(facts, "rdma/%s/port", devices.items[i]);
         for (size_t j = 0; j < numbers.count; j++)
             add_port(facts, devices.items[i], numbers.items[j], &ports);
-        string_list_release(&numbers);
     }
-    string_list_release(&devices);
     if (ports.count)
         qsort(ports.items, ports.count, sizeof(*ports.items), compare_ports);
     return ports;
+}
+
+void rdma_ports_release(struct rdma_ports *ports)
+{
+    free(ports->items);
 }
 
 struct rdma_ports ports_where(const struct facts *facts, port_test_f *test)
@@ -93,8 +96,7 @@ struct rdma_ports ports_where(const struct facts *facts, port_test_f *test)
 
 static bool any_port(const struct facts *facts, port_test_f *test)
 {
-    struct rdma_ports ports = ports_where(facts, test);
-    free(ports.items);
+    AUTO(rdma_ports) ports = ports_where(facts, test);
     return ports.count > 0;
 }
 
@@ -138,14 +140,13 @@ char *ports_list(const struct rdma_ports *ports)
 
 char *rdma_rates_of(const struct rdma_ports *ports)
 {
-    struct host_groups rates = {0};
+    AUTO(host_groups) rates = {0};
     struct buffer text = {0};
     for (size_t i = 0; i < ports->count; i++)
         host_groups_adopt(&rates, xformat("%g", ports->items[i].gigabits), "");
     for (size_t i = 0; i < rates.count; i++)
         buffer_printf(&text, "%s%zu × %s Gb/s", i ? " + " : "", rates.groups[i].hosts.count,
                       rates.groups[i].value);
-    host_groups_release(&rates);
     return buffer_take(&text);
 }
 
@@ -279,22 +280,18 @@ const char *link_layer_name(enum link_layer layer)
 
 char *rdma_summary(const struct facts *facts)
 {
-    struct rdma_ports ports = rdma_ports_used(facts);
-    struct string_list devices = {0};
+    AUTO(rdma_ports) ports = rdma_ports_used(facts);
+    AUTO(string_list) devices = {0};
     struct buffer text = {0};
     for (size_t i = 0; i < ports.count; i++)
         if (!string_list_contains(&devices, ports.items[i].device))
             string_list_add(&devices, ports.items[i].device);
-    char *names = hostlist_fold(&devices);
-    char *rates = rdma_rates_of(&ports);
+    AUTO_FREE char *names = hostlist_fold(&devices);
+    AUTO_FREE char *rates = rdma_rates_of(&ports);
     if (ports.count)
         buffer_printf(&text, "%s %s (%s%s)", rates, link_layer_name(ports.items->layer), names,
                       fact_text(facts, "env/NCCL_IB_HCA") ? ", by NCCL_IB_HCA" : "");
     if (ports.count && fact_text(facts, FACT_CHOSEN_GID))
         buffer_printf(&text, ", GID index %s", fact_text(facts, FACT_CHOSEN_GID));
-    free(rates);
-    free(names);
-    string_list_release(&devices);
-    free(ports.items);
     return text.data;
 }

@@ -57,12 +57,11 @@ bool nccl_list_takes(const char *list, const char *name, int port)
         return true;
     bool excludes = *list == '^';
     bool is_exact = list[excludes] == '=';
-    struct string_list entries = {0};
+    AUTO(string_list) entries = {0};
     text_split(list + excludes + is_exact, ",", &entries);
     bool is_listed = entries.count == 0;
     for (size_t i = 0; i < entries.count; i++)
         is_listed |= entry_takes(entries.items[i], is_exact, name, port);
-    string_list_release(&entries);
     return is_listed != excludes;
 }
 
@@ -81,7 +80,7 @@ struct string_list nccl_interfaces(const struct facts *facts, const char *settin
         if (nccl_list_takes(setting, name, ANY_PORT) && !string_list_contains(&taken, name))
             string_list_add(&taken, name);
     }
-    struct string_list names = fact_names(facts, "net");
+    AUTO(string_list) names = fact_names(facts, "net");
     for (size_t i = 0; i < names.count && takes_ipv6; i++) {
         const char *name = names.items[i];
         if (fact_text(facts, "net/%s/ipv6", name) && fact_number(facts, "net/%s/up", name) == 1 &&
@@ -89,22 +88,19 @@ struct string_list nccl_interfaces(const struct facts *facts, const char *settin
             !string_list_contains(&taken, name))
             string_list_add(&taken, name);
     }
-    string_list_release(&names);
     return taken;
 }
 
 const struct address *nccl_address(const struct facts *facts, const char *setting)
 {
-    struct string_list names = nccl_interfaces(facts, setting);
-    const struct address *address = names.count ? interface_address(facts, names.items[0]) : NULL;
-    string_list_release(&names);
-    return address;
+    AUTO(string_list) names = nccl_interfaces(facts, setting);
+    return names.count ? interface_address(facts, names.items[0]) : NULL;
 }
 
 struct string_list mpi_interfaces(const struct facts *facts, const char *setting)
 {
     struct string_list taken = {0};
-    struct string_list entries = {0};
+    AUTO(string_list) entries = {0};
     text_split(setting, ",", &entries);
     for (size_t entry = 0; entry < entries.count; entry++) {
         for (size_t i = 0; i < facts->address_count; i++) {
@@ -114,6 +110,5 @@ struct string_list mpi_interfaces(const struct facts *facts, const char *setting
                 string_list_add(&taken, address->interface);
         }
     }
-    string_list_release(&entries);
     return taken;
 }

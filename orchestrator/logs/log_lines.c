@@ -140,7 +140,7 @@ static bool unwrap(struct log_lines *lines)
 {
     if (lines->is_unwrapped || !text_starts_with(lines->line.data, "{\"log\":"))
         return false;
-    json_t *record = json_loads(lines->line.data, JSON_ALLOW_NUL, NULL);
+    json_auto_t *record = json_loads(lines->line.data, JSON_ALLOW_NUL, NULL);
     const json_t *text = json_object_get(record, "log");
     bool is_record = json_is_string(text);
     if (is_record) {
@@ -151,7 +151,6 @@ static bool unwrap(struct log_lines *lines)
         log_lines_feed(lines->unwrapped, json_string_value(text), json_string_length(text));
         buffer_truncate(&lines->line, 0);
     }
-    json_decref(record);
     return is_record;
 }
 

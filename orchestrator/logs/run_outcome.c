@@ -10,7 +10,7 @@ static void blame_wrong_values(const struct result *result, struct findings *fin
     static const char fix[] = WRONG_RESULTS_FIX;
     int64_t wrong = result_wrong_values(result);
     const char *collective = result_collective(result);
-    char *message =
+    AUTO_FREE char *message =
         xformat("%s gave %" PRId64 " wrong value%s", collective ? collective : "the collective",
                 wrong, plural((uint64_t)wrong));
     findings_add(findings, SEVERITY_ERROR, FINDING_WRONG_RESULTS, NULL, fix, "%s", message);
@@ -18,14 +18,13 @@ static void blame_wrong_values(const struct result *result, struct findings *fin
         if (result->process_was_wrong[i])
             findings_add(findings, SEVERITY_ERROR, FINDING_WRONG_RESULTS,
                          result->process_hosts.items[i], fix, "%s", message);
-    free(message);
 }
 
 static void blame_unfinished(const struct result *result, const struct job_outcome *outcome,
                              const char *logs, struct findings *findings)
 {
     job_diagnose(outcome, logs, findings);
-    char *read_logs = xformat("see the logs in %s", logs);
+    AUTO_FREE char *read_logs = xformat("see the logs in %s", logs);
     if (result->ranks && result->ranks != result->expected_ranks)
         findings_add(findings, SEVERITY_ERROR, FINDING_MPI_VERSION_MISMATCH, NULL,
                      "make the libmpi that the ranks load the one that belongs to mpirun",
@@ -34,7 +33,6 @@ static void blame_unfinished(const struct result *result, const struct job_outco
     else if (job_succeeded(outcome))
         findings_add(findings, SEVERITY_ERROR, FINDING_LAUNCH_FAILED, NULL, read_logs,
                      "the benchmark exited without finishing its table");
-    free(read_logs);
 }
 
 void result_conclude(struct result *result, const struct job_outcome *outcome, double min_busbw,

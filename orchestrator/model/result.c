@@ -59,7 +59,7 @@ bool result_slowest(const struct result *result, struct slowest_process *slowest
     size_t count = result->process_time_count;
     if (count < 2 || count != result->process_hosts.count)
         return false;
-    double *sorted = xcalloc(count, sizeof(double));
+    AUTO_FREE double *sorted = xcalloc(count, sizeof(double));
     size_t worst = 0;
     for (size_t i = 0; i < count; i++) {
         sorted[i] = result->process_time_us[i];
@@ -67,7 +67,6 @@ bool result_slowest(const struct result *result, struct slowest_process *slowest
     }
     *slowest = (struct slowest_process){(int)worst, result->process_time_us[worst],
                                         percentile_of(sorted, count, 50)};
-    free(sorted);
     return slowest->median_us > 0;
 }
 

@@ -67,7 +67,7 @@ static int read_start(struct result *result, json_t *record)
 
 int result_add_record(struct result *result, const char *line, size_t size)
 {
-    json_t *record = json_loadb(line, size, 0, NULL);
+    json_auto_t *record = json_loadb(line, size, 0, NULL);
     const char *kind = json_string_value(json_object_get(record, "record"));
     int outcome = -1;
     if (kind && strcmp(kind, "start") == 0) {
@@ -78,6 +78,5 @@ int result_add_record(struct result *result, const char *line, size_t size)
         result->ended = true;
         outcome = 0;
     }
-    json_decref(record);
     return outcome;
 }

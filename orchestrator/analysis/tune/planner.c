@@ -270,11 +270,12 @@ void tune_plan_next(const struct tune_problem *problem, const struct tune_trial 
                     size_t count, struct tune_plan *plan)
 {
     *plan = (struct tune_plan){.stage = TUNE_DONE, .verdict = TUNE_BUDGET_TOO_SHORT};
-    struct replay replay = {.problem = problem,
-                            .plan = plan,
-                            .trials = trials,
-                            .trials_left = count,
-                            .seconds_left = problem->budget_seconds};
+    AUTO(replay)
+    replay = {.problem = problem,
+              .plan = plan,
+              .trials = trials,
+              .trials_left = count,
+              .seconds_left = problem->budget_seconds};
     replay.start = replay.best = replay_candidate(&replay, &(struct tune_choice){0});
     learn_noise(&replay);
     if (replay.start->sample.count >= LEAST_NOISE_LAUNCHES) {
@@ -291,5 +292,4 @@ void tune_plan_next(const struct tune_problem *problem, const struct tune_trial 
     size_t launches =
         plan->verdict == TUNE_BUDGET_TOO_SHORT ? USUAL_LAUNCHES : 2 * plan->untried_count;
     plan->missing_seconds = (double)launches * replay_seconds(&replay, replay.best);
-    replay_release(&replay);
 }

@@ -73,12 +73,12 @@ void tune_problem_read(struct tune_problem *problem, const struct check *check,
         const struct checked_host *host = &check->hosts[i];
         problem->traits |= traits_of_host(host->facts, gpus);
         size_t count;
-        struct variable *variables = cluster_variables(check->cluster, host->host, run, &count);
+        AUTO_FREE struct variable *variables =
+            cluster_variables(check->cluster, host->host, run, &count);
         /* The lab itself turns RDMA off, since its hosts have none of their own. */
         for (size_t j = 0; j < TUNE_VARIABLE_COUNT; j++)
             if (j != IB_DISABLE || !check->cluster->is_lab)
                 read_setting(&problem->own[j], tune_variables[j], host, variables, count);
-        free(variables);
     }
     for (size_t i = 0; i < TUNE_VARIABLE_COUNT; i++)
         problem->own[i].is_everywhere &= problem->own[i].hosts.count == check->host_count;

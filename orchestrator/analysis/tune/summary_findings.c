@@ -21,19 +21,17 @@ static char *own_setting_text(const struct tuning *tuning, size_t variable)
 /* Those of the user's settings that the choice changes. */
 static char *own_settings_text(const struct tuning *tuning, const struct tune_choice *choice)
 {
-    struct string_list texts = {0};
+    AUTO(string_list) texts = {0};
     for (size_t i = 0; i < TUNE_VARIABLE_COUNT; i++)
         if (choice->values[i] && tuning->problem.own[i].value)
             string_list_adopt(&texts, own_setting_text(tuning, i));
-    char *text = string_list_join(&texts, " with ");
-    string_list_release(&texts);
-    return text;
+    return string_list_join(&texts, " with ");
 }
 
 static void blame(const struct tuning *tuning, const struct tune_choice *culprits, double harm,
                   struct findings *findings)
 {
-    char *settings = own_settings_text(tuning, culprits);
+    AUTO_FREE char *settings = own_settings_text(tuning, culprits);
     for (size_t i = 0; i < TUNE_VARIABLE_COUNT; i++) {
         const struct string_list *hosts = &tuning->problem.own[i].hosts;
         for (size_t j = 0; culprits->values[i] && j < hosts->count; j++)
@@ -44,7 +42,6 @@ static void blame(const struct tuning *tuning, const struct tune_choice *culprit
                          "%s costs run %s %.0f%% of its speed", settings, tuning->run->name,
                          -expm1(-harm) * 100);
     }
-    free(settings);
 }
 
 static void report_harm(const struct tuning *tuning, struct findings *findings)
@@ -80,38 +77,33 @@ static void report_dropped(const struct tuning *tuning, struct findings *finding
         const struct tune_trial *trial = &tuning->trials[i];
         if (!*tuning->dropped_texts.items[i] || !tune_choice_changes(&trial->choice))
             continue;
-        char *settings = tune_choice_text(&trial->choice);
-        char *fix = xformat("see the logs in %s/%zu", tuning->logs, i + 1);
+        AUTO_FREE char *settings = tune_choice_text(&trial->choice);
+        AUTO_FREE char *fix = xformat("see the logs in %s/%zu", tuning->logs, i + 1);
         findings_add(findings, trial->outcome == TUNE_WRONG ? SEVERITY_WARNING : SEVERITY_NOTE,
                      FINDING_TUNE_DROPPED, NULL, fix, "dropped %s, which %s", settings,
                      tuning->dropped_texts.items[i]);
-        free(fix);
-        free(settings);
     }
 }
 
 static void report_untried(const struct tuning *tuning, struct findings *findings)
 {
     const struct tune_plan *plan = &tuning->plan;
-    struct string_list texts = {0};
+    AUTO(string_list) texts = {0};
     for (size_t i = 0; i < plan->untried_count && i < NAMED_UNTRIED; i++)
         string_list_adopt(&texts, tune_choice_text(&plan->untried[i]));
     if (plan->untried_count > NAMED_UNTRIED)
         string_list_addf(&texts, "%zu more", plan->untried_count - NAMED_UNTRIED);
-    char *list = string_list_join(&texts, " | ");
-    char *fix = xformat("--budget %.0fm should cover them",
-                        ceil((tuning->budget_seconds + plan->missing_seconds) / 60));
+    AUTO_FREE char *list = string_list_join(&texts, " | ");
+    AUTO_FREE char *fix = xformat("--budget %.0fm should cover them",
+                                  ceil((tuning->budget_seconds + plan->missing_seconds) / 60));
     findings_add(findings, SEVERITY_NOTE, FINDING_TUNE_BUDGET, NULL, fix,
                  "the budget left untried: %s", list);
-    free(fix);
-    free(list);
-    string_list_release(&texts);
 }
 
 static void report_short_budget(const struct tuning *tuning, struct findings *findings)
 {
     double minutes = ceil((tuning->budget_seconds + tuning->plan.missing_seconds) / 60);
-    char *fix =
+    AUTO_FREE char *fix =
         tuning->first.row_count
             ? xformat("give --budget %.0fm, or tune a run with fewer sizes or iterations", minutes)
             : xstrdup("raise --budget, or see whether `run` itself ends");
@@ -119,14 +111,13 @@ static void report_short_budget(const struct tuning *tuning, struct findings *fi
                  "nothing was tuned: %g s is too short to %s", tuning->budget_seconds,
                  tuning->first.row_count ? "learn the noise, try a setting and prove it"
                                          : "finish one launch");
-    free(fix);
 }
 
 static void report_failed_start(const struct tuning *tuning, struct findings *findings)
 {
     findings_merge(findings, &tuning->start_findings);
     struct tune_choice defaults = tune_defaults(&tuning->problem);
-    char *settings = own_settings_text(tuning, &defaults);
+    AUTO_FREE char *settings = own_settings_text(tuning, &defaults);
     if (tuning->plan.defaults_work)
         findings_add(findings, SEVERITY_ERROR, FINDING_TUNE_START_FAILED, NULL,
                      "take that out, and tune again", "run %s fails, but passes without %s",
@@ -141,7 +132,6 @@ static void report_failed_start(const struct tuning *tuning, struct findings *fi
         findings_add(findings, SEVERITY_ERROR, FINDING_TUNE_START_FAILED, NULL, "fix that first",
                      "nothing was tuned: run %s fails with its current settings",
                      tuning->run->name);
-    free(settings);
 }
 
 static void report_nothing(const struct tuning *tuning, struct findings *findings)

@@ -12,7 +12,7 @@
 /* vfio-pci holds a GPU for a guest. One that is nvidia's and unlisted is another container's. */
 static void judge_unbound(const struct subject *subject)
 {
-    struct string_list devices = fact_names(subject->facts, "pci");
+    AUTO(string_list) devices = fact_names(subject->facts, "pci");
     for (size_t i = 0; i < devices.count; i++) {
         const char *address = devices.items[i];
         const char *driver = fact_text_or(subject->facts, "nvidia", "pci/%s/driver", address);
@@ -22,7 +22,6 @@ static void judge_unbound(const struct subject *subject)
                            "the GPU %s is on the bus, and NVIDIA's driver has not taken it",
                            address);
     }
-    string_list_release(&devices);
 }
 
 static const char *repeated_entry(const struct string_list *entries)
@@ -37,7 +36,7 @@ static const char *repeated_entry(const struct string_list *entries)
 /* Returns whether the setting is at fault. */
 static bool judge_visible(const struct subject *subject, const char *setting)
 {
-    struct string_list entries = {0};
+    AUTO(string_list) entries = {0};
     int visible = gpu_visible_count(subject->facts);
     text_split(setting, ", ", &entries);
     bool names_too_many = visible < subject->facts->usable_gpus && !strstr(setting, "MIG-") &&
@@ -55,7 +54,6 @@ static bool judge_visible(const struct subject *subject, const char *setting)
                        gpu_count(subject->facts), plural((uint64_t)gpu_count(subject->facts)));
     else
         is_at_fault = false;
-    string_list_release(&entries);
     return is_at_fault;
 }
 

@@ -21,8 +21,8 @@ bool judge_lost_probe(const struct subject *subject, const char *topic, enum sev
     const char *outcome = fact_text_or(facts, "", "%s/outcome", topic);
     const char *detail = fact_text_or(facts, "no cause given", "%s/detail", topic);
     const char *address = fact_text_or(facts, "", "%s/pci", topic);
-    char *where = xformat("%s%s%s", fact_text_or(facts, "its start", "%s/call", topic),
-                          *address ? " on the GPU " : "", address);
+    AUTO_FREE char *where = xformat("%s%s%s", fact_text_or(facts, "its start", "%s/call", topic),
+                                    *address ? " on the GPU " : "", address);
     bool is_lost = true;
     if (strcmp(outcome, PROBE_STUCK) == 0)
         subject_report(subject, severity, FINDING_GPU_UNRESPONSIVE,
@@ -39,7 +39,6 @@ bool judge_lost_probe(const struct subject *subject, const char *topic, enum sev
                        detail);
     else
         is_lost = false;
-    free(where);
     return is_lost;
 }
 

@@ -81,11 +81,10 @@ static bool tried_another_nccl(const struct facts *facts, const char *topic)
 /* Then the cause is the host's, and no one GPU's. */
 static bool all_end_alike(const struct facts *facts, const char *detail)
 {
-    struct string_list ordinals = fact_names(facts, "probe/exercise");
+    AUTO(string_list) ordinals = fact_names(facts, "probe/exercise");
     bool are_alike = detail && ordinals.count > 1;
     for (size_t i = 0; i < ordinals.count && are_alike; i++)
         are_alike = fact_is(facts, detail, "probe/exercise/%s/detail", ordinals.items[i]);
-    string_list_release(&ordinals);
     return are_alike;
 }
 
@@ -95,7 +94,7 @@ static void judge_one(const struct subject *subject, const char *topic, bool has
     const char *outcome = fact_text_or(facts, "", "%s/outcome", topic);
     const char *detail = fact_text(facts, "%s/detail", topic);
     const char *address = fact_text(facts, "%s/pci", topic);
-    char *where =
+    AUTO_FREE char *where =
         address && !all_end_alike(facts, detail) ? xformat(" on the GPU %s", address) : xstrdup("");
     if (tried_another_nccl(facts, topic))
         report_no_nccl(subject, NULL);
@@ -112,18 +111,15 @@ static void judge_one(const struct subject *subject, const char *topic, bool has
     else if (!judge_lost_probe(subject, topic, if_probed_gpu_is_taken(subject, topic)) &&
              strcmp(outcome, PROBE_FAILED) == 0 && !has_a_cause)
         report_failure(subject, topic, where);
-    free(where);
 }
 
 void judge_exercise(const struct subject *subject)
 {
     /* A bad setting or a stopped fabric manager fails the test too, and is the better finding. */
     bool has_a_cause = findings_blame(subject->check->findings, subject->host->name);
-    struct string_list ordinals = fact_names(subject->facts, "probe/exercise");
+    AUTO(string_list) ordinals = fact_names(subject->facts, "probe/exercise");
     for (size_t i = 0; i < ordinals.count; i++) {
-        char *topic = xformat("probe/exercise/%s", ordinals.items[i]);
+        AUTO_FREE char *topic = xformat("probe/exercise/%s", ordinals.items[i]);
         judge_one(subject, topic, has_a_cause);
-        free(topic);
     }
-    string_list_release(&ordinals);
 }

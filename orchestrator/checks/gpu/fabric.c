@@ -42,11 +42,9 @@ static bool fabric_manager_differs(const struct facts *facts)
 
 bool fabric_manager_is_stopped(const struct facts *facts)
 {
-    char *trouble = fabric_trouble(facts);
-    bool is_stopped = trouble && fact_number(facts, "fabric_manager/running") == 0 &&
-                      !fabric_manager_differs(facts);
-    free(trouble);
-    return is_stopped;
+    AUTO_FREE char *trouble = fabric_trouble(facts);
+    return trouble && fact_number(facts, "fabric_manager/running") == 0 &&
+           !fabric_manager_differs(facts);
 }
 
 /* A set-up that has ended, with whatever status, may let CUDA start: the exercise will tell. */
@@ -64,7 +62,7 @@ void judge_fabric(const struct subject *subject)
 {
     const struct facts *facts = subject->facts;
     const char *version = fact_text(facts, "fabric_manager/version");
-    char *trouble = fabric_trouble(facts);
+    AUTO_FREE char *trouble = fabric_trouble(facts);
     enum severity severity =
         error_if(trouble && !may_start(facts) && subject_runs_nccl(subject, NULL));
     if (fabric_manager_differs(facts) && (trouble || fact_number(facts, "nvswitch/count") > 0))
@@ -82,5 +80,4 @@ void judge_fabric(const struct subject *subject)
                        "read `journalctl -u nvidia-fabricmanager`; stop it, run `sudo nvidia-smi "
                        "--gpu-reset`, and start it",
                        "the fabric manager has not set up the NVSwitches: %s", trouble);
-    free(trouble);
 }

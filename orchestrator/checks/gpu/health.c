@@ -75,7 +75,7 @@ static void judge_slowdown(const struct subject *subject, int gpu)
 /* By address, since a GPU that is lost has no number any more. */
 static void judge_xids(const struct subject *subject)
 {
-    struct string_list addresses = fact_names(subject->facts, "xid");
+    AUTO(string_list) addresses = fact_names(subject->facts, "xid");
     for (size_t i = 0; i < addresses.count; i++) {
         int gpu = gpu_at(subject->facts, addresses.items[i]);
         if (gpu >= 0 && !gpu_is_visible(subject->facts, gpu))
@@ -87,7 +87,6 @@ static void judge_xids(const struct subject *subject)
                                "the GPU %s logged Xid %d within the last day: %s",
                                addresses.items[i], grave_xids[x].code, grave_xids[x].meaning);
     }
-    string_list_release(&addresses);
 }
 
 static bool is_sliced(const struct facts *facts, int gpu)
@@ -122,7 +121,7 @@ static bool is_shared(const struct facts *facts, int gpu)
 static void report_where(const struct subject *subject, bool (*test)(const struct facts *, int),
                          bool stops_ranks, enum finding_id id, const char *fix, const char *message)
 {
-    struct string_list numbers = {0};
+    AUTO(string_list) numbers = {0};
     bool is_needed = false;
     for (int gpu = 0; gpu < gpu_count(subject->facts); gpu++) {
         if (test(subject->facts, gpu) && gpu_is_visible(subject->facts, gpu)) {
@@ -130,12 +129,10 @@ static void report_where(const struct subject *subject, bool (*test)(const struc
             is_needed |= if_gpu_is_taken(subject, gpu) == SEVERITY_ERROR;
         }
     }
-    char *list = string_list_join(&numbers, ", ");
+    AUTO_FREE char *list = string_list_join(&numbers, ", ");
     if (numbers.count)
         subject_report(subject, error_if(is_needed && stops_ranks), id, fix, "GPU%s %s: %s",
                        plural(numbers.count), list, message);
-    free(list);
-    string_list_release(&numbers);
 }
 
 static void judge_use(const struct subject *subject)

@@ -17,12 +17,11 @@ static double widest_like(const struct subject *subject, const char *address)
     const struct facts *others[] = {subject->facts, check->hosts[next].facts, check->hosts->facts};
     double widest = 0;
     for (size_t i = 0; i < COUNT_OF(others) && kind; i++) {
-        struct string_list devices = fact_names(others[i], "pci");
+        AUTO(string_list) devices = fact_names(others[i], "pci");
         for (size_t j = 0; j < devices.count; j++)
             if (fact_is(others[i], kind, "pci/%s/kind", devices.items[j]) &&
                 fact_number(others[i], "pci/%s/max_width", devices.items[j]) == own_limit)
                 widest = fmax(widest, fact_number(others[i], "pci/%s/width", devices.items[j]));
-        string_list_release(&devices);
     }
     return widest;
 }
@@ -30,7 +29,7 @@ static double widest_like(const struct subject *subject, const char *address)
 /* A link is judged at its lower end: the device, and each switch's upstream port above it. */
 static void judge_links_to(const struct subject *subject, const char *name, const char *address)
 {
-    struct string_list path = pci_path(subject->facts, address);
+    AUTO(string_list) path = pci_path(subject->facts, address);
     bool has_real_bridges = fact_number(subject->facts, "system/virtual") != 1;
     for (size_t above = 0; above + 1 < path.count && (!above || has_real_bridges); above += 2) {
         const char *end = path.items[path.count - 1 - above];
@@ -43,7 +42,6 @@ static void judge_links_to(const struct subject *subject, const char *name, cons
                            "the PCIe link of %s %s is x%g, and should be x%g",
                            above ? "the switch" : name, end, width, limit);
     }
-    string_list_release(&path);
 }
 
 /* An idle GPU lowers its link's speed, and an adapter does not. A transfer carries a bit a lane. */
@@ -84,7 +82,7 @@ void judge_pcie_links(const struct subject *subject)
                            "the PCIe link of the GPU %s is x%g, and should be x%g", address, width,
                            limit);
     }
-    struct rdma_ports ports = rdma_ports_used(facts);
+    AUTO(rdma_ports) ports = rdma_ports_used(facts);
     for (size_t i = 0; i < ports.count; i++) {
         judge_links_to(subject, "the NIC", ports.items[i].pci);
         judge_speed(subject, &ports.items[i]);
@@ -92,5 +90,4 @@ void judge_pcie_links(const struct subject *subject)
     if (subject->host->interface)
         judge_links_to(subject, "the NIC",
                        fact_text(facts, "net/%s/pci", subject->host->interface));
-    free(ports.items);
 }

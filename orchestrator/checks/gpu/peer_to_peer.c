@@ -9,28 +9,25 @@
 
 static void judge_acs(const struct subject *subject)
 {
-    struct string_list redirecting = bridges_redirecting(subject->facts);
-    struct string_list unread = bridges_unread(subject->facts);
+    AUTO(string_list) redirecting = bridges_redirecting(subject->facts);
+    AUTO(string_list) unread = bridges_unread(subject->facts);
     if (redirecting.count) {
-        char *list = string_list_join(&redirecting, " ");
-        char *fix = xformat("for b in %s; do sudo setpci -s $b ECAP_ACS+6.w=0000; done # or check "
-                            "--fix; to outlast a reboot, turn ACS off in the BIOS",
-                            list);
+        AUTO_FREE char *list = string_list_join(&redirecting, " ");
+        AUTO_FREE char *fix =
+            xformat("for b in %s; do sudo setpci -s $b ECAP_ACS+6.w=0000; done # or check "
+                    "--fix; to outlast a reboot, turn ACS off in the BIOS",
+                    list);
         subject_report(subject, SEVERITY_WARNING, FINDING_ACS_ENABLED, fix,
                        "ACS on %zu PCIe switch port%s sends GPUDirect traffic round through the "
                        "CPU, which is slow and can hang (%s has ACSCtl %s)",
                        redirecting.count, plural(redirecting.count), redirecting.items[0],
                        fact_text(subject->facts, "pci/%s/acs", redirecting.items[0]));
-        free(fix);
-        free(list);
     }
     if (unread.count)
         subject_report(subject, SEVERITY_UNKNOWN, FINDING_ACS_ENABLED,
                        "check --fix reads it through sudo, and asks before any change; or look for "
                        "ReqRedir+ in `sudo lspci -vvv | grep ACSCtl`",
                        "only root can read whether ACS is on in the GPUs' PCIe switches");
-    string_list_release(&unread);
-    string_list_release(&redirecting);
 }
 
 /* Its GPU reaches memory through the SMMU. Before Linux 6.11, pass-through keeps CUDA from

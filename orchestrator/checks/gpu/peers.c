@@ -8,7 +8,7 @@
 
 static void check_counts(const struct check *check, const char *model)
 {
-    struct host_groups census = {0};
+    AUTO(host_groups) census = {0};
     for (size_t i = 0; i < check->host_count; i++)
         if (fact_is(check->hosts[i].facts, model, "gpu/0/name"))
             host_groups_add(&census, fact_text(check->hosts[i].facts, "driver/gpus"),
@@ -24,7 +24,6 @@ static void check_counts(const struct check *check, const char *model)
                            "the host has %g GPU%s, and others with the %s have %g", own,
                            plural((uint64_t)own), model, usual);
     }
-    host_groups_release(&census);
 }
 
 /* MIG turns NVLink off, and one GPU alone has no use for it. */
@@ -93,7 +92,7 @@ static void report_shared(struct subject first, struct subject second)
 
 static void check_sharing(const struct check *check)
 {
-    json_t *users = json_object();
+    json_auto_t *users = json_object();
     for (size_t i = 0; i < check->host_count; i++) {
         const struct facts *facts = check->hosts[i].facts;
         for (int gpu = 0; gpu < gpu_count(facts); gpu++) {
@@ -108,12 +107,11 @@ static void check_sharing(const struct check *check)
                               subject_at(check, i));
         }
     }
-    json_decref(users);
 }
 
 void check_gpu_peers(const struct check *check)
 {
-    struct string_list models = {0};
+    AUTO(string_list) models = {0};
     for (size_t i = 0; i < check->host_count; i++) {
         const char *model = fact_text(check->hosts[i].facts, "gpu/0/name");
         if (!model || string_list_contains(&models, model))
@@ -122,7 +120,6 @@ void check_gpu_peers(const struct check *check)
         check_counts(check, model);
         check_nvlinks(check, model);
     }
-    string_list_release(&models);
     if (!check->cluster->is_lab)
         check_sharing(check);
 }

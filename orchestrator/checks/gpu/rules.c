@@ -20,9 +20,8 @@ struct gpu_label gpu_label(const struct facts *facts, int gpu)
 static bool run_takes(const struct subject *subject, const struct run *run, int gpu)
 {
     int slots = subject->host->host->slots;
-    char *visible = rank_value(subject, run, "CUDA_VISIBLE_DEVICES");
+    AUTO_FREE char *visible = rank_value(subject, run, "CUDA_VISIBLE_DEVICES");
     int place = gpu_place(subject->facts, visible, gpu);
-    free(visible);
     return place >= 0 && (run->program || !slots || place < slots * run->gpus_per_rank);
 }
 

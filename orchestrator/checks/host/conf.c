@@ -30,7 +30,7 @@ static const char *flaw_in(const char *line)
 
 static char *line_meant(const char *line)
 {
-    char *copy = xstrdup(line);
+    AUTO_FREE char *copy = xstrdup(line);
     char *comment = strstr(copy, " #");
     if (comment)
         *comment = '\0';
@@ -41,10 +41,8 @@ static char *line_meant(const char *line)
     value += strspn(value, " ");
     const char *name = strsep(&value, strchr(value, '=') ? "=" : " ");
     value = value ? value + strspn(value, " \"'") : NULL;
-    char *meant = xformat("write %.*s=%.*s", (int)strcspn(name, " "), name,
-                          value ? (int)strcspn(value, "\"'") : 5, value ? value : "VALUE");
-    free(copy);
-    return meant;
+    return xformat("write %.*s=%.*s", (int)strcspn(name, " "), name,
+                   value ? (int)strcspn(value, "\"'") : 5, value ? value : "VALUE");
 }
 
 /* The first of `lines` that sets the name that `line` sets, or NULL. */
@@ -65,7 +63,7 @@ struct file_review {
 static void judge_line(struct file_review *review, const char *number, const char *line)
 {
     const char *flaw = flaw_in(line);
-    char *fix = flaw ? line_meant(line) : xstrdup("keep one of the two");
+    AUTO_FREE char *fix = flaw ? line_meant(line) : xstrdup("keep one of the two");
     const char *earlier = line_setting_same(&review->lines, line);
     if (!flaw && earlier && strcmp(earlier, line) != 0)
         flaw = "NCCL keeps the value of an earlier line";
@@ -74,7 +72,6 @@ static void judge_line(struct file_review *review, const char *number, const cha
                        "%s:%s has `%s`: %s", review->path, number, line, flaw);
     else
         string_list_add(&review->lines, line);
-    free(fix);
 }
 
 /* The host sends each line in quotes, which keep the spaces at its ends. NULL if it has not. */
@@ -89,14 +86,12 @@ static void judge_files(const struct subject *subject)
     const char *path;
     for (size_t file = 0; (path = fact_text(subject->facts, "nccl/conf/%zu/path", file)); file++) {
         struct file_review review = {subject, .path = nccl_conf_name(path)};
-        struct string_list numbers = fact_names(subject->facts, "nccl/conf/%zu/line", file);
+        AUTO(string_list) numbers = fact_names(subject->facts, "nccl/conf/%zu/line", file);
         for (size_t i = 0; i < numbers.count; i++) {
-            char *line = line_at(subject->facts, file, numbers.items[i]);
+            AUTO_FREE char *line = line_at(subject->facts, file, numbers.items[i]);
             if (line)
                 judge_line(&review, numbers.items[i], line);
-            free(line);
         }
-        string_list_release(&numbers);
         string_list_release(&review.lines);
     }
 }
@@ -104,57 +99,49 @@ static void judge_files(const struct subject *subject)
 /* What the host's files set, a line each and sorted: comments, order and place do not count. */
 static char *settings_in_files(const struct facts *facts)
 {
-    struct string_list lines = {0};
+    AUTO(string_list) lines = {0};
     for (size_t file = 0; fact_text(facts, "nccl/conf/%zu/path", file); file++) {
-        struct string_list numbers = fact_names(facts, "nccl/conf/%zu/line", file);
+        AUTO(string_list) numbers = fact_names(facts, "nccl/conf/%zu/line", file);
         for (size_t i = 0; i < numbers.count; i++) {
-            char *line = line_at(facts, file, numbers.items[i]);
+            AUTO_FREE char *line = line_at(facts, file, numbers.items[i]);
             if (line && !line_setting_same(&lines, line))
                 string_list_add(&lines, line);
-            free(line);
         }
-        string_list_release(&numbers);
     }
     string_list_sort(&lines);
-    char *text = string_list_join(&lines, "\n");
-    string_list_release(&lines);
-    return text;
+    return string_list_join(&lines, "\n");
 }
 
 /* The lines of `text` that `other` lacks. */
 static char *lines_beyond(const char *text, const char *other)
 {
-    struct string_list lines = {0};
-    struct string_list others = {0};
+    AUTO(string_list) lines = {0};
+    AUTO(string_list) others = {0};
     struct buffer beyond = {0};
     text_split(text, "\n", &lines);
     text_split(other, "\n", &others);
     for (size_t i = 0; i < lines.count; i++)
         if (!string_list_contains(&others, lines.items[i]))
             buffer_printf(&beyond, "%s%s", beyond.size ? ", " : "", lines.items[i]);
-    string_list_release(&others);
-    string_list_release(&lines);
     return buffer_take(&beyond);
 }
 
 static void report_difference(const struct check *check, const struct host_groups_group *odd,
                               const char *usual, size_t usual_count)
 {
-    char *extra = lines_beyond(odd->value, usual);
-    char *lacking = lines_beyond(usual, odd->value);
+    AUTO_FREE char *extra = lines_beyond(odd->value, usual);
+    AUTO_FREE char *lacking = lines_beyond(usual, odd->value);
     for (size_t i = 0; i < odd->hosts.count; i++)
         findings_add(check->findings, SEVERITY_WARNING, FINDING_DRIFT, odd->hosts.items[i],
                      "make /etc/nccl.conf and ~/.nccl.conf alike, or move the settings to [env]",
                      "nccl.conf differs from that of %zu other host%s: it %s%.600s%s%s%.600s",
                      usual_count, plural(usual_count), *extra ? "sets " : "", extra,
                      *extra && *lacking ? " and " : "", *lacking ? "lacks " : "", lacking);
-    free(lacking);
-    free(extra);
 }
 
 void check_nccl_conf(const struct check *check)
 {
-    struct host_groups census = {0};
+    AUTO(host_groups) census = {0};
     check_each_host(check, judge_files);
     for (size_t i = 0; i < check->host_count; i++)
         host_groups_adopt(&census, settings_in_files(check->hosts[i].facts), check->hosts[i].name);
@@ -163,5 +150,4 @@ void check_nccl_conf(const struct check *check)
     for (size_t i = 0; usual && i < census.count; i++)
         if (strcmp(census.groups[i].value, usual) != 0)
             report_difference(check, &census.groups[i], usual, host_groups_count(&census, usual));
-    host_groups_release(&census);
 }

@@ -25,11 +25,12 @@ static void judge_extra_interfaces(const struct subject *subject,
 
 static void judge_nccl_interface(const struct subject *subject, const struct rank_setting *setting)
 {
-    struct string_list taken = nccl_interfaces(subject->facts, setting->value);
-    char *present = interface_names(subject->facts);
-    char *fix = subject->host->interface ? xformat("leave it out, or write NCCL_SOCKET_IFNAME==%s",
-                                                   subject->host->interface)
-                                         : xstrdup("leave it out");
+    AUTO(string_list) taken = nccl_interfaces(subject->facts, setting->value);
+    AUTO_FREE char *present = interface_names(subject->facts);
+    AUTO_FREE char *fix =
+        subject->host->interface ? xformat("leave it out, or write NCCL_SOCKET_IFNAME==%s",
+                                           subject->host->interface)
+                                 : xstrdup("leave it out");
     if (!taken.count)
         subject_report(subject, error_if(setting_reaches_nccl(subject, setting)),
                        FINDING_INTERFACE_MISSING, fix,
@@ -37,9 +38,6 @@ static void judge_nccl_interface(const struct subject *subject, const struct ran
                        "(it has: %s)",
                        setting->value, setting->origin, present);
     judge_extra_interfaces(subject, setting, &taken, fix);
-    free(fix);
-    free(present);
-    string_list_release(&taken);
 }
 
 static void judge_mpi_interface(const struct subject *subject, const char *parameter)
@@ -47,8 +45,8 @@ static void judge_mpi_interface(const struct subject *subject, const char *param
     const char *setting = mca_setting(subject, parameter);
     if (!setting || !*setting)
         return;
-    struct string_list taken = mpi_interfaces(subject->facts, setting);
-    char *present = interface_names(subject->facts);
+    AUTO(string_list) taken = mpi_interfaces(subject->facts, setting);
+    AUTO_FREE char *present = interface_names(subject->facts);
     if (!taken.count)
         subject_report(subject, error_if(subject->check->cluster->host_count > 1),
                        FINDING_INTERFACE_MISSING,
@@ -56,15 +54,13 @@ static void judge_mpi_interface(const struct subject *subject, const char *param
                        "Open MPI's %s %s matches no interface that is up and has an address (it "
                        "has: %s)",
                        parameter, setting, present);
-    free(present);
-    string_list_release(&taken);
 }
 
 /* `interfaces` has one for each host, or NULL. */
 static void check_mtus(const struct check *check, const char *const *interfaces)
 {
-    const char **mtus = xcalloc(check->host_count, sizeof(*mtus));
-    struct host_groups census = {0};
+    AUTO_FREE const char **mtus = xcalloc(check->host_count, sizeof(*mtus));
+    AUTO(host_groups) census = {0};
     for (size_t i = 0; i < check->host_count; i++) {
         if (!interfaces[i] || strcmp(interfaces[i], "lo") == 0)
             continue;
@@ -80,19 +76,16 @@ static void check_mtus(const struct check *check, const char *const *interfaces)
         if (!mtus[i] || strcmp(mtus[i], usual) == 0)
             continue;
         size_t others = host_groups_count(&census, usual);
-        char *fix = interface_command(interfaces[i], "mtu %.0f", strtod(usual, NULL));
+        AUTO_FREE char *fix = interface_command(interfaces[i], "mtu %.0f", strtod(usual, NULL));
         findings_add(check->findings, SEVERITY_WARNING, FINDING_MTU_MISMATCH, check->hosts[i].name,
                      fix, "the MTU of %s is %s, and %s on %zu other host%s", interfaces[i], mtus[i],
                      usual, others, plural(others));
-        free(fix);
     }
-    host_groups_release(&census);
-    free(mtus);
 }
 
 static void check_all_mtus(const struct check *check)
 {
-    const char **interfaces = xcalloc(check->host_count, sizeof(*interfaces));
+    AUTO_FREE const char **interfaces = xcalloc(check->host_count, sizeof(*interfaces));
     for (size_t i = 0; i < check->host_count; i++)
         interfaces[i] = check->hosts[i].interface;
     check_mtus(check, interfaces);
@@ -105,7 +98,6 @@ static void check_all_mtus(const struct check *check)
         check_mtus(check, interfaces);
     }
     named_networks_free(networks, count);
-    free(interfaces);
 }
 
 /* A guest's rate is made up, or is that of its host's card and not of its own share. */
@@ -118,7 +110,7 @@ static double tcp_megabits(const struct checked_host *host, enum backend backend
 
 void check_tcp_rates(const struct check *check, enum backend backend)
 {
-    struct host_groups census = {0};
+    AUTO(host_groups) census = {0};
     for (size_t i = 0; i < check->host_count; i++) {
         const struct checked_host *host = &check->hosts[i];
         double megabits = tcp_megabits(host, backend);
@@ -138,19 +130,17 @@ void check_tcp_rates(const struct check *check, enum backend backend)
                 "%s runs at %s, and its peers at %s; a job goes at the slowest link's pace",
                 interface, link_rate_text(megabits).text, link_rate_text(usual).text);
     }
-    host_groups_release(&census);
 }
 
 static void judge_interfaces(const struct subject *subject)
 {
     static const char *const parameters[] = {"btl_tcp_if_include", "oob_tcp_if_include",
                                              "prte_if_include"};
-    struct rank_settings settings = rank_settings_of(subject);
+    AUTO(rank_settings) settings = rank_settings_of(subject);
     for (size_t i = 0; i < settings.count; i++)
         if (strcmp(settings.items[i].name, "NCCL_SOCKET_IFNAME") == 0 &&
             nccl_heeds_interfaces(settings.items[i].value))
             judge_nccl_interface(subject, &settings.items[i]);
-    rank_settings_release(&settings);
     for (size_t i = 0; i < COUNT_OF(parameters); i++)
         judge_mpi_interface(subject, parameters[i]);
 }

@@ -40,7 +40,7 @@ static void check_ranks_per_host(const struct check *check, const char *word)
         if (check->cluster->runs[i].gpus_per_rank > 1)
             return;
     int asked = (int)leading_number(pattern + strlen("ppr:"));
-    char *fix = xformat("take it out, and write slots = %d in [cluster]", asked);
+    AUTO_FREE char *fix = xformat("take it out, and write slots = %d in [cluster]", asked);
     for (size_t i = 0; i < check->host_count; i++) {
         struct subject subject = subject_at(check, i);
         int slots = subject_slots(&subject);
@@ -49,12 +49,11 @@ static void check_ranks_per_host(const struct check *check, const char *word)
                            "%s in [mpi] args asks for %d rank%s on a host that has %d slot%s", word,
                            asked, plural((uint64_t)asked), slots, plural((uint64_t)slots));
     }
-    free(fix);
 }
 
 static void judge_mca_variables(const struct subject *subject)
 {
-    struct rank_settings settings = rank_settings_of(subject);
+    AUTO(rank_settings) settings = rank_settings_of(subject);
     for (size_t i = 0; i < settings.count; i++) {
         const struct rank_setting *setting = &settings.items[i];
         if (!text_starts_with(setting->name, "OMPI_MCA_"))
@@ -67,7 +66,6 @@ static void judge_mca_variables(const struct subject *subject)
                            "%s=%s%s would hide a wrong count of slots", setting->name,
                            setting->value, setting->origin);
     }
-    rank_settings_release(&settings);
 }
 
 void check_mpi_args(const struct check *check)

@@ -14,14 +14,13 @@ struct collection {
 /* Open MPI pairs the hosts' interfaces up, so `lo` beside a real one does no harm. */
 static const struct address *mpi_address(const struct facts *facts, const char *setting)
 {
-    struct string_list interfaces = mpi_interfaces(facts, setting);
+    AUTO(string_list) interfaces = mpi_interfaces(facts, setting);
     const struct address *best = NULL;
     for (size_t i = 0; i < interfaces.count; i++) {
         const struct address *address = interface_address(facts, interfaces.items[i]);
         if (!best || (!address_leads_out(best) && address_leads_out(address)))
             best = address;
     }
-    string_list_release(&interfaces);
     return best;
 }
 
@@ -82,11 +81,10 @@ static void collect_nccl(struct collection *collection, const struct run *run)
         if (run && !run_uses_host(run, check->hosts[i].name))
             continue;
         struct subject subject = subject_at(check, i);
-        char *setting = rank_value(&subject, run, "NCCL_SOCKET_IFNAME");
+        AUTO_FREE char *setting = rank_value(&subject, run, "NCCL_SOCKET_IFNAME");
         network.addresses[i] = nccl_heeds_interfaces(setting) ? nccl_address(subject.facts, setting)
                                                               : chosen_address(subject.host);
         network.is_vital |= run && subject_joins_others(&subject, run);
-        free(setting);
     }
     keep_if_new(collection, network);
 }

@@ -21,7 +21,7 @@ static bool any_has_gpu(const struct check *check)
 /* With GPUs, a deploy gives all hosts one NCCL or says why it cannot. */
 static void check_idle_versions(const struct check *check)
 {
-    struct host_groups census = {0};
+    AUTO(host_groups) census = {0};
     for (size_t i = 0; i < check->host_count; i++)
         host_groups_add(&census, fact_text(check->hosts[i].facts, "nccl/version"),
                         check->hosts[i].name);
@@ -34,7 +34,6 @@ static void check_idle_versions(const struct check *check)
                          "NCCL is %s here, and %s on %zu other host%s", odd->value,
                          host_groups_usual(&census), others, plural(others));
     }
-    host_groups_release(&census);
 }
 
 static const char *plugin_of(const struct facts *facts, bool only_with_gpu)
@@ -45,7 +44,7 @@ static const char *plugin_of(const struct facts *facts, bool only_with_gpu)
 
 static void check_plugins(const struct check *check, bool only_with_gpu)
 {
-    struct host_groups census = {0};
+    AUTO(host_groups) census = {0};
     for (size_t i = 0; i < check->host_count; i++)
         host_groups_add(&census, plugin_of(check->hosts[i].facts, only_with_gpu),
                         check->hosts[i].name);
@@ -61,7 +60,6 @@ static void check_plugins(const struct check *check, bool only_with_gpu)
                        "NCCL's network plug-in is %s here, and %s on %zu other host%s",
                        fact_text(subject.facts, "nccl/plugin"), usual, others, plural(others));
     }
-    host_groups_release(&census);
 }
 
 void check_nccl_libraries(const struct check *check)

@@ -110,14 +110,13 @@ static void report_word(const struct reading *reading, const char *word, const c
 static void judge_list(const struct reading *reading, const char *list, const char *const *words,
                        bool is_strict)
 {
-    struct string_list items = {0};
+    AUTO(string_list) items = {0};
     text_split(list + (*list == '^'), ",", &items);
     for (size_t i = 0; i < items.count; i++) {
         bool is_old_name = !is_strict && strcasecmp(items.items[i], "CollNet") == 0;
         if (!is_among(items.items[i], words, false) && !is_old_name)
             report_word(reading, items.items[i], words, is_strict);
     }
-    string_list_release(&items);
 }
 
 /* NCCL 2.24 brought lists for single collectives, and began to reject what it does not know. */
@@ -132,7 +131,7 @@ static void judge_tuning(const struct reading *reading, const char *const *words
                xstrdup("write one list for all"));
         return;
     }
-    struct string_list entries = {0};
+    AUTO(string_list) entries = {0};
     text_split(reading->setting->value, ";", &entries);
     for (size_t i = 0; i < entries.count; i++) {
         char *list = entries.items[i];
@@ -145,7 +144,6 @@ static void judge_tuning(const struct reading *reading, const char *const *words
         else
             judge_list(reading, list, words, !is_old);
     }
-    string_list_release(&entries);
 }
 
 static void judge_words(const struct reading *reading, const struct vocabulary *vocabulary)

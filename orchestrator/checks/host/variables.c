@@ -22,7 +22,7 @@ static void known_names_fit(struct known_names *known, const struct facts *facts
     const char *source = fact_text_or(facts, "", "nccl/variables");
     if (known->source && strcmp(known->source, source) == 0)
         return;
-    struct string_list found = {0};
+    AUTO(string_list) found = {0};
     text_split(source, " ", &found);
     string_list_release(&known->names);
     for (size_t i = 0; i < found.count; i++)
@@ -32,7 +32,6 @@ static void known_names_fit(struct known_names *known, const struct facts *facts
     known->is_from_library = string_list_contains(&found, START "DEBUG");
     if (!known->is_from_library)
         variables_add_built_in(&known->names);
-    string_list_release(&found);
 }
 
 static char *fix_for(const struct known_names *known, const char *name)
@@ -56,12 +55,11 @@ static void judge_name(const struct subject *subject, const struct known_names *
     if (variable_is_foreign(name))
         return;
     const char *version = known->is_from_library ? fact_text(subject->facts, "nccl/version") : NULL;
-    char *fix = fix_for(known, name);
+    AUTO_FREE char *fix = fix_for(known, name);
     subject_report(subject, SEVERITY_WARNING, FINDING_ENV_UNKNOWN, fix,
                    "NCCL%s%.*s does not read %s%s", version ? " " : "",
                    version ? (int)strcspn(version, "+") : 0, version ? version : "", setting->name,
                    setting->origin);
-    free(fix);
 }
 
 /* nccl_debug, NCLL_DEBUG, NCC_DEBUG. */
@@ -74,17 +72,16 @@ static void judge_start(const struct subject *subject, const struct known_names 
     for (size_t i = 0; i < known->names.count; i++) {
         if (strcasecmp(known->names.items[i], name + size + 1) != 0)
             continue;
-        char *fix = xformat("did you mean " START "%s?", known->names.items[i]);
+        AUTO_FREE char *fix = xformat("did you mean " START "%s?", known->names.items[i]);
         subject_report(subject, SEVERITY_WARNING, FINDING_ENV_UNKNOWN, fix,
                        "NCCL does not read %s%s", name, origin);
-        free(fix);
         return;
     }
 }
 
 static void judge_profiles(const struct subject *subject)
 {
-    struct string_list names = fact_names(subject->facts, "profile");
+    AUTO(string_list) names = fact_names(subject->facts, "profile");
     for (size_t i = 0; i < names.count; i++) {
         const char *name = names.items[i];
         const char *file = fact_text(subject->facts, "profile/%s", name);
@@ -95,12 +92,11 @@ static void judge_profiles(const struct subject *subject)
                            "%s is set in %s, which does not reach ranks started over ssh", name,
                            file);
     }
-    string_list_release(&names);
 }
 
 static void judge_host(const struct subject *subject, const struct known_names *known)
 {
-    struct rank_settings settings = rank_settings_of(subject);
+    AUTO(rank_settings) settings = rank_settings_of(subject);
     for (size_t i = 0; i < settings.count; i++) {
         const struct rank_setting *setting = &settings.items[i];
         if (text_starts_with(setting->name, START))
@@ -108,14 +104,12 @@ static void judge_host(const struct subject *subject, const struct known_names *
         else
             judge_start(subject, known, setting->name, setting->origin);
     }
-    rank_settings_release(&settings);
     /* The host reports only the variables that start as they should. */
     size_t count;
-    struct variable *variables =
+    AUTO_FREE struct variable *variables =
         cluster_variables(subject->check->cluster, subject->host->host, NULL, &count);
     for (size_t i = 0; i < count; i++)
         judge_start(subject, known, variables[i].name, "");
-    free(variables);
     judge_profiles(subject);
 }
 

@@ -20,10 +20,9 @@ struct usual {
 /* A port's fault stops nothing if every GPU has a nearer one. */
 static enum severity if_port_is_needed(const struct subject *subject, const struct rdma_port *port)
 {
-    struct rdma_ports serving =
-        rdma_ports_serving(subject->facts, (size_t)gpu_visible_count(subject->facts));
+    AUTO(rdma_ports)
+    serving = rdma_ports_serving(subject->facts, (size_t)gpu_visible_count(subject->facts));
     bool is_needed = ports_contain(&serving, port);
-    free(serving.items);
     return error_if(is_needed && subject_joins_others(subject, NULL));
 }
 
@@ -32,9 +31,8 @@ static char *fix_for_gid(const struct facts *facts, const struct rdma_port *port
     if (!gid_best(facts, port).address)
         return xformat("give %s an IP address, which makes a RoCE v2 GID",
                        port->netdev ? port->netdev : "its interface");
-    struct rdma_ports ports = rdma_ports_selected(facts);
+    AUTO(rdma_ports) ports = rdma_ports_selected(facts);
     long long common = gid_common_index(facts, &ports);
-    free(ports.items);
     if (common < 0 && nccl_needs_gid_index(facts))
         return xstrdup("no one index suits all its ports: use NCCL 2.21.5 or later, which chooses "
                        "for each, with NCCL_IB_GID_INDEX unset");
@@ -49,10 +47,10 @@ static bool judge_gid(const struct subject *subject, const struct rdma_port *por
     if (gid_is_routable(gid))
         return true;
     bool is_users = nccl_number(subject->facts, "NCCL_IB_GID_INDEX", -1) >= 0;
-    char *setting = is_users ? setting_text(subject->facts, "NCCL_IB_GID_INDEX")
-                             : xstrdup("GID 0, NCCL's choice,");
-    char *fix = fix_for_gid(subject->facts, port);
-    char *kind = gid_kind(gid);
+    AUTO_FREE char *setting = is_users ? setting_text(subject->facts, "NCCL_IB_GID_INDEX")
+                                       : xstrdup("GID 0, NCCL's choice,");
+    AUTO_FREE char *fix = fix_for_gid(subject->facts, port);
+    AUTO_FREE char *kind = gid_kind(gid);
     if (!gid.address && is_users)
         subject_report(subject, if_port_is_needed(subject, port), FINDING_RDMA_GID, fix,
                        "%s is an empty entry of %s's GID table", setting, port_name(port).text);
@@ -64,9 +62,6 @@ static bool judge_gid(const struct subject *subject, const struct rdma_port *por
             subject, SEVERITY_WARNING, FINDING_RDMA_GID, fix,
             "%s is %s on %s, which no router passes on: connections between subnets time out",
             setting, kind, port_name(port).text);
-    free(kind);
-    free(fix);
-    free(setting);
     return if_port_is_needed(subject, port) != if_nccl_joins_others(subject);
 }
 
@@ -118,7 +113,7 @@ static void judge_reach(const struct subject *subject, const struct usual *usual
                         const struct rdma_port *port)
 {
     struct gid gid = gid_in_use(subject->facts, port);
-    char *kind = gid_kind(gid);
+    AUTO_FREE char *kind = gid_kind(gid);
     if (gid_is_routable(gid) && strcmp(kind, host_groups_usual(&usual->gid_kinds)) != 0)
         subject_report(subject, if_port_is_needed(subject, port), FINDING_RDMA_TIMEOUT,
                        "give it an address of the other ports' family, and unset NCCL_IB_GID_INDEX",
@@ -128,7 +123,6 @@ static void judge_reach(const struct subject *subject, const struct usual *usual
         subject_report(subject, if_port_is_needed(subject, port), FINDING_RDMA_TIMEOUT,
                        "give each RoCE interface an address of its own",
                        "the RoCE address %s is on several hosts", gid.address);
-    free(kind);
 }
 
 static void judge_mtu(const struct subject *subject, const struct usual *usual,
@@ -141,18 +135,17 @@ static void judge_mtu(const struct subject *subject, const struct usual *usual,
     if (!mtu || strtod(mtu, NULL) == wanted ||
         (subject->host->interface && !strcmp(netdev, subject->host->interface)))
         return;
-    char *fix = interface_command(netdev, "mtu %.0f", wanted);
+    AUTO_FREE char *fix = interface_command(netdev, "mtu %.0f", wanted);
     subject_report(subject, SEVERITY_WARNING, FINDING_MTU_MISMATCH, fix,
                    "the RoCE interface %s (%s) has MTU %s, and its peers %.0f", netdev,
                    port->device, mtu, wanted);
-    free(fix);
 }
 
 /* Each rail may be a subnet of its own; a port that is alone in one has nobody to talk to. */
 static void judge_subnet(const struct subject *subject, const struct usual *usual,
                          const struct rdma_port *port)
 {
-    char *subnet = subnet_of(subject->facts, port);
+    AUTO_FREE char *subnet = subnet_of(subject->facts, port);
     for (size_t i = 1; subnet && i < usual->subnets.count; i++) {
         const struct host_groups_group *group = &usual->subnets.groups[i];
         if (strcmp(group->value, subnet) == 0 && subject->check->host_count > 1 &&
@@ -162,7 +155,6 @@ static void judge_subnet(const struct subject *subject, const struct usual *usua
                            "%s is on the InfiniBand subnet %s, where no other host has a port",
                            port_name(port).text, subnet);
     }
-    free(subnet);
 }
 
 static void judge_host(const struct subject *subject, const struct usual *usual,

@@ -9,13 +9,13 @@
 
 static void report_no_peermem(const struct subject *subject, const char *module)
 {
-    char *fix = xformat("sudo modprobe %s # or check --fix; if that says Invalid argument, install "
-                        "OFED and then the driver again",
-                        module);
+    AUTO_FREE char *fix =
+        xformat("sudo modprobe %s # or check --fix; if that says Invalid argument, install "
+                "OFED and then the driver again",
+                module);
     subject_report(subject, SEVERITY_WARNING, FINDING_GDR_UNAVAILABLE, fix,
                    "no peermem module is loaded and DMA-BUF is not available, so RDMA traffic is "
                    "copied through host memory");
-    free(fix);
 }
 
 void judge_gpu_direct(const struct subject *subject)

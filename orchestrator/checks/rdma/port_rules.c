@@ -13,7 +13,7 @@ static void report_inactive(const struct subject *subject, const struct rdma_por
     const char *state = rdma_port_fact(subject->facts, port, "state");
     const char *physical = rdma_port_fact(subject->facts, port, "phys_state");
     bool has_link = physical && strcmp(physical, "LinkUp") == 0;
-    char *fix =
+    AUTO_FREE char *fix =
         has_link && port->layer == LINK_INFINIBAND
             ? xstrdup("start a subnet manager on the fabric (`sudo systemctl start opensm`), or "
                       "see that it admits this port")
@@ -24,7 +24,6 @@ static void report_inactive(const struct subject *subject, const struct rdma_por
     subject_report(subject, state ? SEVERITY_WARNING : SEVERITY_UNKNOWN, FINDING_RDMA_PORT_DOWN,
                    fix, "%s is %s (%s), and NCCL skips it without a word", port_name(port).text,
                    state ? state : "in an unknown state", physical ? physical : "link unknown");
-    free(fix);
 }
 
 /* Says why a port is not among those in use. Returns false if nothing is wrong with it. */
@@ -33,10 +32,9 @@ static bool report_unused(const struct subject *subject, const struct rdma_port 
     if (!port->is_active) {
         report_inactive(subject, port);
     } else if (port_obstacle(subject->facts, port) != RDMA_CLEAR) {
-        struct reason reason = reason_of_obstacle(subject->facts, port);
+        AUTO(reason) reason = reason_of_obstacle(subject->facts, port);
         subject_report(subject, SEVERITY_WARNING, FINDING_RDMA_UNAVAILABLE, reason.fix,
                        "%s is left out: %s", port_name(port).text, reason.text);
-        reason_release(&reason);
     } else if (port->layer == LINK_ROCE && !gid_best(subject->facts, port).address) {
         subject_report(subject, SEVERITY_WARNING, FINDING_RDMA_GID,
                        "give its interface an IP address",
@@ -53,10 +51,8 @@ static bool is_named(const char *list, const struct rdma_port *port)
 {
     if (!list || !*list || *list == '^')
         return false;
-    char *exact = xformat("=%s", list + (*list == '='));
-    bool named = port_is_listed(port, exact);
-    free(exact);
-    return named;
+    AUTO_FREE char *exact = xformat("=%s", list + (*list == '='));
+    return port_is_listed(port, exact);
 }
 
 static bool waits_for_manager(const struct facts *facts, const struct rdma_port *port)
@@ -76,8 +72,8 @@ static bool has_layer(const struct rdma_ports *ports, enum link_layer layer)
 static void report_count(const struct subject *subject, const struct rdma_ports *selected,
                          size_t usual)
 {
-    struct rdma_ports all = rdma_ports_all(subject->facts);
-    struct buffer others = {0};
+    AUTO(rdma_ports) all = rdma_ports_all(subject->facts);
+    AUTO(buffer) others = {0};
     for (size_t i = 0; i < all.count; i++) {
         const struct rdma_port *port = &all.items[i];
         if (ports_contain(selected, port))
@@ -93,8 +89,6 @@ static void report_count(const struct subject *subject, const struct rdma_ports 
                    "compare `ibstat`, `lspci -d 15b3:` and NCCL_IB_HCA with another host's",
                    "NCCL would use %zu RDMA port%s here, and %zu on other hosts%s", selected->count,
                    plural(selected->count), usual, buffer_text(&others));
-    buffer_release(&others);
-    free(all.items);
 }
 
 /* Returns whether it has named a port. */
@@ -103,7 +97,7 @@ static bool judge_missing(const struct subject *subject, const struct peers *pee
     const struct facts *facts = subject->facts;
     const struct rdma_ports *selected = &peers->ports[subject_index(subject)];
     const char *list = fact_text(facts, "env/NCCL_IB_HCA");
-    struct rdma_ports all = rdma_ports_all(facts);
+    AUTO(rdma_ports) all = rdma_ports_all(facts);
     bool is_explained = false;
     for (size_t i = 0; i < all.count; i++) {
         const struct rdma_port *port = &all.items[i];
@@ -115,14 +109,13 @@ static bool judge_missing(const struct subject *subject, const struct peers *pee
         if (is_missed && !port->is_internal && port_is_listed(port, list))
             is_explained |= report_unused(subject, port);
     }
-    free(all.items);
     return is_explained;
 }
 
 static void check_counts(const struct check *check, const struct peers *peers)
 {
-    struct host_groups counts = {0};
-    bool *is_settled = xcalloc(check->host_count, sizeof(*is_settled));
+    AUTO(host_groups) counts = {0};
+    AUTO_FREE bool *is_settled = xcalloc(check->host_count, sizeof(*is_settled));
     for (size_t i = 0; i < check->host_count; i++) {
         struct subject subject = subject_at(check, i);
         is_settled[i] = rdma_disabled_by(subject.facts) || judge_missing(&subject, peers) ||
@@ -136,8 +129,6 @@ static void check_counts(const struct check *check, const struct peers *peers)
         if (!is_settled[i] && peers->ports[i].count != usual)
             report_count(&subject, &peers->ports[i], usual);
     }
-    free(is_settled);
-    host_groups_release(&counts);
 }
 
 static void judge_counters(const struct subject *subject, const struct rdma_port *port)
@@ -174,7 +165,7 @@ static void judge_rate(const struct subject *subject, const struct rates *rates,
 {
     if (port->gigabits == 0 || port->gigabits >= rates->usual)
         return;
-    char *named = name_with_rate(port);
+    AUTO_FREE char *named = name_with_rate(port);
     bool is_by_design = 2 * host_groups_count(&rates->by_name, named) > rates->host_count;
     subject_report(subject, SEVERITY_WARNING, FINDING_RDMA_PORT_DOWN,
                    is_by_design
@@ -182,12 +173,11 @@ static void judge_rate(const struct subject *subject, const struct rates *rates,
                        : "reseat or replace its cable, and look at the switch port's speed",
                    "%s runs at %g Gb/s, and its peers at %g", port_name(port).text, port->gigabits,
                    rates->usual);
-    free(named);
 }
 
 static void check_rates(const struct check *check, const struct peers *peers)
 {
-    struct host_groups all = {0};
+    AUTO(host_groups) all = {0};
     struct rates rates = {.host_count = peers->with_ports};
     for (size_t i = 0; i < check->host_count; i++)
         for (size_t j = 0; j < peers->ports[i].count; j++) {
@@ -203,7 +193,6 @@ static void check_rates(const struct check *check, const struct peers *peers)
         }
     }
     host_groups_release(&rates.by_name);
-    host_groups_release(&all);
 }
 
 static bool mixes_layers(const struct rdma_ports *ports)
@@ -231,7 +220,7 @@ static void judge_layer(const struct subject *subject, const struct rdma_ports *
 
 static void check_layers(const struct check *check, const struct peers *peers)
 {
-    struct host_groups layers = {0};
+    AUTO(host_groups) layers = {0};
     for (size_t i = 0; i < check->host_count; i++)
         if (host_uses_rdma(check->hosts[i].facts) && !mixes_layers(&peers->ports[i]))
             host_groups_add(&layers, link_layer_name(peers->ports[i].items->layer), "");
@@ -240,7 +229,6 @@ static void check_layers(const struct check *check, const struct peers *peers)
         if (host_uses_rdma(subject.facts))
             judge_layer(&subject, &peers->ports[i], host_groups_usual(&layers));
     }
-    host_groups_release(&layers);
 }
 
 void check_rdma_ports(const struct check *check, const struct peers *peers)

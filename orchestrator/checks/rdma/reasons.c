@@ -54,24 +54,21 @@ struct reason reason_of_obstacle(const struct facts *facts, const struct rdma_po
 static struct reason reason_of_disabling(const struct facts *facts, const struct rdma_ports *active)
 {
     const char *name = rdma_disabled_by(facts);
-    char *setting = setting_text(facts, name);
+    AUTO_FREE char *setting = setting_text(facts, name);
     struct reason reason = {xformat("%s turns RDMA off%s", setting,
                                     active->count && active->items->layer == LINK_ROCE
                                         ? ", and that includes RoCE"
                                         : ""),
                             xformat("unset %s", name)};
-    free(setting);
     return reason;
 }
 
 static struct reason reason_of_list(const struct facts *facts, const struct rdma_ports *active)
 {
-    char *setting = setting_text(facts, "NCCL_IB_HCA");
-    char *list = ports_list(active);
+    AUTO_FREE char *setting = setting_text(facts, "NCCL_IB_HCA");
+    AUTO_FREE char *list = ports_list(active);
     struct reason reason = {xformat("%s matches no active port", setting),
                             xformat("unset NCCL_IB_HCA, or choose from %s", list + 1)};
-    free(list);
-    free(setting);
     return reason;
 }
 
@@ -95,12 +92,9 @@ static struct reason reason_among(const struct facts *facts, const struct rdma_p
 
 struct reason reason_for_tcp(const struct facts *facts)
 {
-    struct rdma_ports active = rdma_ports_active(facts);
-    struct rdma_ports selected = rdma_ports_selected(facts);
-    struct reason reason = reason_among(facts, &active, &selected);
-    free(selected.items);
-    free(active.items);
-    return reason;
+    AUTO(rdma_ports) active = rdma_ports_active(facts);
+    AUTO(rdma_ports) selected = rdma_ports_selected(facts);
+    return reason_among(facts, &active, &selected);
 }
 
 static bool file_sets(const struct cluster *cluster, const struct host *host, const struct run *run,

@@ -16,8 +16,8 @@ static const double MEMLOCK_ENOUGH = 1 << 30;
 
 static void judge_without_rdma(const struct subject *subject, size_t users)
 {
-    struct rdma_ports active = rdma_ports_active(subject->facts);
-    struct reason reason = reason_for_tcp(subject->facts);
+    AUTO(rdma_ports) active = rdma_ports_active(subject->facts);
+    AUTO(reason) reason = reason_for_tcp(subject->facts);
     const char *network = fact_text_or(subject->facts, "", "env/NCCL_NET");
     bool has_hardware = active.count || fact_number(subject->facts, "verbs/idle_adapters") > 0;
     if (strncasecmp(network, "IB", 2) == 0) {
@@ -25,13 +25,12 @@ static void judge_without_rdma(const struct subject *subject, size_t users)
                        active.count ? reason.fix : "unset NCCL_NET",
                        "NCCL_NET=%s demands RDMA, but %s", network, reason.text);
     } else if (users) {
-        char *fix =
+        AUTO_FREE char *fix =
             xformat("%s; or put NCCL_IB_DISABLE = 1 in [env] to use TCP everywhere", reason.fix);
         subject_report(
             subject, if_nccl_joins_others(subject), FINDING_RDMA_UNAVAILABLE, fix,
             "NCCL would use TCP here and RDMA on %zu other host%s, and cannot mix them: %s", users,
             plural(users), reason.text);
-        free(fix);
     } else if (has_hardware && !subject->check->cluster->is_lab) {
         const struct cluster *cluster = subject->check->cluster;
         bool is_fault =
@@ -47,8 +46,6 @@ static void judge_without_rdma(const struct subject *subject, size_t users)
                        FINDING_SOCKET_FALLBACK, fix, "NCCL would use TCP beside RDMA hardware: %s",
                        reason.text);
     }
-    reason_release(&reason);
-    free(active.items);
 }
 
 static void judge_memlock(const struct subject *subject)
@@ -82,7 +79,7 @@ static void check_all(const struct check *check)
         selected[i] = rdma_ports_selected(check->hosts[i].facts);
         users += host_uses_rdma(check->hosts[i].facts);
     }
-    struct peers peers = peers_make(selected, check->host_count);
+    AUTO(peers) peers = peers_make(selected, check->host_count);
     check_rdma_ports(check, &peers);
     for (size_t i = 0; i < check->host_count; i++) {
         struct subject subject = subject_at(check, i);
@@ -96,7 +93,6 @@ static void check_all(const struct check *check)
             judge_gpu_direct(&subject);
     }
     check_rdma_addresses(check, &peers);
-    peers_release(&peers);
 }
 
 /* Judges the hosts as if `run`, which may be NULL, were the only one. */
@@ -141,23 +137,20 @@ static void add_errors(struct findings *findings, const struct findings *found)
 /* Only a run makes a fault an error: it has its own variables, and joins only its own hosts. */
 void check_rdma(const struct check *check)
 {
-    struct findings found = {0};
+    AUTO(findings) found = {0};
     check_for(check, NULL, &found);
     bool has_faults = found.count > 0;
     for (size_t i = 0; i < check->cluster->run_count; i++) {
         struct run *run = &check->cluster->runs[i];
-        struct run_view view = run_view_make(check, run);
+        AUTO(run_view) view = run_view_make(check, run);
         if (view.sets_network) {
             check_for(&view.check, run, &found);
         } else if (has_faults) {
-            struct findings again = {0};
+            AUTO(findings) again = {0};
             check_for(&view.check, run, &again);
             add_errors(&found, &again);
-            findings_release(&again);
         }
-        run_view_release(&view);
     }
     add_errors(check->findings, &found);
     add_lesser(check->findings, &found);
-    findings_release(&found);
 }

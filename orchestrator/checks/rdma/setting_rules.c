@@ -10,17 +10,15 @@
 static void note(const struct subject *subject, enum finding_id id, const char *name,
                  const char *remark)
 {
-    char *setting = setting_text(subject->facts, name);
-    char *fix = xformat("unset %s", name);
+    AUTO_FREE char *setting = setting_text(subject->facts, name);
+    AUTO_FREE char *fix = xformat("unset %s", name);
     subject_report(subject, SEVERITY_NOTE, id, fix, "%s %s", setting, remark);
-    free(fix);
-    free(setting);
 }
 
 /* An index that is bad on a RoCE port in use is for the rules on addresses. */
 static void judge_gid_index(const struct subject *subject)
 {
-    struct rdma_ports ports = rdma_ports_used(subject->facts);
+    AUTO(rdma_ports) ports = rdma_ports_used(subject->facts);
     size_t roce = 0;
     bool is_good = true;
     for (size_t i = 0; i < ports.count; i++)
@@ -28,7 +26,6 @@ static void judge_gid_index(const struct subject *subject)
             roce++;
             is_good &= gid_is_routable(gid_in_use(subject->facts, &ports.items[i]));
         }
-    free(ports.items);
     if (!roce)
         note(subject, FINDING_RDMA_GID, "NCCL_IB_GID_INDEX",
              "does nothing, since no RoCE port is in use. On RoCE it picks an address: 0 is "
@@ -67,17 +64,17 @@ static void judge_prefixes(const struct subject *subject, const char *list,
                            const struct rdma_ports *all)
 {
     bool excludes = *list == '^';
-    struct string_list entries = {0};
-    struct string_list devices = {0};
+    AUTO(string_list) entries = {0};
+    AUTO(string_list) devices = {0};
     text_split(list + excludes, ",", &entries);
     for (size_t i = 0; i < entries.count; i++)
         if (means_one_device(entries.items[i], all))
             string_list_add(&devices, entries.items[i]);
-    char *joined = string_list_join(&devices, ",");
-    char *exact = xformat("=%s", list + excludes);
-    char *caught = ports_caught(all, joined, exact);
-    char *setting = setting_text(subject->facts, "NCCL_IB_HCA");
-    char *fix = xformat("make it exact: NCCL_IB_HCA = %s%s", excludes ? "^" : "", exact);
+    AUTO_FREE char *joined = string_list_join(&devices, ",");
+    AUTO_FREE char *exact = xformat("=%s", list + excludes);
+    AUTO_FREE char *caught = ports_caught(all, joined, exact);
+    AUTO_FREE char *setting = setting_text(subject->facts, "NCCL_IB_HCA");
+    AUTO_FREE char *fix = xformat("make it exact: NCCL_IB_HCA = %s%s", excludes ? "^" : "", exact);
     if (devices.count && *caught)
         subject_report(subject, SEVERITY_WARNING, FINDING_ENV_INVALID, fix,
                        "%s matches by prefix, so it also %s %s", setting,
@@ -86,13 +83,6 @@ static void judge_prefixes(const struct subject *subject, const char *list,
         subject_report(subject, SEVERITY_NOTE, FINDING_ENV_INVALID, fix,
                        "%s matches by prefix, so it would also match a device %.*s0", setting,
                        (int)strcspn(joined, ":,"), joined);
-    free(fix);
-    free(setting);
-    free(caught);
-    free(exact);
-    free(joined);
-    string_list_release(&devices);
-    string_list_release(&entries);
 }
 
 /* A list that matches nothing at all is for the rules on whether RDMA is in use. */
@@ -100,27 +90,23 @@ static void judge_absent(const struct subject *subject, const char *list,
                          const struct rdma_ports *all)
 {
     bool is_exact = *list == '=';
-    struct string_list entries = {0};
-    struct string_list absent = {0};
+    AUTO(string_list) entries = {0};
+    AUTO(string_list) absent = {0};
     text_split(list + is_exact, ",", &entries);
     for (size_t i = 0; i < entries.count; i++) {
-        char *alone = xformat("%s%s", is_exact ? "=" : "", entries.items[i]);
+        AUTO_FREE char *alone = xformat("%s%s", is_exact ? "=" : "", entries.items[i]);
         bool is_there = false;
         for (size_t j = 0; j < all->count; j++)
             is_there |= port_is_listed(&all->items[j], alone);
         if (!is_there)
             string_list_add(&absent, entries.items[i]);
-        free(alone);
     }
-    char *names = string_list_join(&absent, ", ");
+    AUTO_FREE char *names = string_list_join(&absent, ", ");
     if (absent.count && absent.count < entries.count)
         subject_report(
             subject, SEVERITY_WARNING, FINDING_ENV_INVALID,
             "unset NCCL_IB_HCA, or give this host its own in [env HOST]; `info` lists the ports",
             "NCCL_IB_HCA names %s, which this host lacks", names);
-    free(names);
-    string_list_release(&absent);
-    string_list_release(&entries);
 }
 
 /* The lab turns RDMA off for its hosts, which is nobody's mistake. */
@@ -129,19 +115,18 @@ static bool is_disabled_by_lab(const struct subject *subject)
     if (!subject->check->cluster->is_lab || setting_origin(subject->facts, "NCCL_IB_DISABLE"))
         return false;
     size_t count;
-    struct variable *variables =
+    AUTO_FREE struct variable *variables =
         cluster_variables(subject->check->cluster, subject->host->host, NULL, &count);
     bool is_users = false;
     for (size_t i = 0; i < count; i++)
         is_users |= strcmp(variables[i].name, "NCCL_IB_DISABLE") == 0;
-    free(variables);
     return !is_users;
 }
 
 void judge_rdma_settings(const struct subject *subject)
 {
     const char *list = fact_text(subject->facts, "env/NCCL_IB_HCA");
-    struct rdma_ports all = rdma_ports_all(subject->facts);
+    AUTO(rdma_ports) all = rdma_ports_all(subject->facts);
     bool has_active = false;
     for (size_t i = 0; i < all.count; i++)
         has_active |= all.items[i].is_active;
@@ -156,5 +141,4 @@ void judge_rdma_settings(const struct subject *subject)
         judge_prefixes(subject, list, &all);
     if (list && *list != '^')
         judge_absent(subject, list, &all);
-    free(all.items);
 }

@@ -52,11 +52,10 @@ static bool blame_setup(const struct job_log *log, enum weight heaviest, struct 
 
 enum weight job_log_heaviest(const struct job_log *log)
 {
-    struct findings findings = {0};
+    AUTO(findings) findings = {0};
     enum weight weight = heaviest_line(log);
     if (blame_setup(log, weight, &findings) && weight > WEIGHT_SYMPTOM)
         weight = WEIGHT_SYMPTOM;
-    findings_release(&findings);
     return weight;
 }
 
@@ -64,7 +63,7 @@ enum weight job_log_heaviest(const struct job_log *log)
 static void describe_victims(const struct job_log *log, enum weight cause,
                              const struct string_list *culprits, struct buffer *message)
 {
-    bool *is_victim = xcalloc(log->name_count + 1, sizeof(*is_victim));
+    AUTO_FREE bool *is_victim = xcalloc(log->name_count + 1, sizeof(*is_victim));
     for (size_t rule = 0; rule < log->sighting_count && culprits->count; rule++) {
         const struct sighting *sighting = &log->sightings[rule];
         enum weight weight = sighting->rule->weight;
@@ -78,28 +77,25 @@ static void describe_victims(const struct job_log *log, enum weight cause,
     for (size_t i = 0; i < culprits->count; i++)
         if (name_find(log, culprits->items[i]) != NOBODY)
             is_victim[name_find(log, culprits->items[i])] = false;
-    struct string_list victims = {0};
+    AUTO(string_list) victims = {0};
     for (size_t i = 0; i < log->name_count; i++)
         if (is_victim[i])
             string_list_add(&victims, log->names[i].text);
     string_list_sort_naturally(&victims);
-    char *folded = hostlist_fold(&victims);
+    AUTO_FREE char *folded = hostlist_fold(&victims);
     if (strlen(folded) > MAX_NAMED_VICTIMS)
         buffer_printf(message, "; %zu other host%s failed as a result", victims.count,
                       plural(victims.count));
     else if (victims.count)
         buffer_printf(message, "; %s failed as a result", folded);
-    free(folded);
-    string_list_release(&victims);
-    free(is_victim);
 }
 
 static void report(const struct job_log *log, const struct sighting *sighting,
                    enum severity severity, bool with_victims, struct findings *findings)
 {
     const struct rule *rule = sighting->rule;
-    struct culprits culprits = culprits_of(log, sighting);
-    struct buffer message = {0};
+    AUTO(culprits) culprits = culprits_of(log, sighting);
+    AUTO(buffer) message = {0};
     bool is_unknown = rule->id == FINDING_CAUSE_UNKNOWN;
     bool is_mere_warning = is_unknown && severity == SEVERITY_WARNING;
     buffer_append_text(
@@ -118,11 +114,10 @@ static void report(const struct job_log *log, const struct sighting *sighting,
     if (ranks || sighting->place)
         buffer_printf(&message, " (%s%s%s)", ranks ? ranks : "",
                       ranks && sighting->place ? ", " : "", sighting->place ? sighting->place : "");
-    char *last_words =
+    AUTO_FREE char *last_words =
         rule->weight == WEIGHT_EXIT ? rank_last_words(log, sighting->first.rank) : NULL;
     if (last_words)
         buffer_printf(&message, "; that rank's last line: \"%s\"", last_words);
-    free(last_words);
     if (with_victims)
         describe_victims(log, rule->weight, &culprits.hosts, &message);
     enum finding_id id = is_mere_warning ? FINDING_NCCL_WARNING : rule->id;
@@ -131,8 +126,6 @@ static void report(const struct job_log *log, const struct sighting *sighting,
     findings_add(findings, severity, id, NULL, fix, "%s", message.data);
     for (size_t i = 0; findings->count > before && i < culprits.hosts.count; i++)
         finding_add_host(&findings->items[before], culprits.hosts.items[i]);
-    buffer_release(&message);
-    culprits_release(&culprits);
 }
 
 /* A line that says who is better than an earlier one that does not. */
@@ -141,9 +134,8 @@ static const struct sighting *most_telling(const struct job_log *log, enum weigh
     const struct sighting *first = next_sighting(log, weight, 0);
     for (const struct sighting *next = first; next;
          next = next_sighting(log, weight, next->order)) {
-        struct culprits culprits = culprits_of(log, next);
+        AUTO(culprits) culprits = culprits_of(log, next);
         bool says_who = culprits.hosts.count || culprits.ranks;
-        culprits_release(&culprits);
         if (says_who)
             return next;
     }
@@ -226,14 +218,14 @@ static void blame_silence(const struct job_log *log, const struct log_tables *ta
         job_log_blame(log, findings);
         return;
     }
-    char *where = !tables->stopped ? xstrdup("the log stops in NCCL's set-up")
-                  : !tables->rows_before_stop
-                      ? xstrdup("the table stops before its first row")
-                      : xformat("the table stops after %zu row%s", tables->rows_before_stop,
-                                plural(tables->rows_before_stop));
+    AUTO_FREE char *where =
+        !tables->stopped ? xstrdup("the log stops in NCCL's set-up")
+        : !tables->rows_before_stop
+            ? xstrdup("the table stops before its first row")
+            : xformat("the table stops after %zu row%s", tables->rows_before_stop,
+                      plural(tables->rows_before_stop));
     findings_add(findings, SEVERITY_ERROR, FINDING_HANG, NULL, fix,
                  "%s, with no error: the job hung, unless the log is cut short", where);
-    free(where);
 }
 
 /* Lines that would explain a failure, in logs that prove none. */

@@ -69,7 +69,7 @@ static void mark_ends(struct marks *marks, const struct sighting *sighting, bool
 static void mark_lost_peers(struct marks *marks, const struct sighting *sighting)
 {
     const struct job_log *log = marks->log;
-    bool *has_complained = xcalloc(log->name_count + 1, sizeof(*has_complained));
+    AUTO_FREE bool *has_complained = xcalloc(log->name_count + 1, sizeof(*has_complained));
     bool has_marked = false;
     for (size_t i = 0; i < sighting->witness_count; i++) {
         int speaker = witness_host(log, &sighting->witnesses[i]);
@@ -83,7 +83,6 @@ static void mark_lost_peers(struct marks *marks, const struct sighting *sighting
     }
     if (!has_marked)
         mark_host(marks, name_host(log, sighting->witnesses->peer));
-    free(has_complained);
 }
 
 /* Where half the ranks are silent, the log may be that of one host of two, unless it has theirs. */
@@ -108,7 +107,7 @@ static void mark_silent(struct marks *marks, const struct sighting *sighting)
 
 static char *fold_ranks(const bool *ranks, size_t count)
 {
-    struct buffer text = {0};
+    AUTO(buffer) text = {0};
     size_t total = 0;
     for (size_t first = 0; first < count; first++) {
         if (!ranks[first])
@@ -126,9 +125,7 @@ static char *fold_ranks(const bool *ranks, size_t count)
             buffer_printf(&text, "-%zu", last);
         first = last;
     }
-    char *folded = total ? xformat("rank%s %s", total > 1 ? "s" : "", text.data) : NULL;
-    buffer_release(&text);
-    return folded;
+    return total ? xformat("rank%s %s", total > 1 ? "s" : "", text.data) : NULL;
 }
 
 struct culprits culprits_of(const struct job_log *log, const struct sighting *sighting)

@@ -77,7 +77,7 @@ static const struct group *find_norm(const struct difference *difference,
 static bool compare(const struct job_log *log, const struct difference *difference,
                     enum severity severity, struct findings *findings)
 {
-    struct groups groups = groups_of(log, difference->trait);
+    AUTO(groups) groups = groups_of(log, difference->trait);
     const struct group *norm = groups.count ? find_norm(difference, &groups) : NULL;
     bool differs = false;
     for (size_t i = 0; i < groups.count; i++) {
@@ -92,7 +92,6 @@ static bool compare(const struct job_log *log, const struct difference *differen
                          difference->what, group->value, norm->value, norm->hosts.count,
                          plural(norm->hosts.count));
     }
-    groups_release(&groups);
     return differs;
 }
 
@@ -100,7 +99,7 @@ static bool compare(const struct job_log *log, const struct difference *differen
 static bool compare_unplaced(const struct job_log *log, enum severity severity,
                              struct findings *findings)
 {
-    struct string_list versions = {0};
+    AUTO(string_list) versions = {0};
     string_list_extend(&versions, &log->unplaced_versions);
     for (size_t i = 0; i < log->name_count && versions.count < 2; i++) {
         const struct string_list *own = &log->names[i].traits[TRAIT_VERSION];
@@ -113,7 +112,6 @@ static bool compare_unplaced(const struct job_log *log, enum severity severity,
         findings_add(findings, severity, differences[0].id, NULL, differences[0].fix,
                      "the log has \"NCCL version %s\" and \"NCCL version %s\"", versions.items[0],
                      versions.items[1]);
-    string_list_release(&versions);
     return differs;
 }
 
@@ -173,32 +171,30 @@ static bool is_on_one_host(const struct job_log *log)
 
 bool may_use_sockets(const struct job_log *log)
 {
-    struct groups networks = groups_of(log, TRAIT_NETWORK);
+    AUTO(groups) networks = groups_of(log, TRAIT_NETWORK);
     bool may = !networks.count;
     for (size_t i = 0; i < networks.count; i++)
         may |= !is_not_socket(networks.items[i].value);
-    groups_release(&networks);
     return may && !is_on_one_host(log);
 }
 
 /* What is slow on all hosts alike. */
 static void advise_on_all(const struct job_log *log, struct findings *findings)
 {
-    struct groups networks = groups_of(log, TRAIT_NETWORK);
-    struct groups direct = groups_of(log, TRAIT_GPUDIRECT);
+    AUTO(groups) networks = groups_of(log, TRAIT_NETWORK);
+    AUTO(groups) direct = groups_of(log, TRAIT_GPUDIRECT);
     if (networks.count == 1 && log->crosses_hosts && !log->is_own &&
         !is_not_socket(networks.items[0].value) && has_setting(log, "NCCL_IB_DISABLE=1"))
         tell_all(&networks.items[0], SEVERITY_NOTE, FINDING_SOCKET_FALLBACK,
                  "NCCL used TCP between the hosts, as NCCL_IB_DISABLE=1 demands",
                  "`unset NCCL_IB_DISABLE` if the hosts have InfiniBand or RoCE", findings);
-    struct groups ports = groups_of(log, TRAIT_HCAS);
+    AUTO(groups) ports = groups_of(log, TRAIT_HCAS);
     if (networks.count == 1 && log->crosses_hosts && !log->is_own &&
         !is_not_socket(networks.items[0].value) && ports.count &&
         is_not_none(ports.items[0].value) && !asks_for_sockets(log))
         tell_all(&ports.items[0], SEVERITY_WARNING, FINDING_SOCKET_FALLBACK,
                  "NCCL found RDMA ports, and yet used TCP between the hosts",
                  "look for NCCL_NET and NCCL_NET_PLUGIN in `env` and /etc/nccl.conf", findings);
-    groups_release(&ports);
     bool has_rdma = !networks.count || is_not_socket(networks.items[0].value);
     if (has_rdma && !is_on_one_host(log) && direct.count == 1 && !is_on(direct.items[0].value) &&
         !findings_include(findings, FINDING_GDR_UNAVAILABLE, NULL))
@@ -207,8 +203,6 @@ static void advise_on_all(const struct job_log *log, struct findings *findings)
                  "sudo modprobe nvidia_peermem # nvidia-smi topo -m should show PIX or PXB from "
                  "each GPU to a NIC",
                  findings);
-    groups_release(&networks);
-    groups_release(&direct);
 }
 
 void differences_advise(const struct job_log *log, struct findings *findings)

@@ -126,15 +126,12 @@ struct sighting *sighting_of_weight(const struct job_log *log, enum weight weigh
 
 char *quote_line(const char *text)
 {
-    char *start = xstrndup(text, strnlen(text, MAX_PARAGRAPH));
-    char *masked = secret_mask_text(start);
+    AUTO_FREE char *start = xstrndup(text, strnlen(text, MAX_PARAGRAPH));
+    AUTO_FREE char *masked = secret_mask_text(start);
     /* nccl-bench's own advice follows a semicolon, and the rule's replaces it. */
     if (text_starts_with(masked, "nccl-bench: "))
         masked[strcspn(masked, ";")] = '\0';
-    char *line = untrusted_to_line(masked, MAX_EVIDENCE);
-    free(masked);
-    free(start);
-    return line;
+    return untrusted_to_line(masked, MAX_EVIDENCE);
 }
 
 char *rank_last_words(const struct job_log *log, int rank)
@@ -224,7 +221,7 @@ static void end_paragraph(struct log_source *source)
     struct statement *statement = &source->unfinished;
     if (!statement->sighting)
         return;
-    char *text = untrusted_to_line(buffer_text(&source->paragraph), MAX_PARAGRAPH);
+    AUTO_FREE char *text = untrusted_to_line(buffer_text(&source->paragraph), MAX_PARAGRAPH);
     struct phrase_match match = {0};
     if (phrases_find(source->log->paragraph_phrases, text, &match))
         statement->sighting = &source->log->sightings[match.tag];
@@ -240,7 +237,6 @@ static void end_paragraph(struct log_source *source)
     statement_record(source, statement, text);
     statement->sighting = NULL;
     buffer_release(&source->paragraph);
-    free(text);
 }
 
 static void continue_paragraph(struct log_source *source, const char *text)

@@ -36,9 +36,8 @@ int name_add_spoken(struct job_log *log, const char *text)
         return index;
     /* NCCL cuts a name at its first dot, and an address has no short form. */
     bool is_address = strchr(text, ':') || !text[strspn(text, "0123456789.")];
-    char *shortened = xstrndup(text, is_address ? strlen(text) : strcspn(text, "."));
+    AUTO_FREE char *shortened = xstrndup(text, is_address ? strlen(text) : strcspn(text, "."));
     index = name_add(log, shortened);
-    free(shortened);
     return index;
 }
 
@@ -53,9 +52,8 @@ int name_add_peer(struct job_log *log, const char *text)
     if (!suffix || log->names[peer].has_spoken ||
         !(text_starts_with(suffix, "-ib") || text_starts_with(suffix, "-eth")))
         return peer;
-    char *host = xstrndup(name, (size_t)(suffix - name));
+    AUTO_FREE char *host = xstrndup(name, (size_t)(suffix - name));
     int known = name_find(log, host);
-    free(host);
     return known == NOBODY ? peer : known;
 }
 

@@ -68,9 +68,8 @@ static void read_version(const struct reading *reading)
 static void read_driver(const struct reading *reading)
 {
     long code = strtol(captured_value(reading), NULL, 10);
-    char *version = xformat("%ld.%ld", code / 1000, code % 1000 / 10);
+    AUTO_FREE char *version = xformat("%ld.%ld", code / 1000, code % 1000 / 10);
     add_text(reading, TRAIT_DRIVER, version);
-    free(version);
 }
 
 /* Before NCCL 2.18, no line marks the start of the set-up. */
@@ -123,7 +122,7 @@ static void read_sockets(const struct reading *reading)
 /* " [0]mlx5_0:1/IB [1]mlx5_1:1/RoCE [RO]; OOB ..." */
 static void read_hcas(const struct reading *reading)
 {
-    struct buffer ports = {0};
+    AUTO(buffer) ports = {0};
     struct phrase_match port = {.end = reading->match->end};
     const char *end = strchr(port.end, ';');
     while (end && phrase_find("]{value}", port.end, &port) && port.start < end)
@@ -132,7 +131,6 @@ static void read_hcas(const struct reading *reading)
     if (end)
         add_text(reading, TRAIT_HCAS, ports.size ? ports.data : "none");
     add_address(reading, end);
-    buffer_release(&ports);
 }
 
 static void read_no_hcas(const struct reading *reading)
@@ -195,12 +193,10 @@ static void read_setting(const struct reading *reading)
     const char *name = reading->match->start;
     const char *value = reading->match->end;
     size_t size = strnlen(value, WORD_SIZE);
-    char *setting = xformat("%.*s=%.*s", (int)strcspn(name, " "), name,
-                            (int)(size - (size && value[size - 1] == '.')), value);
-    char *masked = secret_mask_text(setting);
+    AUTO_FREE char *setting = xformat("%.*s=%.*s", (int)strcspn(name, " "), name,
+                                      (int)(size - (size && value[size - 1] == '.')), value);
+    AUTO_FREE char *masked = secret_mask_text(setting);
     add_text(reading, TRAIT_SETTINGS, masked);
-    free(masked);
-    free(setting);
 }
 
 static void place_in_communicator(const struct reading *reading)
@@ -298,7 +294,7 @@ static void place_device(struct log_source *source, int rank, const struct phras
 /* "#  Rank  1 Group  0 Pid    952 on      node2 device  0 ..." */
 static void read_device_line(struct log_source *source, const char *text)
 {
-    char *line = untrusted_to_line(text, MAX_VALUE_SIZE);
+    AUTO_FREE char *line = untrusted_to_line(text, MAX_VALUE_SIZE);
     struct phrase_match match = {0};
     uint64_t rank;
     if (phrase_find("# Rank {rank} *Pid {value} on {host} device", line, &match) &&
@@ -308,7 +304,6 @@ static void read_device_line(struct log_source *source, const char *text)
         if (source->host == NOBODY)
             place_device(source, (int)rank, &match);
     }
-    free(line);
 }
 
 /* The few lines that NCCL's logger did not write. */

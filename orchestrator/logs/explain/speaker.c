@@ -140,9 +140,8 @@ static int read_other_host(struct job_log *log, struct speech *speech)
         start--;
     if (start == end || (!test && start != text + 1))
         return NOBODY;
-    char *name = xstrndup(start, (size_t)(end - start) % WORD_SIZE);
+    AUTO_FREE char *name = xstrndup(start, (size_t)(end - start) % WORD_SIZE);
     int host = test && start > text ? name_after_figure(log, name) : name_add_spoken(log, name);
-    free(name);
     speech->message = test ? test + strlen(": ") : text;
     return host;
 }

@@ -18,7 +18,7 @@ static const char *const trait_names[TRAIT_COUNT] = {
 
 static char *describe_trait(const struct name *host, enum trait trait)
 {
-    struct string_list values = {0};
+    AUTO(string_list) values = {0};
     string_list_extend(&values, &host->traits[trait]);
     /* Some paths of a healthy host go through its memory, and a loaded plug-in outweighs a try. */
     for (size_t i = 0; i < values.count && values.count > 1; i++) {
@@ -30,11 +30,8 @@ static char *describe_trait(const struct name *host, enum trait trait)
         }
     }
     string_list_sort(&values);
-    char *joined = string_list_join(&values, trait == TRAIT_SETTINGS ? " " : ", ");
-    char *value = untrusted_to_line(joined, MAX_VALUE);
-    free(joined);
-    string_list_release(&values);
-    return value;
+    AUTO_FREE char *joined = string_list_join(&values, trait == TRAIT_SETTINGS ? " " : ", ");
+    return untrusted_to_line(joined, MAX_VALUE);
 }
 
 static int compare_groups(const void *left, const void *right)
@@ -52,7 +49,7 @@ struct groups groups_of(const struct job_log *log, enum trait trait)
     for (size_t i = 0; i < log->name_count; i++) {
         if (!log->names[i].traits[trait].count)
             continue;
-        char *value = describe_trait(&log->names[i], trait);
+        AUTO_FREE char *value = describe_trait(&log->names[i], trait);
         size_t at = 0;
         while (at < groups.count && strcmp(groups.items[at].value, value) != 0)
             at++;
@@ -60,7 +57,6 @@ struct groups groups_of(const struct job_log *log, enum trait trait)
             APPEND(groups.items, groups.count)->value = xstrdup(value);
         if (at < groups.count)
             string_list_add(&groups.items[at].hosts, log->names[i].text);
-        free(value);
     }
     for (size_t i = 0; i < groups.count; i++)
         string_list_sort_naturally(&groups.items[i].hosts);
@@ -80,15 +76,13 @@ void groups_release(struct groups *groups)
 
 char *job_log_transport(const struct job_log *log)
 {
-    struct groups groups = groups_of(log, TRAIT_NETWORK);
-    char *transport = groups.count && log->crosses_hosts ? xstrdup(groups.items[0].value) : NULL;
-    groups_release(&groups);
-    return transport;
+    AUTO(groups) groups = groups_of(log, TRAIT_NETWORK);
+    return groups.count && log->crosses_hosts ? xstrdup(groups.items[0].value) : NULL;
 }
 
 static json_t *json_of_trait(const struct job_log *log, enum trait trait)
 {
-    struct groups groups = groups_of(log, trait);
+    AUTO(groups) groups = groups_of(log, trait);
     json_t *array = json_array();
     for (size_t i = 0; i < groups.count; i++)
         json_array_append_new(array, json_pack("{s:s, s:o}", "value", groups.items[i].value,
@@ -97,35 +91,30 @@ static json_t *json_of_trait(const struct job_log *log, enum trait trait)
          i++)
         json_array_append_new(
             array, json_pack("{s:s, s:[]}", "value", log->unplaced_versions.items[i], "hosts"));
-    groups_release(&groups);
     return array;
 }
 
 static json_t *json_of_all_hosts(const struct job_log *log)
 {
-    bool *has_rank = xcalloc(log->name_count + 1, sizeof(*has_rank));
+    AUTO_FREE bool *has_rank = xcalloc(log->name_count + 1, sizeof(*has_rank));
     for (size_t rank = 0; rank < log->rank_count; rank++)
         if (rank_host(log, (int)rank) != NOBODY)
             has_rank[rank_host(log, (int)rank)] = true;
-    struct string_list hosts = {0};
+    AUTO(string_list) hosts = {0};
     for (size_t i = 0; i < log->name_count; i++)
         if (has_rank[i] || log->names[i].has_spoken)
             string_list_add(&hosts, log->names[i].text);
     string_list_sort_naturally(&hosts);
-    json_t *array = json_from_list(&hosts);
-    string_list_release(&hosts);
-    free(has_rank);
-    return array;
+    return json_from_list(&hosts);
 }
 
 json_t *job_log_summary(const struct job_log *log)
 {
     json_t *setup = json_object();
     for (enum trait trait = 0; trait < TRAIT_COUNT; trait++) {
-        json_t *groups = json_of_trait(log, trait);
+        json_auto_t *groups = json_of_trait(log, trait);
         if (json_array_size(groups))
             json_object_set(setup, trait_names[trait], groups);
-        json_decref(groups);
     }
     return json_pack("{s:I, s:o, s:o, s:o}", "lines", (json_int_t)log->line_count, "ranks",
                      log->knows_size ? json_integer((json_int_t)log->rank_count) : json_null(),

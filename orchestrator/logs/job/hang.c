@@ -43,11 +43,10 @@ static char *fix_for(enum stall stall, const char *logs, size_t rank, const char
     };
     struct buffer fix = {0};
     if (stall == STALL_BEHIND || stall == STALL_ASLEEP) {
-        char *path = xformat("%s/" RANK_LOG_NAME, logs, (unsigned)rank, host);
+        AUTO_FREE char *path = xformat("%s/" RANK_LOG_NAME, logs, (unsigned)rank, host);
         buffer_append_text(&fix, "`tail ");
         shell_quote(&fix, path);
         buffer_append_text(&fix, "` shows what it did last");
-        free(path);
     } else {
         buffer_append_text(&fix, fixes[stall]);
     }
@@ -58,7 +57,7 @@ static char *fix_for(enum stall stall, const char *logs, size_t rank, const char
 bool hang_blame_stalled(const struct job_outcome *outcome, const char *logs,
                         struct findings *findings)
 {
-    enum stall *stalls = stalls_find(outcome);
+    AUTO_FREE enum stall *stalls = stalls_find(outcome);
     size_t first = 0;
     size_t stalled = 0;
     size_t waiting = 0;
@@ -68,10 +67,10 @@ bool hang_blame_stalled(const struct job_outcome *outcome, const char *logs,
         waiting += stalls[i] == STALL_NONE && was_running(&outcome->ranks[i]);
     }
     if (stalled) {
-        char *timeout = describe_timeout(outcome);
-        char *state = stall_describe(&outcome->ranks[first], stalls[first]);
-        char *fix = fix_for(stalls[first], logs, first, outcome->ranks[first].host);
-        struct buffer message = {0};
+        AUTO_FREE char *timeout = describe_timeout(outcome);
+        AUTO_FREE char *state = stall_describe(&outcome->ranks[first], stalls[first]);
+        AUTO_FREE char *fix = fix_for(stalls[first], logs, first, outcome->ranks[first].host);
+        AUTO(buffer) message = {0};
         buffer_printf(&message, "%s: rank %zu %s", timeout, first, state);
         if (stalled > 1)
             buffer_printf(&message, "; the same holds for %zu more", stalled - 1);
@@ -81,12 +80,7 @@ bool hang_blame_stalled(const struct job_outcome *outcome, const char *logs,
             if (stalls[i] != STALL_NONE)
                 findings_add(findings, SEVERITY_ERROR, FINDING_HANG, outcome->ranks[i].host, fix,
                              "%s", message.data);
-        buffer_release(&message);
-        free(fix);
-        free(state);
-        free(timeout);
     }
-    free(stalls);
     return stalled;
 }
 
@@ -102,15 +96,14 @@ static const char *fix_for_all(const struct job_outcome *outcome)
 void hang_blame_all(const struct job_outcome *outcome, const char *logs, struct findings *findings)
 {
     bool started = outcome->ending == JOB_TIMED_OUT;
-    char *fix = xformat("%s; the logs are in %s", fix_for_all(outcome), logs);
-    char *timeout = describe_timeout(outcome);
-    struct buffer message = {0};
+    AUTO_FREE char *fix = xformat("%s; the logs are in %s", fix_for_all(outcome), logs);
+    AUTO_FREE char *timeout = describe_timeout(outcome);
+    AUTO(buffer) message = {0};
     buffer_append_text(&message, timeout);
     for (size_t i = 0; i < outcome->rank_count; i++) {
         if (outcome->ranks[i].process_count) {
-            char *state = stall_describe(&outcome->ranks[i], STALL_NONE);
+            AUTO_FREE char *state = stall_describe(&outcome->ranks[i], STALL_NONE);
             buffer_printf(&message, ", and no rank stands out: rank %zu %s", i, state);
-            free(state);
             break;
         }
     }
@@ -119,26 +112,20 @@ void hang_blame_all(const struct job_outcome *outcome, const char *logs, struct 
         if (has_rank(outcome, outcome->hosts.items[i], started) == started)
             findings_add(findings, SEVERITY_ERROR, FINDING_HANG, outcome->hosts.items[i], fix, "%s",
                          message.data);
-    buffer_release(&message);
-    free(timeout);
-    free(fix);
 }
 
 void hang_describe(const struct job_outcome *outcome, struct buffer *text)
 {
-    enum stall *stalls = stalls_find(outcome);
-    char *timeout = describe_timeout(outcome);
+    AUTO_FREE enum stall *stalls = stalls_find(outcome);
+    AUTO_FREE char *timeout = describe_timeout(outcome);
     buffer_printf(text, "nccl-orchestrate: %s\n", timeout);
     for (size_t i = 0; i < outcome->rank_count; i++) {
         if (!was_running(&outcome->ranks[i]))
             continue;
-        char *state = stall_describe(&outcome->ranks[i], stalls[i]);
+        AUTO_FREE char *state = stall_describe(&outcome->ranks[i], stalls[i]);
         buffer_printf(text, "nccl-orchestrate: rank %zu on %s %s%s\n", i, outcome->ranks[i].host,
                       stalls[i] == STALL_NONE ? "" : "holds up the job: it ", state);
-        free(state);
     }
     for (size_t i = 0; i < outcome->nccl_statuses.count; i++)
         buffer_printf(text, "\nNCCL's status:\n%s", outcome->nccl_statuses.items[i]);
-    free(timeout);
-    free(stalls);
 }

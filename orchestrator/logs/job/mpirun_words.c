@@ -15,8 +15,8 @@ enum {
 /* Open MPI wraps its messages over lines, between rules of dashes. */
 static char *unwrap(const struct buffer *words)
 {
-    struct string_list lines = {0};
-    struct buffer text = {0};
+    AUTO(string_list) lines = {0};
+    AUTO(buffer) text = {0};
     text_split(buffer_text(words), "\n", &lines);
     for (size_t i = 0; i < lines.count; i++) {
         const char *line = lines.items[i];
@@ -24,10 +24,7 @@ static char *unwrap(const struct buffer *words)
         if (line[strspn(line, "-")] && !strstr(line, "Warning: setpgid("))
             buffer_printf(&text, "%s ", line);
     }
-    char *unwrapped = untrusted_to_line(buffer_text(&text), text.size * 2);
-    buffer_release(&text);
-    string_list_release(&lines);
-    return unwrapped;
+    return untrusted_to_line(buffer_text(&text), text.size * 2);
 }
 
 static const char *after(const char *text, const char *part)
@@ -77,20 +74,15 @@ static size_t find_lost_peer(const struct job_outcome *outcome, const char *said
 
 char *mpirun_quote(const struct buffer *words)
 {
-    char *said = unwrap(words);
-    char *masked = secret_mask_text(said);
-    char *quote = untrusted_to_line(masked, MAX_QUOTE);
-    free(masked);
-    free(said);
-    return quote;
+    AUTO_FREE char *said = unwrap(words);
+    AUTO_FREE char *masked = secret_mask_text(said);
+    return untrusted_to_line(masked, MAX_QUOTE);
 }
 
 const char *mpirun_lost_host(const struct job_outcome *outcome)
 {
-    char *said = unwrap(&outcome->mpirun_words);
-    const char *host = host_of_lost_daemon(outcome, said);
-    free(said);
-    return host;
+    AUTO_FREE char *said = unwrap(&outcome->mpirun_words);
+    return host_of_lost_daemon(outcome, said);
 }
 
 static const struct rank_outcome *started_rank(const struct job_outcome *outcome, size_t rank)
@@ -100,10 +92,9 @@ static const struct rank_outcome *started_rank(const struct job_outcome *outcome
 
 const struct rank_outcome *mpirun_killed_rank(const struct job_outcome *outcome)
 {
-    char *said = unwrap(&outcome->mpirun_words);
+    AUTO_FREE char *said = unwrap(&outcome->mpirun_words);
     const char *killed = after(said, "noticed that process rank ");
     size_t rank = killed ? strtoul(killed, NULL, 10) : find_lost_peer(outcome, said);
-    free(said);
     return started_rank(outcome, rank);
 }
 

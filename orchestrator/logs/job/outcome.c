@@ -31,17 +31,14 @@ static char *telling_line(const struct rank_outcome *rank)
     const char *best = "";
     if (rank->log && log_source_heaviest(rank->log, &best) < WEIGHT_EXIT)
         return xstrdup(best);
-    struct string_list lines = {0};
+    AUTO(string_list) lines = {0};
     text_split(buffer_text(&rank->last_words), "\n", &lines);
     best = "";
     for (size_t i = 0; i < lines.count && !text_starts_with(best, "nccl-bench"); i++)
         if (lines.items[i][strspn(lines.items[i], "-* \t")])
             best = lines.items[i];
-    char *masked = secret_mask_text(best);
-    char *line = untrusted_to_line(masked, 400);
-    free(masked);
-    string_list_release(&lines);
-    return line;
+    AUTO_FREE char *masked = secret_mask_text(best);
+    return untrusted_to_line(masked, 400);
 }
 
 /* How likely a rank is to be the cause, and no victim. */
@@ -108,31 +105,27 @@ static char *describe_victims(const struct job_outcome *outcome, const struct ra
 static void blame_ranks(const struct job_outcome *outcome, const struct rank_outcome *culprit,
                         const char *read_logs, struct findings *findings)
 {
-    char *cause = telling_line(culprit);
-    char *how = describe_end(culprit);
-    char *victims = describe_victims(outcome, culprit);
-    char *fix = xformat("%s%s",
-                        culprit->signal == SIGKILL
-                            ? "look in dmesg there for the kernel running out of memory, and "
-                        : weight_of(culprit) == WEIGHT_VAGUE
-                            ? "have NCCL_DEBUG = INFO in [env] to get NCCL's reason, and "
-                            : "",
-                        read_logs);
+    AUTO_FREE char *cause = telling_line(culprit);
+    AUTO_FREE char *how = describe_end(culprit);
+    AUTO_FREE char *victims = describe_victims(outcome, culprit);
+    AUTO_FREE char *fix =
+        xformat("%s%s",
+                culprit->signal == SIGKILL
+                    ? "look in dmesg there for the kernel running out of memory, and "
+                : weight_of(culprit) == WEIGHT_VAGUE
+                    ? "have NCCL_DEBUG = INFO in [env] to get NCCL's reason, and "
+                    : "",
+                read_logs);
     for (size_t i = 0; i < outcome->rank_count; i++) {
         const struct rank_outcome *rank = &outcome->ranks[i];
         if (suspicion(rank) != suspicion(culprit) || rank->status != culprit->status)
             continue;
-        char *own = telling_line(rank);
+        AUTO_FREE char *own = telling_line(rank);
         if (strcmp(own, cause) == 0)
             findings_add(findings, SEVERITY_ERROR, FINDING_RANK_DIED, rank->host, fix,
                          "rank %d %s%s%s%s", (int)(culprit - outcome->ranks), how,
                          *cause ? ": " : "", cause, victims);
-        free(own);
     }
-    free(fix);
-    free(victims);
-    free(how);
-    free(cause);
 }
 
 /* A killed daemon or rank's wrapper reports nothing, so mpirun is the only witness. */
@@ -158,20 +151,18 @@ static bool blame_aborter(const struct job_outcome *outcome, const char *read_lo
     const struct rank_outcome *rank = mpirun_aborting_rank(outcome);
     if (!rank)
         return false;
-    char *cause = telling_line(rank);
+    AUTO_FREE char *cause = telling_line(rank);
     findings_add(findings, SEVERITY_ERROR, FINDING_RANK_DIED, rank->host, read_logs,
                  "rank %td aborted the job%s%s", rank - outcome->ranks, *cause ? ": " : "", cause);
-    free(cause);
     return true;
 }
 
 static void blame_launcher(const char *host, const char *what, const struct buffer *words,
                            const char *read_logs, struct findings *findings)
 {
-    char *cause = mpirun_quote(words);
+    AUTO_FREE char *cause = mpirun_quote(words);
     findings_add(findings, SEVERITY_ERROR, FINDING_LAUNCH_FAILED, host, read_logs, "%s%s%s", what,
                  *cause ? ": " : "", cause);
-    free(cause);
 }
 
 /* Whether the ranks that failed first said that the network or their peers let them down. */
@@ -239,14 +230,12 @@ void job_diagnose(const struct job_outcome *outcome, const char *logs, struct fi
 {
     if (job_succeeded(outcome) || outcome->ending == JOB_CUT_SHORT)
         return;
-    char *read_logs = xformat("see the logs in %s", logs);
-    struct findings found = {0};
+    AUTO_FREE char *read_logs = xformat("see the logs in %s", logs);
+    AUTO(findings) found = {0};
     blame(outcome, logs, read_logs, &found);
     if (outcome->is_deploy_due)
         advise_deploy(&found);
     findings_merge(findings, &found);
-    findings_release(&found);
-    free(read_logs);
 }
 
 char *job_describe_ending(const struct job_outcome *outcome)
@@ -259,12 +248,11 @@ char *job_describe_ending(const struct job_outcome *outcome)
                       outcome->mpi_names.items[i]);
     const struct rank_outcome *culprit = find_culprit(outcome);
     if (culprit) {
-        char *how = suspicion(culprit) == SUSPICION_KILLED
-                        ? describe_end(culprit)
-                        : xformat("exited with status %d", culprit->status);
+        AUTO_FREE char *how = suspicion(culprit) == SUSPICION_KILLED
+                                  ? describe_end(culprit)
+                                  : xformat("exited with status %d", culprit->status);
         buffer_printf(&text, "nccl-orchestrate: rank %td on %s %s\n", culprit - outcome->ranks,
                       culprit->host, how);
-        free(how);
     }
     if (outcome->ending == JOB_TIMED_OUT || outcome->ending == JOB_NEVER_STARTED)
         hang_describe(outcome, &text);

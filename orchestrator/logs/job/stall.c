@@ -61,7 +61,7 @@ static size_t find_rank(const struct job_outcome *outcome, const struct phrase_m
 /* Returns how many ranks it marks. The most common count of operations is listed first. */
 static size_t read_status(const struct job_outcome *outcome, const char *status, enum stall *stalls)
 {
-    struct string_list lines = {0};
+    AUTO(string_list) lines = {0};
     text_split(status, "\n", &lines);
     size_t marked = 0;
     long long highest = 0;
@@ -85,7 +85,6 @@ static size_t read_status(const struct job_outcome *outcome, const char *status,
             marked++;
         }
     }
-    string_list_release(&lines);
     return marked;
 }
 
@@ -103,13 +102,12 @@ static enum stall *read_statuses(const struct job_outcome *outcome)
     enum stall *agreed = no_stalls(outcome->rank_count);
     size_t fewest = SIZE_MAX;
     for (size_t i = 0; i < outcome->nccl_statuses.count; i++) {
-        enum stall *stalls = no_stalls(outcome->rank_count);
+        AUTO_FREE enum stall *stalls = no_stalls(outcome->rank_count);
         size_t marked = read_status(outcome, outcome->nccl_statuses.items[i], stalls);
         for (size_t rank = 0; rank < outcome->rank_count && marked && marked <= fewest; rank++)
             if (marked < fewest || stalls[rank] < agreed[rank])
                 agreed[rank] = stalls[rank];
         fewest = marked && marked < fewest ? marked : fewest;
-        free(stalls);
     }
     return agreed;
 }

@@ -129,14 +129,13 @@ static void end_value(struct table_reader *reader)
     struct json_scan *scan = &reader->json;
     if (!scan->value.size)
         return;
-    json_t *value = json_loadb(scan->value.data, scan->value.size, JSON_DECODE_ANY, NULL);
+    json_auto_t *value = json_loadb(scan->value.data, scan->value.size, JSON_DECODE_ANY, NULL);
     scan->is_known |= is_telling(scan, value);
     if (in_results(scan))
         read_result(reader, scan->report, value);
     else if (value)
         read_member(scan->report, buffer_text(&scan->key), value);
     scan->report->table.last_line = reader->line;
-    json_decref(value);
     buffer_truncate(&scan->value, 0);
 }
 

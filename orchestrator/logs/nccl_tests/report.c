@@ -40,10 +40,9 @@ void report_remove(struct table_reader *reader, size_t index)
 static void omit_last_report(struct table_reader *reader)
 {
     struct report *last = reader->reports[reader->count - 1];
-    struct findings findings = {0};
+    AUTO(findings) findings = {0};
     report_close(reader, last);
     table_judge(&last->table, "", &findings);
-    findings_release(&findings);
     reader->omitted_reports++;
     reader->omitted_failures += !last->table.result.passed;
     report_remove(reader, reader->count - 1);
@@ -91,7 +90,7 @@ static void name_variant(struct report *report, size_t index)
 {
     const struct row_labels *labels = &report->labels[index];
     struct row *row = &report->table.result.rows[index];
-    struct buffer name = {0};
+    AUTO(buffer) name = {0};
     if (report->mixes_types)
         buffer_printf(&name, " %s", labels->type);
     if (report->mixes_ops)
@@ -99,7 +98,6 @@ static void name_variant(struct report *report, size_t index)
     if (report->mixes_roots)
         buffer_printf(&name, " root %d", labels->root);
     snprintf(row->variant, sizeof(row->variant), "%s", name.size ? name.data + 1 : "");
-    buffer_release(&name);
 }
 
 static void set_name(char **name, const char *text)
