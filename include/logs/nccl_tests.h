@@ -64,11 +64,11 @@ bool table_reader_saw_loners(const struct table_reader *reader);
 /* Says what in the table could not be read or does not add up. Returns false if that is vital. */
 bool table_audit(const struct table *table, const char *where, struct findings *findings);
 
-/* Judges those after the first, and returns whether all of them passed. */
+/* Checks those after the first, and returns whether all of them passed. */
 bool table_reader_check_rest(struct table_reader *reader, const char *name,
                              struct findings *findings);
 
-/* Judges every table of the log `name`, and sets each result's `complete` and `passed`. */
+/* Checks every table of the log `name`, and sets each result's `complete` and `passed`. */
 void table_reader_check(struct table_reader *reader, const char *name, struct findings *findings);
 
 #define MPI_NOT_LINKED_FIX "build nccl-tests with `make MPI=1`, against the MPI that starts it"

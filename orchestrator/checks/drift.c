@@ -92,40 +92,40 @@ static const struct trait {
 };
 
 /* "15 hosts have driver 550.54; gpu07 has 535.129" */
-static char *describe(const struct host_groups *census, const char *label)
+static char *describe(const struct host_groups *groups, const char *label)
 {
     struct buffer text = {0};
-    for (size_t i = 0; i < census->count && i < MAX_GROUPS_SHOWN; i++) {
-        const struct host_groups_group *group = &census->groups[i];
+    for (size_t i = 0; i < groups->count && i < MAX_GROUPS_SHOWN; i++) {
+        const struct host_groups_group *group = &groups->groups[i];
         AUTO_FREE char *hosts = hostlist_fold(&group->hosts);
         buffer_append_text(&text, i ? "; " : "");
-        if ((i == 0 && !host_groups_is_tied(census)) ||
+        if ((i == 0 && !host_groups_is_tied(groups)) ||
             (strlen(hosts) > 80 && group->hosts.count > 1))
             buffer_printf(&text, "%zu hosts have ", group->hosts.count);
         else
             buffer_printf(&text, "%s %s ", hosts, group->hosts.count > 1 ? "have" : "has");
         buffer_printf(&text, "%s%s%s", i ? "" : label, i ? "" : " ", group->value);
     }
-    if (census->count > MAX_GROUPS_SHOWN)
+    if (groups->count > MAX_GROUPS_SHOWN)
         buffer_printf(&text, "; and %zu more, which `info` lists",
-                      census->count - MAX_GROUPS_SHOWN);
+                      groups->count - MAX_GROUPS_SHOWN);
     return buffer_take(&text);
 }
 
 static void check_trait(const struct check *check, const struct trait *trait)
 {
-    AUTO(host_groups) census = {0};
+    AUTO(host_groups) groups = {0};
     for (size_t i = 0; i < check->host_count; i++)
         if (!trait->other_rule ||
             !findings_include(check->findings, trait->other_rule, check->hosts[i].name))
-            host_groups_adopt(&census, trait->read(check->hosts[i].facts, trait->name),
+            host_groups_adopt(&groups, trait->read(check->hosts[i].facts, trait->name),
                               check->hosts[i].name);
-    AUTO_FREE char *message = describe(&census, trait->label);
+    AUTO_FREE char *message = describe(&groups, trait->label);
     /* Without a majority nobody is the odd one, and all are named. */
-    for (size_t i = host_groups_is_tied(&census) ? 0 : 1; i < census.count; i++)
-        for (size_t j = 0; j < census.groups[i].hosts.count; j++)
+    for (size_t i = host_groups_is_tied(&groups) ? 0 : 1; i < groups.count; i++)
+        for (size_t j = 0; j < groups.groups[i].hosts.count; j++)
             findings_add(check->findings, trait->severity, FINDING_DRIFT,
-                         census.groups[i].hosts.items[j], trait->fix, "%s", message);
+                         groups.groups[i].hosts.items[j], trait->fix, "%s", message);
 }
 
 void check_drift(const struct check *check)

@@ -6,8 +6,8 @@
 #include "gpu/rules.h"
 #include "hardware/gpus.h"
 #include "hardware/rdma.h"
+#include "host_check.h"
 #include "model/fix_texts.h"
-#include "subject.h"
 
 enum {
     FIRST_EXTENDED_OFFSET = 0x100,
@@ -15,7 +15,7 @@ enum {
 };
 
 /* Takes over the fix's command. */
-static void add(struct fixes *fixes, const struct subject *subject, struct fix fix)
+static void add(struct fixes *fixes, const struct host_check *host, struct fix fix)
 {
     struct fix *equal = NULL;
     for (size_t i = 0; i < fixes->count && !equal; i++)
@@ -27,13 +27,13 @@ static void add(struct fixes *fixes, const struct subject *subject, struct fix f
         equal = APPEND(fixes->items, fixes->count);
         *equal = fix;
     }
-    string_list_add(&equal->hosts, subject->host->name);
+    string_list_add(&equal->hosts, host->name);
 }
 
-static void plan_fabric_manager(struct fixes *fixes, const struct subject *subject)
+static void plan_fabric_manager(struct fixes *fixes, const struct host_check *host)
 {
-    if (subject_has(subject, FINDING_FABRIC_MANAGER) && fabric_manager_is_stopped(subject->facts))
-        add(fixes, subject,
+    if (host_has_finding(host, FINDING_FABRIC_MANAGER) && fabric_manager_is_stopped(host->facts))
+        add(fixes, host,
             (struct fix){FINDING_FABRIC_MANAGER, "start the fabric manager",
                          xstrdup("systemctl start nvidia-fabricmanager"),
                          .reboot_undoes = "the fabric manager runs only until the next reboot, "
@@ -41,12 +41,12 @@ static void plan_fabric_manager(struct fixes *fixes, const struct subject *subje
                          .to_keep = "sudo systemctl enable nvidia-fabricmanager"});
 }
 
-static void plan_peermem(struct fixes *fixes, const struct subject *subject)
+static void plan_peermem(struct fixes *fixes, const struct host_check *host)
 {
-    const char *module = rdma_wanted_peermem(subject->facts);
+    const char *module = rdma_wanted_peermem(host->facts);
     bool is_old = module && strcmp(module, "nv_peer_mem") == 0;
     if (module)
-        add(fixes, subject,
+        add(fixes, host,
             (struct fix){FINDING_GDR_UNAVAILABLE, "load the module for GPUDirect RDMA",
                          xformat("modprobe %s", module),
                          .reboot_undoes =
@@ -68,17 +68,17 @@ static bool lends_devices_to_guests(const struct facts *facts)
 }
 
 /* What `setpci ECAP_ACS+6.w=0000` does, for hosts without pciutils: one write of two bytes. */
-static void plan_acs(struct fixes *fixes, const struct subject *subject)
+static void plan_acs(struct fixes *fixes, const struct host_check *host)
 {
-    AUTO(string_list) bridges = bridges_redirecting(subject->facts);
+    AUTO(string_list) bridges = bridges_redirecting(host->facts);
     AUTO(buffer) targets = {0};
     for (size_t i = 0; i < bridges.count; i++) {
-        double offset = fact_number(subject->facts, "pci/%s/acs_offset", bridges.items[i]);
+        double offset = fact_number(host->facts, "pci/%s/acs_offset", bridges.items[i]);
         if (offset >= FIRST_EXTENDED_OFFSET && offset < CONFIG_SIZE)
             buffer_printf(&targets, " %s@%d", bridges.items[i], (int)offset / 2);
     }
-    if (targets.size && !lends_devices_to_guests(subject->facts))
-        add(fixes, subject,
+    if (targets.size && !lends_devices_to_guests(host->facts))
+        add(fixes, host,
             (struct fix){FINDING_ACS_ENABLED, "clear ACS on the GPUs' PCIe switch ports",
                          xformat("for b in%s; do dd if=/dev/zero "
                                  "of=/sys/bus/pci/devices/${b%%@*}/config bs=2 seek=${b#*@} "
@@ -89,24 +89,22 @@ static void plan_acs(struct fixes *fixes, const struct subject *subject)
                                     "boot"});
 }
 
-static void plan_memlock(struct fixes *fixes, const struct subject *subject)
+static void plan_memlock(struct fixes *fixes, const struct host_check *host)
 {
-    if (subject_has(subject, FINDING_MEMLOCK_LOW))
-        add(fixes, subject,
+    if (host_has_finding(host, FINDING_MEMLOCK_LOW))
+        add(fixes, host,
             (struct fix){FINDING_MEMLOCK_LOW, "let new logins lock any amount of memory",
                          .command = xstrdup(MEMLOCK_COMMAND)});
 }
 
 struct fixes fixes_plan(const struct check *check)
 {
-    static void (*const planners[])(struct fixes *, const struct subject *) = {
+    static void (*const planners[])(struct fixes *, const struct host_check *) = {
         plan_fabric_manager, plan_peermem, plan_acs, plan_memlock};
     struct fixes fixes = {0};
     for (size_t kind = 0; kind < COUNT_OF(planners); kind++)
-        for (size_t i = 0; i < check->host_count; i++) {
-            struct subject subject = subject_at(check, i);
-            planners[kind](&fixes, &subject);
-        }
+        FOR_EACH_HOST (host, check)
+            planners[kind](&fixes, host);
     return fixes;
 }
 

@@ -16,10 +16,10 @@ static void set_named(struct facts *facts, const char *branch, const char *name,
 }
 
 /* Returns whether any of them concerns RDMA. */
-static bool apply_settings(const struct subject *subject, const struct run *run,
+static bool apply_settings(const struct host_check *host, const struct run *run,
                            struct facts *facts)
 {
-    AUTO(rank_settings) own = run_settings_of(subject, run);
+    AUTO(rank_settings) own = run_settings_of(host, run);
     AUTO_FREE char *origin = xformat("[env run %s]", run->name);
     bool sets_network = false;
     for (size_t i = 0; i < own.count; i++) {
@@ -39,18 +39,17 @@ struct run_view run_view_make(const struct check *check, const struct run *run)
                             .facts = xcalloc(check->host_count, sizeof(*view.facts))};
     view.check.hosts = view.hosts;
     view.check.host_count = 0;
-    for (size_t i = 0; i < check->host_count; i++) {
-        struct subject subject = subject_at(check, i);
-        const struct checked_host *host = subject.host;
-        if (run && !run_uses_host(run, host->name))
+    FOR_EACH_HOST (host, check) {
+        const struct checked_host *checked = host->checked;
+        if (run && !run_uses_host(run, checked->name))
             continue;
         size_t at = view.check.host_count++;
-        view.facts[at] = *host->facts;
-        view.facts[at].details = json_copy(host->facts->details);
-        view.hosts[at] = *host;
+        view.facts[at] = *checked->facts;
+        view.facts[at].details = json_copy(checked->facts->details);
+        view.hosts[at] = *checked;
         view.hosts[at].facts = &view.facts[at];
         if (run)
-            view.sets_network |= apply_settings(&subject, run, &view.facts[at]);
+            view.sets_network |= apply_settings(host, run, &view.facts[at]);
     }
     return view;
 }

@@ -6,15 +6,15 @@
 
 #include "replay.h"
 
-#define LEAST_GAIN 0.02
+#define MIN_GAIN 0.02
 #define PLAIN_GAIN 0.2
 
 enum {
-    LEAST_NOISE_LAUNCHES = 3,
+    MIN_NOISE_LAUNCHES = 3,
     NOISE_LAUNCHES = 4,
     REFERENCE_LAUNCHES = 4,
     DOUBTFUL_FAILURES = 2, /* in a row */
-    LEAST_PAIRS = 2,
+    MIN_PAIRS = 2,
     USUAL_PAIRS = 3,
     PAIRS_FOR_SLIGHT_GAIN = 5,
     ROOMY_LAUNCHES = 12, /* with time for these, one more goes to the noise */
@@ -30,7 +30,7 @@ static double pair_seconds(const struct replay *replay)
 static double reserve(const struct replay *replay)
 {
     if (!replay->plan->tried_count)
-        return LEAST_PAIRS * pair_seconds(replay);
+        return MIN_PAIRS * pair_seconds(replay);
     bool is_slight =
         replay->best != replay->start &&
         samples_differ(&replay->noise, &replay->start->sample, &replay->best->sample).gain <
@@ -69,7 +69,7 @@ static struct difference against_best(const struct replay *replay,
 
 static bool is_gain(struct difference difference, double errors)
 {
-    return difference.gain > fmax(LEAST_GAIN, errors * difference.error) && !difference.is_lopsided;
+    return difference.gain > fmax(MIN_GAIN, errors * difference.error) && !difference.is_lopsided;
 }
 
 static void adopt(struct replay *replay, struct candidate *candidate)
@@ -84,8 +84,7 @@ static void learn_noise(struct replay *replay)
 {
     struct candidate *start = replay->start;
     for (size_t done = 0; done < NOISE_LAUNCHES; done++) {
-        size_t wanted =
-            done < LEAST_NOISE_LAUNCHES ? LEAST_NOISE_LAUNCHES - done + 1 : ROOMY_LAUNCHES;
+        size_t wanted = done < MIN_NOISE_LAUNCHES ? MIN_NOISE_LAUNCHES - done + 1 : ROOMY_LAUNCHES;
         /* The first launch is often slow to start, so the second is what tells the cost. */
         bool fits = done == 1 ? replay->seconds_left > replay_seconds(replay, start)
                               : has_time(replay, wanted);
@@ -109,7 +108,7 @@ static bool is_better(struct replay *replay, struct candidate *candidate)
         return false;
     struct tune_sample before = tune_sample_latest(&best->sample, 1);
     struct tune_sample after = tune_sample_latest(&candidate->sample, 1);
-    return samples_differ(&replay->noise, &before, &after).gain > LEAST_GAIN / 2 &&
+    return samples_differ(&replay->noise, &before, &after).gain > MIN_GAIN / 2 &&
            is_gain(against_best(replay, candidate, 2), 2.5);
 }
 
@@ -150,14 +149,14 @@ static void question(struct replay *replay, size_t variable, const char *plainer
         if (!has_time(replay, 1) || !launch(replay, plain))
             return;
         difference = against_best(replay, plain, launches);
-        if (-difference.gain > fmax(LEAST_GAIN, 3 * difference.error)) {
+        if (-difference.gain > fmax(MIN_GAIN, 3 * difference.error)) {
             if (!plainer && replay->problem->own[variable].value)
                 replay->plan->harm[variable] = -difference.gain;
             return;
         }
     }
     bool is_as_good =
-        -difference.gain < fmax(LEAST_GAIN / 2, 1.5 * difference.error) && !difference.is_lopsided;
+        -difference.gain < fmax(MIN_GAIN / 2, 1.5 * difference.error) && !difference.is_lopsided;
     if (must_help ? is_gain(difference, 2) : is_as_good)
         adopt(replay, plain);
 }
@@ -229,12 +228,12 @@ static bool confirm(struct replay *replay, struct candidate *winner)
            replay->seconds_left >= pair_seconds(replay) && launch_pair(replay, winner)) {
         struct difference difference = samples_differ(&replay->noise, &plan->before, &plan->after);
         plan->gain = difference.gain;
-        plan->needed_gain = fmax(fmax(LEAST_GAIN, noise_level(&replay->noise)),
+        plan->needed_gain = fmax(fmax(MIN_GAIN, noise_level(&replay->noise)),
                                  pairs_chance_gain(&replay->noise, &plan->before, &plan->after));
-        if (plan->after.count < LEAST_PAIRS)
+        if (plan->after.count < MIN_PAIRS)
             continue;
         is_proven = plan->gain > plan->needed_gain && !difference.is_lopsided;
-        if (plan->gain < LEAST_GAIN / 2)
+        if (plan->gain < MIN_GAIN / 2)
             break;
     }
     return is_proven && !winner->has_failed;
@@ -278,7 +277,7 @@ void tune_plan_next(const struct tune_problem *problem, const struct tune_trial 
               .seconds_left = problem->budget_seconds};
     replay.start = replay.best = replay_candidate(&replay, &(struct tune_choice){0});
     learn_noise(&replay);
-    if (replay.start->sample.count >= LEAST_NOISE_LAUNCHES) {
+    if (replay.start->sample.count >= MIN_NOISE_LAUNCHES) {
         search(&replay);
         plan->verdict = prove(&replay);
     }

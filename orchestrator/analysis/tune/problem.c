@@ -11,8 +11,8 @@
 
 enum {
     /* LL spends half the bandwidth on flags, and buffers and channels serve only long messages. */
-    MOST_SMALL_BYTES = 4 << 20,
-    LEAST_LARGE_BYTES = 256 << 10,
+    MAX_SMALL_BYTES = 4 << 20,
+    MIN_LARGE_BYTES = 256 << 10,
 };
 
 /* From "2.28.3+cuda13.0" or "NCCL 2.28.3"; 0 if it is neither. */
@@ -126,9 +126,9 @@ void tune_trial_read(struct tune_trial *trial, const struct check *check,
         double out_of_place = row->out_of_place.time_us;
         double in_place = row->in_place.time_us > 0 ? row->in_place.time_us : out_of_place;
         trial->log_times[i] = (log(out_of_place) + log(in_place)) / 2;
-        if (row->bytes > MOST_SMALL_BYTES)
+        if (row->bytes > MAX_SMALL_BYTES)
             trial->traits &= ~(unsigned)TUNE_SMALL_SIZES;
-        if (row->bytes >= LEAST_LARGE_BYTES)
+        if (row->bytes >= MIN_LARGE_BYTES)
             trial->traits |= TUNE_LARGE_SIZES;
     }
 }

@@ -47,8 +47,8 @@ static double hang_seconds(const struct replay *replay, const struct candidate *
     for (size_t i = 0; i < start->count; i++)
         longest = fmax(longest, start->trials[i]->seconds);
     /* What has worked before gets more time: dropping it for a hiccup costs more. */
-    double patience = candidate->sample.count ? 3 : 1;
-    return start->count ? (HANG_FACTOR * longest + HANG_SECONDS) * patience : INFINITY;
+    double factor = candidate->sample.count ? 3 : 1;
+    return start->count ? (HANG_FACTOR * longest + HANG_SECONDS) * factor : INFINITY;
 }
 
 static void take_failure(struct replay *replay, struct candidate *candidate)

@@ -5,7 +5,7 @@
 #include <string.h>
 
 /* A few launches can agree by luck. */
-#define LEAST_NOISE 0.002
+#define MIN_NOISE 0.002
 #define SIZE_DEVIATIONS 3
 #define SLIGHT_LOSS 0.01
 
@@ -31,7 +31,7 @@ void noise_learn(struct noise *noise, const struct tune_trial *earlier,
 
 double noise_level(const struct noise *noise)
 {
-    return noise->repeats ? fmax(sqrt(noise->squares / (double)noise->repeats), LEAST_NOISE) : 0;
+    return noise->repeats ? fmax(sqrt(noise->squares / (double)noise->repeats), MIN_NOISE) : 0;
 }
 
 void noise_release(struct noise *noise)

@@ -10,17 +10,16 @@
 #define FIX_LOST "look for Xid in `sudo dmesg`; power the host off and on, or have it replaced"
 
 /* vfio-pci holds a GPU for a guest. One that is nvidia's and unlisted is another container's. */
-static void judge_unbound(const struct subject *subject)
+static void check_unbound(const struct host_check *host)
 {
-    AUTO(string_list) devices = fact_names(subject->facts, "pci");
+    AUTO(string_list) devices = fact_names(host->facts, "pci");
     for (size_t i = 0; i < devices.count; i++) {
         const char *address = devices.items[i];
-        const char *driver = fact_text_or(subject->facts, "nvidia", "pci/%s/driver", address);
-        if (fact_is(subject->facts, "gpu", "pci/%s/kind", address) &&
-            strcmp(driver, "nvidia") != 0 && strcmp(driver, "vfio-pci") != 0)
-            subject_report(subject, SEVERITY_WARNING, FINDING_GPU_MISSING, FIX_LOST,
-                           "the GPU %s is on the bus, and NVIDIA's driver has not taken it",
-                           address);
+        const char *driver = fact_text_or(host->facts, "nvidia", "pci/%s/driver", address);
+        if (fact_is(host->facts, "gpu", "pci/%s/kind", address) && strcmp(driver, "nvidia") != 0 &&
+            strcmp(driver, "vfio-pci") != 0)
+            host_report(host, SEVERITY_WARNING, FINDING_GPU_MISSING, FIX_LOST,
+                        "the GPU %s is on the bus, and NVIDIA's driver has not taken it", address);
     }
 }
 
@@ -34,46 +33,45 @@ static const char *repeated_entry(const struct string_list *entries)
 }
 
 /* Returns whether the setting is at fault. */
-static bool judge_visible(const struct subject *subject, const char *setting)
+static bool check_visible(const struct host_check *host, const char *setting)
 {
     AUTO(string_list) entries = {0};
-    int visible = gpu_visible_count(subject->facts);
+    int visible = gpu_visible_count(host->facts);
     text_split(setting, ", ", &entries);
-    bool names_too_many = visible < subject->facts->usable_gpus && !strstr(setting, "MIG-") &&
-                          fact_number(subject->facts, "driver/gpus") > 0;
+    bool names_too_many = visible < host->facts->usable_gpus && !strstr(setting, "MIG-") &&
+                          fact_number(host->facts, "driver/gpus") > 0;
     bool is_at_fault = true;
     if (repeated_entry(&entries))
-        subject_report(subject, if_nccl_runs(subject), FINDING_GPU_DUPLICATE, "name each GPU once",
-                       "CUDA_VISIBLE_DEVICES=%s names %s twice, and NCCL refuses two ranks on one "
-                       "GPU",
-                       setting, repeated_entry(&entries));
+        host_report(host, if_nccl_runs(host), FINDING_GPU_DUPLICATE, "name each GPU once",
+                    "CUDA_VISIBLE_DEVICES=%s names %s twice, and NCCL refuses two ranks on one "
+                    "GPU",
+                    setting, repeated_entry(&entries));
     else if (!entries.count || names_too_many)
-        subject_report(subject, if_nccl_runs(subject), FINDING_GPU_MISSING,
-                       "correct CUDA_VISIBLE_DEVICES, or unset it",
-                       "CUDA_VISIBLE_DEVICES=%s leaves %d of the host's %d GPU%s", setting, visible,
-                       gpu_count(subject->facts), plural((uint64_t)gpu_count(subject->facts)));
+        host_report(host, if_nccl_runs(host), FINDING_GPU_MISSING,
+                    "correct CUDA_VISIBLE_DEVICES, or unset it",
+                    "CUDA_VISIBLE_DEVICES=%s leaves %d of the host's %d GPU%s", setting, visible,
+                    gpu_count(host->facts), plural((uint64_t)gpu_count(host->facts)));
     else
         is_at_fault = false;
     return is_at_fault;
 }
 
-void judge_count(const struct subject *subject)
+void check_gpu_count(const struct host_check *host)
 {
-    const struct facts *facts = subject->facts;
+    const struct facts *facts = host->facts;
     const char *setting = fact_text(facts, "env/CUDA_VISIBLE_DEVICES");
-    if (setting && judge_visible(subject, setting))
+    if (setting && check_visible(host, setting))
         return;
     double working =
         fact_number(facts, cuda_has_started(facts) ? "driver/cuda_gpus" : "driver/gpus");
-    bool has_enough = subject->host->host->slots && subject->host->host->slots <= working;
+    bool has_enough = host->config->slots && host->config->slots <= working;
     /* With MIG, CUDA shows one slice, and that has its own finding. */
     if (working < facts->usable_gpus && fact_number(facts, "gpu/0/mig") != 1)
-        subject_report(subject, error_if(!has_enough && subject_runs_nccl(subject, NULL)),
-                       FINDING_GPU_MISSING, FIX_LOST,
-                       "the host has %d GPU%s, and the driver offers %g", facts->usable_gpus,
-                       plural((uint64_t)facts->usable_gpus), working);
+        host_report(host, error_if(!has_enough && host_runs_nccl(host, NULL)), FINDING_GPU_MISSING,
+                    FIX_LOST, "the host has %d GPU%s, and the driver offers %g", facts->usable_gpus,
+                    plural((uint64_t)facts->usable_gpus), working);
     else
-        judge_unbound(subject);
+        check_unbound(host);
 }
 
 static bool run_uses_gpus(const struct check *check, const struct run *run)
@@ -85,30 +83,29 @@ static bool run_uses_gpus(const struct check *check, const struct run *run)
 }
 
 /* With several GPUs a rank, a run takes fewer ranks than slots if it must. */
-static int gpus_needed(const struct subject *subject, const struct run *run)
+static int gpus_needed(const struct host_check *host, const struct run *run)
 {
-    int slots = subject->host->host->slots;
+    int slots = host->config->slots;
     if (run->gpus_per_rank > 1)
-        return subject->facts->usable_gpus < run->gpus_per_rank && slots
-                   ? slots * run->gpus_per_rank
-                   : run->gpus_per_rank;
+        return host->facts->usable_gpus < run->gpus_per_rank && slots ? slots * run->gpus_per_rank
+                                                                      : run->gpus_per_rank;
     return slots ? slots : 1;
 }
 
-static void judge_need(const struct subject *subject, const struct run *run)
+static void check_gpu_need(const struct host_check *host, const struct run *run)
 {
-    int needed = gpus_needed(subject, run);
-    if (subject_has(subject, FINDING_GPU_MISSING) || subject_has(subject, FINDING_GPU_COUNT))
+    int needed = gpus_needed(host, run);
+    if (host_has_finding(host, FINDING_GPU_MISSING) || host_has_finding(host, FINDING_GPU_COUNT))
         return;
-    if (!subject->facts->has_gpu)
-        subject_report(subject, SEVERITY_ERROR, FINDING_GPU_MISSING,
-                       "leave it out with --exclude, or set backend = host in the [run]",
-                       "no NVIDIA GPU is on its PCI bus");
-    else if (needed > subject->facts->usable_gpus)
-        subject_report(subject, SEVERITY_ERROR, FINDING_GPU_COUNT,
-                       "lower `slots` or `gpus_per_rank`, or look at CUDA_VISIBLE_DEVICES",
-                       "the run needs %d GPU%s there, and %d can be used", needed,
-                       plural((uint64_t)needed), subject->facts->usable_gpus);
+    if (!host->facts->has_gpu)
+        host_report(host, SEVERITY_ERROR, FINDING_GPU_MISSING,
+                    "leave it out with --exclude, or set backend = host in the [run]",
+                    "no NVIDIA GPU is on its PCI bus");
+    else if (needed > host->facts->usable_gpus)
+        host_report(host, SEVERITY_ERROR, FINDING_GPU_COUNT,
+                    "lower `slots` or `gpus_per_rank`, or look at CUDA_VISIBLE_DEVICES",
+                    "the run needs %d GPU%s there, and %d can be used", needed,
+                    plural((uint64_t)needed), host->facts->usable_gpus);
 }
 
 void check_gpu_needs(const struct check *check)
@@ -117,10 +114,8 @@ void check_gpu_needs(const struct check *check)
     for (const struct run *run = cluster->runs; run < cluster->runs + cluster->run_count; run++) {
         if (run->program || !run_uses_gpus(check, run))
             continue;
-        for (size_t i = 0; i < check->host_count; i++) {
-            struct subject subject = subject_at(check, i);
-            if (run_uses_host(run, subject.host->name))
-                judge_need(&subject, run);
-        }
+        FOR_EACH_HOST (host, check)
+            if (run_uses_host(run, host->name))
+                check_gpu_need(host, run);
     }
 }

@@ -36,36 +36,35 @@ static const struct {
 };
 
 /* The topic names the GPU that the probe was looking at. */
-static enum severity if_probed_gpu_is_taken(const struct subject *subject, const char *topic)
+static enum severity if_probed_gpu_is_taken(const struct host_check *host, const char *topic)
 {
-    return if_gpu_is_taken(subject,
-                           gpu_at(subject->facts, fact_text(subject->facts, "%s/pci", topic)));
+    return if_gpu_is_taken(host, gpu_at(host->facts, fact_text(host->facts, "%s/pci", topic)));
 }
 
-static void report_failure(const struct subject *subject, const char *topic, const char *where)
+static void report_failure(const struct host_check *host, const char *topic, const char *where)
 {
-    const char *detail = fact_text_or(subject->facts, "no cause given", "%s/detail", topic);
+    const char *detail = fact_text_or(host->facts, "no cause given", "%s/detail", topic);
     size_t cause = 0;
     while (!strstr(detail, causes[cause].words))
         cause++;
-    if (causes[cause].id != FINDING_GPU_TEST_FAILED && subject_has(subject, causes[cause].id))
+    if (causes[cause].id != FINDING_GPU_TEST_FAILED && host_has_finding(host, causes[cause].id))
         return;
-    subject_report(subject, if_probed_gpu_is_taken(subject, topic), causes[cause].id,
-                   causes[cause].fix, "%s fails%s: %s",
-                   fact_text_or(subject->facts, "CUDA", "%s/call", topic), where, detail);
+    host_report(host, if_probed_gpu_is_taken(host, topic), causes[cause].id, causes[cause].fix,
+                "%s fails%s: %s", fact_text_or(host->facts, "CUDA", "%s/call", topic), where,
+                detail);
 }
 
-static void report_no_nccl(const struct subject *subject, const char *detail)
+static void report_no_nccl(const struct host_check *host, const char *detail)
 {
-    if (subject_has(subject, FINDING_LIBRARY_MISSING))
+    if (host_has_finding(host, FINDING_LIBRARY_MISSING))
         return;
     if (!detail || strstr(detail, "libnccl.so.2: cannot open"))
-        subject_report(subject, SEVERITY_UNKNOWN, FINDING_GPU_UNTESTED,
-                       "deploy, which brings NCCL and then tries it",
-                       "CUDA works, but no all-reduce was tried: the ranks' NCCL is not there yet");
+        host_report(host, SEVERITY_UNKNOWN, FINDING_GPU_UNTESTED,
+                    "deploy, which brings NCCL and then tries it",
+                    "CUDA works, but no all-reduce was tried: the ranks' NCCL is not there yet");
     else
-        subject_report(subject, SEVERITY_UNKNOWN, FINDING_GPU_UNTESTED, "",
-                       "CUDA works, but no all-reduce was tried: %s", detail);
+        host_report(host, SEVERITY_UNKNOWN, FINDING_GPU_UNTESTED, "",
+                    "CUDA works, but no all-reduce was tried: %s", detail);
 }
 
 /* Until a deploy, the host may have another NCCL than its ranks will get. */
@@ -88,38 +87,37 @@ static bool all_end_alike(const struct facts *facts, const char *detail)
     return are_alike;
 }
 
-static void judge_one(const struct subject *subject, const char *topic, bool has_a_cause)
+static void check_probed_gpu(const struct host_check *host, const char *topic, bool has_a_cause)
 {
-    const struct facts *facts = subject->facts;
+    const struct facts *facts = host->facts;
     const char *outcome = fact_text_or(facts, "", "%s/outcome", topic);
     const char *detail = fact_text(facts, "%s/detail", topic);
     const char *address = fact_text(facts, "%s/pci", topic);
     AUTO_FREE char *where =
         address && !all_end_alike(facts, detail) ? xformat(" on the GPU %s", address) : xstrdup("");
     if (tried_another_nccl(facts, topic))
-        report_no_nccl(subject, NULL);
+        report_no_nccl(host, NULL);
     else if (strcmp(outcome, PROBE_NO_LIBRARY) == 0)
-        report_no_nccl(subject, detail);
+        report_no_nccl(host, detail);
     else if (strcmp(outcome, PROBE_WRONG) == 0)
-        subject_report(subject, if_probed_gpu_is_taken(subject, topic), FINDING_WRONG_RESULTS,
-                       "have the GPU replaced", "an all-reduce of one rank%s got %s wrong", where,
-                       detail ? detail : "values");
+        host_report(host, if_probed_gpu_is_taken(host, topic), FINDING_WRONG_RESULTS,
+                    "have the GPU replaced", "an all-reduce of one rank%s got %s wrong", where,
+                    detail ? detail : "values");
     else if (strcmp(outcome, PROBE_SPARED) == 0)
-        subject_report(subject, SEVERITY_UNKNOWN, FINDING_GPU_UNTESTED,
-                       "check again when it has ended",
-                       "no all-reduce was tried on a GPU that another job is using");
-    else if (!judge_lost_probe(subject, topic, if_probed_gpu_is_taken(subject, topic)) &&
+        host_report(host, SEVERITY_UNKNOWN, FINDING_GPU_UNTESTED, "check again when it has ended",
+                    "no all-reduce was tried on a GPU that another job is using");
+    else if (!check_lost_probe(host, topic, if_probed_gpu_is_taken(host, topic)) &&
              strcmp(outcome, PROBE_FAILED) == 0 && !has_a_cause)
-        report_failure(subject, topic, where);
+        report_failure(host, topic, where);
 }
 
-void judge_exercise(const struct subject *subject)
+void check_gpu_test(const struct host_check *host)
 {
     /* A bad setting or a stopped fabric manager fails the test too, and is the better finding. */
-    bool has_a_cause = findings_blame(subject->check->findings, subject->host->name);
-    AUTO(string_list) ordinals = fact_names(subject->facts, "probe/exercise");
+    bool has_a_cause = findings_blame(host->check->findings, host->name);
+    AUTO(string_list) ordinals = fact_names(host->facts, "probe/exercise");
     for (size_t i = 0; i < ordinals.count; i++) {
         AUTO_FREE char *topic = xformat("probe/exercise/%s", ordinals.items[i]);
-        judge_one(subject, topic, has_a_cause);
+        check_probed_gpu(host, topic, has_a_cause);
     }
 }

@@ -58,26 +58,25 @@ static bool may_start(const struct facts *facts)
     return has_ended || cuda_has_started(facts);
 }
 
-void judge_fabric(const struct subject *subject)
+void check_fabric(const struct host_check *host)
 {
-    const struct facts *facts = subject->facts;
+    const struct facts *facts = host->facts;
     const char *version = fact_text(facts, "fabric_manager/version");
     AUTO_FREE char *trouble = fabric_trouble(facts);
-    enum severity severity =
-        error_if(trouble && !may_start(facts) && subject_runs_nccl(subject, NULL));
+    enum severity severity = error_if(trouble && !may_start(facts) && host_runs_nccl(host, NULL));
     if (fabric_manager_differs(facts) && (trouble || fact_number(facts, "nvswitch/count") > 0))
-        subject_report(subject, severity, FINDING_FABRIC_MANAGER,
-                       "install nvidia-fabricmanager of exactly the driver's version, and start it",
-                       "the fabric manager is %s, and will not start with the driver %s", version,
-                       fact_text(facts, "driver/version"));
+        host_report(host, severity, FINDING_FABRIC_MANAGER,
+                    "install nvidia-fabricmanager of exactly the driver's version, and start it",
+                    "the fabric manager is %s, and will not start with the driver %s", version,
+                    fact_text(facts, "driver/version"));
     else if (fabric_manager_is_stopped(facts))
-        subject_report(subject, severity, FINDING_FABRIC_MANAGER,
-                       version ? FIX_START
-                               : FIX_START ", once it is installed in the driver's version",
-                       "%s, and no fabric manager is running", trouble);
+        host_report(host, severity, FINDING_FABRIC_MANAGER,
+                    version ? FIX_START
+                            : FIX_START ", once it is installed in the driver's version",
+                    "%s, and no fabric manager is running", trouble);
     else if (trouble)
-        subject_report(subject, severity, FINDING_FABRIC_MANAGER,
-                       "read `journalctl -u nvidia-fabricmanager`; stop it, run `sudo nvidia-smi "
-                       "--gpu-reset`, and start it",
-                       "the fabric manager has not set up the NVSwitches: %s", trouble);
+        host_report(host, severity, FINDING_FABRIC_MANAGER,
+                    "read `journalctl -u nvidia-fabricmanager`; stop it, run `sudo nvidia-smi "
+                    "--gpu-reset`, and start it",
+                    "the fabric manager has not set up the NVSwitches: %s", trouble);
 }

@@ -8,7 +8,7 @@
 
 enum {
     XID_MEMORY_SECONDS = 24 * 3600,
-    LEAST_USABLE_MEMORY = 1 << 30,
+    MIN_USABLE_MEMORY = 1 << 30,
 };
 
 /* Those that point at the hardware. Most others are a program's own fault. */
@@ -40,52 +40,52 @@ static const struct {
     {0x20, "it is above its working temperature"},
 };
 
-static void judge_memory(const struct subject *subject, int gpu)
+static void check_memory(const struct host_check *host, int gpu)
 {
-    const struct facts *facts = subject->facts;
+    const struct facts *facts = host->facts;
     struct gpu_label label = gpu_label(facts, gpu);
     double uncorrected = fact_number(facts, "gpu/%d/ecc_uncorrected", gpu);
     if (fact_number(facts, "gpu/%d/repair_failed", gpu) == 1)
-        subject_report(subject, if_gpu_is_taken(subject, gpu), FINDING_GPU_ERRORS,
-                       "have the GPU replaced", "%s could not remap a bad memory row", label.text);
+        host_report(host, if_gpu_is_taken(host, gpu), FINDING_GPU_ERRORS, "have the GPU replaced",
+                    "%s could not remap a bad memory row", label.text);
     else if (uncorrected > 0)
-        subject_report(subject, if_gpu_is_taken(subject, gpu), FINDING_GPU_ERRORS, FIX_REPAIR,
-                       "%s has had %.0f uncorrected ECC error%s since the driver was loaded",
-                       label.text, uncorrected, uncorrected > 1 ? "s" : "");
+        host_report(host, if_gpu_is_taken(host, gpu), FINDING_GPU_ERRORS, FIX_REPAIR,
+                    "%s has had %.0f uncorrected ECC error%s since the driver was loaded",
+                    label.text, uncorrected, uncorrected > 1 ? "s" : "");
     else if (fact_number(facts, "gpu/%d/repair_pending", gpu) == 1)
-        subject_report(subject, if_gpu_is_taken(subject, gpu), FINDING_GPU_ERRORS, FIX_RESET,
-                       "%s has bad memory, which stays in use until a reset", label.text);
+        host_report(host, if_gpu_is_taken(host, gpu), FINDING_GPU_ERRORS, FIX_RESET,
+                    "%s has bad memory, which stays in use until a reset", label.text);
 }
 
-static void judge_slowdown(const struct subject *subject, int gpu)
+static void check_slowdown(const struct host_check *host, int gpu)
 {
-    double reasons = fact_number(subject->facts, "gpu/%d/throttle", gpu);
+    double reasons = fact_number(host->facts, "gpu/%d/throttle", gpu);
     for (size_t i = 0; i < COUNT_OF(slowdowns) && reasons > 0 && reasons <= UINT32_MAX; i++) {
         if ((unsigned)reasons & slowdowns[i].bit) {
-            subject_report(subject, SEVERITY_WARNING, FINDING_GPU_ERRORS,
-                           "see `nvidia-smi -q -d TEMPERATURE,POWER,PERFORMANCE`, and have the "
-                           "cooling and power looked at",
-                           "%s is throttled: %s", gpu_label(subject->facts, gpu).text,
-                           slowdowns[i].cause);
+            host_report(host, SEVERITY_WARNING, FINDING_GPU_ERRORS,
+                        "see `nvidia-smi -q -d TEMPERATURE,POWER,PERFORMANCE`, and have the "
+                        "cooling and power looked at",
+                        "%s is throttled: %s", gpu_label(host->facts, gpu).text,
+                        slowdowns[i].cause);
             return;
         }
     }
 }
 
 /* By address, since a GPU that is lost has no number any more. */
-static void judge_xids(const struct subject *subject)
+static void check_xids(const struct host_check *host)
 {
-    AUTO(string_list) addresses = fact_names(subject->facts, "xid");
+    AUTO(string_list) addresses = fact_names(host->facts, "xid");
     for (size_t i = 0; i < addresses.count; i++) {
-        int gpu = gpu_at(subject->facts, addresses.items[i]);
-        if (gpu >= 0 && !gpu_is_visible(subject->facts, gpu))
+        int gpu = gpu_at(host->facts, addresses.items[i]);
+        if (gpu >= 0 && !gpu_is_visible(host->facts, gpu))
             continue;
         for (size_t x = 0; x < COUNT_OF(grave_xids); x++)
-            if (fact_number(subject->facts, "xid/%s/%d", addresses.items[i], grave_xids[x].code) <
+            if (fact_number(host->facts, "xid/%s/%d", addresses.items[i], grave_xids[x].code) <
                 XID_MEMORY_SECONDS)
-                subject_report(subject, SEVERITY_WARNING, FINDING_GPU_ERRORS, FIX_REPAIR,
-                               "the GPU %s logged Xid %d within the last day: %s",
-                               addresses.items[i], grave_xids[x].code, grave_xids[x].meaning);
+                host_report(host, SEVERITY_WARNING, FINDING_GPU_ERRORS, FIX_REPAIR,
+                            "the GPU %s logged Xid %d within the last day: %s", addresses.items[i],
+                            grave_xids[x].code, grave_xids[x].meaning);
     }
 }
 
@@ -109,7 +109,7 @@ static bool is_full(const struct facts *facts, int gpu)
 {
     return (gpu_is_busy(facts, gpu) && is_exclusive(facts, gpu) &&
             !fact_text(facts, "env/CUDA_MPS_PIPE_DIRECTORY")) ||
-           fact_number(facts, "gpu/%d/memory_free", gpu) < LEAST_USABLE_MEMORY;
+           fact_number(facts, "gpu/%d/memory_free", gpu) < MIN_USABLE_MEMORY;
 }
 
 static bool is_shared(const struct facts *facts, int gpu)
@@ -118,49 +118,49 @@ static bool is_shared(const struct facts *facts, int gpu)
 }
 
 /* One finding for the visible GPUs that pass the test: "GPUs 0, 1: MESSAGE". */
-static void report_where(const struct subject *subject, bool (*test)(const struct facts *, int),
+static void report_where(const struct host_check *host, bool (*test)(const struct facts *, int),
                          bool stops_ranks, enum finding_id id, const char *fix, const char *message)
 {
     AUTO(string_list) numbers = {0};
     bool is_needed = false;
-    for (int gpu = 0; gpu < gpu_count(subject->facts); gpu++) {
-        if (test(subject->facts, gpu) && gpu_is_visible(subject->facts, gpu)) {
+    for (int gpu = 0; gpu < gpu_count(host->facts); gpu++) {
+        if (test(host->facts, gpu) && gpu_is_visible(host->facts, gpu)) {
             string_list_addf(&numbers, "%d", gpu);
-            is_needed |= if_gpu_is_taken(subject, gpu) == SEVERITY_ERROR;
+            is_needed |= if_gpu_is_taken(host, gpu) == SEVERITY_ERROR;
         }
     }
     AUTO_FREE char *list = string_list_join(&numbers, ", ");
     if (numbers.count)
-        subject_report(subject, error_if(is_needed && stops_ranks), id, fix, "GPU%s %s: %s",
-                       plural(numbers.count), list, message);
+        host_report(host, error_if(is_needed && stops_ranks), id, fix, "GPU%s %s: %s",
+                    plural(numbers.count), list, message);
 }
 
-static void judge_use(const struct subject *subject)
+static void check_use(const struct host_check *host)
 {
     static const char fix_busy[] = "see whose it is with `nvidia-smi`; wait for it, or choose "
                                    "others with CUDA_VISIBLE_DEVICES";
-    report_where(subject, is_sliced, true, FINDING_GPU_MODE, "sudo nvidia-smi -mig 0",
+    report_where(host, is_sliced, true, FINDING_GPU_MODE, "sudo nvidia-smi -mig 0",
                  "MIG is on, and NCCL needs whole GPUs");
-    report_where(subject, is_prohibited, true, FINDING_GPU_MODE, "sudo nvidia-smi -c DEFAULT",
+    report_where(host, is_prohibited, true, FINDING_GPU_MODE, "sudo nvidia-smi -c DEFAULT",
                  "the compute mode is Prohibited, so no program can use it");
-    report_where(subject, is_full, true, FINDING_GPU_BUSY, fix_busy,
+    report_where(host, is_full, true, FINDING_GPU_BUSY, fix_busy,
                  "in use by another job, which leaves no room for a rank");
-    report_where(subject, is_shared, false, FINDING_GPU_BUSY, fix_busy,
+    report_where(host, is_shared, false, FINDING_GPU_BUSY, fix_busy,
                  "in use by another job, so both would be slow");
 }
 
-void judge_health(const struct subject *subject)
+void check_gpu_health(const struct host_check *host)
 {
-    for (int gpu = 0; gpu < gpu_count(subject->facts); gpu++) {
-        const char *fault = fact_text(subject->facts, "gpu/%d/fault", gpu);
-        if (!gpu_is_visible(subject->facts, gpu))
+    for (int gpu = 0; gpu < gpu_count(host->facts); gpu++) {
+        const char *fault = fact_text(host->facts, "gpu/%d/fault", gpu);
+        if (!gpu_is_visible(host->facts, gpu))
             continue;
         if (fault)
-            subject_report(subject, if_nccl_runs(subject), FINDING_GPU_ERRORS, FIX_REPAIR,
-                           "%s: NVML says \"%s\"", gpu_label(subject->facts, gpu).text, fault);
-        judge_memory(subject, gpu);
-        judge_slowdown(subject, gpu);
+            host_report(host, if_nccl_runs(host), FINDING_GPU_ERRORS, FIX_REPAIR,
+                        "%s: NVML says \"%s\"", gpu_label(host->facts, gpu).text, fault);
+        check_memory(host, gpu);
+        check_slowdown(host, gpu);
     }
-    judge_xids(subject);
-    judge_use(subject);
+    check_xids(host);
+    check_use(host);
 }

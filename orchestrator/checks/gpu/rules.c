@@ -17,38 +17,41 @@ struct gpu_label gpu_label(const struct facts *facts, int gpu)
 }
 
 /* Ranks take the first GPUs that they see. A user's program may take any. */
-static bool run_takes(const struct subject *subject, const struct run *run, int gpu)
+static bool run_takes(const struct host_check *host, const struct run *run, int gpu)
 {
-    int slots = subject->host->host->slots;
-    AUTO_FREE char *visible = rank_value(subject, run, "CUDA_VISIBLE_DEVICES");
-    int place = gpu_place(subject->facts, visible, gpu);
+    int slots = host->config->slots;
+    AUTO_FREE char *visible = rank_value(host, run, "CUDA_VISIBLE_DEVICES");
+    int place = gpu_place(host->facts, visible, gpu);
     return place >= 0 && (run->program || !slots || place < slots * run->gpus_per_rank);
 }
 
-enum severity if_gpu_is_taken(const struct subject *subject, int gpu)
+enum severity if_gpu_is_taken(const struct host_check *host, int gpu)
 {
-    const struct cluster *cluster = subject->check->cluster;
+    const struct cluster *cluster = host->check->cluster;
     for (const struct run *run = cluster->runs; run < cluster->runs + cluster->run_count; run++)
-        if (subject_runs_nccl(subject, run) && (gpu < 0 || run_takes(subject, run, gpu)))
+        if (host_runs_nccl(host, run) && (gpu < 0 || run_takes(host, run, gpu)))
             return SEVERITY_ERROR;
     return SEVERITY_WARNING;
 }
 
-static void judge_own_gpus(const struct subject *subject)
+static void check_own_gpus(const struct host_check *host)
 {
-    if (!subject->facts->has_gpu || !judge_driver(subject))
+    if (!host->facts->has_gpu || !check_driver(host))
         return;
-    judge_fabric(subject);
-    judge_count(subject);
-    judge_health(subject);
-    judge_exercise(subject);
+    check_fabric(host);
+    check_gpu_count(host);
+    check_gpu_health(host);
+    check_gpu_test(host);
 }
 
 void check_gpus(const struct check *check)
 {
-    check_each_host(check, judge_own_gpus);
+    FOR_EACH_HOST (host, check)
+        check_own_gpus(host);
     check_gpu_needs(check);
     check_gpu_peers(check);
-    check_each_host(check, judge_pcie_links);
-    check_each_host(check, judge_peer_to_peer);
+    FOR_EACH_HOST (host, check)
+        check_pcie_links(host);
+    FOR_EACH_HOST (host, check)
+        check_peer_to_peer(host);
 }

@@ -55,12 +55,12 @@ static const char *line_setting_same(const struct string_list *lines, const char
 }
 
 struct file_review {
-    const struct subject *subject;
+    const struct host_check *host;
     const char *path;
     struct string_list lines; /* the sound ones so far */
 };
 
-static void judge_line(struct file_review *review, const char *number, const char *line)
+static void check_line(struct file_review *review, const char *number, const char *line)
 {
     const char *flaw = flaw_in(line);
     AUTO_FREE char *fix = flaw ? line_meant(line) : xstrdup("keep one of the two");
@@ -68,8 +68,8 @@ static void judge_line(struct file_review *review, const char *number, const cha
     if (!flaw && earlier && strcmp(earlier, line) != 0)
         flaw = "NCCL keeps the value of an earlier line";
     if (flaw)
-        subject_report(review->subject, SEVERITY_WARNING, FINDING_ENV_INVALID, fix,
-                       "%s:%s has `%s`: %s", review->path, number, line, flaw);
+        host_report(review->host, SEVERITY_WARNING, FINDING_ENV_INVALID, fix, "%s:%s has `%s`: %s",
+                    review->path, number, line, flaw);
     else
         string_list_add(&review->lines, line);
 }
@@ -81,16 +81,16 @@ static char *line_at(const struct facts *facts, size_t file, const char *number)
     return strlen(quoted) < 2 ? NULL : xstrndup(quoted + 1, strlen(quoted) - 2);
 }
 
-static void judge_files(const struct subject *subject)
+static void check_files(const struct host_check *host)
 {
     const char *path;
-    for (size_t file = 0; (path = fact_text(subject->facts, "nccl/conf/%zu/path", file)); file++) {
-        struct file_review review = {subject, .path = nccl_conf_name(path)};
-        AUTO(string_list) numbers = fact_names(subject->facts, "nccl/conf/%zu/line", file);
+    for (size_t file = 0; (path = fact_text(host->facts, "nccl/conf/%zu/path", file)); file++) {
+        struct file_review review = {host, .path = nccl_conf_name(path)};
+        AUTO(string_list) numbers = fact_names(host->facts, "nccl/conf/%zu/line", file);
         for (size_t i = 0; i < numbers.count; i++) {
-            AUTO_FREE char *line = line_at(subject->facts, file, numbers.items[i]);
+            AUTO_FREE char *line = line_at(host->facts, file, numbers.items[i]);
             if (line)
-                judge_line(&review, numbers.items[i], line);
+                check_line(&review, numbers.items[i], line);
         }
         string_list_release(&review.lines);
     }
@@ -141,13 +141,14 @@ static void report_difference(const struct check *check, const struct host_group
 
 void check_nccl_conf(const struct check *check)
 {
-    AUTO(host_groups) census = {0};
-    check_each_host(check, judge_files);
+    AUTO(host_groups) groups = {0};
+    FOR_EACH_HOST (host, check)
+        check_files(host);
     for (size_t i = 0; i < check->host_count; i++)
-        host_groups_adopt(&census, settings_in_files(check->hosts[i].facts), check->hosts[i].name);
+        host_groups_adopt(&groups, settings_in_files(check->hosts[i].facts), check->hosts[i].name);
     /* Where as many have none, the file is the oddity. */
-    const char *usual = host_groups_usual_or(&census, "");
-    for (size_t i = 0; usual && i < census.count; i++)
-        if (strcmp(census.groups[i].value, usual) != 0)
-            report_difference(check, &census.groups[i], usual, host_groups_count(&census, usual));
+    const char *usual = host_groups_usual_or(&groups, "");
+    for (size_t i = 0; usual && i < groups.count; i++)
+        if (strcmp(groups.groups[i].value, usual) != 0)
+            report_difference(check, &groups.groups[i], usual, host_groups_count(&groups, usual));
 }

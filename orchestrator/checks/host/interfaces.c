@@ -9,73 +9,71 @@
 #include "model/host_groups.h"
 #include "rules.h"
 
-static void judge_extra_interfaces(const struct subject *subject,
+static void check_extra_interfaces(const struct host_check *host,
                                    const struct rank_setting *setting,
                                    const struct string_list *taken, const char *fix)
 {
-    for (size_t i = 1; i < taken->count && subject->check->host_count > 1; i++) {
-        const struct address *address = interface_address(subject->facts, taken->items[i]);
+    for (size_t i = 1; i < taken->count && host->check->host_count > 1; i++) {
+        const struct address *address = interface_address(host->facts, taken->items[i]);
         if (address && !address_leads_out(address))
-            subject_report(
-                subject, SEVERITY_WARNING, FINDING_NETWORK_BLOCKED, fix,
+            host_report(
+                host, SEVERITY_WARNING, FINDING_NETWORK_BLOCKED, fix,
                 "NCCL_SOCKET_IFNAME=%s%s also selects %s, which is not a link between the hosts",
                 setting->value, setting->origin, address->interface);
     }
 }
 
-static void judge_nccl_interface(const struct subject *subject, const struct rank_setting *setting)
+static void check_nccl_interface(const struct host_check *host, const struct rank_setting *setting)
 {
-    AUTO(string_list) taken = nccl_interfaces(subject->facts, setting->value);
-    AUTO_FREE char *present = interface_names(subject->facts);
+    AUTO(string_list) taken = nccl_interfaces(host->facts, setting->value);
+    AUTO_FREE char *present = interface_names(host->facts);
     AUTO_FREE char *fix =
-        subject->host->interface ? xformat("leave it out, or write NCCL_SOCKET_IFNAME==%s",
-                                           subject->host->interface)
-                                 : xstrdup("leave it out");
+        host->interface ? xformat("leave it out, or write NCCL_SOCKET_IFNAME==%s", host->interface)
+                        : xstrdup("leave it out");
     if (!taken.count)
-        subject_report(subject, error_if(setting_reaches_nccl(subject, setting)),
-                       FINDING_INTERFACE_MISSING, fix,
-                       "NCCL_SOCKET_IFNAME=%s%s matches no interface that is up and has an address "
-                       "(it has: %s)",
-                       setting->value, setting->origin, present);
-    judge_extra_interfaces(subject, setting, &taken, fix);
+        host_report(host, error_if(setting_reaches_nccl(host, setting)), FINDING_INTERFACE_MISSING,
+                    fix,
+                    "NCCL_SOCKET_IFNAME=%s%s matches no interface that is up and has an address "
+                    "(it has: %s)",
+                    setting->value, setting->origin, present);
+    check_extra_interfaces(host, setting, &taken, fix);
 }
 
-static void judge_mpi_interface(const struct subject *subject, const char *parameter)
+static void check_mpi_interface(const struct host_check *host, const char *parameter)
 {
-    const char *setting = mca_setting(subject, parameter);
+    const char *setting = mca_setting(host, parameter);
     if (!setting || !*setting)
         return;
-    AUTO(string_list) taken = mpi_interfaces(subject->facts, setting);
-    AUTO_FREE char *present = interface_names(subject->facts);
+    AUTO(string_list) taken = mpi_interfaces(host->facts, setting);
+    AUTO_FREE char *present = interface_names(host->facts);
     if (!taken.count)
-        subject_report(subject, error_if(subject->check->cluster->host_count > 1),
-                       FINDING_INTERFACE_MISSING,
-                       "leave it out: each host's interface is then found by connecting",
-                       "Open MPI's %s %s matches no interface that is up and has an address (it "
-                       "has: %s)",
-                       parameter, setting, present);
+        host_report(host, error_if(host->check->cluster->host_count > 1), FINDING_INTERFACE_MISSING,
+                    "leave it out: each host's interface is then found by connecting",
+                    "Open MPI's %s %s matches no interface that is up and has an address (it "
+                    "has: %s)",
+                    parameter, setting, present);
 }
 
 /* `interfaces` has one for each host, or NULL. */
 static void check_mtus(const struct check *check, const char *const *interfaces)
 {
     AUTO_FREE const char **mtus = xcalloc(check->host_count, sizeof(*mtus));
-    AUTO(host_groups) census = {0};
+    AUTO(host_groups) groups = {0};
     for (size_t i = 0; i < check->host_count; i++) {
         if (!interfaces[i] || strcmp(interfaces[i], "lo") == 0)
             continue;
         mtus[i] = fact_text(check->hosts[i].facts, "net/%s/mtu", interfaces[i]);
-        host_groups_add(&census, mtus[i], check->hosts[i].name);
+        host_groups_add(&groups, mtus[i], check->hosts[i].name);
         if (!mtus[i])
             findings_add(check->findings, SEVERITY_UNKNOWN, FINDING_MTU_MISMATCH,
                          check->hosts[i].name, "", "the MTU of %s cannot be read", interfaces[i]);
     }
     /* Ethernet's own works on any switch. */
-    const char *usual = host_groups_usual_or(&census, "1500");
+    const char *usual = host_groups_usual_or(&groups, "1500");
     for (size_t i = 0; usual && i < check->host_count; i++) {
         if (!mtus[i] || strcmp(mtus[i], usual) == 0)
             continue;
-        size_t others = host_groups_count(&census, usual);
+        size_t others = host_groups_count(&groups, usual);
         AUTO_FREE char *fix = interface_command(interfaces[i], "mtu %.0f", strtod(usual, NULL));
         findings_add(check->findings, SEVERITY_WARNING, FINDING_MTU_MISMATCH, check->hosts[i].name,
                      fix, "the MTU of %s is %s, and %s on %zu other host%s", interfaces[i], mtus[i],
@@ -110,44 +108,42 @@ static double tcp_megabits(const struct checked_host *host, enum backend backend
 
 void check_tcp_rates(const struct check *check, enum backend backend)
 {
-    AUTO(host_groups) census = {0};
-    for (size_t i = 0; i < check->host_count; i++) {
-        const struct checked_host *host = &check->hosts[i];
-        double megabits = tcp_megabits(host, backend);
-        host_groups_adopt(&census, megabits > 0 ? xformat("%.17g", megabits) : NULL, host->name);
+    AUTO(host_groups) groups = {0};
+    FOR_EACH_HOST (host, check) {
+        double megabits = tcp_megabits(host->checked, backend);
+        host_groups_adopt(&groups, megabits > 0 ? xformat("%.17g", megabits) : NULL, host->name);
     }
-    double usual = host_groups_usual_number(&census);
-    for (size_t i = 0; i < check->host_count; i++) {
-        struct subject subject = subject_at(check, i);
-        const char *interface = link_tcp_interface(subject.host, backend);
-        double megabits = tcp_megabits(subject.host, backend);
-        if (megabits > 0 && megabits < usual && !subject_has(&subject, FINDING_LINK_SLOW))
-            subject_report(
-                &subject, SEVERITY_WARNING, FINDING_LINK_SLOW,
-                subject.host->host->lab_rate
-                    ? "raise its `rate`, or leave it out with --exclude"
-                    : "look at its cable and switch port, or leave it out with --exclude",
-                "%s runs at %s, and its peers at %s; a job goes at the slowest link's pace",
-                interface, link_rate_text(megabits).text, link_rate_text(usual).text);
+    double usual = host_groups_usual_number(&groups);
+    FOR_EACH_HOST (host, check) {
+        const char *interface = link_tcp_interface(host->checked, backend);
+        double megabits = tcp_megabits(host->checked, backend);
+        if (megabits > 0 && megabits < usual && !host_has_finding(host, FINDING_LINK_SLOW))
+            host_report(host, SEVERITY_WARNING, FINDING_LINK_SLOW,
+                        host->config->lab_rate
+                            ? "raise its `rate`, or leave it out with --exclude"
+                            : "look at its cable and switch port, or leave it out with --exclude",
+                        "%s runs at %s, and its peers at %s; a job goes at the slowest link's pace",
+                        interface, link_rate_text(megabits).text, link_rate_text(usual).text);
     }
 }
 
-static void judge_interfaces(const struct subject *subject)
+static void check_named_interfaces(const struct host_check *host)
 {
     static const char *const parameters[] = {"btl_tcp_if_include", "oob_tcp_if_include",
                                              "prte_if_include"};
-    AUTO(rank_settings) settings = rank_settings_of(subject);
+    AUTO(rank_settings) settings = rank_settings_of(host);
     for (size_t i = 0; i < settings.count; i++)
         if (strcmp(settings.items[i].name, "NCCL_SOCKET_IFNAME") == 0 &&
             nccl_heeds_interfaces(settings.items[i].value))
-            judge_nccl_interface(subject, &settings.items[i]);
+            check_nccl_interface(host, &settings.items[i]);
     for (size_t i = 0; i < COUNT_OF(parameters); i++)
-        judge_mpi_interface(subject, parameters[i]);
+        check_mpi_interface(host, parameters[i]);
 }
 
 void check_interfaces(const struct check *check)
 {
-    check_each_host(check, judge_interfaces);
+    FOR_EACH_HOST (host, check)
+        check_named_interfaces(host);
     check_all_mtus(check);
     check_tcp_rates(check, BACKEND_NCCL);
 }

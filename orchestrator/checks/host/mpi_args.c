@@ -41,30 +41,29 @@ static void check_ranks_per_host(const struct check *check, const char *word)
             return;
     int asked = (int)leading_number(pattern + strlen("ppr:"));
     AUTO_FREE char *fix = xformat("take it out, and write slots = %d in [cluster]", asked);
-    for (size_t i = 0; i < check->host_count; i++) {
-        struct subject subject = subject_at(check, i);
-        int slots = subject_slots(&subject);
+    FOR_EACH_HOST (host, check) {
+        int slots = host_slots(host);
         if (asked != slots)
-            subject_report(&subject, SEVERITY_ERROR, FINDING_MPI_SLOTS, fix,
-                           "%s in [mpi] args asks for %d rank%s on a host that has %d slot%s", word,
-                           asked, plural((uint64_t)asked), slots, plural((uint64_t)slots));
+            host_report(host, SEVERITY_ERROR, FINDING_MPI_SLOTS, fix,
+                        "%s in [mpi] args asks for %d rank%s on a host that has %d slot%s", word,
+                        asked, plural((uint64_t)asked), slots, plural((uint64_t)slots));
     }
 }
 
-static void judge_mca_variables(const struct subject *subject)
+static void check_mca_variables(const struct host_check *host)
 {
-    AUTO(rank_settings) settings = rank_settings_of(subject);
+    AUTO(rank_settings) settings = rank_settings_of(host);
     for (size_t i = 0; i < settings.count; i++) {
         const struct rank_setting *setting = &settings.items[i];
         if (!text_starts_with(setting->name, "OMPI_MCA_"))
             continue;
         if (skips_host_keys(setting->value))
-            report_host_keys(subject->check, subject->host->name, setting->name);
+            report_host_keys(host->check, host->name, setting->name);
         if (oversubscribes(setting->value) ||
             (oversubscribes(setting->name) && strspn(setting->value, "0fF") == 0))
-            subject_report(subject, SEVERITY_WARNING, FINDING_MPI_SLOTS, OVERSUBSCRIBE_FIX,
-                           "%s=%s%s would hide a wrong count of slots", setting->name,
-                           setting->value, setting->origin);
+            host_report(host, SEVERITY_WARNING, FINDING_MPI_SLOTS, OVERSUBSCRIBE_FIX,
+                        "%s=%s%s would hide a wrong count of slots", setting->name, setting->value,
+                        setting->origin);
     }
 }
 
@@ -87,5 +86,6 @@ void check_mpi_args(const struct check *check)
         if (skips_host_keys(word))
             report_host_keys(check, NULL, "[mpi] args");
     }
-    check_each_host(check, judge_mca_variables);
+    FOR_EACH_HOST (host, check)
+        check_mca_variables(host);
 }

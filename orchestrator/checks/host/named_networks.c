@@ -62,11 +62,10 @@ static void collect_mpi(struct collection *collection, const char *parameter)
     const struct check *check = collection->check;
     struct named_network network = {xstrdup(parameter),
                                     xcalloc(check->host_count, sizeof(*network.addresses)), true};
-    for (size_t i = 0; i < check->host_count; i++) {
-        struct subject subject = subject_at(check, i);
-        const char *setting = mca_setting(&subject, parameter);
-        network.addresses[i] =
-            setting ? mpi_address(subject.facts, setting) : chosen_address(subject.host);
+    FOR_EACH_HOST (host, check) {
+        const char *setting = mca_setting(host, parameter);
+        network.addresses[host->index] =
+            setting ? mpi_address(host->facts, setting) : chosen_address(host->checked);
     }
     keep_if_new(collection, network);
 }
@@ -80,11 +79,11 @@ static void collect_nccl(struct collection *collection, const struct run *run)
     for (size_t i = 0; i < check->host_count; i++) {
         if (run && !run_uses_host(run, check->hosts[i].name))
             continue;
-        struct subject subject = subject_at(check, i);
-        AUTO_FREE char *setting = rank_value(&subject, run, "NCCL_SOCKET_IFNAME");
-        network.addresses[i] = nccl_heeds_interfaces(setting) ? nccl_address(subject.facts, setting)
-                                                              : chosen_address(subject.host);
-        network.is_vital |= run && subject_joins_others(&subject, run);
+        struct host_check host = host_check_at(check, i);
+        AUTO_FREE char *setting = rank_value(&host, run, "NCCL_SOCKET_IFNAME");
+        network.addresses[i] = nccl_heeds_interfaces(setting) ? nccl_address(host.facts, setting)
+                                                              : chosen_address(host.checked);
+        network.is_vital |= run && host_joins_others(&host, run);
     }
     keep_if_new(collection, network);
 }

@@ -14,4 +14,4 @@ void check_mpi_args(const struct check *check);
 void check_tcp_rates(const struct check *check, enum backend backend);
 
 /* Whether NCCL reads the value of one of its variables as it was meant. */
-void judge_value(const struct subject *subject, const struct rank_setting *setting);
+void check_value(const struct host_check *host, const struct rank_setting *setting);

@@ -21,18 +21,18 @@ static bool any_has_gpu(const struct check *check)
 /* With GPUs, a deploy gives all hosts one NCCL or says why it cannot. */
 static void check_idle_versions(const struct check *check)
 {
-    AUTO(host_groups) census = {0};
+    AUTO(host_groups) groups = {0};
     for (size_t i = 0; i < check->host_count; i++)
-        host_groups_add(&census, fact_text(check->hosts[i].facts, "nccl/version"),
+        host_groups_add(&groups, fact_text(check->hosts[i].facts, "nccl/version"),
                         check->hosts[i].name);
-    for (size_t group = 1; group < census.count; group++) {
-        const struct host_groups_group *odd = &census.groups[group];
-        size_t others = census.groups[0].hosts.count;
+    for (size_t group = 1; group < groups.count; group++) {
+        const struct host_groups_group *odd = &groups.groups[group];
+        size_t others = groups.groups[0].hosts.count;
         for (size_t i = 0; i < odd->hosts.count; i++)
             findings_add(check->findings, SEVERITY_WARNING, FINDING_NCCL_VERSION_MISMATCH,
                          odd->hosts.items[i], "install one version on all hosts",
                          "NCCL is %s here, and %s on %zu other host%s", odd->value,
-                         host_groups_usual(&census), others, plural(others));
+                         host_groups_usual(&groups), others, plural(others));
     }
 }
 
@@ -44,21 +44,21 @@ static const char *plugin_of(const struct facts *facts, bool only_with_gpu)
 
 static void check_plugins(const struct check *check, bool only_with_gpu)
 {
-    AUTO(host_groups) census = {0};
+    AUTO(host_groups) groups = {0};
     for (size_t i = 0; i < check->host_count; i++)
-        host_groups_add(&census, plugin_of(check->hosts[i].facts, only_with_gpu),
+        host_groups_add(&groups, plugin_of(check->hosts[i].facts, only_with_gpu),
                         check->hosts[i].name);
-    const char *usual = host_groups_usual_or(&census, "none");
+    const char *usual = host_groups_usual_or(&groups, "none");
     for (size_t i = 0; usual && i < check->host_count; i++) {
-        struct subject subject = subject_at(check, i);
-        const char *plugin = plugin_of(subject.facts, only_with_gpu);
+        struct host_check host = host_check_at(check, i);
+        const char *plugin = plugin_of(host.facts, only_with_gpu);
         if (!plugin || strcmp(plugin, usual) == 0)
             continue;
-        size_t others = host_groups_count(&census, usual);
-        subject_report(&subject, if_nccl_joins_others(&subject), FINDING_PLUGIN_MISMATCH,
-                       "install the same on all hosts, or write NCCL_NET_PLUGIN = none in [env]",
-                       "NCCL's network plug-in is %s here, and %s on %zu other host%s",
-                       fact_text(subject.facts, "nccl/plugin"), usual, others, plural(others));
+        size_t others = host_groups_count(&groups, usual);
+        host_report(&host, if_nccl_joins_others(&host), FINDING_PLUGIN_MISMATCH,
+                    "install the same on all hosts, or write NCCL_NET_PLUGIN = none in [env]",
+                    "NCCL's network plug-in is %s here, and %s on %zu other host%s",
+                    fact_text(host.facts, "nccl/plugin"), usual, others, plural(others));
     }
 }
 
@@ -70,56 +70,55 @@ void check_nccl_libraries(const struct check *check)
     check_plugins(check, has_gpus);
 }
 
-static bool has_one_process(const struct subject *subject, const struct run *run)
+static bool has_one_process(const struct host_check *host, const struct run *run)
 {
-    size_t hosts = run->hosts.count ? run->hosts.count : subject->check->host_count;
-    int slots = subject->host->host->slots ? subject->host->host->slots
-                                           : subject->facts->usable_gpus / run->gpus_per_rank;
+    size_t hosts = run->hosts.count ? run->hosts.count : host->check->host_count;
+    int slots =
+        host->config->slots ? host->config->slots : host->facts->usable_gpus / run->gpus_per_rank;
     return (run->each_host || hosts == 1) && slots <= 1;
 }
 
-static void judge_linkage(const struct subject *subject, size_t index)
+static void check_linkage(const struct host_check *host, size_t index)
 {
-    const struct run *run = &subject->check->cluster->runs[index];
+    const struct run *run = &host->check->cluster->runs[index];
     bool is_certain =
-        fact_is(subject->facts, PROGRAM_NCCL_TESTS_WITHOUT_MPI, "program/%zu/mpi", index);
-    bool is_likely = fact_is(subject->facts, PROGRAM_WITHOUT_MPI, "program/%zu/mpi", index) &&
+        fact_is(host->facts, PROGRAM_NCCL_TESTS_WITHOUT_MPI, "program/%zu/mpi", index);
+    bool is_likely = fact_is(host->facts, PROGRAM_WITHOUT_MPI, "program/%zu/mpi", index) &&
                      text_ends_with(run->program, "_perf");
-    if ((is_certain || is_likely) && !has_one_process(subject, run))
-        subject_report(
-            subject, error_if(is_certain), FINDING_MPI_NOT_LINKED,
-            "build nccl-tests with make MPI=1",
-            "%s of run %s does not use libmpi, so each process would measure only itself",
-            run->program, run->name);
-    const char *lacking = fact_text_or(subject->facts, "", "program/%zu/lacks", index);
+    if ((is_certain || is_likely) && !has_one_process(host, run))
+        host_report(host, error_if(is_certain), FINDING_MPI_NOT_LINKED,
+                    "build nccl-tests with make MPI=1",
+                    "%s of run %s does not use libmpi, so each process would measure only itself",
+                    run->program, run->name);
+    const char *lacking = fact_text_or(host->facts, "", "program/%zu/lacks", index);
     if (*lacking)
-        subject_report(subject, SEVERITY_ERROR, FINDING_LIBRARY_MISSING,
-                       "add its folder to LD_LIBRARY_PATH in [env], or make the program an "
-                       "[artifact], whose libraries travel with it",
-                       "%s of run %s cannot load %s", run->program, run->name, lacking);
+        host_report(host, SEVERITY_ERROR, FINDING_LIBRARY_MISSING,
+                    "add its folder to LD_LIBRARY_PATH in [env], or make the program an "
+                    "[artifact], whose libraries travel with it",
+                    "%s of run %s cannot load %s", run->program, run->name, lacking);
 }
 
-static void judge_program(const struct subject *subject, size_t index)
+static void check_program(const struct host_check *host, size_t index)
 {
-    const struct run *run = &subject->check->cluster->runs[index];
-    const char *state = fact_text(subject->facts, "program/%zu/state", index);
+    const struct run *run = &host->check->cluster->runs[index];
+    const char *state = fact_text(host->facts, "program/%zu/state", index);
     bool is_absolute = *run->program == '/';
     if (!state)
-        findings_add(subject->check->findings, SEVERITY_UNKNOWN, FINDING_PROGRAM_MISSING, NULL, "",
+        findings_add(host->check->findings, SEVERITY_UNKNOWN, FINDING_PROGRAM_MISSING, NULL, "",
                      "%s of run %s can be checked only once a deploy has made it", run->program,
                      run->name);
     else if (strcmp(state, PROGRAM_ABSENT) == 0)
-        subject_report(subject, SEVERITY_ERROR, FINDING_PROGRAM_MISSING,
-                       is_absolute ? "install it there, or make it an [artifact], which goes to all"
-                                   : "correct `program`: it is ARTIFACT/PATH-WITHIN-IT",
-                       "%s of run %s is not %s", run->program, run->name,
-                       is_absolute ? "on the host" : "in the artifact");
+        host_report(host, SEVERITY_ERROR, FINDING_PROGRAM_MISSING,
+                    is_absolute ? "install it there, or make it an [artifact], which goes to all"
+                                : "correct `program`: it is ARTIFACT/PATH-WITHIN-IT",
+                    "%s of run %s is not %s", run->program, run->name,
+                    is_absolute ? "on the host" : "in the artifact");
     else if (strcmp(state, PROGRAM_NOT_EXECUTABLE) == 0)
-        subject_report(subject, SEVERITY_ERROR, FINDING_PROGRAM_MISSING,
-                       is_absolute ? "chmod +x it" : "chmod +x it in the artifact's source",
-                       "%s of run %s is not executable", run->program, run->name);
+        host_report(host, SEVERITY_ERROR, FINDING_PROGRAM_MISSING,
+                    is_absolute ? "chmod +x it" : "chmod +x it in the artifact's source",
+                    "%s of run %s is not executable", run->program, run->name);
     else
-        judge_linkage(subject, index);
+        check_linkage(host, index);
 }
 
 void check_programs(const struct check *check)
@@ -127,9 +126,9 @@ void check_programs(const struct check *check)
     for (size_t index = 0; index < check->cluster->run_count; index++) {
         const struct run *run = &check->cluster->runs[index];
         for (size_t i = 0; i < check->host_count && run->program; i++) {
-            struct subject subject = subject_at(check, i);
-            if (run_uses_host(run, subject.host->name))
-                judge_program(&subject, index);
+            struct host_check host = host_check_at(check, i);
+            if (run_uses_host(run, host.name))
+                check_program(&host, index);
         }
     }
 }

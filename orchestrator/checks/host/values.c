@@ -43,7 +43,7 @@ static const struct vocabulary {
 };
 
 struct reading {
-    const struct subject *subject;
+    const struct host_check *host;
     const struct rank_setting *setting;
 };
 
@@ -51,10 +51,9 @@ struct reading {
 static void report(const struct reading *reading, bool is_fatal, char *problem, char *fix)
 {
     const struct rank_setting *setting = reading->setting;
-    subject_report(reading->subject,
-                   error_if(is_fatal && setting_reaches_nccl(reading->subject, setting)),
-                   FINDING_ENV_INVALID, fix, "%s=%s%s: %s", setting->name, setting->value,
-                   setting->origin, problem);
+    host_report(reading->host, error_if(is_fatal && setting_reaches_nccl(reading->host, setting)),
+                FINDING_ENV_INVALID, fix, "%s=%s%s: %s", setting->name, setting->value,
+                setting->origin, problem);
     free(problem);
     free(fix);
 }
@@ -83,7 +82,7 @@ static char *number_meant(const char *value)
     return xformat("write %" PRIu64, unit ? number << 10 * (unit - units + 1) : number);
 }
 
-static void judge_number(const struct reading *reading)
+static void check_number(const struct reading *reading)
 {
     const char *value = reading->setting->value;
     char *end;
@@ -107,7 +106,7 @@ static void report_word(const struct reading *reading, const char *word, const c
            buffer_take(&fix));
 }
 
-static void judge_list(const struct reading *reading, const char *list, const char *const *words,
+static void check_list(const struct reading *reading, const char *list, const char *const *words,
                        bool is_strict)
 {
     AUTO(string_list) items = {0};
@@ -120,11 +119,11 @@ static void judge_list(const struct reading *reading, const char *list, const ch
 }
 
 /* NCCL 2.24 brought lists for single collectives, and began to reject what it does not know. */
-static void judge_tuning(const struct reading *reading, const char *const *words)
+static void check_tuning(const struct reading *reading, const char *const *words)
 {
     const char *const *collectives =
         WORDS("Broadcast", "Reduce", "AllGather", "ReduceScatter", "AllReduce");
-    const struct facts *facts = reading->subject->facts;
+    const struct facts *facts = reading->host->facts;
     bool is_old = fact_text(facts, "nccl/version") && !nccl_is_at_least(facts, 2, 24, 0);
     if (is_old && strpbrk(reading->setting->value, ":;")) {
         report(reading, false, xstrdup("NCCL before 2.24 has no lists for single collectives"),
@@ -142,45 +141,45 @@ static void judge_tuning(const struct reading *reading, const char *const *words
             report(reading, true, xstrdup("NCCL rejects a later list that names no collective"),
                    xstrdup("put commas between the words of one list"));
         else
-            judge_list(reading, list, words, !is_old);
+            check_list(reading, list, words, !is_old);
     }
 }
 
-static void judge_words(const struct reading *reading, const struct vocabulary *vocabulary)
+static void check_words(const struct reading *reading, const struct vocabulary *vocabulary)
 {
     const char *value = reading->setting->value;
     if (vocabulary->form == FORM_TUNING)
-        judge_tuning(reading, vocabulary->words);
+        check_tuning(reading, vocabulary->words);
     else if (vocabulary->form == FORM_LIST)
-        judge_list(reading, value, vocabulary->words, false);
+        check_list(reading, value, vocabulary->words, false);
     else if (vocabulary->form == FORM_LEVEL && isdigit((unsigned char)*value))
-        judge_number(reading);
+        check_number(reading);
     else if (!is_among(value, vocabulary->words, vocabulary->form != FORM_WORD))
         report_word(reading, value, vocabulary->words, false);
 }
 
 /* A plug-in brings names of its own. A run's own variables or an artifact may bring one yet. */
-static void judge_network_name(const struct reading *reading)
+static void check_network_name(const struct reading *reading)
 {
     const char *const *built_in = WORDS("IB", "Socket");
-    if (fact_is(reading->subject->facts, "none", "nccl/plugin") &&
+    if (fact_is(reading->host->facts, "none", "nccl/plugin") &&
         !is_among(reading->setting->value, built_in, false))
-        report(reading, !reading->setting->run && !reading->subject->check->cluster->artifact_count,
+        report(reading, !reading->setting->run && !reading->host->check->cluster->artifact_count,
                xstrdup("NCCL has no such network, and no plug-in is there"),
                xstrdup("write IB or Socket, or install the plug-in"));
 }
 
-void judge_value(const struct subject *subject, const struct rank_setting *setting)
+void check_value(const struct host_check *host, const struct rank_setting *setting)
 {
-    const struct reading reading = {subject, setting};
+    const struct reading reading = {host, setting};
     /* An empty value asks for the default, and a file's quotes and comments have their own rule. */
     if (!*setting->value || (setting->is_from_file && strpbrk(setting->value, "\"'#")))
         return;
     if (variable_is_number(setting->name + strlen("NCCL_")))
-        judge_number(&reading);
+        check_number(&reading);
     if (strcmp(setting->name, "NCCL_NET") == 0)
-        judge_network_name(&reading);
+        check_network_name(&reading);
     for (size_t i = 0; i < COUNT_OF(vocabularies); i++)
         if (strcmp(setting->name, vocabularies[i].name) == 0)
-            judge_words(&reading, &vocabularies[i]);
+            check_words(&reading, &vocabularies[i]);
 }

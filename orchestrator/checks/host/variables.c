@@ -44,26 +44,25 @@ static char *fix_for(const struct known_names *known, const char *name)
                    suggest_nearest(name, (const char *const *)known->names.items));
 }
 
-static void judge_name(const struct subject *subject, const struct known_names *known,
+static void check_name(const struct host_check *host, const struct known_names *known,
                        const struct rank_setting *setting)
 {
     const char *name = setting->name + strlen(START);
     if (string_list_contains(&known->names, name)) {
-        judge_value(subject, setting);
+        check_value(host, setting);
         return;
     }
     if (variable_is_foreign(name))
         return;
-    const char *version = known->is_from_library ? fact_text(subject->facts, "nccl/version") : NULL;
+    const char *version = known->is_from_library ? fact_text(host->facts, "nccl/version") : NULL;
     AUTO_FREE char *fix = fix_for(known, name);
-    subject_report(subject, SEVERITY_WARNING, FINDING_ENV_UNKNOWN, fix,
-                   "NCCL%s%.*s does not read %s%s", version ? " " : "",
-                   version ? (int)strcspn(version, "+") : 0, version ? version : "", setting->name,
-                   setting->origin);
+    host_report(host, SEVERITY_WARNING, FINDING_ENV_UNKNOWN, fix, "NCCL%s%.*s does not read %s%s",
+                version ? " " : "", version ? (int)strcspn(version, "+") : 0,
+                version ? version : "", setting->name, setting->origin);
 }
 
 /* nccl_debug, NCLL_DEBUG, NCC_DEBUG. */
-static void judge_start(const struct subject *subject, const struct known_names *known,
+static void check_start(const struct host_check *host, const struct known_names *known,
                         const char *name, const char *origin)
 {
     size_t size = strspn(name, "NCLncl");
@@ -73,53 +72,51 @@ static void judge_start(const struct subject *subject, const struct known_names 
         if (strcasecmp(known->names.items[i], name + size + 1) != 0)
             continue;
         AUTO_FREE char *fix = xformat("did you mean " START "%s?", known->names.items[i]);
-        subject_report(subject, SEVERITY_WARNING, FINDING_ENV_UNKNOWN, fix,
-                       "NCCL does not read %s%s", name, origin);
+        host_report(host, SEVERITY_WARNING, FINDING_ENV_UNKNOWN, fix, "NCCL does not read %s%s",
+                    name, origin);
         return;
     }
 }
 
-static void judge_profiles(const struct subject *subject)
+static void check_profiles(const struct host_check *host)
 {
-    AUTO(string_list) names = fact_names(subject->facts, "profile");
+    AUTO(string_list) names = fact_names(host->facts, "profile");
     for (size_t i = 0; i < names.count; i++) {
         const char *name = names.items[i];
-        const char *file = fact_text(subject->facts, "profile/%s", name);
-        if (file && !fact_text(subject->facts, "env/%s", name) && text_starts_with(name, START) &&
+        const char *file = fact_text(host->facts, "profile/%s", name);
+        if (file && !fact_text(host->facts, "env/%s", name) && text_starts_with(name, START) &&
             variable_is_built_in(name + strlen(START)))
-            subject_report(subject, SEVERITY_WARNING, FINDING_ENV_UNREACHED,
-                           "move it to [env] in the cluster file",
-                           "%s is set in %s, which does not reach ranks started over ssh", name,
-                           file);
+            host_report(host, SEVERITY_WARNING, FINDING_ENV_UNREACHED,
+                        "move it to [env] in the cluster file",
+                        "%s is set in %s, which does not reach ranks started over ssh", name, file);
     }
 }
 
-static void judge_host(const struct subject *subject, const struct known_names *known)
+static void check_host(const struct host_check *host, const struct known_names *known)
 {
-    AUTO(rank_settings) settings = rank_settings_of(subject);
+    AUTO(rank_settings) settings = rank_settings_of(host);
     for (size_t i = 0; i < settings.count; i++) {
         const struct rank_setting *setting = &settings.items[i];
         if (text_starts_with(setting->name, START))
-            judge_name(subject, known, setting);
+            check_name(host, known, setting);
         else
-            judge_start(subject, known, setting->name, setting->origin);
+            check_start(host, known, setting->name, setting->origin);
     }
     /* The host reports only the variables that start as they should. */
     size_t count;
     AUTO_FREE struct variable *variables =
-        cluster_variables(subject->check->cluster, subject->host->host, NULL, &count);
+        cluster_variables(host->check->cluster, host->config, NULL, &count);
     for (size_t i = 0; i < count; i++)
-        judge_start(subject, known, variables[i].name, "");
-    judge_profiles(subject);
+        check_start(host, known, variables[i].name, "");
+    check_profiles(host);
 }
 
 void check_variables(const struct check *check)
 {
     struct known_names known = {0};
-    for (size_t i = 0; i < check->host_count; i++) {
-        struct subject subject = subject_at(check, i);
-        known_names_fit(&known, subject.facts);
-        judge_host(&subject, &known);
+    FOR_EACH_HOST (host, check) {
+        known_names_fit(&known, host->facts);
+        check_host(host, &known);
     }
     string_list_release(&known.names);
 }

@@ -18,12 +18,12 @@ struct usual {
 };
 
 /* A port's fault stops nothing if every GPU has a nearer one. */
-static enum severity if_port_is_needed(const struct subject *subject, const struct rdma_port *port)
+static enum severity if_port_is_needed(const struct host_check *host, const struct rdma_port *port)
 {
     AUTO(rdma_ports)
-    serving = rdma_ports_serving(subject->facts, (size_t)gpu_visible_count(subject->facts));
+    serving = rdma_ports_serving(host->facts, (size_t)gpu_visible_count(host->facts));
     bool is_needed = ports_contain(&serving, port);
-    return error_if(is_needed && subject_joins_others(subject, NULL));
+    return error_if(is_needed && host_joins_others(host, NULL));
 }
 
 static char *fix_for_gid(const struct facts *facts, const struct rdma_port *port)
@@ -41,28 +41,28 @@ static char *fix_for_gid(const struct facts *facts, const struct rdma_port *port
 }
 
 /* Returns whether to go on: one finding is enough for a host, unless it is of an idle port. */
-static bool judge_gid(const struct subject *subject, const struct rdma_port *port)
+static bool check_gid(const struct host_check *host, const struct rdma_port *port)
 {
-    struct gid gid = gid_in_use(subject->facts, port);
+    struct gid gid = gid_in_use(host->facts, port);
     if (gid_is_routable(gid))
         return true;
-    bool is_users = nccl_number(subject->facts, "NCCL_IB_GID_INDEX", -1) >= 0;
-    AUTO_FREE char *setting = is_users ? setting_text(subject->facts, "NCCL_IB_GID_INDEX")
+    bool is_users = nccl_number(host->facts, "NCCL_IB_GID_INDEX", -1) >= 0;
+    AUTO_FREE char *setting = is_users ? setting_text(host->facts, "NCCL_IB_GID_INDEX")
                                        : xstrdup("GID 0, NCCL's choice,");
-    AUTO_FREE char *fix = fix_for_gid(subject->facts, port);
+    AUTO_FREE char *fix = fix_for_gid(host->facts, port);
     AUTO_FREE char *kind = gid_kind(gid);
     if (!gid.address && is_users)
-        subject_report(subject, if_port_is_needed(subject, port), FINDING_RDMA_GID, fix,
-                       "%s is an empty entry of %s's GID table", setting, port_name(port).text);
+        host_report(host, if_port_is_needed(host, port), FINDING_RDMA_GID, fix,
+                    "%s is an empty entry of %s's GID table", setting, port_name(port).text);
     else if (!gid.address || (!gid.version && !gid.is_link_local))
-        subject_report(subject, SEVERITY_UNKNOWN, FINDING_RDMA_GID, "look at `show_gids`",
-                       "%s's GID table could not be read", port_name(port).text);
+        host_report(host, SEVERITY_UNKNOWN, FINDING_RDMA_GID, "look at `show_gids`",
+                    "%s's GID table could not be read", port_name(port).text);
     else
-        subject_report(
-            subject, SEVERITY_WARNING, FINDING_RDMA_GID, fix,
+        host_report(
+            host, SEVERITY_WARNING, FINDING_RDMA_GID, fix,
             "%s is %s on %s, which no router passes on: connections between subnets time out",
             setting, kind, port_name(port).text);
-    return if_port_is_needed(subject, port) != if_nccl_joins_others(subject);
+    return if_port_is_needed(host, port) != if_nccl_joins_others(host);
 }
 
 /* The first half of an InfiniBand port's GID, which its subnet manager sets. */
@@ -109,66 +109,66 @@ static void count_port(struct usual *usual, const struct checked_host *host,
         json_object_set_new(usual->holders, gid.address, json_true());
 }
 
-static void judge_reach(const struct subject *subject, const struct usual *usual,
+static void check_reach(const struct host_check *host, const struct usual *usual,
                         const struct rdma_port *port)
 {
-    struct gid gid = gid_in_use(subject->facts, port);
+    struct gid gid = gid_in_use(host->facts, port);
     AUTO_FREE char *kind = gid_kind(gid);
     if (gid_is_routable(gid) && strcmp(kind, host_groups_usual(&usual->gid_kinds)) != 0)
-        subject_report(subject, if_port_is_needed(subject, port), FINDING_RDMA_TIMEOUT,
-                       "give it an address of the other ports' family, and unset NCCL_IB_GID_INDEX",
-                       "%s would use %s and its peers %s, which cannot reach each other",
-                       port_name(port).text, kind, host_groups_usual(&usual->gid_kinds));
+        host_report(host, if_port_is_needed(host, port), FINDING_RDMA_TIMEOUT,
+                    "give it an address of the other ports' family, and unset NCCL_IB_GID_INDEX",
+                    "%s would use %s and its peers %s, which cannot reach each other",
+                    port_name(port).text, kind, host_groups_usual(&usual->gid_kinds));
     if (gid_is_routable(gid) && json_is_true(json_object_get(usual->holders, gid.address)))
-        subject_report(subject, if_port_is_needed(subject, port), FINDING_RDMA_TIMEOUT,
-                       "give each RoCE interface an address of its own",
-                       "the RoCE address %s is on several hosts", gid.address);
+        host_report(host, if_port_is_needed(host, port), FINDING_RDMA_TIMEOUT,
+                    "give each RoCE interface an address of its own",
+                    "the RoCE address %s is on several hosts", gid.address);
 }
 
-static void judge_mtu(const struct subject *subject, const struct usual *usual,
+static void check_mtu(const struct host_check *host, const struct usual *usual,
                       const struct rdma_port *port)
 {
-    const char *netdev = netdev_of(subject->facts, port);
-    const char *mtu = mtu_of(subject->facts, port);
+    const char *netdev = netdev_of(host->facts, port);
+    const char *mtu = mtu_of(host->facts, port);
     double wanted = host_groups_usual_number(&usual->mtus);
     /* The network's own rules judge the interface that TCP uses. */
     if (!mtu || strtod(mtu, NULL) == wanted ||
-        (subject->host->interface && !strcmp(netdev, subject->host->interface)))
+        (host->interface && !strcmp(netdev, host->interface)))
         return;
     AUTO_FREE char *fix = interface_command(netdev, "mtu %.0f", wanted);
-    subject_report(subject, SEVERITY_WARNING, FINDING_MTU_MISMATCH, fix,
-                   "the RoCE interface %s (%s) has MTU %s, and its peers %.0f", netdev,
-                   port->device, mtu, wanted);
+    host_report(host, SEVERITY_WARNING, FINDING_MTU_MISMATCH, fix,
+                "the RoCE interface %s (%s) has MTU %s, and its peers %.0f", netdev, port->device,
+                mtu, wanted);
 }
 
 /* Each rail may be a subnet of its own; a port that is alone in one has nobody to talk to. */
-static void judge_subnet(const struct subject *subject, const struct usual *usual,
+static void check_subnet(const struct host_check *host, const struct usual *usual,
                          const struct rdma_port *port)
 {
-    AUTO_FREE char *subnet = subnet_of(subject->facts, port);
+    AUTO_FREE char *subnet = subnet_of(host->facts, port);
     for (size_t i = 1; subnet && i < usual->subnets.count; i++) {
         const struct host_groups_group *group = &usual->subnets.groups[i];
-        if (strcmp(group->value, subnet) == 0 && subject->check->host_count > 1 &&
+        if (strcmp(group->value, subnet) == 0 && host->check->host_count > 1 &&
             strcmp(group->hosts.items[0], group->hosts.items[group->hosts.count - 1]) == 0)
-            subject_report(subject, SEVERITY_WARNING, FINDING_RDMA_TIMEOUT,
-                           "cable it to the other hosts' fabric, or leave it out of NCCL_IB_HCA",
-                           "%s is on the InfiniBand subnet %s, where no other host has a port",
-                           port_name(port).text, subnet);
+            host_report(host, SEVERITY_WARNING, FINDING_RDMA_TIMEOUT,
+                        "cable it to the other hosts' fabric, or leave it out of NCCL_IB_HCA",
+                        "%s is on the InfiniBand subnet %s, where no other host has a port",
+                        port_name(port).text, subnet);
     }
 }
 
-static void judge_host(const struct subject *subject, const struct usual *usual,
+static void check_host(const struct host_check *host, const struct usual *usual,
                        const struct rdma_ports *ports)
 {
     bool gids_are_good = true;
     for (size_t i = 0; i < ports->count; i++) {
         const struct rdma_port *port = &ports->items[i];
-        judge_subnet(subject, usual, port);
+        check_subnet(host, usual, port);
         if (port->layer != LINK_ROCE)
             continue;
-        gids_are_good = gids_are_good && judge_gid(subject, port);
-        judge_reach(subject, usual, port);
-        judge_mtu(subject, usual, port);
+        gids_are_good = gids_are_good && check_gid(host, port);
+        check_reach(host, usual, port);
+        check_mtu(host, usual, port);
     }
 }
 
@@ -179,11 +179,9 @@ void check_rdma_addresses(const struct check *check, const struct peers *peers)
         for (size_t j = 0; j < peers->ports[i].count && !rdma_disabled_by(check->hosts[i].facts);
              j++)
             count_port(&usual, &check->hosts[i], &peers->ports[i].items[j]);
-    for (size_t i = 0; i < check->host_count; i++) {
-        struct subject subject = subject_at(check, i);
-        if (host_uses_rdma(subject.facts))
-            judge_host(&subject, &usual, &peers->ports[i]);
-    }
+    FOR_EACH_HOST (host, check)
+        if (host_uses_rdma(host->facts))
+            check_host(host, &usual, &peers->ports[host->index]);
     host_groups_release(&usual.gid_kinds);
     host_groups_release(&usual.subnets);
     host_groups_release(&usual.mtus);

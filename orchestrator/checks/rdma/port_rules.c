@@ -8,10 +8,10 @@
 #include "hardware/interfaces.h"
 #include "rules.h"
 
-static void report_inactive(const struct subject *subject, const struct rdma_port *port)
+static void report_inactive(const struct host_check *host, const struct rdma_port *port)
 {
-    const char *state = rdma_port_fact(subject->facts, port, "state");
-    const char *physical = rdma_port_fact(subject->facts, port, "phys_state");
+    const char *state = rdma_port_fact(host->facts, port, "state");
+    const char *physical = rdma_port_fact(host->facts, port, "phys_state");
     bool has_link = physical && strcmp(physical, "LinkUp") == 0;
     AUTO_FREE char *fix =
         has_link && port->layer == LINK_INFINIBAND
@@ -21,25 +21,24 @@ static void report_inactive(const struct subject *subject, const struct rdma_por
             ? interface_command(port->netdev,
                                 "up # if it stays down, look at its cable and switch port")
             : xstrdup("look at its cable and switch port, and at `ibstat`");
-    subject_report(subject, state ? SEVERITY_WARNING : SEVERITY_UNKNOWN, FINDING_RDMA_PORT_DOWN,
-                   fix, "%s is %s (%s), and NCCL skips it without a word", port_name(port).text,
-                   state ? state : "in an unknown state", physical ? physical : "link unknown");
+    host_report(host, state ? SEVERITY_WARNING : SEVERITY_UNKNOWN, FINDING_RDMA_PORT_DOWN, fix,
+                "%s is %s (%s), and NCCL skips it without a word", port_name(port).text,
+                state ? state : "in an unknown state", physical ? physical : "link unknown");
 }
 
 /* Says why a port is not among those in use. Returns false if nothing is wrong with it. */
-static bool report_unused(const struct subject *subject, const struct rdma_port *port)
+static bool report_unused(const struct host_check *host, const struct rdma_port *port)
 {
     if (!port->is_active) {
-        report_inactive(subject, port);
-    } else if (port_obstacle(subject->facts, port) != RDMA_CLEAR) {
-        AUTO(reason) reason = reason_of_obstacle(subject->facts, port);
-        subject_report(subject, SEVERITY_WARNING, FINDING_RDMA_UNAVAILABLE, reason.fix,
-                       "%s is left out: %s", port_name(port).text, reason.text);
-    } else if (port->layer == LINK_ROCE && !gid_best(subject->facts, port).address) {
-        subject_report(subject, SEVERITY_WARNING, FINDING_RDMA_GID,
-                       "give its interface an IP address",
-                       "%s is left out, since it has no RoCE v2 GID but a link-local one",
-                       port_name(port).text);
+        report_inactive(host, port);
+    } else if (port_obstacle(host->facts, port) != RDMA_CLEAR) {
+        AUTO(reason) reason = reason_of_obstacle(host->facts, port);
+        host_report(host, SEVERITY_WARNING, FINDING_RDMA_UNAVAILABLE, reason.fix,
+                    "%s is left out: %s", port_name(port).text, reason.text);
+    } else if (port->layer == LINK_ROCE && !gid_best(host->facts, port).address) {
+        host_report(host, SEVERITY_WARNING, FINDING_RDMA_GID, "give its interface an IP address",
+                    "%s is left out, since it has no RoCE v2 GID but a link-local one",
+                    port_name(port).text);
     } else {
         return false;
     }
@@ -69,10 +68,10 @@ static bool has_layer(const struct rdma_ports *ports, enum link_layer layer)
     return false;
 }
 
-static void report_count(const struct subject *subject, const struct rdma_ports *selected,
+static void report_count(const struct host_check *host, const struct rdma_ports *selected,
                          size_t usual)
 {
-    AUTO(rdma_ports) all = rdma_ports_all(subject->facts);
+    AUTO(rdma_ports) all = rdma_ports_all(host->facts);
     AUTO(buffer) others = {0};
     for (size_t i = 0; i < all.count; i++) {
         const struct rdma_port *port = &all.items[i];
@@ -84,18 +83,18 @@ static void report_count(const struct subject *subject, const struct rdma_ports 
         else
             buffer_append_text(&others, "(down)");
     }
-    subject_report(subject, selected->count < usual ? SEVERITY_WARNING : SEVERITY_NOTE,
-                   FINDING_RDMA_PORT_DOWN,
-                   "compare `ibstat`, `lspci -d 15b3:` and NCCL_IB_HCA with another host's",
-                   "NCCL would use %zu RDMA port%s here, and %zu on other hosts%s", selected->count,
-                   plural(selected->count), usual, buffer_text(&others));
+    host_report(host, selected->count < usual ? SEVERITY_WARNING : SEVERITY_NOTE,
+                FINDING_RDMA_PORT_DOWN,
+                "compare `ibstat`, `lspci -d 15b3:` and NCCL_IB_HCA with another host's",
+                "NCCL would use %zu RDMA port%s here, and %zu on other hosts%s", selected->count,
+                plural(selected->count), usual, buffer_text(&others));
 }
 
 /* Returns whether it has named a port. */
-static bool judge_missing(const struct subject *subject, const struct peers *peers)
+static bool check_missing(const struct host_check *host, const struct peers *peers)
 {
-    const struct facts *facts = subject->facts;
-    const struct rdma_ports *selected = &peers->ports[subject_index(subject)];
+    const struct facts *facts = host->facts;
+    const struct rdma_ports *selected = &peers->ports[host->index];
     const char *list = fact_text(facts, "env/NCCL_IB_HCA");
     AUTO(rdma_ports) all = rdma_ports_all(facts);
     bool is_explained = false;
@@ -104,10 +103,10 @@ static bool judge_missing(const struct subject *subject, const struct peers *pee
         bool is_missed =
             ports_contain(selected, port)
                 ? port_obstacle(facts, port) != RDMA_CLEAR && host_uses_rdma(facts)
-                : is_named(list, port) || peers_miss(peers, subject_index(subject), port) ||
+                : is_named(list, port) || peers_miss(peers, host->index, port) ||
                       (waits_for_manager(facts, port) && !has_layer(selected, port->layer));
         if (is_missed && !port->is_internal && port_is_listed(port, list))
-            is_explained |= report_unused(subject, port);
+            is_explained |= report_unused(host, port);
     }
     return is_explained;
 }
@@ -116,35 +115,32 @@ static void check_counts(const struct check *check, const struct peers *peers)
 {
     AUTO(host_groups) counts = {0};
     AUTO_FREE bool *is_settled = xcalloc(check->host_count, sizeof(*is_settled));
-    for (size_t i = 0; i < check->host_count; i++) {
-        struct subject subject = subject_at(check, i);
-        is_settled[i] = rdma_disabled_by(subject.facts) || judge_missing(&subject, peers) ||
-                        !peers->ports[i].count;
-        if (!is_settled[i])
-            host_groups_adopt(&counts, xformat("%zu", peers->ports[i].count), "");
+    FOR_EACH_HOST (host, check) {
+        is_settled[host->index] = rdma_disabled_by(host->facts) || check_missing(host, peers) ||
+                                  !peers->ports[host->index].count;
+        if (!is_settled[host->index])
+            host_groups_adopt(&counts, xformat("%zu", peers->ports[host->index].count), "");
     }
     size_t usual = (size_t)host_groups_usual_number(&counts);
-    for (size_t i = 0; i < check->host_count; i++) {
-        struct subject subject = subject_at(check, i);
-        if (!is_settled[i] && peers->ports[i].count != usual)
-            report_count(&subject, &peers->ports[i], usual);
-    }
+    FOR_EACH_HOST (host, check)
+        if (!is_settled[host->index] && peers->ports[host->index].count != usual)
+            report_count(host, &peers->ports[host->index], usual);
 }
 
-static void judge_counters(const struct subject *subject, const struct rdma_port *port)
+static void check_counters(const struct host_check *host, const struct rdma_port *port)
 {
     static const struct {
         const char *name;
         double many;
     } counters[] = {{"link_downed", 10}, {"symbol_error", 1000}, {"port_rcv_errors", 1000}};
     for (size_t i = 0; i < COUNT_OF(counters); i++) {
-        double count = fact_number(subject->facts, "rdma/%s/port/%d/counters/%s", port->device,
+        double count = fact_number(host->facts, "rdma/%s/port/%d/counters/%s", port->device,
                                    port->number, counters[i].name);
         if (count >= counters[i].many)
-            subject_report(subject, SEVERITY_NOTE, FINDING_RDMA_LINK_ERRORS,
-                           "if it grows during a run, reseat or replace the cable",
-                           "%s has counted %s %.0f times", port_name(port).text, counters[i].name,
-                           count);
+            host_report(host, SEVERITY_NOTE, FINDING_RDMA_LINK_ERRORS,
+                        "if it grows during a run, reseat or replace the cable",
+                        "%s has counted %s %.0f times", port_name(port).text, counters[i].name,
+                        count);
     }
 }
 
@@ -160,19 +156,18 @@ static char *name_with_rate(const struct rdma_port *port)
     return xformat("%s %g", port_name(port).text, port->gigabits);
 }
 
-static void judge_rate(const struct subject *subject, const struct rates *rates,
+static void check_rate(const struct host_check *host, const struct rates *rates,
                        const struct rdma_port *port)
 {
     if (port->gigabits == 0 || port->gigabits >= rates->usual)
         return;
     AUTO_FREE char *named = name_with_rate(port);
     bool is_by_design = 2 * host_groups_count(&rates->by_name, named) > rates->host_count;
-    subject_report(subject, SEVERITY_WARNING, FINDING_RDMA_PORT_DOWN,
-                   is_by_design
-                       ? "leave it out of NCCL_IB_HCA"
-                       : "reseat or replace its cable, and look at the switch port's speed",
-                   "%s runs at %g Gb/s, and its peers at %g", port_name(port).text, port->gigabits,
-                   rates->usual);
+    host_report(host, SEVERITY_WARNING, FINDING_RDMA_PORT_DOWN,
+                is_by_design ? "leave it out of NCCL_IB_HCA"
+                             : "reseat or replace its cable, and look at the switch port's speed",
+                "%s runs at %g Gb/s, and its peers at %g", port_name(port).text, port->gigabits,
+                rates->usual);
 }
 
 static void check_rates(const struct check *check, const struct peers *peers)
@@ -185,11 +180,11 @@ static void check_rates(const struct check *check, const struct peers *peers)
             host_groups_adopt(&rates.by_name, name_with_rate(&peers->ports[i].items[j]), "");
         }
     rates.usual = host_groups_usual_number(&all);
-    for (size_t i = 0; i < check->host_count; i++) {
-        struct subject subject = subject_at(check, i);
-        for (size_t j = 0; j < peers->ports[i].count && !rdma_disabled_by(subject.facts); j++) {
-            judge_rate(&subject, &rates, &peers->ports[i].items[j]);
-            judge_counters(&subject, &peers->ports[i].items[j]);
+    FOR_EACH_HOST (host, check) {
+        for (size_t j = 0; j < peers->ports[host->index].count && !rdma_disabled_by(host->facts);
+             j++) {
+            check_rate(host, &rates, &peers->ports[host->index].items[j]);
+            check_counters(host, &peers->ports[host->index].items[j]);
         }
     }
     host_groups_release(&rates.by_name);
@@ -200,22 +195,22 @@ static bool mixes_layers(const struct rdma_ports *ports)
     return has_layer(ports, LINK_INFINIBAND) && has_layer(ports, LINK_ROCE);
 }
 
-static void judge_layer(const struct subject *subject, const struct rdma_ports *ports,
+static void check_layer(const struct host_check *host, const struct rdma_ports *ports,
                         const char *usual)
 {
     const char *own = link_layer_name(ports->items->layer);
-    const char *list = fact_text(subject->facts, "env/NCCL_IB_HCA");
+    const char *list = fact_text(host->facts, "env/NCCL_IB_HCA");
     if (mixes_layers(ports) && list)
-        subject_report(subject, SEVERITY_WARNING, FINDING_RDMA_MIXED,
-                       "unset NCCL_IB_HCA, or list ports of one kind",
-                       "NCCL_IB_HCA=%s takes both InfiniBand and RoCE ports, and NCCL fails where "
-                       "it pairs one with the other",
-                       list);
+        host_report(host, SEVERITY_WARNING, FINDING_RDMA_MIXED,
+                    "unset NCCL_IB_HCA, or list ports of one kind",
+                    "NCCL_IB_HCA=%s takes both InfiniBand and RoCE ports, and NCCL fails where "
+                    "it pairs one with the other",
+                    list);
     else if (!mixes_layers(ports) && strcmp(own, usual) != 0)
-        subject_report(subject, if_nccl_joins_others(subject), FINDING_RDMA_MIXED,
-                       "bring up ports of the other hosts' kind, or leave it out with --exclude",
-                       "NCCL would use %s here and %s on other hosts, and cannot join them", own,
-                       usual);
+        host_report(host, if_nccl_joins_others(host), FINDING_RDMA_MIXED,
+                    "bring up ports of the other hosts' kind, or leave it out with --exclude",
+                    "NCCL would use %s here and %s on other hosts, and cannot join them", own,
+                    usual);
 }
 
 static void check_layers(const struct check *check, const struct peers *peers)
@@ -224,11 +219,9 @@ static void check_layers(const struct check *check, const struct peers *peers)
     for (size_t i = 0; i < check->host_count; i++)
         if (host_uses_rdma(check->hosts[i].facts) && !mixes_layers(&peers->ports[i]))
             host_groups_add(&layers, link_layer_name(peers->ports[i].items->layer), "");
-    for (size_t i = 0; i < check->host_count; i++) {
-        struct subject subject = subject_at(check, i);
-        if (host_uses_rdma(subject.facts))
-            judge_layer(&subject, &peers->ports[i], host_groups_usual(&layers));
-    }
+    FOR_EACH_HOST (host, check)
+        if (host_uses_rdma(host->facts))
+            check_layer(host, &peers->ports[host->index], host_groups_usual(&layers));
 }
 
 void check_rdma_ports(const struct check *check, const struct peers *peers)

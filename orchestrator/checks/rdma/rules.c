@@ -14,61 +14,58 @@
 static const double MEMLOCK_HOPELESS = 64 << 20;
 static const double MEMLOCK_ENOUGH = 1 << 30;
 
-static void judge_without_rdma(const struct subject *subject, size_t users)
+static void check_without_rdma(const struct host_check *host, size_t users)
 {
-    AUTO(rdma_ports) active = rdma_ports_active(subject->facts);
-    AUTO(reason) reason = reason_for_tcp(subject->facts);
-    const char *network = fact_text_or(subject->facts, "", "env/NCCL_NET");
-    bool has_hardware = active.count || fact_number(subject->facts, "verbs/idle_adapters") > 0;
+    AUTO(rdma_ports) active = rdma_ports_active(host->facts);
+    AUTO(reason) reason = reason_for_tcp(host->facts);
+    const char *network = fact_text_or(host->facts, "", "env/NCCL_NET");
+    bool has_hardware = active.count || fact_number(host->facts, "verbs/idle_adapters") > 0;
     if (strncasecmp(network, "IB", 2) == 0) {
-        subject_report(subject, if_nccl_runs(subject), FINDING_RDMA_UNAVAILABLE,
-                       active.count ? reason.fix : "unset NCCL_NET",
-                       "NCCL_NET=%s demands RDMA, but %s", network, reason.text);
+        host_report(host, if_nccl_runs(host), FINDING_RDMA_UNAVAILABLE,
+                    active.count ? reason.fix : "unset NCCL_NET",
+                    "NCCL_NET=%s demands RDMA, but %s", network, reason.text);
     } else if (users) {
         AUTO_FREE char *fix =
             xformat("%s; or put NCCL_IB_DISABLE = 1 in [env] to use TCP everywhere", reason.fix);
-        subject_report(
-            subject, if_nccl_joins_others(subject), FINDING_RDMA_UNAVAILABLE, fix,
-            "NCCL would use TCP here and RDMA on %zu other host%s, and cannot mix them: %s", users,
-            plural(users), reason.text);
-    } else if (has_hardware && !subject->check->cluster->is_lab) {
-        const struct cluster *cluster = subject->check->cluster;
+        host_report(host, if_nccl_joins_others(host), FINDING_RDMA_UNAVAILABLE, fix,
+                    "NCCL would use TCP here and RDMA on %zu other host%s, and cannot mix them: %s",
+                    users, plural(users), reason.text);
+    } else if (has_hardware && !host->check->cluster->is_lab) {
+        const struct cluster *cluster = host->check->cluster;
         bool is_fault =
             active.count &&
-            !rdma_is_declined(cluster, subject->host, cluster->run_count ? cluster->runs : NULL);
+            !rdma_is_declined(cluster, host->checked, cluster->run_count ? cluster->runs : NULL);
         AUTO_FREE char *fix =
             xformat("%s%s%s", reason.fix,
                     !is_fault                                                           ? ""
                     : text_starts_with(reason.fix, "sudo ") && !strchr(reason.fix, '#') ? " # "
                                                                                         : "; ",
                     is_fault ? SOCKETS_ON_PURPOSE : "");
-        subject_report(subject, is_fault ? if_nccl_joins_others(subject) : SEVERITY_WARNING,
-                       FINDING_SOCKET_FALLBACK, fix, "NCCL would use TCP beside RDMA hardware: %s",
-                       reason.text);
+        host_report(host, is_fault ? if_nccl_joins_others(host) : SEVERITY_WARNING,
+                    FINDING_SOCKET_FALLBACK, fix, "NCCL would use TCP beside RDMA hardware: %s",
+                    reason.text);
     }
 }
 
-static void judge_memlock(const struct subject *subject)
+static void check_memlock(const struct host_check *host)
 {
     static const char fix[] =
         "sudo sh -c '" MEMLOCK_COMMAND "' # or check --fix; it needs UsePAM yes in "
         "sshd_config; give a container --ulimit memlock=-1";
-    double bytes = fact_number(subject->facts, "limits/memlock");
+    double bytes = fact_number(host->facts, "limits/memlock");
     /* With GPUDirect, the large buffers are in GPU memory, which the limit does not count. */
-    bool is_hopeless = rdma_gpu_direct(subject->facts) == GPU_DIRECT_NONE
-                           ? bytes <= MEMLOCK_HOPELESS
-                           : bytes < MEMLOCK_HOPELESS;
-    if (fact_number(subject->facts, "verbs/may_lock") == 1)
+    bool is_hopeless = rdma_gpu_direct(host->facts) == GPU_DIRECT_NONE ? bytes <= MEMLOCK_HOPELESS
+                                                                       : bytes < MEMLOCK_HOPELESS;
+    if (fact_number(host->facts, "verbs/may_lock") == 1)
         return;
-    if (!fact_text(subject->facts, "limits/memlock"))
-        subject_report(subject, SEVERITY_UNKNOWN, FINDING_MEMLOCK_LOW,
-                       "look at `ulimit -l` over ssh",
-                       "the limit on locked memory could not be read");
+    if (!fact_text(host->facts, "limits/memlock"))
+        host_report(host, SEVERITY_UNKNOWN, FINDING_MEMLOCK_LOW, "look at `ulimit -l` over ssh",
+                    "the limit on locked memory could not be read");
     else if (bytes < MEMLOCK_ENOUGH)
-        subject_report(subject, error_if(is_hopeless && subject_joins_others(subject, NULL)),
-                       FINDING_MEMLOCK_LOW, fix,
-                       "an ssh login may lock %s of memory (ulimit -l), and RDMA pins its buffers",
-                       size_to_text((uint64_t)fmax(0, bytes)).text);
+        host_report(host, error_if(is_hopeless && host_joins_others(host, NULL)),
+                    FINDING_MEMLOCK_LOW, fix,
+                    "an ssh login may lock %s of memory (ulimit -l), and RDMA pins its buffers",
+                    size_to_text((uint64_t)fmax(0, bytes)).text);
 }
 
 static void check_all(const struct check *check)
@@ -81,16 +78,15 @@ static void check_all(const struct check *check)
     }
     AUTO(peers) peers = peers_make(selected, check->host_count);
     check_rdma_ports(check, &peers);
-    for (size_t i = 0; i < check->host_count; i++) {
-        struct subject subject = subject_at(check, i);
-        judge_rdma_settings(&subject);
-        if (!host_uses_rdma(subject.facts)) {
-            judge_without_rdma(&subject, users);
+    FOR_EACH_HOST (host, check) {
+        check_rdma_settings(host);
+        if (!host_uses_rdma(host->facts)) {
+            check_without_rdma(host, users);
             continue;
         }
-        judge_memlock(&subject);
-        if (subject.facts->has_gpu && !rdma_needs_plugin(subject.facts))
-            judge_gpu_direct(&subject);
+        check_memlock(host);
+        if (host->facts->has_gpu && !rdma_needs_plugin(host->facts))
+            check_gpu_direct(host);
     }
     check_rdma_addresses(check, &peers);
 }

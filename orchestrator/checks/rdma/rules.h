@@ -1,14 +1,14 @@
 /* The rules behind check_rdma. */
 #pragma once
 
-#include "../subject.h"
+#include "../host_check.h"
 #include "hardware/peers.h"
 
 /* `peers` holds each host's selected ports. */
 void check_rdma_ports(const struct check *check, const struct peers *peers);
 void check_rdma_addresses(const struct check *check, const struct peers *peers);
-void judge_rdma_settings(const struct subject *subject);
-void judge_gpu_direct(const struct subject *subject);
+void check_rdma_settings(const struct host_check *host);
+void check_gpu_direct(const struct host_check *host);
 
 /* Why NCCL does not use RDMA, or a port, and what to do. */
 struct reason {

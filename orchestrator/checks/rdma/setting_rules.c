@@ -7,31 +7,31 @@
 #include "hardware/settings.h"
 #include "rules.h"
 
-static void note(const struct subject *subject, enum finding_id id, const char *name,
+static void note(const struct host_check *host, enum finding_id id, const char *name,
                  const char *remark)
 {
-    AUTO_FREE char *setting = setting_text(subject->facts, name);
+    AUTO_FREE char *setting = setting_text(host->facts, name);
     AUTO_FREE char *fix = xformat("unset %s", name);
-    subject_report(subject, SEVERITY_NOTE, id, fix, "%s %s", setting, remark);
+    host_report(host, SEVERITY_NOTE, id, fix, "%s %s", setting, remark);
 }
 
 /* An index that is bad on a RoCE port in use is for the rules on addresses. */
-static void judge_gid_index(const struct subject *subject)
+static void check_gid_index(const struct host_check *host)
 {
-    AUTO(rdma_ports) ports = rdma_ports_used(subject->facts);
+    AUTO(rdma_ports) ports = rdma_ports_used(host->facts);
     size_t roce = 0;
     bool is_good = true;
     for (size_t i = 0; i < ports.count; i++)
         if (ports.items[i].layer == LINK_ROCE) {
             roce++;
-            is_good &= gid_is_routable(gid_in_use(subject->facts, &ports.items[i]));
+            is_good &= gid_is_routable(gid_in_use(host->facts, &ports.items[i]));
         }
     if (!roce)
-        note(subject, FINDING_RDMA_GID, "NCCL_IB_GID_INDEX",
+        note(host, FINDING_RDMA_GID, "NCCL_IB_GID_INDEX",
              "does nothing, since no RoCE port is in use. On RoCE it picks an address: 0 is "
              "usually link-local v1, the right one varies, and from 2.21 NCCL finds it by itself");
-    else if (is_good && nccl_is_at_least(subject->facts, 2, 21, 5))
-        note(subject, FINDING_RDMA_GID, "NCCL_IB_GID_INDEX",
+    else if (is_good && nccl_is_at_least(host->facts, 2, 21, 5))
+        note(host, FINDING_RDMA_GID, "NCCL_IB_GID_INDEX",
              "is right today, but indexes move when addresses change, and this NCCL finds the "
              "GID by itself");
 }
@@ -60,7 +60,7 @@ static char *ports_caught(const struct rdma_ports *all, const char *entries, con
     return buffer_take(&caught);
 }
 
-static void judge_prefixes(const struct subject *subject, const char *list,
+static void check_prefixes(const struct host_check *host, const char *list,
                            const struct rdma_ports *all)
 {
     bool excludes = *list == '^';
@@ -73,20 +73,20 @@ static void judge_prefixes(const struct subject *subject, const char *list,
     AUTO_FREE char *joined = string_list_join(&devices, ",");
     AUTO_FREE char *exact = xformat("=%s", list + excludes);
     AUTO_FREE char *caught = ports_caught(all, joined, exact);
-    AUTO_FREE char *setting = setting_text(subject->facts, "NCCL_IB_HCA");
+    AUTO_FREE char *setting = setting_text(host->facts, "NCCL_IB_HCA");
     AUTO_FREE char *fix = xformat("make it exact: NCCL_IB_HCA = %s%s", excludes ? "^" : "", exact);
     if (devices.count && *caught)
-        subject_report(subject, SEVERITY_WARNING, FINDING_ENV_INVALID, fix,
-                       "%s matches by prefix, so it also %s %s", setting,
-                       excludes ? "excludes" : "takes", caught);
+        host_report(host, SEVERITY_WARNING, FINDING_ENV_INVALID, fix,
+                    "%s matches by prefix, so it also %s %s", setting,
+                    excludes ? "excludes" : "takes", caught);
     else if (devices.count)
-        subject_report(subject, SEVERITY_NOTE, FINDING_ENV_INVALID, fix,
-                       "%s matches by prefix, so it would also match a device %.*s0", setting,
-                       (int)strcspn(joined, ":,"), joined);
+        host_report(host, SEVERITY_NOTE, FINDING_ENV_INVALID, fix,
+                    "%s matches by prefix, so it would also match a device %.*s0", setting,
+                    (int)strcspn(joined, ":,"), joined);
 }
 
 /* A list that matches nothing at all is for the rules on whether RDMA is in use. */
-static void judge_absent(const struct subject *subject, const char *list,
+static void check_absent(const struct host_check *host, const char *list,
                          const struct rdma_ports *all)
 {
     bool is_exact = *list == '=';
@@ -103,42 +103,41 @@ static void judge_absent(const struct subject *subject, const char *list,
     }
     AUTO_FREE char *names = string_list_join(&absent, ", ");
     if (absent.count && absent.count < entries.count)
-        subject_report(
-            subject, SEVERITY_WARNING, FINDING_ENV_INVALID,
+        host_report(
+            host, SEVERITY_WARNING, FINDING_ENV_INVALID,
             "unset NCCL_IB_HCA, or give this host its own in [env HOST]; `info` lists the ports",
             "NCCL_IB_HCA names %s, which this host lacks", names);
 }
 
 /* The lab turns RDMA off for its hosts, which is nobody's mistake. */
-static bool is_disabled_by_lab(const struct subject *subject)
+static bool is_disabled_by_lab(const struct host_check *host)
 {
-    if (!subject->check->cluster->is_lab || setting_origin(subject->facts, "NCCL_IB_DISABLE"))
+    if (!host->check->cluster->is_lab || setting_origin(host->facts, "NCCL_IB_DISABLE"))
         return false;
     size_t count;
     AUTO_FREE struct variable *variables =
-        cluster_variables(subject->check->cluster, subject->host->host, NULL, &count);
+        cluster_variables(host->check->cluster, host->config, NULL, &count);
     bool is_users = false;
     for (size_t i = 0; i < count; i++)
         is_users |= strcmp(variables[i].name, "NCCL_IB_DISABLE") == 0;
     return !is_users;
 }
 
-void judge_rdma_settings(const struct subject *subject)
+void check_rdma_settings(const struct host_check *host)
 {
-    const char *list = fact_text(subject->facts, "env/NCCL_IB_HCA");
-    AUTO(rdma_ports) all = rdma_ports_all(subject->facts);
+    const char *list = fact_text(host->facts, "env/NCCL_IB_HCA");
+    AUTO(rdma_ports) all = rdma_ports_all(host->facts);
     bool has_active = false;
     for (size_t i = 0; i < all.count; i++)
         has_active |= all.items[i].is_active;
-    if (!has_active && nccl_number(subject->facts, "NCCL_IB_DISABLE", 0) &&
-        !is_disabled_by_lab(subject))
-        note(subject, FINDING_SOCKET_FALLBACK, "NCCL_IB_DISABLE",
+    if (!has_active && nccl_number(host->facts, "NCCL_IB_DISABLE", 0) && !is_disabled_by_lab(host))
+        note(host, FINDING_SOCKET_FALLBACK, "NCCL_IB_DISABLE",
              "changes nothing here, where no RDMA port is active. It is not \"for RoCE\": it "
              "turns RoCE off too, and leaves TCP");
-    if (nccl_number(subject->facts, "NCCL_IB_GID_INDEX", -1) >= 0)
-        judge_gid_index(subject);
+    if (nccl_number(host->facts, "NCCL_IB_GID_INDEX", -1) >= 0)
+        check_gid_index(host);
     if (list && list[*list == '^'] != '=')
-        judge_prefixes(subject, list, &all);
+        check_prefixes(host, list, &all);
     if (list && *list != '^')
-        judge_absent(subject, list, &all);
+        check_absent(host, list, &all);
 }

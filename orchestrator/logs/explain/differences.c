@@ -60,37 +60,37 @@ static const struct difference differences[] = {
 };
 
 /* Of two halves, the one without a plug-in is the odd one. */
-static const struct group *find_norm(const struct difference *difference,
-                                     const struct groups *groups)
+static const struct group *find_reference(const struct difference *difference,
+                                          const struct groups *groups)
 {
-    const struct group *norm = &groups->items[0];
+    const struct group *reference = &groups->items[0];
     for (size_t i = 1; i < groups->count; i++) {
         const struct group *group = &groups->items[i];
-        bool is_better =
-            difference->merit && difference->merit(group->value) > difference->merit(norm->value);
-        if (is_better && (difference->blames_worse || group->hosts.count == norm->hosts.count))
-            norm = group;
+        bool is_better = difference->merit &&
+                         difference->merit(group->value) > difference->merit(reference->value);
+        if (is_better && (difference->blames_worse || group->hosts.count == reference->hosts.count))
+            reference = group;
     }
-    return norm;
+    return reference;
 }
 
 static bool compare(const struct job_log *log, const struct difference *difference,
                     enum severity severity, struct findings *findings)
 {
     AUTO(groups) groups = groups_of(log, difference->trait);
-    const struct group *norm = groups.count ? find_norm(difference, &groups) : NULL;
+    const struct group *reference = groups.count ? find_reference(difference, &groups) : NULL;
     bool differs = false;
     for (size_t i = 0; i < groups.count; i++) {
         const struct group *group = &groups.items[i];
-        if (group == norm || (difference->merit &&
-                              difference->merit(group->value) == difference->merit(norm->value)))
+        if (group == reference || (difference->merit && difference->merit(group->value) ==
+                                                            difference->merit(reference->value)))
             continue;
         differs = true;
         for (size_t host = 0; host < group->hosts.count; host++)
             findings_add(findings, severity, difference->id, group->hosts.items[host],
                          difference->fix, "%s is \"%s\" here, and \"%s\" on %zu other host%s",
-                         difference->what, group->value, norm->value, norm->hosts.count,
-                         plural(norm->hosts.count));
+                         difference->what, group->value, reference->value, reference->hosts.count,
+                         plural(reference->hosts.count));
     }
     return differs;
 }

@@ -42,7 +42,7 @@ static void omit_last_report(struct table_reader *reader)
     struct report *last = reader->reports[reader->count - 1];
     AUTO(findings) findings = {0};
     report_close(reader, last);
-    table_judge(&last->table, "", &findings);
+    table_check(&last->table, "", &findings);
     reader->omitted_reports++;
     reader->omitted_failures += !last->table.result.passed;
     report_remove(reader, reader->count - 1);

@@ -121,5 +121,5 @@ void identify_hint(const char *text, char *hint);
 bool json_scan_take(struct table_reader *reader, const struct log_line *line);
 void json_scan_end(struct table_reader *reader);
 
-/* judge.c */
-void table_judge(struct table *table, const char *name, struct findings *findings);
+/* audit.c */
+void table_check(struct table *table, const char *name, struct findings *findings);

@@ -11,8 +11,8 @@
 
 enum {
     /* A time prints without decimals only from here on, and a count with an exponent from 1e6. */
-    LEAST_WHOLE_TIME = 10000,
-    LEAST_ROUNDED_COUNT = 1000000,
+    MIN_WHOLE_TIME = 10000,
+    MIN_ROUNDED_COUNT = 1000000,
     LIKELY_FIGURES = 4,
 };
 
@@ -119,7 +119,7 @@ static bool is_root(struct word word, const struct layout *layout)
 {
     if (!word_is_count(word) && !word_is(word, "-1"))
         return false;
-    return (layout->has_root || !layout->is_stated) && word_number(word) < LEAST_WHOLE_TIME;
+    return (layout->has_root || !layout->is_stated) && word_number(word) < MIN_WHOLE_TIME;
 }
 
 static bool read_check(struct word word, const struct layout *layout, int64_t *wrong)
@@ -127,12 +127,12 @@ static bool read_check(struct word word, const struct layout *layout, int64_t *w
     double value = word_number(word);
     bool is_count = layout->is_stated
                         ? layout->counts_wrong
-                        : !memchr(word.text, 'e', word.size) || value >= LEAST_ROUNDED_COUNT;
+                        : !memchr(word.text, 'e', word.size) || value >= MIN_ROUNDED_COUNT;
     if (word_is(word, "N/A"))
         *wrong = -1;
     else if (!is_count && (value >= 0 || word_is_not_finite(word)))
         *wrong = value == 0 ? 0 : WRONG_UNDECIDED;
-    else if (word_is_count(word) || value >= LEAST_ROUNDED_COUNT)
+    else if (word_is_count(word) || value >= MIN_ROUNDED_COUNT)
         *wrong = (int64_t)fmin(value, MAX_FIGURE);
     else
         return false;

@@ -95,7 +95,7 @@ static void report_ending(const struct table *table, const char *where, struct f
                      "%s: the table has no rows", where);
 }
 
-void table_judge(struct table *table, const char *name, struct findings *findings)
+void table_check(struct table *table, const char *name, struct findings *findings)
 {
     struct result *result = &table->result;
     char *where = xformat("%s:%" PRIu64, name, table->first_line);
@@ -123,7 +123,7 @@ bool table_reader_check_rest(struct table_reader *reader, const char *name,
 {
     bool have_passed = !reader->omitted_failures;
     for (size_t i = 1; i < reader->count; i++) {
-        table_judge(&reader->reports[i]->table, name, findings);
+        table_check(&reader->reports[i]->table, name, findings);
         have_passed &= reader->reports[i]->table.result.passed;
     }
     return have_passed;
@@ -184,7 +184,7 @@ void table_reader_check(struct table_reader *reader, const char *name, struct fi
     bool has_lone_rank = false;
     for (size_t i = 0; i < reader->count; i++) {
         struct table *table = &reader->reports[i]->table;
-        table_judge(table, name, findings);
+        table_check(table, name, findings);
         if (saw_loners && (table->result.ranks == 1 || table->launcher_rank >= 0))
             table->result.passed = false;
         has_lone_rank |= table->result.ranks == 1 && table->result.passed;
