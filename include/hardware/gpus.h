@@ -5,6 +5,15 @@
 
 int gpu_count(const struct facts *facts);
 
+/* "GPU 3 (0000:5d:00.0)" */
+struct gpu_label {
+    char text[48];
+};
+struct gpu_label gpu_label(const struct facts *facts, int gpu);
+
+/* Whether cuInit has succeeded there. */
+bool cuda_has_started(const struct facts *facts);
+
 /* The number of the GPU at this PCI address, which may be NULL; or -1. */
 int gpu_at(const struct facts *facts, const char *address);
 

@@ -1,12 +1,8 @@
 /* Hosts that differ from the majority, in what has no rule of its own. */
-#include <stdlib.h>
 #include <string.h>
 
-#include "checks/checks.h"
 #include "common/hostlist.h"
-#include "hardware/gpus.h"
-#include "hardware/rdma.h"
-#include "model/host_groups.h"
+#include "rules.h"
 
 enum {
     MAX_GROUPS_SHOWN = 4

@@ -7,10 +7,7 @@
 #include <strings.h>
 
 #include "hardware/link_rates.h"
-#include "hardware/rdma.h"
-#include "host/rules.h"
-#include "rdma/rules.h"
-#include "run_view.h"
+#include "rules.h"
 
 /* The share of each kind of link that a healthy ring gets, and of that, what is far too little. */
 static const struct link_model {

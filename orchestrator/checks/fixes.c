@@ -3,11 +3,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "gpu/rules.h"
-#include "hardware/gpus.h"
-#include "hardware/rdma.h"
-#include "host_check.h"
 #include "model/fix_texts.h"
+#include "rules.h"
 
 enum {
     FIRST_EXTENDED_OFFSET = 0x100,

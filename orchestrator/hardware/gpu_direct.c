@@ -7,10 +7,7 @@
 #include "hardware/settings.h"
 
 enum {
-    FIRST_DRIVER_WITH_PEERMEM = 470
-};
-
-enum {
+    FIRST_DRIVER_WITH_PEERMEM = 470,
     ACS_REQUEST_REDIRECT = 0x04,
     ACS_COMPLETION_REDIRECT = 0x08,
 };

@@ -1,5 +1,7 @@
 #include "hardware/gpus.h"
 
+#include <stdio.h>
+
 #include "common/probe.h"
 #include "common/text.h"
 
@@ -80,4 +82,20 @@ struct string_list gpus_in_others_use(const struct facts *facts)
         if (gpu_is_busy(facts, gpu) && fact_text(facts, "gpu/%d/pci", gpu))
             string_list_add(&addresses, fact_text(facts, "gpu/%d/pci", gpu));
     return addresses;
+}
+
+struct gpu_label gpu_label(const struct facts *facts, int gpu)
+{
+    struct gpu_label label;
+    const char *address = fact_text(facts, "gpu/%d/pci", gpu);
+    if (address)
+        snprintf(label.text, sizeof(label.text), "GPU %d (%.16s)", gpu, address);
+    else
+        snprintf(label.text, sizeof(label.text), "GPU %d", gpu);
+    return label;
+}
+
+bool cuda_has_started(const struct facts *facts)
+{
+    return fact_text(facts, "driver/cuda_gpus");
 }

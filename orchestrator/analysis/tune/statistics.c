@@ -2,7 +2,6 @@
 
 #include <math.h>
 #include <stdlib.h>
-#include <string.h>
 
 /* A few launches can agree by luck. */
 #define MIN_NOISE 0.002

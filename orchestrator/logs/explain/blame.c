@@ -1,5 +1,4 @@
 /* Turns the heaviest lines of a job into findings, and folds the lighter ones behind them. */
-#include <stdlib.h>
 #include <string.h>
 
 #include "common/hostlist.h"

@@ -1,6 +1,5 @@
 /* Whom the lines of one rule point at. */
 #include <stdlib.h>
-#include <string.h>
 
 #include "evidence.h"
 

@@ -1,5 +1,4 @@
 /* Differences between the ranks' set-ups, which break a job or slow it. */
-#include <stdlib.h>
 #include <string.h>
 
 #include "common/text.h"

@@ -6,7 +6,8 @@
 #include "rules.h"
 
 enum {
-    NOBODY = -1
+    NOBODY = -1,
+    MAX_PARAGRAPH = 1500, /* bytes that are kept of one message */
 };
 
 /* What ranks should agree on. */
@@ -159,7 +160,7 @@ struct job_log {
     bool has_ended_well;
 };
 
-/* job_log.c. The sighting is that of the first rule of the weight. */
+/* evidence.c. The sighting is that of the first rule of the weight. */
 struct sighting *sighting_of_weight(const struct job_log *log, enum weight weight);
 void statement_record(struct log_source *source, const struct statement *statement,
                       const char *text);
@@ -169,6 +170,22 @@ NEVER_NULL char *quote_line(const char *text);
 
 /* The last line of that rank's own file, fit to quote; or NULL. */
 char *rank_last_words(const struct job_log *log, int rank);
+
+int name_find(const struct job_log *log, const char *text);
+int name_add(struct job_log *log, const char *text);
+
+/* The same for a name from a log, which may be a long form of a known one. */
+int name_add_spoken(struct job_log *log, const char *text);
+
+/* The same for a peer, which may go by the name of one of its NICs: "node1-ib". */
+int name_add_peer(struct job_log *log, const char *text);
+void name_add_alias(struct job_log *log, const char *alias, int host);
+int name_host(const struct job_log *log, int name);
+void rank_place(struct job_log *log, long rank, int host, int certainty);
+int rank_host(const struct job_log *log, int rank);
+void task_place(struct job_log *log, int task, int host);
+int task_host(const struct job_log *log, int task);
+int witness_host(const struct job_log *log, const struct witness *witness);
 
 /* caught.c. The first keeps back an error that may have been caught, or returns false. */
 bool pending_add(struct log_source *source, const struct statement *statement, const char *text);
@@ -192,26 +209,6 @@ void health_read(struct log_source *source, uint64_t number, const char *text);
 void health_doubt(struct log_source *source, uint64_t number, const char *text, bool is_slight);
 const char *health_open_doubt(const struct job_log *log, bool has_ended_well);
 bool health_is_shown(const struct job_log *log);
-
-/* shell.c: the sighting of a line such as "1234 Killed python train.py", or NULL. */
-struct sighting *shell_report_find(const struct job_log *log, const struct log_line *line);
-
-/* names.c */
-int name_find(const struct job_log *log, const char *text);
-int name_add(struct job_log *log, const char *text);
-
-/* The same for a name from a log, which may be a long form of a known one. */
-int name_add_spoken(struct job_log *log, const char *text);
-
-/* The same for a peer, which may go by the name of one of its NICs: "node1-ib". */
-int name_add_peer(struct job_log *log, const char *text);
-void name_add_alias(struct job_log *log, const char *alias, int host);
-int name_host(const struct job_log *log, int name);
-void rank_place(struct job_log *log, long rank, int host, int certainty);
-int rank_host(const struct job_log *log, int rank);
-void task_place(struct job_log *log, int task, int host);
-int task_host(const struct job_log *log, int task);
-int witness_host(const struct job_log *log, const struct witness *witness);
 
 /* speaker.c */
 enum nccl_level {

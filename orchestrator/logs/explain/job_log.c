@@ -1,19 +1,14 @@
 /* Reads lines, and keeps the first of each rule with everyone who said the like. */
 #include <inttypes.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
-#include "common/secrets.h"
 #include "common/text.h"
 #include "common/untrusted.h"
 #include "evidence.h"
 
 enum {
-    MAX_EVIDENCE = 280,
     MAX_LEAD = 120,
-    MAX_PARAGRAPH = 1500,
-    MAX_WITNESSES = 1 << 17,
 };
 
 struct job_log *job_log_create(bool is_own)
@@ -116,77 +111,12 @@ struct log_source *job_log_add_source(struct job_log *log, const char *name, con
     return source;
 }
 
-struct sighting *sighting_of_weight(const struct job_log *log, enum weight weight)
-{
-    struct sighting *sighting = log->sightings;
-    while (sighting->rule->weight != weight)
-        sighting++;
-    return sighting;
-}
-
-char *quote_line(const char *text)
-{
-    AUTO_FREE char *start = xstrndup(text, strnlen(text, MAX_PARAGRAPH));
-    AUTO_FREE char *masked = secret_mask_text(start);
-    /* nccl-bench's own advice follows a semicolon, and the rule's replaces it. */
-    if (text_starts_with(masked, "nccl-bench: "))
-        masked[strcspn(masked, ";")] = '\0';
-    return untrusted_to_line(masked, MAX_EVIDENCE);
-}
-
-char *rank_last_words(const struct job_log *log, int rank)
-{
-    for (const struct log_source *source = log->sources; source; source = source->next)
-        if (source->rank == rank && source->last_words.size)
-            return quote_line(source->last_words.data);
-    return NULL;
-}
-
 static void keep_last_words(struct log_source *source, const char *text)
 {
     if (!text[strspn(text, "#-* \t")])
         return;
     buffer_truncate(&source->last_words, 0);
     buffer_append(&source->last_words, text, strnlen(text, MAX_PARAGRAPH));
-}
-
-static void add_witness(struct job_log *log, struct sighting *sighting,
-                        const struct witness *witness)
-{
-    char key[96];
-    snprintf(key, sizeof(key), "%p %d %d %d %p", (void *)sighting, witness->host, witness->rank,
-             witness->peer, (const void *)witness->source);
-    if (json_object_get(log->known_witnesses, key) ||
-        (sighting->witness_count && json_object_size(log->known_witnesses) >= MAX_WITNESSES))
-        return;
-    json_object_set_new_nocheck(log->known_witnesses, key, json_null());
-    *APPEND(sighting->witnesses, sighting->witness_count) = *witness;
-}
-
-void statement_record(struct log_source *source, const struct statement *statement,
-                      const char *text)
-{
-    struct sighting *sighting = statement->sighting;
-    if (!sighting->order || statement->order < sighting->order) {
-        free(sighting->evidence);
-        free(sighting->place);
-        sighting->order = statement->order;
-        sighting->first = statement->witness;
-        sighting->evidence = quote_line(text);
-        sighting->place =
-            source->name ? xformat("%s:%" PRIu64, source->name, statement->number) : NULL;
-    }
-    if (statement->proof > sighting->proof)
-        sighting->proof = statement->proof;
-    add_witness(source->log, sighting, &statement->witness);
-    enum weight weight = sighting->rule->weight;
-    source->has_failed |= statement->proof != PROOF_NONE && weight >= WEIGHT_NETWORK &&
-                          weight <= WEIGHT_VAGUE && weight != WEIGHT_WARNING;
-    if (weight < source->heaviest && weight != WEIGHT_ADVICE && !sighting->is_survived) {
-        source->heaviest = weight;
-        free(source->heaviest_line);
-        source->heaviest_line = quote_line(text);
-    }
 }
 
 /* A line that names a rank or a host is about that one, whoever wrote it. */

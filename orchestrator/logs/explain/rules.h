@@ -29,3 +29,11 @@ struct rule {
 
 /* NULL past the last. A line belongs to the first rule that has a phrase of it. */
 const struct rule *log_rule(size_t index);
+
+#define PHRASES(...) .phrases = ((const char *const[]){__VA_ARGS__, NULL})
+
+/* The table, in sections. Each ends with a rule that has no phrases. */
+extern const struct rule rules_of_launch[];
+extern const struct rule rules_of_host[];
+extern const struct rule rules_of_network[];
+extern const struct rule rules_of_ending[];

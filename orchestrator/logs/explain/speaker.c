@@ -1,6 +1,5 @@
 /* Who wrote a line, from the prefixes of NCCL, nccl-tests, Open MPI and PyTorch. */
 #include <ctype.h>
-#include <stdlib.h>
 #include <string.h>
 
 #include "common/text.h"

@@ -4,7 +4,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "common/text.h"
 #include "report.h"
 
 enum kind {

@@ -1,5 +1,5 @@
 /* How a job ends, and last the errors that no other rule knows. */
-#include "sections.h"
+#include "../rules.h"
 
 #define ROOT_CAUSE "Root Cause (first observed failure)"
 #define MPIRUN_NOTICED "noticed that process rank "

@@ -1,6 +1,6 @@
 /* Faults of one host: its libraries, GPUs, limits and settings. */
+#include "../rules.h"
 #include "model/fix_texts.h"
-#include "sections.h"
 
 #define RAISE_MEMLOCK                                                                              \
     "sudo sh -c '" MEMLOCK_COMMAND "' # and log in again; give a container --ulimit memlock=-1"

@@ -1,5 +1,5 @@
 /* What mpirun, srun and ssh say when they cannot start a job. */
-#include "sections.h"
+#include "../rules.h"
 
 const struct rule rules_of_launch[] = {
     {FINDING_MPI_SLOTS, WEIGHT_CAUSE, BLAME_SPEAKER,

@@ -1,5 +1,5 @@
 /* Faults between hosts. */
-#include "sections.h"
+#include "../rules.h"
 
 #define FROM_PEER "Got completion from peer {peer}"
 #define PICK_INTERFACE                                                                             \

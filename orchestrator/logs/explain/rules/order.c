@@ -1,5 +1,5 @@
 /* The order of the rules. Narrow phrases come before wide ones, whatever their weights. */
-#include "sections.h"
+#include "../rules.h"
 
 static const struct rule first_rules[] = {
     /* Our own account of a hang, which quotes other lines. */

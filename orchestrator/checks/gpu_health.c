@@ -1,15 +1,18 @@
-/* Each GPU's state: its errors, its mode, and whether another job has it. */
-#include <stdlib.h>
+/* Each GPU's state: its errors, its mode, its fabric, and whether another job has it. */
+#include <string.h>
 
 #include "common/units.h"
 #include "rules.h"
 
-#define FIX_REPAIR FIX_RESET "; if it comes back, have the GPU replaced"
+#define FIX_START "sudo systemctl start nvidia-fabricmanager # or check --fix"
 
 enum {
     XID_MEMORY_SECONDS = 24 * 3600,
     MIN_USABLE_MEMORY = 1 << 30,
+    CUDA_SYSTEM_NOT_READY = 802,
 };
+
+#define FIX_REPAIR FIX_RESET "; if it comes back, have the GPU replaced"
 
 /* Those that point at the hardware. Most others are a program's own fault. */
 static const struct {
@@ -163,4 +166,96 @@ void check_gpu_health(const struct host_check *host)
     }
     check_xids(host);
     check_use(host);
+}
+
+void check_gpus_are_free(const struct check *check, size_t index, const struct run *run, int needed)
+{
+    struct host_check host = host_check_at(check, index);
+    AUTO_FREE char *visible =
+        run ? rank_value(&host, run, "CUDA_VISIBLE_DEVICES")
+            : xstrdup_optional(fact_text(host.facts, "env/CUDA_VISIBLE_DEVICES"));
+    AUTO(string_list) busy = {0};
+    for (int gpu = 0; gpu < gpu_count(host.facts); gpu++) {
+        int place = gpu_place(host.facts, visible, gpu);
+        if (place >= 0 && place < needed && gpu_is_busy(host.facts, gpu))
+            string_list_addf(&busy, "%d", gpu);
+    }
+    AUTO_FREE char *list = string_list_join(&busy, ", ");
+    if (busy.count)
+        host_report(&host, SEVERITY_ERROR, FINDING_GPU_BUSY,
+                    "see whose it is with `nvidia-smi`; wait for it, or choose others with "
+                    "CUDA_VISIBLE_DEVICES or --exclude; --force measures beside it",
+                    "GPU%s %s: in use by another job, which a measurement would disturb",
+                    plural(busy.count), list);
+}
+
+static bool is_outside_fabric(const struct facts *facts, int gpu)
+{
+    return strcmp(fact_text_or(facts, "ready", "gpu/%d/fabric", gpu), "ready") != 0;
+}
+
+/* What shows that the NVSwitches are not set up, or NULL. */
+static char *fabric_trouble(const struct facts *facts)
+{
+    if (fact_number(facts, "probe/exercise/0/code") == CUDA_SYSTEM_NOT_READY)
+        return xstrdup("cuInit says \"system not yet initialized\"");
+    for (int gpu = 0; gpu < gpu_count(facts); gpu++)
+        if (is_outside_fabric(facts, gpu) && gpu_is_visible(facts, gpu))
+            return xformat("the NVLink fabric's state is \"%s\"",
+                           fact_text(facts, "gpu/%d/fabric", gpu));
+    /* A container cannot see the process, but it can see what that has achieved. */
+    bool is_set_up = cuda_has_started(facts) || fact_text(facts, "gpu/0/fabric") ||
+                     fact_number(facts, "gpu/0/nvlinks") > 0;
+    if (fact_number(facts, "nvswitch/count") > 0 && !is_set_up &&
+        fact_number(facts, "fabric_manager/running") == 0)
+        return xstrdup("the host has NVSwitches");
+    return NULL;
+}
+
+static bool fabric_manager_differs(const struct facts *facts)
+{
+    const char *own = fact_text(facts, "fabric_manager/version");
+    const char *driver = fact_text(facts, "driver/version");
+    return own && driver && strcmp(own, driver) != 0;
+}
+
+bool fabric_manager_is_stopped(const struct facts *facts)
+{
+    AUTO_FREE char *trouble = fabric_trouble(facts);
+    return trouble && fact_number(facts, "fabric_manager/running") == 0 &&
+           !fabric_manager_differs(facts);
+}
+
+/* A set-up that has ended, with whatever status, may let CUDA start: the exercise will tell. */
+static bool may_start(const struct facts *facts)
+{
+    bool has_ended = fact_text(facts, "gpu/0/fabric") &&
+                     fact_number(facts, "probe/exercise/0/code") != CUDA_SYSTEM_NOT_READY;
+    for (int gpu = 0; gpu < gpu_count(facts); gpu++)
+        has_ended &= !fact_is(facts, "not started", "gpu/%d/fabric", gpu) &&
+                     !fact_is(facts, "in progress", "gpu/%d/fabric", gpu);
+    return has_ended || cuda_has_started(facts);
+}
+
+void check_fabric(const struct host_check *host)
+{
+    const struct facts *facts = host->facts;
+    const char *version = fact_text(facts, "fabric_manager/version");
+    AUTO_FREE char *trouble = fabric_trouble(facts);
+    enum severity severity = error_if(trouble && !may_start(facts) && host_runs_nccl(host, NULL));
+    if (fabric_manager_differs(facts) && (trouble || fact_number(facts, "nvswitch/count") > 0))
+        host_report(host, severity, FINDING_FABRIC_MANAGER,
+                    "install nvidia-fabricmanager of exactly the driver's version, and start it",
+                    "the fabric manager is %s, and will not start with the driver %s", version,
+                    fact_text(facts, "driver/version"));
+    else if (fabric_manager_is_stopped(facts))
+        host_report(host, severity, FINDING_FABRIC_MANAGER,
+                    version ? FIX_START
+                            : FIX_START ", once it is installed in the driver's version",
+                    "%s, and no fabric manager is running", trouble);
+    else if (trouble)
+        host_report(host, severity, FINDING_FABRIC_MANAGER,
+                    "read `journalctl -u nvidia-fabricmanager`; stop it, run `sudo nvidia-smi "
+                    "--gpu-reset`, and start it",
+                    "the fabric manager has not set up the NVSwitches: %s", trouble);
 }

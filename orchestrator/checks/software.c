@@ -1,5 +1,4 @@
 /* NCCL's libraries on the hosts, and the programs of the runs. */
-#include <stdlib.h>
 #include <string.h>
 
 #include "common/files.h"
@@ -7,7 +6,6 @@
 #include "common/text.h"
 #include "common/units.h"
 #include "hardware/settings.h"
-#include "model/host_groups.h"
 #include "rules.h"
 
 static bool any_has_gpu(const struct check *check)

@@ -1,11 +1,9 @@
 /* nccl.conf. NCCL splits a line at its first "=", trims nothing, and keeps a name's first value. */
-#include <stdlib.h>
 #include <string.h>
 
 #include "common/text.h"
 #include "common/units.h"
 #include "hardware/settings.h"
-#include "model/host_groups.h"
 #include "rules.h"
 
 static const char *flaw_in(const char *line)

@@ -1,5 +1,4 @@
 /* Ports that are down, slow, faulty, or of another fabric than their peers. */
-#include <stdlib.h>
 #include <string.h>
 
 #include "common/text.h"

@@ -1,5 +1,4 @@
 /* Open MPI's options as guides give them, and what they would do here. */
-#include <stdlib.h>
 #include <string.h>
 
 #include "common/text.h"

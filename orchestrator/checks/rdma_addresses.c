@@ -4,7 +4,6 @@
 #include <string.h>
 
 #include "hardware/gids.h"
-#include "hardware/gpus.h"
 #include "hardware/interfaces.h"
 #include "hardware/settings.h"
 #include "rules.h"
