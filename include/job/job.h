@@ -55,12 +55,6 @@ void job_snapshot(struct job_handle *handle);
 /* Returns once nothing of the job runs on any host that we still reach, and frees the handle. */
 struct job_outcome job_stop(struct job_handle *handle);
 
-/*
- * A new folder for a job that is not a run, or NULL with a finding. It is kept until this process
- * exits or makes another, and then while it is among the latest few.
- */
-char *job_logs_folder(const struct operation *operation, const char *name);
-
 /* mpirun's own words, as a shell line. */
 NEVER_NULL char *job_command_line(const struct operation *operation, const struct job *job);
 

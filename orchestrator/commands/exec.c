@@ -8,8 +8,8 @@
 #include "common/text.h"
 #include "deploy/running.h"
 #include "fleet/task.h"
-#include "fold.h"
 #include "job/leftovers.h"
+#include "fold.h"
 
 enum {
     MAX_LINE = 16 << 10,
@@ -182,6 +182,14 @@ static bool is_finished(void *context)
     return left == 0;
 }
 
+static void print_folded(const struct fleet *fleet, const struct capture *captures)
+{
+    AUTO_FREE struct host_output *outputs = xcalloc(fleet_size(fleet), sizeof(*outputs));
+    for (size_t i = 0; i < fleet_size(fleet); i++)
+        outputs[i] = (struct host_output){fleet_node(fleet, i)->host->name, captures[i].streams};
+    fold_print(outputs, fleet_size(fleet));
+}
+
 int command_exec(struct invocation *invocation, struct error *error)
 {
     struct execution execution = {invocation, .streams = option(invocation, OPTION_STREAM)};
@@ -208,7 +216,7 @@ int command_exec(struct invocation *invocation, struct error *error)
     /* With the hosts gone, writing may block, and need not be queued as a second copy. */
     invocation_leave_hosts(invocation);
     if (!execution.streams && !option(invocation, OPTION_JSON))
-        fold_print(fleet, execution.captures);
+        print_folded(fleet, execution.captures);
     for (size_t i = 0; i < count; i++)
         capture_finish(&execution.captures[i], invocation, i);
     free(execution.captures);

@@ -1,11 +1,11 @@
 #include "fold.h"
 
-#include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
 #include "base/console.h"
 #include "common/hostlist.h"
+#include "common/name_table.h"
 #include "common/sha256.h"
 
 #define RULE "---------------"
@@ -39,35 +39,30 @@ static void print_labelled(const struct group *group, const char *hosts)
     }
 }
 
-static void print_stream(const struct fleet *fleet, const struct capture *captures, int fd)
+static void print_stream(const struct host_output *outputs, size_t count, int fd)
 {
-    struct group *groups = xcalloc(fleet_size(fleet), sizeof(*groups));
-    size_t count = 0;
-    json_t *by_digest = json_object();
-    for (size_t i = 0; i < fleet_size(fleet); i++) {
-        const struct buffer *text = &captures[i].streams[fd == STDERR_FILENO];
+    AUTO_FREE struct group *groups = xcalloc(count, sizeof(*groups));
+    struct name_table by_digest = {0};
+    for (size_t i = 0; i < count; i++) {
+        const struct buffer *text = &outputs[i].streams[fd == STDERR_FILENO];
         if (text->size == 0)
             continue;
         struct digest digest = sha256_of(text->data, text->size);
-        struct digest_text key = digest_to_text(&digest);
-        if (!json_object_get(by_digest, key.hex))
-            json_object_set_new(by_digest, key.hex, json_integer((json_int_t)count++));
-        struct group *group = &groups[json_integer_value(json_object_get(by_digest, key.hex))];
-        group->text = text;
-        string_list_add(&group->hosts, fleet_node(fleet, i)->host->name);
+        size_t group = by_digest.count;
+        name_table_add(&by_digest, digest_to_text(&digest).hex, &group);
+        groups[group].text = text;
+        string_list_add(&groups[group].hosts, outputs[i].host);
     }
+    name_table_release(&by_digest, NULL);
     for (size_t i = 0; i < count && groups[i].text; i++) {
-        char *hosts = hostlist_fold(&groups[i].hosts);
+        AUTO_FREE char *hosts = hostlist_fold(&groups[i].hosts);
         (fd == STDOUT_FILENO ? print_block : print_labelled)(&groups[i], hosts);
-        free(hosts);
         string_list_release(&groups[i].hosts);
     }
-    json_decref(by_digest);
-    free(groups);
 }
 
-void fold_print(const struct fleet *fleet, const struct capture *captures)
+void fold_print(const struct host_output *outputs, size_t count)
 {
-    print_stream(fleet, captures, STDOUT_FILENO);
-    print_stream(fleet, captures, STDERR_FILENO);
+    print_stream(outputs, count, STDOUT_FILENO);
+    print_stream(outputs, count, STDERR_FILENO);
 }

@@ -1,4 +1,3 @@
-#include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -7,6 +6,7 @@
 #include "common/files.h"
 #include "job/job.h"
 #include "model/json.h"
+#include "store/log_folder.h"
 
 struct passing {
     struct capture *captures; /* for --json, else NULL */
@@ -40,37 +40,37 @@ static json_t *exit_of(const struct job_outcome *outcome, const struct node *nod
 
 static void launch(struct invocation *invocation, struct job *job)
 {
-    char *logs = job_logs_folder(&invocation->operation, "launch");
-    if (!logs)
+    struct operation *operation = &invocation->operation;
+    AUTO(log_folder) logs = log_folder_create(operation->state, "launch", operation->findings);
+    if (!logs.path)
         return;
-    struct passing passing = {.host_count = job->node_count};
-    if (option(invocation, OPTION_JSON))
-        passing.captures = xcalloc(job->node_count, sizeof(*passing.captures));
-    job->id = path_name(logs);
-    job->logs = logs;
+    AUTO_FREE struct capture *captures =
+        option(invocation, OPTION_JSON) ? xcalloc(job->node_count, sizeof(*captures)) : NULL;
+    struct passing passing = {captures, job->node_count};
+    job->id = path_name(logs.path);
+    job->logs = logs.path;
     job->output = pass_through;
     job->context = &passing;
     struct job_handle *handle = job_start(&invocation->operation, job, &invocation->findings);
     if (job_wait(handle) == JOB_TIMED_OUT)
         job_snapshot(handle);
     AUTO(job_outcome) outcome = job_stop(handle);
-    job_diagnose(&outcome, logs, &invocation->findings);
-    for (size_t i = 0; i < job->node_count && passing.captures; i++) {
+    job_diagnose(&outcome, logs.path, &invocation->findings);
+    for (size_t i = 0; i < job->node_count && captures; i++) {
         json_object_set_new(invocation_host_json(invocation, i), "exit",
                             exit_of(&outcome, job->nodes[i]));
-        capture_finish(&passing.captures[i], invocation, i);
+        capture_finish(&captures[i], invocation, i);
     }
-    free(passing.captures);
-    free(logs);
+    /* The folder is in use until the last of the logs is written. */
+    invocation_leave_hosts(invocation);
 }
 
 static void print_by_hand(struct invocation *invocation, const struct job *job)
 {
     const struct node *first = job->nodes[0];
-    char *line = job_by_hand(&invocation->operation, job);
+    AUTO_FREE char *line = job_by_hand(&invocation->operation, job);
     console_print(STDOUT_FILENO, STYLE_PLAIN, "%s\n", line);
     json_object_set_new(invocation->extra, "mpirun", json_from_text(line));
-    free(line);
     if (job->node_count > 1 && !keys_are_held_by(invocation->cluster, first->host))
         findings_add(&invocation->findings, SEVERITY_WARNING, FINDING_PEER_KEY_MISSING,
                      first->host->name, "set [ssh] peer_keys = all, and deploy",

@@ -1,4 +1,3 @@
-#include <stdlib.h>
 
 #include "commands/commands.h"
 #include "soak.h"
@@ -26,22 +25,24 @@ int command_run(struct invocation *invocation, struct error *error)
     const struct string_list *names = &invocation->options.operands;
     const struct cluster *cluster = invocation->cluster;
     size_t count = names->count ? names->count : cluster->run_count;
-    const struct run **runs = xcalloc(count, sizeof(*runs));
+    AUTO_FREE const struct run **runs = xcalloc(count, sizeof(*runs));
     struct soak_limits limits;
-    int result = soak_read_limits(invocation, &limits, error);
-    for (size_t i = 0; i < count && result == 0; i++) {
+    if (soak_read_limits(invocation, &limits, error) < 0)
+        return -1;
+    for (size_t i = 0; i < count; i++) {
         runs[i] =
             names->count ? cluster_find_run(cluster, names->items[i], error) : &cluster->runs[i];
-        result = runs[i] ? 0 : -1;
+        if (!runs[i])
+            return -1;
     }
-    if (result == 0)
-        result = invocation_prepare_measuring(invocation, error);
-    if (result == 0 && (limits.repeats || limits.seconds > 0)) {
+    int result = invocation_prepare_measuring(invocation, error);
+    if (result)
+        return result;
+    if (limits.repeats || limits.seconds > 0) {
         soak_runs(invocation, runs, count, &limits);
         refuse_empty_pass(invocation);
-    } else if (result == 0) {
+    } else {
         invocation_do_runs(invocation, runs, count);
     }
-    free(runs);
-    return result;
+    return 0;
 }

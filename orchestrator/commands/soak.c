@@ -1,7 +1,6 @@
 #include "soak.h"
 
 #include <inttypes.h>
-#include <stdlib.h>
 
 #include "analysis/soak.h"
 #include "base/console.h"
@@ -42,7 +41,7 @@ int soak_read_limits(const struct invocation *invocation, struct soak_limits *li
 
 static void note_result(const struct progress *progress, const struct result *result)
 {
-    char *outcome = describe_outcome(result);
+    AUTO_FREE char *outcome = describe_outcome(result);
     long seconds = (long)(clock_seconds() - progress->began);
     console_note(progress->shows_round || (!result->passed && progress->failures <= LINES_AT_FIRST)
                      ? VERBOSITY_NORMAL
@@ -50,34 +49,30 @@ static void note_result(const struct progress *progress, const struct result *re
                  "repeat %-5" PRIu64 " %ld:%02ld:%02ld %s %s: %s", progress->round, seconds / 3600,
                  seconds / 60 % 60, seconds % 60, outcome_label(result_outcome(result)), result->id,
                  outcome);
-    free(outcome);
 }
 
 /* Every repeat logs the same set-up, and hours of that from every rank would fill the disk. */
 static void drop_nccl_logs(const struct operation *operation, const struct result *result)
 {
-    char *runs = state_path(operation->state, "runs");
+    AUTO_FREE char *runs = state_path(operation->state, "runs");
     for (size_t rank = 0; rank < result->process_hosts.count; rank++) {
-        char *path = xformat("%s/%s/" NCCL_LOG_NAME, runs, result->id, (unsigned)rank,
-                             result->process_hosts.items[rank]);
+        AUTO_FREE char *path = xformat("%s/%s/" NCCL_LOG_NAME, runs, result->id, (unsigned)rank,
+                                       result->process_hosts.items[rank]);
         output_queue_remove_file(path);
-        free(path);
     }
-    free(runs);
 }
 
 static void repeat_run(struct progress *progress, const struct run *run)
 {
     struct invocation *invocation = progress->invocation;
-    struct results *kept = &invocation->results;
-    struct results fresh = {
-        .command_line = kept->command_line, .history = kept->history, .is_brief = true};
+    struct results *results = &invocation->results;
+    size_t kept = results->count;
     size_t known = invocation->findings.count;
-    measure_run(&invocation->operation, run, &fresh);
+    measure_run(&invocation->operation, run, results);
     bool is_routine = progress->round > 1 && invocation->findings.count == known;
     soak_thin_findings(&invocation->findings, known);
-    for (size_t i = 0; i < fresh.count; i++) {
-        struct result *result = &fresh.items[i];
+    for (size_t i = kept; i < results->count; i++) {
+        struct result *result = &results->items[i];
         bool is_cut_short = fleet_signal(invocation->operation.fleet) && !result->complete;
         if (!is_cut_short) {
             soak_add(&progress->soak, result);
@@ -88,13 +83,12 @@ static void repeat_run(struct progress *progress, const struct run *run)
         if (is_routine && result->passed)
             drop_nccl_logs(&invocation->operation, result);
         /* The first failure is always kept, since the exit status follows from the results. */
-        if (!is_cut_short &&
-            (kept->count < RESULTS_KEPT || (!result->passed && progress->failures == 1)))
-            *APPEND(kept->items, kept->count) = *result;
+        if (!is_cut_short && (kept < RESULTS_KEPT || (!result->passed && progress->failures == 1)))
+            results->items[kept++] = *result;
         else
             result_release(result);
     }
-    free(fresh.items);
+    results->count = kept;
 }
 
 static bool do_round(struct progress *progress, const struct run *const *runs, size_t count)
@@ -113,6 +107,7 @@ void soak_runs(struct invocation *invocation, const struct run *const *runs, siz
                const struct soak_limits *limits)
 {
     struct progress progress = {.invocation = invocation, .began = clock_seconds()};
+    invocation->results.is_brief = true;
     double last_shown = progress.began;
     int fruitless = 0;
     bool goes_on = true;
@@ -125,7 +120,7 @@ void soak_runs(struct invocation *invocation, const struct run *const *runs, siz
         fruitless = progress.has_finished_one ? 0 : fruitless + 1;
         if (goes_on && fruitless == HOPELESS_ROUNDS) {
             findings_add(&invocation->findings, SEVERITY_NOTE, FINDING_SOAK_STOPPED, NULL,
-                         "mend the errors first",
+                         "fix the errors first",
                          "the soak was stopped, since no run finished in %d repeats in a row",
                          fruitless);
             goes_on = false;

@@ -52,25 +52,20 @@ static void conclude(struct invocation *invocation, struct tuning *tuning,
 
 int command_tune(struct invocation *invocation, struct error *error)
 {
-    struct tuning tuning = {.run = choose_run(invocation, error),
-                            .budget_seconds = DEFAULT_BUDGET_SECONDS};
+    AUTO(tuning) tuning = {choose_run(invocation, error), .budget_seconds = DEFAULT_BUDGET_SECONDS};
     if (!tuning.run || option_seconds(invocation, OPTION_BUDGET, &tuning.budget_seconds, error) < 0)
         return -1;
-    struct buffer file = {0};
+    AUTO(buffer) file = {0};
     if (tuning.run->backend == BACKEND_HOST) {
         tuning.plan.verdict = TUNE_HOST_BACKEND;
         conclude(invocation, &tuning, &file);
         return 0;
     }
-    int result = 0;
     if (option(invocation, OPTION_WRITE) && env_edit_read(invocation->cluster, &file, error) < 0)
-        result = error_set(error, "%s; leave out --write, and paste the block", error->text);
-    if (result == 0)
-        result = invocation_prepare_measuring(invocation, error);
+        return error_set(error, "%s; leave out --write, and paste the block", error->text);
+    int result = invocation_prepare_measuring(invocation, error);
     if (result == 0 && invocation_all_usable(invocation, "the search") &&
         tuning_search(&invocation->operation, &tuning))
         conclude(invocation, &tuning, &file);
-    tuning_release(&tuning);
-    buffer_release(&file);
     return result;
 }

@@ -1,7 +1,6 @@
 #include "bench_command.h"
 
 #include <inttypes.h>
-#include <stdlib.h>
 
 #include "common/text.h"
 
@@ -31,22 +30,21 @@ int bench_factor(const struct run *run)
 
 void bench_command(const struct run *run, enum backend backend, struct string_list *words)
 {
-    const struct sweep *usual = &defaults[backend];
-    uint64_t min_bytes = run->min_bytes ? run->min_bytes : usual->min_bytes;
-    uint64_t max_bytes = run->max_bytes ? run->max_bytes : usual->max_bytes;
+    const struct sweep *sweep = &defaults[backend];
+    uint64_t min_bytes = run->min_bytes ? run->min_bytes : sweep->min_bytes;
+    uint64_t max_bytes = run->max_bytes ? run->max_bytes : sweep->max_bytes;
     if (min_bytes > max_bytes && run->min_bytes)
         max_bytes = min_bytes;
     else if (min_bytes > max_bytes)
         min_bytes = max_bytes;
-    char *flags =
+    AUTO_FREE char *flags =
         xformat("--collective %s -b %" PRIu64 " -e %" PRIu64 " -f %d -n %d -w %d -c %d -d %s -g %d",
                 collective_names[run->collective], min_bytes, max_bytes, bench_factor(run),
-                run->iterations ? run->iterations : usual->iterations,
-                run->warmup >= 0 ? run->warmup : usual->warmup, run->check,
+                run->iterations ? run->iterations : sweep->iterations,
+                run->warmup >= 0 ? run->warmup : sweep->warmup, run->check,
                 datatype_names[run->datatype], backend == BACKEND_NCCL ? run->gpus_per_rank : 1);
     add_program(backend, words);
     text_split(flags, " ", words);
-    free(flags);
     if (run->reduction != REDUCTION_SUM)
         string_list_addf(words, "--op=%s", reduction_names[run->reduction]);
     /* One default must suit both a fast fabric and a slow link. */

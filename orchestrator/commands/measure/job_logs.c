@@ -2,6 +2,8 @@
  * The folders in logs/. One that a command is using holds a locked file. Removing that file dates
  * the folder, so those kept are the last to have ended, however long ago they began.
  */
+#include "job_logs.h"
+
 #include <errno.h>
 #include <fcntl.h>
 #include <stdio.h>
@@ -19,33 +21,17 @@ enum {
     KEPT_LOGS = 20
 };
 
-static struct {
-    char *path;
-    int fd;
-} held;
-
-static void release_folder(void)
-{
-    if (!held.path)
-        return;
-    close(held.fd);
-    unlink(held.path);
-    free(TAKE(held.path));
-}
-
 /* Locked before it gets its name, or another command might take it for a dead one's. */
-static void hold_folder(const char *folder)
+static int mark_in_use(const char *folder)
 {
-    static bool is_registered;
-    if (!is_registered)
-        is_registered = atexit(release_folder) == 0;
     AUTO_FREE char *draft = xformat("%s/" IN_USE_FILE ".tmp", folder);
-    held.fd = open(draft, O_RDWR | O_CREAT | O_CLOEXEC, 0600);
-    if (held.fd < 0)
-        return;
-    held.path = xformat("%s/" IN_USE_FILE, folder);
-    flock(held.fd, LOCK_EX | LOCK_NB);
-    rename(draft, held.path);
+    AUTO_FREE char *path = xformat("%s/" IN_USE_FILE, folder);
+    int fd = open(draft, O_RDWR | O_CREAT | O_CLOEXEC, 0600);
+    if (fd >= 0) {
+        flock(fd, LOCK_EX | LOCK_NB);
+        rename(draft, path);
+    }
+    return fd;
 }
 
 /* On a filesystem without locks, a killed command's folder stays for good. */
@@ -98,12 +84,20 @@ static void trim(const struct state *state, size_t kept)
         tree_remove(ended[i].folder, &ignored);
 }
 
-char *job_logs_folder(const struct operation *operation, const char *name)
+struct log_folder log_folder_create(struct state *state, const char *name,
+                                    struct findings *findings)
 {
-    release_folder();
-    trim(operation->state, KEPT_LOGS - 1);
-    char *folder = store_new_folder(operation, "logs", name);
-    if (folder)
-        hold_folder(folder);
-    return folder;
+    trim(state, KEPT_LOGS - 1);
+    char *path = store_new_folder(state, "logs", name, findings);
+    return (struct log_folder){path, path ? mark_in_use(path) : -1};
+}
+
+void log_folder_release(struct log_folder *folder)
+{
+    if (folder->lock >= 0) {
+        AUTO_FREE char *path = xformat("%s/" IN_USE_FILE, folder->path);
+        close(folder->lock);
+        unlink(path);
+    }
+    free(folder->path);
 }

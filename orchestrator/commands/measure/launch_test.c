@@ -1,9 +1,9 @@
-#include <stdlib.h>
 
 #include "base/console.h"
 #include "commands/measure.h"
 #include "common/units.h"
 #include "measurement.h"
+#include "job_logs.h"
 
 enum {
     LAUNCH_TEST_SECONDS = 120,
@@ -57,26 +57,24 @@ bool measure_launch_test(struct operation *operation, const struct run *runs, si
     size_t count;
     AUTO_FREE struct node **nodes = measurement_nodes(operation->fleet, NULL, &count);
     struct run test = test_run(operation, runs);
-    struct measurement measurement = {.job = {nodes, count, &test, .without_run_variables = true},
-                                      .is_rough = true};
+    AUTO(measurement) measurement = {.job = {nodes, count, &test, .without_run_variables = true}};
     enum backend backend = launch_test_backend(runs, run_count, &measurement.job);
     if (!measurement_may_start(operation, &measurement.job, backend))
         return false;
-    AUTO_FREE char *logs = job_logs_folder(operation, "launch-test");
-    if (!logs)
+    AUTO(log_folder) logs = log_folder_create(operation->state, "launch-test", operation->findings);
+    if (!logs.path)
         return false;
-    measurement.job.logs = logs;
+    measurement.job.logs = logs.path;
+    measurement.is_rough = true;
     console_phase_begin("launch test");
     measurement_execute(operation, &measurement, backend);
     const struct result *result = &measurement.result;
-    bool passed = result->passed;
-    if (passed)
+    if (result->passed)
         console_phase_end("all_reduce on %d rank%s, through %s", result->ranks,
                           plural((uint64_t)result->ranks),
                           result->backend == BACKEND_NCCL ? result->library : "MPI");
     else
         console_phase_end("failed");
     findings_merge(operation->findings, &measurement.findings);
-    measurement_release(&measurement);
-    return passed;
+    return result->passed;
 }

@@ -1,64 +1,74 @@
 #include "commands/measure.h"
 
-#include <stdlib.h>
-
 #include "base/console.h"
 #include "checks/expectation.h"
 #include "measurement.h"
 #include "report/terminal.h"
-#include "store.h"
 #include "store/baseline.h"
 
-static void hold_against_hardware(const struct operation *operation,
+static void compare_with_hardware(const struct operation *operation,
                                   struct measurement *measurement)
 {
     const struct job *job = &measurement->job;
-    struct checked_host *hosts = checked_hosts_of(operation, job->nodes, job->node_count);
+    AUTO_FREE struct checked_host *hosts = checked_hosts_of(operation, job->nodes, job->node_count);
     expectation_check(
         &(struct check){operation->cluster, hosts, job->node_count, &measurement->findings},
         &measurement->result);
-    free(hosts);
+}
+
+/* A lost host or a signal is the command's finding, which the stored run needs too. */
+static struct findings findings_to_store(const struct operation *operation,
+                                         const struct measurement *measurement)
+{
+    struct findings findings = {0};
+    for (size_t i = 0; i < measurement->job.node_count && !findings.count; i++)
+        if (!node_is_usable(measurement->job.nodes[i]))
+            findings_merge(&findings, operation->findings);
+    findings_merge(&findings, &measurement->findings);
+    return findings;
+}
+
+static bool store(struct operation *operation, const struct measurement *measurement,
+                  const struct findings *findings, struct results *results)
+{
+    const struct cluster *cluster = operation->cluster;
+    const struct job *job = &measurement->job;
+    const struct result *result = &measurement->result;
+    AUTO_FREE char *mpirun = job_command_line(operation, job);
+    AUTO_FREE char *by_hand = job_can_start_by_hand(cluster) ? job_by_hand(operation, job) : NULL;
+    AUTO(provenance) from = provenance_of(operation, job, results->command_line, result->complete);
+    struct stored_run run = {result, findings, mpirun, by_hand};
+    return store_result(&results->batch, &from, &run, operation->findings);
 }
 
 static void measure_on(struct operation *operation, const struct run *run, struct node **nodes,
                        size_t count, enum backend backend, struct results *results)
 {
-    char *folder = store_new_folder(operation, "runs", run->name);
+    AUTO_FREE char *folder =
+        store_new_folder(operation->state, "runs", run->name, operation->findings);
     if (!folder)
         return;
-    struct measurement measurement = {
-        .job = {.nodes = nodes, .node_count = count, .run = run, .logs = folder},
-        .result = {.name = xstrdup(run->name)},
-        .shows_table = !results->is_brief};
+    AUTO(measurement) measurement = {.job = {nodes, count, run, .logs = folder}};
+    struct result *result = &measurement.result;
+    result->name = xstrdup(run->name);
+    measurement.shows_table = !results->is_brief;
     console_phase_begin("run");
     measurement_execute(operation, &measurement, backend);
     console_phase_cancel();
-    hold_against_hardware(operation, &measurement);
-    struct result *result = &measurement.result;
+    compare_with_hardware(operation, &measurement);
     result->passed &= !findings_have_error(&measurement.findings);
     baseline_check_result(results->history, result, &measurement.findings);
 
-    /* A lost host or a signal is the command's finding, which the stored run needs too. */
-    struct findings stored = {0};
-    for (size_t i = 0; i < count; i++)
-        if (!node_is_usable(nodes[i]) && !stored.count)
-            findings_merge(&stored, operation->findings);
-    findings_merge(&stored, &measurement.findings);
+    AUTO(findings) stored = findings_to_store(operation, &measurement);
     result->was_cut_short =
         !result->complete &&
         (fleet_signal(operation->fleet) || verdict_of(&stored, NULL, 0).outcome > OUTCOME_FAIL);
     if (!results->is_brief)
         terminal_summary(result);
-    if (store_result(operation, &measurement.job, &measurement.result, &stored,
-                     results->command_line) &&
-        !results->is_brief)
+    if (store(operation, &measurement, &stored, results) && !results->is_brief)
         console_note(VERBOSITY_NORMAL, "stored in %s", folder);
-    findings_release(&stored);
     findings_merge(operation->findings, &measurement.findings);
-    *APPEND(results->items, results->count) = measurement.result;
-    measurement.result = (struct result){0};
-    measurement_release(&measurement);
-    free(folder);
+    *APPEND(results->items, results->count) = TAKE(measurement.result);
 }
 
 void measure_run(struct operation *operation, const struct run *run, struct results *results)
@@ -77,4 +87,23 @@ void measure_run(struct operation *operation, const struct run *run, struct resu
     for (size_t i = 0; i < count && run->each_host; i++)
         if (node_is_usable(nodes[i]))
             measure_on(operation, run, &nodes[i], 1, backend, results);
+}
+
+void results_release(struct results *results)
+{
+    for (size_t i = 0; i < results->count; i++)
+        result_release(&results->items[i]);
+    free(results->items);
+    batch_release(&results->batch);
+}
+
+json_t *measure_describe_fleet(const struct operation *operation)
+{
+    AUTO_FREE struct node **nodes = xcalloc(fleet_size(operation->fleet), sizeof(*nodes));
+    struct job job = {.nodes = nodes};
+    FOR_EACH_NODE (node, operation->fleet)
+        if (node->facts.hostname)
+            nodes[job.node_count++] = node;
+    AUTO(provenance) from = provenance_of(operation, &job, NULL, false);
+    return store_describe_hosts(&from);
 }

@@ -1,13 +1,13 @@
 #include "measurement.h"
 
-#include <stdlib.h>
 #include <string.h>
 
-#include "bench_command.h"
 #include "common/files.h"
 #include "common/units.h"
-#include "logs/run_outcome.h"
+#include "logs/nccl_tests.h"
 #include "program.h"
+#include "logs/run_outcome.h"
+#include "bench_command.h"
 #include "report/terminal.h"
 
 enum backend measurement_backend(const struct run *run, struct node *const *nodes, size_t count)
@@ -61,7 +61,7 @@ static void take_table(void *context, const struct node *node, int fd, const cha
 {
     struct measurement *measurement = context;
     job_echo(NULL, node, fd, lines, size);
-    program_take_output(measurement->program, node, lines, size);
+    program_take_output(measurement->program, node->host->name, lines, size);
     show_progress(measurement);
 }
 
@@ -69,8 +69,9 @@ static void add_variables(void *context, const struct node *node, struct environ
 {
     const struct measurement *measurement = context;
     const struct environment *variables = measurement->variables;
-    if (measurement->program)
-        program_add_variables(measurement->operation, &measurement->job, node, environment);
+    /* nccl-tests gives each process under one host name the next GPU; lab hosts may share both. */
+    if (measurement->program && measurement->is_in_lab && job_slots(&measurement->job, node) == 1)
+        environment_add(environment, ENV_DEFAULT, "NCCL_TESTS_DEVICE", "0");
     for (size_t i = 0; variables && i < variables->count; i++)
         environment_add(environment, variables->steps[i].action, variables->steps[i].name,
                         variables->steps[i].value);
@@ -80,9 +81,11 @@ static bool gpus_suffice(const struct operation *operation, struct measurement *
 {
     const struct job *job = &measurement->job;
     enum severity severity = operation->force ? SEVERITY_WARNING : SEVERITY_ERROR;
+    bool suffice = true;
     for (size_t i = 0; i < job->node_count; i++) {
         const struct node *node = job->nodes[i];
         int needed = run_gpus(job->run, node);
+        suffice &= node->facts.has_gpu && needed <= node->facts.usable_gpus;
         if (!node->facts.has_gpu)
             findings_add(&measurement->findings, severity, FINDING_GPU_MISSING, node->host->name,
                          job->run->program
@@ -97,21 +100,7 @@ static bool gpus_suffice(const struct operation *operation, struct measurement *
                          "the run needs %d GPU%s there, and %d can be used", needed,
                          plural((uint64_t)needed), node->facts.usable_gpus);
     }
-    return !findings_have_error(&measurement->findings);
-}
-
-static void run_and_judge(struct operation *operation, struct measurement *measurement)
-{
-    const struct job *job = &measurement->job;
-    struct job_handle *handle = job_start(operation, job, operation->findings);
-    if (job_wait(handle) == JOB_TIMED_OUT)
-        job_snapshot(handle);
-    AUTO(job_outcome) outcome = job_stop(handle);
-    if (!measurement->program ||
-        program_finish(measurement->program, &outcome, &measurement->findings))
-        result_conclude(&measurement->result, &outcome, job->run->min_busbw, job->logs,
-                        &measurement->findings);
-    show_progress(measurement);
+    return suffice || operation->force;
 }
 
 static void describe(const struct job *job, enum backend backend, struct result *result)
@@ -126,35 +115,57 @@ static void describe(const struct job *job, enum backend backend, struct result 
         job_process_count(job) * (result->backend == BACKEND_NCCL ? run->gpus_per_rank : 1);
     for (size_t i = 0; i < job->node_count; i++)
         string_list_add(&result->hosts, job->nodes[i]->host->name);
+    if (run->program) {
+        result->program = xstrdup(run->program);
+        result->has_own_names = true;
+        result_name_after_program(result, run->program);
+    }
 }
 
-void measurement_execute(struct operation *operation, struct measurement *measurement,
-                         enum backend backend)
+static void prepare_job(struct measurement *measurement, enum backend backend)
 {
     struct job *job = &measurement->job;
-    describe(job, backend, &measurement->result);
-    measurement->operation = operation;
-    job->under_prefix = true;
+    const struct run *run = job->run;
+    job->under_prefix = !run->program || *run->program != '/';
     job->keeps_nccl_log = true;
-    job->timeout_seconds = job->run->timeout_seconds;
+    job->timeout_seconds = run->timeout_seconds;
     job->variables = add_variables;
     job->context = measurement;
-    if (job->run->program) {
-        measurement->program = program_create(job, &measurement->result);
+    if (run->program) {
+        string_list_addf(&job->words, "%s%s", job->under_prefix ? "artifacts/" : "", run->program);
+        string_list_extend(&job->words, &run->args);
         job->output = take_table;
     } else {
-        bench_command(job->run, backend, &job->words);
+        bench_command(run, backend, &job->words);
         if (measurement->is_rough && backend == BACKEND_HOST)
             string_list_add(&job->words, "--rough");
         job->output = job_echo;
         job->record = take_record;
     }
+}
 
+void measurement_execute(struct operation *operation, struct measurement *measurement,
+                         enum backend backend)
+{
+    const struct job *job = &measurement->job;
+    struct result *result = &measurement->result;
+    measurement->is_in_lab = operation->cluster->is_lab;
+    describe(job, backend, result);
+    prepare_job(measurement, backend);
     /* Where no host has a GPU, a program is left to say for itself whether it needs one. */
-    if (backend != BACKEND_NCCL || gpus_suffice(operation, measurement))
-        run_and_judge(operation, measurement);
-    program_destroy(measurement->program);
-    measurement->program = NULL;
+    if (backend == BACKEND_NCCL && !gpus_suffice(operation, measurement))
+        return;
+
+    if (job->run->program)
+        measurement->program = program_create(job->run, job->logs, result);
+    struct job_handle *handle = job_start(operation, job, operation->findings);
+    if (job_wait(handle) == JOB_TIMED_OUT)
+        job_snapshot(handle);
+    AUTO(job_outcome) outcome = job_stop(handle);
+    if (!measurement->program ||
+        program_finish(TAKE(measurement->program), &outcome, &measurement->findings))
+        result_conclude(result, &outcome, job->run->min_busbw, job->logs, &measurement->findings);
+    show_progress(measurement);
 }
 
 void measurement_release(struct measurement *measurement)
@@ -171,4 +182,20 @@ struct checked_host *checked_hosts_of(const struct operation *operation, struct 
     for (size_t i = 0; i < count; i++)
         hosts[i] = operation_checked_host(operation, nodes[i]);
     return hosts;
+}
+
+struct provenance provenance_of(const struct operation *operation, const struct job *job,
+                                const char *command_line, bool is_complete)
+{
+    struct measured_host *hosts = xcalloc(job->node_count, sizeof(*hosts));
+    for (size_t i = 0; i < job->node_count; i++)
+        hosts[i] = (struct measured_host){node_planned(job->nodes[i]), job->nodes[i]->planned};
+    return (struct provenance){.state = operation->state,
+                               .cluster = operation->cluster,
+                               .command_line = command_line,
+                               .folder = job->logs,
+                               .run = job->run,
+                               .hosts = hosts,
+                               .host_count = job->node_count,
+                               .was_interrupted = fleet_signal(operation->fleet) && !is_complete};
 }

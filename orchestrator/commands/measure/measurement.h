@@ -1,8 +1,10 @@
 /* One job of nccl-bench or of the user's nccl-tests, from its command line to its verdict. */
 #pragma once
 
+#include "deploy/operation.h"
 #include "job/job.h"
 #include "model/result.h"
+#include "store.h"
 
 /* The caller sets the job's nodes, run and logs, the result's name, and any of the options. */
 struct measurement {
@@ -14,7 +16,7 @@ struct measurement {
     bool is_rough;
     const struct environment *variables; /* applied after all others */
 
-    const struct operation *operation;
+    bool is_in_lab;
     struct program *program;
     bool has_heading;
     size_t shown_rows;
@@ -34,6 +36,10 @@ void measurement_release(struct measurement *measurement);
 /* The nodes as the rules see them. The caller frees the array. */
 NEVER_NULL struct checked_host *checked_hosts_of(const struct operation *operation,
                                                  struct node *const *nodes, size_t count);
+
+/* The job as the store sees it. */
+struct provenance provenance_of(const struct operation *operation, const struct job *job,
+                                const char *command_line, bool is_complete);
 
 /*
  * Adds errors for the launches on the job's hosts, and for its GPUs that others are using. Without

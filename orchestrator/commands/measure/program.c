@@ -1,6 +1,5 @@
 #include "program.h"
 
-#include <stdlib.h>
 #include <string.h>
 
 #include "common/files.h"
@@ -9,11 +8,12 @@
 #include "logs/nccl_tests.h"
 
 struct program {
-    const struct job *job;
+    const struct run *run;
+    const char *logs;
     struct result *result;
     struct table_reader *reader;
     struct log_lines *lines;
-    const struct node *speaker;
+    const char *host; /* whose lines are being read */
 };
 
 static void replace(char **name, const char *text)
@@ -47,69 +47,35 @@ static void take_line(void *context, const struct log_line *line)
     struct program *program = context;
     struct log_line own = *line;
     own.prefix = (struct log_prefix){.rank = -1};
-    strncat(own.prefix.host, program->speaker->host->name, sizeof(own.prefix.host) - 1);
+    strncat(own.prefix.host, program->host, sizeof(own.prefix.host) - 1);
     table_reader_take(program->reader, &own);
 }
 
-struct program *program_create(struct job *job, struct result *result)
+struct program *program_create(const struct run *run, const char *logs, struct result *result)
 {
-    const struct run *run = job->run;
-    job->under_prefix = *run->program != '/';
-    string_list_addf(&job->words, "%s%s", job->under_prefix ? "artifacts/" : "", run->program);
-    string_list_extend(&job->words, &run->args);
-    result->program = xstrdup(run->program);
-    result->has_own_names = true;
-    result_name_after_program(result, run->program);
-
     struct program *program = xcalloc(1, sizeof(*program));
-    *program = (struct program){job, result, .reader = table_reader_create(run->program)};
+    *program = (struct program){run, logs, result, .reader = table_reader_create(run->program)};
     program->lines = log_lines_create(take_line, program);
     return program;
 }
 
-void program_destroy(struct program *program)
+void program_take_output(struct program *program, const char *host, const char *lines, size_t size)
 {
-    if (!program)
-        return;
-    if (program->lines)
-        log_lines_finish(program->lines);
-    table_reader_destroy(program->reader);
-    free(program);
-}
-
-/* nccl-tests gives each process under one host name the next GPU, and lab hosts may share both. */
-void program_add_variables(const struct operation *operation, const struct job *job,
-                           const struct node *node, struct environment *environment)
-{
-    if (operation->cluster->is_lab && job_slots(job, node) == 1)
-        environment_add(environment, ENV_DEFAULT, "NCCL_TESTS_DEVICE", "0");
-}
-
-void program_take_output(struct program *program, const struct node *node, const char *lines,
-                         size_t size)
-{
-    program->speaker = node;
+    program->host = host;
     log_lines_feed(program->lines, lines, size);
     if (table_reader_count(program->reader))
         copy_table(program->result, &table_reader_get(program->reader, 0)->result);
 }
 
-static bool ran_as_loners(const struct program *program)
+static void report_no_table(const struct program *program, struct findings *findings)
 {
-    const struct job *job = program->job;
-    return job_process_count(job) > 1 && (table_reader_saw_loners(program->reader) ||
-                                          program->result->ranks == job->run->gpus_per_rank);
-}
-
-static void blame_silence(const struct program *program, struct findings *findings)
-{
-    const struct run *run = program->job->run;
+    const struct run *run = program->run;
     const char *usage = table_reader_usage(program->reader);
-    char *args = shell_join(&run->args);
-    char *fix =
+    AUTO_FREE char *args = shell_join(&run->args);
+    AUTO_FREE char *fix =
         xformat("%s; its output is in %s",
                 usage ? "correct `args`" : "use `launch` for programs other than nccl-tests",
-                program->job->logs);
+                program->logs);
     if (usage)
         findings_add(findings, SEVERITY_ERROR, FINDING_PROGRAM_USAGE, NULL, fix,
                      "`%s %s` measured nothing, and printed its usage text: \"%s\"",
@@ -117,8 +83,6 @@ static void blame_silence(const struct program *program, struct findings *findin
     else
         findings_add(findings, SEVERITY_ERROR, FINDING_RUN_INCOMPLETE, NULL, fix,
                      "%s exited without printing an nccl-tests table", path_name(run->program));
-    free(fix);
-    free(args);
 }
 
 /* A job that failed has its own cause, beside which a broken table is no news. */
@@ -126,10 +90,10 @@ static bool audit(const struct program *program, const struct table *table, bool
                   struct findings *findings)
 {
     const struct result *result = program->result;
-    struct findings flaws = {0};
-    char *where = xformat("run %s", result->name);
-    char *see_logs = xformat("see its output in %s", program->job->logs);
-    bool is_sound = table_audit(table, where, &flaws);
+    AUTO(findings) flaws = {0};
+    AUTO_FREE char *where = xformat("run %s", result->name);
+    AUTO_FREE char *see_logs = xformat("see its output in %s", program->logs);
+    bool is_whole = table_audit(table, where, &flaws);
     if (!table->has_footer || !table->rows_read)
         findings_add(&flaws, SEVERITY_ERROR, FINDING_RUN_INCOMPLETE, NULL, see_logs,
                      "%s: the table stops after %zu row%s, though the program exited with 0", where,
@@ -144,42 +108,36 @@ static bool audit(const struct program *program, const struct table *table, bool
                      "give each its own [run], or read the rank's log with `import`",
                      "%s: the program printed %zu tables, and only the first is kept", where,
                      table_reader_count(program->reader));
-    is_sound &= table_reader_check_rest(program->reader, where, &flaws);
+    is_whole &= table_reader_check_rest(program->reader, where, &flaws);
     if (has_succeeded)
         findings_merge(findings, &flaws);
-    findings_release(&flaws);
-    free(see_logs);
-    free(where);
-    return is_sound && result->ranks == result->expected_ranks;
+    return is_whole && result->ranks == result->expected_ranks;
 }
 
-bool program_finish(struct program *program, const struct job_outcome *outcome,
-                    struct findings *findings)
+static bool complete_result(const struct program *program, const struct job_outcome *outcome,
+                            struct findings *findings)
 {
     struct result *result = program->result;
-    log_lines_finish(program->lines);
-    program->lines = NULL;
-    table_reader_finish(program->reader);
     result->process_was_wrong = xcalloc(outcome->rank_count, sizeof(bool));
     bool has_succeeded = job_succeeded(outcome);
     if (table_reader_count(program->reader) == 0) {
         bool is_own_fault = has_succeeded || table_reader_usage(program->reader);
         if (is_own_fault)
-            blame_silence(program, findings);
+            report_no_table(program, findings);
         return !is_own_fault;
     }
 
     /* Closing a table settles the cells and variants of rows that were already copied. */
     const struct table *table = table_reader_get(program->reader, 0);
-    free(result->rows);
-    result->rows = NULL;
+    free(TAKE(result->rows));
     result->row_count = 0;
     copy_table(result, &table->result);
-    if (ran_as_loners(program)) {
+    if (outcome->rank_count > 1 && (table_reader_saw_loners(program->reader) ||
+                                    result->ranks == program->run->gpus_per_rank)) {
         findings_add(findings, SEVERITY_ERROR, FINDING_MPI_NOT_LINKED, NULL, MPI_NOT_LINKED_FIX,
-                     "the %d processes of %s each ran alone as rank 0, so nothing was measured "
+                     "the %zu processes of %s each ran alone as rank 0, so nothing was measured "
                      "between them",
-                     job_process_count(program->job), path_name(result->program));
+                     outcome->rank_count, path_name(result->program));
         return false;
     }
     result->ended = audit(program, table, has_succeeded, findings);
@@ -187,4 +145,15 @@ bool program_finish(struct program *program, const struct job_outcome *outcome,
     if (!result->ended && !has_succeeded)
         result->ranks = 0;
     return result->ended || !has_succeeded;
+}
+
+bool program_finish(struct program *program, const struct job_outcome *outcome,
+                    struct findings *findings)
+{
+    log_lines_finish(program->lines);
+    table_reader_finish(program->reader);
+    bool has_result = complete_result(program, outcome, findings);
+    table_reader_destroy(program->reader);
+    free(program);
+    return has_result;
 }

@@ -1,15 +1,13 @@
 /* Carrying out the planner's trials. */
 #include "tuning.h"
 
-#include <stdlib.h>
-
 #include "base/console.h"
-#include "bench_command.h"
 #include "common/clock.h"
 #include "common/text.h"
 #include "measurement.h"
+#include "bench_command.h"
 #include "report/tuning.h"
-#include "store.h"
+#include "job_logs.h"
 
 struct search {
     struct operation *operation;
@@ -19,17 +17,17 @@ struct search {
     double last_end;    /* of a trial, so that all the time between them counts */
 };
 
-/* The caller releases its `args`. */
-static struct run trial_run(const struct tuning *tuning)
+/* It borrows `args`, which it fills. */
+static struct run trial_run(const struct tuning *tuning, struct string_list *args)
 {
     struct run run = *tuning->run;
     run.check = true;
     run.min_busbw = 0;
     run.timeout_seconds = tuning_time_limit(tuning);
-    run.args = (struct string_list){0};
-    string_list_extend(&run.args, &tuning->run->args);
+    string_list_extend(args, &tuning->run->args);
     if (run.program && !tuning->run->check)
-        text_split("-c 1", " ", &run.args); /* the last one counts */
+        text_split("-c 1", " ", args); /* the last one counts */
+    run.args = *args;
     /* An open-ended sweep stops by the clock, so faster settings would reach other sizes. */
     if (!run.program && !run.max_bytes && tuning->first.row_count) {
         uint64_t last = tuning->first.rows[tuning->first.row_count - 1].bytes;
@@ -57,22 +55,20 @@ static bool run_trial(struct search *search)
 {
     struct tuning *tuning = search->tuning;
     size_t count = search->check.host_count;
-    char *logs = store_launch_folder(search->operation, tuning->logs, "", tuning->trial_count + 1);
+    AUTO_FREE char *logs =
+        store_launch_folder(tuning->logs, "", tuning->trial_count + 1, search->operation->findings);
     if (!logs)
         return false;
-    struct run run = trial_run(tuning);
-    struct environment variables = variables_of(tuning);
-    struct measurement measurement = {.job = {search->nodes, count, &run, .logs = logs},
-                                      .result = {.name = xstrdup(run.name)},
-                                      .variables = &variables};
+    AUTO(string_list) args = {0};
+    struct run run = trial_run(tuning, &args);
+    AUTO(environment) variables = variables_of(tuning);
+    AUTO(measurement) measurement = {.job = {search->nodes, count, &run, .logs = logs}};
+    measurement.result.name = xstrdup(run.name);
+    measurement.variables = &variables;
     measurement_execute(search->operation, &measurement, BACKEND_NCCL);
     double seconds = clock_seconds() - search->last_end;
     search->last_end += seconds;
     tuning_take(tuning, &search->check, &measurement.result, &measurement.findings, seconds);
-    measurement_release(&measurement);
-    environment_release(&variables);
-    string_list_release(&run.args);
-    free(logs);
 
     for (size_t i = 0; i < count; i++)
         if (!node_is_usable(search->nodes[i]))
@@ -86,13 +82,12 @@ static void show_trial(const struct tuning *tuning)
         [TUNE_CRASHED] = "failed", [TUNE_TIMED_OUT] = "too long", [TUNE_WRONG] = "wrong"};
     const struct tune_trial *trial = &tuning->trials[tuning->trial_count - 1];
     struct gain_text gain = gain_to_text(tuning->plan.latest_gain);
-    char *settings = tune_choice_text(&trial->choice);
+    AUTO_FREE char *settings = tune_choice_text(&trial->choice);
     console_phase_end("%8s  %s",
                       trial->outcome != TUNE_MEASURED ? failures[trial->outcome]
                       : tuning->trial_count == 1      ? ""
                                                       : gain.text,
                       settings);
-    free(settings);
 }
 
 static bool run_trials(struct search *search, int gpus)
@@ -101,9 +96,11 @@ static bool run_trials(struct search *search, int gpus)
         [TUNE_NOISE] = "noise", [TUNE_SEARCH] = "search", [TUNE_CONFIRM] = "confirm"};
     struct tuning *tuning = search->tuning;
     const struct run *run = tuning->run;
-    tuning->logs = job_logs_folder(search->operation, "tune");
-    if (!tuning->logs)
+    struct operation *operation = search->operation;
+    AUTO(log_folder) logs = log_folder_create(operation->state, "tune", operation->findings);
+    if (!logs.path)
         return false;
+    tuning->logs = xstrdup(logs.path);
     console_note(VERBOSITY_NORMAL, "tuning run %s%s%s, for at most %g s", run->name,
                  run->each_host ? " on " : "", run->each_host ? search->nodes[0]->host->name : "",
                  tuning->budget_seconds);
@@ -134,10 +131,10 @@ bool tuning_search(struct operation *operation, struct tuning *tuning)
 {
     const struct run *run = tuning->run;
     size_t count;
-    struct node **nodes = measurement_nodes(operation->fleet, run, &count);
+    AUTO_FREE struct node **nodes = measurement_nodes(operation->fleet, run, &count);
     if (run->each_host && count)
         count = 1;
-    struct checked_host *hosts = checked_hosts_of(operation, nodes, count);
+    AUTO_FREE struct checked_host *hosts = checked_hosts_of(operation, nodes, count);
     struct search search = {operation, tuning, nodes,
                             .check = {operation->cluster, hosts, count, operation->findings}};
     int gpus = most_gpus(run, nodes, count);
@@ -154,7 +151,5 @@ bool tuning_search(struct operation *operation, struct tuning *tuning)
         has_verdict = measurement_may_start(operation, &(struct job){nodes, count, .run = run},
                                             BACKEND_NCCL) &&
                       run_trials(&search, gpus);
-    free(hosts);
-    free(nodes);
     return has_verdict;
 }
