@@ -9,7 +9,7 @@
 #include "deploy/running.h"
 #include "fleet/task.h"
 #include "job/leftovers.h"
-#include "fold.h"
+#include "report/fold.h"
 
 enum {
     MAX_LINE = 16 << 10,

@@ -3,7 +3,7 @@
 #include "commands/measure.h"
 #include "common/units.h"
 #include "measurement.h"
-#include "job_logs.h"
+#include "store/log_folder.h"
 
 enum {
     LAUNCH_TEST_SECONDS = 120,

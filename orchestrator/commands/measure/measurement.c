@@ -5,9 +5,9 @@
 #include "common/files.h"
 #include "common/units.h"
 #include "logs/nccl_tests.h"
-#include "program.h"
+#include "logs/program.h"
 #include "logs/run_outcome.h"
-#include "bench_command.h"
+#include "plan/bench_command.h"
 #include "report/terminal.h"
 
 enum backend measurement_backend(const struct run *run, struct node *const *nodes, size_t count)

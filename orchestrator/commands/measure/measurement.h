@@ -4,7 +4,7 @@
 #include "deploy/operation.h"
 #include "job/job.h"
 #include "model/result.h"
-#include "store.h"
+#include "store/results.h"
 
 /* The caller sets the job's nodes, run and logs, the result's name, and any of the options. */
 struct measurement {

@@ -5,9 +5,9 @@
 #include "common/clock.h"
 #include "common/text.h"
 #include "measurement.h"
-#include "bench_command.h"
+#include "plan/bench_command.h"
 #include "report/tuning.h"
-#include "job_logs.h"
+#include "store/log_folder.h"
 
 struct search {
     struct operation *operation;

@@ -1,4 +1,4 @@
-#include "bench_command.h"
+#include "plan/bench_command.h"
 
 #include <inttypes.h>
 

@@ -1,4 +1,4 @@
-#include "fold.h"
+#include "report/fold.h"
 
 #include <string.h>
 #include <unistd.h>

@@ -1,4 +1,4 @@
-#include "store.h"
+#include "store/results.h"
 
 #include <string.h>
 #include <unistd.h>

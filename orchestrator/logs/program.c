@@ -1,4 +1,4 @@
-#include "program.h"
+#include "logs/program.h"
 
 #include <string.h>
 

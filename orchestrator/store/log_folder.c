@@ -2,7 +2,7 @@
  * The folders in logs/. One that a command is using holds a locked file. Removing that file dates
  * the folder, so those kept are the last to have ended, however long ago they began.
  */
-#include "job_logs.h"
+#include "store/log_folder.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -13,7 +13,7 @@
 #include <unistd.h>
 
 #include "common/files.h"
-#include "store.h"
+#include "store/results.h"
 
 #define IN_USE_FILE ".in-use"
 
