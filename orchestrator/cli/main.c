@@ -118,9 +118,7 @@ static void release(struct invocation *invocation)
     operation_release(&invocation->operation);
     state_close(invocation->operation.state);
     cluster_destroy(invocation->cluster);
-    for (size_t i = 0; i < invocation->results.count; i++)
-        result_release(&invocation->results.items[i]);
-    free(invocation->results.items);
+    results_release(&invocation->results);
     history_release(&invocation->history);
     findings_release(&invocation->findings);
     json_decref(invocation->hosts);

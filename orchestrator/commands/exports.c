@@ -10,7 +10,6 @@
 #include "base/output_queue.h"
 #include "common/files.h"
 #include "common/text.h"
-#include "measure/store_facts.h"
 #include "model/json.h"
 #include "stored.h"
 
@@ -155,17 +154,6 @@ int exports_write_report(const struct invocation *invocation, const struct repor
     return result;
 }
 
-static void add_fleet(json_t *about, const struct operation *operation)
-{
-    size_t count = 0;
-    struct node **nodes = xcalloc(fleet_size(operation->fleet) + 1, sizeof(*nodes));
-    for (size_t i = 0; i < fleet_size(operation->fleet); i++)
-        if (fleet_node(operation->fleet, i)->facts.hostname)
-            nodes[count++] = fleet_node(operation->fleet, i);
-    json_object_update_new(about, store_describe_hosts(operation, nodes, count, NULL));
-    free(nodes);
-}
-
 /* What is stored is the whole: of a long soak, only the first results are in memory. */
 static bool read_stored(const struct invocation *invocation, const struct history *history,
                         struct report_data *report)
@@ -192,7 +180,7 @@ static json_t *describe_command(const struct invocation *invocation)
                                                 json_from_text(invocation->cluster->name), "time",
                                                 json_time_now()));
     if (invocation->operation.fleet)
-        add_fleet(about, &invocation->operation);
+        json_object_update_new(about, measure_describe_fleet(&invocation->operation));
     return about;
 }
 

@@ -4,7 +4,6 @@
 #include <stdlib.h>
 
 #include "../measurement.h"
-#include "../store.h"
 #include "base/console.h"
 #include "common/files.h"
 #include "hardware/settings.h"
@@ -179,7 +178,8 @@ static bool launch(struct search_job *search, const char *logs)
     round_driver_create(&driver, search, logs);
     search->hosts_launched = driver.job.node_count;
     console_phase_begin("launch");
-    struct job_handle *handle = job_start(search->operation, &driver.job, search->operation->findings);
+    struct job_handle *handle =
+        job_start(search->operation, &driver.job, search->operation->findings);
     if (job_wait(handle) == JOB_TIMED_OUT)
         job_snapshot(handle);
     AUTO(job_outcome) outcome = job_stop(handle);
@@ -202,8 +202,8 @@ static void run_launches(struct search_job *search)
 {
     search->bus_ids = xcalloc(search->state->host_count, sizeof(*search->bus_ids));
     for (bool goes_on = true; goes_on && search_job_has_work(search);) {
-        AUTO_FREE char *logs =
-            store_launch_folder(search->operation, search->folder, "launch", ++search->launches);
+        AUTO_FREE char *logs = store_launch_folder(search->folder, "launch", ++search->launches,
+                                                   search->operation->findings);
         goes_on = logs && launch(search, logs);
     }
     if (!search->is_concluded)
@@ -241,7 +241,9 @@ static void store(const struct search_job *search, const struct isolate_summary 
     struct job whole = {search->nodes, search->state->host_count, .logs = search->folder};
     json_t *stored = json_copy(members);
     json_object_set_new(stored, "measurements", json_from_samples(summary));
-    if (store_isolation(search->operation, &whole, stored, search->is_concluded, command_line))
+    struct operation *operation = search->operation;
+    AUTO(provenance) from = provenance_of(operation, &whole, command_line, search->is_concluded);
+    if (store_isolation(&from, stored, operation->findings))
         console_note(VERBOSITY_NORMAL, "stored in %s", search->folder);
     json_decref(stored);
 }
@@ -285,7 +287,8 @@ json_t *isolation_run(struct operation *operation, bool all_pairs, const char *c
 {
     if (!may_start(operation))
         return NULL;
-    AUTO_FREE char *folder = store_new_folder(operation, "isolations", "isolate");
+    AUTO_FREE char *folder =
+        store_new_folder(operation->state, "isolations", "isolate", operation->findings);
     if (!folder)
         return NULL;
     AUTO(isolate_state) state = {.all_pairs = all_pairs};

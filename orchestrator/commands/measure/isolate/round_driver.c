@@ -5,13 +5,13 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "../bench_command.h"
 #include "base/console.h"
 #include "common/clock.h"
 #include "common/hostlist.h"
 #include "common/units.h"
 #include "common/untrusted.h"
 #include "model/members.h"
+#include "plan/bench_command.h"
 
 enum {
     START_SECONDS = 120,
