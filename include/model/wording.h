@@ -45,7 +45,7 @@ NEVER_NULL char *describe_expectation(const struct result *result);
 /* Of a series from soak_to_json: its repeats, its failures, and its median and lowest peak. */
 NEVER_NULL char *describe_soak(const json_t *series);
 
-/* Whether an isolation has neither named a suspect nor cleared the hosts. */
+/* Whether an isolation has neither named a suspect nor found the hosts healthy. */
 bool isolation_is_unclear(const json_t *isolation);
 
 /* ", GPU 3, NIC mlx5_1" or ", switch leaf2": what is suspected within or between its hosts. */

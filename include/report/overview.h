@@ -30,11 +30,11 @@ enum availability {
     AVAILABLE_UNKNOWN,
 };
 
-/* One of NCCL's ways to move data. `judge` appends to `detail` how, or why not. */
+/* One of NCCL's ways to move data. `check` appends to `detail` how, or why not. */
 struct overview_transport {
     const char *key;
     const char *label;
-    enum availability (*judge)(const struct facts *facts, struct buffer *detail);
+    enum availability (*check)(const struct facts *facts, struct buffer *detail);
 };
 
 extern const struct overview_transport overview_transports[];

@@ -63,12 +63,11 @@ const struct entry *history_last(const struct history *history, bool runs_only);
 size_t history_batch(const struct history *history, const struct entry *entry,
                      const struct entry **members);
 
-/* The entry's result.json or isolation.json, and its facts.json: masked, or NULL with the cause. */
+/* The entry's result.json or isolation.json, masked; or NULL with the cause. */
 json_t *entry_read(const struct entry *entry, struct error *error);
-json_t *entry_read_facts(const struct entry *entry, struct error *error);
 
-/* Says that a part of the entry cannot be read. */
-void entry_warn(const struct entry *entry, const char *trouble, struct findings *findings);
+/* Its facts.json, masked; or NULL with a warning. */
+json_t *entry_read_facts(const struct entry *entry, struct findings *warnings);
 
 /* Reads the entries in full, and judges them with `more` findings. What is damaged is a warning. */
 void report_data_read(const struct entry *const *entries, size_t count, const struct findings *more,

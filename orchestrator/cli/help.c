@@ -8,11 +8,11 @@ static const char heading[] =
     "Set up GPU hosts over ssh, measure NCCL, and name the host at fault.\n";
 
 static const char ending[] =
-    "\nThe least cluster file:\n"
+    "\nA minimal cluster file:\n"
     "  [cluster]\n"
     "  hosts = gpu[01-04]\n\n"
-    "Exit status: 0 healthy; 1 a fault; 2 bad usage or input, no host touched;\n"
-    "3 a host was unreachable or the cluster is locked; 128+n signal n.\n"
+    "Exit status: 0 pass; 1 a fault; 2 bad usage or input, no host touched;\n"
+    "3 unknown, as with an unreachable host or a locked cluster; 128+n signal n.\n"
     "\"nccl-orchestrate COMMAND --help\" lists a command's own options.\n";
 
 char *command_form(const struct command *command)

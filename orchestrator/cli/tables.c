@@ -22,7 +22,7 @@ const struct command command_table[] = {
         .operands = OPERANDS_NAMES,
         .operand_names = "[NAME...]",
         .options = WITH(FORCE) | WITH(REPEAT) | WITH(DURATION) | EXPORTS,
-        .summary = "do the runs alone",
+        .summary = "do the runs, without a deploy",
         .details =
             "It does the named [run] sections, or all, and stores the results. It updates the\n"
             "benchmark, and installs nothing else.",
@@ -75,8 +75,8 @@ const struct command command_table[] = {
         .options = WITH(ALL_PAIRS) | WITH(FORCE) | EXPORTS,
         .summary = "name the slow or broken hosts, NICs and links",
         .details =
-            "It measures many pairs of hosts at once, and tries the slow ones again with good\n"
-            "partners. The exit status is 1 if it names a suspect, and 3 if it cannot tell.",
+            "It measures many pairs of hosts at once, and tries the slow ones again with\n"
+            "healthy partners. The exit status is 1 with a suspect, and 3 if it cannot tell.",
         .run = command_isolate,
     },
     {

@@ -1,12 +1,42 @@
 /* Choosing the results to compare, and marking baselines. */
-#include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
 #include "base/console.h"
-#include "compare_pair.h"
 #include "model/json.h"
+#include "model/wording.h"
+#include "report/comparison.h"
 #include "store/baseline.h"
+#include "stored.h"
+
+static void compare_pair(struct invocation *invocation, const struct history *history,
+                         const struct entry *before, const struct entry *after)
+{
+    size_t medians[2];
+    AUTO(comparison) comparison = baseline_compare(history, before, after, medians);
+    json_auto_t *facts_before = entry_read_facts(before, &invocation->findings);
+    json_auto_t *facts_after = entry_read_facts(after, &invocation->findings);
+    AUTO(findings) findings = {0};
+    const struct result *result = &after->result;
+    bool has_failed = !result->passed && !result->has_regressed;
+    if (has_failed) {
+        AUTO_FREE char *outcome = describe_outcome(result);
+        AUTO_FREE char *fix = xformat("see `report %s`", result->id);
+        findings_add(&findings, result->was_cut_short ? SEVERITY_UNKNOWN : SEVERITY_ERROR,
+                     result->was_cut_short ? FINDING_NOT_COMPARED : FINDING_RUN_FAILED, NULL, fix,
+                     "%s did not pass: %s", result->id, outcome);
+    }
+    baseline_add_findings(&comparison, before, after, &findings);
+    findings_merge(&invocation->findings, &findings);
+    struct compared_pair pair = {{&before->result, facts_before, before->is_baseline, medians[0]},
+                                 {&after->result, facts_after, after->is_baseline, medians[1]},
+                                 &comparison,
+                                 has_failed,
+                                 verdict_of(&findings, NULL, 0).outcome};
+    json_t *all = member_ensure(invocation->extra, "comparisons", json_array);
+    console_print(STDOUT_FILENO, STYLE_PLAIN, "%s", json_array_size(all) ? "\n" : "");
+    json_array_append_new(all, show_comparison(&pair));
+}
 
 static const struct entry *find_stored_run(const struct history *history, const char *id,
                                            struct error *error)
@@ -147,7 +177,7 @@ static int compare(struct invocation *invocation, const struct history *history,
                    struct error *error)
 {
     const struct string_list *ids = &invocation->options.operands;
-    const struct entry **runs = xcalloc(history->count + 1, sizeof(*runs));
+    AUTO_FREE const struct entry **runs = xcalloc(history->count + 1, sizeof(*runs));
     const char *id = ids->count ? ids->items[0] : NULL;
     const struct entry *first = id ? find_stored_run(history, id, error) : NULL;
     /* A run's only result is still compared with a later run of another name. */
@@ -159,15 +189,12 @@ static int compare(struct invocation *invocation, const struct history *history,
         count = keep_last_repeats(runs, history_batch(history, first, runs), id);
     else if (!id)
         count = keep_last_repeats(runs, last_batch(invocation, history, runs, error), NULL);
-    int result = -1;
-    if (count && marks)
-        result = mark(invocation, history, runs, count, error);
-    else if (count && id && !is_name)
-        result = compare_named(invocation, history, runs[0], error);
-    else if (count)
-        result = compare_with_baselines(invocation, history, runs, count, error);
-    free(runs);
-    return result;
+    if (!count)
+        return -1;
+    if (marks)
+        return mark(invocation, history, runs, count, error);
+    return id && !is_name ? compare_named(invocation, history, runs[0], error)
+                          : compare_with_baselines(invocation, history, runs, count, error);
 }
 
 int command_compare(struct invocation *invocation, struct error *error)
@@ -178,10 +205,8 @@ int command_compare(struct invocation *invocation, struct error *error)
         return error_set(error, "give --set-baseline or --clear-baseline, not both");
     if (invocation->options.operands.count > (sets || clears ? 1 : 2))
         return error_set(error, "compare takes two ids at most, and one to mark a baseline");
-    struct history history;
-    int result = stored_load(invocation, &history, error);
-    if (result == 0)
-        result = compare(invocation, &history, sets || clears, error);
-    history_release(&history);
-    return result;
+    AUTO(history) history = {0};
+    if (stored_load(invocation, &history, error) < 0)
+        return -1;
+    return compare(invocation, &history, sets || clears, error);
 }

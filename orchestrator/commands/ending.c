@@ -38,6 +38,25 @@ static void repeat_signal_later(int signal_number)
         timer_settime(timer, 0, &(struct itimerspec){.it_value.tv_sec = LAST_WORDS_SECONDS}, NULL);
 }
 
+void plan_print(const struct fleet *fleet, bool dry_run)
+{
+    json_auto_t *changes = json_object();
+    json_auto_t *statuses = json_object();
+    for (enum node_status status = NODE_OK; status <= NODE_UNREACHABLE; status++)
+        member_ensure(statuses, node_status_name(status), json_array);
+    for (size_t i = 0; i < fleet_size(fleet); i++) {
+        const struct node *node = fleet_node(fleet, i);
+        json_auto_t *name = json_from_text(node->host->name);
+        json_array_append(json_object_get(statuses, node_status_name(node->status)), name);
+        for (size_t j = 0; j < node->changes.count; j++) {
+            json_t *hosts = member_ensure(changes, node->changes.items[j], json_array);
+            if (json_array_get(hosts, json_array_size(hosts) - 1) != name)
+                json_array_append(hosts, name);
+        }
+    }
+    terminal_changes(changes, statuses, fleet_usable_count(fleet), dry_run);
+}
+
 void invocation_leave_hosts(struct invocation *invocation)
 {
     struct fleet *fleet = invocation->operation.fleet;
@@ -65,11 +84,11 @@ static int compare_by_rank(const void *left, const void *right, void *ranks)
     return (first > second) - (first < second);
 }
 
-/* Hosts fail in any order, and fold into a short list only in the cluster file's. */
+/* Hosts fail in any order; JSON lists them in the cluster file's. */
 static void order_hosts(struct invocation *invocation)
 {
     const struct fleet *fleet = invocation->operation.fleet;
-    json_t *ranks = json_object();
+    json_auto_t *ranks = json_object();
     for (size_t i = 0; fleet && invocation->findings.count && i < fleet_size(fleet); i++)
         json_object_set_new(ranks, fleet_node(fleet, i)->host->name, json_integer((json_int_t)i));
     for (size_t i = 0; i < invocation->findings.count; i++) {
@@ -77,7 +96,6 @@ static void order_hosts(struct invocation *invocation)
         if (hosts->count)
             qsort_r(hosts->items, hosts->count, sizeof(*hosts->items), compare_by_rank, ranks);
     }
-    json_decref(ranks);
 }
 
 static void describe_nodes(struct invocation *invocation, const struct findings *findings)
@@ -105,7 +123,7 @@ static void print_json(struct invocation *invocation, const struct findings *fin
                        enum outcome outcome)
 {
     const struct command *command = invocation->options.command;
-    json_t *object =
+    json_auto_t *object =
         json_pack("{s:i, s:s?}", "format", JSON_FORMAT, "command", command ? command->name : NULL);
     json_set_verdict(object, outcome);
     if (option(invocation, OPTION_DRY_RUN))
@@ -115,16 +133,11 @@ static void print_json(struct invocation *invocation, const struct findings *fin
     if (json_array_size(invocation->hosts))
         json_object_set(object, "hosts", invocation->hosts);
     json_object_set_new(object, "findings", json_from_findings(findings));
-    if (invocation->results.count) {
-        json_t *runs = json_array();
-        for (size_t i = 0; i < invocation->results.count; i++)
-            json_array_append_new(runs, json_from_result(&invocation->results.items[i]));
-        json_object_set_new(object, "runs", runs);
-    }
-    char *text = json_to_text(object);
+    for (size_t i = 0; i < invocation->results.count; i++)
+        json_array_append_new(member_ensure(object, "runs", json_array),
+                              json_from_result(&invocation->results.items[i]));
+    AUTO_FREE char *text = json_to_text(object);
     output_queue_write(STDOUT_FILENO, text, strlen(text));
-    free(text);
-    json_decref(object);
 }
 
 static void print_verdict(const struct invocation *invocation, const struct verdict *verdict)
@@ -134,17 +147,18 @@ static void print_verdict(const struct invocation *invocation, const struct verd
     if (!command || option(invocation, OPTION_JSON) || option(invocation, OPTION_HELP) ||
         option(invocation, OPTION_VERSION) || verdict->outcome == OUTCOME_BAD_INPUT)
         return;
-    bool is_on_stdout = command->verdict_line == VERDICT_ON_STDOUT && !console_stdout_is_reserved();
+    bool marks =
+        option(invocation, OPTION_SET_BASELINE) || option(invocation, OPTION_CLEAR_BASELINE);
+    enum verdict_line line = marks ? VERDICT_UNLESS_PASS : command->verdict_line;
+    bool is_on_stdout = line == VERDICT_ON_STDOUT && !console_stdout_is_reserved();
     if (verdict->outcome == OUTCOME_PASS && !is_on_stdout &&
-        (command->verdict_line == VERDICT_UNLESS_PASS || option(invocation, OPTION_QUIET)))
+        (line == VERDICT_UNLESS_PASS || option(invocation, OPTION_QUIET)))
         return;
     AUTO(buffer) subject = {0};
     buffer_printf(&subject, "%s%s", command->name,
-                  option(invocation, OPTION_DRY_RUN)          ? " --dry-run"
-                  : option(invocation, OPTION_NO_RUN)         ? " --no-run"
-                  : option(invocation, OPTION_SET_BASELINE)   ? " --set-baseline"
-                  : option(invocation, OPTION_CLEAR_BASELINE) ? " --clear-baseline"
-                                                              : "");
+                  option(invocation, OPTION_DRY_RUN)  ? " --dry-run"
+                  : option(invocation, OPTION_NO_RUN) ? " --no-run"
+                                                      : "");
     if (fleet)
         buffer_printf(&subject, " on %zu host%s", fleet_size(fleet), plural(fleet_size(fleet)));
     if (verdict->outcome == OUTCOME_INTERRUPTED)
@@ -152,7 +166,8 @@ static void print_verdict(const struct invocation *invocation, const struct verd
     terminal_verdict(is_on_stdout ? STDOUT_FILENO : STDERR_FILENO, subject.data, verdict);
 }
 
-static struct verdict judge(const struct invocation *invocation, const struct findings *findings)
+static struct verdict final_verdict(const struct invocation *invocation,
+                                    const struct findings *findings)
 {
     struct verdict verdict =
         verdict_of(findings, invocation->results.items, invocation->results.count);
@@ -167,9 +182,8 @@ static void add_bad_input(const struct invocation *invocation, struct findings *
 {
     /* FILE:LINE: stays at the start of its line, where editors look for it. */
     const char *file = invocation->options.cluster_file;
-    console_print(
-        STDERR_FILENO, STYLE_PLAIN, "%s%s\n",
-        file && *file && text_starts_with(error->text, file) ? "" : "error: ", error->text);
+    terminal_bad_input(file && *file && text_starts_with(error->text, file) ? "" : "error: ",
+                       error->text);
     findings_add(findings, SEVERITY_ERROR, FINDING_BAD_INPUT, NULL, "", "%s", error->text);
 }
 
@@ -208,12 +222,12 @@ int invocation_report(struct invocation *invocation, const struct error *bad_inp
         [OUTCOME_BAD_INPUT] = EXIT_BAD_INPUT, [OUTCOME_INTERRUPTED] = EXIT_SIGNAL_BASE};
     int signal_number = invocation->operation.fleet ? fleet_signal(invocation->operation.fleet) : 0;
     AUTO(findings) findings = final_findings(invocation, bad_input, signal_number);
-    struct verdict verdict = judge(invocation, &findings);
+    struct verdict verdict = final_verdict(invocation, &findings);
     struct error error;
     if (invocation->has_exports && invocation->options.command->run != command_report &&
         exports_write(invocation, &findings, verdict, &error) < 0) {
         add_bad_input(invocation, &findings, &error);
-        verdict = judge(invocation, &findings);
+        verdict = final_verdict(invocation, &findings);
     }
     print_verdict(invocation, &verdict);
     if (option(invocation, OPTION_JSON))

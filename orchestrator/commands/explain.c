@@ -201,7 +201,7 @@ int command_explain(struct invocation *invocation, struct error *error)
         json_t *summary = job_log_summary(reading.job.log);
         json_object_set_new(summary, "files", json_integer((json_int_t)reading.file_count));
         json_object_set_new(summary, "skipped", json_from_list(&reading.skipped));
-        explain_summary_print(summary, &invocation->findings);
+        terminal_job(summary);
         json_object_set_new(invocation->extra, "job", summary);
     }
     findings_release(&reading.of_tables);

@@ -1,5 +1,4 @@
 #include <math.h>
-#include <stdlib.h>
 #include <string.h>
 #include <strings.h>
 #include <unistd.h>
@@ -16,9 +15,10 @@ enum {
     VERDICT_WIDTH = 7,
 };
 
-struct widths {
+struct columns {
     int id;
     int collective;
+    struct rate_unit unit;
 };
 
 static bool is_wanted(const struct entry *entry, const struct string_list *names)
@@ -70,40 +70,37 @@ static void print_start(const struct entry *entry, int width, enum outcome outco
 
 static void print_isolation(const struct entry *entry, int width)
 {
-    json_t *stored = entry_to_json(entry);
-    char *outcome = describe_isolation(stored);
+    json_auto_t *stored = entry_to_json(entry);
+    AUTO_FREE char *outcome = describe_isolation(stored);
     print_start(entry, width, entry->outcome);
     console_print(STDOUT_FILENO, STYLE_PLAIN, "  %s\n", outcome);
-    free(outcome);
-    json_decref(stored);
 }
 
-static void print_run(const struct entry *entry, struct widths widths)
+static void print_run(const struct entry *entry, struct columns columns)
 {
     const struct result *result = &entry->result;
     const struct row *peak = result_peak(result);
     double percent = percent_of_expected(result);
-    char *share = xformat("%s%s", figure_text(percent, 0).text, isnan(percent) ? "" : "%");
-    char *hosts = result->hosts.count == 1 ? xstrdup(result->hosts.items[0])
-                                           : xformat("%zu", result->hosts.count);
-    print_start(entry, widths.id, entry->outcome);
+    AUTO_FREE char *share =
+        xformat("%s%s", figure_text(percent, 0).text, isnan(percent) ? "" : "%");
+    AUTO_FREE char *hosts = result->hosts.count == 1 ? xstrdup(result->hosts.items[0])
+                                                     : xformat("%zu", result->hosts.count);
+    print_start(entry, columns.id, entry->outcome);
     console_print(STDOUT_FILENO, STYLE_PLAIN, "  %-*s %-7s %5s %5d %9s %8s%s%s\n",
-                  widths.collective, result_collective(result) ? result_collective(result) : "-",
+                  columns.collective, result_collective(result) ? result_collective(result) : "-",
                   backend_names[result->backend], hosts, result->ranks,
-                  bandwidth_text(peak ? peak->out_of_place.busbw : NAN).text, share,
+                  rate_in(columns.unit, peak ? peak->out_of_place.busbw : NAN).text, share,
                   result_wrong_values(result) > 0 ? "  wrong values"
                   : result->complete              ? ""
                                                   : "  did not finish",
                   entry->is_baseline ? "  baseline" : "");
-    free(hosts);
-    free(share);
 }
 
 /* A long soak gets a line for each run, under the id of its last repeat. False for all else. */
 static bool print_soak(const struct entry *const *entries, size_t count, int width)
 {
-    struct soak soak = {0};
-    const struct entry **lasts = xcalloc(count, sizeof(*lasts));
+    AUTO(soak) soak = {0};
+    AUTO_FREE const struct entry **lasts = xcalloc(count, sizeof(*lasts));
     AUTO_FREE enum outcome *outcomes = xcalloc(count, sizeof(*outcomes));
     size_t repeats = 0;
     for (size_t i = 0; i < count && entries[i]->series; i++) {
@@ -117,55 +114,55 @@ static bool print_soak(const struct entry *const *entries, size_t count, int wid
         outcomes[series] = outcome_worse(outcomes[series], entries[i]->outcome);
         repeats = position > repeats ? position : repeats;
     }
-    json_t *all = repeats > MOST_REPEATS_LISTED ? soak_to_json(&soak) : NULL;
+    json_auto_t *all = repeats > MOST_REPEATS_LISTED ? soak_to_json(&soak) : NULL;
     for (size_t i = 0; i < json_array_size(all); i++) {
-        char *outcome = describe_soak(json_array_get(all, i));
+        AUTO_FREE char *outcome = describe_soak(json_array_get(all, i));
         print_start(lasts[i], width, outcomes[i]);
         console_print(STDOUT_FILENO, STYLE_PLAIN, "  soak: %s\n", outcome);
-        free(outcome);
     }
-    json_decref(all);
-    soak_release(&soak);
-    free(lasts);
     return repeats > MOST_REPEATS_LISTED;
 }
 
-static void print_entry(const struct entry *entry, struct widths widths)
+static void print_entry(const struct entry *entry, struct columns columns)
 {
     if (entry->was_interrupted)
-        console_print(STDOUT_FILENO, STYLE_FAINT, "%-*s  UNKNOWN  interrupted\n", widths.id,
+        console_print(STDOUT_FILENO, STYLE_FAINT, "%-*s  UNKNOWN  interrupted\n", columns.id,
                       entry->id);
     else if (entry->is_isolation)
-        print_isolation(entry, widths.id);
+        print_isolation(entry, columns.id);
     else
-        print_run(entry, widths);
+        print_run(entry, columns);
 }
 
 static void print_entries(const struct entry *const *entries, size_t count, bool lists_repeats)
 {
-    struct widths widths = {.collective = (int)strlen("collective")};
+    struct columns columns = {.collective = (int)strlen("collective")};
+    double highest = 0;
     for (size_t i = 0; i < count; i++) {
+        const struct row *peak = result_peak(&entries[i]->result);
+        highest = fmax(highest, peak ? peak->out_of_place.busbw : 0);
         const char *collective = entries[i]->result.collective_name;
-        widths.id = (int)fmax(widths.id, (double)strlen(entries[i]->id));
-        widths.collective =
-            (int)fmax(widths.collective, collective ? (double)strlen(collective) : 0);
+        columns.id = (int)fmax(columns.id, (double)strlen(entries[i]->id));
+        columns.collective =
+            (int)fmax(columns.collective, collective ? (double)strlen(collective) : 0);
     }
-    console_print(STDOUT_FILENO, STYLE_FAINT, "%-*s  %7s  %-*s %-7s %5s %5s %9s %8s\n", widths.id,
-                  "id (UTC)", "verdict", widths.collective, "collective", "backend", "hosts",
-                  "ranks", "peak GB/s", "expected");
+    columns.unit = rate_unit_for(highest);
+    console_print(STDOUT_FILENO, STYLE_FAINT, "%-*s  %7s  %-*s %-7s %5s %5s peak %4s %8s\n",
+                  columns.id, "id (UTC)", "verdict", columns.collective, "collective", "backend",
+                  "hosts", "ranks", columns.unit.name, "expected");
     for (size_t first = 0, end = 0; first < count; first = end) {
         while (end < count && strcmp(entries[end]->batch, entries[first]->batch) == 0)
             end++;
-        bool is_folded = !lists_repeats && print_soak(entries + first, end - first, widths.id);
+        bool is_folded = !lists_repeats && print_soak(entries + first, end - first, columns.id);
         for (size_t i = first; i < end; i++)
             if (!is_folded || entries[i]->is_baseline)
-                print_entry(entries[i], widths);
+                print_entry(entries[i], columns);
     }
 }
 
 static void list(struct invocation *invocation, const struct history *history)
 {
-    const struct entry **entries = xcalloc(history->count + 1, sizeof(*entries));
+    AUTO_FREE const struct entry **entries = xcalloc(history->count + 1, sizeof(*entries));
     size_t count = 0;
     for (size_t i = 0; i < history->count; i++)
         if (is_wanted(&history->entries[i], &invocation->options.operands))
@@ -181,17 +178,14 @@ static void list(struct invocation *invocation, const struct history *history)
         console_note(VERBOSITY_NORMAL, "no stored results; `deploy` and `run` make them");
     }
     history_warn(history, &invocation->findings);
-    free(entries);
 }
 
 int command_history(struct invocation *invocation, struct error *error)
 {
-    struct history history;
-    int result = stored_load(invocation, &history, error);
-    if (result == 0)
-        result = check_names(invocation, &history, error);
-    if (result == 0)
-        list(invocation, &history);
-    history_release(&history);
-    return result;
+    AUTO(history) history = {0};
+    if (stored_load(invocation, &history, error) < 0 ||
+        check_names(invocation, &history, error) < 0)
+        return -1;
+    list(invocation, &history);
+    return 0;
 }

@@ -1,31 +1,10 @@
-#include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
-#include "base/console.h"
 #include "commands/exports.h"
 #include "model/json.h"
-#include "model/wording.h"
 #include "report/terminal.h"
 #include "stored.h"
-
-static void print_report(const struct report_data *report, const char *id)
-{
-    json_t *about = report->about;
-    console_print(STDOUT_FILENO, STYLE_PLAIN, "%s of cluster %s, %s UTC\n$ %s\n", id,
-                  member_text(about, "cluster"), moment_text(member_text(about, "time")).text,
-                  member_text(about, "command_line"));
-    if (json_object_get(about, "suspects"))
-        terminal_isolation(about);
-    if (json_object_get(about, "soak"))
-        terminal_soak(json_object_get(about, "soak"));
-    for (size_t i = 0; i < report->count && !json_object_get(about, "soak"); i++)
-        terminal_result(&report->results[i]);
-    AUTO(findings) findings = {0};
-    json_to_findings(json_object_get(about, "findings"), &findings);
-    terminal_findings(&findings);
-    terminal_verdict(STDOUT_FILENO, id, &report->verdict);
-}
 
 /* `ok` and `findings` are this command's own, so the stored ones go below `stored`. */
 static void describe_report(const struct report_data *report, json_t *extra)
@@ -63,7 +42,7 @@ static size_t read_last_command(struct invocation *invocation, const struct hist
                                 const struct entry **entries, struct report_data *report)
 {
     AUTO(findings) ending = {0};
-    json_t *about = json_pack("{s:o}", "cluster", json_from_text(invocation->cluster->name));
+    json_auto_t *about = json_pack("{s:o}", "cluster", json_from_text(invocation->cluster->name));
     const struct entry *last = history_last_command(history, false, &ending, about);
     size_t count = last ? history_batch(history, last, entries) : 0;
     history_warn(history, &invocation->findings);
@@ -72,7 +51,6 @@ static size_t read_last_command(struct invocation *invocation, const struct hist
         json_object_update_missing(report->about, about);
         report_data_add_earlier(report, history, invocation->cluster);
     }
-    json_decref(about);
     return count;
 }
 
@@ -99,7 +77,7 @@ int command_report(struct invocation *invocation, struct error *error)
     if (option(invocation, OPTION_JSON))
         describe_report(&report, invocation->extra);
     else if (!invocation->has_exports)
-        print_report(&report, id);
+        terminal_report(&report, id);
     if (exports_write_report(invocation, &report, error) < 0)
         return -1;
     if (invocation->has_exports && !option(invocation, OPTION_QUIET))

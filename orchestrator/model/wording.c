@@ -43,7 +43,8 @@ struct rate_unit rate_unit_for(double gigabytes_per_second)
 
 struct figure_text rate_in(struct rate_unit unit, double gigabytes_per_second)
 {
-    return figure_text(gigabytes_per_second * unit.per_gigabyte, 2);
+    double rate = gigabytes_per_second * unit.per_gigabyte;
+    return rate > 0 && rate < 0.005 ? (struct figure_text){"<0.01"} : figure_text(rate, 2);
 }
 
 struct figure_text rate_text(double gigabytes_per_second)
@@ -106,13 +107,14 @@ char *describe_outcome(const struct result *result)
         return xstrdup("nothing measured");
     struct buffer text = {0};
     buffer_append_text(&text, result->complete ? "" : "did not finish; ");
+    struct rate_unit unit = rate_unit_for(peak ? peak->out_of_place.busbw : 0);
     if (peak)
-        buffer_printf(&text, "peak busbw %s GB/s at %s, ",
-                      bandwidth_text(peak->out_of_place.busbw).text,
+        buffer_printf(&text, "peak busbw %s %s at %s, ",
+                      rate_in(unit, peak->out_of_place.busbw).text, unit.name,
                       size_to_text(peak->bytes).text);
     bool is_slow = result->complete && peak && peak->out_of_place.busbw < result->min_busbw;
     if (is_slow)
-        buffer_printf(&text, "below its min_busbw of %g; ", result->min_busbw);
+        buffer_printf(&text, "below its min_busbw of %g GB/s; ", result->min_busbw);
     if (wrong > 0)
         buffer_printf(&text, "%" PRId64 " wrong value%s", wrong, plural((uint64_t)wrong));
     else
@@ -137,10 +139,9 @@ char *describe_expectation(const struct result *result)
     double percent = percent_of_expected(result);
     if (isnan(percent))
         return xstrdup("");
-    double peak = result_peak(result)->out_of_place.busbw;
-    return xformat("%s GB/s, %.*f%% of what %s can give",
-                   (peak >= 100 ? figure_text(peak, 0) : bandwidth_text(peak)).text, percent < 9.95,
-                   percent, result->expected_from ? result->expected_from : "the hardware");
+    return xformat("%s, %.*f%% of what %s can give",
+                   rate_text(result_peak(result)->out_of_place.busbw).text, percent < 9.95, percent,
+                   result->expected_from ? result->expected_from : "the hardware");
 }
 
 char *describe_soak(const json_t *series)
@@ -154,9 +155,9 @@ char *describe_soak(const json_t *series)
     buffer_printf(&text, "%.0f repeat%s %s", repeats, repeats == 1 ? "" : "s",
                   failed > 0 ? "failed" : "passed");
     if (json_is_object(peak))
-        buffer_printf(&text, "; median peak busbw %s GB/s, lowest %s",
-                      bandwidth_text(member_figure(peak, "p50")).text,
-                      bandwidth_text(member_figure(peak, "min")).text);
+        buffer_printf(&text, "; median peak busbw %s, lowest %s",
+                      rate_text(member_figure(peak, "p50")).text,
+                      rate_text(member_figure(peak, "min")).text);
     if (name_index(backend_names, member_text(series, "backend")) == BACKEND_HOST)
         buffer_append_text(&text, " (host backend)");
     return buffer_take(&text);
@@ -175,15 +176,13 @@ char *describe_suspect_parts(const json_t *suspect)
     struct buffer text = {0};
     for (size_t i = 0; i < COUNT_OF(parts); i++) {
         const json_t *items = json_object_get(suspect, parts[i][0]);
-        struct string_list names = member_list(suspect, parts[i][0]);
+        AUTO(string_list) names = member_list(suspect, parts[i][0]);
         for (size_t at = 0; at < json_array_size(items); at++)
             if (json_is_integer(json_array_get(items, at)))
                 string_list_addf(&names, "%lld", json_integer_value(json_array_get(items, at)));
-        char *folded = hostlist_fold(&names);
+        AUTO_FREE char *folded = hostlist_fold(&names);
         if (*folded)
             buffer_printf(&text, ", %s %s", parts[i][1], folded);
-        free(folded);
-        string_list_release(&names);
     }
     return buffer_take(&text);
 }
@@ -198,10 +197,9 @@ char *describe_isolation(const json_t *isolation)
     struct buffer text = {0};
     buffer_printf(&text, "%zu suspect%s", count, plural(count));
     for (size_t i = 0; i < count && i < SUSPECTS_NAMED; i++) {
-        char *hosts = member_hosts(json_array_get(suspects, i), "hosts");
+        AUTO_FREE char *hosts = member_hosts(json_array_get(suspects, i), "hosts");
         buffer_printf(&text, "%s %s %s", i ? ";" : ":",
                       member_text(json_array_get(suspects, i), "kind"), hosts);
-        free(hosts);
     }
     buffer_append_text(&text, count > SUSPECTS_NAMED ? "; ..." : "");
     return buffer_take(&text);

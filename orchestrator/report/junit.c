@@ -7,6 +7,7 @@
 #include "model/json.h"
 #include "model/wording.h"
 #include "report/export.h"
+#include "report/terminal.h"
 
 #define FILE_START "<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n<testsuites tests=\""
 
@@ -82,9 +83,7 @@ static void add_finding(struct suite *suite, json_t *seen, const struct finding 
                         struct buffer *others)
 {
     AUTO_FREE char *hosts = hostlist_fold(&finding->hosts);
-    AUTO_FREE char *line = xformat("%s: %s%s%s%s%s [%s]\n", severity_name(finding->severity), hosts,
-                                   *hosts ? ": " : "", finding->message, *finding->fix ? "; " : "",
-                                   finding->fix, finding_name(finding));
+    AUTO_FREE char *line = finding_text(finding, 0);
     enum outcome outcome = finding_outcome(finding);
     bool is_fault = outcome > OUTCOME_INCONCLUSIVE || (outcome && suite->fault == CASE_ERROR);
     if (!is_fault && finding->severity != SEVERITY_UNKNOWN) {

@@ -30,15 +30,13 @@ double matrix_busbw(const struct matrix *matrix, size_t from, size_t to)
 }
 
 /* The upper quartile, since a slow uplink can make most pairs slow. */
-double matrix_usual_busbw(const struct matrix *matrix)
+double matrix_healthy_busbw(const struct matrix *matrix)
 {
-    double *figures = NULL;
+    AUTO_FREE double *figures = NULL;
     size_t count = 0;
     for (size_t from = 0; from < matrix->hosts.count; from++)
         for (size_t to = 0; to < matrix->hosts.count; to++)
             if (matrix_busbw(matrix, from, to) > 0)
                 *APPEND(figures, count) = matrix_busbw(matrix, from, to);
-    double usual = percentile_of(figures, count, 75);
-    free(figures);
-    return usual;
+    return percentile_of(figures, count, 75);
 }

@@ -18,4 +18,4 @@ void matrix_release(struct matrix *matrix);
 double matrix_busbw(const struct matrix *matrix, size_t from, size_t to);
 
 /* What a healthy pair gives, going by the matrix alone; NAN if it has no figure. */
-double matrix_usual_busbw(const struct matrix *matrix);
+double matrix_healthy_busbw(const struct matrix *matrix);

@@ -75,7 +75,7 @@ static void put_heading(struct buffer *file, const struct starter *starter)
     put_variants(file, starter, "RDMA", rdma_summary);
     char *silent = hostlist_fold(starter->silent);
     if (starter->silent->count)
-        buffer_printf(file, "; Could not look at %s: mend that, or take it out of `hosts`.\n",
+        buffer_printf(file, "; Could not look at %s: fix that, or take it out of `hosts`.\n",
                       silent);
     free(silent);
     buffer_append_char(file, '\n');
@@ -119,7 +119,7 @@ static void put_environment(struct buffer *file, const struct starter *starter)
     const char *hcas = fact_text(starter->hosts->facts, FACT_CHOSEN_HCAS);
     if (hcas)
         buffer_printf(file,
-                      "; Each host's HCAs are chosen anew each time. To pin them (a leading = "
+                      "; Each host's HCAs are chosen again each time. To pin them (a leading = "
                       "makes names exact):\n; NCCL_IB_HCA = %s\n",
                       hcas);
 }

@@ -7,6 +7,7 @@
 #include "base/console.h"
 #include "common/units.h"
 #include "model/json.h"
+#include "model/wording.h"
 #include "report/tuning.h"
 
 struct gain_text gain_to_text(double gain)
@@ -23,8 +24,10 @@ struct gain_text gain_to_text(double gain)
 static void print_table(const struct tuning *tuning)
 {
     const struct tune_plan *plan = &tuning->plan;
-    console_print(STDOUT_FILENO, STYLE_FAINT, ";\n; %10s %23s %19s\n", "", "time (us)",
-                  "busbw (GB/s)");
+    const struct row *peak = result_peak(&tuning->first);
+    struct rate_unit unit = rate_unit_for(peak ? peak->out_of_place.busbw : 0);
+    console_print(STDOUT_FILENO, STYLE_FAINT, ";\n; %34s %12s (%4s)\n", "time (us)", "busbw",
+                  unit.name);
     console_print(STDOUT_FILENO, STYLE_FAINT, "; %10s %11s %11s %9s %9s %8s\n", "size", "before",
                   "after", "before", "after", "speed");
     for (size_t i = 0; i < tuning->first.row_count; i++) {
@@ -32,10 +35,11 @@ static void print_table(const struct tuning *tuning)
         double before = tune_sample_time(&plan->before, i);
         double after = tune_sample_time(&plan->after, i);
         console_print(STDOUT_FILENO, after > before ? STYLE_WARNING : STYLE_PLAIN,
-                      "; %10s %11.1f %11.1f %9.3f %9.3f %8s%s%s\n", size_to_text(row->bytes).text,
-                      before, after, tuning_busbw(tuning, &plan->before, i),
-                      tuning_busbw(tuning, &plan->after, i), gain_to_text(log(before / after)).text,
-                      *row->variant ? "  " : "", row->variant);
+                      "; %10s %11.1f %11.1f %9s %9s %8s%s%s\n", size_to_text(row->bytes).text,
+                      before, after, rate_in(unit, tuning_busbw(tuning, &plan->before, i)).text,
+                      rate_in(unit, tuning_busbw(tuning, &plan->after, i)).text,
+                      gain_to_text(log(before / after)).text, *row->variant ? "  " : "",
+                      row->variant);
     }
 }
 

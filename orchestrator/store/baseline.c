@@ -203,12 +203,12 @@ void baseline_add_findings(const struct comparison *comparison, const struct ent
                      result->hosts.count == 1 ? result->hosts.items[0] : NULL,
                      "undo what changed, run `isolate` to find a slow host, or accept it with "
                      "`compare --set-baseline`",
-                     "run %s is slower than %s at %zu size%s: at %s, %s GB/s fell to %s (%s, where "
+                     "run %s is slower than %s at %zu size%s: at %s, %s fell to %s (%s, where "
                      "the noise is %.0f%%)",
                      result->name, before->id, comparison->slower, plural(comparison->slower),
                      size_to_text(worst->after.bytes).text,
-                     bandwidth_text(worst->before.out_of_place.busbw).text,
-                     bandwidth_text(worst->after.out_of_place.busbw).text,
+                     rate_text(worst->before.out_of_place.busbw).text,
+                     rate_text(worst->after.out_of_place.busbw).text,
                      change_text(worst->out_of_place).text, worst->noise * 100);
     else if (!comparison->judged && result->complete)
         findings_add(findings, SEVERITY_UNKNOWN, FINDING_NOT_COMPARED, NULL,

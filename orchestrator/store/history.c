@@ -26,9 +26,13 @@ json_t *entry_read(const struct entry *entry, struct error *error)
     return json_without_secrets(read_main_file(entry, error));
 }
 
-json_t *entry_read_facts(const struct entry *entry, struct error *error)
+json_t *entry_read_facts(const struct entry *entry, struct findings *warnings)
 {
-    return json_without_secrets(json_read_stored(entry->folder, "facts.json", error));
+    struct error error;
+    json_t *facts = json_read_stored(entry->folder, "facts.json", &error);
+    if (!facts)
+        entry_warn(entry, error.text, warnings);
+    return json_without_secrets(facts);
 }
 
 int entry_result(const struct entry *entry, json_t *stored, struct result *result,

@@ -11,3 +11,6 @@ int entry_result(const struct entry *entry, json_t *stored, struct result *resul
                  struct error *error);
 
 void last_commands_load(const struct state *state, struct history *history);
+
+/* Says that a part of the entry cannot be read. */
+void entry_warn(const struct entry *entry, const char *trouble, struct findings *findings);

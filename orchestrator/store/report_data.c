@@ -39,10 +39,7 @@ static json_t *merged_variables(json_t *by_run)
 
 static void add_facts(json_t *about, const struct entry *entry, struct findings *findings)
 {
-    struct error error;
-    json_t *facts = entry_read_facts(entry, &error);
-    if (!facts)
-        entry_warn(entry, error.text, findings);
+    json_auto_t *facts = entry_read_facts(entry, findings);
     json_object_set(about, "mpi_args", json_object_get(facts, "mpi_args"));
     json_t *hosts = member_ensure(about, "hosts", json_object);
     const char *name;
@@ -56,7 +53,6 @@ static void add_facts(json_t *about, const struct entry *entry, struct findings 
             json_object_set_new(json_object_get(hosts, name), "env", merged_variables(by_run));
         }
     }
-    json_decref(facts);
 }
 
 static void add_commands(json_t *about, const struct entry *entry)

@@ -158,7 +158,7 @@ void html_isolation(struct buffer *out, json_t *about)
     struct map map = {.matrix = matrix_read(about),
                       .healthy = member_figure(about, "healthy_busbw")};
     if (!(map.healthy > 0))
-        map.healthy = matrix_usual_busbw(&map.matrix);
+        map.healthy = matrix_healthy_busbw(&map.matrix);
     AUTO_FREE char *healthy = member_hosts(about, "good_hosts");
     markup(
         out,

@@ -1,17 +1,10 @@
 /* A run's table, chart and summary, and a soak's percentiles. */
-#include <inttypes.h>
 #include <math.h>
-#include <stdlib.h>
 #include <string.h>
-#include <unistd.h>
 
-#include "base/console.h"
 #include "common/buffer.h"
-#include "common/hostlist.h"
-#include "common/units.h"
-#include "model/members.h"
-#include "model/wording.h"
-#include "report/terminal.h"
+#include "model/json.h"
+#include "text.h"
 
 enum {
     HEIGHT = 6,
@@ -19,6 +12,7 @@ enum {
     WIDEST_BAR = 5,
     FEWEST_SIZES = 3,
     EIGHTHS = 8,
+    MOST_SOAK_TABLES = 8, /* each_host makes a series for each host */
 };
 
 struct bars {
@@ -70,10 +64,11 @@ char *chart_of_bandwidth(const struct result *result)
     double top = has_ceiling ? result->expected_busbw : peak;
     size_t width = WIDTH / bars.count < WIDEST_BAR ? WIDTH / bars.count : WIDEST_BAR;
     struct buffer out = {0};
-    buffer_printf(&out, "\n%10s\n", "busbw GB/s");
+    struct rate_unit unit = rate_unit_for(peak);
+    buffer_printf(&out, "\nbusbw %4s\n", unit.name);
     for (int line = HEIGHT - 1; line >= 0; line--) {
         bool is_top = line == HEIGHT - 1;
-        buffer_printf(&out, "%10s │", is_top ? bandwidth_text(top).text : line ? "" : "0");
+        buffer_printf(&out, "%10s │", is_top ? rate_in(unit, top).text : line ? "" : "0");
         draw_line(&out, &bars, width, top, line, is_top && has_ceiling ? "‾" : " ");
         buffer_append_text(&out, is_top && has_ceiling ? " expected\n" : "\n");
     }
@@ -84,41 +79,52 @@ char *chart_of_bandwidth(const struct result *result)
     return buffer_take(&out);
 }
 
-void terminal_table_heading(const struct result *result)
+/* Until the peak is known: GB/s as in nccl-tests, or MB/s for the host backend's slower links. */
+static struct rate_unit live_unit(const struct result *result)
 {
-    char *work = describe_work(result);
-    console_print(STDOUT_FILENO, STYLE_PLAIN, "\n%s: %s (%s)\n", result->name, work,
-                  describe_medium(result));
-    free(work);
-    console_print(STDOUT_FILENO, STYLE_FAINT, "%8s %28s %32s\n", "", "out of place (GB/s)",
-                  "in place (GB/s)");
-    console_print(STDOUT_FILENO, STYLE_FAINT, "%8s %10s %8s %8s %5s %10s %8s %8s %5s\n", "size",
+    return rate_unit_for(result->backend == BACKEND_HOST ? 1e-3 : 1);
+}
+
+static void print_heading(const struct result *result, struct rate_unit unit)
+{
+    AUTO_FREE char *work = describe_work(result);
+    SAY("\n");
+    print_line(STYLE_PLAIN, "%s: %s (%s)", result->name, work, describe_medium(result));
+    console_print(STDOUT_FILENO, STYLE_FAINT, "%30s (%4s) %28s (%4s)\n", "out of place", unit.name,
+                  "in place", unit.name);
+    console_print(STDOUT_FILENO, STYLE_FAINT, "%8s %10s %8s %8s %6s %10s %8s %8s %6s\n", "size",
                   "time (us)", "algbw", "busbw", "wrong", "time (us)", "algbw", "busbw", "wrong");
 }
 
-static void format_cell(struct buffer *line, const struct cell *cell)
+static void format_cell(struct buffer *line, const struct cell *cell, struct rate_unit unit)
 {
-    buffer_printf(line, " %10s %8s %8s", figure_text(cell->time_us, 1).text,
-                  bandwidth_text(cell->algbw).text, bandwidth_text(cell->busbw).text);
-    if (cell->wrong < 0)
-        buffer_printf(line, " %5s", "N/A");
-    else
-        buffer_printf(line, " %5" PRId64, cell->wrong);
+    buffer_printf(line, " %10s %8s %8s %6s", figure_text(cell->time_us, 1).text,
+                  rate_in(unit, cell->algbw).text, rate_in(unit, cell->busbw).text,
+                  cell->wrong < 0 ? "N/A" : figure_text((double)cell->wrong, 0).text);
 }
 
-void terminal_table_row(const struct row *row)
+static void print_row(const struct row *row, struct rate_unit unit)
 {
-    struct buffer line = {0};
-    format_cell(&line, &row->out_of_place);
-    format_cell(&line, &row->in_place);
+    AUTO(buffer) line = {0};
+    format_cell(&line, &row->out_of_place, unit);
+    format_cell(&line, &row->in_place, unit);
     bool is_wrong = row->out_of_place.wrong > 0 || row->in_place.wrong > 0;
     console_print(STDOUT_FILENO, is_wrong ? STYLE_BAD : STYLE_PLAIN, "%8s%s%s%s\n",
                   size_to_text(row->bytes).text, line.data, *row->variant ? "  " : "",
                   row->variant);
-    buffer_release(&line);
 }
 
-/* Ranks wait for each other, so a small gap is chance and would name a sound host. */
+void terminal_table_heading(const struct result *result)
+{
+    print_heading(result, live_unit(result));
+}
+
+void terminal_table_row(const struct result *result, size_t index)
+{
+    print_row(&result->rows[index], live_unit(result));
+}
+
+/* Ranks wait for each other, so a small gap is chance and would name a healthy host. */
 static void print_slowest(const struct result *result)
 {
     struct slowest_process slowest;
@@ -126,117 +132,68 @@ static void print_slowest(const struct result *result)
         return;
     double ratio = slowest.time_us / slowest.median_us;
     if (ratio > SLOW_TIME_RATIO)
-        console_print(STDOUT_FILENO, STYLE_PLAIN,
-                      "slowest rank: %d on %s, %.1f%% above the median at the largest size\n",
-                      slowest.process, result->process_hosts.items[slowest.process],
-                      (ratio - 1) * 100);
+        SAY("slowest rank: %d on %s, %.1f%% above the median at the largest size\n",
+            slowest.process, result->process_hosts.items[slowest.process], (ratio - 1) * 100);
     else
-        console_print(STDOUT_FILENO, STYLE_PLAIN,
-                      "slowest rank: none stands out at the largest size\n");
-}
-
-void terminal_outcome(int fd, enum outcome outcome)
-{
-    console_print(fd,
-                  outcome == OUTCOME_PASS   ? STYLE_GOOD
-                  : outcome == OUTCOME_FAIL ? STYLE_BAD
-                                            : STYLE_WARNING,
-                  "%s", outcome_label(outcome));
-}
-
-void terminal_verdict(int fd, const char *subject, const struct verdict *verdict)
-{
-    AUTO_FREE char *tally = verdict_tally(verdict);
-    terminal_outcome(fd, verdict->outcome);
-    console_print(fd, STYLE_PLAIN, " %s: %s\n", subject, tally);
+        SAY("slowest rank: none stands out at the largest size\n");
 }
 
 void terminal_summary(const struct result *result)
 {
-    if (isatty(STDOUT_FILENO)) {
-        char *chart = chart_of_bandwidth(result);
-        console_print(STDOUT_FILENO, STYLE_PLAIN, "%s", chart);
-        free(chart);
-    }
+    AUTO_FREE char *chart = isatty(STDOUT_FILENO) ? chart_of_bandwidth(result) : xstrdup("");
+    AUTO_FREE char *expectation = describe_expectation(result);
+    AUTO_FREE char *outcome = describe_outcome(result);
+    SAY("%s", chart);
     print_slowest(result);
-    char *expectation = describe_expectation(result);
     if (*expectation)
-        console_print(STDOUT_FILENO, STYLE_PLAIN, "%s\n", expectation);
-    char *verdict = describe_outcome(result);
-    terminal_outcome(STDOUT_FILENO, result_outcome(result));
-    console_print(STDOUT_FILENO, STYLE_PLAIN, " %s: %s%s\n", result->name, verdict,
+        print_line(STYLE_PLAIN, "%s", expectation);
+    print_outcome(result_outcome(result), "%s: %s%s", result->name, outcome,
                   !result->row_count                ? ""
                   : result->backend == BACKEND_HOST ? " (host backend)"
                                                     : " (NCCL)");
-    free(verdict);
-    free(expectation);
 }
 
 void terminal_result(const struct result *result)
 {
+    const struct row *peak = result_peak(result);
+    struct rate_unit unit = rate_unit_for(peak ? peak->out_of_place.busbw : 0);
     if (result->row_count)
-        terminal_table_heading(result);
+        print_heading(result, unit);
     for (size_t i = 0; i < result->row_count; i++)
-        terminal_table_row(&result->rows[i]);
+        print_row(&result->rows[i], unit);
     terminal_summary(result);
 }
 
-static void print_finding(const struct finding *finding)
-{
-    char *hosts = hostlist_fold(&finding->hosts);
-    console_print(STDERR_FILENO, finding->severity == SEVERITY_ERROR ? STYLE_BAD : STYLE_WARNING,
-                  "%s:", severity_name(finding->severity));
-    console_print(STDERR_FILENO, STYLE_PLAIN, " %s%s%s%s%s [%s]\n", hosts, *hosts ? ": " : "",
-                  finding->message, *finding->fix ? "; " : "", finding->fix, finding_name(finding));
-    free(hosts);
-}
-
-void terminal_findings(const struct findings *findings)
-{
-    for (enum severity severity = SEVERITY_ERROR; severity <= SEVERITY_NOTE; severity++)
-        for (size_t i = 0; i < findings->count; i++)
-            if (findings->items[i].severity == severity)
-                print_finding(&findings->items[i]);
-}
-
-enum {
-    MOST_TABLES = 8 /* each_host makes a series for each host */
-};
-
-static void print_spread(const char *label, const json_t *busbw, const json_t *time_us,
-                         const char *variant)
+static void print_spread(const char *label, const json_t *busbw, struct rate_unit unit)
 {
     static const char *const points[] = {"min", "p5", "p50", "p95", "max"};
-    console_print(STDOUT_FILENO, STYLE_PLAIN, "%10s", label);
+    SAY("%10s", label);
     for (size_t i = 0; i < COUNT_OF(points); i++)
-        console_print(STDOUT_FILENO, STYLE_PLAIN, " %8s",
-                      bandwidth_text(member_figure(busbw, points[i])).text);
-    if (time_us)
-        console_print(STDOUT_FILENO, STYLE_PLAIN, " %11s %11s",
-                      figure_text(member_figure(time_us, "p50"), 1).text,
-                      figure_text(member_figure(time_us, "p99"), 1).text);
-    console_print(STDOUT_FILENO, STYLE_PLAIN, "%s%s\n", *variant ? "  " : "", variant);
+        SAY(" %8s", rate_in(unit, member_figure(busbw, points[i])).text);
 }
 
-static void print_table(const json_t *series, const char *hosts)
+static void print_percentiles(const json_t *series, const char *hosts)
 {
     const json_t *rows = json_object_get(series, "rows");
+    const json_t *peak = json_object_get(series, "peak_busbw");
+    struct rate_unit unit = rate_unit_for(member_figure(peak, "max"));
     if (!json_array_size(rows))
         return;
-    console_print(STDOUT_FILENO, STYLE_PLAIN, "\n%s on %s: percentiles, out of place\n",
-                  member_text(series, "name"), hosts);
-    console_print(STDOUT_FILENO, STYLE_FAINT, "%10s %44s %23s\n", "", "busbw (GB/s)", "time (us)");
+    SAY("\n%s on %s: percentiles, out of place\n", member_text(series, "name"), hosts);
+    console_print(STDOUT_FILENO, STYLE_FAINT, "%48s (%4s) %23s\n", "busbw", unit.name, "time (us)");
     console_print(STDOUT_FILENO, STYLE_FAINT, "%10s %8s %8s %8s %8s %8s %11s %11s\n", "size", "min",
                   "p5", "p50", "p95", "max", "p50", "p99");
     for (size_t i = 0; i < json_array_size(rows); i++) {
         const json_t *row = json_array_get(rows, i);
+        const json_t *time_us = json_object_get(row, "time_us");
+        const char *variant = member_text(row, "variant");
         print_spread(size_to_text((uint64_t)member_figure(row, "bytes")).text,
-                     json_object_get(row, "busbw"), json_object_get(row, "time_us"),
-                     member_text(row, "variant"));
+                     json_object_get(row, "busbw"), unit);
+        SAY(" %11s %11s%s%s\n", figure_text(member_figure(time_us, "p50"), 1).text,
+            figure_text(member_figure(time_us, "p99"), 1).text, *variant ? "  " : "", variant);
     }
-    print_spread("peak", json_object_get(series, "peak_busbw"), NULL, "");
-    console_print(STDOUT_FILENO, STYLE_PLAIN, "slowest repeat: %s\n",
-                  member_text(series, "slowest_id"));
+    print_spread("peak", peak, unit);
+    SAY("\nslowest repeat: %s\n", member_text(series, "slowest_id"));
 }
 
 void terminal_soak(json_t *soak)
@@ -244,15 +201,28 @@ void terminal_soak(json_t *soak)
     size_t i;
     json_t *series;
     json_array_foreach (soak, i, series) {
-        char *hosts = member_hosts(series, "hosts");
-        char *outcome = describe_soak(series);
-        bool passed = member_figure(series, "failed") == 0;
-        if (json_array_size(soak) <= MOST_TABLES)
-            print_table(series, hosts);
-        terminal_outcome(STDOUT_FILENO, passed ? OUTCOME_PASS : OUTCOME_FAIL);
-        console_print(STDOUT_FILENO, STYLE_PLAIN, " %s on %s: %s\n", member_text(series, "name"),
-                      hosts, outcome);
-        free(outcome);
-        free(hosts);
+        AUTO_FREE char *hosts = member_hosts(series, "hosts");
+        AUTO_FREE char *outcome = describe_soak(series);
+        if (json_array_size(soak) <= MOST_SOAK_TABLES)
+            print_percentiles(series, hosts);
+        print_outcome(member_figure(series, "failed") == 0 ? OUTCOME_PASS : OUTCOME_FAIL,
+                      "%s on %s: %s", member_text(series, "name"), hosts, outcome);
     }
+}
+
+void terminal_report(const struct report_data *report, const char *id)
+{
+    json_t *about = report->about;
+    json_t *soak = json_object_get(about, "soak");
+    SAY("%s of cluster %s, %s UTC\n$ %s\n", id, member_text(about, "cluster"),
+        moment_text(member_text(about, "time")).text, member_text(about, "command_line"));
+    if (json_object_get(about, "suspects"))
+        terminal_isolation(about);
+    terminal_soak(soak);
+    for (size_t i = 0; i < report->count && !soak; i++)
+        terminal_result(&report->results[i]);
+    AUTO(findings) findings = {0};
+    json_to_findings(json_object_get(about, "findings"), &findings);
+    terminal_findings(&findings);
+    terminal_verdict(STDOUT_FILENO, id, &report->verdict);
 }

@@ -266,11 +266,10 @@ static void a_failure_is_worded_with_its_reason(UNUSED void **state)
     struct result result = {.rows = &row, .row_count = 1, .complete = true, .min_busbw = 0.015};
     assert_and_free(
         describe_outcome(&result),
-        "peak busbw 0.00576 GB/s at 1 KiB, below its min_busbw of 0.015; no wrong values");
+        "peak busbw 5.76 MB/s at 1 KiB, below its min_busbw of 0.015 GB/s; no wrong values");
     result.min_busbw = 0;
-    assert_and_free(
-        describe_outcome(&result),
-        "peak busbw 0.00576 GB/s at 1 KiB, no wrong values; a finding says why it failed");
+    assert_and_free(describe_outcome(&result),
+                    "peak busbw 5.76 MB/s at 1 KiB, no wrong values; a finding says why it failed");
 }
 
 static void the_expectation_is_worded_and_drawn(UNUSED void **state)
