@@ -45,7 +45,7 @@ static void show_progress(struct measurement *measurement)
         terminal_table_heading(result);
     measurement->has_heading = true;
     while (measurement->shown_rows < result->row_count)
-        terminal_table_row(&result->rows[measurement->shown_rows++]);
+        terminal_table_row(result, measurement->shown_rows++);
 }
 
 static void take_record(void *context, UNUSED const struct node *node, const char *line,
