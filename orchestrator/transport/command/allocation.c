@@ -4,7 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "../ssh/stream.h"
+#include "../ssh/client.h"
 #include "base/capture.h"
 #include "common/text.h"
 #include "config/hostlist.h"

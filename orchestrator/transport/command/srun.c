@@ -5,7 +5,7 @@
 #include <unistd.h>
 
 #include "../ssh/failure.h"
-#include "carrier.h"
+#include "../child_pipes.h"
 #include "common/text.h"
 
 enum {

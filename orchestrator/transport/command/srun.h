@@ -1,7 +1,7 @@
 /* The transport for nodes that refuse ssh: a step of the current Slurm allocation. */
 #pragma once
 
-#include "../ssh/stream.h"
+#include "../ssh/client.h"
 
 /* Becomes the stream's transport, or ends it. Before its turn, call again when it is woken. */
 void srun_start(struct ssh_stream *stream);

@@ -3,7 +3,7 @@
 #include "common/files.h"
 #include "libssh2/connection.h"
 #include "route/bastion.h"
-#include "stream.h"
+#include "client.h"
 
 enum {
     QUERY_LIMIT = 16,

@@ -6,7 +6,7 @@
 #include "keys/field.h"
 #include "remarks.h"
 #include "settings/patterns.h"
-#include "stream.h"
+#include "client.h"
 
 static const struct public_key *find_in_agent(const struct ssh_stream *stream,
                                               const struct public_key *key)

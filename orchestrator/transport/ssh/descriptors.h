@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "stream.h"
+#include "client.h"
 
 /* How many names may be looked up at once, with room left for a connection to every host. */
 size_t descriptors_lookup_limit(const struct ssh_client *client);

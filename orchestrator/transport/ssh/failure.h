@@ -1,7 +1,7 @@
 /* Endings that both transports share, so that they are worded alike. Each ends the stream. */
 #pragma once
 
-#include "stream.h"
+#include "client.h"
 
 void fail_to_connect(struct ssh_stream *stream, int error_number);
 void fail_to_resolve(struct ssh_stream *stream, const char *cause);

@@ -1,7 +1,7 @@
 /* The steps from a target to a transport, and the ways back when a transport cannot finish. */
 #pragma once
 
-#include "stream.h"
+#include "client.h"
 
 /* Goes as far as it can; the stream's wake alarm calls it again. */
 void login_advance(struct ssh_stream *stream);

@@ -3,7 +3,7 @@
 #include <string.h>
 
 #include "common/text.h"
-#include "stream.h"
+#include "client.h"
 
 /* Hosts that come this close after one another are listed above the question together. */
 static const double gathering_seconds = 0.5;

@@ -1,7 +1,7 @@
 /* The hosts' password. It goes to a new host only once that host's fingerprint has been shown. */
 #pragma once
 
-#include "base/terminal.h"
+#include "base/prompt.h"
 #include "common/buffer.h"
 
 struct ssh_client;

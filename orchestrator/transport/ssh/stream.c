@@ -1,4 +1,4 @@
-#include "stream.h"
+#include "client.h"
 
 #include <stdlib.h>
 

@@ -1,6 +1,6 @@
 #include <uv.h>
 
-#include "base/loop.h"
+#include "base/event_loop.h"
 #include "unit.h"
 
 static void count_ring(void *context)

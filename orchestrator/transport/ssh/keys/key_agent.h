@@ -1,7 +1,7 @@
 /* A client of ssh-agent. libssh2's own would block the loop, and list the keys for every host. */
 #pragma once
 
-#include "base/loop.h"
+#include "base/event_loop.h"
 #include "field.h"
 #include "public_key.h"
 

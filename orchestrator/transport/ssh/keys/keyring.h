@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/capture.h"
-#include "base/terminal.h"
+#include "base/prompt.h"
 #include "private_key.h"
 
 struct keyring;

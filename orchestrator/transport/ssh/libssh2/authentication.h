@@ -1,7 +1,7 @@
 /* Offers a login's credentials on one libssh2 connection, whose host key has been verified. */
 #pragma once
 
-#include "../stream.h"
+#include "../client.h"
 #include "connection.h"
 
 enum attempt_kind {

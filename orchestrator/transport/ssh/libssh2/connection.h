@@ -12,7 +12,7 @@
 #include <libssh2.h>
 
 #include "../trust/trust.h"
-#include "base/loop.h"
+#include "base/event_loop.h"
 #include "pool.h"
 
 struct connection {

@@ -1,7 +1,7 @@
 /* The libssh2 transport: the handshake, the login and one channel, on a connected socket. */
 #pragma once
 
-#include "../stream.h"
+#include "../client.h"
 
 /* Why libssh2 is not worth trying for this login, or NULL. */
 const char *session_obstacle(const struct ssh_stream *stream);

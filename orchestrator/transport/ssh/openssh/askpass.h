@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "base/loop.h"
+#include "base/event_loop.h"
 #include "common/error.h"
 #include "common/string_list.h"
 

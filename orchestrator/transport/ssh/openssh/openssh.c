@@ -5,7 +5,7 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "../../command/carrier.h"
+#include "../../child_pipes.h"
 #include "../descriptors.h"
 #include "../failure.h"
 #include "base/memory_file.h"

@@ -1,7 +1,7 @@
 /* The command line for one run of the system's ssh, and the files in memory that it names. */
 #pragma once
 
-#include "../stream.h"
+#include "../client.h"
 
 /* Leaves room, under sshd's six attempts, for a password and a key from ssh_config. */
 enum {

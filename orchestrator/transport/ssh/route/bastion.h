@@ -5,7 +5,7 @@
  */
 #pragma once
 
-#include "../stream.h"
+#include "../client.h"
 
 /* True once the stream's jump host is up. Otherwise the stream will be woken, or has ended. */
 bool bastion_await(struct ssh_stream *stream);

@@ -4,7 +4,7 @@
 #include <netinet/in.h>
 #include <sys/socket.h>
 
-#include "base/loop.h"
+#include "base/event_loop.h"
 #include "common/error.h"
 
 enum {

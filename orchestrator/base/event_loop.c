@@ -1,4 +1,4 @@
-#include "base/loop.h"
+#include "base/event_loop.h"
 
 #include <stdlib.h>
 #include <unistd.h>

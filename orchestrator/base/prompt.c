@@ -1,4 +1,4 @@
-#include "base/terminal.h"
+#include "base/prompt.h"
 
 #include <errno.h>
 #include <fcntl.h>

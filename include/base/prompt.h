@@ -1,7 +1,7 @@
 /* Questions on the terminal, one at a time, while the loop runs on. */
 #pragma once
 
-#include "base/loop.h"
+#include "base/event_loop.h"
 
 struct terminal;
 struct prompt;

@@ -1,7 +1,7 @@
 /* A child process whose standard descriptors carry a stream: ssh, or srun. */
 #pragma once
 
-#include "../ssh/stream.h"
+#include "ssh/client.h"
 
 enum {
     INPUT,

@@ -1,4 +1,4 @@
-#include "carrier.h"
+#include "child_pipes.h"
 
 #include <errno.h>
 #include <sys/socket.h>
