@@ -62,20 +62,20 @@ void waiter_join(struct waiter *waiter, struct waitlist *list);
 void waiter_leave(struct waiter *waiter);
 void waitlist_wake(struct waitlist *list);
 
-/* Admits `limit` tickets at a time, in order of arrival. */
-struct gate {
+/* Admits `limit` permits at a time, in order of arrival. */
+struct semaphore {
     size_t limit;
     size_t admitted;
     struct waitlist queue;
 };
 
-struct ticket {
+struct permit {
     struct waiter waiter;
-    struct gate *gate;
+    struct semaphore *semaphore;
 };
 
-/* If it returns false, call again when the ticket's alarm rings. */
-bool gate_enter(struct gate *gate, struct ticket *ticket);
+/* If it returns false, call again when the permit's alarm rings. */
+bool semaphore_acquire(struct semaphore *semaphore, struct permit *permit);
 
 /* Gives up the place, inside or in the queue, if there is one. */
-void gate_leave(struct ticket *ticket);
+void semaphore_release(struct permit *permit);

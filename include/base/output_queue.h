@@ -13,7 +13,7 @@ void output_queue_append_to_file(const char *path, const void *data, size_t size
 void output_queue_remove_file(const char *path);
 
 enum {
-    SPOOL_MAX_REPLACEMENT = 127
+    OUTPUT_QUEUE_MAX_REPLACEMENT = 127
 };
 
 /* Puts `text` in place of the bytes from `from` up to `to`, which must be more. */

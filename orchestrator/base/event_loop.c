@@ -150,28 +150,28 @@ void waitlist_wake(struct waitlist *list)
         wake_first(list);
 }
 
-bool gate_enter(struct gate *gate, struct ticket *ticket)
+bool semaphore_acquire(struct semaphore *semaphore, struct permit *permit)
 {
-    if (!ticket->gate) {
-        ticket->gate = gate;
-        if (gate->admitted < gate->limit)
-            gate->admitted++;
+    if (!permit->semaphore) {
+        permit->semaphore = semaphore;
+        if (semaphore->admitted < semaphore->limit)
+            semaphore->admitted++;
         else
-            waiter_join(&ticket->waiter, &gate->queue);
+            waiter_join(&permit->waiter, &semaphore->queue);
     }
-    return !ticket->waiter.list;
+    return !permit->waiter.list;
 }
 
-void gate_leave(struct ticket *ticket)
+void semaphore_release(struct permit *permit)
 {
-    struct gate *gate = ticket->gate;
-    ticket->gate = NULL;
-    if (!gate)
+    struct semaphore *semaphore = permit->semaphore;
+    permit->semaphore = NULL;
+    if (!semaphore)
         return;
-    if (ticket->waiter.list)
-        waiter_leave(&ticket->waiter);
-    else if (gate->queue.first)
-        wake_first(&gate->queue); /* which inherits the place */
+    if (permit->waiter.list)
+        waiter_leave(&permit->waiter);
+    else if (semaphore->queue.first)
+        wake_first(&semaphore->queue); /* which inherits the place */
     else
-        gate->admitted--;
+        semaphore->admitted--;
 }

@@ -38,12 +38,12 @@ static struct {
     atomic_size_t waiting_bytes;
     atomic_int stdout_error;
     atomic_int file_error;
-} spool = {.mutex = PTHREAD_MUTEX_INITIALIZER, .changed = PTHREAD_COND_INITIALIZER};
+} queue = {.mutex = PTHREAD_MUTEX_INITIALIZER, .changed = PTHREAD_COND_INITIALIZER};
 
 struct replacement {
     off_t from;
     off_t to;
-    char text[SPOOL_MAX_REPLACEMENT + 1];
+    char text[OUTPUT_QUEUE_MAX_REPLACEMENT + 1];
 };
 
 /* The file is shortened last, so that its end is there whenever we are killed. */
@@ -78,9 +78,9 @@ static void deliver(int fd, const char *path, const void *data, size_t size)
         fd = open(path, (replaces ? O_RDWR : O_WRONLY | O_APPEND) | O_CREAT | O_CLOEXEC, 0600);
     if (fd < 0 || (replaces ? replace_range(fd, data) : write_all(fd, data, size)) < 0) {
         if (path)
-            spool.file_error = errno;
+            queue.file_error = errno;
         else if (fd == STDOUT_FILENO)
-            spool.stdout_error = errno;
+            queue.stdout_error = errno;
     }
     if (path && fd >= 0)
         close(fd);
@@ -89,18 +89,18 @@ static void deliver(int fd, const char *path, const void *data, size_t size)
 static void *work(UNUSED void *argument)
 {
     for (;;) {
-        pthread_mutex_lock(&spool.mutex);
-        while (!spool.first && !spool.finishing)
-            pthread_cond_wait(&spool.changed, &spool.mutex);
-        struct item *item = spool.first;
-        spool.first = spool.last = NULL;
-        pthread_mutex_unlock(&spool.mutex);
+        pthread_mutex_lock(&queue.mutex);
+        while (!queue.first && !queue.finishing)
+            pthread_cond_wait(&queue.changed, &queue.mutex);
+        struct item *item = queue.first;
+        queue.first = queue.last = NULL;
+        pthread_mutex_unlock(&queue.mutex);
         if (!item)
             return NULL;
         while (item) {
             struct item *next = item->next;
             deliver(item->fd, item->path, item->bytes.data, item->bytes.size);
-            spool.waiting_bytes -= item->bytes.size + sizeof(*item);
+            queue.waiting_bytes -= item->bytes.size + sizeof(*item);
             buffer_release(&item->bytes);
             free(item->path);
             free(item);
@@ -111,30 +111,30 @@ static void *work(UNUSED void *argument)
 
 void output_queue_start(void)
 {
-    if (!spool.running)
-        spool.running = pthread_create(&spool.thread, NULL, work, NULL) == 0;
+    if (!queue.running)
+        queue.running = pthread_create(&queue.thread, NULL, work, NULL) == 0;
 }
 
 static void enqueue(int fd, const char *path, const void *data, size_t size)
 {
-    if (!spool.running) {
+    if (!queue.running) {
         deliver(fd, path, data, size);
         return;
     }
-    pthread_mutex_lock(&spool.mutex);
-    struct item *item = spool.last;
+    pthread_mutex_lock(&queue.mutex);
+    struct item *item = queue.last;
     if (!item || path || item->fd != fd || item->bytes.size > MERGED_BYTES) {
         item = xcalloc(1, sizeof(*item));
         item->fd = fd;
         item->path = xstrdup_optional(path);
-        *(spool.last ? &spool.last->next : &spool.first) = item;
-        spool.last = item;
-        spool.waiting_bytes += sizeof(*item);
+        *(queue.last ? &queue.last->next : &queue.first) = item;
+        queue.last = item;
+        queue.waiting_bytes += sizeof(*item);
     }
     buffer_append(&item->bytes, data, size);
-    spool.waiting_bytes += size;
-    pthread_cond_signal(&spool.changed);
-    pthread_mutex_unlock(&spool.mutex);
+    queue.waiting_bytes += size;
+    pthread_cond_signal(&queue.changed);
+    pthread_mutex_unlock(&queue.mutex);
 }
 
 void output_queue_write(int fd, const void *data, size_t size)
@@ -161,27 +161,27 @@ void output_queue_remove_file(const char *path)
 
 bool output_queue_is_congested(void)
 {
-    return spool.waiting_bytes > CONGESTED_BYTES;
+    return queue.waiting_bytes > CONGESTED_BYTES;
 }
 
 int output_queue_stdout_error(void)
 {
-    return spool.stdout_error;
+    return queue.stdout_error;
 }
 
 int output_queue_file_error(void)
 {
-    return spool.file_error;
+    return queue.file_error;
 }
 
 void output_queue_finish(void)
 {
-    if (!spool.running)
+    if (!queue.running)
         return;
-    pthread_mutex_lock(&spool.mutex);
-    spool.finishing = true;
-    pthread_cond_signal(&spool.changed);
-    pthread_mutex_unlock(&spool.mutex);
-    pthread_join(spool.thread, NULL);
-    spool.running = spool.finishing = false;
+    pthread_mutex_lock(&queue.mutex);
+    queue.finishing = true;
+    pthread_cond_signal(&queue.changed);
+    pthread_mutex_unlock(&queue.mutex);
+    pthread_join(queue.thread, NULL);
+    queue.running = queue.finishing = false;
 }

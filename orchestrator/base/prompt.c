@@ -19,7 +19,7 @@ enum {
 struct terminal {
     struct uv_loop_s *loop;
     void (*before_prompt)(void);
-    struct gate turn;
+    struct semaphore turn;
     double last_answer_time; /* or 0 */
 };
 
@@ -27,7 +27,7 @@ struct prompt {
     struct terminal *terminal;
     char *question;
     struct alarm *answered;
-    struct ticket ticket;
+    struct permit permit;
     struct watch *input;
     struct termios modes;
     char *answer;
@@ -113,7 +113,7 @@ static void finish_prompt(struct prompt *prompt, char *answer)
     prompt->answer = answer;
     watch_destroy(prompt->input);
     prompt->input = NULL;
-    gate_leave(&prompt->ticket);
+    semaphore_release(&prompt->permit);
     prompt->terminal->last_answer_time = clock_seconds();
     alarm_set(prompt->answered, 0);
 }
@@ -130,7 +130,7 @@ static void on_turn(void *context)
 {
     struct prompt *prompt = context;
     struct terminal *terminal = prompt->terminal;
-    if (!gate_enter(&terminal->turn, &prompt->ticket))
+    if (!semaphore_acquire(&terminal->turn, &prompt->permit))
         return;
     int fd = open_terminal();
     if (fd < 0) {
@@ -150,8 +150,8 @@ struct prompt *prompt_create(struct terminal *terminal, const char *question,
     prompt->terminal = terminal;
     prompt->question = xstrdup(question);
     prompt->answered = answered;
-    prompt->ticket.waiter.alarm = alarm_create(terminal->loop, on_turn, prompt);
-    alarm_set(prompt->ticket.waiter.alarm, 0);
+    prompt->permit.waiter.alarm = alarm_create(terminal->loop, on_turn, prompt);
+    alarm_set(prompt->permit.waiter.alarm, 0);
     return prompt;
 }
 
@@ -167,8 +167,8 @@ void prompt_destroy(struct prompt *prompt)
     if (prompt->input)
         end_question(watch_fd(prompt->input), &prompt->modes);
     watch_destroy(prompt->input);
-    gate_leave(&prompt->ticket);
-    alarm_destroy(prompt->ticket.waiter.alarm);
+    semaphore_release(&prompt->permit);
+    alarm_destroy(prompt->permit.waiter.alarm);
     if (prompt->answer)
         explicit_bzero(prompt->answer, strlen(prompt->answer));
     free(prompt->answer);

@@ -184,8 +184,8 @@ void keeper_stop(struct keeper *keeper)
 {
     if (!keeper)
         return;
-    struct timeval patience = {.tv_sec = STOP_TIMEOUT_SECONDS};
-    setsockopt(keeper->connection, SOL_SOCKET, SO_RCVTIMEO, &patience, sizeof(patience));
+    struct timeval timeout = {.tv_sec = STOP_TIMEOUT_SECONDS};
+    setsockopt(keeper->connection, SOL_SOCKET, SO_RCVTIMEO, &timeout, sizeof(timeout));
     shutdown(keeper->connection, SHUT_WR);
     char nothing;
     if (read_full(keeper->connection, &nothing, 1) == 0)

@@ -13,90 +13,90 @@ enum {
 
 static void on_exit_of_child(void *context, int status)
 {
-    struct carrier *carrier = context;
-    carrier->has_exited = true;
-    carrier->status = status;
-    carrier->ready(carrier->context);
+    struct child_pipes *pipes = context;
+    pipes->has_exited = true;
+    pipes->status = status;
+    pipes->ready(pipes->context);
 }
 
 /* Returns -1 with errno. */
-static int open_ends(struct carrier *carrier, int *child_fds)
+static int open_ends(struct child_pipes *pipes, int *child_fds)
 {
     for (int i = INPUT; i <= DIAGNOSTICS; i++) {
         int ends[2];
         if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) < 0)
             return -1;
-        carrier->ends[i] =
-            watch_create(carrier->stream->client->loop, ends[0], carrier->ready, carrier->context);
-        watch_set(carrier->ends[i], i == DIAGNOSTICS, false);
+        pipes->ends[i] =
+            watch_create(pipes->stream->client->loop, ends[0], pipes->ready, pipes->context);
+        watch_set(pipes->ends[i], i == DIAGNOSTICS, false);
         child_fds[i] = ends[1];
     }
     return 0;
 }
 
-static void close_end(struct carrier *carrier, int index)
+static void close_end(struct child_pipes *pipes, int index)
 {
-    watch_destroy(carrier->ends[index]);
-    carrier->ends[index] = NULL;
+    watch_destroy(pipes->ends[index]);
+    pipes->ends[index] = NULL;
 }
 
-int carrier_start(struct carrier *carrier, const struct string_list *arguments,
-                  const struct string_list *variables, struct error *error)
+int child_pipes_start(struct child_pipes *pipes, const struct string_list *arguments,
+                      const struct string_list *variables, struct error *error)
 {
     struct child_options options = {.arguments = arguments,
                                     .variables = variables,
                                     .stdio = {-1, -1, -1},
                                     .exited = on_exit_of_child,
-                                    .context = carrier};
-    if (open_ends(carrier, options.stdio) < 0)
+                                    .context = pipes};
+    if (open_ends(pipes, options.stdio) < 0)
         error_format_errno(error, "cannot start %s", arguments->items[0]);
     else
-        carrier->child = child_start(carrier->stream->client->children, &options, error);
+        pipes->child = child_start(pipes->stream->client->children, &options, error);
     for (int i = INPUT; i <= DIAGNOSTICS; i++)
         descriptor_close(&options.stdio[i]);
-    return carrier->child ? 0 : -1;
+    return pipes->child ? 0 : -1;
 }
 
-bool carrier_read(struct carrier *carrier, int index)
+bool child_pipes_read(struct child_pipes *pipes, int index)
 {
     char data[READ_SIZE];
-    for (int i = 0; carrier->ends[index] && (i < TURN_READ_LIMIT || carrier->has_exited); i++) {
-        ssize_t got = read(watch_fd(carrier->ends[index]), data, sizeof(data));
+    for (int i = 0; pipes->ends[index] && (i < TURN_READ_LIMIT || pipes->has_exited); i++) {
+        ssize_t got = read(watch_fd(pipes->ends[index]), data, sizeof(data));
         if (got < 0 && errno == EAGAIN)
             break;
         if (got <= 0)
-            close_end(carrier, index);
-        if (!carrier->take(carrier->context, index, data, got > 0 ? (size_t)got : 0))
+            close_end(pipes, index);
+        if (!pipes->take(pipes->context, index, data, got > 0 ? (size_t)got : 0))
             return false;
     }
     return true;
 }
 
-void carrier_write(struct carrier *carrier)
+void child_pipes_write(struct child_pipes *pipes)
 {
-    struct ssh_stream *stream = carrier->stream;
-    if (!carrier->ends[INPUT] || ssh_stream_backlog(stream) == 0)
+    struct ssh_stream *stream = pipes->stream;
+    if (!pipes->ends[INPUT] || ssh_stream_backlog(stream) == 0)
         return;
-    ssize_t sent = send(watch_fd(carrier->ends[INPUT]), stream_pending(stream),
+    ssize_t sent = send(watch_fd(pipes->ends[INPUT]), stream_pending(stream),
                         ssh_stream_backlog(stream), MSG_NOSIGNAL);
     if (sent < 0 && errno != EAGAIN)
-        close_end(carrier, INPUT);
+        close_end(pipes, INPUT);
     if (sent <= 0 || stream_sent(stream, (size_t)sent))
-        carrier_notice_backlog(carrier);
+        child_pipes_notice_backlog(pipes);
 }
 
-void carrier_notice_backlog(struct carrier *carrier)
+void child_pipes_notice_backlog(struct child_pipes *pipes)
 {
-    if (carrier->ends[INPUT])
-        watch_set(carrier->ends[INPUT], false, ssh_stream_backlog(carrier->stream) > 0);
+    if (pipes->ends[INPUT])
+        watch_set(pipes->ends[INPUT], false, ssh_stream_backlog(pipes->stream) > 0);
 }
 
-void carrier_release(struct carrier *carrier, double patience_seconds)
+void child_pipes_release(struct child_pipes *pipes, double timeout_seconds)
 {
-    if (patience_seconds > 0)
-        child_destroy_after(carrier->child, patience_seconds);
+    if (timeout_seconds > 0)
+        child_destroy_after(pipes->child, timeout_seconds);
     else
-        child_destroy(carrier->child);
+        child_destroy(pipes->child);
     for (int i = INPUT; i <= DIAGNOSTICS; i++)
-        close_end(carrier, i);
+        close_end(pipes, i);
 }

@@ -4,8 +4,8 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "../ssh/failure.h"
 #include "../child_pipes.h"
+#include "../ssh/failure.h"
 #include "common/text.h"
 
 enum {
@@ -32,7 +32,7 @@ static const char step_script[] =
 
 struct srun {
     struct ssh_stream *stream;
-    struct carrier carrier;
+    struct child_pipes pipes;
     struct buffer complaints;
 };
 
@@ -66,10 +66,10 @@ bool srun_blames_slurm(const char *complaints)
 static void advance(void *context)
 {
     struct srun *srun = context;
-    if (!carrier_read(&srun->carrier, OUTPUT) || !carrier_read(&srun->carrier, DIAGNOSTICS))
+    if (!child_pipes_read(&srun->pipes, OUTPUT) || !child_pipes_read(&srun->pipes, DIAGNOSTICS))
         return;
-    if (!srun->carrier.has_exited)
-        carrier_write(&srun->carrier);
+    if (!srun->pipes.has_exited)
+        child_pipes_write(&srun->pipes);
     else if (!srun->stream->is_open)
         give_up(srun, "Slurm started no step there");
     else if (srun_blames_slurm(buffer_text(&srun->complaints)))
@@ -114,7 +114,7 @@ static int start_step(struct srun *srun, struct error *error)
         text_split(resources, " ", &words);
     text_split("/bin/sh -c", " ", &words);
     string_list_addf(&words, "%s%s", step_script, stream->command);
-    int result = carrier_start(&srun->carrier, &words, &withheld, error);
+    int result = child_pipes_start(&srun->pipes, &words, &withheld, error);
     string_list_release(&withheld);
     string_list_release(&words);
     return result;
@@ -123,7 +123,7 @@ static int start_step(struct srun *srun, struct error *error)
 static void notice_backlog(void *context)
 {
     struct srun *srun = context;
-    carrier_notice_backlog(&srun->carrier);
+    child_pipes_notice_backlog(&srun->pipes);
 }
 
 static void time_out(void *context)
@@ -134,28 +134,28 @@ static void time_out(void *context)
 static void destroy(void *context)
 {
     struct srun *srun = context;
-    carrier_release(&srun->carrier, srun->stream->is_open ? leaving_seconds : 0);
+    child_pipes_release(&srun->pipes, srun->stream->is_open ? leaving_seconds : 0);
     buffer_release(&srun->complaints);
     free(srun);
 }
 
 void srun_start(struct ssh_stream *stream)
 {
-    static const struct transport transport = {advance, notice_backlog, time_out, destroy};
+    static const struct backend backend = {advance, notice_backlog, time_out, destroy};
     struct ssh_client *client = stream->client;
     if (!allocation_await(client, &stream->waiter) ||
-        !gate_enter(&client->handshakes, &stream->handshake))
+        !semaphore_acquire(&client->handshakes, &stream->handshake))
         return;
     struct srun *srun = xcalloc(1, sizeof(*srun));
     srun->stream = stream;
-    srun->carrier =
-        (struct carrier){.stream = stream, .ready = advance, .take = take_output, .context = srun};
-    stream->transport = &transport;
-    stream->transport_state = srun;
+    srun->pipes = (struct child_pipes){
+        .stream = stream, .ready = advance, .take = take_output, .context = srun};
+    stream->backend = &backend;
+    stream->backend_state = srun;
     stream_await(stream, "a step");
     struct error error;
     if (start_step(srun, &error) == 0)
-        watch_set(srun->carrier.ends[OUTPUT], true, false);
+        watch_set(srun->pipes.ends[OUTPUT], true, false);
     else
         stream_end(
             stream, SSH_UNREACHABLE,

@@ -1,10 +1,10 @@
 /*
  * The state that the module's files share.
  *
- * login.c takes a stream through settings/, route/ and the queues, and gives it to a transport:
+ * login.c takes a stream through settings/, route/ and the queues, and gives it to a backend:
  * libssh2/, or openssh/ for the system's ssh. Both judge the host by trust/ and offer it keys/. A
- * transport reports through the functions below, or sends the stream back to login.c to try again
- * another way. With slurm/ as the transport there is no login. base/ knows nothing of SSH.
+ * backend reports through the functions below, or sends the stream back to login.c to try again
+ * another way. With slurm/ as the backend there is no login. base/ knows nothing of SSH.
  */
 #pragma once
 
@@ -31,11 +31,11 @@ struct ssh_client {
     struct name_table key_agents; /* by socket */
     struct name_table bastions;
     size_t bastion_count;
-    struct name_table endpoints; /* a gate for each address and port */
+    struct name_table endpoints; /* a semaphore for each address and port */
     struct allocation allocation;
-    struct gate queries;
-    struct gate lookups;
-    struct gate handshakes;
+    struct semaphore queries;
+    struct semaphore lookups;
+    struct semaphore handshakes;
     size_t openssh_count;
     size_t stream_count; /* the caller's */
     struct alarm *hold;  /* while there are any */
@@ -48,11 +48,11 @@ enum stage {
     STAGE_LOOKUP,
     STAGE_QUEUE,
     STAGE_DIAL,
-    STAGE_TRANSPORT,
+    STAGE_BACKEND,
 };
 
-/* What carries a stream. Each function takes the stream's `transport_state`. */
-struct transport {
+/* What carries a stream. Each function takes the stream's `backend_state`. */
+struct backend {
     loop_callback_f advance;
     loop_callback_f notice_backlog; /* there is input again, after there was none */
     loop_callback_f time_out;       /* ends the stream */
@@ -77,9 +77,9 @@ struct ssh_stream {
     struct alarm *deadline;
     const char *awaited;
     struct waiter waiter;
-    struct ticket preparation;
-    struct ticket endpoint;
-    struct ticket handshake;
+    struct permit preparation;
+    struct permit endpoint;
+    struct permit handshake;
 
     struct settings settings;
     struct trust trust;
@@ -93,8 +93,8 @@ struct ssh_stream {
     struct addresses addresses;
     struct dial *dial;
     int tunnel_fd;
-    const struct transport *transport; /* NULL until one has started */
-    void *transport_state;
+    const struct backend *backend; /* NULL until one has started */
+    void *backend_state;
 
     char *host_key;
     struct buffer backlog;
@@ -112,9 +112,9 @@ PRINTF_LIKE(2) void stream_log(const struct ssh_stream *stream, const char *form
 void stream_await(struct ssh_stream *stream, const char *awaited);
 
 /* How long an open connection may go unacknowledged; the caller notices silence much sooner. */
-double stream_patience_seconds(const struct ssh_stream *stream);
+double stream_ack_timeout_seconds(const struct ssh_stream *stream);
 
-/* These deliver events. They return false if the stream, and so its transport, is then gone. */
+/* These deliver events. They return false if the stream, and so its backend, is then gone. */
 bool stream_opened(struct ssh_stream *stream);
 bool stream_received(struct ssh_stream *stream, bool is_diagnostics, const char *data, size_t size);
 bool stream_sent(struct ssh_stream *stream, size_t size);
@@ -122,7 +122,7 @@ bool stream_sent(struct ssh_stream *stream, size_t size);
 /* The unsent input, of ssh_stream_backlog bytes. */
 const char *stream_pending(const struct ssh_stream *stream);
 
-/* Destroys the transport and the stream, and delivers the last event. */
+/* Destroys the backend and the stream, and delivers the last event. */
 PRINTF_LIKE(4)
 void stream_end(struct ssh_stream *stream, enum ssh_ending ending, const char *fix,
                 const char *format, ...);

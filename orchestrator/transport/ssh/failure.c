@@ -72,15 +72,15 @@ void fail_behind_jump_host(struct ssh_stream *stream)
                stream->settings.port);
 }
 
-void fail_host_key(struct ssh_stream *stream, enum verdict verdict)
+void fail_host_key(struct ssh_stream *stream, enum key_trust standing)
 {
-    if (verdict == VERDICT_REVOKED) {
+    if (standing == TRUST_REVOKED) {
         stream_end(stream, SSH_HOST_KEY_REFUSED,
                    "give the host a new key, or remove the @revoked line if it is mistaken",
                    "the host's key is marked @revoked in a known_hosts file");
         return;
     }
-    if (verdict == VERDICT_NEW) {
+    if (standing == TRUST_NEW) {
         stream_end(stream, SSH_HOST_KEY_REFUSED,
                    "log in once with ssh and compare the fingerprint, or set [ssh] host_keys = "
                    "accept-new (and no StrictHostKeyChecking in ssh_config)",

@@ -1,4 +1,4 @@
-/* Endings that both transports share, so that they are worded alike. Each ends the stream. */
+/* Endings that both backends share, so that they are worded alike. Each ends the stream. */
 #pragma once
 
 #include "client.h"
@@ -10,7 +10,7 @@ void fail_timed_out(struct ssh_stream *stream);
 void fail_not_ssh(struct ssh_stream *stream, const char *greeting);
 void fail_hung_up(struct ssh_stream *stream);
 void fail_behind_jump_host(struct ssh_stream *stream);
-void fail_host_key(struct ssh_stream *stream, enum verdict verdict);
+void fail_host_key(struct ssh_stream *stream, enum key_trust standing);
 
 /* Every credential is spent. */
 void fail_login(struct ssh_stream *stream);

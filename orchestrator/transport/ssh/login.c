@@ -22,21 +22,21 @@ static const double silent_host_seconds = 1;
 
 void login_disconnect(struct ssh_stream *stream)
 {
-    if (stream->transport)
-        stream->transport->destroy(stream->transport_state);
+    if (stream->backend)
+        stream->backend->destroy(stream->backend_state);
     dial_destroy(stream->dial);
     lookup_destroy(stream->lookup);
     descriptor_close(&stream->tunnel_fd);
     free(stream->host_key);
-    stream->transport = NULL;
+    stream->backend = NULL;
     stream->dial = NULL;
     stream->lookup = NULL;
     stream->host_key = NULL;
     alarm_clear(stream->deadline);
     waiter_leave(&stream->waiter);
-    gate_leave(&stream->preparation);
-    gate_leave(&stream->endpoint);
-    gate_leave(&stream->handshake);
+    semaphore_release(&stream->preparation);
+    semaphore_release(&stream->endpoint);
+    semaphore_release(&stream->handshake);
 }
 
 static void restart_after(struct ssh_stream *stream, double seconds)
@@ -79,12 +79,12 @@ bool login_hand_over(struct ssh_stream *stream, const char *reason)
 
 bool login_verify_host(struct ssh_stream *stream, const struct public_key *key)
 {
-    enum verdict verdict = trust_judge(&stream->trust, key);
-    if (verdict != VERDICT_KNOWN && (verdict != VERDICT_NEW || stream->settings.strict_host_keys)) {
-        fail_host_key(stream, verdict);
+    enum key_trust standing = trust_check(&stream->trust, key);
+    if (standing != TRUST_KNOWN && (standing != TRUST_NEW || stream->settings.strict_host_keys)) {
+        fail_host_key(stream, standing);
         return false;
     }
-    if (verdict == VERDICT_NEW) {
+    if (standing == TRUST_NEW) {
         char *fingerprint = public_key_fingerprint(key);
         stream_log(stream, "accepted the new host key %s %s", key->type, fingerprint);
         free(fingerprint);
@@ -99,7 +99,7 @@ bool login_verify_host(struct ssh_stream *stream, const struct public_key *key)
 static bool read_settings(struct ssh_stream *stream)
 {
     struct ssh_client *client = stream->client;
-    if (!gate_enter(&client->queries, &stream->preparation))
+    if (!semaphore_acquire(&client->queries, &stream->preparation))
         return false;
     struct error error;
     enum progress progress = user_config_resolve(client->config, &stream->target, &stream->waiter,
@@ -108,14 +108,14 @@ static bool read_settings(struct ssh_stream *stream)
         stream_end(stream, SSH_UNREACHABLE, "correct ~/.ssh/config", "%s", error.text);
     if (progress != PROGRESS_DONE)
         return false;
-    gate_leave(&stream->preparation);
+    semaphore_release(&stream->preparation);
     stream->settings.strict_host_keys |= client->options.strict_host_keys;
     trust_load(&stream->trust, client->trust_store, &stream->settings);
     stream->stage = STAGE_AGENT;
     return true;
 }
 
-static void choose_transport(struct ssh_stream *stream)
+static void choose_backend(struct ssh_stream *stream)
 {
     const char *option = stream->settings.foreign_option;
     if (!stream->client->ssh_program)
@@ -145,7 +145,7 @@ static bool await_agent(struct ssh_stream *stream)
         if (!key_agent_is_ready(stream->key_agent, &stream->waiter))
             return false;
     }
-    choose_transport(stream);
+    choose_backend(stream);
     stream->stage = STAGE_ROUTE;
     return true;
 }
@@ -170,7 +170,7 @@ static bool find_route(struct ssh_stream *stream)
         stream->stage = STAGE_QUEUE;
         return true;
     }
-    if (!gate_enter(&stream->client->lookups, &stream->preparation))
+    if (!semaphore_acquire(&stream->client->lookups, &stream->preparation))
         return false;
     struct error error;
     stream->stage = STAGE_LOOKUP;
@@ -182,19 +182,19 @@ static bool find_route(struct ssh_stream *stream)
     return false;
 }
 
-static struct gate *find_endpoint(struct ssh_stream *stream)
+static struct semaphore *find_endpoint(struct ssh_stream *stream)
 {
     char *name = stream->addresses.count
                      ? address_text(&stream->addresses.items[0])
                      : xformat("%s %d", stream->settings.host_name, stream->settings.port);
-    struct gate *gate = name_table_get(&stream->client->endpoints, name);
-    if (!gate) {
-        gate = xcalloc(1, sizeof(*gate));
-        gate->limit = ENDPOINT_LIMIT;
-        name_table_put(&stream->client->endpoints, name, gate);
+    struct semaphore *semaphore = name_table_get(&stream->client->endpoints, name);
+    if (!semaphore) {
+        semaphore = xcalloc(1, sizeof(*semaphore));
+        semaphore->limit = ENDPOINT_LIMIT;
+        name_table_put(&stream->client->endpoints, name, semaphore);
     }
     free(name);
-    return gate;
+    return semaphore;
 }
 
 static void on_dialled(void *context, int result)
@@ -207,14 +207,14 @@ static void on_dialled(void *context, int result)
     dial_destroy(stream->dial);
     stream->dial = NULL;
     alarm_clear(stream->wake);
-    dial_tune_socket(result, stream_patience_seconds(stream));
-    stream->stage = STAGE_TRANSPORT;
+    dial_tune_socket(result, stream_ack_timeout_seconds(stream));
+    stream->stage = STAGE_BACKEND;
     session_start(stream, result);
 }
 
-static void start_transport(struct ssh_stream *stream)
+static void start_backend(struct ssh_stream *stream)
 {
-    stream->stage = STAGE_TRANSPORT;
+    stream->stage = STAGE_BACKEND;
     if (stream->uses_openssh) {
         openssh_start(stream);
     } else if (stream->settings.jump) {
@@ -231,8 +231,8 @@ static void start_transport(struct ssh_stream *stream)
 
 static void await_turn(struct ssh_stream *stream)
 {
-    if (!gate_enter(find_endpoint(stream), &stream->endpoint) ||
-        !gate_enter(&stream->client->handshakes, &stream->handshake))
+    if (!semaphore_acquire(find_endpoint(stream), &stream->endpoint) ||
+        !semaphore_acquire(&stream->client->handshakes, &stream->handshake))
         return;
     /* Planned this late, to learn from the logins that went before. */
     if (!stream->credentials.is_planned)
@@ -240,7 +240,7 @@ static void await_turn(struct ssh_stream *stream)
     const char *obstacle = stream->uses_openssh ? NULL : session_obstacle(stream);
     if (obstacle && stream->client->ssh_program)
         choose_openssh(stream, obstacle);
-    start_transport(stream);
+    start_backend(stream);
 }
 
 void login_advance(struct ssh_stream *stream)
@@ -254,5 +254,5 @@ void login_advance(struct ssh_stream *stream)
     if (stream->stage == STAGE_QUEUE)
         await_turn(stream);
     else if (stream->stage == STAGE_DIAL)
-        gate_leave(&stream->handshake);
+        semaphore_release(&stream->handshake);
 }

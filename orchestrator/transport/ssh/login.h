@@ -1,4 +1,4 @@
-/* The steps from a target to a transport, and the ways back when a transport cannot finish. */
+/* The steps from a target to a backend, and the ways back when a backend cannot finish. */
 #pragma once
 
 #include "client.h"
@@ -6,10 +6,10 @@
 /* Goes as far as it can; the stream's wake alarm calls it again. */
 void login_advance(struct ssh_stream *stream);
 
-/* Drops the transport, and every place in a queue. */
+/* Drops the backend, and every place in a queue. */
 void login_disconnect(struct ssh_stream *stream);
 
-/* Each of the following destroys the transport, except where it says otherwise. */
+/* Each of the following destroys the backend, except where it says otherwise. */
 
 /* Connects again, to offer the credentials that are left. */
 void login_reconnect(struct ssh_stream *stream);
@@ -20,5 +20,5 @@ void login_dropped(struct ssh_stream *stream);
 /* Starts over with the system's ssh. If there is none it returns false, and does nothing. */
 bool login_hand_over(struct ssh_stream *stream, const char *reason);
 
-/* Returns true, and keeps the transport, if the key is known or may be accepted. */
+/* Returns true, and keeps the backend, if the key is known or may be accepted. */
 bool login_verify_host(struct ssh_stream *stream, const struct public_key *key);

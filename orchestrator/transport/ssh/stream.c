@@ -15,8 +15,8 @@ enum {
 static void on_wake(void *context)
 {
     struct ssh_stream *stream = context;
-    if (stream->transport)
-        stream->transport->advance(stream->transport_state);
+    if (stream->backend)
+        stream->backend->advance(stream->backend_state);
     else if (stream->client->options.through_srun)
         srun_start(stream);
     else
@@ -29,8 +29,8 @@ static void on_deadline(void *context)
     double timeout = stream->client->options.timeout_seconds;
     if (terminal_was_busy(stream->client->terminal, timeout))
         alarm_set(stream->deadline, timeout);
-    else if (stream->transport)
-        stream->transport->time_out(stream->transport_state);
+    else if (stream->backend)
+        stream->backend->time_out(stream->backend_state);
     else
         fail_timed_out(stream);
 }
@@ -130,7 +130,7 @@ void stream_await(struct ssh_stream *stream, const char *awaited)
     alarm_set(stream->deadline, stream->client->options.timeout_seconds);
 }
 
-double stream_patience_seconds(const struct ssh_stream *stream)
+double stream_ack_timeout_seconds(const struct ssh_stream *stream)
 {
     return 60 + 4 * stream->client->options.timeout_seconds;
 }
@@ -143,8 +143,8 @@ bool stream_opened(struct ssh_stream *stream)
         stream_log(stream, "%s", error.text);
     stream->is_open = true;
     alarm_clear(stream->deadline);
-    gate_leave(&stream->endpoint);
-    gate_leave(&stream->handshake);
+    semaphore_release(&stream->endpoint);
+    semaphore_release(&stream->handshake);
     if (stream->events->opened)
         stream->events->opened(stream->context);
     return !stream->is_gone;
@@ -188,7 +188,7 @@ void ssh_stream_write(struct ssh_stream *stream, const void *data, size_t size)
     bool was_idle = stream->is_open && ssh_stream_backlog(stream) == 0;
     buffer_append(&stream->backlog, data, size);
     if (was_idle)
-        stream->transport->notice_backlog(stream->transport_state);
+        stream->backend->notice_backlog(stream->backend_state);
 }
 
 size_t ssh_stream_backlog(const struct ssh_stream *stream)

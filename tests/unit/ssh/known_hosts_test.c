@@ -8,8 +8,8 @@
 #define HASHED "|1|OXRcAYn8TFjzKA192x4/h4ny1ec=|jmS1+oiz2Ac16uTt+KvXT39AIoI="
 #define FINGERPRINT "SHA256:NsuMTZ/MZ1PW4uFxzAfK2SPG31g7jE/bApCWusfa7pU"
 
-/* The verdict on KEY, where the user's file holds `text`. */
-static enum verdict judge(void **state, const char *text, const char *host, int port)
+/* The standing on KEY, where the user's file holds `text`. */
+static enum key_trust judge(void **state, const char *text, const char *host, int port)
 {
     struct error error;
     struct settings settings = {.host_name = xstrdup(host), .port = port};
@@ -19,12 +19,12 @@ static enum verdict judge(void **state, const char *text, const char *host, int 
     struct public_key key;
     assert_true(public_key_from_text(&key, KEY));
     trust_load(&trust, store, &settings);
-    enum verdict verdict = trust_judge(&trust, &key);
+    enum key_trust standing = trust_check(&trust, &key);
     public_key_release(&key);
     trust_release(&trust);
     trust_store_destroy(store);
     settings_release(&settings);
-    return verdict;
+    return standing;
 }
 
 static void lines_are_read_as_openssh_reads_them(void **state)
@@ -32,33 +32,33 @@ static void lines_are_read_as_openssh_reads_them(void **state)
     static const struct {
         const char *text;
         int port;
-        enum verdict verdict;
+        enum key_trust standing;
     } cases[] = {
-        {"gpu01 " KEY, 22, VERDICT_KNOWN},
-        {"  a,gPU01,b\t" KEY " a comment\r\n", 22, VERDICT_KNOWN},
-        {"gpu?1 " KEY, 22, VERDICT_KNOWN},
-        {"*,!gpu0* " KEY, 22, VERDICT_NEW},
-        {"gpu011 " KEY, 22, VERDICT_NEW},
-        {"#gpu01,gpu01 " KEY, 22, VERDICT_NEW},
-        {"gpu01 " OTHER, 22, VERDICT_CHANGED},
-        {"gpu01 " OTHER "\ngpu01 " KEY, 22, VERDICT_KNOWN},
-        {"gpu01 " KEY "\n@revoked * " KEY, 22, VERDICT_REVOKED},
-        {"gpu01 " KEY "\n@revoked * " OTHER, 22, VERDICT_KNOWN},
-        {"@cert-authority * " KEY, 22, VERDICT_NEW},
-        {"@unheard-of gpu01 " KEY, 22, VERDICT_NEW},
-        {"gpu01\ngpu01 ssh-rsa !\n|1|x " OTHER "\n@revoked\ngpu01 " KEY, 22, VERDICT_KNOWN},
-        {"[gpu01]:2222 " KEY, 22, VERDICT_NEW},
-        {"[gpu*]:2222 " KEY, 2222, VERDICT_KNOWN},
-        {HASHED " " KEY, 2222, VERDICT_KNOWN},
-        {HASHED " " OTHER, 2222, VERDICT_CHANGED},
-        {HASHED " " KEY, 2223, VERDICT_NEW},
-        {"gpu01 " KEY, 2222, VERDICT_KNOWN},
-        {"gpu01 " OTHER, 2222, VERDICT_NEW},
-        {"gpu01 " KEY "\n[gpu01]:2222 " OTHER, 2222, VERDICT_CHANGED},
+        {"gpu01 " KEY, 22, TRUST_KNOWN},
+        {"  a,gPU01,b\t" KEY " a comment\r\n", 22, TRUST_KNOWN},
+        {"gpu?1 " KEY, 22, TRUST_KNOWN},
+        {"*,!gpu0* " KEY, 22, TRUST_NEW},
+        {"gpu011 " KEY, 22, TRUST_NEW},
+        {"#gpu01,gpu01 " KEY, 22, TRUST_NEW},
+        {"gpu01 " OTHER, 22, TRUST_CHANGED},
+        {"gpu01 " OTHER "\ngpu01 " KEY, 22, TRUST_KNOWN},
+        {"gpu01 " KEY "\n@revoked * " KEY, 22, TRUST_REVOKED},
+        {"gpu01 " KEY "\n@revoked * " OTHER, 22, TRUST_KNOWN},
+        {"@cert-authority * " KEY, 22, TRUST_NEW},
+        {"@unheard-of gpu01 " KEY, 22, TRUST_NEW},
+        {"gpu01\ngpu01 ssh-rsa !\n|1|x " OTHER "\n@revoked\ngpu01 " KEY, 22, TRUST_KNOWN},
+        {"[gpu01]:2222 " KEY, 22, TRUST_NEW},
+        {"[gpu*]:2222 " KEY, 2222, TRUST_KNOWN},
+        {HASHED " " KEY, 2222, TRUST_KNOWN},
+        {HASHED " " OTHER, 2222, TRUST_CHANGED},
+        {HASHED " " KEY, 2223, TRUST_NEW},
+        {"gpu01 " KEY, 2222, TRUST_KNOWN},
+        {"gpu01 " OTHER, 2222, TRUST_NEW},
+        {"gpu01 " KEY "\n[gpu01]:2222 " OTHER, 2222, TRUST_CHANGED},
     };
     for (size_t i = 0; i < COUNT_OF(cases); i++)
-        if (judge(state, cases[i].text, "GPU01", cases[i].port) != cases[i].verdict)
-            fail_msg("wrong verdict for \"%s\" on port %d", cases[i].text, cases[i].port);
+        if (judge(state, cases[i].text, "GPU01", cases[i].port) != cases[i].standing)
+            fail_msg("wrong standing for \"%s\" on port %d", cases[i].text, cases[i].port);
 }
 
 static void a_long_line_is_read_whole(void **state)
@@ -67,7 +67,7 @@ static void a_long_line_is_read_whole(void **state)
     for (int i = 0; i < 5000; i++)
         buffer_printf(&text, "host%d,", i);
     buffer_append_text(&text, "last " KEY "\n");
-    assert_int_equal(judge(state, text.data, "last", 22), VERDICT_KNOWN);
+    assert_int_equal(judge(state, text.data, "last", 22), TRUST_KNOWN);
     buffer_release(&text);
 }
 
@@ -90,7 +90,7 @@ static void an_accepted_key_is_stored_and_binds_other_logins(void **state)
     assert_null(trust_take_new_fingerprint(&first));
     assert_int_equal(trust_record(&first, &error), 0);
     assert_int_equal(trust_record(&second, &error), 0);
-    assert_int_equal(trust_judge(&second, &other), VERDICT_CHANGED);
+    assert_int_equal(trust_check(&second, &other), TRUST_CHANGED);
     assert_true(public_key_equals(trust_find(&first, FINGERPRINT), &key));
     struct buffer stored = {0};
     assert_int_equal(file_read(path, 4096, &stored, &error), 0);

@@ -35,7 +35,7 @@ const char *authentication_obstacle(const struct credential *key);
 /* The next key that is libssh2's to offer, or NULL. */
 struct credential *authentication_next_key(const struct ssh_stream *stream);
 
-/* After PROGRESS_FAILED the transport is gone: the stream has ended, or is trying another way. */
+/* After PROGRESS_FAILED the backend is gone: the stream has ended, or is trying another way. */
 enum progress authentication_advance(struct authentication *authentication);
 
 /* True while it waits for the agent or the user, and reads nothing from the host. */

@@ -81,7 +81,7 @@ static bool verify_host(struct session *session)
         return false;
     }
     /* The host may well have the known key too, of a type that libssh2 could not ask for. */
-    bool is_other_type = trust_judge(&stream->trust, &key) == VERDICT_CHANGED &&
+    bool is_other_type = trust_check(&stream->trust, &key) == TRUST_CHANGED &&
                          !trust_lists(&stream->trust, KNOWN_HOST_KEY, key.type);
     bool is_verified =
         !(is_other_type && login_hand_over(stream, "the host is known by another type of key")) &&
@@ -120,7 +120,7 @@ static enum progress log_in(struct session *session)
     enum progress progress = authentication_advance(&session->authentication);
     if (progress == PROGRESS_DONE) {
         session->phase = PHASE_CHANNEL;
-        gate_leave(&session->stream->endpoint);
+        semaphore_release(&session->stream->endpoint);
         stream_await(session->stream, "the command to start");
     }
     return progress;
@@ -270,13 +270,13 @@ static void destroy(void *context)
 
 void session_start(struct ssh_stream *stream, int fd)
 {
-    static const struct transport transport = {advance, notice_backlog, time_out, destroy};
+    static const struct backend backend = {advance, notice_backlog, time_out, destroy};
     struct session *session = xcalloc(1, sizeof(*session));
     session->stream = stream;
     session->authentication =
         (struct authentication){.stream = stream, .connection = &session->connection};
-    stream->transport = &transport;
-    stream->transport_state = session;
+    stream->backend = &backend;
+    stream->backend_state = session;
     connection_open(&session->connection, stream->client->loop, fd, advance, session);
     stream_await(stream, "the SSH handshake");
     if (connection_choose_algorithms(&session->connection, &stream->settings, &stream->trust))

@@ -1,4 +1,4 @@
-/* The libssh2 transport: the handshake, the login and one channel, on a connected socket. */
+/* The libssh2 backend: the handshake, the login and one channel, on a connected socket. */
 #pragma once
 
 #include "../client.h"
@@ -6,5 +6,5 @@
 /* Why libssh2 is not worth trying for this login, or NULL. */
 const char *session_obstacle(const struct ssh_stream *stream);
 
-/* Owns `fd`, and becomes the stream's transport. */
+/* Owns `fd`, and becomes the stream's backend. */
 void session_start(struct ssh_stream *stream, int fd);

@@ -24,7 +24,7 @@ static const double exit_grace_seconds = 1;
 struct openssh {
     struct ssh_stream *stream;
     struct openssh_login login;
-    struct carrier carrier;
+    struct child_pipes pipes;
     struct watch *log;
     int log_writer_fd; /* kept open, or the log would end before ssh has opened it */
     struct alarm *grace;
@@ -60,8 +60,8 @@ static bool take_output(void *context, int index, const char *data, size_t size)
 static void end_open_stream(struct openssh *ssh)
 {
     const struct openssh_log *log = &ssh->login.log;
-    int status = ssh->carrier.status;
-    bool has_failed = ssh->carrier.has_exited && (status == SSH_FAILURE || status < 0);
+    int status = ssh->pipes.status;
+    bool has_failed = ssh->pipes.has_exited && (status == SSH_FAILURE || status < 0);
     if (ssh->stream->command && (log->command_exited || !has_failed))
         end_with_command(ssh->stream);
     else if (log->trouble == TROUBLE_COMMAND_REFUSED)
@@ -76,10 +76,10 @@ static bool advance_login(struct openssh *ssh)
     /* ssh logs the command before it can have printed anything, so the log is read first. */
     read_log(ssh);
     if (!ssh->login.log.started_command)
-        carrier_read(&ssh->carrier, DIAGNOSTICS);
+        child_pipes_read(&ssh->pipes, DIAGNOSTICS);
     struct ssh_stream *stream = ssh->stream;
-    enum progress progress = openssh_login_advance(&ssh->login, child_id(ssh->carrier.child));
-    if (progress == PROGRESS_WAITING && ssh->carrier.has_exited)
+    enum progress progress = openssh_login_advance(&ssh->login, child_id(ssh->pipes.child));
+    if (progress == PROGRESS_WAITING && ssh->pipes.has_exited)
         openssh_login_fail(&ssh->login);
     if (progress != PROGRESS_DONE)
         return false;
@@ -87,7 +87,7 @@ static bool advance_login(struct openssh *ssh)
     struct buffer early = ssh->login.diagnostics;
     ssh->login.diagnostics = (struct buffer){0};
     openssh_login_finish(&ssh->login);
-    watch_set(ssh->carrier.ends[OUTPUT], true, false);
+    watch_set(ssh->pipes.ends[OUTPUT], true, false);
     bool is_alive = stream_opened(stream) &&
                     (early.size == 0 || stream_received(stream, true, early.data, early.size));
     buffer_release(&early);
@@ -100,18 +100,18 @@ static void advance(void *context)
     if (!ssh->stream->is_open && !advance_login(ssh))
         return;
     read_log(ssh);
-    if (!carrier_read(&ssh->carrier, OUTPUT) || !carrier_read(&ssh->carrier, DIAGNOSTICS))
+    if (!child_pipes_read(&ssh->pipes, OUTPUT) || !child_pipes_read(&ssh->pipes, DIAGNOSTICS))
         return;
-    if (ssh->carrier.has_exited)
+    if (ssh->pipes.has_exited)
         end_open_stream(ssh);
     else
-        carrier_write(&ssh->carrier);
+        child_pipes_write(&ssh->pipes);
 }
 
 static void on_grace_over(void *context)
 {
     struct openssh *ssh = context;
-    if (carrier_read(&ssh->carrier, DIAGNOSTICS))
+    if (child_pipes_read(&ssh->pipes, DIAGNOSTICS))
         end_open_stream(ssh);
 }
 
@@ -142,7 +142,7 @@ static int start_child(struct openssh *ssh, struct error *error)
     struct string_list variables = {0};
     withhold_variables(client->options.password, &variables);
     askpass_add_variables(login->askpass, &variables);
-    int result = carrier_start(&ssh->carrier, &login->command.arguments, &variables, error);
+    int result = child_pipes_start(&ssh->pipes, &login->command.arguments, &variables, error);
     string_list_release(&variables);
     return result;
 }
@@ -150,7 +150,7 @@ static int start_child(struct openssh *ssh, struct error *error)
 static void notice_backlog(void *context)
 {
     struct openssh *ssh = context;
-    carrier_notice_backlog(&ssh->carrier);
+    child_pipes_notice_backlog(&ssh->pipes);
 }
 
 static void time_out(void *context)
@@ -166,7 +166,7 @@ static void destroy(void *context)
 {
     struct openssh *ssh = context;
     ssh->stream->client->openssh_count--;
-    carrier_release(&ssh->carrier, 0);
+    child_pipes_release(&ssh->pipes, 0);
     watch_destroy(ssh->log);
     descriptor_close(&ssh->log_writer_fd);
     alarm_destroy(ssh->grace);
@@ -177,7 +177,7 @@ static void destroy(void *context)
 
 void openssh_start(struct ssh_stream *stream)
 {
-    static const struct transport transport = {advance, notice_backlog, time_out, destroy};
+    static const struct backend backend = {advance, notice_backlog, time_out, destroy};
     struct error error;
     if (descriptors_check_openssh(stream->client, &error) < 0) {
         fail_on_controller(stream, error.text);
@@ -188,12 +188,12 @@ void openssh_start(struct ssh_stream *stream)
     *ssh = (struct openssh){
         .stream = stream,
         .login.stream = stream,
-        .carrier = {.stream = stream, .ready = advance, .take = take_output, .context = ssh},
+        .pipes = {.stream = stream, .ready = advance, .take = take_output, .context = ssh},
         .log_writer_fd = -1,
         .grace = alarm_create(stream->client->loop, on_grace_over, ssh),
     };
-    stream->transport = &transport;
-    stream->transport_state = ssh;
+    stream->backend = &backend;
+    stream->backend_state = ssh;
     stream_await(stream, "a connection");
     if (start_child(ssh, &error) < 0)
         fail_on_controller(stream, error.text);

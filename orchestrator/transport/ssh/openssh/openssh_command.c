@@ -168,7 +168,7 @@ static void add_tuning(struct string_list *arguments, const struct ssh_stream *s
     else if (comma_list_contains(allowed, "curve25519-sha256"))
         string_list_addf(arguments, "-oKexAlgorithms=curve25519-sha256,%s", allowed);
     string_list_addf(arguments, "-oServerAliveInterval=%.0f",
-                     stream_patience_seconds(stream) / ALIVE_COUNT);
+                     stream_ack_timeout_seconds(stream) / ALIVE_COUNT);
     string_list_addf(arguments, "-oServerAliveCountMax=%d", ALIVE_COUNT);
 }
 

@@ -52,7 +52,7 @@ static void ask_person(struct openssh_login *login, const char *question)
     }
 }
 
-/* Returns false if the transport is gone. ssh is stopped rather than given an answer known wrong.
+/* Returns false if the backend is gone. ssh is stopped rather than given an answer known wrong.
  */
 static bool answer_question(struct openssh_login *login, const char *question, bool is_direct)
 {
@@ -86,7 +86,7 @@ static bool answer_question(struct openssh_login *login, const char *question, b
     return true;
 }
 
-/* Returns false if the transport is gone. */
+/* Returns false if the backend is gone. */
 static bool note_host_key(struct openssh_login *login)
 {
     struct ssh_stream *stream = login->stream;
@@ -251,13 +251,13 @@ void openssh_login_fail(struct openssh_login *login)
         fail_with_ssh_words(login, SSH_HOST_KEY_REFUSED);
         break;
     case TROUBLE_KEY_UNKNOWN:
-        fail_host_key(stream, VERDICT_NEW);
+        fail_host_key(stream, TRUST_NEW);
         break;
     case TROUBLE_KEY_CHANGED:
-        fail_host_key(stream, VERDICT_CHANGED);
+        fail_host_key(stream, TRUST_CHANGED);
         break;
     case TROUBLE_KEY_REVOKED:
-        fail_host_key(stream, VERDICT_REVOKED);
+        fail_host_key(stream, TRUST_REVOKED);
         break;
     default:
         fail_with_ssh_words(login, SSH_UNREACHABLE);

@@ -15,7 +15,7 @@ struct openssh_login {
     unsigned steps_seen;
 };
 
-/* Acts on the log and on questions. After PROGRESS_FAILED the transport is gone. */
+/* Acts on the log and on questions. After PROGRESS_FAILED the backend is gone. */
 enum progress openssh_login_advance(struct openssh_login *login, int ssh_id);
 
 /* ssh has exited without logging in: ends the stream, or has it try again. */

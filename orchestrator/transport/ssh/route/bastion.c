@@ -139,9 +139,9 @@ static int send_descriptor(int control_fd, int fd)
     control.header.cmsg_level = SOL_SOCKET;
     control.header.cmsg_type = SCM_RIGHTS;
     memcpy(CMSG_DATA(&control.header), &fd, sizeof(fd));
-    char carrier = '\0';
+    char byte = '\0';
     struct msghdr message = {
-        .msg_iov = &(struct iovec){.iov_base = &carrier, .iov_len = 1},
+        .msg_iov = &(struct iovec){.iov_base = &byte, .iov_len = 1},
         .msg_iovlen = 1,
         .msg_control = &control,
         .msg_controllen = sizeof(control),

@@ -98,10 +98,10 @@ void dial_destroy(struct dial *dial)
     free(dial);
 }
 
-void dial_tune_socket(int fd, double patience_seconds)
+void dial_tune_socket(int fd, double timeout_seconds)
 {
     int on = 1;
-    double wanted = patience_seconds * 1000;
+    double wanted = timeout_seconds * 1000;
     int milliseconds = wanted < INT_MAX ? (int)wanted : INT_MAX;
     setsockopt(fd, IPPROTO_TCP, TCP_NODELAY, &on, sizeof(on));
     setsockopt(fd, SOL_SOCKET, SO_KEEPALIVE, &on, sizeof(on));

@@ -11,4 +11,4 @@ NEVER_NULL struct dial *dial_start(struct uv_loop_s *loop, const struct addresse
 void dial_destroy(struct dial *dial);
 
 /* Readies a connected socket for small messages, and to fail if data goes unacknowledged. */
-void dial_tune_socket(int fd, double patience_seconds);
+void dial_tune_socket(int fd, double timeout_seconds);

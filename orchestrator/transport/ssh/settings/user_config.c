@@ -96,7 +96,7 @@ static struct query *start_query(struct user_config *config, const struct ssh_ta
     struct string_list arguments = {0};
     user_config_begin_command(config, target, &arguments);
     string_list_add(&arguments, "-G");
-    /* The target's jump wins, and the jump hosts of a file that it replaces are not judged. */
+    /* The target's jump wins, and the jump hosts of a file that it replaces are not checked. */
     if (target->jump)
         string_list_add(&arguments, "-oProxyCommand=none");
     string_list_add(&arguments, "--");

@@ -124,18 +124,18 @@ static bool holds(const struct known_matches *matches, enum known_kind kind,
     return false;
 }
 
-enum verdict trust_judge(struct trust *trust, const struct public_key *key)
+enum key_trust trust_check(struct trust *trust, const struct public_key *key)
 {
     /* Another login to the same name may have accepted a key meanwhile. */
     if (!holds(&trust->listed, KNOWN_HOST_KEY, NULL))
         known_hosts_find(trust->store->own, trust->name, &trust->listed);
     if (holds(&trust->listed, KNOWN_REVOKED, key) || holds(&trust->bare, KNOWN_REVOKED, key))
-        return VERDICT_REVOKED;
+        return TRUST_REVOKED;
     if (holds(&trust->listed, KNOWN_HOST_KEY, key))
-        return VERDICT_KNOWN;
+        return TRUST_KNOWN;
     if (holds(&trust->listed, KNOWN_HOST_KEY, NULL))
-        return VERDICT_CHANGED;
-    return holds(&trust->bare, KNOWN_HOST_KEY, key) ? VERDICT_KNOWN : VERDICT_NEW;
+        return TRUST_CHANGED;
+    return holds(&trust->bare, KNOWN_HOST_KEY, key) ? TRUST_KNOWN : TRUST_NEW;
 }
 
 void trust_accept(struct trust *trust, const struct public_key *key)

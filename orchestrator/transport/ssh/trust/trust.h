@@ -6,11 +6,11 @@
 
 struct trust_store;
 
-enum verdict {
-    VERDICT_KNOWN,
-    VERDICT_NEW,
-    VERDICT_CHANGED,
-    VERDICT_REVOKED,
+enum key_trust {
+    TRUST_KNOWN,
+    TRUST_NEW,
+    TRUST_CHANGED,
+    TRUST_REVOKED,
 };
 
 /* What is known about one host. */
@@ -30,7 +30,7 @@ void trust_store_destroy(struct trust_store *store);
 /* Each file is read once for all hosts. */
 void trust_load(struct trust *trust, struct trust_store *store, const struct settings *settings);
 
-enum verdict trust_judge(struct trust *trust, const struct public_key *key);
+enum key_trust trust_check(struct trust *trust, const struct public_key *key);
 
 /* Believes a new key for as long as the store lasts. */
 void trust_accept(struct trust *trust, const struct public_key *key);
