@@ -6,7 +6,7 @@
 struct terminal;
 struct prompt;
 
-NEVER_NULL struct terminal *terminal_create(struct uv_loop_s *loop, void (*before_prompt)(void));
+NEVER_NULL struct terminal *terminal_create(struct uv_loop_s *loop);
 
 /* True while a question is open, and for `seconds` after: time spent typing is no host's fault. */
 bool terminal_was_busy(const struct terminal *terminal, double seconds);

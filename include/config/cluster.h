@@ -87,6 +87,13 @@ enum install_keys {
 
 extern const char *const install_keys_names[];
 
+enum transport_kind {
+    TRANSPORT_SSH,
+    TRANSPORT_SLURM,
+};
+
+extern const char *const transport_names[];
+
 struct env_section;
 struct host_directory;
 
@@ -99,7 +106,7 @@ struct cluster {
     bool profile;
     bool is_lab;
     bool is_allocation; /* hosts = slurm. Outside an allocation, no host is selected */
-    bool uses_srun;
+    enum transport_kind transport;
     struct container container;
     struct string_list idle_keys; /* "PATH:LINE: ..." for each key that is accepted to no effect */
 
@@ -149,3 +156,9 @@ const struct run *cluster_find_run(const struct cluster *cluster, const char *na
  */
 struct variable *cluster_variables(const struct cluster *cluster, const struct host *host,
                                    const struct run *run, size_t *count);
+
+/* Whether hosts are reached by logging in. Without logins there are no users, keys or passwords. */
+bool cluster_has_logins(const struct cluster *cluster);
+
+/* Whether the hosts are Slurm's nodes, by `hosts` or by `transport`. */
+bool cluster_uses_slurm(const struct cluster *cluster);

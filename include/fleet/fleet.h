@@ -12,7 +12,7 @@
 #include "model/findings.h"
 #include "model/host_plan.h"
 #include "model/platform.h"
-#include "transport/client.h"
+#include "transport/ssh.h"
 
 struct fleet;
 struct link;
@@ -34,7 +34,7 @@ struct node {
     char *prefix;
     char *host_key;               /* "TYPE BASE64", or NULL */
     bool cluster_key_was_refused; /* although a deploy installed it; false if unsure */
-    const char *safeguard;        /* see ssh_stream_safeguard */
+    const char *safeguard;        /* see struct stream_login */
     bool is_behind_jump_host;
     bool agent_is_kept;
     bool is_unfit;
@@ -48,7 +48,9 @@ struct node {
 };
 
 struct fleet_options {
-    struct ssh_client_options ssh;
+    enum transport_kind transport;
+    double timeout_seconds;
+    struct ssh_options ssh; /* where the transport is that */
     const char *agent_path;
     bool always_send_agent; /* so that none runs from inside the prefix */
     bool dry_run;           /* sent with every task, so that none changes a host */

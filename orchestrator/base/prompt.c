@@ -8,6 +8,7 @@
 #include <termios.h>
 #include <unistd.h>
 
+#include "base/console.h"
 #include "common/clock.h"
 #include "common/files.h"
 
@@ -18,7 +19,6 @@ enum {
 
 struct terminal {
     struct uv_loop_s *loop;
-    void (*before_prompt)(void);
     struct semaphore turn;
     double last_answer_time; /* or 0 */
 };
@@ -90,10 +90,10 @@ static char *read_answer(int fd, const struct termios *saved)
     return answer;
 }
 
-struct terminal *terminal_create(struct uv_loop_s *loop, void (*before_prompt)(void))
+struct terminal *terminal_create(struct uv_loop_s *loop)
 {
     struct terminal *terminal = xcalloc(1, sizeof(*terminal));
-    *terminal = (struct terminal){.loop = loop, .before_prompt = before_prompt, .turn.limit = 1};
+    *terminal = (struct terminal){.loop = loop, .turn.limit = 1};
     return terminal;
 }
 
@@ -137,8 +137,7 @@ static void on_turn(void *context)
         finish_prompt(prompt, xstrdup(""));
         return;
     }
-    if (terminal->before_prompt)
-        terminal->before_prompt();
+    console_phase_cancel();
     begin_question(fd, prompt->question, &prompt->modes);
     prompt->input = watch_create(terminal->loop, fd, on_input, prompt);
 }

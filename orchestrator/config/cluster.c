@@ -25,6 +25,7 @@ enum {
 
 const char *const peer_keys_names[] = {
     [PEER_KEYS_FIRST] = "first", [PEER_KEYS_ALL] = "all", [PEER_KEYS_NONE] = "none", NULL};
+const char *const transport_names[] = {"ssh", "slurm", NULL};
 const char *const install_keys_names[] = {"auto", "yes", "no", NULL};
 
 static bool names_a_file(const char *image)
@@ -91,17 +92,26 @@ static int load_container(struct cluster *cluster, const struct document *docume
     return 0;
 }
 
+bool cluster_has_logins(const struct cluster *cluster)
+{
+    return cluster->transport == TRANSPORT_SSH;
+}
+
+bool cluster_uses_slurm(const struct cluster *cluster)
+{
+    return cluster->is_allocation || cluster->transport == TRANSPORT_SLURM;
+}
+
 static int read_cluster_section(struct cluster *cluster, const struct section *section,
                                 struct error *error)
 {
-    static const char *const transports[] = {"ssh", "slurm", NULL};
-    int uses_srun = 0;
+    int transport = TRANSPORT_SSH;
     if (read_name(section, "name", NAME_CLUSTER, &cluster->name, error) < 0 ||
         read_name(section, "owner", NAME_USER, &cluster->owner, error) < 0 ||
         read_flag(section, "profile", &cluster->profile, error) < 0 ||
-        read_choice(section, "transport", transports, &uses_srun, error) < 0)
+        read_choice(section, "transport", transport_names, &transport, error) < 0)
         return -1;
-    cluster->uses_srun = uses_srun;
+    cluster->transport = (enum transport_kind)transport;
     if (!cluster->name)
         cluster->name = name_from_path(cluster->path);
     const struct setting *prefix = section_find(section, "prefix");
@@ -118,8 +128,9 @@ static int read_ssh_section(struct cluster *cluster, const struct section *secti
     int install_keys = INSTALL_KEYS_AUTO;
     if (read_choice(section, "install_keys", install_keys_names, &install_keys, error) < 0)
         return -1;
-    int peer_keys =
-        cluster->uses_srun || install_keys == INSTALL_KEYS_NO ? PEER_KEYS_NONE : PEER_KEYS_FIRST;
+    int peer_keys = !cluster_has_logins(cluster) || install_keys == INSTALL_KEYS_NO
+                        ? PEER_KEYS_NONE
+                        : PEER_KEYS_FIRST;
     cluster->timeout_seconds = DEFAULT_SSH_TIMEOUT_SECONDS;
     if (read_choice(section, "host_keys", host_key_rules, &strict, error) < 0 ||
         read_choice(section, "peer_keys", peer_keys_names, &peer_keys, error) < 0 ||

@@ -81,8 +81,8 @@ static int refuse_misplaced_keys(const struct cluster *cluster, const struct sec
     if (cluster->is_lab &&
         refuse_keys(section, transport_keys, "does not apply with [lab]; remove it", error) < 0)
         return -1;
-    if (cluster->uses_srun && (refuse_keys(section, login_keys, without_ssh, error) < 0 ||
-                               refuse_keys(section, key_keys, without_ssh, error) < 0))
+    if (!cluster_has_logins(cluster) && (refuse_keys(section, login_keys, without_ssh, error) < 0 ||
+                                         refuse_keys(section, key_keys, without_ssh, error) < 0))
         return -1;
     if (cluster->is_lab)
         return refuse_keys(section, login_keys,

@@ -83,7 +83,7 @@ static int add_entry(struct builder *builder, const char *text, int slots, int l
         return -1;
     if (cluster->is_lab && (*entry.user || entry.port))
         return error_set(error, "the lab chooses users and ports; write %s", entry.address);
-    if (cluster->uses_srun && (*entry.user || entry.port))
+    if (!cluster_has_logins(cluster) && (*entry.user || entry.port))
         return error_set(error, "with transport = slurm a host is a node's name; write %s",
                          entry.address);
 

@@ -91,7 +91,7 @@ void bootstrap_send_more(struct node *node)
     if (left == 0)
         return;
     size_t piece = left < UPLOAD_PIECE ? left : UPLOAD_PIECE;
-    ssh_stream_write(link->stream, agent->data + link->uploaded, piece);
+    stream_write(link->stream, agent->data + link->uploaded, piece);
     link->uploaded += piece;
     link->silent_beats = 0;
 }

@@ -8,7 +8,9 @@
 #include "base/output_queue.h"
 #include "common/clock.h"
 #include "common/files.h"
+#include "config/hostlist.h"
 #include "private.h"
+#include "transport/slurm.h"
 
 enum {
     TICK_MS = 50,
@@ -91,6 +93,22 @@ static void notify(const char *line)
     console_note(VERBOSITY_NORMAL, "%s", line);
 }
 
+static void log_detail(const char *host_name, const char *message)
+{
+    console_note(VERBOSITY_VERBOSE, "%s: %s", host_name, message);
+}
+
+static struct transport *create_transport(struct fleet *fleet, const struct fleet_options *options,
+                                          struct error *error)
+{
+    struct transport_options common = {&fleet->loop, options->timeout_seconds, log_detail};
+    if (options->transport == TRANSPORT_SLURM)
+        return slurm_transport_create(&common, hostlist_expand);
+    struct ssh_options ssh = options->ssh;
+    ssh.notify = notify;
+    return ssh_transport_create(&common, &ssh, error);
+}
+
 struct fleet *fleet_create(const struct fleet_options *options, struct error *error)
 {
     struct fleet *fleet = xcalloc(1, sizeof(*fleet));
@@ -103,7 +121,7 @@ struct fleet *fleet_create(const struct fleet_options *options, struct error *er
     fleet->findings = options->findings;
     fleet->always_send_agent = options->always_send_agent;
     fleet->dry_run = options->dry_run;
-    fleet->timeout_seconds = options->ssh.timeout_seconds;
+    fleet->timeout_seconds = options->timeout_seconds;
     double tenth = fleet->timeout_seconds / 10;
     fleet->beat_seconds = tenth > 1 ? 1 : tenth < TICK_MS / 1e3 ? TICK_MS / 1e3 : tenth;
     fleet->last_beat = clock_seconds();
@@ -111,11 +129,9 @@ struct fleet *fleet_create(const struct fleet_options *options, struct error *er
     fleet->ticker.data = fleet;
     uv_timer_start(&fleet->ticker, on_tick, TICK_MS, TICK_MS);
     watch_signals(fleet);
-    struct ssh_client_options ssh = options->ssh;
-    ssh.notify = notify;
     if (load_agent(fleet, options->agent_path, error) == 0)
-        fleet->ssh = ssh_client_create(&fleet->loop, &ssh, error);
-    if (fleet->ssh)
+        fleet->transport = create_transport(fleet, options, error);
+    if (fleet->transport)
         return fleet;
     fleet_destroy(fleet);
     return NULL;
@@ -152,8 +168,7 @@ void fleet_destroy(struct fleet *fleet)
     if (!fleet)
         return;
     fleet_disconnect(fleet);
-    if (fleet->ssh)
-        ssh_client_destroy(fleet->ssh);
+    transport_destroy(fleet->transport);
     uv_close((uv_handle_t *)&fleet->ticker, NULL);
     for (size_t i = 0; i < COUNT_OF(fleet->signals); i++)
         uv_close((uv_handle_t *)&fleet->signals[i], NULL);

@@ -18,7 +18,7 @@ void node_send(struct node *node, enum frame_type type, uint32_t id, const void 
         return;
     struct buffer frame = {0};
     frame_put(&frame, (uint8_t)type, id, payload, size);
-    ssh_stream_write(node->link->stream, frame.data, frame.size);
+    stream_write(node->link->stream, frame.data, frame.size);
     buffer_release(&frame);
 }
 
@@ -29,9 +29,7 @@ void node_disconnect(struct node *node)
     link->state = LINK_CLOSED;
     if (was == LINK_IDLE || was == LINK_CLOSED)
         return;
-    if (link->stream)
-        ssh_stream_close(link->stream);
-    link->stream = NULL;
+    stream_close(TAKE(link->stream));
     node->fleet->open_links--;
     node->fleet->connecting -= was < LINK_READY;
     tasks_lose(node);
@@ -94,16 +92,16 @@ static void take_frames(struct node *node, const char *data, size_t size)
     }
 }
 
-static void on_opened(void *context)
+static void on_opened(void *context, const struct stream_login *login)
 {
     struct node *node = context;
     node->link->state = LINK_STARTING_AGENT;
-    node->host_key = xstrdup_optional(ssh_stream_host_key(node->link->stream));
-    node->cluster_key_was_refused = ssh_stream_refused_cluster_key(node->link->stream);
-    node->safeguard = ssh_stream_safeguard(node->link->stream);
-    node->is_behind_jump_host = ssh_stream_is_behind_jump_host(node->link->stream);
+    node->host_key = xstrdup_optional(login->host_key);
+    node->cluster_key_was_refused = login->cluster_key_was_refused;
+    node->safeguard = login->safeguard;
+    node->is_behind_jump_host = login->is_behind_jump_host;
     char *script = bootstrap_script(node);
-    ssh_stream_write(node->link->stream, script, strlen(script));
+    stream_write(node->link->stream, script, strlen(script));
     free(script);
 }
 
@@ -138,15 +136,15 @@ static void on_drained(void *context)
         tasks_resume(node);
 }
 
-static void on_ended(void *context, enum ssh_ending ending, const char *cause, const char *fix)
+static void on_ended(void *context, enum stream_ending ending, const char *cause, const char *fix)
 {
     struct node *node = context;
     node->link->stream = NULL;
-    if (ending == SSH_AUTH_FAILED)
+    if (ending == STREAM_AUTH_FAILED)
         lose(node, FINDING_SSH_AUTH, cause, fix);
-    else if (ending == SSH_HOST_KEY_REFUSED)
+    else if (ending == STREAM_HOST_KEY_REFUSED)
         lose(node, FINDING_SSH_HOST_KEY, cause, fix);
-    else if (ending != SSH_ENDED)
+    else if (ending != STREAM_ENDED)
         lose(node, FINDING_SSH_UNREACHABLE, cause, fix);
     else if (node->link->state < LINK_READY)
         bootstrap_blame(node, "the login ended before the agent started");
@@ -158,20 +156,21 @@ static void on_ended(void *context, enum ssh_ending ending, const char *cause, c
 
 void node_connect(struct node *node)
 {
-    static const struct ssh_stream_events events = {on_opened, on_output, on_diagnostics,
-                                                    on_drained, on_ended};
+    static const struct stream_events events = {on_opened, on_output, on_diagnostics, on_drained,
+                                                on_ended};
     const struct host *host = node->host;
-    struct ssh_target target = {.name = host->name,
-                                .address = host->address,
-                                .user = host->user,
-                                .port = host->port,
-                                .identity = host->identity,
-                                .jump = host->jump,
-                                .has_cluster_key = node->link->has_cluster_key};
+    struct stream_target target = {.name = host->name,
+                                   .address = host->address,
+                                   .user = host->user,
+                                   .port = host->port,
+                                   .identity = host->identity,
+                                   .jump = host->jump,
+                                   .has_cluster_key = node->link->has_cluster_key};
     node->link->state = LINK_LOGGING_IN;
     node->fleet->connecting++;
     node->fleet->open_links++;
-    node->link->stream = ssh_stream_open(node->fleet->ssh, &target, "exec /bin/sh", &events, node);
+    node->link->stream =
+        stream_open(node->fleet->transport, &target, "exec /bin/sh", &events, node);
 }
 
 static void check_starting(struct node *node, double silence)

@@ -19,7 +19,7 @@ enum link_state {
 struct link {
     enum link_state state;
     bool has_cluster_key;
-    struct ssh_stream *stream;
+    struct stream *stream;
     unsigned silent_beats;
 
     struct buffer greeting; /* what the login printed before the agent spoke */
@@ -42,7 +42,7 @@ struct fleet {
     uv_loop_t loop;
     uv_timer_t ticker;
     uv_signal_t signals[3];
-    struct ssh_client *ssh;
+    struct transport *transport;
     struct findings *findings;
     struct node **nodes;
     size_t node_count;

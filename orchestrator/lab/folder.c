@@ -15,7 +15,7 @@
 #include "common/text.h"
 #include "lab/lab.h"
 #include "network.h"
-#include "transport/key.h"
+#include "transport/ssh.h"
 
 enum {
     /* For loopback hosts: below the ports that the kernel gives to outgoing connections. */

@@ -15,7 +15,7 @@
 #include "mounts.h"
 #include "namespaces.h"
 #include "network.h"
-#include "transport/quote.h"
+#include "transport/ssh.h"
 
 enum {
     START_TIMEOUT_SECONDS = 60,

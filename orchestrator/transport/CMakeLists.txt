@@ -1,1 +1,1 @@
-add_module(transport LIBRARIES base config OpenSSL::Crypto PkgConfig::SSH2)
+add_module(transport LIBRARIES base OpenSSL::Crypto PkgConfig::SSH2)

@@ -27,7 +27,7 @@ static int open_ends(struct child_pipes *pipes, int *child_fds)
         if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) < 0)
             return -1;
         pipes->ends[i] =
-            watch_create(pipes->stream->client->loop, ends[0], pipes->ready, pipes->context);
+            watch_create(pipes->stream->transport->loop, ends[0], pipes->ready, pipes->context);
         watch_set(pipes->ends[i], i == DIAGNOSTICS, false);
         child_fds[i] = ends[1];
     }
@@ -51,7 +51,7 @@ int child_pipes_start(struct child_pipes *pipes, const struct string_list *argum
     if (open_ends(pipes, options.stdio) < 0)
         error_format_errno(error, "cannot start %s", arguments->items[0]);
     else
-        pipes->child = child_start(pipes->stream->client->children, &options, error);
+        pipes->child = child_start(pipes->stream->transport->children, &options, error);
     for (int i = INPUT; i <= DIAGNOSTICS; i++)
         descriptor_close(&options.stdio[i]);
     return pipes->child ? 0 : -1;
@@ -74,11 +74,11 @@ bool child_pipes_read(struct child_pipes *pipes, int index)
 
 void child_pipes_write(struct child_pipes *pipes)
 {
-    struct ssh_stream *stream = pipes->stream;
-    if (!pipes->ends[INPUT] || ssh_stream_backlog(stream) == 0)
+    struct stream *stream = pipes->stream;
+    if (!pipes->ends[INPUT] || stream_backlog(stream) == 0)
         return;
     ssize_t sent = send(watch_fd(pipes->ends[INPUT]), stream_pending(stream),
-                        ssh_stream_backlog(stream), MSG_NOSIGNAL);
+                        stream_backlog(stream), MSG_NOSIGNAL);
     if (sent < 0 && errno != EAGAIN)
         close_end(pipes, INPUT);
     if (sent <= 0 || stream_sent(stream, (size_t)sent))
@@ -88,7 +88,7 @@ void child_pipes_write(struct child_pipes *pipes)
 void child_pipes_notice_backlog(struct child_pipes *pipes)
 {
     if (pipes->ends[INPUT])
-        watch_set(pipes->ends[INPUT], false, ssh_stream_backlog(pipes->stream) > 0);
+        watch_set(pipes->ends[INPUT], false, stream_backlog(pipes->stream) > 0);
 }
 
 void child_pipes_release(struct child_pipes *pipes, double timeout_seconds)

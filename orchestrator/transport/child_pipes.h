@@ -1,7 +1,7 @@
 /* A child process whose standard descriptors carry a stream: ssh, or srun. */
 #pragma once
 
-#include "ssh/client.h"
+#include "stream.h"
 
 enum {
     INPUT,
@@ -11,7 +11,7 @@ enum {
 
 /* The owner sets the first four. */
 struct child_pipes {
-    struct ssh_stream *stream;
+    struct stream *stream;
     loop_callback_f ready; /* a descriptor is, or the child has exited */
     /* Gets what was read, and no bytes at the end. Returns false if the pipes are then gone. */
     bool (*take)(void *context, int index, const char *data, size_t size);

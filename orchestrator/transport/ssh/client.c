@@ -1,18 +1,95 @@
-#include <stdlib.h>
-
-#include "common/files.h"
-#include "libssh2/connection.h"
-#include "route/bastion.h"
 #include "client.h"
 
+#include "common/files.h"
+#include "descriptors.h"
+#include "failure.h"
+#include "libssh2/connection.h"
+#include "login.h"
+#include "route/bastion.h"
+
 enum {
-    QUERY_LIMIT = 16,
-    HANDSHAKE_LIMIT = 64
+    QUERY_LIMIT = 16
 };
 
-struct ssh_client *ssh_client_create(struct uv_loop_s *loop,
-                                     const struct ssh_client_options *options, struct error *error)
+static void open_stream(struct stream *base)
 {
+    struct ssh_stream *stream = (struct ssh_stream *)base;
+    stream->client = (struct ssh_client *)base->transport;
+    stream->tunnel_fd = -1;
+    stream->preparation.waiter.alarm = stream->endpoint.waiter.alarm = base->wake;
+    if (base->command)
+        stream->client->lookups.limit = descriptors_lookup_limit(stream->client);
+}
+
+static void advance(struct stream *base)
+{
+    struct ssh_stream *stream = (struct ssh_stream *)base;
+    if (stream->backend)
+        stream->backend->advance(stream->backend_state);
+    else
+        login_advance(stream);
+}
+
+static void notice_backlog(struct stream *base)
+{
+    struct ssh_stream *stream = (struct ssh_stream *)base;
+    stream->backend->notice_backlog(stream->backend_state);
+}
+
+static void time_out(struct stream *base)
+{
+    struct ssh_stream *stream = (struct ssh_stream *)base;
+    if (terminal_was_busy(stream->client->terminal, base->transport->timeout_seconds))
+        stream_await(base, base->awaited);
+    else if (stream->backend)
+        stream->backend->time_out(stream->backend_state);
+    else
+        fail_timed_out(stream);
+}
+
+static void close_stream(struct stream *base)
+{
+    struct ssh_stream *stream = (struct ssh_stream *)base;
+    login_disconnect(stream);
+    settings_release(&stream->settings);
+    trust_release(&stream->trust);
+    credentials_release(&stream->credentials);
+}
+
+static void destroy_key_agent(void *agent)
+{
+    key_agent_destroy(agent);
+}
+
+static void destroy(struct transport *base)
+{
+    struct ssh_client *client = (struct ssh_client *)base;
+    bastions_destroy(client);
+    name_table_release(&client->key_agents, destroy_key_agent);
+    name_table_release(&client->endpoints, free);
+    password_release(client);
+    keyring_destroy(client->keyring);
+    terminal_destroy(client->terminal);
+    trust_store_destroy(client->trust_store);
+    user_config_destroy(client->config);
+    local_user_release(&client->local);
+    free((char *)client->options.cluster_key);
+    free(client->ssh_program);
+    library_stop();
+}
+
+struct transport *ssh_transport_create(const struct transport_options *common,
+                                       const struct ssh_options *options, struct error *error)
+{
+    static const struct transport_ops ops = {
+        .stream_size = sizeof(struct ssh_stream),
+        .open = open_stream,
+        .advance = advance,
+        .write = notice_backlog,
+        .time_out = time_out,
+        .close = close_stream,
+        .destroy = destroy,
+    };
     if (options->asks_password && !terminal_is_available()) {
         error_format(error, "cannot ask for a password without a terminal; put it in a variable, "
                             "and name that in [ssh] password_env (init reads CLUSTER_PASSWORD)");
@@ -25,46 +102,18 @@ struct ssh_client *ssh_client_create(struct uv_loop_s *loop,
         return NULL;
     }
     struct ssh_client *client = xcalloc(1, sizeof(*client));
-    client->loop = loop;
+    transport_init(&client->base, &ops, common);
     client->options = *options;
     client->options.cluster_key = xstrdup_optional(options->cluster_key);
     client->options.password = xstrdup_optional(options->password);
     client->options.known_hosts = NULL; /* the trust store has it */
     local_user_init(&client->local, options->ignore_user_setup);
     client->ssh_program = program_find_on_path("ssh", "");
-    client->children = children_create(loop);
-    client->config = user_config_create(loop, client->children, &client->local, client->ssh_program,
-                                        options->timeout_seconds);
+    client->config = user_config_create(common->loop, client->base.children, &client->local,
+                                        client->ssh_program, common->timeout_seconds);
     client->trust_store = trust_store;
-    client->terminal = terminal_create(loop, options->before_prompt);
-    client->keyring = keyring_create(loop, client->children, client->terminal);
+    client->terminal = terminal_create(common->loop);
+    client->keyring = keyring_create(common->loop, client->base.children, client->terminal);
     client->queries.limit = QUERY_LIMIT;
-    client->handshakes.limit = HANDSHAKE_LIMIT;
-    return client;
-}
-
-static void destroy_key_agent(void *agent)
-{
-    key_agent_destroy(agent);
-}
-
-void ssh_client_destroy(struct ssh_client *client)
-{
-    if (!client)
-        return;
-    bastions_destroy(client);
-    allocation_release(&client->allocation);
-    name_table_release(&client->key_agents, destroy_key_agent);
-    name_table_release(&client->endpoints, free);
-    password_release(client);
-    keyring_destroy(client->keyring);
-    terminal_destroy(client->terminal);
-    trust_store_destroy(client->trust_store);
-    user_config_destroy(client->config);
-    children_destroy(client->children);
-    local_user_release(&client->local);
-    free((char *)client->options.cluster_key);
-    free(client->ssh_program);
-    free(client);
-    library_stop();
+    return &client->base;
 }

@@ -3,10 +3,10 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "client.h"
 #include "keys/field.h"
 #include "remarks.h"
 #include "settings/patterns.h"
-#include "client.h"
 
 static const struct public_key *find_in_agent(const struct ssh_stream *stream,
                                               const struct public_key *key)
@@ -109,8 +109,8 @@ static void promote_last_accepted(struct ssh_stream *stream, size_t position)
 
 void credentials_plan(struct ssh_stream *stream)
 {
-    const struct ssh_client_options *options = &stream->client->options;
-    const struct ssh_target *target = &stream->target;
+    const struct ssh_options *options = &stream->client->options;
+    const struct stream_target *target = &stream->base.target;
     stream->credentials.is_planned = true;
     if (!stream->control_path)
         stream->credentials.password = options->asks_password ? "" : options->password;
@@ -119,7 +119,7 @@ void credentials_plan(struct ssh_stream *stream)
     if (target->identity) {
         const struct key_file *file = keyring_load(stream->client->keyring, target->identity);
         if (file->state == KEY_MISSING)
-            stream_log(stream, "[ssh] identity is not used: %s", file->problem);
+            stream_log(&stream->base, "[ssh] identity is not used: %s", file->problem);
         add_file(stream, target->identity, true);
     }
     size_t fixed_count = stream->credentials.key_count;
@@ -142,7 +142,7 @@ struct credential *credentials_next_key(const struct credentials *credentials)
 bool credential_is_installed(const struct ssh_stream *stream, const struct credential *key)
 {
     const char *path = stream->client->options.cluster_key;
-    return stream->target.has_cluster_key && path && key->file &&
+    return stream->base.target.has_cluster_key && path && key->file &&
            strcmp(key->file->path, path) == 0;
 }
 

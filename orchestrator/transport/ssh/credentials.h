@@ -25,7 +25,7 @@ struct credentials {
     struct credential *keys;
     size_t key_count;
     const char *password;  /* or NULL; empty until password_await, if it is to be typed */
-    const char *safeguard; /* see ssh_stream_safeguard */
+    const char *safeguard; /* see struct stream_login */
     bool password_is_spent;
     bool cluster_key_was_refused; /* although the target should have it */
     bool has_low_attempt_limit;   /* the host hung up on a few keys from the system's ssh */

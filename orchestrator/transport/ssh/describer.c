@@ -1,4 +1,4 @@
-#include "transport/describer.h"
+#include "transport/ssh.h"
 
 #include <stdlib.h>
 #include <uv.h>
@@ -14,7 +14,7 @@ struct ssh_describer {
     struct user_config *config;
 };
 
-struct ssh_describer *ssh_describer_create(const struct ssh_client_options *options,
+struct ssh_describer *ssh_describer_create(bool ignore_user_setup, double timeout_seconds,
                                            struct error *error)
 {
     struct ssh_describer *describer = xcalloc(1, sizeof(*describer));
@@ -24,11 +24,11 @@ struct ssh_describer *ssh_describer_create(const struct ssh_client_options *opti
         free(describer);
         return NULL;
     }
-    local_user_init(&describer->local, options->ignore_user_setup);
+    local_user_init(&describer->local, ignore_user_setup);
     describer->ssh_program = program_find_on_path("ssh", "");
     describer->children = children_create(&describer->loop);
     describer->config = user_config_create(&describer->loop, describer->children, &describer->local,
-                                           describer->ssh_program, options->timeout_seconds);
+                                           describer->ssh_program, timeout_seconds);
     return describer;
 }
 
@@ -45,7 +45,7 @@ void ssh_describer_destroy(struct ssh_describer *describer)
     free(describer);
 }
 
-static void resolve(struct ssh_describer *describer, const struct ssh_target *target,
+static void resolve(struct ssh_describer *describer, const struct stream_target *target,
                     struct settings *settings)
 {
     struct alarm *hold = alarm_create_hold(&describer->loop);
@@ -59,7 +59,7 @@ static void resolve(struct ssh_describer *describer, const struct ssh_target *ta
     uv_run(&describer->loop, UV_RUN_NOWAIT);
 }
 
-void ssh_describe(struct ssh_describer *describer, const struct ssh_target *target, char **user,
+void ssh_describe(struct ssh_describer *describer, const struct stream_target *target, char **user,
                   int *port)
 {
     struct settings settings;

@@ -19,10 +19,10 @@ static size_t open_file_limit(void)
 
 static size_t needed(const struct ssh_client *client, size_t openssh_count)
 {
-    size_t at_once = client->handshakes.limit;
+    size_t at_once = client->base.starts.limit;
     size_t logins = openssh_count < at_once ? openssh_count : at_once;
     /* One of each ssh's descriptors is counted with its stream. */
-    return SPARE + client->stream_count + openssh_count * (PER_OPENSSH - 1) +
+    return SPARE + client->base.stream_count + openssh_count * (PER_OPENSSH - 1) +
            logins * PER_OPENSSH_LOGIN;
 }
 

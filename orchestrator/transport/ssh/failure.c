@@ -15,24 +15,25 @@ void fail_to_connect(struct ssh_stream *stream, int error_number)
 {
     int port = stream->settings.port;
     if (error_number == ECONNREFUSED)
-        stream_end(stream, SSH_UNREACHABLE, check_port, "port %d refused the connection", port);
+        stream_end(&stream->base, STREAM_UNREACHABLE, check_port, "port %d refused the connection",
+                   port);
     else if (error_number == EMFILE || error_number == ENFILE)
         fail_on_controller(stream, "cannot connect: the controller has too many open files");
     else
-        stream_end(stream, SSH_UNREACHABLE, check_reachable, "cannot connect to port %d: %s", port,
-                   strerror(error_number));
+        stream_end(&stream->base, STREAM_UNREACHABLE, check_reachable,
+                   "cannot connect to port %d: %s", port, strerror(error_number));
 }
 
 void fail_to_resolve(struct ssh_stream *stream, const char *cause)
 {
-    stream_end(stream, SSH_UNREACHABLE,
+    stream_end(&stream->base, STREAM_UNREACHABLE,
                "check its spelling and the controller's DNS, or give the host's address", "%s",
                cause);
 }
 
 void fail_on_controller(struct ssh_stream *stream, const char *cause)
 {
-    stream_end(stream, SSH_UNREACHABLE,
+    stream_end(&stream->base, STREAM_UNREACHABLE,
                "raise the controller's hard limits on open files and processes (ulimit -Ha, "
                "limits.conf), or take fewer hosts at a time with --limit",
                "%s", cause);
@@ -45,27 +46,27 @@ void fail_timed_out(struct ssh_stream *stream)
         fix = "check the controller's DNS, or give the host's address";
     else if (!stream->host_key && !stream->credentials.methods)
         fix = check_reachable;
-    stream_end(stream, SSH_UNREACHABLE, fix, "timed out after %g s waiting for %s",
-               stream->client->options.timeout_seconds, stream->awaited);
+    stream_end(&stream->base, STREAM_UNREACHABLE, fix, "timed out after %g s waiting for %s",
+               stream->client->base.timeout_seconds, stream->base.awaited);
 }
 
 void fail_not_ssh(struct ssh_stream *stream, const char *greeting)
 {
-    stream_end(stream, SSH_UNREACHABLE, check_port,
+    stream_end(&stream->base, STREAM_UNREACHABLE, check_port,
                "what answers on port %d is not an SSH server (it said \"%s\")",
                stream->settings.port, greeting);
 }
 
 void fail_hung_up(struct ssh_stream *stream)
 {
-    stream_end(stream, SSH_UNREACHABLE,
+    stream_end(&stream->base, STREAM_UNREACHABLE,
                "see sshd's log on the host; it may be overloaded, or blocking this address",
                "the host closed the connection before the login was complete");
 }
 
 void fail_behind_jump_host(struct ssh_stream *stream)
 {
-    stream_end(stream, SSH_UNREACHABLE,
+    stream_end(&stream->base, STREAM_UNREACHABLE,
                "check the host's name and port as the jump host sees them, and that its sshd "
                "allows TCP forwarding; -v shows its reason",
                "the jump host %s cannot connect to port %d", stream->settings.jump,
@@ -75,13 +76,13 @@ void fail_behind_jump_host(struct ssh_stream *stream)
 void fail_host_key(struct ssh_stream *stream, enum key_trust standing)
 {
     if (standing == TRUST_REVOKED) {
-        stream_end(stream, SSH_HOST_KEY_REFUSED,
+        stream_end(&stream->base, STREAM_HOST_KEY_REFUSED,
                    "give the host a new key, or remove the @revoked line if it is mistaken",
                    "the host's key is marked @revoked in a known_hosts file");
         return;
     }
     if (standing == TRUST_NEW) {
-        stream_end(stream, SSH_HOST_KEY_REFUSED,
+        stream_end(&stream->base, STREAM_HOST_KEY_REFUSED,
                    "log in once with ssh and compare the fingerprint, or set [ssh] host_keys = "
                    "accept-new (and no StrictHostKeyChecking in ssh_config)",
                    "the host's key is unknown, and checking is strict");
@@ -90,7 +91,7 @@ void fail_host_key(struct ssh_stream *stream, enum key_trust standing)
     char *command = trust_forget_command(&stream->trust);
     char *fix = command ? xformat("if the host was reinstalled, run: %s", command)
                         : xstrdup("log in with ssh to see which known key it contradicts");
-    stream_end(stream, SSH_HOST_KEY_REFUSED, fix,
+    stream_end(&stream->base, STREAM_HOST_KEY_REFUSED, fix,
                "the host's key has changed: it was reinstalled, or another machine is answering");
     free(fix);
     free(command);
@@ -111,21 +112,22 @@ void fail_login(struct ssh_stream *stream)
     const struct credentials *credentials = &stream->credentials;
     const char *user = stream->settings.user;
     const char *locked = find_locked_key_problem(credentials);
-    const char *identity = stream->target.identity;
+    const char *identity = stream->base.target.identity;
     const struct key_file *file = identity ? keyring_load(stream->client->keyring, identity) : NULL;
     bool takes_passwords = credentials_host_takes(credentials, "password") ||
                            credentials_host_takes(credentials, "keyboard-interactive");
     if (credentials->password_is_spent)
-        stream_end(stream, SSH_AUTH_FAILED,
+        stream_end(&stream->base, STREAM_AUTH_FAILED,
                    "check the user, and the password in [ssh] password_env or from --ask-pass",
                    "the password for %s was refused", user);
     else if (file && file->state == KEY_MISSING)
-        stream_end(stream, SSH_AUTH_FAILED, "set [ssh] identity to a private key's path", "%s",
-                   file->problem);
+        stream_end(&stream->base, STREAM_AUTH_FAILED, "set [ssh] identity to a private key's path",
+                   "%s", file->problem);
     else if (locked)
-        stream_end(stream, SSH_AUTH_FAILED, "load it into an agent with ssh-add", "%s", locked);
+        stream_end(&stream->base, STREAM_AUTH_FAILED, "load it into an agent with ssh-add", "%s",
+                   locked);
     else if (credentials->cluster_key_was_refused)
-        stream_end(stream, SSH_AUTH_FAILED,
+        stream_end(&stream->base, STREAM_AUTH_FAILED,
                    "check the user, sshd's AuthorizedKeysFile and the modes of the home and "
                    "~/.ssh; or name a key in [ssh] identity, or give a password with [ssh] "
                    "password_env or --ask-pass",
@@ -133,18 +135,19 @@ void fail_login(struct ssh_stream *stream)
     else if (stream->client->options.password_variable_is_unset && takes_passwords &&
              !stream->control_path)
         stream_end(
-            stream, SSH_AUTH_FAILED, "export the password in it, or use --ask-pass",
+            &stream->base, STREAM_AUTH_FAILED, "export the password in it, or use --ask-pass",
             "no key was accepted for %s, and the variable that [ssh] password_env names is not set",
             user);
     else if (stream->control_path)
-        stream_end(stream, SSH_AUTH_FAILED,
+        stream_end(&stream->base, STREAM_AUTH_FAILED,
                    "check the user in [ssh] jump, and put its key in the agent or [ssh] identity",
                    "no key was accepted for %s", user);
     else if (!takes_passwords)
-        stream_end(stream, SSH_AUTH_FAILED, "check the user, and name its key in [ssh] identity",
+        stream_end(&stream->base, STREAM_AUTH_FAILED,
+                   "check the user, and name its key in [ssh] identity",
                    "no key was accepted for %s, and the host takes no passwords", user);
     else
-        stream_end(stream, SSH_AUTH_FAILED,
+        stream_end(&stream->base, STREAM_AUTH_FAILED,
                    "check the user; name a key in [ssh] identity, or give a password with [ssh] "
                    "password_env or --ask-pass",
                    "no key was accepted for %s%s", user,
@@ -154,7 +157,7 @@ void fail_login(struct ssh_stream *stream)
 void fail_question(struct ssh_stream *stream, const char *question)
 {
     char *text = printable_copy(question, strlen(question));
-    stream_end(stream, SSH_AUTH_FAILED,
+    stream_end(&stream->base, STREAM_AUTH_FAILED,
                "run on a terminal with OpenSSH's ssh installed, or use a key",
                "the login asks \"%s\", and nobody can answer", text);
     free(text);
@@ -162,23 +165,18 @@ void fail_question(struct ssh_stream *stream, const char *question)
 
 void fail_expired_password(struct ssh_stream *stream)
 {
-    stream_end(stream, SSH_AUTH_FAILED, "log in once with ssh to change it",
+    stream_end(&stream->base, STREAM_AUTH_FAILED, "log in once with ssh to change it",
                "the password for %s has expired", stream->settings.user);
 }
 
 void fail_command_refused(struct ssh_stream *stream)
 {
-    stream_end(stream, SSH_UNREACHABLE, "see sshd's log on the host, and its MaxSessions",
+    stream_end(&stream->base, STREAM_UNREACHABLE, "see sshd's log on the host, and its MaxSessions",
                "the host accepted the login but would not start a command");
 }
 
 void fail_lost(struct ssh_stream *stream, const char *detail)
 {
-    stream_end(stream, SSH_LOST, "check that the host and the network to it are up",
+    stream_end(&stream->base, STREAM_LOST, "check that the host and the network to it are up",
                "the connection was lost: %s", detail);
-}
-
-void end_with_command(struct ssh_stream *stream)
-{
-    stream_end(stream, SSH_ENDED, "", "the command ended");
 }

@@ -20,4 +20,3 @@ void fail_question(struct ssh_stream *stream, const char *question);
 void fail_expired_password(struct ssh_stream *stream);
 void fail_command_refused(struct ssh_stream *stream);
 void fail_lost(struct ssh_stream *stream, const char *detail);
-void end_with_command(struct ssh_stream *stream);

@@ -32,23 +32,39 @@ void login_disconnect(struct ssh_stream *stream)
     stream->dial = NULL;
     stream->lookup = NULL;
     stream->host_key = NULL;
-    alarm_clear(stream->deadline);
-    waiter_leave(&stream->waiter);
+    alarm_clear(stream->base.deadline);
+    waiter_leave(&stream->base.waiter);
     semaphore_release(&stream->preparation);
     semaphore_release(&stream->endpoint);
-    semaphore_release(&stream->handshake);
+    semaphore_release(&stream->base.start);
+}
+
+bool login_finish(struct ssh_stream *stream)
+{
+    /* Not earlier: a key whose fingerprint made the user stop must be new the next time too. */
+    struct error error;
+    if (trust_record(&stream->trust, &error) < 0)
+        stream_log(&stream->base, "%s", error.text);
+    semaphore_release(&stream->endpoint);
+    struct stream_login login = {
+        .host_key = stream->host_key,
+        .safeguard = stream->credentials.safeguard,
+        .cluster_key_was_refused = stream->credentials.cluster_key_was_refused,
+        .is_behind_jump_host = stream->settings.jump,
+    };
+    return stream_opened(&stream->base, &login);
 }
 
 static void restart_after(struct ssh_stream *stream, double seconds)
 {
     login_disconnect(stream);
     stream->stage = STAGE_ROUTE;
-    alarm_set(stream->wake, seconds);
+    alarm_set(stream->base.wake, seconds);
 }
 
 void login_reconnect(struct ssh_stream *stream)
 {
-    stream_log(stream, "connecting again, to stay under the host's limit on attempts");
+    stream_log(&stream->base, "connecting again, to stay under the host's limit on attempts");
     restart_after(stream, 0);
 }
 
@@ -58,14 +74,14 @@ void login_dropped(struct ssh_stream *stream)
         fail_hung_up(stream);
         return;
     }
-    stream_log(stream, "the host dropped the connection; trying again");
+    stream_log(&stream->base, "the host dropped the connection; trying again");
     restart_after(stream, drop_pause_seconds * stream->drop_count * stream->drop_count);
 }
 
 static void choose_openssh(struct ssh_stream *stream, const char *reason)
 {
     stream->uses_openssh = true;
-    stream_log(stream, "using the system's ssh: %s", reason);
+    stream_log(&stream->base, "using the system's ssh: %s", reason);
 }
 
 bool login_hand_over(struct ssh_stream *stream, const char *reason)
@@ -86,7 +102,7 @@ bool login_verify_host(struct ssh_stream *stream, const struct public_key *key)
     }
     if (standing == TRUST_NEW) {
         char *fingerprint = public_key_fingerprint(key);
-        stream_log(stream, "accepted the new host key %s %s", key->type, fingerprint);
+        stream_log(&stream->base, "accepted the new host key %s %s", key->type, fingerprint);
         free(fingerprint);
         trust_accept(&stream->trust, key);
     }
@@ -102,10 +118,10 @@ static bool read_settings(struct ssh_stream *stream)
     if (!semaphore_acquire(&client->queries, &stream->preparation))
         return false;
     struct error error;
-    enum progress progress = user_config_resolve(client->config, &stream->target, &stream->waiter,
-                                                 &stream->settings, &error);
+    enum progress progress = user_config_resolve(client->config, &stream->base.target,
+                                                 &stream->base.waiter, &stream->settings, &error);
     if (progress == PROGRESS_FAILED)
-        stream_end(stream, SSH_UNREACHABLE, "correct ~/.ssh/config", "%s", error.text);
+        stream_end(&stream->base, STREAM_UNREACHABLE, "correct ~/.ssh/config", "%s", error.text);
     if (progress != PROGRESS_DONE)
         return false;
     semaphore_release(&stream->preparation);
@@ -139,10 +155,10 @@ static bool await_agent(struct ssh_stream *stream)
         stream->key_agent = name_table_get(&client->key_agents, path);
         if (!stream->key_agent) {
             stream->key_agent =
-                key_agent_create(client->loop, path, client->options.timeout_seconds);
+                key_agent_create(client->base.loop, path, client->base.timeout_seconds);
             name_table_put(&client->key_agents, path, stream->key_agent);
         }
-        if (!key_agent_is_ready(stream->key_agent, &stream->waiter))
+        if (!key_agent_is_ready(stream->key_agent, &stream->base.waiter))
             return false;
     }
     choose_backend(stream);
@@ -174,8 +190,8 @@ static bool find_route(struct ssh_stream *stream)
         return false;
     struct error error;
     stream->stage = STAGE_LOOKUP;
-    stream_await(stream, "the name to resolve");
-    stream->lookup = lookup_start(stream->client->loop, settings->host_name, settings->port,
+    stream_await(&stream->base, "the name to resolve");
+    stream->lookup = lookup_start(stream->client->base.loop, settings->host_name, settings->port,
                                   settings->address_family, on_lookup, stream, &error);
     if (!stream->lookup)
         fail_on_controller(stream, error.text);
@@ -206,7 +222,7 @@ static void on_dialled(void *context, int result)
     }
     dial_destroy(stream->dial);
     stream->dial = NULL;
-    alarm_clear(stream->wake);
+    alarm_clear(stream->base.wake);
     dial_tune_socket(result, stream_ack_timeout_seconds(stream));
     stream->stage = STAGE_BACKEND;
     session_start(stream, result);
@@ -223,16 +239,17 @@ static void start_backend(struct ssh_stream *stream)
             session_start(stream, fd);
     } else {
         stream->stage = STAGE_DIAL;
-        stream_await(stream, "a connection");
-        alarm_set(stream->wake, silent_host_seconds);
-        stream->dial = dial_start(stream->client->loop, &stream->addresses, on_dialled, stream);
+        stream_await(&stream->base, "a connection");
+        alarm_set(stream->base.wake, silent_host_seconds);
+        stream->dial =
+            dial_start(stream->client->base.loop, &stream->addresses, on_dialled, stream);
     }
 }
 
 static void await_turn(struct ssh_stream *stream)
 {
     if (!semaphore_acquire(find_endpoint(stream), &stream->endpoint) ||
-        !semaphore_acquire(&stream->client->handshakes, &stream->handshake))
+        !semaphore_acquire(&stream->client->base.starts, &stream->base.start))
         return;
     /* Planned this late, to learn from the logins that went before. */
     if (!stream->credentials.is_planned)
@@ -254,5 +271,5 @@ void login_advance(struct ssh_stream *stream)
     if (stream->stage == STAGE_QUEUE)
         await_turn(stream);
     else if (stream->stage == STAGE_DIAL)
-        semaphore_release(&stream->handshake);
+        semaphore_release(&stream->base.start);
 }

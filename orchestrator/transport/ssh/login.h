@@ -6,6 +6,9 @@
 /* Goes as far as it can; the stream's wake alarm calls it again. */
 void login_advance(struct ssh_stream *stream);
 
+/* The command has started: opens the stream. Returns false if it is then gone. */
+bool login_finish(struct ssh_stream *stream);
+
 /* Drops the backend, and every place in a queue. */
 void login_disconnect(struct ssh_stream *stream);
 

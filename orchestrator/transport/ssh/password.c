@@ -2,8 +2,8 @@
 
 #include <string.h>
 
-#include "common/text.h"
 #include "client.h"
+#include "common/text.h"
 
 /* Hosts that come this close after one another are listed above the question together. */
 static const double gathering_seconds = 0.5;
@@ -12,7 +12,7 @@ void password_add_fingerprint(struct ssh_stream *stream, struct buffer *lines)
 {
     AUTO_FREE char *fingerprint = trust_take_new_fingerprint(&stream->trust);
     if (fingerprint)
-        buffer_printf(lines, "new host key of %s is %s\n", stream->target.name, fingerprint);
+        buffer_printf(lines, "new host key of %s is %s\n", stream->base.target.name, fingerprint);
 }
 
 static void on_alarm(void *context)
@@ -40,13 +40,13 @@ bool password_await(struct ssh_stream *stream)
     struct password_question *question = &client->password_question;
     if (client->options.asks_password && !question->is_answered) {
         if (!question->alarm)
-            question->alarm = alarm_create(client->loop, on_alarm, client);
-        if (!question->prompt && !stream->waiter.list) {
+            question->alarm = alarm_create(client->base.loop, on_alarm, client);
+        if (!question->prompt && !stream->base.waiter.list) {
             password_add_fingerprint(stream, &question->fingerprints);
             alarm_set(question->alarm, gathering_seconds);
         }
-        waiter_join(&stream->waiter, &question->waiting);
-        alarm_clear(stream->deadline);
+        waiter_join(&stream->base.waiter, &question->waiting);
+        alarm_clear(stream->base.deadline);
         return false;
     }
     AUTO(buffer) line = {0};

@@ -18,8 +18,7 @@
 
 #include "common/files.h"
 #include "common/text.h"
-#include "transport/client.h"
-#include "transport/describer.h"
+#include "transport/ssh.h"
 
 enum {
     BACKLOG_LIMIT = 1 << 20,
@@ -29,7 +28,7 @@ enum {
 struct host {
     struct run *run;
     const char *name;
-    struct ssh_stream *stream;
+    struct stream *stream;
     struct buffer output;
     struct buffer diagnostics;
     EVP_MD_CTX *digest;
@@ -37,8 +36,9 @@ struct host {
 };
 
 struct run {
-    struct ssh_client_options options;
-    struct ssh_target target;
+    struct transport_options common;
+    struct ssh_options options;
+    struct stream_target target;
     struct buffer input; /* sent to every host */
     int prints_digest;   /* the SHA-256 of the output, in its place */
     int prints_host_key;
@@ -71,24 +71,24 @@ static void send_input(void *context)
     const struct buffer *input = &host->run->input;
     size_t size = input->size - host->input_sent;
     size = size < BACKLOG_LIMIT ? size : BACKLOG_LIMIT;
-    ssh_stream_write(host->stream, buffer_text(input) + host->input_sent, size);
+    stream_write(host->stream, buffer_text(input) + host->input_sent, size);
     host->input_sent += size;
 }
 
 static void close_all(struct run *run)
 {
     for (size_t i = 0; i < run->host_count; i++)
-        ssh_stream_close(run->hosts[i].stream);
+        stream_close(run->hosts[i].stream);
 }
 
-static void on_opened(void *context)
+static void on_opened(void *context, const struct stream_login *login)
 {
     struct host *host = context;
     struct run *run = host->run;
-    const char *key = ssh_stream_host_key(host->stream);
+    const char *key = login->host_key;
     if (run->prints_host_key)
         printf("%s (key): %s\n", host->name, key ? key : "none");
-    if (ssh_stream_refused_cluster_key(host->stream))
+    if (login->cluster_key_was_refused)
         printf("%s refused the cluster's key\n", host->name);
     send_input(host);
     if (run->closes_when_open && ++run->open_count == run->host_count) {
@@ -112,13 +112,13 @@ static void on_diagnostics(void *context, const char *data, size_t size)
     buffer_append(&host->diagnostics, data, size);
 }
 
-static void on_ended(void *context, enum ssh_ending ending, const char *cause, const char *fix)
+static void on_ended(void *context, enum stream_ending ending, const char *cause, const char *fix)
 {
     static const char *const kinds[] = {
-        [SSH_UNREACHABLE] = "unreachable",
-        [SSH_AUTH_FAILED] = "auth-failed",
-        [SSH_HOST_KEY_REFUSED] = "key-refused",
-        [SSH_LOST] = "lost",
+        [STREAM_UNREACHABLE] = "unreachable",
+        [STREAM_AUTH_FAILED] = "auth-failed",
+        [STREAM_HOST_KEY_REFUSED] = "key-refused",
+        [STREAM_LOST] = "lost",
     };
     struct host *host = context;
     host->stream = NULL;
@@ -130,16 +130,17 @@ static void on_ended(void *context, enum ssh_ending ending, const char *cause, c
         buffer_printf(&host->output, "%02x", digest[i]);
     print_lines(host->name, "", &host->output);
     print_lines(host->name, " (stderr)", &host->diagnostics);
-    if (ending != SSH_ENDED) {
+    if (ending != STREAM_ENDED) {
         printf("%s %s: %s => %s\n", host->name, kinds[ending], cause, fix);
         host->run->status = 3;
     }
 }
 
-static void describe(const struct run *run, const struct ssh_target *target)
+static void describe(const struct run *run, const struct stream_target *target)
 {
     struct error error;
-    struct ssh_describer *describer = ssh_describer_create(&run->options, &error);
+    struct ssh_describer *describer =
+        ssh_describer_create(run->options.ignore_user_setup, run->common.timeout_seconds, &error);
     if (!describer)
         abort();
     char *user;
@@ -150,14 +151,14 @@ static void describe(const struct run *run, const struct ssh_target *target)
     ssh_describer_destroy(describer);
 }
 
-static void start_host(struct run *run, struct ssh_client *client, const char *command,
+static void start_host(struct run *run, struct transport *transport, const char *command,
                        struct host *host)
 {
-    static const struct ssh_stream_events events = {on_opened, on_output, on_diagnostics,
-                                                    send_input, on_ended};
+    static const struct stream_events events = {on_opened, on_output, on_diagnostics, send_input,
+                                                on_ended};
     const char *at = strchr(host->name, '@');
     char *user = at ? xstrndup(host->name, (size_t)(at - host->name)) : NULL;
-    struct ssh_target target = run->target;
+    struct stream_target target = run->target;
     target.name = host->name;
     target.address = at ? at + 1 : host->name;
     target.user = user ? user : target.user;
@@ -168,7 +169,7 @@ static void start_host(struct run *run, struct ssh_client *client, const char *c
     if (run->only_describes)
         describe(run, &target);
     else
-        host->stream = ssh_stream_open(client, &target, command, &events, host);
+        host->stream = stream_open(transport, &target, command, &events, host);
     free(user);
 }
 
@@ -232,13 +233,13 @@ static int parse_options(struct run *run, int argc, char **argv, struct error *e
             run->options.strict_host_keys = true;
             break;
         case 't':
-            run->options.timeout_seconds = strtod(optarg, NULL);
+            run->common.timeout_seconds = strtod(optarg, NULL);
             break;
         case 'l':
             run->target.user = optarg;
             break;
         case 'v':
-            run->options.log = print_log;
+            run->common.log = print_log;
             break;
         case '?':
             return error_set(error, "unknown option");
@@ -251,22 +252,22 @@ static int parse_options(struct run *run, int argc, char **argv, struct error *e
 
 static int run_on_hosts(struct run *run, char **words, size_t word_count, struct error *error)
 {
-    uv_loop_t *loop = uv_default_loop();
-    struct ssh_client *client = ssh_client_create(loop, &run->options, error);
-    if (!client)
+    uv_loop_t *loop = run->common.loop = uv_default_loop();
+    struct transport *transport = ssh_transport_create(&run->common, &run->options, error);
+    if (!transport)
         return -1;
     run->host_count = word_count - 1;
     run->hosts = xcalloc(run->host_count, sizeof(*run->hosts));
     for (size_t i = 0; i < run->host_count; i++) {
         run->hosts[i] = (struct host){.run = run, .name = words[i + 1]};
-        start_host(run, client, words[0], &run->hosts[i]);
+        start_host(run, transport, words[0], &run->hosts[i]);
     }
     for (long turn = 0; turn < run->turn_limit; turn++)
         uv_run(loop, UV_RUN_ONCE);
     if (run->turn_limit)
         close_all(run);
     uv_run(loop, UV_RUN_DEFAULT);
-    ssh_client_destroy(client);
+    transport_destroy(transport);
     uv_run(loop, UV_RUN_DEFAULT);
     for (size_t i = 0; i < run->host_count; i++) {
         buffer_release(&run->hosts[i].output);
@@ -289,9 +290,8 @@ int main(int argc, char **argv)
     setrlimit(RLIMIT_NOFILE, &files);
 
     struct run run = {
-        .options = {.record_new_keys = true,
-                    .timeout_seconds = 30,
-                    .password = getenv("SSH_RUN_PASSWORD")},
+        .common.timeout_seconds = 30,
+        .options = {.record_new_keys = true, .password = getenv("SSH_RUN_PASSWORD")},
     };
     struct error error;
     if (parse_options(&run, argc, argv, &error) < 0 ||

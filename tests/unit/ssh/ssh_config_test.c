@@ -53,7 +53,7 @@ static void paths_are_expanded_for_the_host_and_from_home(UNUSED void **state)
 {
     struct local_user local = example_user();
     struct settings settings;
-    settings_init(&settings, &(struct ssh_target){.address = "alias"}, &local,
+    settings_init(&settings, &(struct stream_target){.address = "alias"}, &local,
                   "user alice\nhostname gpu01\nport 2222\nidentityagent none\n"
                   "identityfile ~/.ssh/%r@%h:%p %n 100%%\nglobalknownhostsfile none\n"
                   "userknownhostsfile /home/me/.ssh/known_hosts /a path/with spaces\n",
@@ -70,7 +70,7 @@ static void paths_are_expanded_for_the_host_and_from_home(UNUSED void **state)
 static void the_target_outranks_the_configuration(UNUSED void **state)
 {
     struct local_user local = example_user();
-    struct ssh_target target = {.address = "gpu02", .user = "bob", .port = 23, .jump = "gate"};
+    struct stream_target target = {.address = "gpu02", .user = "bob", .port = 23, .jump = "gate"};
     struct settings settings;
     settings_init(&settings, &target, &local,
                   "user alice\nhostname gpu01\nport 2222\nproxycommand nc %h %p\n", true);

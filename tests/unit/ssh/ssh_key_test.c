@@ -4,7 +4,7 @@
 #include "orchestrator/transport/ssh/keys/base64.h"
 #include "orchestrator/transport/ssh/keys/private_key.h"
 #include "scratch.h"
-#include "transport/key.h"
+#include "transport/ssh.h"
 
 static void *ensure_key(void *path)
 {

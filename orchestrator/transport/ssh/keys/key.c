@@ -1,4 +1,4 @@
-#include "transport/key.h"
+#include "transport/ssh.h"
 
 #include <errno.h>
 #include <fcntl.h>

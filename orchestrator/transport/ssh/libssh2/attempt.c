@@ -16,15 +16,15 @@ static int sign(UNUSED LIBSSH2_SESSION *session, unsigned char **signature, size
     struct buffer made = {0};
     if (key->agent_key) {
         if (!authentication->signing) {
-            stream_await(stream, "the ssh agent to sign");
+            stream_await(&stream->base, "the ssh agent to sign");
             authentication->signing = key_agent_sign(stream->key_agent, key->agent_key,
-                                                     field_view(data, size), stream->wake);
+                                                     field_view(data, size), stream->base.wake);
         }
         if (!key_agent_signature(authentication->signing, &made))
             return LIBSSH2_ERROR_EAGAIN;
         key_agent_request_destroy(authentication->signing);
         authentication->signing = NULL;
-        stream_await(stream, "the login");
+        stream_await(&stream->base, "the login");
     } else if (key->file->key.signer) {
         signer_sign(key->file->key.signer, field_view(data, size), &made);
     } else {

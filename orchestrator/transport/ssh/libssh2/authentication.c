@@ -56,7 +56,7 @@ static enum attempt_kind choose_attempt(struct authentication *authentication)
     const struct credentials *credentials = &stream->credentials;
     authentication->key = authentication_next_key(stream);
     /* Asking costs a round trip, but counts as a refusal unless it comes first. */
-    bool expects_password = credentials->password && !stream->target.has_cluster_key;
+    bool expects_password = credentials->password && !stream->base.target.has_cluster_key;
     if (!credentials->methods &&
         (!authentication->key || (expects_password && authentication->refusals == 0)))
         return ATTEMPT_METHODS;
@@ -130,7 +130,7 @@ static void note_refusal(struct authentication *authentication, int result)
         return;
     }
     if (attempt == ATTEMPT_KEY || attempt == ATTEMPT_KEY_TEXT) {
-        stream_log(authentication->stream, "refused: %s", credential_name(key));
+        stream_log(&authentication->stream->base, "refused: %s", credential_name(key));
         key->is_spent = true;
         credentials->cluster_key_was_refused |=
             result == LIBSSH2_ERROR_AUTHENTICATION_FAILED &&
@@ -152,9 +152,9 @@ static enum progress await_passphrase(struct authentication *authentication)
 {
     struct ssh_stream *stream = authentication->stream;
     struct credential *key = authentication->key;
-    if (!keyring_unlock(stream->client->keyring, key->file, &stream->waiter)) {
+    if (!keyring_unlock(stream->client->keyring, key->file, &stream->base.waiter)) {
         authentication->has_waited_for_user = true;
-        alarm_clear(stream->deadline);
+        alarm_clear(stream->base.deadline);
         return PROGRESS_WAITING;
     }
     key->is_spent = key->file->state != KEY_READY;
@@ -169,7 +169,7 @@ static enum progress await_password(struct authentication *authentication)
         authentication->has_waited_for_user = true;
         return PROGRESS_WAITING;
     }
-    stream_await(stream, "the login");
+    stream_await(&stream->base, "the login");
     if (!stream->credentials.password)
         authentication->attempt = ATTEMPT_NONE;
     else if (credentials_host_takes(&stream->credentials, "password"))
@@ -195,7 +195,7 @@ static bool begin_attempt(struct authentication *authentication)
     } else {
         authentication->attempt = attempt;
         authentication->key_needs_unlocking = false;
-        stream_await(stream, "the login");
+        stream_await(&stream->base, "the login");
         return true;
     }
     return false;
@@ -217,7 +217,7 @@ static void note_success(const struct authentication *authentication)
         stream->credentials.safeguard = SAFEGUARD_OTHER;
     if (authentication->passed_key)
         stream->credentials.safeguard = SAFEGUARD_SECOND_FACTOR;
-    stream_log(stream, "logged in as %s with %s (libssh2 %s)", stream->settings.user, means,
+    stream_log(&stream->base, "logged in as %s with %s (libssh2 %s)", stream->settings.user, means,
                libssh2_version(0));
 }
 

@@ -34,7 +34,7 @@ struct session {
 const char *session_obstacle(const struct ssh_stream *stream)
 {
     const struct credential *key = credentials_next_key(&stream->credentials);
-    const char *identity = stream->target.identity;
+    const char *identity = stream->base.target.identity;
     bool is_named = key && key->file && identity && strcmp(key->file->path, identity) == 0;
     bool has_nothing_else =
         key && !authentication_next_key(stream) && !stream->credentials.password;
@@ -66,7 +66,7 @@ static void fail_before_banner(struct session *session)
 static void fail_negotiation(struct ssh_stream *stream)
 {
     if (!login_hand_over(stream, "libssh2 has no algorithm in common with the host"))
-        stream_end(stream, SSH_UNREACHABLE, "install OpenSSH's ssh on the controller",
+        stream_end(&stream->base, STREAM_UNREACHABLE, "install OpenSSH's ssh on the controller",
                    "libssh2 %s has no algorithm in common with the host", libssh2_version(0));
 }
 
@@ -121,7 +121,7 @@ static enum progress log_in(struct session *session)
     if (progress == PROGRESS_DONE) {
         session->phase = PHASE_CHANNEL;
         semaphore_release(&session->stream->endpoint);
-        stream_await(session->stream, "the command to start");
+        stream_await(&session->stream->base, "the command to start");
     }
     return progress;
 }
@@ -131,14 +131,14 @@ static enum progress start_command(struct session *session)
     struct ssh_stream *stream = session->stream;
     if (!session->channel)
         session->channel = libssh2_channel_open_session(session->connection.session);
-    int result =
-        session->channel
-            ? libssh2_channel_process_startup(session->channel, "exec", strlen("exec"),
-                                              stream->command, (unsigned)strlen(stream->command))
-            : libssh2_session_last_errno(session->connection.session);
+    int result = session->channel
+                     ? libssh2_channel_process_startup(session->channel, "exec", strlen("exec"),
+                                                       stream->base.command,
+                                                       (unsigned)strlen(stream->base.command))
+                     : libssh2_session_last_errno(session->connection.session);
     if (result == 0) {
         session->phase = PHASE_OPEN;
-        return stream_opened(stream) ? PROGRESS_DONE : PROGRESS_FAILED;
+        return login_finish(stream) ? PROGRESS_DONE : PROGRESS_FAILED;
     }
     if (session->connection.is_broken)
         fail_hung_up(stream);
@@ -172,7 +172,7 @@ static bool read_channel(struct session *session, int channel_stream)
             fail_channel(session);
             return false;
         }
-        if (!stream_received(session->stream, channel_stream != 0, data, (size_t)got))
+        if (!stream_received(&session->stream->base, channel_stream != 0, data, (size_t)got))
             return false;
     }
 }
@@ -181,19 +181,19 @@ static bool read_channel(struct session *session, int channel_stream)
 static enum progress write_channel(struct session *session)
 {
     struct ssh_stream *stream = session->stream;
-    for (int packets = 0; ssh_stream_backlog(stream) && !session->connection.unsent.size;
+    for (int packets = 0; stream_backlog(&stream->base) && !session->connection.unsent.size;
          packets++) {
         if (packets == TURN_PACKET_LIMIT)
             return PROGRESS_DONE;
-        ssize_t sent = libssh2_channel_write_ex(session->channel, 0, stream_pending(stream),
-                                                ssh_stream_backlog(stream));
+        ssize_t sent = libssh2_channel_write_ex(session->channel, 0, stream_pending(&stream->base),
+                                                stream_backlog(&stream->base));
         if (sent == 0 || sent == LIBSSH2_ERROR_EAGAIN)
             break;
         if (sent < 0) {
             fail_channel(session);
             return PROGRESS_FAILED;
         }
-        if (!stream_sent(stream, (size_t)sent))
+        if (!stream_sent(&stream->base, (size_t)sent))
             return PROGRESS_FAILED;
     }
     return PROGRESS_WAITING;
@@ -216,7 +216,7 @@ static void exchange_data(struct session *session)
     } while (connection->received != received);
 
     if (libssh2_channel_eof(session->channel) == 1)
-        end_with_command(session->stream);
+        stream_end_with_command(&session->stream->base);
     else if (connection->is_broken)
         fail_channel(session);
     else
@@ -277,8 +277,8 @@ void session_start(struct ssh_stream *stream, int fd)
         (struct authentication){.stream = stream, .connection = &session->connection};
     stream->backend = &backend;
     stream->backend_state = session;
-    connection_open(&session->connection, stream->client->loop, fd, advance, session);
-    stream_await(stream, "the SSH handshake");
+    connection_open(&session->connection, stream->client->base.loop, fd, advance, session);
+    stream_await(&stream->base, "the SSH handshake");
     if (connection_choose_algorithms(&session->connection, &stream->settings, &stream->trust))
         advance(session);
     else

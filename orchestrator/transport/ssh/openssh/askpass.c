@@ -10,7 +10,7 @@
 
 #include "base/memory_file.h"
 #include "common/files.h"
-#include "transport/client.h"
+#include "transport/ssh.h"
 
 #define SOCKET_VARIABLE "NCCL_ORCHESTRATE_ASKPASS"
 

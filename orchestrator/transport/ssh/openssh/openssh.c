@@ -8,6 +8,7 @@
 #include "../../child_pipes.h"
 #include "../descriptors.h"
 #include "../failure.h"
+#include "../login.h"
 #include "base/memory_file.h"
 #include "common/text.h"
 #include "openssh_login.h"
@@ -41,18 +42,18 @@ static void read_log(struct openssh *ssh)
     char data[READ_SIZE];
     ssize_t got = read(watch_fd(ssh->log), data, sizeof(data));
     if (got > 0)
-        openssh_log_feed(&ssh->login.log, data, (size_t)got, on_notice, ssh->stream);
+        openssh_log_feed(&ssh->login.log, data, (size_t)got, on_notice, &ssh->stream->base);
 }
 
 static bool take_output(void *context, int index, const char *data, size_t size)
 {
     struct openssh *ssh = context;
-    if (size && ssh->stream->is_open)
-        return stream_received(ssh->stream, index == DIAGNOSTICS, data, size);
+    if (size && ssh->stream->base.is_open)
+        return stream_received(&ssh->stream->base, index == DIAGNOSTICS, data, size);
     if (size)
         buffer_append_keeping_ends(&ssh->login.diagnostics, data, size, DIAGNOSTICS_LIMIT,
                                    CUT_MARK);
-    else if (index == OUTPUT && ssh->stream->command)
+    else if (index == OUTPUT && ssh->stream->base.command)
         alarm_set(ssh->grace, exit_grace_seconds);
     return true;
 }
@@ -62,8 +63,8 @@ static void end_open_stream(struct openssh *ssh)
     const struct openssh_log *log = &ssh->login.log;
     int status = ssh->pipes.status;
     bool has_failed = ssh->pipes.has_exited && (status == SSH_FAILURE || status < 0);
-    if (ssh->stream->command && (log->command_exited || !has_failed))
-        end_with_command(ssh->stream);
+    if (ssh->stream->base.command && (log->command_exited || !has_failed))
+        stream_end_with_command(&ssh->stream->base);
     else if (log->trouble == TROUBLE_COMMAND_REFUSED)
         fail_command_refused(ssh->stream);
     else
@@ -88,8 +89,9 @@ static bool advance_login(struct openssh *ssh)
     ssh->login.diagnostics = (struct buffer){0};
     openssh_login_finish(&ssh->login);
     watch_set(ssh->pipes.ends[OUTPUT], true, false);
-    bool is_alive = stream_opened(stream) &&
-                    (early.size == 0 || stream_received(stream, true, early.data, early.size));
+    bool is_alive =
+        login_finish(stream) &&
+        (early.size == 0 || stream_received(&stream->base, true, early.data, early.size));
     buffer_release(&early);
     return is_alive;
 }
@@ -97,7 +99,7 @@ static bool advance_login(struct openssh *ssh)
 static void advance(void *context)
 {
     struct openssh *ssh = context;
-    if (!ssh->stream->is_open && !advance_login(ssh))
+    if (!ssh->stream->base.is_open && !advance_login(ssh))
         return;
     read_log(ssh);
     if (!child_pipes_read(&ssh->pipes, OUTPUT) || !child_pipes_read(&ssh->pipes, DIAGNOSTICS))
@@ -133,9 +135,9 @@ static int start_child(struct openssh *ssh, struct error *error)
     int log_ends[2];
     if (pipe2(log_ends, O_CLOEXEC) < 0)
         return error_errno(error, "cannot start ssh");
-    ssh->log = watch_create(client->loop, log_ends[0], advance, ssh);
+    ssh->log = watch_create(client->base.loop, log_ends[0], advance, ssh);
     ssh->log_writer_fd = log_ends[1];
-    login->askpass = askpass_create(client->loop, advance, ssh, error);
+    login->askpass = askpass_create(client->base.loop, advance, ssh, error);
     if (!login->askpass ||
         openssh_command_build(&login->command, ssh->stream, ssh->log_writer_fd, error) < 0)
         return -1;
@@ -188,13 +190,13 @@ void openssh_start(struct ssh_stream *stream)
     *ssh = (struct openssh){
         .stream = stream,
         .login.stream = stream,
-        .pipes = {.stream = stream, .ready = advance, .take = take_output, .context = ssh},
+        .pipes = {.stream = &stream->base, .ready = advance, .take = take_output, .context = ssh},
         .log_writer_fd = -1,
-        .grace = alarm_create(stream->client->loop, on_grace_over, ssh),
+        .grace = alarm_create(stream->client->base.loop, on_grace_over, ssh),
     };
     stream->backend = &backend;
     stream->backend_state = ssh;
-    stream_await(stream, "a connection");
+    stream_await(&stream->base, "a connection");
     if (start_child(ssh, &error) < 0)
         fail_on_controller(stream, error.text);
 }

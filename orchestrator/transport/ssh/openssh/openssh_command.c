@@ -8,7 +8,7 @@
 #include "../settings/patterns.h"
 #include "base/memory_file.h"
 #include "common/text.h"
-#include "transport/quote.h"
+#include "transport/ssh.h"
 
 enum {
     ALIVE_COUNT = 4
@@ -150,7 +150,7 @@ static void add_route(struct openssh_command *command, const struct ssh_stream *
                          "-W '[%%h]:%%p' jump-host",
                          program.data, bastion_control_path(stream->bastion));
         buffer_release(&program);
-    } else if (stream->target.jump) {
+    } else if (stream->base.target.jump) {
         string_list_add(arguments, "-oProxyCommand=none");
     }
     string_list_addf(arguments, "-oControlMaster=%s", stream->control_path ? "yes" : "no");
@@ -176,7 +176,7 @@ int openssh_command_build(struct openssh_command *command, struct ssh_stream *st
                           struct error *error)
 {
     struct string_list *arguments = &command->arguments;
-    user_config_begin_command(stream->client->config, &stream->target, arguments);
+    user_config_begin_command(stream->client->config, &stream->base.target, arguments);
     string_list_add(arguments, "-E");
     string_list_adopt(arguments, descriptor_path(log_fd));
     for (size_t i = 0; i < COUNT_OF(fixed_options); i++)
@@ -189,9 +189,9 @@ int openssh_command_build(struct openssh_command *command, struct ssh_stream *st
     if (add_known_hosts(command, stream) < 0 || add_credentials(command, stream) < 0)
         return error_errno(error, "cannot start ssh");
     string_list_add(arguments, "--");
-    string_list_add(arguments, stream->target.address);
-    if (stream->command)
-        string_list_add(arguments, stream->command);
+    string_list_add(arguments, stream->base.target.address);
+    if (stream->base.command)
+        string_list_add(arguments, stream->base.command);
     return 0;
 }
 

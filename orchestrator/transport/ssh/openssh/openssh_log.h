@@ -33,7 +33,7 @@ struct openssh_log {
     bool started_command;
     bool command_exited;
     const char *key_safeguard; /* of the last key that was wanted */
-    const char *safeguard;     /* see ssh_stream_safeguard */
+    const char *safeguard;     /* see struct stream_login */
     char *fingerprint;
     char *methods;
     char *greeting; /* a line that came in place of SSH's */

@@ -33,7 +33,7 @@ static struct key_file *find_key_asked_for(const struct ssh_stream *stream, cons
 static void give_answer(struct openssh_login *login, const char *answer)
 {
     askpass_answer(login->askpass, answer);
-    stream_await(login->stream, "the login");
+    stream_await(&login->stream->base, "the login");
 }
 
 static void ask_person(struct openssh_login *login, const char *question)
@@ -44,7 +44,7 @@ static void ask_person(struct openssh_login *login, const char *question)
         AUTO(buffer) lines = {0};
         password_add_fingerprint(stream, &lines);
         buffer_printf(&lines, "%s ", text);
-        login->prompt = prompt_create(stream->client->terminal, lines.data, stream->wake);
+        login->prompt = prompt_create(stream->client->terminal, lines.data, stream->base.wake);
     } else if (prompt_answer(login->prompt)) {
         give_answer(login, prompt_answer(login->prompt));
         prompt_destroy(login->prompt);
@@ -60,10 +60,10 @@ static bool answer_question(struct openssh_login *login, const char *question, b
     struct credentials *credentials = &stream->credentials;
     struct key_file *file = find_key_asked_for(stream, question);
     if (file) {
-        if (keyring_unlock(stream->client->keyring, file, &stream->waiter))
+        if (keyring_unlock(stream->client->keyring, file, &stream->base.waiter))
             give_answer(login, file->passphrase ? file->passphrase : "");
         else
-            alarm_clear(stream->deadline);
+            alarm_clear(stream->base.deadline);
     } else if (is_direct && !stream->control_path && is_password_prompt(question)) {
         if (credentials->password && !credentials->password_is_spent && !password_await(stream))
             return true;
@@ -128,13 +128,13 @@ enum progress openssh_login_advance(struct openssh_login *login, int ssh_id)
         note_refusals(login);
         if (log->safeguard)
             stream->credentials.safeguard = log->safeguard;
-        stream_log(stream, "logged in as %s (the system's ssh)", stream->settings.user);
+        stream_log(&stream->base, "logged in as %s (the system's ssh)", stream->settings.user);
         return PROGRESS_DONE;
     }
     if (log->step_count != login->steps_seen)
-        stream_await(stream, log->is_logged_in  ? "the command to start"
-                             : log->fingerprint ? "the login"
-                                                : "the SSH handshake");
+        stream_await(&stream->base, log->is_logged_in  ? "the command to start"
+                                    : log->fingerprint ? "the login"
+                                                       : "the SSH handshake");
     login->steps_seen = log->step_count;
     if (question && !answer_question(login, question, is_direct))
         return PROGRESS_FAILED;
@@ -180,7 +180,7 @@ static void try_other_credentials(struct openssh_login *login)
         fail_login(login->stream);
 }
 
-static void fail_with_ssh_words(struct openssh_login *login, enum ssh_ending ending)
+static void fail_with_ssh_words(struct openssh_login *login, enum stream_ending ending)
 {
     const char *printed = text_trim(login->diagnostics.data ? login->diagnostics.data : &(char){0});
     const char *last_line = strrchr(printed, '\n') ? strrchr(printed, '\n') + 1 : printed;
@@ -188,8 +188,9 @@ static void fail_with_ssh_words(struct openssh_login *login, enum ssh_ending end
     if (!words || (*last_line && login->log.trouble <= TROUBLE_DROPPED && !login->log.fingerprint))
         words = last_line;
     char *text = printable_copy(words, strlen(words));
-    stream_end(login->stream, ending, "try ssh -v to the host, which should fail the same way",
-               "ssh failed: %s", *text ? text : "it gave no reason");
+    stream_end(&login->stream->base, ending,
+               "try ssh -v to the host, which should fail the same way", "ssh failed: %s",
+               *text ? text : "it gave no reason");
     free(text);
 }
 
@@ -202,7 +203,7 @@ static void fail_connection(struct openssh_login *login)
             return;
         }
     }
-    fail_with_ssh_words(login, SSH_UNREACHABLE);
+    fail_with_ssh_words(login, STREAM_UNREACHABLE);
 }
 
 static void fail_before_handshake(struct openssh_login *login)
@@ -220,7 +221,7 @@ static void fail_before_handshake(struct openssh_login *login)
             login->command.keys[i]->is_spent = false;
         login_dropped(stream);
     } else {
-        fail_with_ssh_words(login, SSH_UNREACHABLE);
+        fail_with_ssh_words(login, STREAM_UNREACHABLE);
     }
 }
 
@@ -248,7 +249,7 @@ void openssh_login_fail(struct openssh_login *login)
         try_other_credentials(login);
         break;
     case TROUBLE_KEY_REJECTED:
-        fail_with_ssh_words(login, SSH_HOST_KEY_REFUSED);
+        fail_with_ssh_words(login, STREAM_HOST_KEY_REFUSED);
         break;
     case TROUBLE_KEY_UNKNOWN:
         fail_host_key(stream, TRUST_NEW);
@@ -260,7 +261,7 @@ void openssh_login_fail(struct openssh_login *login)
         fail_host_key(stream, TRUST_REVOKED);
         break;
     default:
-        fail_with_ssh_words(login, SSH_UNREACHABLE);
+        fail_with_ssh_words(login, STREAM_UNREACHABLE);
     }
 }
 

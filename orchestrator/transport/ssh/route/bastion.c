@@ -30,26 +30,26 @@ struct bastion {
     char *control_path;
     struct ssh_stream *stream; /* NULL while it is down */
     struct waitlist waiting;
-    enum ssh_ending ending;
+    enum stream_ending ending;
     char *cause; /* of the last ending, or NULL */
     char *fix;
     double retry_time;
     double retry_seconds;
 };
 
-static void on_opened(void *context)
+static void on_opened(void *context, UNUSED const struct stream_login *login)
 {
     struct bastion *bastion = context;
     waitlist_wake(&bastion->waiting);
 }
 
-static void on_ended(void *context, enum ssh_ending ending, const char *cause, const char *fix)
+static void on_ended(void *context, enum stream_ending ending, const char *cause, const char *fix)
 {
     struct bastion *bastion = context;
     free(bastion->cause);
     free(bastion->fix);
     bastion->stream = NULL;
-    bastion->ending = ending == SSH_ENDED || ending == SSH_LOST ? SSH_UNREACHABLE : ending;
+    bastion->ending = ending == STREAM_ENDED || ending == STREAM_LOST ? STREAM_UNREACHABLE : ending;
     bastion->cause = xstrdup(cause);
     bastion->fix = xstrdup(fix);
     /* Hosts that are still on their way share this failure, and do not each repeat the login. */
@@ -59,13 +59,13 @@ static void on_ended(void *context, enum ssh_ending ending, const char *cause, c
 
 static int connect_bastion(struct bastion *bastion, struct ssh_stream *behind, struct error *error)
 {
-    static const struct ssh_stream_events events = {.opened = on_opened, .ended = on_ended};
+    static const struct stream_events events = {.opened = on_opened, .ended = on_ended};
     struct ssh_client *client = behind->client;
     if (!client->ssh_program)
         return error_set(error, "a jump host needs OpenSSH's ssh, which the controller lacks");
     if (behind->jump_depth == JUMP_DEPTH_LIMIT)
         return error_set(error, "the jump hosts lead in a circle");
-    const char *folder = children_folder(client->children, error);
+    const char *folder = children_folder(client->base.children, error);
     if (!folder)
         return -1;
     struct jump_hop hop;
@@ -73,16 +73,17 @@ static int connect_bastion(struct bastion *bastion, struct ssh_stream *behind, s
         jump_hop_release(&hop);
         return error_set(error, "the jump host \"%s\" is not [USER@]HOST[:PORT]", bastion->jump);
     }
-    struct ssh_target target = {
+    struct stream_target target = {
         .address = hop.address,
         .user = hop.user,
         .port = hop.port,
-        .identity = behind->target.identity,
+        .identity = behind->base.target.identity,
         .jump = hop.earlier,
     };
     free(bastion->control_path);
     bastion->control_path = xformat("%s/%zu", folder, client->bastion_count++);
-    bastion->stream = stream_create(client, &target, NULL, &events, bastion);
+    bastion->stream =
+        (struct ssh_stream *)stream_open(&client->base, &target, NULL, &events, bastion);
     bastion->stream->control_path = bastion->control_path;
     bastion->stream->jump_depth = behind->jump_depth + 1;
     jump_hop_release(&hop);
@@ -91,14 +92,14 @@ static int connect_bastion(struct bastion *bastion, struct ssh_stream *behind, s
 
 static struct bastion *find_bastion(const struct ssh_stream *stream)
 {
-    const char *identity = stream->target.identity;
+    const char *identity = stream->base.target.identity;
     char *name =
         xformat("%d %s %s", stream->jump_depth, stream->settings.jump, identity ? identity : "");
     struct bastion *bastion = name_table_get(&stream->client->bastions, name);
     if (!bastion) {
         bastion = xcalloc(1, sizeof(*bastion));
         bastion->jump = xstrdup(stream->settings.jump);
-        bastion->retry_seconds = stream->client->options.timeout_seconds;
+        bastion->retry_seconds = stream->client->base.timeout_seconds;
         name_table_put(&stream->client->bastions, name, bastion);
     }
     free(name);
@@ -109,17 +110,17 @@ bool bastion_await(struct ssh_stream *stream)
 {
     struct bastion *bastion = find_bastion(stream);
     stream->bastion = bastion;
-    if (bastion->stream && bastion->stream->is_open)
+    if (bastion->stream && bastion->stream->base.is_open)
         return true;
     struct error error;
     if (!bastion->stream && bastion->cause && clock_seconds() < bastion->retry_time)
-        stream_end(stream, bastion->ending, bastion->fix, "at the jump host %s, %s", bastion->jump,
-                   bastion->cause);
+        stream_end(&stream->base, bastion->ending, bastion->fix, "at the jump host %s, %s",
+                   bastion->jump, bastion->cause);
     else if (!bastion->stream && connect_bastion(bastion, stream, &error) < 0)
-        stream_end(stream, SSH_UNREACHABLE, "check [ssh] jump, and ProxyJump in ~/.ssh/config",
-                   "%s", error.text);
+        stream_end(&stream->base, STREAM_UNREACHABLE,
+                   "check [ssh] jump, and ProxyJump in ~/.ssh/config", "%s", error.text);
     else
-        waiter_join(&stream->waiter, &bastion->waiting);
+        waiter_join(&stream->base.waiter, &bastion->waiting);
     return false;
 }
 
@@ -184,7 +185,7 @@ int bastion_open_tunnel(struct ssh_stream *stream)
         connect(stream->tunnel_fd, (struct sockaddr *)&address, sizeof(address)) < 0 ||
         request_forward(stream->tunnel_fd, &stream->settings, ends[1]) < 0) {
         descriptor_close(&ends[0]);
-        stream_end(stream, SSH_UNREACHABLE, "check that the jump host is up",
+        stream_end(&stream->base, STREAM_UNREACHABLE, "check that the jump host is up",
                    "cannot open a tunnel through the jump host %s: %s", stream->settings.jump,
                    strerror(errno));
     }
@@ -205,7 +206,8 @@ bool bastion_tunnel_was_opened(const struct ssh_stream *stream)
 static void close_bastion(void *value)
 {
     struct bastion *bastion = value;
-    ssh_stream_close(bastion->stream);
+    if (bastion->stream)
+        stream_close(&bastion->stream->base);
     /* Any that still wait are jump hosts too, which are about to be closed. */
     waitlist_wake(&bastion->waiting);
     free(bastion->jump);

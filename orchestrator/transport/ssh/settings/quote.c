@@ -1,4 +1,4 @@
-#include "transport/quote.h"
+#include "transport/ssh.h"
 
 void ssh_config_quote(struct buffer *out, const char *text, bool takes_tokens)
 {

@@ -11,7 +11,7 @@
 
 /* The inputs, while settings are being made of them. */
 struct source {
-    const struct ssh_target *target;
+    const struct stream_target *target;
     const struct local_user *local;
     struct string_list lines;
     struct settings *settings;
@@ -223,7 +223,7 @@ static void read_connection_options(const struct source *source)
         string_list_add(&settings->overrides, "SessionType=default");
 }
 
-void settings_init(struct settings *settings, const struct ssh_target *target,
+void settings_init(struct settings *settings, const struct stream_target *target,
                    const struct local_user *local, const char *dump, bool is_shared)
 {
     struct source source = {.target = target, .local = local, .settings = settings};

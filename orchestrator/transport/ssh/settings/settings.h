@@ -2,7 +2,7 @@
 #pragma once
 
 #include "common/string_list.h"
-#include "transport/client.h"
+#include "transport/ssh.h"
 
 enum {
     SSH_DEFAULT_PORT = 22
@@ -42,6 +42,6 @@ void local_user_init(struct local_user *local, bool ignores_setup);
 void local_user_release(struct local_user *local);
 
 /* `dump` is the output of `ssh -G`, or empty. If `is_shared`, it was made for another host. */
-void settings_init(struct settings *settings, const struct ssh_target *target,
+void settings_init(struct settings *settings, const struct stream_target *target,
                    const struct local_user *local, const char *dump, bool is_shared);
 void settings_release(struct settings *settings);

@@ -67,7 +67,7 @@ struct user_config *user_config_create(struct uv_loop_s *loop, struct children *
     return config;
 }
 
-void user_config_begin_command(const struct user_config *config, const struct ssh_target *target,
+void user_config_begin_command(const struct user_config *config, const struct stream_target *target,
                                struct string_list *arguments)
 {
     string_list_add(arguments, config->ssh_program);
@@ -90,7 +90,7 @@ static void on_query_finished(void *context, bool succeeded, const char *text)
     waitlist_wake(&query->waiting);
 }
 
-static struct query *start_query(struct user_config *config, const struct ssh_target *target)
+static struct query *start_query(struct user_config *config, const struct stream_target *target)
 {
     struct query *query = xcalloc(1, sizeof(*query));
     struct string_list arguments = {0};
@@ -113,7 +113,7 @@ static struct query *start_query(struct user_config *config, const struct ssh_ta
     return query;
 }
 
-enum progress user_config_resolve(struct user_config *config, const struct ssh_target *target,
+enum progress user_config_resolve(struct user_config *config, const struct stream_target *target,
                                   struct waiter *waiter, struct settings *settings,
                                   struct error *error)
 {

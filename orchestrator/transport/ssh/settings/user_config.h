@@ -12,12 +12,12 @@ NEVER_NULL struct user_config *user_config_create(struct uv_loop_s *loop, struct
                                                   const char *ssh_program, double timeout_seconds);
 
 /* Fills `settings` unless it is waiting; after a failure, with defaults. */
-enum progress user_config_resolve(struct user_config *config, const struct ssh_target *target,
+enum progress user_config_resolve(struct user_config *config, const struct stream_target *target,
                                   struct waiter *waiter, struct settings *settings,
                                   struct error *error);
 
 /* Begins a command line with ssh and the options that make it read the same configuration. */
-void user_config_begin_command(const struct user_config *config, const struct ssh_target *target,
+void user_config_begin_command(const struct user_config *config, const struct stream_target *target,
                                struct string_list *arguments);
 
 void user_config_destroy(struct user_config *config);
