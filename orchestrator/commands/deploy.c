@@ -11,7 +11,7 @@
 #include "deploy/software.h"
 #include "job/job.h"
 #include "model/check.h"
-#include "transport/key.h"
+#include "transport/ssh.h"
 
 /* What is made ready on the controller before any host is touched. */
 struct supplies {

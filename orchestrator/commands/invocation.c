@@ -115,7 +115,7 @@ static void get_password(struct invocation *invocation, char **password)
         unsetenv(variable);
     if (!option(invocation, OPTION_ASK_PASS))
         return;
-    if (invocation->cluster->is_lab || invocation->cluster->uses_srun) {
+    if (invocation->cluster->is_lab || !cluster_has_logins(invocation->cluster)) {
         findings_add(&invocation->findings, SEVERITY_NOTE, FINDING_OPTION_UNUSED, NULL, "",
                      "--ask-pass has no effect with %s, which needs no password",
                      invocation->cluster->is_lab ? "[lab]" : "transport = slurm");
@@ -145,17 +145,12 @@ static int check_allocation(const struct invocation *invocation, struct error *e
     bool has_host = invocation->options.command->run == command_destroy;
     for (size_t i = 0; i < cluster->host_count; i++)
         has_host |= cluster->hosts[i].selected;
-    if ((cluster->is_allocation || cluster->uses_srun) && !getenv("SLURM_JOB_ID"))
+    if (cluster_uses_slurm(cluster) && !getenv("SLURM_JOB_ID"))
         return error_set(
             error,
             "%s: %s = slurm needs an allocation; run this under salloc, or in an sbatch script",
             cluster->path, cluster->is_allocation ? "hosts" : "transport");
     return has_host ? 0 : error_set(error, "none of the hosts chosen is in this Slurm allocation");
-}
-
-static void log_login(const char *host_name, const char *message)
-{
-    console_note(VERBOSITY_VERBOSE, "%s: %s", host_name, message);
 }
 
 static void create_fleet(struct invocation *invocation, const char *password,
@@ -166,23 +161,21 @@ static void create_fleet(struct invocation *invocation, const char *password,
     char *key = state_path(operation->state, CONTROLLER_KEY_FILE);
     char *known_hosts = state_path(operation->state, "known_hosts");
     char *agent = host_program_path("nccl-agent");
-    bool asks =
-        option(invocation, OPTION_ASK_PASS) && !password && !cluster->is_lab && !cluster->uses_srun;
+    bool asks = option(invocation, OPTION_ASK_PASS) && !password && !cluster->is_lab &&
+                cluster_has_logins(cluster);
     struct fleet_options options = {
         .ssh = {.cluster_key = access(key, R_OK) == 0 ? key : NULL,
                 .known_hosts = invocation->lab ? lab_known_hosts(invocation->lab) : known_hosts,
                 .record_new_keys = !operation->dry_run,
                 .strict_host_keys = cluster->strict_host_keys || invocation->lab,
                 .ignore_user_setup = invocation->lab,
-                .through_srun = cluster->uses_srun,
                 .password = password,
                 .asks_password = asks,
                 .typed_password = invocation->keeps_password ? &invocation->password : NULL,
                 .cluster_key_forwards = keys_allow_forwarding(operation),
-                .password_variable_is_unset = cluster->password_env && !password && !asks,
-                .timeout_seconds = cluster->timeout_seconds,
-                .log = log_login,
-                .before_prompt = console_phase_cancel},
+                .password_variable_is_unset = cluster->password_env && !password && !asks},
+        .transport = cluster->transport,
+        .timeout_seconds = cluster->timeout_seconds,
         .agent_path = agent,
         .always_send_agent = always_send_agent,
         .dry_run = operation->dry_run,

@@ -1,14 +1,13 @@
 #include "commands/commands.h"
 #include "lab/lab.h"
 #include "report/describe.h"
-#include "transport/describer.h"
+#include "transport/ssh.h"
 
 int command_show(struct invocation *invocation, struct error *error)
 {
     const struct cluster *cluster = invocation->cluster;
-    struct ssh_client_options options = {.ignore_user_setup = cluster->is_lab,
-                                         .timeout_seconds = cluster->timeout_seconds};
-    struct ssh_describer *describer = ssh_describer_create(&options, error);
+    struct ssh_describer *describer =
+        ssh_describer_create(cluster->is_lab, cluster->timeout_seconds, error);
     if (!describer)
         return -1;
     show_cluster(cluster, invocation->extra);
@@ -16,10 +15,10 @@ int command_show(struct invocation *invocation, struct error *error)
          host++) {
         if (!host->selected)
             continue;
-        struct ssh_target target = {.address = host->address,
-                                    .user = host->user,
-                                    .port = cluster->is_lab ? LAB_SSH_PORT : host->port,
-                                    .jump = host->jump};
+        struct stream_target target = {.address = host->address,
+                                       .user = host->user,
+                                       .port = cluster->is_lab ? LAB_SSH_PORT : host->port,
+                                       .jump = host->jump};
         AUTO_FREE char *user = NULL;
         int port;
         ssh_describe(describer, &target, &user, &port);

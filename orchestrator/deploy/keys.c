@@ -131,7 +131,7 @@ bool keys_allow_forwarding(const struct operation *operation)
 
 void keys_authorize_controller(struct operation *operation, const char *public_key)
 {
-    if (operation->cluster->uses_srun)
+    if (!cluster_has_logins(operation->cluster))
         return;
     enum install_keys setting = operation->cluster->install_keys;
     struct authorizing authorizing = {operation,

@@ -7,7 +7,7 @@
 #include "common/text.h"
 #include "fleet/task.h"
 #include "private.h"
-#include "transport/quote.h"
+#include "transport/ssh.h"
 
 static bool is_plain(const char *text, const char *also_allowed)
 {

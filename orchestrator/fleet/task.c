@@ -66,7 +66,7 @@ static bool can_send(const struct task *task)
 {
     const struct link *link = task->node->link;
     return link->state == LINK_READY && task->input_credit &&
-           ssh_stream_backlog(link->stream) < MAX_BACKLOG;
+           stream_backlog(link->stream) < MAX_BACKLOG;
 }
 
 static void send_input(struct task *task)

@@ -77,7 +77,7 @@ static void add_run_variables(const struct cluster *cluster, const struct job *j
 
 bool job_can_start_by_hand(const struct cluster *cluster)
 {
-    return !cluster->container.image && !cluster->uses_srun;
+    return !cluster->container.image && cluster_has_logins(cluster);
 }
 
 char *job_by_hand(const struct operation *operation, const struct job *job)

@@ -108,7 +108,7 @@ json_t *json_from_isolate_summary(const struct isolate_summary *summary,
         "exclude", names_of(summary, &conclusion->excluded));
     if (summary->state->all_pairs)
         json_object_set_new(object, "matrix", matrix_to_json(summary));
-    if (cluster->is_allocation || cluster->uses_srun)
+    if (cluster_uses_slurm(cluster))
         offer_drain(summary, object);
     return object;
 }

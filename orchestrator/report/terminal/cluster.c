@@ -70,7 +70,7 @@ json_t *show_host(const struct cluster *cluster, const struct host *host, const 
         {"switch", host->switch_name},         {"groups", *groups ? groups : NULL},
     };
     SAY("\n%s\n", host->name);
-    if (!cluster->uses_srun)
+    if (cluster_has_logins(cluster))
         SAY("  %-10s %s@%s, port %d%s\n", "login", user, host->address, port,
             cluster->is_lab ? " or a loopback port" : "");
     for (size_t i = 0; i < COUNT_OF(details); i++)
@@ -163,9 +163,9 @@ static void show_access(const struct cluster *cluster, json_t *json)
     const char *host_keys = cluster->strict_host_keys || cluster->is_lab ? "strict" : "accept-new";
     const char *peer_keys = peer_keys_names[cluster->peer_keys];
     const char *install_keys = install_keys_names[cluster->install_keys];
-    json_t *access = json_pack("{s:s, s:f}", "transport", cluster->uses_srun ? "slurm" : "ssh",
+    json_t *access = json_pack("{s:s, s:f}", "transport", transport_names[cluster->transport],
                                "timeout", cluster->timeout_seconds);
-    if (cluster->uses_srun) {
+    if (!cluster_has_logins(cluster)) {
         SAY("transport: slurm, timeout %g s\n", cluster->timeout_seconds);
     } else {
         LINE("ssh: timeout %g s, host_keys %s, peer_keys %s, install_keys %s%s",
