@@ -28,8 +28,7 @@ else()
 endif()
 
 # The parts that call neither MPI nor CUDA. The unit tests get a copy that can be sanitized.
-set(logic check.c element.c options.c orders.c pattern.c records.c results.c shape.c slices.c
-    table.c)
+set(logic check.c element.c options.c orders.c pattern.c report.c shape.c slices.c)
 if(BUILD_TESTING)
     add_module(bench_logic SOURCES ${logic} LIBRARIES common m)
     target_include_directories(bench_logic SYSTEM PUBLIC ${MPI_C_INCLUDE_DIRS})
@@ -39,12 +38,11 @@ endif()
 set_source_files_properties(element.c PROPERTIES COMPILE_OPTIONS -O3)
 
 add_executable(nccl-bench ${logic}
-    engine.c gauge.c group.c host_collectives.c host_engine.c host_pipeline.c main.c measure.c
-    rounds.c sweep.c)
+    engine.c group.c host_collectives.c host_engine.c main.c measure.c rounds.c sweep.c)
 target_link_libraries(nccl-bench PRIVATE common_portable bench_mpi m Threads::Threads ${CMAKE_DL_LIBS})
 target_link_options(nccl-bench PRIVATE LINKER:--gc-sections,--as-needed)
 if(TARGET bench_gpu_headers)
-    target_sources(nccl-bench PRIVATE gpu_choice.c gpu_libraries.c nccl_collectives.c nccl_engine.c)
+    target_sources(nccl-bench PRIVATE gpu_libraries.c nccl_engine.c)
     target_link_libraries(nccl-bench PRIVATE bench_gpu_headers)
 else()
     target_compile_definitions(nccl-bench PRIVATE WITHOUT_CUDA)

@@ -9,21 +9,6 @@
 /* NCCL allocates its own buffers as it first uses each connection. */
 #define RESERVE_LIMIT ((size_t)4 << 30)
 
-struct engine *engine_open(const struct options *options, UNUSED MPI_Comm job, struct error *error)
-{
-    if (options->backend == BACKEND_HOST)
-        return host_engine_open();
-#ifdef WITHOUT_CUDA
-    error_format(error,
-                 "%s: this build has no GPU benchmark, because it was made without cuda.h and "
-                 "nccl.h; rebuild with them, or measure the network with --backend host",
-                 host_name());
-    return NULL;
-#else
-    return nccl_engine_open(options->gpus, job, error);
-#endif
-}
-
 void engine_initialize(struct engine *engine, const struct engine_operations *operations, int slots)
 {
     engine->operations = operations;

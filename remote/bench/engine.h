@@ -8,13 +8,23 @@
 
 #include <mpi.h>
 #include <stdbool.h>
+#include <stdint.h>
 
 #include "common/error.h"
-#include "device.h"
 #include "options.h"
 #include "shape.h"
 
 #define ENGINE_READ_LIMIT ((size_t)8 << 20)
+
+/* Where a rank runs. It holds no pointer, so it is sent between processes as bytes. */
+struct device {
+    char host[65];
+    char name[96];
+    char bus_id[16]; /* empty for host memory */
+    int index;
+    int pid;
+    uint64_t memory_id; /* equal for ranks that draw on the same memory */
+};
 
 struct engine;
 
@@ -57,9 +67,6 @@ struct engine {
     struct buffers *memory;
     size_t capacity; /* of each buffer */
 };
-
-/* All of `job` call it. It fails on all of them or on none, as group_agree does. */
-struct engine *engine_open(const struct options *options, MPI_Comm job, struct error *error);
 
 /*
  * All of `job` call it. Finds the greatest buffer size for which every rank has room. A

@@ -80,6 +80,23 @@ static int run_rounds(struct engine *engine, const struct options *options)
     return outcome == ROUNDS_DONE ? EXIT_SUCCESS : EXIT_USAGE;
 }
 
+/* All of `job` call it. It fails on all of them or on none, as group_agree does. */
+static struct engine *engine_open(const struct options *options, UNUSED MPI_Comm job,
+                                  struct error *error)
+{
+    if (options->backend == BACKEND_HOST)
+        return host_engine_open();
+#ifdef WITHOUT_CUDA
+    error_format(error,
+                 "%s: this build has no GPU benchmark, because it was made without cuda.h and "
+                 "nccl.h; rebuild with them, or measure the network with --backend host",
+                 host_name());
+    return NULL;
+#else
+    return nccl_engine_open(options->gpus, job, error);
+#endif
+}
+
 static int run(struct options *options, int usage_status, bool can_record, struct error *error)
 {
     if (usage_status == 0)

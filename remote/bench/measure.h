@@ -5,7 +5,7 @@
 
 #include "engine.h"
 #include "pattern.h"
-#include "results.h"
+#include "report.h"
 
 /* Measures one datatype and reduction, at any size that the engine's buffers hold. */
 struct meter;

@@ -1,14 +1,165 @@
 /* The NCCL backend: a rank on each of the process's GPUs. It has no device code of its own. */
+#include <ctype.h>
 #include <sched.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 
 #include "engine.h"
-#include "gpu_choice.h"
+#include "gpu_libraries.h"
 #include "group.h"
-#include "nccl_collectives.h"
 
 #define FIRST_MINOR_WITH_AVG_AND_BFLOAT16 10
+
+/* By number, because headers before 2.10 lack the names. */
+#define NCCL_BFLOAT16 ((ncclDataType_t)9)
+#define NCCL_AVG ((ncclRedOp_t)4)
+
+struct nccl_rank {
+    int rank;
+    ncclComm_t communicator;
+    CUstream stream;
+};
+
+static const ncclDataType_t datatypes[] = {
+    [DATATYPE_INT8] = ncclInt8,      [DATATYPE_UINT8] = ncclUint8,
+    [DATATYPE_INT32] = ncclInt32,    [DATATYPE_UINT32] = ncclUint32,
+    [DATATYPE_INT64] = ncclInt64,    [DATATYPE_UINT64] = ncclUint64,
+    [DATATYPE_HALF] = ncclFloat16,   [DATATYPE_FLOAT] = ncclFloat32,
+    [DATATYPE_DOUBLE] = ncclFloat64, [DATATYPE_BFLOAT16] = NCCL_BFLOAT16,
+};
+
+static const ncclRedOp_t reductions[] = {
+    [REDUCTION_SUM] = ncclSum, [REDUCTION_PROD] = ncclProd, [REDUCTION_MAX] = ncclMax,
+    [REDUCTION_MIN] = ncclMin, [REDUCTION_AVG] = NCCL_AVG,
+};
+
+static ncclResult_t exchange(const struct nccl_api *nccl, const struct nccl_rank *self,
+                             const struct shape *shape, struct buffers blocks, int to, int from)
+{
+    ncclDataType_t datatype = datatypes[shape->datatype];
+    ncclResult_t result =
+        nccl->send(blocks.send, shape->count, datatype, to, self->communicator, self->stream);
+    if (result != ncclSuccess)
+        return result;
+    return nccl->receive(blocks.receive, shape->count, datatype, from, self->communicator,
+                         self->stream);
+}
+
+static ncclResult_t alltoall(const struct nccl_api *nccl, const struct nccl_rank *self,
+                             const struct shape *shape, struct buffers buffers)
+{
+    ncclResult_t result = ncclSuccess;
+    for (int peer = 0; peer < shape->ranks && result == ncclSuccess; peer++) {
+        size_t offset = (size_t)peer * shape_block_bytes(shape);
+        struct buffers blocks = {buffers.send + offset, buffers.receive + offset};
+        result = exchange(nccl, self, shape, blocks, peer, peer);
+    }
+    return result;
+}
+
+/* Queues one rank's part. The caller has an NCCL group open. */
+static ncclResult_t nccl_collective_queue(const struct nccl_api *nccl, const struct nccl_rank *self,
+                                          const struct shape *shape, struct buffers buffers)
+{
+    ncclDataType_t datatype = datatypes[shape->datatype];
+    ncclRedOp_t reduction = reductions[shape->reduction];
+    switch (shape->collective) {
+    case COLLECTIVE_ALL_REDUCE:
+        return nccl->all_reduce(buffers.send, buffers.receive, shape->count, datatype, reduction,
+                                self->communicator, self->stream);
+    case COLLECTIVE_ALL_GATHER:
+        return nccl->all_gather(buffers.send, buffers.receive, shape->count, datatype,
+                                self->communicator, self->stream);
+    case COLLECTIVE_REDUCE_SCATTER:
+        return nccl->reduce_scatter(buffers.send, buffers.receive, shape->count, datatype,
+                                    reduction, self->communicator, self->stream);
+    case COLLECTIVE_BROADCAST:
+        return nccl->broadcast(buffers.send, buffers.receive, shape->count, datatype, shape->root,
+                               self->communicator, self->stream);
+    case COLLECTIVE_REDUCE:
+        return nccl->reduce(buffers.send, buffers.receive, shape->count, datatype, reduction,
+                            shape->root, self->communicator, self->stream);
+    case COLLECTIVE_ALLTOALL:
+        return alltoall(nccl, self, shape, buffers);
+    default:
+        return exchange(nccl, self, shape, buffers, (self->rank + 1) % shape->ranks,
+                        (self->rank + shape->ranks - 1) % shape->ranks);
+    }
+}
+
+static int gpu_describe(const struct cuda_api *cuda, int index, CUdevice *handle,
+                        struct device *device, struct error *error)
+{
+    CUuuid uuid = {0};
+    CUresult result = cuda->device_get(handle, index);
+    if (result == CUDA_SUCCESS)
+        result = cuda->device_name(device->name, sizeof(device->name), *handle);
+    if (result == CUDA_SUCCESS)
+        result = cuda->device_bus_id(device->bus_id, sizeof(device->bus_id), *handle);
+    if (result == CUDA_SUCCESS)
+        result = cuda->device_uuid(&uuid, *handle);
+    if (cuda_check(cuda, result, "identify a GPU", error) < 0)
+        return -1;
+
+    /* As nccl-tests shows it: lower case, without the PCI function. */
+    device->bus_id[strcspn(device->bus_id, ".")] = '\0';
+    for (char *at = device->bus_id; *at; at++)
+        *at = (char)tolower((unsigned char)*at);
+    device->index = index;
+    device->memory_id = identity_add(0, &uuid, sizeof(uuid));
+    return 0;
+}
+
+/*
+ * Processes share out GPUs only with those that have the same view. One that CUDA_VISIBLE_DEVICES
+ * or a container gives its own GPUs is alone in its view, and so is one that NCCL_HOSTID makes a
+ * host of its own.
+ */
+static int identify_view(const struct cuda_api *cuda, int *visible, uint64_t *view,
+                         struct error *error)
+{
+    if (cuda_check(cuda, cuda->device_count(visible), "count the GPUs", error) < 0)
+        return -1;
+    const char *host_id = getenv("NCCL_HOSTID");
+    *view = host_id ? identity_add(0, host_id, strlen(host_id)) : 0;
+    for (int index = 0; index < *visible; index++) {
+        CUdevice handle = 0;
+        struct device device = {0};
+        if (gpu_describe(cuda, index, &handle, &device, error) < 0)
+            return -1;
+        *view = identity_add(*view, &device.memory_id, sizeof(device.memory_id));
+    }
+    return 0;
+}
+
+/* The first of this process's GPUs. All of `job` call it, and it may fail on only some. */
+static int gpu_choose_first(const struct cuda_api *cuda, MPI_Comm job, int gpus, int *first,
+                            struct error *error)
+{
+    int visible = 0;
+    uint64_t view = 0;
+    int status = identify_view(cuda, &visible, &view, error);
+
+    MPI_Comm local;
+    MPI_Comm_split_type(job, MPI_COMM_TYPE_SHARED, 0, MPI_INFO_NULL, &local);
+    uint64_t *views = group_gather(local, &view, sizeof(view));
+    int sharers = 0;
+    for (int process = 0; process < group_size(local); process++) {
+        if (process == group_process(local))
+            *first = sharers * gpus;
+        sharers += views[process] == view;
+    }
+    free(views);
+    MPI_Comm_free(&local);
+
+    if (status == 0 && sharers * gpus > visible)
+        return error_set(error,
+                         "%d GPUs are needed (%d process%s with -g %d) but CUDA shows %d; start "
+                         "fewer ranks on this host, or check CUDA_VISIBLE_DEVICES",
+                         sharers * gpus, sharers, sharers == 1 ? "" : "es", gpus, visible);
+    return status;
+}
 
 struct gpu {
     CUdevice handle;

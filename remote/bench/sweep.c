@@ -7,8 +7,7 @@
 #include "common/files.h"
 #include "group.h"
 #include "measure.h"
-#include "records.h"
-#include "table.h"
+#include "report.h"
 
 /* With --stop-after, the largest size may be far more than the network can carry in good time. */
 #define OPEN_ENDED_WARM_BYTES ((size_t)4 << 20)

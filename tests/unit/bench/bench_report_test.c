@@ -2,8 +2,7 @@
 
 #include <jansson.h>
 
-#include "remote/bench/records.h"
-#include "remote/bench/table.h"
+#include "remote/bench/report.h"
 
 static double times[] = {400, 600};
 static uint64_t wrong[] = {0, 3};

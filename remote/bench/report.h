@@ -4,9 +4,8 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-#include "device.h"
-#include "options.h"
-#include "shape.h"
+#include "common/buffer.h"
+#include "engine.h"
 
 struct heading {
     const struct options *options;
@@ -60,3 +59,21 @@ void measurement_set_time(struct measurement *measurement, const struct shape *s
 
 void row_release(struct row *row);
 void totals_add(struct totals *totals, const struct row *row);
+
+/* For people, in nccl-tests' layout so that its readers can read this too. */
+void table_heading(struct buffer *out, const struct heading *heading);
+void table_row(struct buffer *out, const struct row *row);
+void table_footer(struct buffer *out, const struct options *options, const struct totals *totals);
+
+/* For programs: one line of JSON for each event. docs/nccl-bench.md has the format. */
+void record_start(struct buffer *out, const struct heading *heading);
+void record_row(struct buffer *out, const struct row *row);
+void record_end(struct buffer *out, const struct totals *totals);
+
+/* With --groups, each process speaks for itself. */
+void record_ready(struct buffer *out, int process, const struct device *device);
+void record_failure(struct buffer *out, int process, const char *cause);
+
+/* `wrong` has a count for each of the `size` members. */
+void record_group(struct buffer *out, const int *members, int size, const struct reading *reading,
+                  const uint64_t *wrong);
