@@ -1,4 +1,4 @@
-/* Whether a result is slower than an earlier one by more than the noise. See docs/reports.md. */
+/* Whether a result is slower than an earlier one by more than the noise. */
 #pragma once
 
 #include "model/result.h"

@@ -1,4 +1,4 @@
-/* The faults that a command of root's mends safely, for check --fix. */
+/* The faults that one command as root fixes safely, for check --fix. */
 #pragma once
 
 #include "model/check.h"

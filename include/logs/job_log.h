@@ -1,6 +1,6 @@
 /*
  * What the logs of one job say: why it failed, and how its ranks were set up. It takes any number
- * of lines in bounded memory. The rules are in orchestrator/analysis/explain/rules/.
+ * of lines in bounded memory. The rules are in orchestrator/logs/explain/rules/.
  */
 #pragma once
 

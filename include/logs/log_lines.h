@@ -8,6 +8,7 @@
 #include <stdint.h>
 #include <string.h>
 
+#include "common/memory.h"
 #include "logs/log_prefix.h"
 
 enum {
@@ -44,3 +45,6 @@ void log_lines_feed(struct log_lines *lines, const char *data, size_t size);
 
 /* Passes on a last line that has no end, and frees `lines`. */
 void log_lines_finish(struct log_lines *lines);
+
+/* One printable line of at most `limit` bytes, without secrets. */
+NEVER_NULL char *log_quote(const char *text, size_t limit);

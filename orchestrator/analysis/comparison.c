@@ -170,10 +170,10 @@ static void weigh_sizes(struct comparison *comparison, const struct side *before
     for (size_t i = 0; i < comparison->count; i++) {
         struct size_change *size = &comparison->sizes[i];
         double measured = fmax(halves[size->is_large], noise_of_repeats(before, after, size));
-        double least = size->is_large                ? large_floor
+        double floor = size->is_large                ? large_floor
                        : size->after.bytes >= MEDIUM ? medium_floor
                                                      : small_floor;
-        size->noise = fmax(least, -expm1(-measured)); /* as a loss, which stays below 100% */
+        size->noise = fmax(floor, -expm1(-measured)); /* as a loss, which stays below 100% */
         size->is_judged = size->is_large || before->result->backend != BACKEND_HOST;
         if (size->is_judged && lesser_loss(size) > size->noise)
             size->trend = TREND_SLOWER;

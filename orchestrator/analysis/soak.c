@@ -16,8 +16,8 @@ struct sample {
     double *kept;
     size_t kept_count;
     size_t seen;
-    double least;
-    double most;
+    double lowest;
+    double highest;
 };
 
 struct soak_size {
@@ -51,8 +51,8 @@ static void sample_add(struct sample *sample, double figure)
 {
     if (!isfinite(figure))
         return;
-    sample->least = sample->seen ? fmin(sample->least, figure) : figure;
-    sample->most = sample->seen ? fmax(sample->most, figure) : figure;
+    sample->lowest = sample->seen ? fmin(sample->lowest, figure) : figure;
+    sample->highest = sample->seen ? fmax(sample->highest, figure) : figure;
     sample->seen++;
     size_t slot = scrambled(sample->seen) % sample->seen;
     if (sample->kept_count < SOAK_SAMPLES)
@@ -69,12 +69,12 @@ static json_t *sample_to_json(const struct sample *sample)
     } points[] = {{"p1", 1}, {"p5", 5}, {"p50", 50}, {"p95", 95}, {"p99", 99}};
     if (!sample->seen)
         return json_null();
-    json_t *object = json_pack("{s:f}", "min", sample->least);
+    json_t *object = json_pack("{s:f}", "min", sample->lowest);
     for (size_t i = 0; i < COUNT_OF(points); i++)
         json_object_set_new(
             object, points[i].name,
             json_real(percentile_of(sample->kept, sample->kept_count, points[i].percent)));
-    json_object_set_new(object, "max", json_real(sample->most));
+    json_object_set_new(object, "max", json_real(sample->highest));
     return object;
 }
 
@@ -86,15 +86,12 @@ char *series_key(const struct result *result)
 
 static struct soak_series *series_of(struct soak *soak, const struct result *result)
 {
-    char *key = series_key(result);
-    for (size_t i = 0; i < soak->count; i++) {
-        if (strcmp(soak->series[i].key, key) == 0) {
-            free(key);
+    AUTO_FREE char *key = series_key(result);
+    for (size_t i = 0; i < soak->count; i++)
+        if (strcmp(soak->series[i].key, key) == 0)
             return &soak->series[i];
-        }
-    }
     struct soak_series *series = APPEND(soak->series, soak->count);
-    series->key = key;
+    series->key = TAKE(key);
     series->failed_ids = json_array();
     series->identity =
         json_pack("{s:s, s:s, s:o}", "name", result->name, "backend",
@@ -123,7 +120,7 @@ size_t soak_add(struct soak *soak, const struct result *result)
     if (!result->passed && series->failed++ < MAX_FAILED_IDS)
         json_array_append_new(series->failed_ids, json_string(result->id));
     if (result->complete && peak) {
-        if (!series->peak.seen || peak->out_of_place.busbw < series->peak.least) {
+        if (!series->peak.seen || peak->out_of_place.busbw < series->peak.lowest) {
             free(series->slowest_id);
             series->slowest_id = xstrdup_optional(result->id);
         }

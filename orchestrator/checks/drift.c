@@ -13,7 +13,7 @@ static char *fact_of(const struct facts *facts, const char *path)
     return xstrdup_optional(fact_text(facts, "%s", path));
 }
 
-/* The distinct values, in order; NULL if there is none. Releases the list. */
+/* The distinct values, in order; NULL if there is none. */
 static char *distinct(struct string_list *values)
 {
     struct buffer text = {0};
@@ -21,13 +21,12 @@ static char *distinct(struct string_list *values)
     for (size_t i = 0; i < values->count; i++)
         if (i == 0 || strcmp(values->items[i], values->items[i - 1]) != 0)
             buffer_printf(&text, "%s%s", i ? " and " : "", values->items[i]);
-    string_list_release(values);
     return text.data;
 }
 
 static char *of_gpus(const struct facts *facts, const char *name)
 {
-    struct string_list values = {0};
+    AUTO(string_list) values = {0};
     for (int gpu = 0; gpu < gpu_count(facts); gpu++)
         if (fact_text(facts, "gpu/%d/%s", gpu, name))
             string_list_add(&values, fact_text(facts, "gpu/%d/%s", gpu, name));
@@ -37,7 +36,7 @@ static char *of_gpus(const struct facts *facts, const char *name)
 static char *of_adapters(const struct facts *facts, const char *name)
 {
     AUTO(rdma_ports) ports = rdma_ports_selected(facts);
-    struct string_list values = {0};
+    AUTO(string_list) values = {0};
     for (size_t i = 0; i < ports.count; i++) {
         const char *value = fact_text(facts, "rdma/%s/%s", ports.items[i].device, name);
         if (value)

@@ -1,4 +1,4 @@
-/* The model is described, with the figures that it was held against, in docs/rdma.md. */
+/* The bandwidth that a run should reach. The manual describes the model and its measurements. */
 #include "checks/expectation.h"
 
 #include <math.h>
@@ -168,14 +168,14 @@ static void check_transport(const struct check *check, const struct run *run, st
                      "unset NCCL_DEBUG and NCCL_DEBUG_FILE, so that the run keeps NCCL's log",
                      "run %s does not show whether NCCL used RDMA or TCP between the hosts",
                      result->name);
-    for (size_t i = 0; i < check->host_count && !check->cluster->is_lab; i++) {
-        const struct checked_host *host = &check->hosts[i];
+    FOR_EACH_HOST (host, check) {
         bool could_use_rdma = host_uses_rdma(host->facts);
-        if (!(result_used_sockets(result) || (is_unseen && !could_use_rdma)))
+        if (check->cluster->is_lab ||
+            !(result_used_sockets(result) || (is_unseen && !could_use_rdma)))
             continue;
         AUTO_FREE char *why = could_use_rdma ? NULL : rdma_why_unused(host->facts);
         AUTO(rdma_ports) ports = rdma_ports_active(host->facts);
-        bool is_meant = rdma_is_declined(check->cluster, host, run);
+        bool is_meant = rdma_is_declined(host, run);
         if (ports.count)
             findings_add(check->findings, error_if(!is_meant), FINDING_SOCKET_FALLBACK, host->name,
                          is_meant ? "take that out of the cluster file to use them"

@@ -55,13 +55,13 @@ static void plan_peermem(struct fixes *fixes, const struct host_check *host)
 }
 
 /* ACS is what keeps a guest's device out of the others' memory. */
-static bool lends_devices_to_guests(const struct facts *facts)
+static bool passes_devices_to_guests(const struct facts *facts)
 {
     AUTO(string_list) devices = fact_names(facts, "pci");
-    bool lends = false;
+    bool passes = false;
     for (size_t i = 0; i < devices.count; i++)
-        lends |= fact_is(facts, "vfio-pci", "pci/%s/driver", devices.items[i]);
-    return lends;
+        passes |= fact_is(facts, "vfio-pci", "pci/%s/driver", devices.items[i]);
+    return passes;
 }
 
 /* What `setpci ECAP_ACS+6.w=0000` does, for hosts without pciutils: one write of two bytes. */
@@ -74,7 +74,7 @@ static void plan_acs(struct fixes *fixes, const struct host_check *host)
         if (offset >= FIRST_EXTENDED_OFFSET && offset < CONFIG_SIZE)
             buffer_printf(&targets, " %s@%d", bridges.items[i], (int)offset / 2);
     }
-    if (targets.size && !lends_devices_to_guests(host->facts))
+    if (targets.size && !passes_devices_to_guests(host->facts))
         add(fixes, host,
             (struct fix){FINDING_ACS_ENABLED, "clear ACS on the GPUs' PCIe switch ports",
                          xformat("for b in%s; do dd if=/dev/zero "

@@ -91,13 +91,9 @@ static void add_common(const struct facts *facts, struct rank_settings *settings
         const char *value = fact_text(facts, "env/%s", names.items[i]);
         const char *file = setting_origin(facts, names.items[i]);
         if (value)
-            *APPEND(settings->items, settings->count) =
-                (struct rank_setting){xstrdup(names.items[i]),
-                                      xstrdup(value),
-                                      file ? xformat(" in %s", file) : xstrdup(""),
-                                      NULL,
-                                      file != NULL,
-                                      false};
+            *APPEND(settings->items, settings->count) = (struct rank_setting){
+                xstrdup(names.items[i]), xstrdup(value),
+                file ? xformat(" in %s", file) : xstrdup(""), .is_from_file = file != NULL};
     }
 }
 
@@ -112,13 +108,10 @@ static void add_own(const struct host_check *host, const struct run *run,
         for (size_t later = i + 1; later < count; later++)
             is_final &= strcmp(variables[later].name, variables[i].name) != 0;
         if (is_final)
-            *APPEND(settings->items, settings->count) =
-                (struct rank_setting){xstrdup(variables[i].name),
-                                      secret_mask_value(variables[i].name, variables[i].value),
-                                      xformat(" in [env run %s]", run->name),
-                                      run,
-                                      false,
-                                      variables[i].is_unset};
+            *APPEND(settings->items, settings->count) = (struct rank_setting){
+                xstrdup(variables[i].name),
+                secret_mask_value(variables[i].name, variables[i].value),
+                xformat(" in [env run %s]", run->name), run, .is_unset = variables[i].is_unset};
     }
 }
 
@@ -133,7 +126,7 @@ struct rank_settings rank_settings_of(const struct host_check *host)
     return settings;
 }
 
-struct rank_settings run_settings_of(const struct host_check *host, const struct run *run)
+static struct rank_settings run_settings_of(const struct host_check *host, const struct run *run)
 {
     struct rank_settings settings = {0};
     if (run)
@@ -162,15 +155,15 @@ char *rank_value(const struct host_check *host, const struct run *run, const cha
     return xstrdup_optional(value);
 }
 
-static bool run_replaces(const struct host_check *host, const struct run *run, const char *name)
+bool file_sets(const struct cluster *cluster, const struct host *host, const struct run *run,
+               const char *name)
 {
     size_t count;
-    AUTO_FREE struct variable *variables =
-        cluster_variables(host->check->cluster, NULL, run, &count);
-    bool replaces = false;
+    AUTO_FREE struct variable *variables = cluster_variables(cluster, host, run, &count);
     for (size_t i = 0; i < count; i++)
-        replaces |= strcmp(variables[i].name, name) == 0;
-    return replaces;
+        if (strcmp(variables[i].name, name) == 0)
+            return true;
+    return false;
 }
 
 bool setting_reaches_nccl(const struct host_check *host, const struct rank_setting *setting)
@@ -179,7 +172,7 @@ bool setting_reaches_nccl(const struct host_check *host, const struct rank_setti
         return host_runs_nccl(host, setting->run);
     const struct cluster *cluster = host->check->cluster;
     for (const struct run *run = cluster->runs; run < cluster->runs + cluster->run_count; run++)
-        if (host_runs_nccl(host, run) && !run_replaces(host, run, setting->name))
+        if (host_runs_nccl(host, run) && !file_sets(cluster, NULL, run, setting->name))
             return true;
     return false;
 }

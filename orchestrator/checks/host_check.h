@@ -62,12 +62,14 @@ struct rank_settings {
 /* Those of every rank, then each run's own. One that cannot be expanded is left out. */
 struct rank_settings rank_settings_of(const struct host_check *host);
 
-/* Only this run's own. */
-struct rank_settings run_settings_of(const struct host_check *host, const struct run *run);
 void rank_settings_release(struct rank_settings *settings);
 
 /* The run's own value, or else the common one, or NULL. `run` may be NULL. The caller frees it. */
 char *rank_value(const struct host_check *host, const struct run *run, const char *name);
+
+/* Whether an [env] section for the host or the run, each of which may be NULL, names it. */
+bool file_sets(const struct cluster *cluster, const struct host *host, const struct run *run,
+               const char *name);
 
 /* Whether ranks of some run would get this setting: a run's own value replaces the common one. */
 bool setting_reaches_nccl(const struct host_check *host, const struct rank_setting *setting);

@@ -79,14 +79,14 @@ static void collect_nccl(struct collection *collection, const struct run *run)
     struct named_network network = {run ? xformat("NCCL_SOCKET_IFNAME of run %s", run->name)
                                         : xstrdup("NCCL_SOCKET_IFNAME"),
                                     xcalloc(check->host_count, sizeof(*network.addresses)), false};
-    for (size_t i = 0; i < check->host_count; i++) {
-        if (run && !run_uses_host(run, check->hosts[i].name))
+    FOR_EACH_HOST (host, check) {
+        if (run && !run_uses_host(run, host->name))
             continue;
-        struct host_check host = host_check_at(check, i);
-        AUTO_FREE char *setting = rank_value(&host, run, "NCCL_SOCKET_IFNAME");
-        network.addresses[i] = nccl_heeds_interfaces(setting) ? nccl_address(host.facts, setting)
-                                                              : chosen_address(host.checked);
-        network.is_vital |= run && host_joins_others(&host, run);
+        AUTO_FREE char *setting = rank_value(host, run, "NCCL_SOCKET_IFNAME");
+        network.addresses[host->index] = nccl_heeds_interfaces(setting)
+                                             ? nccl_address(host->facts, setting)
+                                             : chosen_address(host->checked);
+        network.is_vital |= run && host_joins_others(host, run);
     }
     keep_if_new(collection, network);
 }

@@ -55,7 +55,7 @@ static const char *line_setting_same(const struct string_list *lines, const char
 struct file_review {
     const struct host_check *host;
     const char *path;
-    struct string_list lines; /* the sound ones so far */
+    struct string_list lines; /* the valid ones so far */
 };
 
 static void check_line(struct file_review *review, const char *number, const char *line)

@@ -26,7 +26,7 @@ static double widest_like(const struct host_check *host, const char *address)
     return widest;
 }
 
-/* A link is judged at its lower end: the device, and each switch's upstream port above it. */
+/* A link is checked at its lower end: the device, and each switch's upstream port above it. */
 static void check_links_to(const struct host_check *host, const char *name, const char *address)
 {
     AUTO(string_list) path = pci_path(host->facts, address);

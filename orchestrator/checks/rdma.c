@@ -3,7 +3,6 @@
 #include <string.h>
 #include <strings.h>
 
-#include "common/text.h"
 #include "common/units.h"
 #include "model/fix_texts.h"
 #include "rules.h"
@@ -68,14 +67,8 @@ static void check_without_rdma(const struct host_check *host, size_t users)
     } else if (has_hardware && !host->check->cluster->is_lab) {
         const struct cluster *cluster = host->check->cluster;
         bool is_fault =
-            active.count &&
-            !rdma_is_declined(cluster, host->checked, cluster->run_count ? cluster->runs : NULL);
-        AUTO_FREE char *fix =
-            xformat("%s%s%s", reason.fix,
-                    !is_fault                                                           ? ""
-                    : text_starts_with(reason.fix, "sudo ") && !strchr(reason.fix, '#') ? " # "
-                                                                                        : "; ",
-                    is_fault ? SOCKETS_ON_PURPOSE : "");
+            active.count && !rdma_is_declined(host, cluster->run_count ? cluster->runs : NULL);
+        AUTO_FREE char *fix = xformat("%s%s", reason.fix, is_fault ? "; " SOCKETS_ON_PURPOSE : "");
         host_report(host, is_fault ? if_nccl_joins_others(host) : SEVERITY_WARNING,
                     FINDING_SOCKET_FALLBACK, fix, "NCCL would use TCP beside RDMA hardware: %s",
                     reason.text);

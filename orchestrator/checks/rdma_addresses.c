@@ -130,7 +130,7 @@ static void check_mtu(const struct host_check *host, const struct usual *usual,
     const char *netdev = netdev_of(host->facts, port);
     const char *mtu = mtu_of(host->facts, port);
     double wanted = host_groups_usual_number(&usual->mtus);
-    /* The network's own rules judge the interface that TCP uses. */
+    /* The network's own rules cover the interface that TCP uses. */
     if (!mtu || strtod(mtu, NULL) == wanted ||
         (host->interface && !strcmp(netdev, host->interface)))
         return;

@@ -52,36 +52,25 @@ struct reason reason_of_obstacle(const struct facts *facts, const struct rdma_po
     }
 }
 
-static struct reason reason_of_disabling(const struct facts *facts, const struct rdma_ports *active)
+struct reason reason_for_tcp(const struct facts *facts)
 {
-    const char *name = rdma_disabled_by(facts);
-    AUTO_FREE char *setting = setting_text(facts, name);
-    struct reason reason = {xformat("%s turns RDMA off%s", setting,
-                                    active->count && active->items->layer == LINK_ROCE
-                                        ? ", and that includes RoCE"
-                                        : ""),
-                            xformat("unset %s", name)};
-    return reason;
-}
-
-static struct reason reason_of_list(const struct facts *facts, const struct rdma_ports *active)
-{
-    AUTO_FREE char *setting = setting_text(facts, "NCCL_IB_HCA");
-    AUTO_FREE char *list = ports_list(active);
-    struct reason reason = {xformat("%s matches no active port", setting),
-                            xformat("unset NCCL_IB_HCA, or choose from %s", list + 1)};
-    return reason;
-}
-
-static struct reason reason_among(const struct facts *facts, const struct rdma_ports *active,
-                                  const struct rdma_ports *selected)
-{
-    if (active->count && rdma_disabled_by(facts))
-        return reason_of_disabling(facts, active);
-    if (selected->count)
-        return reason_of_obstacle(facts, selected->items);
-    if (active->count && fact_text(facts, "env/NCCL_IB_HCA"))
-        return reason_of_list(facts, active);
+    AUTO(rdma_ports) active = rdma_ports_active(facts);
+    AUTO(rdma_ports) selected = rdma_ports_selected(facts);
+    const char *disabler = rdma_disabled_by(facts);
+    if (active.count && disabler) {
+        AUTO_FREE char *setting = setting_text(facts, disabler);
+        const char *also = active.items->layer == LINK_ROCE ? ", and that includes RoCE" : "";
+        return (struct reason){xformat("%s turns RDMA off%s", setting, also),
+                               xformat("unset %s", disabler)};
+    }
+    if (selected.count)
+        return reason_of_obstacle(facts, selected.items);
+    if (active.count && fact_text(facts, "env/NCCL_IB_HCA")) {
+        AUTO_FREE char *setting = setting_text(facts, "NCCL_IB_HCA");
+        AUTO_FREE char *list = ports_list(&active);
+        return (struct reason){xformat("%s matches no active port", setting),
+                               xformat("unset NCCL_IB_HCA, or choose from %s", list + 1)};
+    }
     if (fact_number(facts, "verbs/idle_adapters") > 0)
         return reason_of(
             "an InfiniBand adapter is on the PCI bus, but /sys/class/infiniband is empty",
@@ -91,35 +80,22 @@ static struct reason reason_among(const struct facts *facts, const struct rdma_p
     return reason_of("there is no RDMA device", "load the adapter's driver, if it has one");
 }
 
-struct reason reason_for_tcp(const struct facts *facts)
+static bool file_passes(const struct host_check *host, const struct run *run, const char *name)
 {
-    AUTO(rdma_ports) active = rdma_ports_active(facts);
-    AUTO(rdma_ports) selected = rdma_ports_selected(facts);
-    return reason_among(facts, &active, &selected);
-}
-
-static bool file_sets(const struct cluster *cluster, const struct host *host, const struct run *run,
-                      const char *name)
-{
-    size_t count;
-    AUTO_FREE struct variable *variables = cluster_variables(cluster, host, run, &count);
-    for (size_t i = 0; i < count; i++)
-        if (strcmp(variables[i].name, name) == 0)
-            return true;
+    const struct cluster *cluster = host->check->cluster;
     AUTO_FREE char *assignment = xformat("%s=", name);
     for (size_t i = 0; i < cluster->mpi_args.count; i++)
         if (text_starts_with(cluster->mpi_args.items[i], assignment))
             return true;
-    return false;
+    return file_sets(cluster, host->config, run, name);
 }
 
-bool rdma_is_declined(const struct cluster *cluster, const struct checked_host *host,
-                      const struct run *run)
+bool rdma_is_declined(const struct host_check *host, const struct run *run)
 {
     const char *network = fact_text_or(host->facts, "", "env/NCCL_NET");
     return (nccl_number(host->facts, "NCCL_IB_DISABLE", 0) &&
-            file_sets(cluster, host->host, run, "NCCL_IB_DISABLE")) ||
-           (strcasecmp(network, "Socket") == 0 && file_sets(cluster, host->host, run, "NCCL_NET"));
+            file_passes(host, run, "NCCL_IB_DISABLE")) ||
+           (strcasecmp(network, "Socket") == 0 && file_passes(host, run, "NCCL_NET"));
 }
 
 char *rdma_why_unused(const struct facts *facts)
@@ -234,15 +210,8 @@ static void check_absent(const struct host_check *host, const char *list,
 /* The lab turns RDMA off for its hosts, which is nobody's mistake. */
 static bool is_disabled_by_lab(const struct host_check *host)
 {
-    if (!host->check->cluster->is_lab || setting_origin(host->facts, "NCCL_IB_DISABLE"))
-        return false;
-    size_t count;
-    AUTO_FREE struct variable *variables =
-        cluster_variables(host->check->cluster, host->config, NULL, &count);
-    bool is_users = false;
-    for (size_t i = 0; i < count; i++)
-        is_users |= strcmp(variables[i].name, "NCCL_IB_DISABLE") == 0;
-    return !is_users;
+    return host->check->cluster->is_lab && !setting_origin(host->facts, "NCCL_IB_DISABLE") &&
+           !file_sets(host->check->cluster, host->config, NULL, "NCCL_IB_DISABLE");
 }
 
 void check_rdma_settings(const struct host_check *host)

@@ -36,6 +36,7 @@ bool fabric_manager_is_stopped(const struct facts *facts);
 void check_rdma_ports(const struct check *check, const struct peers *peers);
 void check_rdma_addresses(const struct check *check, const struct peers *peers);
 void check_rdma_settings(const struct host_check *host);
+
 /* Why NCCL does not use RDMA, or a port, and what to do. */
 struct reason {
     char *text;
@@ -50,7 +51,6 @@ void reason_release(struct reason *reason);
 NEVER_NULL char *setting_text(const struct facts *facts, const char *name);
 
 /* Whether the cluster file asks for TCP, for the host or for `run`, which may be NULL. */
-bool rdma_is_declined(const struct cluster *cluster, const struct checked_host *host,
-                      const struct run *run);
+bool rdma_is_declined(const struct host_check *host, const struct run *run);
 
 #define SOCKETS_ON_PURPOSE "if TCP is meant, put NCCL_NET = Socket in [env]"

@@ -47,16 +47,15 @@ static void check_plugins(const struct check *check, bool only_with_gpu)
         host_groups_add(&groups, plugin_of(check->hosts[i].facts, only_with_gpu),
                         check->hosts[i].name);
     const char *usual = host_groups_usual_or(&groups, "none");
-    for (size_t i = 0; usual && i < check->host_count; i++) {
-        struct host_check host = host_check_at(check, i);
-        const char *plugin = plugin_of(host.facts, only_with_gpu);
-        if (!plugin || strcmp(plugin, usual) == 0)
+    FOR_EACH_HOST (host, check) {
+        const char *plugin = plugin_of(host->facts, only_with_gpu);
+        if (!usual || !plugin || strcmp(plugin, usual) == 0)
             continue;
         size_t others = host_groups_count(&groups, usual);
-        host_report(&host, if_nccl_joins_others(&host), FINDING_PLUGIN_MISMATCH,
+        host_report(host, if_nccl_joins_others(host), FINDING_PLUGIN_MISMATCH,
                     "install the same on all hosts, or write NCCL_NET_PLUGIN = none in [env]",
                     "NCCL's network plug-in is %s here, and %s on %zu other host%s",
-                    fact_text(host.facts, "nccl/plugin"), usual, others, plural(others));
+                    fact_text(host->facts, "nccl/plugin"), usual, others, plural(others));
     }
 }
 
@@ -123,10 +122,8 @@ void check_programs(const struct check *check)
 {
     for (size_t index = 0; index < check->cluster->run_count; index++) {
         const struct run *run = &check->cluster->runs[index];
-        for (size_t i = 0; i < check->host_count && run->program; i++) {
-            struct host_check host = host_check_at(check, i);
-            if (run_uses_host(run, host.name))
-                check_program(&host, index);
-        }
+        FOR_EACH_HOST (host, check)
+            if (run->program && run_uses_host(run, host->name))
+                check_program(host, index);
     }
 }

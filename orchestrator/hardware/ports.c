@@ -238,14 +238,14 @@ const struct rdma_port *rdma_nearest_port(const struct facts *facts, const struc
 {
     const struct rdma_port *nearest[MAX_PORTS];
     size_t count = 0;
-    enum pci_distance least = PCI_UNKNOWN;
+    enum pci_distance closest = PCI_UNKNOWN;
     for (size_t i = 0; i < ports->count && i < MAX_PORTS; i++) {
         enum pci_distance distance = port_distance(facts, &ports->items[i], (int)gpu);
-        if (distance < least) {
-            least = distance;
+        if (distance < closest) {
+            closest = distance;
             count = 0;
         }
-        if (distance == least)
+        if (distance == closest)
             nearest[count++] = &ports->items[i];
     }
     return count ? nearest[gpu % count] : NULL;
@@ -259,10 +259,10 @@ struct rdma_ports rdma_ports_serving(const struct facts *facts, size_t ranks)
     bool serves[MAX_PORTS] = {0};
     for (size_t rank = 0; rank < ranks; rank++) {
         int gpu = gpu_of_rank(facts, rank);
-        enum pci_distance least =
+        enum pci_distance closest =
             port_distance(facts, rdma_nearest_port(facts, &ports, (size_t)gpu), gpu);
         for (size_t i = 0; i < ports.count; i++)
-            serves[i] |= port_distance(facts, &ports.items[i], gpu) == least;
+            serves[i] |= port_distance(facts, &ports.items[i], gpu) == closest;
     }
     size_t kept = 0;
     for (size_t i = 0; i < ports.count; i++)

@@ -7,7 +7,9 @@
 #include <string.h>
 
 #include "common/buffer.h"
+#include "common/secrets.h"
 #include "common/text.h"
+#include "common/untrusted.h"
 
 enum {
     ESCAPE = 0x1b,
@@ -125,7 +127,6 @@ static void pass_on(struct log_lines *lines, bool is_cut)
 {
     struct log_line line = {.whole = buffer_text(&lines->line),
                             .number = lines->ended_lines + 1,
-
                             .is_tail = lines->is_tail};
     line.text = log_prefix_split(line.whole, lines->last_number, &line.prefix);
     if (line.prefix.number)
@@ -271,4 +272,10 @@ void log_lines_finish(struct log_lines *lines)
     buffer_release(&lines->undecoded);
     buffer_release(&lines->line);
     free(lines);
+}
+
+char *log_quote(const char *text, size_t limit)
+{
+    AUTO_FREE char *masked = secret_mask_text(text);
+    return untrusted_to_line(masked, limit);
 }

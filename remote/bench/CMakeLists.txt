@@ -53,13 +53,13 @@ set_target_properties(nccl-bench PROPERTIES
     INSTALL_RPATH "")
 install(TARGETS nccl-bench RUNTIME DESTINATION ${HOST_PROGRAM_DIR}/bench)
 
-# Its source travels too, for hosts where this build does not fit.
-file(GLOB travelling RELATIVE ${PROJECT_SOURCE_DIR} CONFIGURE_DEPENDS *.c *.h build-on-host)
+# Its source is installed too, for hosts where this build does not fit.
+file(GLOB sent_sources RELATIVE ${PROJECT_SOURCE_DIR} CONFIGURE_DEPENDS *.c *.h build-on-host)
 foreach(name buffer clock collectives error files memory string_list text)
-    list(APPEND travelling common/${name}.c include/common/${name}.h)
+    list(APPEND sent_sources common/${name}.c include/common/${name}.h)
 endforeach()
 set(source_copy ${PROJECT_BINARY_DIR}/${HOST_PROGRAM_DIR}/bench-source)
-foreach(path ${travelling})
+foreach(path ${sent_sources})
     configure_file(${PROJECT_SOURCE_DIR}/${path} ${source_copy}/${path} COPYONLY)
 endforeach()
 install(DIRECTORY ${source_copy} DESTINATION ${HOST_PROGRAM_DIR})

@@ -41,26 +41,23 @@ int engine_memory_limit(struct engine *engine, MPI_Comm job, size_t needed, size
                         struct error *error)
 {
     int ranks = group_size(job) * engine->slots;
-    struct device *all =
+    AUTO_FREE struct device *all =
         group_gather(job, engine->devices, (size_t)engine->slots * sizeof(*engine->devices));
-    uint64_t least = UINT64_MAX;
-    int status = 0;
-    for (int slot = 0; slot < engine->slots && status == 0; slot++) {
+    uint64_t smallest = UINT64_MAX;
+    for (int slot = 0; slot < engine->slots; slot++) {
         uint64_t own = 0;
-        status = slot_limit(engine, slot, all, ranks, &own, error);
-        least = own < least ? own : least;
+        if (slot_limit(engine, slot, all, ranks, &own, error) < 0)
+            return -1;
+        smallest = own < smallest ? own : smallest;
     }
-    free(all);
-    if (status < 0)
-        return -1;
-    if (least < needed)
+    if (smallest < needed)
         return error_set(error,
                          "its GPU has no room for two buffers of %zu MiB; end what else runs there",
                          needed >> 20);
-    MPI_Allreduce(MPI_IN_PLACE, &least, 1, MPI_UINT64_T, MPI_MIN, job);
-    if (least == 0)
+    MPI_Allreduce(MPI_IN_PLACE, &smallest, 1, MPI_UINT64_T, MPI_MIN, job);
+    if (smallest == 0)
         return error_set(error, "a rank has no free memory for its buffers");
-    *limit = least;
+    *limit = smallest;
     return 0;
 }
 

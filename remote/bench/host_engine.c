@@ -32,14 +32,12 @@ static struct host_engine *host_of(struct engine *engine)
 /* The number after `label` in a file, or 0. */
 static size_t read_number(const char *path, const char *label)
 {
-    struct buffer contents = {0};
+    AUTO(buffer) contents = {0};
     struct error ignored;
     const char *found = NULL;
     if (file_read(path, SYSTEM_FILE_LIMIT, &contents, &ignored) == 0)
         found = strstr(buffer_text(&contents), label);
-    size_t number = found ? strtoull(found + strlen(label), NULL, 10) : 0;
-    buffer_release(&contents);
-    return number;
+    return found ? strtoull(found + strlen(label), NULL, 10) : 0;
 }
 
 static int free_memory(UNUSED struct engine *engine, UNUSED int slot, size_t *bytes,
@@ -138,13 +136,11 @@ static void close_engine(struct engine *engine)
 /* Containers on one machine have their own names, but one kernel and its memory. */
 static uint64_t machine_identity(void)
 {
-    struct buffer text = {0};
+    AUTO(buffer) text = {0};
     struct error ignored;
     if (file_read("/proc/sys/kernel/random/boot_id", SYSTEM_FILE_LIMIT, &text, &ignored) < 0)
         buffer_append_text(&text, host_name());
-    uint64_t identity = identity_add(0, text.data, text.size);
-    buffer_release(&text);
-    return identity;
+    return identity_add(0, text.data, text.size);
 }
 
 struct engine *host_engine_open(void)

@@ -42,12 +42,11 @@ static void on_mpi_error(UNUSED MPI_Comm *group, int *code, ...)
  */
 static int fail_together(const struct options *options, int exit_status, const struct error *error)
 {
-    char *own_start = xformat("%s: ", host_name());
+    AUTO_FREE char *own_start = xformat("%s: ", host_name());
     if (options->prints_own_errors && text_starts_with(error->text, own_start))
         fprintf(stderr, "nccl-bench: %s\n", error->text + strlen(own_start));
     else if (!options->prints_own_errors && group_process(MPI_COMM_WORLD) == 0)
         fprintf(stderr, "nccl-bench: %s\n", error->text);
-    free(own_start);
     return exit_status;
 }
 

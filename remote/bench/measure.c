@@ -174,7 +174,7 @@ static int measure_placement(struct meter *meter, bool in_place, struct row *row
         if (check_call(meter, in_place, &own.wrong, error) < 0)
             return -1;
 
-    struct sample *samples = group_gather(meter->group, &own, sizeof(own));
+    AUTO_FREE struct sample *samples = group_gather(meter->group, &own, sizeof(own));
     double time_sum = 0;
     for (int process = 0; process < row->processes; process++) {
         time_sum += samples[process].time_us;
@@ -183,7 +183,6 @@ static int measure_placement(struct meter *meter, bool in_place, struct row *row
         if (!in_place)
             row->process_time_us[process] = samples[process].time_us;
     }
-    free(samples);
     measurement->is_checked = checks > 0;
     measurement_set_time(measurement, &meter->shape, time_sum / row->processes);
     return 0;

@@ -143,14 +143,13 @@ static int gpu_choose_first(const struct cuda_api *cuda, MPI_Comm job, int gpus,
 
     MPI_Comm local;
     MPI_Comm_split_type(job, MPI_COMM_TYPE_SHARED, 0, MPI_INFO_NULL, &local);
-    uint64_t *views = group_gather(local, &view, sizeof(view));
+    AUTO_FREE uint64_t *views = group_gather(local, &view, sizeof(view));
     int sharers = 0;
     for (int process = 0; process < group_size(local); process++) {
         if (process == group_process(local))
             *first = sharers * gpus;
         sharers += views[process] == view;
     }
-    free(views);
     MPI_Comm_free(&local);
 
     if (status == 0 && sharers * gpus > visible)

@@ -271,12 +271,11 @@ static bool has_effect(const struct options *options, int flag)
 /* They are no error, so that one line of nccl-tests' flags serves every collective. */
 static void list_idle_flags(struct options *options, const bool *is_given)
 {
-    struct buffer names = {0};
+    AUTO(buffer) names = {0};
     for (size_t i = 0; flags[i].name; i++)
         if (is_given[i] && !has_effect(options, flags[i].val))
             buffer_printf(&names, " --%s", flags[i].name);
     snprintf(options->idle_flags, sizeof(options->idle_flags), "%s", buffer_text(&names));
-    buffer_release(&names);
 }
 
 int options_parse(struct options *options, int argc, char **argv, struct error *error)

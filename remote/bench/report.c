@@ -172,8 +172,8 @@ void record_start(struct buffer *out, const struct heading *heading)
     buffer_append_text(out, "]}\n");
 }
 
-static void print_measurement(struct buffer *out, const char *key,
-                              const struct measurement *measurement)
+static void record_measurement(struct buffer *out, const char *key,
+                               const struct measurement *measurement)
 {
     buffer_printf(out, ",\"%s\":{\"time_us\":%.17g,\"algbw\":%.17g,\"busbw\":%.17g,\"wrong\":", key,
                   measurement->time_us, measurement->algbw, measurement->busbw);
@@ -192,8 +192,8 @@ void record_row(struct buffer *out, const struct row *row)
     print_text(out, "op", shape_reduction_name(shape));
     if (collective_has_root(shape->collective))
         buffer_printf(out, ",\"root\":%d", shape->root);
-    print_measurement(out, "out_of_place", &row->out_of_place);
-    print_measurement(out, "in_place", &row->in_place);
+    record_measurement(out, "out_of_place", &row->out_of_place);
+    record_measurement(out, "in_place", &row->in_place);
 
     buffer_append_text(out, ",\"process_time_us\":[");
     for (int process = 0; process < row->processes; process++)

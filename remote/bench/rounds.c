@@ -17,10 +17,10 @@
 #define HOST_CAPACITY ((size_t)16 << 20)
 #define NCCL_CAPACITY ((size_t)1 << 30)
 /* All ranks use one size, and at a smaller one latency would hide a slow link. */
-#define LEAST_NCCL_CAPACITY ((size_t)128 << 20)
+#define MIN_NCCL_CAPACITY ((size_t)128 << 20)
 #define IDLE_MICROSECONDS 5000
-#define SEND_OFF_MICROSECONDS 500
-#define SEND_OFF_TRIES 8000
+#define SEND_WAIT_MICROSECONDS 500
+#define SEND_WAIT_TRIES 8000
 
 enum {
     TAG_ORDER = 1, /* a group's members; none at the end */
@@ -35,7 +35,7 @@ enum {
 #define OVERHEADS_IN_A_SLICE 20
 #define OVERHEAD_SAMPLES 4
 #define PRIMERS_IN_A_SLICE 5
-#define LEAST_CHECKED_BYTES ((size_t)64 << 10)
+#define MIN_CHECKED_BYTES ((size_t)64 << 10)
 
 /* What is timed: one way between two processes, or the whole group's collective. */
 struct course {
@@ -51,7 +51,7 @@ struct gauge {
     int course_count;
 };
 
-/* Between fences every process's clock covers the whole transfer, so the least is the truest. */
+/* Between fences every process's clock covers the whole transfer, so the shortest is the truest. */
 static int time_slice(struct gauge *gauge, struct course *course, int calls, double *seconds,
                       struct error *error)
 {
@@ -109,7 +109,7 @@ static int read_courses(struct gauge *gauge, struct reading *reading, struct err
     for (int i = 0; i < gauge->course_count; i++) {
         struct course *course = &gauge->courses[i];
         size_t bytes = course->slices.bytes;
-        size_t checked = bytes / 4 > LEAST_CHECKED_BYTES ? bytes / 4 : LEAST_CHECKED_BYTES;
+        size_t checked = bytes / 4 > MIN_CHECKED_BYTES ? bytes / 4 : MIN_CHECKED_BYTES;
         if (meter_check(course->meter, checked, &reading->wrong, error) < 0)
             return -1;
         reading->directions[i] =
@@ -241,12 +241,11 @@ static int take_part(const struct rounds *rounds, const struct order *order, str
         gauge_group(engine, group, rounds->options, &reading, error) < 0)
         return -1;
     engine->operations->disconnect(engine);
-    uint64_t *wrong = group_gather(group, &reading.wrong, sizeof(reading.wrong));
+    AUTO_FREE uint64_t *wrong = group_gather(group, &reading.wrong, sizeof(reading.wrong));
     MPI_Comm_free(&group);
     struct buffer record = {0};
     if (leads)
         record_group(&record, order->members, order->size, &reading, wrong);
-    free(wrong);
     return publish(rounds, &record, error);
 }
 
@@ -289,12 +288,12 @@ static enum rounds_outcome follow(const struct rounds *rounds, struct error *err
  * A first message to a process needs several calls into MPI, of which a rank that hangs inside NCCL
  * makes none, and other groups would never start. But a dead leader must not hold this one up.
  */
-static void see_off(MPI_Request *requests, int count)
+static void wait_for_sends(MPI_Request *requests, int count)
 {
     int are_gone = 0;
-    for (int tries = 0; !are_gone && tries < SEND_OFF_TRIES; tries++) {
+    for (int tries = 0; !are_gone && tries < SEND_WAIT_TRIES; tries++) {
         if (tries)
-            usleep(SEND_OFF_MICROSECONDS);
+            usleep(SEND_WAIT_MICROSECONDS);
         MPI_Testall(count, requests, &are_gone, MPI_STATUSES_IGNORE);
     }
 }
@@ -303,7 +302,7 @@ static int direct_round(const struct rounds *rounds, const struct orders *orders
                         struct error *error)
 {
     const struct order *own = NULL;
-    MPI_Request *requests = xcalloc(orders->count + 1, sizeof(MPI_Request));
+    AUTO_FREE MPI_Request *requests = xcalloc(orders->count + 1, sizeof(MPI_Request));
     int sent = 0;
     for (size_t i = 0; i < orders->count; i++) {
         const struct order *order = &orders->items[i];
@@ -313,22 +312,21 @@ static int direct_round(const struct rounds *rounds, const struct orders *orders
             MPI_Isend(order->members, order->size, MPI_INT, order->members[0], TAG_ORDER,
                       MPI_COMM_WORLD, &requests[sent++]);
     }
-    see_off(requests, sent);
-    int status = own ? take_part(rounds, own, error) : 0;
-    for (int i = 0; i < sent && status == 0; i++)
+    wait_for_sends(requests, sent);
+    if (own && take_part(rounds, own, error) < 0)
+        return -1;
+    for (int i = 0; i < sent; i++)
         MPI_Recv(NULL, 0, MPI_INT, await_message(TAG_DONE).MPI_SOURCE, TAG_DONE, MPI_COMM_WORLD,
                  MPI_STATUS_IGNORE);
-    if (status == 0)
-        MPI_Waitall(sent, requests, MPI_STATUSES_IGNORE);
-    free(requests);
-    return status;
+    MPI_Waitall(sent, requests, MPI_STATUSES_IGNORE);
+    return 0;
 }
 
 static enum rounds_outcome direct(const struct rounds *rounds, struct error *error)
 {
     enum rounds_outcome outcome = ROUNDS_DONE;
     int ranks = group_size(MPI_COMM_WORLD);
-    char *line = NULL;
+    AUTO_FREE char *line = NULL;
     size_t room = 0;
     /* An empty line ends it too: mpirun's own input may never end. */
     while (outcome == ROUNDS_DONE && getline(&line, &room, stdin) > 1) {
@@ -339,7 +337,6 @@ static enum rounds_outcome direct(const struct rounds *rounds, struct error *err
             outcome = ROUNDS_BROKEN;
         orders_release(&orders);
     }
-    free(line);
     for (int process = 1; process < ranks && outcome != ROUNDS_BROKEN; process++)
         MPI_Send(NULL, 0, MPI_INT, process, TAG_ORDER, MPI_COMM_WORLD);
     return outcome;
@@ -350,7 +347,7 @@ static int prepare(const struct rounds *rounds, struct error *error)
     struct engine *engine = rounds->engine;
     size_t capacity = HOST_CAPACITY;
     if (rounds->options->backend == BACKEND_NCCL &&
-        engine_memory_limit(engine, MPI_COMM_WORLD, LEAST_NCCL_CAPACITY, &capacity, error) < 0)
+        engine_memory_limit(engine, MPI_COMM_WORLD, MIN_NCCL_CAPACITY, &capacity, error) < 0)
         return -1;
     if (engine_allocate(engine, capacity < NCCL_CAPACITY ? capacity : NCCL_CAPACITY, error) < 0)
         return -1;
@@ -371,7 +368,7 @@ enum rounds_outcome rounds_run(struct engine *engine, const struct options *opti
         struct buffer record = {0};
         struct error ignored;
         record_failure(&record, rounds.process, error->text);
-        /* Aborting would make sound groups fail too. Whoever reads the records ends the job. */
+        /* Aborting would make healthy groups fail too. Whoever reads the records ends the job. */
         if (publish(&rounds, &record, &ignored) == 0 && options->records_fd >= 0) {
             fprintf(stderr, "%s: %s\n", host_name(), error->text);
             await_message(TAG_NEVER);

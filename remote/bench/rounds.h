@@ -9,7 +9,7 @@
 
 enum rounds_outcome {
     ROUNDS_DONE,
-    ROUNDS_BAD_INPUT, /* on rank 0, which has sent the others home */
+    ROUNDS_BAD_INPUT, /* on rank 0, which has told the others to end */
     ROUNDS_BROKEN,    /* on this process alone; the caller must end the job */
 };
 

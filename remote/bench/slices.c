@@ -1,6 +1,6 @@
 #include "slices.h"
 
-#define LEAST_COUNT 3
+#define MIN_COUNT 3
 #define STEADY_SPREAD 0.02
 #define AMPLE_SECONDS 3.0
 /* A rate limiter's saved credit can make a small size look very fast. */
@@ -40,7 +40,7 @@ void slices_add(struct slices *slices, double seconds, double wanted_seconds, si
 
 bool slices_suffice(const struct slices *slices)
 {
-    return slices->count >= LEAST_COUNT &&
+    return slices->count >= MIN_COUNT &&
            (slices->count == SLICES_LIMIT || slices->seconds >= AMPLE_SECONDS ||
             slices_spread(slices) <= STEADY_SPREAD);
 }
@@ -52,5 +52,5 @@ double slices_rate(const struct slices *slices)
 
 double slices_spread(const struct slices *slices)
 {
-    return 1 - slices->rates[LEAST_COUNT - 1] / slices->rates[0];
+    return 1 - slices->rates[MIN_COUNT - 1] / slices->rates[0];
 }

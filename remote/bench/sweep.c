@@ -11,7 +11,7 @@
 
 /* With --stop-after, the largest size may be far more than the network can carry in good time. */
 #define OPEN_ENDED_WARM_BYTES ((size_t)4 << 20)
-#define LEAST_LAST_BYTES ((size_t)1 << 20)
+#define MIN_LAST_BYTES ((size_t)1 << 20)
 
 struct sweep {
     struct engine *engine;
@@ -42,7 +42,7 @@ static bool took_too_long(const struct options *options, const struct row *row)
 {
     double seconds =
         (row->out_of_place.time_us + row->in_place.time_us) / 1e6 * options->iterations;
-    bool is_all_latency = shape_bytes(&row->shape) < LEAST_LAST_BYTES;
+    bool is_all_latency = shape_bytes(&row->shape) < MIN_LAST_BYTES;
     return options->stop_after_seconds && seconds >= options->stop_after_seconds && !is_all_latency;
 }
 
@@ -129,7 +129,7 @@ static void describe_wrong_values(const struct sweep *sweep, struct error *error
 enum sweep_outcome sweep_run(struct engine *engine, MPI_Comm group, struct options *options,
                              struct error *error)
 {
-    struct device *devices =
+    AUTO_FREE struct device *devices =
         group_gather(group, engine->devices, (size_t)engine->slots * sizeof(*devices));
     struct sweep sweep = {
         .engine = engine,
@@ -150,6 +150,5 @@ enum sweep_outcome sweep_run(struct engine *engine, MPI_Comm group, struct optio
         describe_wrong_values(&sweep, error);
     buffer_release(&sweep.table);
     buffer_release(&sweep.records);
-    free(devices);
     return outcome;
 }

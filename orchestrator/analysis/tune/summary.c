@@ -115,8 +115,7 @@ void tuning_take(struct tuning *tuning, const struct check *check, struct result
         tune_trial_read(trial, check, result);
     if (trial->outcome == TUNE_MEASURED && !tuning->first.row_count) {
         tune_problem_learn(&tuning->problem, result);
-        tuning->first = *result;
-        *result = (struct result){0};
+        tuning->first = TAKE(*result);
     }
     tune_plan_next(&tuning->problem, tuning->trials, tuning->trial_count, &tuning->plan);
     if (tuning->plan.stage == TUNE_DONE && tuning->plan.verdict == TUNE_IMPROVED)

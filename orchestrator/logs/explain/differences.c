@@ -59,12 +59,12 @@ static const struct difference differences[] = {
 };
 
 /* Of two halves, the one without a plug-in is the odd one. */
-static const struct group *find_reference(const struct difference *difference,
-                                          const struct groups *groups)
+static const struct host_groups_group *find_reference(const struct difference *difference,
+                                                      const struct host_groups *groups)
 {
-    const struct group *reference = &groups->items[0];
+    const struct host_groups_group *reference = &groups->groups[0];
     for (size_t i = 1; i < groups->count; i++) {
-        const struct group *group = &groups->items[i];
+        const struct host_groups_group *group = &groups->groups[i];
         bool is_better = difference->merit &&
                          difference->merit(group->value) > difference->merit(reference->value);
         if (is_better && (difference->blames_worse || group->hosts.count == reference->hosts.count))
@@ -76,11 +76,12 @@ static const struct group *find_reference(const struct difference *difference,
 static bool compare(const struct job_log *log, const struct difference *difference,
                     enum severity severity, struct findings *findings)
 {
-    AUTO(groups) groups = groups_of(log, difference->trait);
-    const struct group *reference = groups.count ? find_reference(difference, &groups) : NULL;
+    AUTO(host_groups) groups = groups_of(log, difference->trait);
+    const struct host_groups_group *reference =
+        groups.count ? find_reference(difference, &groups) : NULL;
     bool differs = false;
     for (size_t i = 0; i < groups.count; i++) {
-        const struct group *group = &groups.items[i];
+        const struct host_groups_group *group = &groups.groups[i];
         if (group == reference || (difference->merit && difference->merit(group->value) ==
                                                             difference->merit(reference->value)))
             continue;
@@ -142,8 +143,9 @@ bool shared_address_blame(const struct job_log *log, struct findings *findings)
     return is_shared;
 }
 
-static void tell_all(const struct group *group, enum severity severity, enum finding_id id,
-                     const char *message, const char *fix, struct findings *findings)
+static void tell_all(const struct host_groups_group *group, enum severity severity,
+                     enum finding_id id, const char *message, const char *fix,
+                     struct findings *findings)
 {
     for (size_t i = 0; i < group->hosts.count; i++)
         findings_add(findings, severity, id, group->hosts.items[i], fix, "%s", message);
@@ -170,34 +172,34 @@ static bool is_on_one_host(const struct job_log *log)
 
 bool may_use_sockets(const struct job_log *log)
 {
-    AUTO(groups) networks = groups_of(log, TRAIT_NETWORK);
+    AUTO(host_groups) networks = groups_of(log, TRAIT_NETWORK);
     bool may = !networks.count;
     for (size_t i = 0; i < networks.count; i++)
-        may |= !is_not_socket(networks.items[i].value);
+        may |= !is_not_socket(networks.groups[i].value);
     return may && !is_on_one_host(log);
 }
 
 /* What is slow on all hosts alike. */
 static void advise_on_all(const struct job_log *log, struct findings *findings)
 {
-    AUTO(groups) networks = groups_of(log, TRAIT_NETWORK);
-    AUTO(groups) direct = groups_of(log, TRAIT_GPUDIRECT);
+    AUTO(host_groups) networks = groups_of(log, TRAIT_NETWORK);
+    AUTO(host_groups) direct = groups_of(log, TRAIT_GPUDIRECT);
     if (networks.count == 1 && log->crosses_hosts && !log->is_own &&
-        !is_not_socket(networks.items[0].value) && has_setting(log, "NCCL_IB_DISABLE=1"))
-        tell_all(&networks.items[0], SEVERITY_NOTE, FINDING_SOCKET_FALLBACK,
+        !is_not_socket(networks.groups[0].value) && has_setting(log, "NCCL_IB_DISABLE=1"))
+        tell_all(&networks.groups[0], SEVERITY_NOTE, FINDING_SOCKET_FALLBACK,
                  "NCCL used TCP between the hosts, as NCCL_IB_DISABLE=1 demands",
                  "`unset NCCL_IB_DISABLE` if the hosts have InfiniBand or RoCE", findings);
-    AUTO(groups) ports = groups_of(log, TRAIT_HCAS);
+    AUTO(host_groups) ports = groups_of(log, TRAIT_HCAS);
     if (networks.count == 1 && log->crosses_hosts && !log->is_own &&
-        !is_not_socket(networks.items[0].value) && ports.count &&
-        is_not_none(ports.items[0].value) && !asks_for_sockets(log))
-        tell_all(&ports.items[0], SEVERITY_WARNING, FINDING_SOCKET_FALLBACK,
+        !is_not_socket(networks.groups[0].value) && ports.count &&
+        is_not_none(ports.groups[0].value) && !asks_for_sockets(log))
+        tell_all(&ports.groups[0], SEVERITY_WARNING, FINDING_SOCKET_FALLBACK,
                  "NCCL found RDMA ports, and yet used TCP between the hosts",
                  "look for NCCL_NET and NCCL_NET_PLUGIN in `env` and /etc/nccl.conf", findings);
-    bool has_rdma = !networks.count || is_not_socket(networks.items[0].value);
-    if (has_rdma && !is_on_one_host(log) && direct.count == 1 && !is_on(direct.items[0].value) &&
+    bool has_rdma = !networks.count || is_not_socket(networks.groups[0].value);
+    if (has_rdma && !is_on_one_host(log) && direct.count == 1 && !is_on(direct.groups[0].value) &&
         !findings_include(findings, FINDING_GDR_UNAVAILABLE, NULL))
-        tell_all(&direct.items[0], SEVERITY_WARNING, FINDING_GDR_UNAVAILABLE,
+        tell_all(&direct.groups[0], SEVERITY_WARNING, FINDING_GDR_UNAVAILABLE,
                  "GPUDirect RDMA is off, so data between hosts is copied through their memory",
                  "sudo modprobe nvidia_peermem # nvidia-smi topo -m should show PIX or PXB from "
                  "each GPU to a NIC",

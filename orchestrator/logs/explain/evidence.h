@@ -2,6 +2,7 @@
 #pragma once
 
 #include "common/buffer.h"
+#include "model/host_groups.h"
 #include "phrases.h"
 #include "rules.h"
 
@@ -252,19 +253,7 @@ void differences_advise(const struct job_log *log, struct findings *findings);
 bool may_use_sockets(const struct job_log *log);
 
 /* summary.c: the hosts that have one value of a trait. The largest group is first. */
-struct group {
-    char *value;
-    struct string_list hosts;
-};
-
-struct groups {
-    struct group *items;
-    size_t count;
-};
-
-struct groups groups_of(const struct job_log *log, enum trait trait);
-void groups_release(struct groups *groups);
-
+struct host_groups groups_of(const struct job_log *log, enum trait trait);
 /* culprits.c */
 struct culprits {
     struct string_list hosts;

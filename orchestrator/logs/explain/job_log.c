@@ -20,7 +20,6 @@ struct job_log *job_log_create(bool is_own)
                             .paragraph_phrases = phrases_create(),
                             .setup_phrases = setup_phrases_create(),
                             .name_indexes = json_object(),
-
                             .known_witnesses = json_object()};
     const struct rule *rule;
     for (size_t i = 0; (rule = log_rule(i)); i++) {

@@ -1,4 +1,4 @@
-/* What lines of a log mean. docs/explain.md says how to add a rule. */
+/* What lines of a log mean. The table is in rules/. */
 #pragma once
 
 #include "logs/job_log.h"

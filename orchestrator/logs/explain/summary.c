@@ -21,14 +21,10 @@ static char *describe_trait(const struct name *host, enum trait trait)
     AUTO(string_list) values = {0};
     string_list_extend(&values, &host->traits[trait]);
     /* Some paths of a healthy host go through its memory, and a loaded plug-in outweighs a try. */
-    for (size_t i = 0; i < values.count && values.count > 1; i++) {
-        if ((trait == TRAIT_GPUDIRECT && strcmp(values.items[i], "off") == 0) ||
-            (trait <= TRAIT_HCAS && strcmp(values.items[i], "none") == 0)) {
-            free(values.items[i]);
-            values.items[i] = values.items[--values.count];
-            values.items[values.count] = NULL;
-        }
-    }
+    if (values.count > 1 && trait == TRAIT_GPUDIRECT)
+        string_list_remove(&values, "off");
+    if (values.count > 1 && trait <= TRAIT_HCAS)
+        string_list_remove(&values, "none");
     string_list_sort(&values);
     AUTO_FREE char *joined = string_list_join(&values, trait == TRAIT_SETTINGS ? " " : ", ");
     return untrusted_to_line(joined, MAX_VALUE);
@@ -36,57 +32,43 @@ static char *describe_trait(const struct name *host, enum trait trait)
 
 static int compare_groups(const void *left, const void *right)
 {
-    const struct group *first = left;
-    const struct group *second = right;
+    const struct host_groups_group *first = left;
+    const struct host_groups_group *second = right;
     if (first->hosts.count != second->hosts.count)
         return first->hosts.count > second->hosts.count ? -1 : 1;
     return strverscmp(second->value, first->value);
 }
 
-struct groups groups_of(const struct job_log *log, enum trait trait)
+struct host_groups groups_of(const struct job_log *log, enum trait trait)
 {
-    struct groups groups = {0};
+    struct host_groups groups = {0};
     for (size_t i = 0; i < log->name_count; i++) {
         if (!log->names[i].traits[trait].count)
             continue;
         AUTO_FREE char *value = describe_trait(&log->names[i], trait);
-        size_t at = 0;
-        while (at < groups.count && strcmp(groups.items[at].value, value) != 0)
-            at++;
-        if (at == groups.count && at < MAX_GROUPS)
-            APPEND(groups.items, groups.count)->value = xstrdup(value);
-        if (at < groups.count)
-            string_list_add(&groups.items[at].hosts, log->names[i].text);
+        if (groups.count < MAX_GROUPS || host_groups_count(&groups, value))
+            host_groups_add(&groups, value, log->names[i].text);
     }
     for (size_t i = 0; i < groups.count; i++)
-        string_list_sort_naturally(&groups.items[i].hosts);
+        string_list_sort_naturally(&groups.groups[i].hosts);
     if (groups.count)
-        qsort(groups.items, groups.count, sizeof(*groups.items), compare_groups);
+        qsort(groups.groups, groups.count, sizeof(*groups.groups), compare_groups);
     return groups;
-}
-
-void groups_release(struct groups *groups)
-{
-    for (size_t i = 0; i < groups->count; i++) {
-        free(groups->items[i].value);
-        string_list_release(&groups->items[i].hosts);
-    }
-    free(groups->items);
 }
 
 char *job_log_transport(const struct job_log *log)
 {
-    AUTO(groups) groups = groups_of(log, TRAIT_NETWORK);
-    return groups.count && log->crosses_hosts ? xstrdup(groups.items[0].value) : NULL;
+    AUTO(host_groups) groups = groups_of(log, TRAIT_NETWORK);
+    return groups.count && log->crosses_hosts ? xstrdup(groups.groups[0].value) : NULL;
 }
 
 static json_t *json_of_trait(const struct job_log *log, enum trait trait)
 {
-    AUTO(groups) groups = groups_of(log, trait);
+    AUTO(host_groups) groups = groups_of(log, trait);
     json_t *array = json_array();
     for (size_t i = 0; i < groups.count; i++)
-        json_array_append_new(array, json_pack("{s:s, s:o}", "value", groups.items[i].value,
-                                               "hosts", json_from_list(&groups.items[i].hosts)));
+        json_array_append_new(array, json_pack("{s:s, s:o}", "value", groups.groups[i].value,
+                                               "hosts", json_from_list(&groups.groups[i].hosts)));
     for (size_t i = 0; trait == TRAIT_VERSION && !groups.count && i < log->unplaced_versions.count;
          i++)
         json_array_append_new(

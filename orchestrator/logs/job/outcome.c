@@ -5,7 +5,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "common/secrets.h"
 #include "common/text.h"
 #include "common/units.h"
 #include "common/untrusted.h"
@@ -75,37 +74,9 @@ static size_t find_lost_peer(const struct job_outcome *outcome, const char *said
     return silent;
 }
 
-static char *mpirun_quote(const struct buffer *words)
-{
-    AUTO_FREE char *said = unwrap(words);
-    AUTO_FREE char *masked = secret_mask_text(said);
-    return untrusted_to_line(masked, MAX_QUOTE);
-}
-
-static const char *mpirun_lost_host(const struct job_outcome *outcome)
-{
-    AUTO_FREE char *said = unwrap(&outcome->mpirun_words);
-    return host_of_lost_daemon(outcome, said);
-}
-
 static const struct rank_outcome *started_rank(const struct job_outcome *outcome, size_t rank)
 {
     return rank < outcome->rank_count && outcome->ranks[rank].host ? &outcome->ranks[rank] : NULL;
-}
-
-static const struct rank_outcome *mpirun_killed_rank(const struct job_outcome *outcome)
-{
-    AUTO_FREE char *said = unwrap(&outcome->mpirun_words);
-    const char *killed = after(said, "noticed that process rank ");
-    size_t rank = killed ? strtoul(killed, NULL, 10) : find_lost_peer(outcome, said);
-    return started_rank(outcome, rank);
-}
-
-static const struct rank_outcome *mpirun_aborting_rank(const struct job_outcome *outcome)
-{
-    const char *number =
-        after(buffer_text(&outcome->mpirun_words), "MPI_ABORT was invoked on rank ");
-    return number ? started_rank(outcome, strtoul(number, NULL, 10)) : NULL;
 }
 
 bool job_succeeded(const struct job_outcome *outcome)
@@ -134,8 +105,7 @@ static char *telling_line(const struct rank_outcome *rank)
     for (size_t i = 0; i < lines.count && !text_starts_with(best, "nccl-bench"); i++)
         if (lines.items[i][strspn(lines.items[i], "-* \t")])
             best = lines.items[i];
-    AUTO_FREE char *masked = secret_mask_text(best);
-    return untrusted_to_line(masked, 400);
+    return log_quote(best, 400);
 }
 
 /* How likely a rank is to be the cause, and no victim. */
@@ -229,8 +199,11 @@ static void blame_ranks(const struct job_outcome *outcome, const struct rank_out
 static bool blame_vanished(const struct job_outcome *outcome, const char *read_logs,
                            struct findings *findings)
 {
-    const struct rank_outcome *rank = mpirun_killed_rank(outcome);
-    const char *host = mpirun_lost_host(outcome);
+    AUTO_FREE char *said = unwrap(&outcome->mpirun_words);
+    const char *killed = after(said, "noticed that process rank ");
+    const struct rank_outcome *rank =
+        started_rank(outcome, killed ? strtoul(killed, NULL, 10) : find_lost_peer(outcome, said));
+    const char *host = host_of_lost_daemon(outcome, said);
     if (host)
         findings_add(findings, SEVERITY_ERROR, FINDING_LAUNCH_FAILED, host, read_logs,
                      "Open MPI's daemon was killed, or lost its connection to %s",
@@ -245,7 +218,10 @@ static bool blame_vanished(const struct job_outcome *outcome, const char *read_l
 static bool blame_aborter(const struct job_outcome *outcome, const char *read_logs,
                           struct findings *findings)
 {
-    const struct rank_outcome *rank = mpirun_aborting_rank(outcome);
+    const char *number =
+        after(buffer_text(&outcome->mpirun_words), "MPI_ABORT was invoked on rank ");
+    const struct rank_outcome *rank =
+        started_rank(outcome, number ? strtoul(number, NULL, 10) : SIZE_MAX);
     if (!rank)
         return false;
     AUTO_FREE char *cause = telling_line(rank);
@@ -257,7 +233,8 @@ static bool blame_aborter(const struct job_outcome *outcome, const char *read_lo
 static void blame_launcher(const char *host, const char *what, const struct buffer *words,
                            const char *read_logs, struct findings *findings)
 {
-    AUTO_FREE char *cause = mpirun_quote(words);
+    AUTO_FREE char *said = unwrap(words);
+    AUTO_FREE char *cause = log_quote(said, MAX_QUOTE);
     findings_add(findings, SEVERITY_ERROR, FINDING_LAUNCH_FAILED, host, read_logs, "%s%s%s", what,
                  *cause ? ": " : "", cause);
 }

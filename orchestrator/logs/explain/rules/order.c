@@ -2,7 +2,7 @@
 #include "../rules.h"
 
 static const struct rule first_rules[] = {
-    /* Our own account of a hang, which quotes other lines. */
+    /* Our own summary of a hang, which quotes other lines. */
     {FINDING_HANG, WEIGHT_DEATH, BLAME_SPEAKER, "the job hung",
      "look at that process with `py-spy dump --pid PID` or `gdb -p PID`, and at `sudo dmesg -T` "
      "there",
