@@ -94,7 +94,7 @@ static void print_findings(void)
 
 int main(void)
 {
-    char *line = NULL;
+    AUTO_FREE char *line = NULL;
     size_t size = 0;
     while (getline(&line, &size, stdin) > 0) {
         if (strstr(line, "@MANUAL_COMMANDS@"))
@@ -112,6 +112,5 @@ int main(void)
             break;
         }
     }
-    free(line);
     return fflush(stdout) != 0 || ferror(stdout) || ferror(stdin);
 }

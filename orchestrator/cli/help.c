@@ -1,5 +1,3 @@
-#include <stdlib.h>
-
 #include "cli/cli.h"
 #include "common/buffer.h"
 
@@ -36,9 +34,8 @@ char *option_form(int id)
 
 static void add_option(struct buffer *text, int id)
 {
-    char *form = option_form(id);
+    AUTO_FREE char *form = option_form(id);
     buffer_printf(text, "  %-19s %s\n", form, option_table[id].summary);
-    free(form);
 }
 
 static void add_commands(struct buffer *text, const char *title, bool without_file)
@@ -51,13 +48,12 @@ static void add_commands(struct buffer *text, const char *title, bool without_fi
 
 static void add_command(struct buffer *text, const struct command *command)
 {
-    char *form = command_form(command);
+    AUTO_FREE char *form = command_form(command);
     buffer_printf(text, "Usage: nccl-orchestrate %s\n  %s\n\n%s\n%s", form, command->summary,
                   command->details, command->options ? "\nOptions:\n" : "");
     for (int id = COMMON_OPTION_COUNT; id < OPTION_COUNT; id++)
         if (command_has_option(command, id))
             add_option(text, id);
-    free(form);
 }
 
 char *help_text(const struct command *command)

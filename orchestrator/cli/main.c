@@ -73,10 +73,9 @@ static void describe_program(struct invocation *invocation)
         console_print(STDOUT_FILENO, STYLE_PLAIN, "nccl-orchestrate " PROJECT_VERSION "\n");
         return;
     }
-    char *text = help_text(invocation->options.command);
+    AUTO_FREE char *text = help_text(invocation->options.command);
     console_print(STDOUT_FILENO, STYLE_PLAIN, "%s", text);
     json_object_set_new(invocation->extra, "help", json_string(text));
-    free(text);
 }
 
 /* They are accepted, so that a script can give every command the same options. */

@@ -18,12 +18,11 @@ static const struct command *find_command(const char *name)
 /* Adds the commands that take a cluster file to the error. */
 static int offer_commands(struct error *error)
 {
-    struct buffer names = {0};
+    AUTO(buffer) names = {0};
     for (const struct command *command = command_table; command->name; command++)
         if (command->operands != OPERANDS_INPUTS)
             buffer_printf(&names, "%s%s", names.size ? ", " : "", command->name);
     error_format(error, "%s; choose from %s", error->text, names.data);
-    buffer_release(&names);
     return -1;
 }
 
@@ -56,7 +55,8 @@ static void refuse_option(const char *word, const char *meant, const struct comm
 static int find_option(const char *word, const struct command *command, struct error *error)
 {
     const char *names[OPTION_COUNT + 1] = {0};
-    char *name = xstrndup(word + strspn(word, "-"), strcspn(word + strspn(word, "-"), "="));
+    AUTO_FREE char *name =
+        xstrndup(word + strspn(word, "-"), strcspn(word + strspn(word, "-"), "="));
     int found = -1;
     for (int id = 0; id < OPTION_COUNT; id++) {
         const struct option_entry *option = &option_table[id];
@@ -69,7 +69,6 @@ static int find_option(const char *word, const struct command *command, struct e
     }
     if (found < 0)
         refuse_option(word, suggest_close(name, names), command, error);
-    free(name);
     return found;
 }
 
@@ -90,10 +89,9 @@ static int take_option(char **argv, int *at, struct options *options, struct err
     if (option->value_name && !*value)
         return error_set(error, "--%s needs a value: --%s %s", option->name, option->name,
                          option->value_name);
-    char *old = options->values[id];
+    AUTO_FREE char *old = options->values[id];
     bool adds_up = old && (id == OPTION_LIMIT || id == OPTION_EXCLUDE);
     options->values[id] = adds_up ? xformat("%s,%s", old, value) : xstrdup(value);
-    free(old);
     return 0;
 }
 

@@ -1,6 +1,5 @@
 /* explain: the logs of one job, from files, folders and standard input. */
 #include <fcntl.h>
-#include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -11,10 +10,10 @@
 #include "job_reading.h"
 #include "model/json.h"
 #include "report/terminal.h"
+#include "store/json_file.h"
 
 enum {
     MAX_DEPTH = 16,
-    MAX_RESULT_BYTES = 1 << 29,
 };
 
 struct reading {
@@ -27,24 +26,33 @@ struct reading {
     size_t file_count;
 };
 
+static void reading_release(struct reading *reading)
+{
+    findings_release(&reading->of_tables);
+    findings_release(&reading->unread);
+    findings_release(&reading->of_results);
+    string_list_release(&reading->skipped);
+    json_decref(reading->visited);
+    job_log_destroy(reading->job.log);
+}
+
 /* The other flaws of a table are the log's, and not the job's. */
 static enum log_file_status read_file(struct reading *reading, const char *path,
                                       struct error *error)
 {
     struct table_reader *tables;
-    struct findings judged = {0};
+    AUTO(findings) of_table = {0};
     enum log_file_status status = job_reading_add(&reading->job, path, &tables, error);
     reading->file_count += status == LOG_WHOLE || status == LOG_CUT_SHORT;
     if (status == LOG_CUT_SHORT)
         findings_add(&reading->unread, SEVERITY_UNKNOWN, FINDING_LOG_UNKNOWN, NULL,
                      LOG_CUT_SHORT_FIX, "%s", error->text);
-    table_reader_check(tables, log_file_name(path), &judged);
-    for (size_t i = 0; i < judged.count; i++)
-        if (judged.items[i].id == FINDING_MPI_NOT_LINKED ||
-            judged.items[i].id == FINDING_WRONG_RESULTS ||
-            judged.items[i].id == FINDING_BANDWIDTH_LOW)
-            findings_copy(&reading->of_tables, &judged.items[i]);
-    findings_release(&judged);
+    table_reader_check(tables, log_file_name(path), &of_table);
+    for (size_t i = 0; i < of_table.count; i++)
+        if (of_table.items[i].id == FINDING_MPI_NOT_LINKED ||
+            of_table.items[i].id == FINDING_WRONG_RESULTS ||
+            of_table.items[i].id == FINDING_BANDWIDTH_LOW)
+            findings_copy(&reading->of_tables, &of_table.items[i]);
     table_reader_destroy(tables);
     return status;
 }
@@ -79,25 +87,19 @@ static bool is_script(const char *path)
 /* A stored run can fail for what no log shows, such as its min_busbw. */
 static void read_stored_verdict(struct reading *reading, const char *folder)
 {
-    char *path = xformat("%s/result.json", folder);
-    struct buffer text = {0};
+    AUTO_FREE char *path = xformat("%s/result.json", folder);
     struct error ignored;
     struct stat status;
-    if (stat(path, &status) == 0 && S_ISREG(status.st_mode))
-        file_read(path, MAX_RESULT_BYTES, &text, &ignored);
-    json_t *stored = json_loadb(buffer_text(&text), text.size, 0, NULL);
+    if (stat(path, &status) < 0 || !S_ISREG(status.st_mode))
+        return;
+    json_auto_t *stored = json_read_stored(folder, "result.json", &ignored);
     const json_t *first = json_array_get(json_object_get(stored, "findings"), 0);
-    if (member_figure(stored, "format") == JSON_FORMAT &&
-        strcmp(member_text(first, "severity"), "error") == 0)
+    if (strcmp(member_text(first, "severity"), "error") == 0)
         findings_add(&reading->of_results, SEVERITY_ERROR, FINDING_RUN_FAILED, NULL,
                      member_text(first, "fix"), "the stored run did not pass: %s",
                      member_text(first, "message"));
-    else if (member_figure(stored, "format") == JSON_FORMAT &&
-             json_is_true(json_object_get(stored, "ok")))
+    else if (json_is_true(json_object_get(stored, "ok")))
         reading->job.tables.ended++;
-    json_decref(stored);
-    buffer_release(&text);
-    free(path);
 }
 
 /* Links may lead to a file or folder twice, or in a circle. */
@@ -190,25 +192,17 @@ static void conclude(struct reading *reading, struct findings *findings)
 int command_explain(struct invocation *invocation, struct error *error)
 {
     const struct string_list *operands = &invocation->options.operands;
-    struct reading reading = {.job.log = job_log_create(false), .visited = json_object()};
-    int status = 0;
-    for (size_t i = 0; i < operands->count && status == 0; i++)
-        status = read_operand(&reading, operands->items[i], error);
-    if (status == 0 && !reading.job.has_text && !reading.unread.count)
-        status = error_set(error, "the log is empty; keep both the job's stdout and its stderr");
-    if (status == 0) {
-        conclude(&reading, &invocation->findings);
-        json_t *summary = job_log_summary(reading.job.log);
-        json_object_set_new(summary, "files", json_integer((json_int_t)reading.file_count));
-        json_object_set_new(summary, "skipped", json_from_list(&reading.skipped));
-        terminal_job(summary);
-        json_object_set_new(invocation->extra, "job", summary);
-    }
-    findings_release(&reading.of_tables);
-    findings_release(&reading.unread);
-    findings_release(&reading.of_results);
-    string_list_release(&reading.skipped);
-    json_decref(reading.visited);
-    job_log_destroy(reading.job.log);
-    return status;
+    AUTO(reading) reading = {.job.log = job_log_create(false), .visited = json_object()};
+    for (size_t i = 0; i < operands->count; i++)
+        if (read_operand(&reading, operands->items[i], error) < 0)
+            return -1;
+    if (!reading.job.has_text && !reading.unread.count)
+        return error_set(error, "the log is empty; keep both the job's stdout and its stderr");
+    conclude(&reading, &invocation->findings);
+    json_t *summary = job_log_summary(reading.job.log);
+    json_object_set_new(summary, "files", json_integer((json_int_t)reading.file_count));
+    json_object_set_new(summary, "skipped", json_from_list(&reading.skipped));
+    terminal_job(summary);
+    json_object_set_new(invocation->extra, "job", summary);
+    return 0;
 }

@@ -11,6 +11,7 @@
 #include "common/files.h"
 #include "common/text.h"
 #include "model/json.h"
+#include "store/json_file.h"
 #include "stored.h"
 
 static const struct format {
@@ -117,11 +118,9 @@ static int write_file(const char *path, const struct buffer *text, struct error 
     }
     mode_t mask = umask(077);
     umask(mask);
-    char *target = target_of(path);
-    int result = file_replace(target, text->data, text->size,
-                              exists ? status.st_mode & 0777 : 0666 & ~mask, error);
-    free(target);
-    return result;
+    AUTO_FREE char *target = target_of(path);
+    return file_replace(target, text->data, text->size,
+                        exists ? status.st_mode & 0777 : 0666 & ~mask, error);
 }
 
 /* On a full disk, the previous export must not be published as this one. */
@@ -141,7 +140,7 @@ int exports_write_report(const struct invocation *invocation, const struct repor
         const char *path = option(invocation, formats[i].option);
         if (!path)
             continue;
-        struct buffer text = {0};
+        AUTO(buffer) text = {0};
         formats[i].export->write(report, &text);
         if (is_stdout(path))
             output_queue_write(STDOUT_FILENO, text.data, text.size);
@@ -149,7 +148,6 @@ int exports_write_report(const struct invocation *invocation, const struct repor
             console_note(VERBOSITY_NORMAL, "wrote %s", path);
         else
             result = empty_outdated(path);
-        buffer_release(&text);
     }
     return result;
 }

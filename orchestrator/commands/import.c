@@ -1,4 +1,3 @@
-#include <stdlib.h>
 #include <string.h>
 
 #include "checks/expectation.h"
@@ -15,13 +14,11 @@ enum {
 static void adopt(struct results *results, struct result *read, const char *name, size_t number)
 {
     struct result *result = APPEND(results->items, results->count);
-    *result = *read;
-    *read = (struct result){0};
-    char *file = untrusted_to_line(path_name(name), MAX_NAME);
+    *result = TAKE(*read);
+    AUTO_FREE char *file = untrusted_to_line(path_name(name), MAX_NAME);
     result->id = xformat("import-%zu", results->count);
     result->name = number ? xformat("%s#%zu", file, number) : xstrdup(file);
     result->expected_ranks = result->ranks;
-    free(file);
 }
 
 static int refuse(const struct table_reader *reader, const char *path, struct error *error)

@@ -40,23 +40,20 @@ static int keep_source(const struct invocation *invocation, const char *source,
 static int read_hosts(struct invocation *invocation, struct string_list *entries,
                       struct error *error)
 {
-    char *list = string_list_join(&invocation->options.operands, ",");
+    AUTO_FREE char *list = string_list_join(&invocation->options.operands, ",");
     int result = is_source(list) ? keep_source(invocation, list, entries, error)
                                  : hostlist_expand(list, entries, error);
-    free(list);
     if (result < 0)
         return -1;
     if (!entries->count)
         return error_set(error, "init needs hosts, as in \"init 'ubuntu@gpu[01-04]'\"");
     /* No stored cluster has this name, so none lends its keys or refuses the hosts. */
-    char *path = xformat("init-%d.ini", (int)getpid());
-    char *text = starter_hosts(entries);
+    AUTO_FREE char *path = xformat("init-%d.ini", (int)getpid());
+    AUTO_FREE char *text = starter_hosts(entries);
     invocation->cluster = cluster_parse(path, text, strlen(text), error);
     const char *cause = invocation->cluster ? NULL : strstr(error->text, ": ");
     if (cause)
         error_format(error, "%s", cause + 2);
-    free(text);
-    free(path);
     if (!invocation->cluster)
         return -1;
     if (has_password_variable())
@@ -80,9 +77,9 @@ static void print_file(struct invocation *invocation, const struct string_list *
                        bool used_password)
 {
     const struct operation *operation = &invocation->operation;
-    struct checked_host *hosts = xcalloc(fleet_size(operation->fleet), sizeof(*hosts));
-    struct string_list kept = {0};
-    struct string_list silent = {0};
+    AUTO_FREE struct checked_host *hosts = xcalloc(fleet_size(operation->fleet), sizeof(*hosts));
+    AUTO(string_list) kept = {0};
+    AUTO(string_list) silent = {0};
     bool has_source = is_source(entries->items[0]);
     AUTO_FREE char *name = suggest_name(fleet_node(operation->fleet, 0)->host);
     struct starter starter = {has_source ? entries : &kept,
@@ -102,17 +99,13 @@ static void print_file(struct invocation *invocation, const struct string_list *
             string_list_add(&silent, node->host->name);
     }
     if (starter.host_count) {
-        char *file = starter_file(&starter);
+        AUTO_FREE char *file = starter_file(&starter);
         console_write(STDOUT_FILENO, STYLE_PLAIN, file, strlen(file));
         json_object_set_new(invocation->extra, "file", json_from_text(file));
-        free(file);
     }
-    string_list_release(&silent);
-    string_list_release(&kept);
-    free(hosts);
 }
 
-static int look(struct invocation *invocation, struct error *error)
+static int inspect(struct invocation *invocation, struct error *error)
 {
     invocation->operation = (struct operation){
         .cluster = invocation->cluster,
@@ -125,13 +118,10 @@ static int look(struct invocation *invocation, struct error *error)
 
 int command_init(struct invocation *invocation, struct error *error)
 {
-    struct string_list entries = {0};
+    AUTO(string_list) entries = {0};
     bool has_password = has_password_variable() || option(invocation, OPTION_ASK_PASS);
-    int result = read_hosts(invocation, &entries, error);
-    if (result == 0)
-        result = look(invocation, error);
-    if (result == 0)
-        print_file(invocation, &entries, has_password);
-    string_list_release(&entries);
-    return result;
+    if (read_hosts(invocation, &entries, error) < 0 || inspect(invocation, error) < 0)
+        return -1;
+    print_file(invocation, &entries, has_password);
+    return 0;
 }

@@ -183,14 +183,12 @@ static struct log_source *add_source(struct job_log *log, const char *path)
     size_t digits =
         text_starts_with(name, "rank") ? strspn(name + strlen("rank"), "0123456789") : 0;
     bool is_rank = digits && digits < 9 && name + strlen("rank") + digits == dot;
-    char *host = NULL;
+    AUTO_FREE char *host = NULL;
     if ((is_rank || text_starts_with(name, "daemon.")) && text_ends_with(dot + 1, ".log"))
         host = xstrndup(dot + 1, strlen(dot + 1) - strlen(".log"));
     int rank = is_rank && host ? (int)strtol(name + strlen("rank"), NULL, 10) : -1;
-    struct log_source *source =
-        job_log_add_source(log, log_file_name(path), host && !is_no_host(host) ? host : NULL, rank);
-    free(host);
-    return source;
+    return job_log_add_source(log, log_file_name(path), host && !is_no_host(host) ? host : NULL,
+                              rank);
 }
 
 enum log_file_status job_reading_add(struct job_reading *reading, const char *path,
@@ -215,7 +213,7 @@ enum log_file_status job_reading_add(struct job_reading *reading, const char *pa
 void job_reading_explain(const struct job_reading *reading, const struct findings *of_tables,
                          struct findings *findings)
 {
-    struct findings of_lines = {0};
+    AUTO(findings) of_lines = {0};
     job_log_explain(reading->log, &reading->tables, &of_lines);
     /* The reports of processes that each ran alone are mixed, and so seem to stop. */
     bool is_mixed = findings_include(of_tables, FINDING_MPI_NOT_LINKED, NULL);
@@ -225,5 +223,4 @@ void job_reading_explain(const struct job_reading *reading, const struct finding
             !(is_mixed && finding->id == FINDING_HANG))
             findings_copy(findings, finding);
     }
-    findings_release(&of_lines);
 }

@@ -1,6 +1,5 @@
 #include <limits.h>
 #include <math.h>
-#include <stdlib.h>
 #include <string.h>
 
 #include "common/secrets.h"
@@ -9,10 +8,8 @@
 
 json_t *json_masked_text(const char *name, const char *text)
 {
-    char *masked = secret_mask_value(name, text);
-    json_t *string = json_from_text(masked);
-    free(masked);
-    return string;
+    AUTO_FREE char *masked = secret_mask_value(name, text);
+    return json_from_text(masked);
 }
 
 /* `parent` is the key above `name`. Variables that are not known to be harmless lose their values.
@@ -161,10 +158,9 @@ json_t *json_from_facts(const struct facts *facts)
 char *json_to_text(const json_t *value)
 {
     /* ASCII, since a terminal obeys some control characters that JSON lets through. */
-    char *dumped = json_dumps(value, JSON_ENSURE_ASCII | JSON_INDENT(2) | JSON_REAL_PRECISION(9));
-    char *text = xformat("%s\n", dumped ? dumped : "null");
-    free(dumped);
-    return text;
+    AUTO_FREE char *dumped =
+        json_dumps(value, JSON_ENSURE_ASCII | JSON_INDENT(2) | JSON_REAL_PRECISION(9));
+    return xformat("%s\n", dumped ? dumped : "null");
 }
 
 enum {

@@ -9,11 +9,9 @@
 
 json_t *json_from_bytes(const char *data, size_t size)
 {
-    struct buffer text = {0};
+    AUTO(buffer) text = {0};
     untrusted_to_utf8(&text, data, size);
-    json_t *string = json_stringn_nocheck(buffer_text(&text), text.size);
-    buffer_release(&text);
-    return string;
+    return json_stringn_nocheck(buffer_text(&text), text.size);
 }
 
 json_t *json_from_text(const char *text)
@@ -58,10 +56,8 @@ struct string_list member_list(const json_t *object, const char *key)
 
 char *member_hosts(const json_t *object, const char *key)
 {
-    struct string_list hosts = member_list(object, key);
-    char *folded = hostlist_fold(&hosts);
-    string_list_release(&hosts);
-    return folded;
+    AUTO(string_list) hosts = member_list(object, key);
+    return hostlist_fold(&hosts);
 }
 
 json_t *member_ensure(json_t *object, const char *key, json_t *(*make)(void))

@@ -1,7 +1,6 @@
 /* A line for each size of each run; or for an isolation, for each pair of hosts. */
 #include <inttypes.h>
 #include <math.h>
-#include <stdlib.h>
 
 #include "common/hostlist.h"
 #include "escape.h"
@@ -53,7 +52,7 @@ static void put_row(struct buffer *out, const struct row *row, const struct resu
 
 static void put_result(struct buffer *out, const struct result *result)
 {
-    char *hosts = hostlist_fold_in_order(&result->hosts);
+    AUTO_FREE char *hosts = hostlist_fold_in_order(&result->hosts);
     const char *texts[] = {result->id,
                            result->name,
                            result_collective(result),
@@ -61,7 +60,7 @@ static void put_result(struct buffer *out, const struct result *result)
                            result_reduction(result),
                            backend_names[result->backend],
                            hosts};
-    struct buffer start = {0};
+    AUTO(buffer) start = {0};
     put_texts(&start, texts, COUNT_OF(texts));
     put_figure(&start, result->ranks ? (double)result->ranks : NAN);
     buffer_append_text(&start, result->passed ? ",true," : ",false,");
@@ -75,13 +74,11 @@ static void put_result(struct buffer *out, const struct result *result)
         put_row(out, &(struct row){.out_of_place = UNMEASURED_CELL, .in_place = UNMEASURED_CELL},
                 result);
     }
-    buffer_release(&start);
-    free(hosts);
 }
 
 static void put_matrix(struct buffer *out, const json_t *isolation)
 {
-    struct matrix matrix = matrix_read(isolation);
+    AUTO(matrix) matrix = matrix_read(isolation);
     const char *backend = member_text(json_object_get(isolation, "matrix"), "backend");
     buffer_append_text(out, PAIR_COLUMNS);
     for (size_t from = 0; from < matrix.hosts.count; from++) {
@@ -94,7 +91,6 @@ static void put_matrix(struct buffer *out, const json_t *isolation)
             buffer_append_text(out, "\r\n");
         }
     }
-    matrix_release(&matrix);
 }
 
 static void write_csv(const struct report_data *report, struct buffer *out)

@@ -1,6 +1,5 @@
 #include "escape.h"
 
-#include <stdlib.h>
 #include <string.h>
 
 #include "common/secrets.h"
@@ -12,13 +11,11 @@ enum {
 
 static char *cleaned(const char *text)
 {
-    struct buffer printable = {0};
+    AUTO(buffer) printable = {0};
     size_t size = text ? strnlen(text, MAX_TEXT) : 0;
     untrusted_to_printable(&printable, text ? text : "", size);
     buffer_append_text(&printable, text && text[size] ? "..." : "");
-    char *masked = secret_mask_text(buffer_text(&printable));
-    buffer_release(&printable);
-    return masked;
+    return secret_mask_text(buffer_text(&printable));
 }
 
 static void replace(struct buffer *out, const char *text, const char *special,
@@ -37,13 +34,12 @@ static void replace(struct buffer *out, const char *text, const char *special,
 static void escape_markup(struct buffer *out, const char *text)
 {
     static const char *const entities[] = {"&amp;", "&lt;", "&gt;", "&quot;", "&#39;"};
-    char *clean = cleaned(text);
+    AUTO_FREE char *clean = cleaned(text);
     /* XML forbids U+FFFE and U+FFFF, even escaped. */
     for (char *at = clean; (at = strstr(at, "\xef\xbf")); at += 2)
         if (at[2] == '\xbe' || at[2] == '\xbf')
             at[2] = '\xbd';
     replace(out, clean, "&<>\"'", entities);
-    free(clean);
 }
 
 void markup(struct buffer *out, const char *pattern, ...)
@@ -60,19 +56,17 @@ void markup(struct buffer *out, const char *pattern, ...)
 
 void escape_csv(struct buffer *out, const char *text)
 {
-    char *clean = cleaned(text);
+    AUTO_FREE char *clean = cleaned(text);
     char first = clean[strspn(clean, " \t\n")];
     bool needs_quotes = strpbrk(clean, "\",;\t\n");
     buffer_append_text(out, needs_quotes ? "\"" : "");
     buffer_append_text(out, first && strchr("=+-@", first) ? "'" : "");
     replace(out, clean, "\"", (const char *const[]){"\"\""});
     buffer_append_text(out, needs_quotes ? "\"" : "");
-    free(clean);
 }
 
 void escape_label(struct buffer *out, const char *text)
 {
-    char *clean = cleaned(text);
+    AUTO_FREE char *clean = cleaned(text);
     replace(out, clean, "\\\"\n", (const char *const[]){"\\\\", "\\\"", "\\n"});
-    free(clean);
 }

@@ -1,7 +1,5 @@
 #include "report/isolation_json.h"
 
-#include <stdlib.h>
-
 #include "common/hostlist.h"
 #include "common/text.h"
 #include "model/json.h"

@@ -47,22 +47,20 @@ static void add_case(struct suite *suite, enum case_kind kind, const char *name,
 /* CI servers follow a case by its name, so that is the same each time, and unique in the file. */
 static char *case_name(json_t *seen, const char *name, const char *host)
 {
-    char *plain = xformat("%s%s%s", name, host ? " on " : "", host ? host : "");
+    AUTO_FREE char *plain = xformat("%s%s%s", name, host ? " on " : "", host ? host : "");
     json_int_t number = json_integer_value(json_object_get(seen, plain)) + 1;
     json_object_set_new_nocheck(seen, plain, json_integer(number));
-    char *unique = number > 1 ? xformat("%s #%lld", plain, number) : xstrdup(plain);
-    free(plain);
-    return unique;
+    return number > 1 ? xformat("%s #%lld", plain, number) : xstrdup(plain);
 }
 
 static void add_result(struct suite *suite, json_t *seen, const struct result *result)
 {
-    char *name =
+    AUTO_FREE char *name =
         case_name(seen, result->name, result->hosts.count == 1 ? result->hosts.items[0] : NULL);
-    char *work = describe_work(result);
-    char *outcome = describe_outcome(result);
-    char *expectation = describe_expectation(result);
-    struct buffer output = {0};
+    AUTO_FREE char *work = describe_work(result);
+    AUTO_FREE char *outcome = describe_outcome(result);
+    AUTO_FREE char *expectation = describe_expectation(result);
+    AUTO(buffer) output = {0};
     buffer_printf(&output, "%s: %s (%s)\n%s\n%s%s", result->id ? result->id : result->name, work,
                   describe_medium(result), outcome, expectation, *expectation ? "\n" : "");
     for (size_t i = 0; i < result->row_count; i++)
@@ -71,11 +69,6 @@ static void add_result(struct suite *suite, json_t *seen, const struct result *r
                       result->rows[i].variant);
     add_case(suite, result->passed ? CASE_PASSED : suite->fault, name, "run-failed", outcome,
              output.data);
-    buffer_release(&output);
-    free(expectation);
-    free(outcome);
-    free(work);
-    free(name);
 }
 
 /* Warnings and notes go to `others`. */
@@ -105,12 +98,11 @@ static void write_junit(const struct report_data *report, struct buffer *out)
     AUTO(buffer) others = {0};
     AUTO(findings) findings = {0};
     json_to_findings(json_object_get(report->about, "findings"), &findings);
-    json_t *seen = json_object();
+    json_auto_t *seen = json_object();
     for (size_t i = 0; i < report->count; i++)
         add_result(&suite, seen, &report->results[i]);
     for (size_t i = 0; i < findings.count; i++)
         add_finding(&suite, seen, &findings.items[i], &others);
-    json_decref(seen);
     enum case_kind kind = outcome == OUTCOME_PASS ? CASE_PASSED : suite.fault;
     if (!suite.counts[kind])
         add_case(&suite, kind, "verdict", outcome_name(outcome), "the command did not pass", "");

@@ -1,7 +1,6 @@
 #include "matrix.h"
 
 #include <math.h>
-#include <stdlib.h>
 
 #include "model/members.h"
 #include "model/percentile.h"

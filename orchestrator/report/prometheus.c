@@ -1,7 +1,6 @@
 /* Gauges for node_exporter's textfile collector, in base units. */
 #include <inttypes.h>
 #include <math.h>
-#include <stdlib.h>
 #include <string.h>
 #include <time.h>
 
@@ -71,7 +70,7 @@ struct samples {
 static void set(struct samples *samples, enum metric metric, const char *const *labels,
                 double value)
 {
-    struct buffer key = {0};
+    AUTO(buffer) key = {0};
     buffer_append_text(&key, "cluster=\"");
     escape_label(&key, samples->cluster);
     for (; *labels; labels += 2) {
@@ -84,7 +83,6 @@ static void set(struct samples *samples, enum metric metric, const char *const *
     if (isfinite(value))
         json_array_append_new(member_ensure(samples->of[metric], key.data, json_array),
                               json_real(value));
-    buffer_release(&key);
 }
 
 static double seconds_of(const char *time)
@@ -116,12 +114,11 @@ static void add_result(struct samples *samples, const struct result *result, con
         result->expected_busbw > 0 ? result->expected_busbw * 1e9 : NAN);
     for (size_t i = 0; i < result->row_count; i++) {
         const struct row *row = &result->rows[i];
-        char *bytes = xformat("%" PRIu64, row->bytes);
+        AUTO_FREE char *bytes = xformat("%" PRIu64, row->bytes);
         labels[1] = bytes;
         labels[3] = row->variant;
         set(samples, METRIC_BUSBW, labels, row->out_of_place.busbw * 1e9);
         set(samples, METRIC_TIME, labels, row->out_of_place.time_us / 1e6);
-        free(bytes);
     }
 }
 
@@ -130,14 +127,13 @@ static void add_blamed(struct samples *samples, enum metric metric, const json_t
 {
     for (size_t i = 0; i < json_array_size(items); i++) {
         const json_t *item = json_array_get(items, i);
-        struct string_list hosts = member_list(item, "hosts");
+        AUTO(string_list) hosts = member_list(item, "hosts");
         for (size_t host = 0; host == 0 || host < hosts.count; host++)
             set(samples, metric,
                 (const char *[]){"id", member_text(item, "id"), "severity",
                                  member_text(item, "severity"), "kind", member_text(item, "kind"),
                                  "host", hosts.count ? hosts.items[host] : NULL, NULL},
                 1);
-        string_list_release(&hosts);
     }
 }
 

@@ -1,6 +1,5 @@
 #include "report/starter.h"
 
-#include <stdlib.h>
 #include <string.h>
 
 #include "common/hostlist.h"
@@ -15,9 +14,8 @@ enum {
 static void put_key(struct buffer *file, bool is_set, const char *key, const char *value,
                     const char *comment)
 {
-    char *line = xformat("%s%s = %s", is_set ? "" : "; ", key, value);
+    AUTO_FREE char *line = xformat("%s%s = %s", is_set ? "" : "; ", key, value);
     buffer_printf(file, "%-33s ; %s\n", line, comment);
-    free(line);
 }
 
 char *starter_hosts(const struct string_list *entries)
@@ -29,39 +27,34 @@ char *starter_hosts(const struct string_list *entries)
         if (strncmp(entries->items[i], first, shared) != 0 ||
             strchr(entries->items[i] + shared, '@'))
             shared = 0;
-    struct string_list rest = {0};
+    AUTO(string_list) rest = {0};
     for (size_t i = 0; i < entries->count; i++)
         string_list_add(&rest, entries->items[i] + shared);
-    char *hosts = hostlist_fold_in_order(&rest);
-    char *user = shared ? xstrndup(first, shared - 1) : xstrdup("ubuntu");
+    AUTO_FREE char *hosts = hostlist_fold_in_order(&rest);
+    AUTO_FREE char *user = shared ? xstrndup(first, shared - 1) : xstrdup("ubuntu");
     struct buffer file = {0};
     buffer_append_text(&file, "[cluster]\n");
     put_key(&file, true, "hosts", hosts, "in rank order; mpirun starts on the first");
     put_key(&file, shared, "user", user, "without it, ssh's own rule");
-    free(user);
-    free(hosts);
-    string_list_release(&rest);
     return buffer_take(&file);
 }
 
 static void put_variants(struct buffer *file, const struct starter *starter, const char *label,
                          char *(*describe)(const struct facts *))
 {
-    struct host_groups census = {0};
+    AUTO(host_groups) variants = {0};
     for (size_t i = 0; i < starter->host_count; i++) {
         char *text = describe(starter->hosts[i].facts);
-        host_groups_adopt(&census, text ? text : xstrdup("none"), starter->hosts[i].name);
+        host_groups_adopt(&variants, text ? text : xstrdup("none"), starter->hosts[i].name);
     }
-    for (size_t i = 0; i < census.count && i < MAX_VARIANTS; i++) {
-        char *hosts = hostlist_fold(&census.groups[i].hosts);
-        buffer_printf(file, ";   %-6s%s%s%s\n", i ? "" : label, census.groups[i].value,
-                      census.count > 1 ? " on " : "", census.count > 1 ? hosts : "");
-        free(hosts);
+    for (size_t i = 0; i < variants.count && i < MAX_VARIANTS; i++) {
+        AUTO_FREE char *hosts = hostlist_fold(&variants.groups[i].hosts);
+        buffer_printf(file, ";   %-6s%s%s%s\n", i ? "" : label, variants.groups[i].value,
+                      variants.count > 1 ? " on " : "", variants.count > 1 ? hosts : "");
     }
-    if (census.count > MAX_VARIANTS)
+    if (variants.count > MAX_VARIANTS)
         buffer_printf(file, ";         and %zu more, which `info` shows\n",
-                      census.count - MAX_VARIANTS);
-    host_groups_release(&census);
+                      variants.count - MAX_VARIANTS);
 }
 
 static void put_heading(struct buffer *file, const struct starter *starter)
@@ -73,11 +66,10 @@ static void put_heading(struct buffer *file, const struct starter *starter)
         starter->used_password ? " --ask-pass" : "");
     put_variants(file, starter, "GPUs", overview_gpus);
     put_variants(file, starter, "RDMA", rdma_summary);
-    char *silent = hostlist_fold(starter->silent);
+    AUTO_FREE char *silent = hostlist_fold(starter->silent);
     if (starter->silent->count)
         buffer_printf(file, "; Could not look at %s: fix that, or take it out of `hosts`.\n",
                       silent);
-    free(silent);
     buffer_append_char(file, '\n');
 }
 
@@ -90,8 +82,8 @@ static bool is_plain(const char *name)
 
 static void put_found(struct buffer *file, const struct starter *starter)
 {
-    struct host_groups gpus = {0};
-    struct host_groups interfaces = {0};
+    AUTO(host_groups) gpus = {0};
+    AUTO(host_groups) interfaces = {0};
     for (size_t i = 0; i < starter->host_count; i++) {
         const char *name = starter->hosts[i].interface;
         host_groups_adopt(&gpus, xformat("%d", starter->hosts[i].facts->usable_gpus), "");
@@ -99,7 +91,7 @@ static void put_found(struct buffer *file, const struct starter *starter)
     }
     bool has_all = !starter->silent->count;
     int usual_gpus = (int)host_groups_usual_number(&gpus);
-    char *slots = xformat("%d", usual_gpus ? usual_gpus : 1);
+    AUTO_FREE char *slots = xformat("%d", usual_gpus ? usual_gpus : 1);
     bool is_named = *host_groups_usual(&interfaces);
     put_key(file, has_all && usual_gpus && gpus.count == 1, "slots", slots,
             "ranks on each host; without it, its GPUs, or else 1");
@@ -107,9 +99,6 @@ static void put_found(struct buffer *file, const struct starter *starter)
             "interface", is_named ? host_groups_usual(&interfaces) : "eth0",
             interfaces.count > 1 ? "its name differs between hosts, so it is found each time"
                                  : "a name or a subnet; without it, found by connecting");
-    free(slots);
-    host_groups_release(&interfaces);
-    host_groups_release(&gpus);
 }
 
 static void put_environment(struct buffer *file, const struct starter *starter)
@@ -146,10 +135,9 @@ static void put_runs(struct buffer *file, const struct starter *starter)
 char *starter_file(const struct starter *starter)
 {
     struct buffer file = {0};
-    char *hosts = starter_hosts(starter->entries);
+    AUTO_FREE char *hosts = starter_hosts(starter->entries);
     put_heading(&file, starter);
     buffer_append_text(&file, hosts);
-    free(hosts);
     if (starter->name)
         put_key(&file, true, "name", starter->name,
                 "of its folder on the hosts, and of its keys and results here");

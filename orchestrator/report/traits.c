@@ -17,17 +17,15 @@ static void tally(json_t *counts, char *text)
 /* "8 × a, 1 × b". Takes over `counts`. */
 static void set_tally(json_t *traits, const char *label, json_t *counts)
 {
-    struct string_list parts = {0};
+    AUTO(string_list) parts = {0};
     const char *text;
     json_t *count;
     json_object_foreach (counts, text, count)
         string_list_addf(&parts, "%lld × %s", json_integer_value(count), text);
     string_list_sort(&parts);
-    char *joined = string_list_join(&parts, ", ");
+    AUTO_FREE char *joined = string_list_join(&parts, ", ");
     if (parts.count)
         json_object_set_new(traits, label, json_string(joined));
-    free(joined);
-    string_list_release(&parts);
     json_decref(counts);
 }
 
@@ -117,7 +115,7 @@ json_t *traits_of(json_t *host)
 
 void traits_fold(json_t *folded, const char *host, json_t *texts)
 {
-    json_t *name = json_string(host);
+    json_auto_t *name = json_string(host);
     const char *label;
     json_t *value;
     json_object_foreach (texts, label, value)
@@ -125,7 +123,6 @@ void traits_fold(json_t *folded, const char *host, json_t *texts)
             json_array_append(member_ensure(member_ensure(folded, label, json_object),
                                             json_string_value(value), json_array),
                               name);
-    json_decref(name);
 }
 
 /* `changes` is keyed by the change itself, so that hosts with the same one share it. */
@@ -135,23 +132,21 @@ static void note_change(json_t *changes, const char *kind, const char *name, jso
     bool is_known = (!before || json_is_string(before)) && (!after || json_is_string(after));
     if (!is_known || json_equal(before, after))
         return;
-    json_t *change = json_pack("{s:s, s:s, s:O?, s:O?, s:[]}", "kind", kind, "name", name, "before",
-                               before, "after", after, "hosts");
-    char *key = json_dumps(change, 0);
+    json_auto_t *change = json_pack("{s:s, s:s, s:O?, s:O?, s:[]}", "kind", kind, "name", name,
+                                    "before", before, "after", after, "hosts");
+    AUTO_FREE char *key = json_dumps(change, 0);
     if (key && !json_object_get(changes, key))
         json_object_set(changes, key, change);
     if (key && host)
         json_array_append_new(json_object_get(json_object_get(changes, key), "hosts"),
                               json_string(host));
-    free(key);
-    json_decref(change);
 }
 
 static void compare_host(json_t *changes, const char *host, json_t *before, json_t *after,
                          bool is_same_host)
 {
-    json_t *old_traits = traits_of(before);
-    json_t *new_traits = traits_of(after);
+    json_auto_t *old_traits = traits_of(before);
+    json_auto_t *new_traits = traits_of(after);
     /* Two hosts' ids always differ. */
     if (!is_same_host) {
         json_object_del(json_object_get(old_traits, "environment"), "NCCL_HOSTID");
@@ -161,7 +156,7 @@ static void compare_host(json_t *changes, const char *host, json_t *before, json
     json_t *old;
     json_object_foreach (old_traits, kind, old) {
         json_t *new = json_object_get(new_traits, kind);
-        json_t *labels = json_copy(old);
+        json_auto_t *labels = json_copy(old);
         json_object_update(labels, new);
         bool absent_is_unknown = strcmp(kind, "system") == 0;
         const char *label;
@@ -172,17 +167,14 @@ static void compare_host(json_t *changes, const char *host, json_t *before, json
             if (new && (!absent_is_unknown || (was && is)))
                 note_change(changes, kind, label, was, is, host);
         }
-        json_decref(labels);
     }
-    json_decref(new_traits);
-    json_decref(old_traits);
 }
 
 json_t *traits_changes(json_t *before, json_t *after)
 {
     json_t *old_hosts = json_object_get(before, "hosts");
     json_t *new_hosts = json_object_get(after, "hosts");
-    json_t *changes = json_object();
+    json_auto_t *changes = json_object();
     const char *key;
     json_t *value;
     json_object_foreach (new_hosts, key, value) {
@@ -197,6 +189,5 @@ json_t *traits_changes(json_t *before, json_t *after)
     json_t *array = json_array();
     json_object_foreach (changes, key, value)
         json_array_append(array, value);
-    json_decref(changes);
     return array;
 }

@@ -1,7 +1,6 @@
 /* What `tune` found. In the text all but the settings are comments, so it can be pasted whole. */
 #include <math.h>
 #include <stdio.h>
-#include <stdlib.h>
 #include <unistd.h>
 
 #include "base/console.h"
@@ -70,7 +69,7 @@ static void print_no_win(const struct tuning *tuning)
                   plan->tried_count, plural(plan->tried_count), plan->noise * 100);
     if (!plan->after.count)
         return;
-    char *settings = tune_choice_text(&plan->choice);
+    AUTO_FREE char *settings = tune_choice_text(&plan->choice);
     console_print(STDOUT_FILENO, STYLE_PLAIN, "; The nearest was %s: %s in %zu fresh pair%s, ",
                   settings, gain_to_text(plan->gain).text, plan->after.count,
                   plural(plan->after.count));
@@ -78,7 +77,6 @@ static void print_no_win(const struct tuning *tuning)
         console_print(STDOUT_FILENO, STYLE_PLAIN, "but too much slower at some sizes.\n");
     else
         console_print(STDOUT_FILENO, STYLE_PLAIN, "too little to tell from noise.\n");
-    free(settings);
 }
 
 void tuning_print(const struct tuning *tuning)
@@ -165,16 +163,13 @@ json_t *json_from_tuning(const struct tuning *tuning)
     }
     for (size_t i = 0; i < plan->untried_count; i++)
         json_array_append_new(untried, choice_json(tuning, &plan->untried[i]));
-    char *block = has_won ? env_edit_section(&tuning->edit) : NULL;
-    json_t *object =
-        json_pack("{s:s, s:s, s:o, s:o?, s:b, s:o, s:o, s:f, s:f, s:o, s:o, s:o, s:o}", "run",
-                  tuning->run->name, "verdict", verdict_name(tuning), "env",
-                  has_won ? choice_json(tuning, &plan->choice) : json_object(), "block",
-                  block ? json_from_text(block) : NULL, "written", tuning->was_written, "speedup",
-                  json_from_figure(has_won ? exp(plan->gain) : NAN), "noise",
-                  json_from_figure(plan->noise > 0 ? plan->noise : NAN), "budget_seconds",
-                  tuning->budget_seconds, "seconds", seconds, "rows", rows_json(tuning), "trials",
-                  trials, "untried", untried, "logs", json_from_text(tuning->logs));
-    free(block);
-    return object;
+    AUTO_FREE char *block = has_won ? env_edit_section(&tuning->edit) : NULL;
+    return json_pack("{s:s, s:s, s:o, s:o?, s:b, s:o, s:o, s:f, s:f, s:o, s:o, s:o, s:o}", "run",
+                     tuning->run->name, "verdict", verdict_name(tuning), "env",
+                     has_won ? choice_json(tuning, &plan->choice) : json_object(), "block",
+                     block ? json_from_text(block) : NULL, "written", tuning->was_written,
+                     "speedup", json_from_figure(has_won ? exp(plan->gain) : NAN), "noise",
+                     json_from_figure(plan->noise > 0 ? plan->noise : NAN), "budget_seconds",
+                     tuning->budget_seconds, "seconds", seconds, "rows", rows_json(tuning),
+                     "trials", trials, "untried", untried, "logs", json_from_text(tuning->logs));
 }

@@ -257,7 +257,7 @@ void baseline_check_result(const struct history *history, struct result *result,
 void baseline_check_last(struct history *history)
 {
     const struct entry *last = history_last(history, true);
-    json_t *seen = json_object();
+    json_auto_t *seen = json_object();
     for (size_t i = history->count; last && i-- > 0;) {
         struct entry *entry = &history->entries[i];
         if (!entry->series || strcmp(entry->batch, last->batch) != 0 || !entry->result.passed ||
@@ -273,5 +273,4 @@ void baseline_check_last(struct history *history)
         entry->outcome =
             outcome_worse(entry->outcome, verdict_of(&entry->regression, NULL, 0).outcome);
     }
-    json_decref(seen);
 }

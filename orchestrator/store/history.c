@@ -84,7 +84,7 @@ static enum outcome outcome_of(json_t *stored, struct entry *entry)
 static void load_entry(struct entry *entry)
 {
     struct error error;
-    json_t *stored = read_main_file(entry, &error);
+    json_auto_t *stored = read_main_file(entry, &error);
     entry->time = time_of(stored, entry->id);
     entry->batch =
         xstrdup(*member_text(stored, "batch") ? member_text(stored, "batch") : entry->id);
@@ -93,21 +93,19 @@ static void load_entry(struct entry *entry)
         (!entry->is_isolation && entry_result(entry, stored, &entry->result, &error) < 0)) {
         entry->trouble = xstrdup(error.text);
     } else if (!entry->is_isolation) {
-        char *mark = xformat("%s/" BASELINE_FILE, entry->folder);
+        AUTO_FREE char *mark = xformat("%s/" BASELINE_FILE, entry->folder);
         entry->is_baseline = access(mark, F_OK) == 0;
         entry->series = series_key(&entry->result);
-        free(mark);
     }
     entry->outcome = outcome_of(stored, entry);
     drop_process_times(&entry->result);
-    json_decref(stored);
 }
 
 static int load_kind(const struct state *state, bool is_isolation, struct history *history,
                      struct error *error)
 {
-    char *parent = state_path(state, is_isolation ? "isolations" : "runs");
-    struct string_list names = {0};
+    AUTO_FREE char *parent = state_path(state, is_isolation ? "isolations" : "runs");
+    AUTO(string_list) names = {0};
     int status = folder_list(parent, &names, error) == 0 || errno == ENOENT ? 0 : -1;
     for (size_t i = 0; i < names.count; i++) {
         if (*names.items[i] == '.')
@@ -118,8 +116,6 @@ static int load_kind(const struct state *state, bool is_isolation, struct histor
         entry->is_isolation = is_isolation;
         load_entry(entry);
     }
-    string_list_release(&names);
-    free(parent);
     return status;
 }
 
@@ -209,9 +205,8 @@ static const struct entry *find_by_id(const struct history *history, const char 
 const struct entry *history_find(const struct history *history, const char *wanted,
                                  struct error *error)
 {
-    char *path = xstrndup(wanted, strlen(wanted) - text_ends_with(wanted, "/"));
+    AUTO_FREE char *path = xstrndup(wanted, strlen(wanted) - text_ends_with(wanted, "/"));
     const struct entry *entry = find_by_id(history, path_name(path), error);
-    free(path);
     if (!entry || !entry->trouble)
         return entry;
     error_format(error, "%s: %s", entry->folder, entry->trouble);

@@ -16,13 +16,12 @@ static const char *const file_names[] = {"last-run.json", "last-isolate.json"};
 int history_record_command(const struct state *state, bool is_isolation, const char *command_line,
                            const struct findings *findings, const char *batch, struct error *error)
 {
-    json_t *record = json_without_secrets(
+    json_auto_t *record = json_without_secrets(
         json_pack("{s:i, s:o, s:o, s:o*, s:o*}", "format", JSON_FORMAT, "time", json_time_now(),
                   "command_line", json_from_text(command_line), "batch", json_from_text(batch),
                   "findings", findings ? json_from_findings(findings) : NULL));
     AUTO_FREE char *text = json_to_text(record);
     AUTO_FREE char *path = state_path(state, file_names[is_isolation]);
-    json_decref(record);
     int fd = open(path, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0600);
     int status = fd < 0 || write_all(fd, text, strlen(text)) < 0 || fsync(fd) < 0
                      ? error_errno(error, "cannot write %s", path)

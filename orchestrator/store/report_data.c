@@ -28,10 +28,9 @@ static json_t *merged_variables(json_t *by_run)
             bool is_common = true;
             json_object_foreach (by_run, other_run, others)
                 is_common &= json_equal(value, json_object_get(others, name));
-            char *label = is_common ? xstrdup(name) : xformat("%s in run %s", name, run);
+            AUTO_FREE char *label = is_common ? xstrdup(name) : xformat("%s in run %s", name, run);
             json_object_set_new(merged, name, json_null()); /* hides the login's value */
             json_object_set(merged, label, value);
-            free(label);
         }
     }
     return merged;
@@ -57,16 +56,14 @@ static void add_facts(json_t *about, const struct entry *entry, struct findings 
 
 static void add_commands(json_t *about, const struct entry *entry)
 {
-    char *path = xformat("%s/command.txt", entry->folder);
-    struct buffer text = {0};
+    AUTO_FREE char *path = xformat("%s/command.txt", entry->folder);
+    AUTO(buffer) text = {0};
     struct error ignored;
     if (file_read(path, MAX_COMMANDS_BYTES, &text, &ignored) == 0) {
         AUTO_FREE char *commands = secret_withhold_command(buffer_text(&text));
         json_object_set_new(member_ensure(about, "commands", json_object), entry->id,
                             json_from_text(commands));
     }
-    buffer_release(&text);
-    free(path);
 }
 
 /* Equal findings become one, and of a soak's many the first are kept. */
@@ -89,23 +86,22 @@ static void add_findings(struct report_data *report, json_t *all)
     json_set_verdict(about, report->verdict.outcome);
 }
 
-static void take_judgement(struct result *result, const struct result *judged)
+static void take_outcome(struct result *result, const struct result *checked)
 {
-    result->passed = judged->passed;
-    result->was_cut_short = judged->was_cut_short;
-    result->has_regressed = judged->has_regressed;
+    result->passed = checked->passed;
+    result->was_cut_short = checked->was_cut_short;
+    result->has_regressed = checked->has_regressed;
     free(result->compared_with);
-    result->compared_with = xstrdup_optional(judged->compared_with);
+    result->compared_with = xstrdup_optional(checked->compared_with);
 }
 
 static void add_soak(json_t *about, const struct entry *const *entries, size_t count)
 {
-    struct soak soak = {0};
+    AUTO(soak) soak = {0};
     for (size_t i = 0; i < count && !entries[i]->is_isolation; i++)
         soak_add(&soak, &entries[i]->result);
     if (soak.count && soak.count < count)
         json_object_set_new(about, "soak", soak_to_json(&soak));
-    soak_release(&soak);
 }
 
 void report_data_read(const struct entry *const *entries, size_t count, const struct findings *more,
@@ -114,11 +110,11 @@ void report_data_read(const struct entry *const *entries, size_t count, const st
     static const char *const shared[] = {"cluster", "version", "command_line"};
     struct result *results = xcalloc(count + 1, sizeof(*results));
     json_t *about = json_object();
-    json_t *all_findings = json_array();
+    json_auto_t *all_findings = json_array();
     *report = (struct report_data){.about = about, .results = results};
     for (size_t i = 0; i < count; i++) {
         struct error error;
-        json_t *stored = entry_read(entries[i], &error);
+        json_auto_t *stored = entry_read(entries[i], &error);
         report->verdict.outcome = outcome_worse(report->verdict.outcome, entries[i]->outcome);
         json_array_append_new(all_findings, json_from_findings(&entries[i]->regression));
         json_array_append(all_findings, json_object_get(stored, "findings"));
@@ -130,20 +126,18 @@ void report_data_read(const struct entry *const *entries, size_t count, const st
             json_object_update(about, stored);
             member_ensure(about, "suspects", json_array);
         } else if (entry_result(entries[i], stored, &results[report->count], &error) == 0) {
-            take_judgement(&results[report->count++], &entries[i]->result);
+            take_outcome(&results[report->count++], &entries[i]->result);
         } else {
             result_release(&results[report->count]);
             entry_warn(entries[i], error.text, warnings);
         }
         json_object_set_new(about, "time", json_from_text(entries[i]->time));
-        json_decref(stored);
     }
     json_array_append_new(all_findings, json_without_secrets(json_from_findings(more)));
     add_soak(about, entries, count);
     add_findings(report, all_findings);
-    json_decref(all_findings);
 
-    json_t *seen = json_object(); /* repeats have the facts and the command of the first */
+    json_auto_t *seen = json_object(); /* repeats have the facts and the command of the first */
     for (size_t i = 0; i < count; i++) {
         const char *series = entries[i]->series ? entries[i]->series : "";
         if (json_object_get(seen, series))
@@ -152,7 +146,6 @@ void report_data_read(const struct entry *const *entries, size_t count, const st
         add_facts(about, entries[i], warnings);
         add_commands(about, entries[i]);
     }
-    json_decref(seen);
 }
 
 void report_data_add_earlier(struct report_data *report, const struct history *history,

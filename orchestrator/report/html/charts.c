@@ -1,6 +1,5 @@
 /* Line charts against size, as inline SVG. */
 #include <math.h>
-#include <stdlib.h>
 #include <string.h>
 
 #include "common/units.h"
@@ -108,13 +107,12 @@ static void put_axes(struct buffer *out, const struct plot *plot)
     for (int i = 0; i <= lround((plot->top - plot->bottom) / plot->step); i++) {
         double value = plot->bottom + i * plot->step;
         double y = y_of(plot, value);
-        char *label =
+        AUTO_FREE char *label =
             plot->is_latency ? xstrdup(duration_text(pow(10, value)).text) : xformat("%g", value);
         buffer_printf(out,
                       "<path class=\"grid\" d=\"M%d %.1fH%d\"/><text x=\"%d\" y=\"%.1f\" "
                       "text-anchor=\"end\">%s</text>",
                       LEFT, y, RIGHT, LEFT - 8, y + 4, label);
-        free(label);
     }
     int step = (int)ceil((plot->right - plot->left) / 6);
     for (int power = (int)fmin(plot->right, 63); power >= (int)plot->left; power -= step) {
@@ -130,7 +128,7 @@ static void put_series(struct buffer *out, const struct plot *plot, size_t index
 {
     const struct result *result = plot->result;
     const struct series *series = &plot->series[index];
-    struct buffer dots = {0};
+    AUTO(buffer) dots = {0};
     uint64_t previous = UINT64_MAX;
     buffer_printf(out, "<path class=\"series\" stroke=\"%s\" d=\"", colours[index]);
     for (size_t i = 0; i < result->row_count; i += result->row_count / MOST_POINTS + 1) {
@@ -150,7 +148,6 @@ static void put_series(struct buffer *out, const struct plot *plot, size_t index
         previous = row->bytes;
     }
     buffer_printf(out, "\"/><g fill=\"%s\">%s</g>\n", colours[index], buffer_text(&dots));
-    buffer_release(&dots);
 }
 
 static void put_ceiling(struct buffer *out, const struct plot *plot)

@@ -1,5 +1,4 @@
 /* The hosts' facts: a line for each value, with the hosts that have it. */
-#include <stdlib.h>
 #include <string.h>
 
 #include "common/secrets.h"
@@ -16,12 +15,11 @@ static void flatten(json_t *tree, const char *path, json_t *texts)
     const char *name;
     json_t *value;
     json_object_foreach (tree, name, value) {
-        char *below = xformat("%s%s%s", path, *path ? "/" : "", name);
+        AUTO_FREE char *below = xformat("%s%s%s", path, *path ? "/" : "", name);
         if (json_is_object(value))
             flatten(value, below, texts);
         else
             json_object_set(texts, below, value);
-        free(below);
     }
 }
 
@@ -29,14 +27,12 @@ static void put_value(struct buffer *out, const char *label, json_t *values, con
                       size_t host_count, bool is_odd)
 {
     size_t count = json_array_size(json_object_get(values, value));
-    char *hosts =
+    AUTO_FREE char *hosts =
         count == host_count && count > 2 ? xformat("all %zu", count) : member_hosts(values, value);
     const char *leaf = strrchr(label, '/');
-    char *masked = secret_mask_value(leaf ? leaf + 1 : label, value);
+    AUTO_FREE char *masked = secret_mask_value(leaf ? leaf + 1 : label, value);
     markup(out, is_odd ? "<tr class=\"warning\"><td>{}<td>{}<td>{}\n" : "<tr><td>{}<td>{}<td>{}\n",
            label, masked, hosts);
-    free(masked);
-    free(hosts);
 }
 
 /* With `marks_odd`, values that fewer hosts have than the commonest stand out. */
@@ -93,18 +89,17 @@ void html_facts(struct buffer *out, json_t *about)
     size_t count = json_object_size(hosts);
     if (!count)
         return;
-    json_t *folded = json_object();
+    json_auto_t *folded = json_object();
     const char *name;
     json_t *host;
     json_object_foreach (hosts, name, host) {
-        json_t *traits = traits_of(host);
+        json_auto_t *traits = traits_of(host);
         flatten(json_object_get(host, "details"), "",
                 member_ensure(traits, "details", json_object));
         const char *section;
         json_t *texts;
         json_object_foreach (traits, section, texts)
             traits_fold(member_ensure(folded, section, json_object), name, texts);
-        json_decref(traits);
     }
     markup(out, "<section id=\"facts\"><h2>The hosts at that time</h2>\n");
     for (size_t i = 0; i < COUNT_OF(sections); i++)
@@ -117,5 +112,4 @@ void html_facts(struct buffer *out, json_t *about)
         markup(out, "</details>");
     }
     markup(out, "</section>\n");
-    json_decref(folded);
 }

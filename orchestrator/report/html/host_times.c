@@ -38,12 +38,11 @@ static struct host_times times_of(const struct result *result)
         struct host_time *last = &times.items[times.count - 1];
         last->time_us = fmax(last->time_us, result->process_time_us[i]);
     }
-    double *figures = xcalloc(times.count, sizeof(*figures));
+    AUTO_FREE double *figures = xcalloc(times.count, sizeof(*figures));
     for (size_t i = 0; i < times.count; i++)
         figures[i] = times.items[i].time_us;
     times.median = percentile_of(figures, times.count, 50);
     times.longest = percentile_of(figures, times.count, 100);
-    free(figures);
     return times;
 }
 
@@ -53,7 +52,7 @@ static void put_table(struct buffer *out, const struct host_times *times, size_t
     for (size_t i = 0; i < count; i++) {
         double time_us = times->items[i].time_us;
         markup(out, "<tr><td>{}<td>{}", times->items[i].host, figure_text(time_us, 1).text);
-        buffer_printf(out, "<td>%+.1f%%", round((time_us / times->median - 1) * 1000) / 10 + 0.0);
+        markup(out, "<td>{}", change_text(time_us / times->median - 1).text);
         html_bar(out, time_us / times->longest, time_us > times->median * SLOW_TIME_RATIO);
     }
     markup(out, "</table>\n");

@@ -1,6 +1,5 @@
 /* Suspects, and the matrix of pairs as a heat map. */
 #include <math.h>
-#include <stdlib.h>
 #include <string.h>
 
 #include "../matrix.h"
@@ -17,7 +16,7 @@ enum {
 
 /* Few shades, so that a line of healthy pairs is one stroke and the page stays small. */
 static const struct shade {
-    double least; /* of what a healthy pair gives */
+    double share; /* at least, of what a healthy pair gives */
     const char *colour;
     const char *meaning;
 } shades[] = {
@@ -41,7 +40,7 @@ static size_t shade_at(const struct map *map, size_t line, size_t column)
     double busbw = matrix_busbw(&map->matrix, line, column);
     double share = busbw <= 0 ? 0 : busbw / map->healthy;
     size_t shade = 0;
-    while (shade + 1 < COUNT_OF(shades) && !(share >= shades[shade].least))
+    while (shade + 1 < COUNT_OF(shades) && !(share >= shades[shade].share))
         shade++;
     return shade;
 }
@@ -81,7 +80,7 @@ static void put_figures(struct buffer *out, const struct map *map)
                               "style=\"fill:%s\">%s</text>",
                               ((double)column + 0.5) * map->cell,
                               ((double)line + 0.5) * map->cell + 4,
-                              shades[shade_at(map, line, column)].least <= 0.5 ? "#fff" : "#1b2430",
+                              shades[shade_at(map, line, column)].share <= 0.5 ? "#fff" : "#1b2430",
                               bandwidth_text(matrix_busbw(&map->matrix, line, column)).text);
 }
 

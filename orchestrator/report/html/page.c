@@ -1,5 +1,4 @@
 /* One page that needs no script, no network and no other file. */
-#include <stdlib.h>
 #include <string.h>
 
 #include "common/units.h"
@@ -69,12 +68,9 @@ static char *summary_of(const struct report_data *report)
     if (report->count != 1)
         return report->count ? xformat("All %zu runs passed.", report->count)
                              : xstrdup("Nothing was measured.");
-    char *work = describe_work(report->results);
-    char *outcome = describe_outcome(report->results);
-    char *summary = xformat("%s: %s.", work, outcome);
-    free(outcome);
-    free(work);
-    return summary;
+    AUTO_FREE char *work = describe_work(report->results);
+    AUTO_FREE char *outcome = describe_outcome(report->results);
+    return xformat("%s: %s.", work, outcome);
 }
 
 static void put_verdict(struct buffer *out, const struct report_data *report)
@@ -86,7 +82,8 @@ static void put_verdict(struct buffer *out, const struct report_data *report)
     markup(out, "<div id=\"verdict\" class=\"{}\"><strong>{}: {}</strong><p>{}</p>",
            has_warnings ? "warning" : outcome_name(verdict->outcome),
            outcome_label(verdict->outcome), tally, summary);
-    char *expectation = report->count == 1 ? describe_expectation(report->results) : xstrdup("");
+    AUTO_FREE char *expectation =
+        report->count == 1 ? describe_expectation(report->results) : xstrdup("");
     if (*expectation)
         markup(out, "<p>{}.</p>", expectation);
     bool is_host = strcmp(member_text(report->about, "backend"), "host") == 0;
@@ -96,7 +93,6 @@ static void put_verdict(struct buffer *out, const struct report_data *report)
         markup(out, "<p class=\"soft\">Figures of the host backend measure the network from CPU "
                     "memory through MPI, not NCCL.</p>");
     markup(out, "</div>\n");
-    free(expectation);
 }
 
 static void put_findings(struct buffer *out, const json_t *findings)
@@ -107,7 +103,7 @@ static void put_findings(struct buffer *out, const json_t *findings)
     for (size_t i = 0; i < json_array_size(findings); i++) {
         const json_t *finding = json_array_get(findings, i);
         const char *severity = member_text(finding, "severity");
-        char *hosts = member_hosts(finding, "hosts");
+        AUTO_FREE char *hosts = member_hosts(finding, "hosts");
         markup(out,
                "<div class=\"finding {}\"><span class=\"tag\">{}</span> <code>{}</code> "
                "<b>{}</b><p>{}</p>",
@@ -116,7 +112,6 @@ static void put_findings(struct buffer *out, const json_t *findings)
         if (*member_text(finding, "fix"))
             markup(out, "<p class=\"soft\">What to do: {}</p>", member_text(finding, "fix"));
         markup(out, "</div>\n");
-        free(hosts);
     }
     markup(out, "</section>\n");
 }

@@ -73,8 +73,8 @@ static void put_cards(struct buffer *out, const struct result *result)
 
 static void put_run(struct buffer *out, const struct result *result)
 {
-    char *work = describe_work(result);
-    char *hosts = hostlist_fold_in_order(&result->hosts);
+    AUTO_FREE char *work = describe_work(result);
+    AUTO_FREE char *hosts = hostlist_fold_in_order(&result->hosts);
     markup(
         out,
         "<section class=\"run\"><h2>{} <span class=\"tag {}\">{}</span></h2>\n<p class=\"soft\">{}",
@@ -103,8 +103,6 @@ static void put_run(struct buffer *out, const struct result *result)
         markup(out, "</details>\n");
     }
     markup(out, "</section>\n");
-    free(hosts);
-    free(work);
 }
 
 static void put_overview(struct buffer *out, const struct result *const *results, size_t count)
@@ -119,14 +117,13 @@ static void put_overview(struct buffer *out, const struct result *const *results
     for (size_t i = 0; i < count; i++) {
         const struct result *result = results[i];
         const char *verdict = result->passed ? "pass" : "fail";
-        char *hosts = hostlist_fold(&result->hosts);
+        AUTO_FREE char *hosts = hostlist_fold(&result->hosts);
         markup(out, "<tr class=\"{}\"><td>{}<td>{}{}<td>{}<td class=\"tag\">{}<td>{}<td>{}",
                verdict, result->source ? result->source : result->name, result_collective(result),
                result->backend == BACKEND_HOST ? " (host backend)" : "", hosts, verdict,
                bandwidth_text(peak_of(result)).text,
                figure_text(percent_of_expected(result), 0).text);
         html_bar(out, peak_of(result) / best, !result->passed);
-        free(hosts);
     }
     markup(out, "</table></section>\n");
 }
@@ -137,8 +134,8 @@ static void put_soak(struct buffer *out, const json_t *series, bool is_open)
         {"busbw", "min"}, {"busbw", "p5"},    {"busbw", "p50"},  {"busbw", "p95"},
         {"busbw", "max"}, {"time_us", "p50"}, {"time_us", "p99"}};
     const json_t *rows = json_object_get(series, "rows");
-    char *hosts = member_hosts(series, "hosts");
-    char *outcome = describe_soak(series);
+    AUTO_FREE char *hosts = member_hosts(series, "hosts");
+    AUTO_FREE char *outcome = describe_soak(series);
     markup(out,
            "<details class=\"soak\"{}><summary>{} on {}: {}</summary><table><thead><tr><th>Size",
            is_open ? " open" : "", member_text(series, "name"), hosts, outcome);
@@ -156,26 +153,22 @@ static void put_soak(struct buffer *out, const json_t *series, bool is_open)
         }
     }
     markup(out, "</table></details>\n");
-    free(outcome);
-    free(hosts);
 }
 
 /* Fills `chosen`, which has room for all. Of a soak: each series' first failure, or its last. */
 static size_t choose_results(const struct report_data *report, const struct result **chosen)
 {
     bool is_soak = json_object_get(report->about, "soak");
-    json_t *positions = json_object();
+    json_auto_t *positions = json_object();
     size_t count = 0;
     for (size_t i = 0; i < report->count; i++) {
-        char *key = series_key(&report->results[i]);
+        AUTO_FREE char *key = series_key(&report->results[i]);
         const json_t *known = is_soak ? json_object_get(positions, key) : NULL;
         size_t position = known ? (size_t)json_integer_value(known) : count++;
         if (!known || chosen[position]->passed)
             chosen[position] = &report->results[i];
         json_object_set_new_nocheck(positions, key, json_integer((json_int_t)position));
-        free(key);
     }
-    json_decref(positions);
     return count;
 }
 
@@ -200,7 +193,7 @@ void html_runs(struct buffer *out, const struct report_data *report)
             put_soak(out, json_array_get(soak, i), json_array_size(soak) <= 2);
         markup(out, "</section>\n");
     }
-    const struct result **chosen = xcalloc(report->count + 1, sizeof(*chosen));
+    AUTO_FREE const struct result **chosen = xcalloc(report->count + 1, sizeof(*chosen));
     size_t count = choose_results(report, chosen);
     if (count > MOST_IN_FULL)
         qsort(chosen, count, sizeof(*chosen), compare_worst_first);
@@ -211,13 +204,11 @@ void html_runs(struct buffer *out, const struct report_data *report)
     if (count > MOST_IN_FULL) {
         markup(out, "<details><summary>The tables of the other runs</summary>\n");
         for (size_t i = MOST_IN_FULL; i < count; i++) {
-            char *hosts = hostlist_fold(&chosen[i]->hosts);
+            AUTO_FREE char *hosts = hostlist_fold(&chosen[i]->hosts);
             markup(out, "<h3>{} {}</h3>", chosen[i]->source ? chosen[i]->source : chosen[i]->name,
                    hosts);
             put_rows(out, chosen[i]);
-            free(hosts);
         }
         markup(out, "</details>\n");
     }
-    free(chosen);
 }

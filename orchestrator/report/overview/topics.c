@@ -11,16 +11,14 @@
 #include "plan/network.h"
 #include "report/overview.h"
 
-/* A line "NAMES: value" for each group. Releases the census. */
-static char *list_groups(struct host_groups *census)
+/* A line "NAMES: value" for each group. */
+static char *list_groups(const struct host_groups *variants)
 {
     struct buffer text = {0};
-    for (size_t i = 0; i < census->count; i++) {
-        char *names = hostlist_fold(&census->groups[i].hosts);
-        buffer_printf(&text, "%s%s: %s", i ? "\n" : "", names, census->groups[i].value);
-        free(names);
+    for (size_t i = 0; i < variants->count; i++) {
+        AUTO_FREE char *names = hostlist_fold(&variants->groups[i].hosts);
+        buffer_printf(&text, "%s%s: %s", i ? "\n" : "", names, variants->groups[i].value);
     }
-    host_groups_release(census);
     return text.size ? buffer_take(&text) : xstrdup("none");
 }
 
@@ -66,7 +64,7 @@ static char *describe_gpu(const struct facts *facts, int gpu)
 char *overview_gpus(const struct facts *facts)
 {
     int count = gpu_count(facts);
-    struct host_groups models = {0};
+    AUTO(host_groups) models = {0};
     struct buffer text = {0};
     for (int gpu = 0; gpu < count; gpu++)
         host_groups_adopt(&models, describe_gpu(facts, gpu), "");
@@ -77,7 +75,6 @@ char *overview_gpus(const struct facts *facts)
         buffer_printf(&text, "%d × NVIDIA GPU of unknown model", facts->usable_gpus);
     else if (facts->usable_gpus < count)
         buffer_printf(&text, "; ranks can use %d", facts->usable_gpus);
-    host_groups_release(&models);
     return text.size ? buffer_take(&text) : xstrdup("none");
 }
 
@@ -121,7 +118,7 @@ static char *software_of(const struct checked_host *host, const char *name, cons
 
 static char *nccl_of(const struct checked_host *host, const char *prefix)
 {
-    char *library = software_of(host, "nccl", prefix);
+    AUTO_FREE char *library = software_of(host, "nccl", prefix);
     const char *architectures = fact_text(host->facts, "nccl/architectures");
     const char *plugin = fact_text_or(host->facts, "none", "nccl/plugin");
     struct buffer text = {0};
@@ -130,7 +127,6 @@ static char *nccl_of(const struct checked_host *host, const char *prefix)
         buffer_printf(&text, "\nbuilt for %s", architectures);
     if (strcmp(plugin, "none") != 0)
         buffer_printf(&text, "\nplug-in %s", plugin);
-    free(library);
     return buffer_take(&text);
 }
 
@@ -141,24 +137,20 @@ static char *mpi_of(const struct checked_host *host, const char *prefix)
 
 struct string_list overview_variables(const struct facts *facts)
 {
-    struct string_list names = fact_names(facts, "env");
+    AUTO(string_list) names = fact_names(facts, "env");
     struct string_list variables = {0};
     string_list_sort(&names);
     for (size_t i = 0; i < names.count; i++)
         if (text_starts_with(names.items[i], "NCCL_") && strcmp(names.items[i], "NCCL_HOSTID") != 0)
             string_list_addf(&variables, "%s=%s", names.items[i],
                              fact_text_or(facts, "", "env/%s", names.items[i]));
-    string_list_release(&names);
     return variables;
 }
 
 static char *settings_of(const struct checked_host *host, UNUSED const char *prefix)
 {
-    struct string_list variables = overview_variables(host->facts);
-    char *text =
-        variables.count ? string_list_join(&variables, "\n") : xstrdup("no NCCL_* variable");
-    string_list_release(&variables);
-    return text;
+    AUTO(string_list) variables = overview_variables(host->facts);
+    return variables.count ? string_list_join(&variables, "\n") : xstrdup("no NCCL_* variable");
 }
 
 static char *describe_interface(const struct checked_host *host, const char *name)
@@ -182,25 +174,21 @@ static char *network_of(const struct checked_host *host, UNUSED const char *pref
     const struct address *address = interface_address(host->facts, host->interface);
     if (!address)
         return NULL;
-    char *subnet = address_subnet(address);
-    char *details = describe_interface(host, host->interface);
-    char *text = xformat("%s on %s: %s", host->interface, subnet, details);
-    free(details);
-    free(subnet);
-    return text;
+    AUTO_FREE char *subnet = address_subnet(address);
+    AUTO_FREE char *details = describe_interface(host, host->interface);
+    return xformat("%s on %s: %s", host->interface, subnet, details);
 }
 
 static char *nics_of(const struct checked_host *host, UNUSED const char *prefix)
 {
-    struct string_list names = fact_names(host->facts, "net");
-    struct host_groups kinds = {0};
+    AUTO(string_list) names = fact_names(host->facts, "net");
+    AUTO(host_groups) kinds = {0};
     string_list_sort_naturally(&names);
     for (size_t i = 0; i < names.count; i++) {
         const char *kind = fact_text_or(host->facts, "", "net/%s/kind", names.items[i]);
         if (strcmp(kind, "physical") == 0 || strcmp(kind, "bond") == 0)
             host_groups_adopt(&kinds, describe_interface(host, names.items[i]), names.items[i]);
     }
-    string_list_release(&names);
     return list_groups(&kinds);
 }
 
@@ -225,13 +213,12 @@ static char *describe_port(const struct facts *facts, const struct rdma_port *po
 static char *ports_of(const struct checked_host *host, UNUSED const char *prefix)
 {
     struct rdma_ports ports = rdma_ports_all(host->facts);
-    struct host_groups kinds = {0};
+    AUTO(host_groups) kinds = {0};
     for (size_t i = 0; i < ports.count; i++) {
         const struct rdma_port *port = &ports.items[i];
-        char *name = port->number == 1 ? xstrdup(port->device)
-                                       : xformat("%s:%d", port->device, port->number);
+        AUTO_FREE char *name = port->number == 1 ? xstrdup(port->device)
+                                                 : xformat("%s:%d", port->device, port->number);
         host_groups_adopt(&kinds, describe_port(host->facts, port), name);
-        free(name);
     }
     free(ports.items);
     return list_groups(&kinds);

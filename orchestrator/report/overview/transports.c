@@ -88,10 +88,9 @@ static enum availability has_shm(const struct facts *facts, struct buffer *detai
 static enum availability has_rdma(const struct facts *facts, struct buffer *detail)
 {
     char *summary = rdma_summary(facts);
-    char *text = summary ? summary : rdma_why_unused(facts);
+    AUTO_FREE char *text = summary ? summary : rdma_why_unused(facts);
     enum availability answer = summary ? AVAILABLE_YES : AVAILABLE_NO;
     buffer_append_text(detail, text);
-    free(text);
     return answer;
 }
 
@@ -151,11 +150,10 @@ static struct cards cards_of(const struct facts *facts)
     free(ports.items);
     if (cards.names.count)
         return cards;
-    struct string_list names = fact_names(facts, "net");
+    AUTO(string_list) names = fact_names(facts, "net");
     for (size_t i = 0; i < names.count; i++)
         if (fact_number(facts, "net/%s/up", names.items[i]) == 1)
             add_card(&cards, names.items[i], fact_text(facts, "net/%s/pci", names.items[i]));
-    string_list_release(&names);
     return cards;
 }
 
