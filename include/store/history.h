@@ -63,6 +63,10 @@ const struct entry *history_last(const struct history *history, bool runs_only);
 size_t history_batch(const struct history *history, const struct entry *entry,
                      const struct entry **members);
 
+/* The same with the repeats that `entry` stands for: a soak's if it is the last, else itself. */
+size_t history_repeats(const struct history *history, const struct entry *entry,
+                       const struct entry **repeats);
+
 /* The entry's result.json or isolation.json, masked; or NULL with the cause. */
 json_t *entry_read(const struct entry *entry, struct error *error);
 

@@ -9,6 +9,25 @@
 #include "store/baseline.h"
 #include "stored.h"
 
+static bool has_failed(const struct result *result)
+{
+    return !result->passed && !result->has_regressed;
+}
+
+/* A soak's last repeat stands for all, also for one that failed. NULL if none did. */
+static const struct result *find_failure(const struct history *history, const struct entry *before,
+                                         const struct entry *after)
+{
+    if (has_failed(&after->result))
+        return &after->result;
+    AUTO_FREE const struct entry **repeats = xcalloc(history->count, sizeof(*repeats));
+    size_t count = strcmp(before->batch, after->batch) ? history_repeats(history, after, repeats) : 0;
+    for (size_t i = 0; i < count; i++)
+        if (has_failed(&repeats[i]->result))
+            return &repeats[i]->result;
+    return NULL;
+}
+
 static void compare_pair(struct invocation *invocation, const struct history *history,
                          const struct entry *before, const struct entry *after)
 {
@@ -17,21 +36,20 @@ static void compare_pair(struct invocation *invocation, const struct history *hi
     json_auto_t *facts_before = entry_read_facts(before, &invocation->findings);
     json_auto_t *facts_after = entry_read_facts(after, &invocation->findings);
     AUTO(findings) findings = {0};
-    const struct result *result = &after->result;
-    bool has_failed = !result->passed && !result->has_regressed;
-    if (has_failed) {
-        AUTO_FREE char *outcome = describe_outcome(result);
-        AUTO_FREE char *fix = xformat("see `report %s`", result->id);
-        findings_add(&findings, result->was_cut_short ? SEVERITY_UNKNOWN : SEVERITY_ERROR,
-                     result->was_cut_short ? FINDING_NOT_COMPARED : FINDING_RUN_FAILED, NULL, fix,
-                     "%s did not pass: %s", result->id, outcome);
+    const struct result *failure = find_failure(history, before, after);
+    if (failure) {
+        AUTO_FREE char *outcome = describe_outcome(failure);
+        AUTO_FREE char *fix = xformat("see `report %s`", failure->id);
+        findings_add(&findings, failure->was_cut_short ? SEVERITY_UNKNOWN : SEVERITY_ERROR,
+                     failure->was_cut_short ? FINDING_NOT_COMPARED : FINDING_RUN_FAILED, NULL, fix,
+                     "%s did not pass: %s", failure->id, outcome);
     }
     baseline_add_findings(&comparison, before, after, &findings);
     findings_merge(&invocation->findings, &findings);
     struct compared_pair pair = {{&before->result, facts_before, before->is_baseline, medians[0]},
                                  {&after->result, facts_after, after->is_baseline, medians[1]},
                                  &comparison,
-                                 has_failed,
+                                 failure != NULL,
                                  verdict_of(&findings, NULL, 0).outcome};
     json_t *all = member_ensure(invocation->extra, "comparisons", json_array);
     console_print(STDOUT_FILENO, STYLE_PLAIN, "%s", json_array_size(all) ? "\n" : "");
@@ -70,7 +88,7 @@ static int mark(struct invocation *invocation, const struct history *history,
     bool is_set = option(invocation, OPTION_SET_BASELINE);
     json_t *marked = member_ensure(invocation->extra, "baselines", json_array);
     for (size_t i = 0; i < count && is_set; i++)
-        if (!runs[i]->result.passed && !runs[i]->result.has_regressed)
+        if (has_failed(&runs[i]->result))
             return error_set(error, "%s failed, so it cannot be a baseline; name a run that passed",
                              runs[i]->id);
     for (size_t i = 0; i < count; i++) {
@@ -84,15 +102,23 @@ static int mark(struct invocation *invocation, const struct history *history,
     return 0;
 }
 
-/* Older results that pass say nothing of a later command that left none, or only some. */
+/* Results that pass say nothing of a later command that left none, or of runs that did not start. */
 static void check_is_current(struct invocation *invocation, const struct history *history)
 {
     AUTO(findings) ending = {0};
-    history_last_command(history, true, &ending, NULL);
+    const struct entry *last = history_last_command(history, true, &ending, NULL);
     for (size_t i = 0; i < ending.count; i++)
         if (ending.items[i].id == FINDING_RUN_SKIPPED &&
             ending.items[i].severity == SEVERITY_UNKNOWN)
             findings_copy(&invocation->findings, &ending.items[i]);
+    bool has_other_error = last && verdict_of(&ending, NULL, 0).errors;
+    for (size_t i = 0; i < history->count && has_other_error; i++)
+        has_other_error = history->entries[i].outcome == OUTCOME_PASS ||
+                          strcmp(history->entries[i].batch, last->batch) != 0;
+    if (has_other_error)
+        findings_add(&invocation->findings, SEVERITY_UNKNOWN, FINDING_RUN_SKIPPED, NULL,
+                     "`report` shows why; fix that, and run it again",
+                     "the last command failed outside its stored runs, so some may be missing");
 }
 
 static size_t last_batch(struct invocation *invocation, const struct history *history,

@@ -1,4 +1,3 @@
-#include <string.h>
 #include <unistd.h>
 
 #include "commands/exports.h"
@@ -21,24 +20,8 @@ static void describe_report(const struct report_data *report, json_t *extra)
     json_object_set_new(extra, "stored", stored);
 }
 
-/* A soak goes by the id of its last repeat, as in `history`. Any other id is that result alone. */
-static size_t choose_by_id(const struct history *history, const char *id,
-                           const struct entry **entries, struct error *error)
-{
-    const struct entry *entry = history_find(history, id, error);
-    size_t members = entry && entry->series ? history_batch(history, entry, entries) : 0;
-    size_t repeats = 0;
-    for (size_t i = 0; i < members; i++)
-        if (strcmp(entries[i]->series, entry->series) == 0)
-            entries[repeats++] = entries[i];
-    if (repeats && entries[repeats - 1] == entry)
-        return repeats;
-    entries[0] = entry;
-    return entry != NULL;
-}
-
 /* Where that command stored nothing, no older result takes its place. */
-static size_t read_last_command(struct invocation *invocation, const struct history *history,
+static const struct entry *read_last_command(struct invocation *invocation, const struct history *history,
                                 const struct entry **entries, struct report_data *report)
 {
     AUTO(findings) ending = {0};
@@ -51,7 +34,7 @@ static size_t read_last_command(struct invocation *invocation, const struct hist
         json_object_update_missing(report->about, about);
         report_data_add_earlier(report, history, invocation->cluster);
     }
-    return count;
+    return count ? entries[count - 1] : NULL;
 }
 
 int command_report(struct invocation *invocation, struct error *error)
@@ -64,16 +47,18 @@ int command_report(struct invocation *invocation, struct error *error)
         return -1;
     AUTO_FREE const struct entry **entries = xcalloc(history.count + 1, sizeof(*entries));
     AUTO(report_data) report = {0};
-    size_t count = ids->count ? choose_by_id(&history, ids->items[0], entries, error)
-                              : read_last_command(invocation, &history, entries, &report);
-    if (ids->count && !count)
+    const struct entry *last = ids->count
+                                   ? history_find(&history, ids->items[0], error)
+                                   : read_last_command(invocation, &history, entries, &report);
+    if (ids->count && !last)
         return -1;
     if (ids->count)
-        report_data_read(entries, count, &(struct findings){0}, &report, &invocation->findings);
+        report_data_read(entries, history_repeats(&history, last, entries), &(struct findings){0},
+                         &report, &invocation->findings);
     if (!report.about)
         return stored_lacks_runs(invocation, error);
 
-    const char *id = count ? entries[count - 1]->id : "the last command";
+    const char *id = last ? last->id : "the last command";
     if (option(invocation, OPTION_JSON))
         describe_report(&report, invocation->extra);
     else if (!invocation->has_exports)

@@ -238,3 +238,17 @@ size_t history_batch(const struct history *history, const struct entry *entry,
     }
     return count;
 }
+
+size_t history_repeats(const struct history *history, const struct entry *entry,
+                       const struct entry **repeats)
+{
+    size_t members = entry->series ? history_batch(history, entry, repeats) : 0;
+    size_t count = 0;
+    for (size_t i = 0; i < members; i++)
+        if (strcmp(repeats[i]->series, entry->series) == 0)
+            repeats[count++] = repeats[i];
+    if (count && repeats[count - 1] == entry)
+        return count;
+    repeats[0] = entry;
+    return 1;
+}

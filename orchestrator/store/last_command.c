@@ -43,15 +43,6 @@ static json_t *read_record(const struct state *state, const char *name)
     return json_pack("{s:o}", "time", json_from_time(file.st_mtim));
 }
 
-void last_commands_load(const struct state *state, struct history *history)
-{
-    for (size_t i = 0; i < COUNT_OF(file_names); i++)
-        history->last_commands[i] = read_record(state, file_names[i]);
-    /* Version 0.1 kept the same record, and only of a run that stored nothing. */
-    if (!history->last_commands[0])
-        history->last_commands[0] = read_record(state, "unmeasured.json");
-}
-
 static const struct entry *newest_of_kind(const struct history *history, bool is_isolation,
                                           bool must_be_readable)
 {
@@ -61,6 +52,19 @@ static const struct entry *newest_of_kind(const struct history *history, bool is
             return entry;
     }
     return NULL;
+}
+
+void last_commands_load(const struct state *state, struct history *history)
+{
+    for (size_t i = 0; i < COUNT_OF(file_names); i++)
+        history->last_commands[i] = read_record(state, file_names[i]);
+    if (history->last_commands[0])
+        return;
+    /* Version 0.1 kept the same record, and only of a run that stored nothing. */
+    json_auto_t *unmeasured = read_record(state, "unmeasured.json");
+    const struct entry *last = newest_of_kind(history, false, true);
+    if (!last || strcmp(member_text(unmeasured, "time"), last->time) > 0)
+        history->last_commands[0] = TAKE(unmeasured);
 }
 
 static const char *last_time(const struct history *history, bool is_isolation)
@@ -107,6 +111,10 @@ const struct entry *history_last_command(const struct history *history, bool run
         add_no_result(findings, last, newest->time, "", "left a result that cannot be read");
         json_object_set_new(about, "time", json_from_text(newest->time));
         return NULL;
+    } else if (record) {
+        add_no_result(findings, last, time, command_line,
+                      "is not the one that stored the newest result: that one was killed or still "
+                      "runs, or the clock was set back");
     }
     if (!is_after_last)
         return last;

@@ -170,6 +170,32 @@ assert_compared() {
     assert_reported pass
 }
 
+# record TIME BATCH FINDINGS: how the last command ended.
+record() {
+    jq -n --arg time "$1" --arg batch "$2" --argjson findings "$3" \
+        '{format: 1, time: $time, batch: $batch, findings: $findings}' >"$STATE/last-run.json"
+}
+
+@test "passing results do not hide a failed repeat, a run that did not start, or a killed command" {
+    store 01 1
+    store 02 1 '.passed = false'
+    store 03 1
+    sed -i 's/"format": 1,/& "batch": "soak",/' "$STATE"/runs/2026030[23]*/result.json
+    run_json compare
+    assert_error run-failed "" 20260302-120000-tiny
+
+    store 04 1
+    record 2026-03-04T13:00:00.000Z 20260304-120000-tiny '[]'
+    assert_compared pass 03
+    record 2026-03-04T13:00:00.000Z 20260304-120000-tiny '[{"id": "ssh-unreachable", "severity": "error"}]'
+    run_json compare
+    assert_finding run-skipped unknown "" "outside its stored runs"
+
+    # A command that was locked out replaced the record of one that was then killed.
+    record 2026-03-04T11:00:00.000Z "" '[{"id": "locked", "severity": "error"}]'
+    assert_reported unknown
+}
+
 @test "Prometheus shows all the repeats of a soak" {
     store 01 1
     store 02 0.5 '.passed = false'

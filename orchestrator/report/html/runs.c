@@ -75,13 +75,11 @@ static void put_run(struct buffer *out, const struct result *result)
 {
     AUTO_FREE char *work = describe_work(result);
     AUTO_FREE char *hosts = hostlist_fold_in_order(&result->hosts);
+    const char *outcome = outcome_name(result_outcome(result));
     markup(
         out,
         "<section class=\"run\"><h2>{} <span class=\"tag {}\">{}</span></h2>\n<p class=\"soft\">{}",
-        result->name, result->passed ? "pass" : "fail",
-        result->passed     ? "pass"
-        : result->complete ? "fail"
-                           : "did not finish",
+        result->name, outcome, result->passed || result->complete ? outcome : "did not finish",
         work);
     const char *const details[][2] = {{"", hosts},
                                       {"", describe_medium(result)},
@@ -116,7 +114,7 @@ static void put_overview(struct buffer *out, const struct result *const *results
            "<th>Peak busbw (GB/s)<th>% of expected<th><tbody>\n");
     for (size_t i = 0; i < count; i++) {
         const struct result *result = results[i];
-        const char *verdict = result->passed ? "pass" : "fail";
+        const char *verdict = outcome_name(result_outcome(result));
         AUTO_FREE char *hosts = hostlist_fold(&result->hosts);
         markup(out, "<tr class=\"{}\"><td>{}<td>{}{}<td>{}<td class=\"tag\">{}<td>{}<td>{}",
                verdict, result->source ? result->source : result->name, result_collective(result),
