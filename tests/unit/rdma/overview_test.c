@@ -12,7 +12,7 @@ static void assert_transport(const char *key, enum availability expected, const 
     while (strcmp(overview_transports[at].key, key) != 0)
         at++;
     struct buffer text = {0};
-    assert_int_equal(overview_transports[at].judge(fleet.facts, &text), expected);
+    assert_int_equal(overview_transports[at].check(fleet.facts, &text), expected);
     assert_string_equal(buffer_text(&text), detail);
     buffer_release(&text);
 }
