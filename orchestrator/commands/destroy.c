@@ -48,7 +48,7 @@ static void add_former_visits(struct operation *operation, const struct string_l
     for (size_t i = 0; i < count; i++)
         if (!chosen || string_list_contains(chosen, former[i].host.name))
             fleet_add(operation->fleet, &former[i].host, former[i].prefix,
-                      state_get(operation->state, former[i].host.name, KNOWN_HAS_KEY));
+                      state_host(operation->state, former[i].host.name).key != KEY_ABSENT);
 }
 
 int command_destroy(struct invocation *invocation, struct error *error)
@@ -61,6 +61,9 @@ int command_destroy(struct invocation *invocation, struct error *error)
     if (select_hosts(invocation, &dropped, error) < 0 ||
         invocation_make_fleet(invocation, true, error) < 0)
         return -1;
+    /* The destroy that this one finishes took our key away there. */
+    FOR_EACH_NODE (node, operation->fleet)
+        node->may_refuse_login = state_host(operation->state, node->host->name).is_destroyed;
     bool is_limited = option(invocation, OPTION_LIMIT) || option(invocation, OPTION_EXCLUDE);
     if (!invocation->lab)
         add_former_visits(operation, is_limited ? &dropped : NULL);
@@ -71,16 +74,16 @@ int command_destroy(struct invocation *invocation, struct error *error)
 
     invocation_connect(invocation);
     console_phase_begin("destroy");
-    size_t cleared = remove_everything(operation, is_limited);
+    size_t cleaned = remove_everything(operation, is_limited);
     console_phase_cancel();
     operation_save(operation);
     if (is_limited && !operation->dry_run)
         dropped_hosts_report(operation);
     plan_print(operation->fleet, operation->dry_run);
-    if (cleared && !operation->dry_run)
+    if (cleaned && !operation->dry_run)
         console_note(
             VERBOSITY_NORMAL,
             "the prefix, keys and profile lines are gone from %zu host%s; stored results stay",
-            cleared, plural(cleared));
+            cleaned, plural(cleaned));
     return 0;
 }

@@ -1,7 +1,6 @@
 #include "fixes.h"
 
 #include <poll.h>
-#include <stdlib.h>
 #include <strings.h>
 #include <unistd.h>
 
@@ -16,11 +15,8 @@
 static struct fixes plan(const struct operation *operation)
 {
     size_t count;
-    struct checked_host *hosts = preflight_hosts(operation, &count);
-    struct fixes fixes =
-        fixes_plan(&(struct check){operation->cluster, hosts, count, operation->findings});
-    free(hosts);
-    return fixes;
+    AUTO_FREE struct checked_host *hosts = preflight_hosts(operation, &count);
+    return fixes_plan(&(struct check){operation->cluster, hosts, count, operation->findings});
 }
 
 /* On stderr whatever the verbosity, since a question follows. */
@@ -28,11 +24,10 @@ static void show(const struct fixes *fixes)
 {
     console_print(STDERR_FILENO, STYLE_PLAIN, "\nTo run as root:\n");
     for (const struct fix *one = fixes->items; one < fixes->items + fixes->count; one++) {
-        char *hosts = hostlist_fold(&one->hosts);
+        AUTO_FREE char *hosts = hostlist_fold(&one->hosts);
         console_print(STDERR_FILENO, STYLE_PLAIN, "  %s: %s%s\n", hosts, one->purpose,
                       one->reboot_undoes ? ", until the next reboot" : "");
         console_print(STDERR_FILENO, STYLE_WARNING, "    %s\n", one->command);
-        free(hosts);
     }
 }
 
@@ -80,7 +75,7 @@ static void record(struct invocation *invocation, const struct fix *fix,
 static size_t apply(struct invocation *invocation, const struct fix *fix, bool may_run,
                     struct findings *outcome)
 {
-    struct string_list fixed = {0};
+    AUTO(string_list) fixed = {0};
     if (may_run) {
         console_phase_begin("fix");
         fix_apply(&invocation->operation, fix, &fixed, outcome);
@@ -88,23 +83,20 @@ static size_t apply(struct invocation *invocation, const struct fix *fix, bool m
                           fix->hosts.count, plural(fix->hosts.count));
     }
     record(invocation, fix, &fixed, outcome);
-    size_t count = fixed.count;
-    string_list_release(&fixed);
-    return count;
+    return fixed.count;
 }
 
 bool fixes_offer(struct invocation *invocation, struct findings *outcome)
 {
-    struct fixes fixes = plan(&invocation->operation);
+    AUTO(fixes) fixes = plan(&invocation->operation);
     size_t fixed = 0;
     json_object_set_new(invocation->extra, "fixes", json_array());
     if (fixes.count)
         show(&fixes);
     else
-        console_note(VERBOSITY_NORMAL, "nothing was found that --fix can put right");
+        console_note(VERBOSITY_NORMAL, "nothing was found that --fix can fix");
     bool may_run = fixes.count && is_allowed(invocation, fixes.count, outcome);
     for (size_t i = 0; i < fixes.count; i++)
         fixed += apply(invocation, &fixes.items[i], may_run, outcome);
-    fixes_release(&fixes);
     return fixed;
 }

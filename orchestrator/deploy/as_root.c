@@ -31,10 +31,9 @@ static bool is_root(const struct node *node)
 
 static bool request_acs(struct node *node, struct buffer *arguments, UNUSED void *context)
 {
-    struct string_list bridges = bridges_unread(&node->facts);
+    AUTO(string_list) bridges = bridges_unread(&node->facts);
     bool is_worth_asking = bridges.count && !is_root(node);
     wire_put_list(arguments, &bridges);
-    string_list_release(&bridges);
     return is_worth_asking;
 }
 
@@ -66,15 +65,13 @@ static void on_ended(void *context, int status, const char *cause)
 static void start(struct node *node, const char *command, struct attempt *attempt)
 {
     static const struct task_events events = {.output = on_output, .ended = on_ended};
-    struct string_list words = {0};
-    struct buffer arguments = {0};
+    AUTO(string_list) words = {0};
+    AUTO(buffer) arguments = {0};
     text_split(is_root(node) ? "/bin/sh -c" : "sudo -n /bin/sh -c", " ", &words);
     string_list_addf(&words, PREAMBLE "%s", command);
     exec_request_put(&arguments, &(struct exec_request){.words = words});
     attempt->task = task_start(node, TASK_EXEC, &arguments, &events, attempt);
     task_end_input(attempt->task);
-    buffer_release(&arguments);
-    string_list_release(&words);
 }
 
 static bool have_ended(void *context)
@@ -95,10 +92,11 @@ static bool have_ended(void *context)
 static void report_failure(const struct node *node, const struct fix *fix,
                            const struct attempt *attempt, struct findings *failures)
 {
-    struct buffer advice = {0};
+    AUTO(buffer) advice = {0};
     buffer_append_text(&advice, attempt->was_root ? "try it there: " : "have root run: ");
-    buffer_append_text(&advice, "sudo sh -c ");
+    buffer_append_text(&advice, "`sudo sh -c ");
     shell_quote(&advice, fix->command);
+    buffer_append_char(&advice, '`');
     if (attempt->timed_out)
         findings_add(failures, SEVERITY_ERROR, FINDING_FIX_FAILED, node->host->name, advice.data,
                      "cannot %s: the command was still running after %d s", fix->purpose,
@@ -111,28 +109,24 @@ static void report_failure(const struct node *node, const struct fix *fix,
         findings_add(failures, SEVERITY_ERROR, FINDING_FIX_FAILED, node->host->name, advice.data,
                      "cannot %s: the command exited with status %d%s%s", fix->purpose,
                      attempt->status, *attempt->cause ? ": " : "", attempt->cause);
-    buffer_release(&advice);
 }
 
 void fix_apply(struct operation *operation, const struct fix *fix, struct string_list *fixed,
                struct findings *failures)
 {
     struct fleet *fleet = operation->fleet;
-    struct attempts attempts = {xcalloc(fleet_size(fleet), sizeof(struct attempt)),
-                                fleet_size(fleet), clock_seconds() + TASK_PATIENCE_SECONDS};
-    for (size_t i = 0; i < attempts.count; i++) {
-        struct node *node = fleet_node(fleet, i);
-        if (node_is_usable(node) && string_list_contains(&fix->hosts, node->host->name))
-            start(node, fix->command, &attempts.items[i]);
-    }
+    AUTO_FREE struct attempt *items = xcalloc(fleet_size(fleet), sizeof(*items));
+    struct attempts attempts = {items, fleet_size(fleet), clock_seconds() + TASK_PATIENCE_SECONDS};
+    FOR_EACH_USABLE (node, fleet)
+        if (string_list_contains(&fix->hosts, node->host->name))
+            start(node, fix->command, &items[node->index]);
     fleet_wait(fleet, have_ended, &attempts);
-    for (size_t i = 0; i < attempts.count; i++) {
-        const struct attempt *attempt = &attempts.items[i];
+    FOR_EACH_NODE (node, fleet) {
+        const struct attempt *attempt = &items[node->index];
         if (attempt->cause && attempt->status == 0)
-            string_list_add(fixed, fleet_node(fleet, i)->host->name);
+            string_list_add(fixed, node->host->name);
         else if (attempt->cause && attempt->status != TASK_LOST)
-            report_failure(fleet_node(fleet, i), fix, attempt, failures);
+            report_failure(node, fix, attempt, failures);
         free(attempt->cause);
     }
-    free(attempts.items);
 }

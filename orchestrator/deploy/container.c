@@ -1,6 +1,5 @@
 #include "deploy/container.h"
 
-#include <stdlib.h>
 #include <string.h>
 
 #include "base/console.h"
@@ -23,23 +22,21 @@ static bool ask_image(struct node *node, struct buffer *arguments, void *context
 {
     const struct entering *entering = context;
     const struct container *container = &entering->operation->cluster->container;
-    char *image = container->is_archive ? xformat("%s/artifacts/" IMAGE_ARTIFACT "/%s",
-                                                  node->prefix, container->image)
-                                        : xstrdup(container->image);
+    AUTO_FREE char *image = container->is_archive ? xformat("%s/artifacts/" IMAGE_ARTIFACT "/%s",
+                                                            node->prefix, container->image)
+                                                  : xstrdup(container->image);
     image_request_put(arguments,
                       &(struct image_request){container->engine, image,
                                               entering->lacking == LACKING_IMAGE_INSTALL});
-    free(image);
     return true;
 }
 
 /* In the short form that both engines list. */
 static void note_id(struct node *node, const char *id)
 {
-    char *short_id = untrusted_to_line(strchr(id, ':') ? strchr(id, ':') + 1 : id, 255);
+    AUTO_FREE char *short_id = untrusted_to_line(strchr(id, ':') ? strchr(id, ':') + 1 : id, 255);
     short_id[strnlen(short_id, SHORT_ID_SIZE)] = '\0';
     fact_set(&node->facts, "container/id", short_id);
-    free(short_id);
 }
 
 static void take_image(struct node *node, const struct buffer *output, void *context)
@@ -57,14 +54,13 @@ static void take_image(struct node *node, const struct buffer *output, void *con
             "Docker without root keeps its containers off the host's network in this version, so "
             "ranks on other hosts cannot reach them");
     if (*image.id) {
-        struct buffer arguments = {0};
+        AUTO(buffer) arguments = {0};
         container_request_put(
             &arguments,
             &(struct container_request){image.engine, image.is_rootless_docker, image.id,
                                         node->agent_is_kept ? fleet_agent_name(node->fleet) : "",
                                         container->args});
         node_enter_container(node, &arguments);
-        buffer_release(&arguments);
         fact_set(&node->facts, "container/engine", image.engine);
         fact_set(&node->facts, "container/image", container->image);
         note_id(node, image.id);
@@ -75,7 +71,7 @@ static void take_image(struct node *node, const struct buffer *output, void *con
     } else {
         findings_add(entering->operation->findings, SEVERITY_UNKNOWN, FINDING_CONTAINER_UNCHECKED,
                      node->host->name, "deploy, which brings the image",
-                     "%s lacks the image %s, so the host was looked at in its place", image.engine,
+                     "%s lacks the image %s, so the host itself was checked instead", image.engine,
                      container->image);
     }
 }

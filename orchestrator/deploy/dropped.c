@@ -8,18 +8,21 @@
 
 bool host_was_deployed(const struct state *state, const char *host)
 {
-    return state_get(state, host, KNOWN_HAS_KEY) || state_get(state, host, KNOWN_SSH_ADDRESS);
+    struct host_record record = state_host(state, host);
+    return record.key != KEY_ABSENT || record.ssh_address;
 }
 
 /* A deploy notes the port of each host that it makes a peer. */
 static bool is_peer(const struct state *state, const char *host)
 {
-    return state_get(state, host, KNOWN_SSH_PORT);
+    return state_host(state, host).ssh_port;
 }
 
 static void forget_peer(struct state *state, const char *host)
 {
-    state_set(state, host, KNOWN_SSH_PORT, NULL);
+    struct host_record record = state_host(state, host);
+    record.ssh_port = 0;
+    state_put_host(state, host, &record);
 }
 
 void dropped_hosts_report(const struct operation *operation)
@@ -35,9 +38,9 @@ void dropped_hosts_report(const struct operation *operation)
     }
     AUTO_FREE char *list = hostlist_fold(&deployed);
     AUTO(buffer) fix = {0};
-    buffer_append_text(&fix, "clean up with destroy --limit ");
+    buffer_append_text(&fix, "clean up with `destroy --limit ");
     shell_quote(&fix, list);
-    buffer_append_text(&fix, ", adding --force for a host that is gone for good");
+    buffer_append_text(&fix, "`, adding --force for a host that is gone for good");
     if (may_log_in && operation->cluster->peer_keys != PEER_KEYS_NONE)
         buffer_append_text(&fix, "; a deploy to all hosts replaces the peers' key");
     /* Hosts come and go with each allocation. */

@@ -1,5 +1,4 @@
 /* The environment for people's own shells: env.sh, and the line in a profile that loads it. */
-#include <stdlib.h>
 #include <string.h>
 
 #include "common/inventory.h"
@@ -8,43 +7,33 @@
 #include "private.h"
 
 /* Hosts that share the prefix read this before they remove a tree. */
-static void put_used_trees(const struct operation *operation, const struct node *node,
-                           struct buffer *arguments)
+static void put_used_trees(const struct node *node, struct buffer *arguments)
 {
-    struct string_list trees = {0};
-    own_trees_of(operation, node, &trees);
-    char *path = xformat("hosts/%s/" USED_TREES_FILE, node->host->name);
-    char *text = string_list_join(&trees, "\n");
+    AUTO(string_list) trees = {0};
+    plan_own_trees(node->plan, &trees);
+    AUTO_FREE char *path = xformat("hosts/%s/" USED_TREES_FILE, node->host->name);
+    AUTO_FREE char *text = string_list_join(&trees, "\n");
     placed_file_put(arguments, &(struct placed_file){
                                    "", path, trees.count ? PLACED_FILE : PLACED_NOTHING, text});
-    free(text);
-    free(path);
-    string_list_release(&trees);
 }
 
 static bool ask_scripts(struct node *node, struct buffer *arguments, void *context)
 {
     const struct operation *operation = context;
-    struct environment environment = {0};
-    environment_for(operation, node, NULL, &environment);
-    char *own_path = xformat("hosts/%s/env.sh", node->host->name);
-    char *own_script = env_script_for_host(&environment);
-    char *chooser = env_script_chooser(node->prefix);
-    char *link = xformat(ENV_SCRIPT_INDEX "/%s", node->facts.hostname);
-    char *target = xformat("../%s", node->host->name);
+    AUTO(environment) environment = {0};
+    plan_environment(operation->cluster, node_planned(node), NULL, &environment);
+    AUTO_FREE char *own_path = xformat("hosts/%s/env.sh", node->host->name);
+    AUTO_FREE char *own_script = env_script_for_host(&environment);
+    AUTO_FREE char *chooser = env_script_chooser(node->prefix);
+    AUTO_FREE char *link = xformat(ENV_SCRIPT_INDEX "/%s", node->facts.hostname);
+    AUTO_FREE char *target = xformat("../%s", node->host->name);
 
     placed_file_put(arguments,
                     &(struct placed_file){"environment", own_path, PLACED_FILE, own_script});
     if (*node->facts.hostname && *node->facts.hostname != '.' && !strchr(node->facts.hostname, '/'))
         placed_file_put(arguments, &(struct placed_file){"", link, PLACED_LINK, target});
     placed_file_put(arguments, &(struct placed_file){"env.sh", "env.sh", PLACED_FILE, chooser});
-    put_used_trees(operation, node, arguments);
-    free(target);
-    free(link);
-    free(chooser);
-    free(own_script);
-    free(own_path);
-    environment_release(&environment);
+    put_used_trees(node, arguments);
     return true;
 }
 

@@ -7,8 +7,6 @@
 #include "private.h"
 
 #define FUTURE_KEY "ssh-ed25519 not-made-yet"
-#define KNOWN_BEHIND_JUMP_HOST "behind_jump_host"
-#define NO_FORWARDING "no-forwarding" /* for KNOWN_HAS_KEY, in place of "yes" */
 
 struct authorizing {
     struct operation *operation;
@@ -43,20 +41,18 @@ static void note_controller_key(const struct authorizing *authorizing, const str
 {
     struct operation *operation = authorizing->operation;
     const char *name = node->host->name;
-    bool is_installed =
-        state_get(operation->state, name, KNOWN_HAS_KEY) && !node->cluster_key_was_refused;
-    if (!authorizing->lines.count) {
-        state_set(operation->state, name, KNOWN_HAS_KEY, NULL);
-    } else if (!is_withheld(authorizing, node) || is_installed) {
-        state_set(operation->state, name, KNOWN_HAS_KEY,
-                  authorizing->forwards ? "yes" : NO_FORWARDING);
-    } else {
-        state_set(operation->state, name, KNOWN_HAS_KEY, NULL);
+    struct host_record record = state_host(operation->state, name);
+    bool is_installed = record.key != KEY_ABSENT && !node->cluster_key_was_refused;
+    bool stays_out = is_withheld(authorizing, node) && !is_installed;
+    record.key = authorizing->forwards ? KEY_INSTALLED : KEY_NO_FORWARDING;
+    if (!authorizing->lines.count || stays_out)
+        record.key = KEY_ABSENT;
+    state_put_host(operation->state, name, &record);
+    if (authorizing->lines.count && stays_out)
         findings_add(
             operation->findings, SEVERITY_NOTE, FINDING_KEY_WITHHELD, name,
             "for logins without it, and for ssh between the hosts, set [ssh] install_keys = yes",
             "the login took %s, so no permanent key is installed", node->safeguard);
-    }
 }
 
 static void take_authorized(struct node *node, const struct buffer *output, void *context)
@@ -86,10 +82,9 @@ static void authorize(struct authorizing *authorizing)
 
 static void warn_of_refusals(const struct operation *operation)
 {
-    for (size_t i = 0; i < fleet_size(operation->fleet); i++) {
-        const struct node *node = fleet_node(operation->fleet, i);
-        if (node_is_usable(node) && node->cluster_key_was_refused &&
-            state_get(operation->state, node->host->name, KNOWN_HAS_KEY))
+    FOR_EACH_USABLE (node, operation->fleet) {
+        if (node->cluster_key_was_refused &&
+            state_host(operation->state, node->host->name).key != KEY_ABSENT)
             findings_add(operation->findings, SEVERITY_WARNING, FINDING_KEY_REFUSED,
                          node->host->name,
                          "check sshd's AuthorizedKeysFile, that its PubkeyAcceptedAlgorithms has "
@@ -103,16 +98,15 @@ static void warn_of_refusals(const struct operation *operation)
 /* A jump host may be one of the hosts, or share their home, and then takes the controller's key. */
 static bool uses_jump_host(struct operation *operation)
 {
-    for (size_t i = 0; i < fleet_size(operation->fleet); i++) {
-        const struct node *node = fleet_node(operation->fleet, i);
-        if (node_is_usable(node))
-            state_set(operation->state, node->host->name, KNOWN_BEHIND_JUMP_HOST,
-                      node->is_behind_jump_host ? "yes" : NULL);
+    FOR_EACH_USABLE (node, operation->fleet) {
+        struct host_record record = state_host(operation->state, node->host->name);
+        record.is_behind_jump_host = node->is_behind_jump_host;
+        state_put_host(operation->state, node->host->name, &record);
     }
     for (size_t i = 0; i < operation->cluster->host_count; i++) {
         const struct host *host = &operation->cluster->hosts[i];
         if ((host->jump && strcmp(host->jump, "none") != 0) ||
-            state_get(operation->state, host->name, KNOWN_BEHIND_JUMP_HOST))
+            state_host(operation->state, host->name).is_behind_jump_host)
             return true;
     }
     return false;
@@ -120,12 +114,10 @@ static bool uses_jump_host(struct operation *operation)
 
 bool keys_allow_forwarding(const struct operation *operation)
 {
-    for (size_t i = 0; i < operation->cluster->host_count; i++) {
-        const char *key =
-            state_get(operation->state, operation->cluster->hosts[i].name, KNOWN_HAS_KEY);
-        if (key && strcmp(key, NO_FORWARDING) == 0)
+    for (size_t i = 0; i < operation->cluster->host_count; i++)
+        if (state_host(operation->state, operation->cluster->hosts[i].name).key ==
+            KEY_NO_FORWARDING)
             return false;
-    }
     return true;
 }
 

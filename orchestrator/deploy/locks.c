@@ -29,7 +29,7 @@ static void on_granted(void *context, UNUSED const char *data, UNUSED size_t siz
 
 static void on_lock_ended(void *context, int status, const char *cause)
 {
-    struct lock *lock = context;
+    AUTO_FREE struct lock *lock = context;
     if (lock->locking) {
         lock->locking->left--;
         lock->locking->is_refused |= status == TASK_LOCKED;
@@ -37,7 +37,6 @@ static void on_lock_ended(void *context, int status, const char *cause)
     }
     if (lock->place)
         *lock->place = NULL;
-    free(lock);
 }
 
 /* A host that the file now spells another way is visited twice by destroy, and locked once. */
@@ -59,7 +58,7 @@ static bool lock_all(struct operation *operation, struct lock **locks)
         return true;
     size_t count = fleet_size(operation->fleet);
     struct locking locking = {0};
-    struct buffer arguments = {0};
+    AUTO(buffer) arguments = {0};
     wire_put_text(&arguments, operation->holder);
     bool has_one = false;
     for (size_t i = 0; i < count && !locking.is_refused; i++) {
@@ -77,7 +76,6 @@ static bool lock_all(struct operation *operation, struct lock **locks)
             fleet_wait_for_count(operation->fleet, &locking.left, count);
         has_one |= node_is_usable(node);
     }
-    buffer_release(&arguments);
     return !locking.is_refused;
 }
 

@@ -154,6 +154,13 @@ static bool ask_owner(UNUSED struct node *node, struct buffer *arguments, void *
     return true;
 }
 
+static void remember_home(struct state *state, const char *host, const char *home_id)
+{
+    struct host_record record = state_host(state, host);
+    record.home_id = *home_id ? home_id : NULL;
+    state_put_host(state, host, &record);
+}
+
 static void take_owner(struct node *node, const struct buffer *output, void *context)
 {
     const struct owner_check *check = context;
@@ -163,10 +170,10 @@ static void take_owner(struct node *node, const struct buffer *output, void *con
     owner_parse(reply.record, &recorded);
     const char *name = decide(check, node, &recorded, reply.is_deployed, reply.key_lines);
     if (node_is_usable(node))
-        home_remember(check->operation, node, reply.home_id);
+        remember_home(check->operation->state, node->host->name, reply.home_id);
     /* The state folder may be the owner's too, and must not come to name our file. */
     else if (!fleet_usable_count(node->fleet) && !fleet_connecting_count(node->fleet))
-        check->operation->only_looks = true;
+        state_make_read_only(check->operation->state);
     if (!name || !check->new_records)
         return;
     AUTO_FREE char *wanted =

@@ -1,6 +1,5 @@
 /* What people need to ssh from host to host: the second key, the hosts' keys and an ssh_config. */
 #include <arpa/inet.h>
-#include <stdlib.h>
 #include <string.h>
 
 #include "common/files.h"
@@ -40,35 +39,25 @@ static bool peers_reach_ssh_address(const struct operation *operation, const str
     if (inet_pton(AF_INET, node->facts.ssh_address, &parsed) != 1 ||
         text_starts_with(node->facts.ssh_address, "127."))
         return false;
-    for (size_t i = 0; i < fleet_size(operation->fleet); i++) {
-        const struct node *peer = fleet_node(operation->fleet, i);
-        if (peer != node && node_is_usable(peer))
+    FOR_EACH_USABLE (peer, operation->fleet)
+        if (peer != node)
             return is_neighbour_of(ntohl(parsed.s_addr), peer);
-    }
-    const char *earlier = state_get(operation->state, node->host->name, KNOWN_SSH_ADDRESS);
+    const char *earlier = state_host(operation->state, node->host->name).ssh_address;
     return !earlier || strcmp(earlier, node->facts.ssh_address) == 0;
 }
 
 /* Kept in the state, so that a deploy to some hosts does not make them forget the others. */
 static void remember_logins(struct operation *operation)
 {
-    for (size_t i = 0; i < fleet_size(operation->fleet); i++) {
-        const struct node *node = fleet_node(operation->fleet, i);
-        if (!node_is_usable(node))
-            continue;
-        const char *name = node->host->name;
-        char *port = xformat("%d", node->facts.ssh_port);
-        char *address = xstrdup_optional(peers_reach_ssh_address(operation, node)
-                                             ? node->facts.ssh_address
-                                             : state_get(operation->state, name, KNOWN_ADDRESS));
-        state_set(operation->state, name, KNOWN_SSH_ADDRESS, address);
-        state_set(operation->state, name, KNOWN_SSH_PORT, port);
-        state_set(operation->state, name, KNOWN_USER,
-                  is_plain(node->facts.user, "._-@") ? node->facts.user : NULL);
-        state_set(operation->state, name, KNOWN_HOST_KEY,
-                  node->host_key && is_plain(node->host_key, " +/=-@.") ? node->host_key : NULL);
-        free(address);
-        free(port);
+    FOR_EACH_USABLE (node, operation->fleet) {
+        struct host_record record = state_host(operation->state, node->host->name);
+        record.ssh_address = peers_reach_ssh_address(operation, node) ? node->facts.ssh_address
+                                                                      : node->plan->address;
+        record.ssh_port = node->facts.ssh_port;
+        record.user = is_plain(node->facts.user, "._-@") ? node->facts.user : NULL;
+        record.host_key =
+            node->host_key && is_plain(node->host_key, " +/=-@.") ? node->host_key : NULL;
+        state_put_host(operation->state, node->host->name, &record);
     }
 }
 
@@ -90,27 +79,29 @@ static void describe_peers(struct peer_files *files)
 {
     const struct cluster *cluster = files->operation->cluster;
     const struct state *state = files->operation->state;
+    AUTO_FREE const char **chosen = xcalloc(cluster->host_count, sizeof(*chosen));
+    FOR_EACH_USABLE (node, files->operation->fleet)
+        chosen[node->host - cluster->hosts] = node->plan->address;
     for (size_t i = 0; i < cluster->host_count; i++) {
         const char *name = cluster->hosts[i].name;
-        const char *address = state_get(state, name, KNOWN_ADDRESS);
-        const char *ssh_address = state_get(state, name, KNOWN_SSH_ADDRESS);
-        const char *port = state_get(state, name, KNOWN_SSH_PORT);
-        const char *user = state_get(state, name, KNOWN_USER);
-        const char *host_key = state_get(state, name, KNOWN_HOST_KEY);
-        if (!address || !ssh_address || !port)
+        struct host_record login = state_host(state, name);
+        AUTO(host_plan) deployed = state_plan(state, name);
+        const char *address = chosen[i] ? chosen[i] : deployed.address;
+        if (!address || !login.ssh_address || !login.ssh_port)
             continue;
         buffer_printf(&files->host_blocks,
                       "Host %s " MPI_HOST_NAME
-                      "\n    HostName %s\n    Port %s\n    HostKeyAlias " MPI_HOST_NAME "\n",
-                      name, i + 1, ssh_address, port, i + 1);
-        if (user)
-            buffer_printf(&files->host_blocks, "    User %s\n", user);
-        if (host_key)
-            buffer_printf(&files->known_hosts, MPI_HOST_NAME " %s\n", i + 1, host_key);
-        if (keys_are_held_by(cluster, &cluster->hosts[i]))
-            buffer_printf(&files->sources, "%s%s", files->sources.size ? "," : "", address);
-        if (keys_are_held_by(cluster, &cluster->hosts[i]) && strcmp(address, ssh_address) != 0)
-            buffer_printf(&files->sources, ",%s", ssh_address);
+                      "\n    HostName %s\n    Port %d\n    HostKeyAlias " MPI_HOST_NAME "\n",
+                      name, i + 1, login.ssh_address, login.ssh_port, i + 1);
+        if (login.user)
+            buffer_printf(&files->host_blocks, "    User %s\n", login.user);
+        if (login.host_key)
+            buffer_printf(&files->known_hosts, MPI_HOST_NAME " %s\n", i + 1, login.host_key);
+        if (!keys_are_held_by(cluster, &cluster->hosts[i]))
+            continue;
+        buffer_printf(&files->sources, "%s%s", files->sources.size ? "," : "", address);
+        if (strcmp(address, login.ssh_address) != 0)
+            buffer_printf(&files->sources, ",%s", login.ssh_address);
     }
 }
 
@@ -122,18 +113,17 @@ char *keys_peer_config_path(const struct node *node)
 static void put_config_path(struct buffer *config, const char *keyword, const struct node *node,
                             const char *name)
 {
-    char *path = xformat("%s/hosts/%s/%s", node->prefix, node->host->name, name);
+    AUTO_FREE char *path = xformat("%s/hosts/%s/%s", node->prefix, node->host->name, name);
     buffer_printf(config, "    %s ", keyword);
     ssh_config_quote(config, path, true);
     buffer_append_char(config, '\n');
-    free(path);
 }
 
 static bool ask_peer_files(struct node *node, struct buffer *arguments, void *context)
 {
     const struct peer_files *files = context;
     bool is_holder = keys_are_held_by(files->operation->cluster, node->host);
-    struct buffer config = {0};
+    AUTO(buffer) config = {0};
     if (is_holder) {
         buffer_printf(&config,
                       "%sHost *\n    IdentitiesOnly yes\n    StrictHostKeyChecking yes\n"
@@ -152,14 +142,12 @@ static bool ask_peer_files(struct node *node, struct buffer *arguments, void *co
         {"ssh_config for the peers", "ssh_config", &config},
     };
     for (size_t i = 0; i < COUNT_OF(placed); i++) {
-        char *path = xformat("hosts/%s/%s", node->host->name, placed[i].name);
+        AUTO_FREE char *path = xformat("hosts/%s/%s", node->host->name, placed[i].name);
         placed_file_put(arguments,
                         &(struct placed_file){placed[i].description, path,
                                               is_holder ? PLACED_FILE : PLACED_NOTHING,
                                               is_holder ? buffer_text(placed[i].text) : ""});
-        free(path);
     }
-    buffer_release(&config);
     return true;
 }
 

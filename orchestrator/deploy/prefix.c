@@ -23,12 +23,11 @@ static void ignore_changes(UNUSED struct node *node, UNUSED const struct buffer 
 void prefix_claim(struct operation *operation, bool optional)
 {
     /* Noted first, so that destroy finds the prefix even if we are killed right after making it. */
-    for (size_t i = 0; i < fleet_size(operation->fleet); i++) {
-        const struct node *node = fleet_node(operation->fleet, i);
-        if (!node_is_usable(node))
-            continue;
+    FOR_EACH_USABLE (node, operation->fleet) {
         state_note_visit(operation->state, node->host, node->prefix_setting);
-        state_set(operation->state, node->host->name, KNOWN_DESTROYED, NULL);
+        struct host_record record = state_host(operation->state, node->host->name);
+        record.is_destroyed = false;
+        state_put_host(operation->state, node->host->name, &record);
     }
     operation_save(operation);
     fleet_call(operation->fleet,

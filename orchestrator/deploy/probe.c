@@ -1,9 +1,8 @@
 /* Having nccl-probe run on the hosts that have GPUs. */
-#include <stdlib.h>
 
+#include "common/probe.h"
 #include "base/console.h"
 #include "common/files.h"
-#include "common/probe.h"
 #include "deploy/hardware.h"
 #include "fleet/task.h"
 #include "hardware/gpus.h"
@@ -39,7 +38,7 @@ static void put_request(const struct probing *probing, const struct node *node, 
     request = {.program = {probing->program.data, probing->program.size},
                .gpu_count = (uint8_t)(gpus < PROBE_MAX_GPUS ? gpus : PROBE_MAX_GPUS),
                .busy = gpus_in_others_use(&node->facts)};
-    environment_for(probing->operation, node, NULL, &request.environment);
+    plan_environment(probing->operation->cluster, node_planned(node), NULL, &request.environment);
     keep_to_itself(&request.environment);
     probe_request_put(arguments, &request);
 }
@@ -59,12 +58,11 @@ static bool request_answers(struct node *node, struct buffer *arguments, void *c
 /* NVML's GPUs replace the bus's, of which a container has only some. */
 static void take_answers(struct node *node, const struct buffer *output, UNUSED void *context)
 {
-    struct facts told = {0};
-    facts_add_details(output, &told);
-    if (fact_text(&told, "driver/gpus"))
+    AUTO(facts) reported = {0};
+    facts_add_details(output, &reported);
+    if (fact_text(&reported, "driver/gpus"))
         fact_forget(&node->facts, "gpu");
     facts_add_details(output, &node->facts);
-    facts_release(&told);
 }
 
 static bool request_exercise(struct node *node, struct buffer *arguments, void *context)
@@ -84,18 +82,16 @@ static void take_exercise(struct node *node, const struct buffer *output, UNUSED
     for (int ordinal = 0; ordinal < node->facts.usable_gpus; ordinal++) {
         const char *dmabuf = fact_text(facts, "probe/exercise/%d/dmabuf", ordinal);
         int gpu = gpu_at(facts, fact_text(facts, "probe/exercise/%d/pci", ordinal));
-        char *path = xformat("gpu/%d/dmabuf", gpu);
+        AUTO_FREE char *path = xformat("gpu/%d/dmabuf", gpu);
         if (dmabuf && gpu >= 0)
             fact_set(facts, path, dmabuf);
-        free(path);
     }
 }
 
 static void excuse_unasked(struct fleet *fleet, const char *cause)
 {
-    for (size_t i = 0; i < fleet_size(fleet); i++) {
-        struct node *node = fleet_node(fleet, i);
-        if (node_is_usable(node) && is_unasked(node)) {
+    FOR_EACH_USABLE (node, fleet) {
+        if (is_unasked(node)) {
             fact_set(&node->facts, "probe/ask/outcome", PROBE_UNABLE);
             fact_set(&node->facts, "probe/ask/detail", cause);
         }
@@ -104,8 +100,8 @@ static void excuse_unasked(struct fleet *fleet, const char *cause)
 
 static bool has_gpus(const struct fleet *fleet)
 {
-    for (size_t i = 0; i < fleet_size(fleet); i++)
-        if (node_is_usable(fleet_node(fleet, i)) && fleet_node(fleet, i)->facts.has_gpu)
+    FOR_EACH_USABLE (node, fleet)
+        if (node->facts.has_gpu)
             return true;
     return false;
 }
@@ -117,7 +113,7 @@ void probe_gpus(struct operation *operation, enum probe_depth depth)
         return;
     struct probing probing = {.operation = operation};
     struct error error = {.text = "the agent's task failed"};
-    char *path = xformat("%s/nccl-probe", fleet_programs_folder(fleet));
+    AUTO_FREE char *path = xformat("%s/nccl-probe", fleet_programs_folder(fleet));
     bool is_read = file_read(path, MAX_PROBE_SIZE, &probing.program, &error) == 0;
     console_phase_begin("gpus");
     if (is_read)
@@ -130,5 +126,4 @@ void probe_gpus(struct operation *operation, enum probe_depth depth)
                                                take_exercise, .context = &probing});
     console_phase_cancel();
     buffer_release(&probing.program);
-    free(path);
 }

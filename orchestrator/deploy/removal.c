@@ -16,22 +16,18 @@ enum {
 struct removal {
     struct operation *operation;
     const struct string_list *staying;
+    struct string_list *with_user_files; /* the hosts whose prefix stays for those */
     bool is_limited;
     /* By node: what it leaves for hosts that stay. */
     bool *shares_prefix;
     bool *shares_home;
 };
 
-void home_remember(struct operation *operation, const struct node *node, const char *home_id)
-{
-    state_set(operation->state, node->host->name, KNOWN_HOME_ID, *home_id ? home_id : NULL);
-}
-
 /* A home on the network is taken to be shared with a host that we have not seen. */
 static bool may_share_home(const struct state *state, const char *host, const char *other)
 {
-    const char *own = state_get(state, host, KNOWN_HOME_ID);
-    const char *theirs = state_get(state, other, KNOWN_HOME_ID);
+    const char *own = state_host(state, host).home_id;
+    const char *theirs = state_host(state, other).home_id;
     bool is_on_network = own && !strstr(own, HOME_ID_SEPARATOR);
     if (!own || !theirs)
         return is_on_network;
@@ -95,8 +91,10 @@ static void take_removal(struct node *node, const struct buffer *output, void *c
     struct wire_reader reader = wire_read(output);
     AUTO(removal_reply) reply = removal_reply_get(&reader);
     note_sharing(removal, node, &reply.sharing);
-    if (reply.spared.count)
+    if (reply.spared.count) {
+        string_list_add(removal->with_user_files, node->host->name);
         report_spared(removal->operation, node, &reply.spared);
+    }
     node_take_changes(node, reader);
 }
 
@@ -117,28 +115,24 @@ static bool has_failed_former_login(const struct operation *operation, const cha
     return false;
 }
 
-/* The destroy that this one finishes took our key away there. */
-static void excuse_cleaned_hosts(struct operation *operation)
+static void report_cleaned_hosts(struct operation *operation)
 {
-    for (size_t i = 0; i < fleet_size(operation->fleet); i++) {
-        struct node *node = fleet_node(operation->fleet, i);
-        const char *name = node->host->name;
-        if (!state_get(operation->state, name, KNOWN_DESTROYED) ||
-            !findings_include(operation->findings, FINDING_SSH_AUTH, name) ||
-            has_failed_former_login(operation, name))
+    FOR_EACH_NODE (node, operation->fleet) {
+        if (!node->may_refuse_login || !node->has_refused_login)
             continue;
-        findings_withdraw(operation->findings, FINDING_SSH_AUTH, name);
-        findings_add(operation->findings, SEVERITY_NOTE, FINDING_ALREADY_DESTROYED, name, "",
-                     "an earlier destroy has cleaned it, and it no longer lets us in");
-        node->status = NODE_OK;
+        if (has_failed_former_login(operation, node->host->name))
+            node->status = NODE_UNREACHABLE;
+        else
+            findings_add(operation->findings, SEVERITY_NOTE, FINDING_ALREADY_DESTROYED,
+                         node->host->name, "",
+                         "an earlier destroy has cleaned it, and it no longer lets us in");
     }
 }
 
 /* With --force: those that the file no longer describes, and that could not be cleaned. */
 static void give_up_former_hosts(struct operation *operation)
 {
-    for (size_t i = 0; i < fleet_size(operation->fleet); i++) {
-        const struct node *node = fleet_node(operation->fleet, i);
+    FOR_EACH_NODE (node, operation->fleet) {
         if (is_former(operation, node) && !node_is_usable(node))
             dropped_host_give_up(operation, node);
     }
@@ -151,8 +145,8 @@ static size_t forget_cleaned_hosts(const struct removal *removal)
     struct fleet *fleet = operation->fleet;
     bool is_whole = !removal->is_limited && fleet_size(fleet) >= operation->cluster->host_count &&
                     !fleet_signal(fleet);
-    for (size_t i = 0; i < fleet_size(fleet); i++)
-        is_whole &= fleet_node(fleet, i)->status < NODE_FAILED;
+    FOR_EACH_NODE (node, fleet)
+        is_whole &= node->status < NODE_FAILED;
     struct name_table cleaned = {0};
     /* Backwards, so that a former login does not take the mark from the present one. */
     for (size_t i = fleet_size(fleet); i-- > 0;) {
@@ -162,13 +156,12 @@ static size_t forget_cleaned_hosts(const struct removal *removal)
             continue;
         state_forget_visit(operation->state, node->host, node->prefix_setting);
         state_forget_host(operation->state, name);
-        if (!node_is_usable(node) ||
-            findings_include(operation->findings, FINDING_PREFIX_KEPT, name))
+        if (!node_is_usable(node) || string_list_contains(removal->with_user_files, name))
             continue;
         if (!removal->shares_prefix[i] && !removal->shares_home[i])
             name_table_add(&cleaned, name, &(size_t){0});
         if (!is_whole && !is_former(operation, node))
-            state_set(operation->state, name, KNOWN_DESTROYED, "yes");
+            state_put_host(operation->state, name, &(struct host_record){.is_destroyed = true});
     }
     size_t count = cleaned.count;
     name_table_release(&cleaned, NULL);
@@ -180,28 +173,30 @@ static void list_staying(const struct operation *operation, struct string_list *
 {
     const struct cluster *cluster = operation->cluster;
     state_dropped_hosts(operation->state, staying);
-    for (size_t i = 0; i < fleet_size(operation->fleet); i++)
-        string_list_remove(staying, fleet_node(operation->fleet, i)->host->name);
+    FOR_EACH_NODE (node, operation->fleet)
+        string_list_remove(staying, node->host->name);
     for (size_t i = 0; i < cluster->host_count; i++)
         if (!cluster->hosts[i].selected &&
-            !state_get(operation->state, cluster->hosts[i].name, KNOWN_DESTROYED))
+            !state_host(operation->state, cluster->hosts[i].name).is_destroyed)
             string_list_add(staying, cluster->hosts[i].name);
 }
 
 size_t remove_everything(struct operation *operation, bool is_limited)
 {
-    excuse_cleaned_hosts(operation);
+    report_cleaned_hosts(operation);
     /* The locks are not kept: over NFS, a folder with an open file in it cannot be removed. */
     if (!hosts_are_free(operation) || !running_jobs_allow_removal(operation))
         return 0;
     container_remove_image(operation);
 
     AUTO(string_list) staying = {0};
+    AUTO(string_list) with_user_files = {0};
     if (is_limited)
         list_staying(operation, &staying);
     AUTO_FREE bool *shares_prefix = xcalloc(fleet_size(operation->fleet), sizeof(bool));
     AUTO_FREE bool *shares_home = xcalloc(fleet_size(operation->fleet), sizeof(bool));
-    struct removal removal = {operation, &staying, is_limited, shares_prefix, shares_home};
+    struct removal removal = {operation,  &staying,      &with_user_files,
+                              is_limited, shares_prefix, shares_home};
 
     /*
      * The prefix goes first, which leaves room on a full disk to rewrite the other two. The key

@@ -72,11 +72,9 @@ bool busy_hosts_allow(struct operation *operation, struct findings *found)
 {
     for (size_t i = 0; i < found->count && operation->force; i++)
         found->items[i].severity = SEVERITY_WARNING;
-    for (size_t i = 0; i < fleet_size(operation->fleet) && found->count; i++) {
-        struct node *node = fleet_node(operation->fleet, i);
-        if (node_is_usable(node) && findings_blame(found, node->host->name))
+    FOR_EACH_USABLE (node, operation->fleet)
+        if (findings_blame(found, node->host->name))
             node->status = NODE_FAILED;
-    }
     findings_merge(operation->findings, found);
     return !findings_have_error(found);
 }

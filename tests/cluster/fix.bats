@@ -64,7 +64,8 @@ hosts_with() {
     local paste
     paste=$(jq -r '.findings[] | select(.id == "fix-needs-root" and (.message | test("ACS"))) | .fix' <<<"$output")
     echo 'root:*:19000::::::' >>"$(on_disk node2 /etc/shadow)"
-    on_host node2 sh -c "${paste#have root run: }"
+    paste=${paste#have root run: \`}
+    on_host node2 sh -c "${paste%\`}"
     assert_equal "$(acs_of node2 0000:12:00.0)" 0000
 }
 

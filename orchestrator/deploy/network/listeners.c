@@ -77,13 +77,12 @@ struct listeners *listeners_start(struct fleet *fleet, struct node *const *nodes
         if (!nodes[i] || !node_is_usable(nodes[i]))
             continue;
         struct listener *listener = all->by_node[nodes[i]->index] = &all->items[i];
-        struct buffer arguments = {0};
+        AUTO(buffer) arguments = {0};
         *listener = (struct listener){
             all, nodes[i], .token = xformat("nccl-orchestrate %zu %.6f", i, clock_seconds())};
         wire_put_text(&arguments, listener->token);
         listener->task = task_start(nodes[i], TASK_LISTEN, &arguments, &events, listener);
         all->listening++;
-        buffer_release(&arguments);
     }
     all->starting = all->listening;
     fleet_wait_for_count(fleet, &all->starting, all->listening);

@@ -9,7 +9,7 @@
 
 enum {
     PIECE_SIZE = 4 * PROTOCOL_CHUNK - FRAME_HEADER_SIZE,
-    LEAST_IN_FLIGHT = 2 * PIECE_SIZE,
+    MIN_IN_FLIGHT = 2 * PIECE_SIZE,
 };
 
 /* A change of route waits behind what is in flight, and wastes it. */
@@ -41,7 +41,7 @@ static bool has_more(const struct feed *feed)
 static bool read_part(const struct source *source, const struct manifest_entry *file,
                       uint64_t offset, char *bytes, size_t size)
 {
-    char *path = xformat("%s/%s", source->folder, file->path);
+    AUTO_FREE char *path = xformat("%s/%s", source->folder, file->path);
     int fd = open(path, O_RDONLY | O_CLOEXEC);
     struct stat status;
     bool is_as_hashed = fd >= 0 && pread(fd, bytes, size, (off_t)offset) == (ssize_t)size &&
@@ -49,7 +49,6 @@ static bool read_part(const struct source *source, const struct manifest_entry *
                         file_stamp_of(&status).modified_ns == file->stamp.modified_ns;
     if (fd >= 0)
         close(fd);
-    free(path);
     return is_as_hashed;
 }
 
@@ -85,10 +84,9 @@ static void send_piece(void *context)
     } else if (feed->changed) {
         feed->feeding->changed = feed->changed;
     } else {
-        struct buffer frame = {0};
+        AUTO(buffer) frame = {0};
         frame_put(&frame, SYNC_DATA, feed->route, feed->piece, feed->piece_size);
         task_write(feed->task, frame.data, frame.size);
-        buffer_release(&frame);
         feed->bytes_sent += feed->piece_size;
         feed->feeding->bytes_sent += feed->piece_size;
         feed_advance(feed);
@@ -101,7 +99,7 @@ void feed_advance(struct feed *feed)
         return;
     double in_flight = (double)task_input_in_flight(feed->task);
     double rate = ((double)feed->bytes_sent - in_flight) / (clock_seconds() - feed->began);
-    if (in_flight >= LEAST_IN_FLIGHT && in_flight > rate * in_flight_seconds)
+    if (in_flight >= MIN_IN_FLIGHT && in_flight > rate * in_flight_seconds)
         return;
     feed->is_reading = true;
     feed->feeding->reads++;

@@ -16,10 +16,9 @@ enum {
 
 static void command(struct delivery *delivery, enum sync_message type, struct buffer *payload)
 {
-    struct buffer frame = {0};
+    AUTO(buffer) frame = {0};
     frame_put(&frame, (uint8_t)type, delivery->route, payload->data, payload->size);
     task_write(delivery->task, frame.data, frame.size);
-    buffer_release(&frame);
     buffer_release(payload);
 }
 
@@ -97,7 +96,7 @@ void routes_apply(struct transfer *transfer)
 void routes_take_stall(struct delivery *delivery, struct sync_stall stall)
 {
     struct transfer *transfer = delivery->transfer;
-    char *cause = untrusted_to_line(stall.cause, 300);
+    AUTO_FREE char *cause = untrusted_to_line(stall.cause, 300);
     console_note(VERBOSITY_VERBOSE, "%s: %s", delivery->node->host->name, cause);
     routes_close(delivery);
     if (!stall.is_wrong_hash) {
@@ -114,7 +113,6 @@ void routes_take_stall(struct delivery *delivery, struct sync_stall stall)
         /* Once may be the start that an interrupted transfer left; twice, the peer is suspect. */
         relay_send_straight(transfer->relay, delivery->index, clock_seconds());
     }
-    free(cause);
     routes_apply(transfer);
 }
 

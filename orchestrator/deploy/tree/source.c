@@ -98,33 +98,22 @@ static int scan_archive(struct filter filter, const struct stat *status, const c
 {
     const char *path = filter.artifact->source;
     struct file_stamp stamp = file_stamp_of(status);
-    char *origin = xformat("%s %" PRIu64 " %" PRIu64 " %" PRIu64 " ", path, stamp.inode,
-                           stamp.modified_ns, stamp.changed_ns);
-    char *note_path = xformat("%s/origin", cache);
+    AUTO_FREE char *origin = xformat("%s %" PRIu64 " %" PRIu64 " %" PRIu64 " ", path, stamp.inode,
+                                     stamp.modified_ns, stamp.changed_ns);
+    AUTO_FREE char *note_path = xformat("%s/origin", cache);
     filter.root = source->folder = xformat("%s/unpacked", cache);
-    struct buffer note = {0};
-    bool is_current = known->count && file_read(note_path, 65536, &note, error) == 0 &&
-                      strncmp(buffer_text(&note), origin, strlen(origin)) == 0 &&
-                      scan(&filter, known, source, error) == 0 &&
-                      strcmp(note.data + strlen(origin), digest_to_text(&source->digest).hex) == 0;
-    int result = 0;
-    if (!is_current) {
-        manifest_release(&source->manifest);
-        console_phase_update("unpacking");
-        if (tree_remove(source->folder, error) < 0 ||
-            folder_make(source->folder, 0700, error) < 0 ||
-            unpack_archive(path, source->folder, error) < 0 ||
-            scan(&filter, NULL, source, error) < 0)
-            result = -1;
-        buffer_truncate(&note, 0);
-        buffer_printf(&note, "%s%s", origin, digest_to_text(&source->digest).hex);
-        if (result == 0)
-            result = file_replace(note_path, note.data, note.size, 0600, error);
-    }
-    buffer_release(&note);
-    free(note_path);
-    free(origin);
-    return result;
+    AUTO(buffer) note = {0};
+    if (known->count && file_read(note_path, 65536, &note, error) == 0 &&
+        text_starts_with(buffer_text(&note), origin) && scan(&filter, known, source, error) == 0 &&
+        strcmp(note.data + strlen(origin), digest_to_text(&source->digest).hex) == 0)
+        return 0;
+    manifest_release(&source->manifest);
+    console_phase_update("unpacking");
+    if (tree_remove(source->folder, error) < 0 || folder_make(source->folder, 0700, error) < 0 ||
+        unpack_archive(path, source->folder, error) < 0 || scan(&filter, NULL, source, error) < 0)
+        return -1;
+    AUTO_FREE char *new_note = xformat("%s%s", origin, digest_to_text(&source->digest).hex);
+    return file_replace(note_path, new_note, strlen(new_note), 0600, error);
 }
 
 bool source_is_unpacked(const struct artifact *artifact)
@@ -144,11 +133,11 @@ static int scan_artifact(const struct operation *operation, const struct artifac
             error, "%s; correct `source` (a relative path starts at the cluster file's folder)",
             error->text);
     }
-    char *cache = source_cache_folder(operation, artifact->name, error);
+    AUTO_FREE char *cache = source_cache_folder(operation, artifact->name, error);
     if (!cache)
         return -1;
-    char *hashes = xformat("%s/hashes", cache);
-    struct manifest known = {0};
+    AUTO_FREE char *hashes = xformat("%s/hashes", cache);
+    AUTO(manifest) known = {0};
     source_cache_load(operation, artifact->name, "hashes", &known);
     struct filter filter = {operation, artifact, artifact->source};
     int result;
@@ -161,9 +150,6 @@ static int scan_artifact(const struct operation *operation, const struct artifac
     }
     if (result == 0)
         manifest_cache_store(hashes, &source->manifest);
-    manifest_release(&known);
-    free(hashes);
-    free(cache);
     return result;
 }
 
@@ -183,20 +169,19 @@ int source_digest_as_given(const struct operation *operation, const struct artif
                            struct digest *digest, struct error *error)
 {
     const char *file = source_is_unpacked(artifact) ? "archive-hash" : "hashes";
-    char *cache = source_cache_folder(operation, artifact->name, error);
+    AUTO_FREE char *cache = source_cache_folder(operation, artifact->name, error);
     if (!cache)
         return -1;
-    char *hashes = xformat("%s/%s", cache, file);
-    struct manifest known = {0};
-    struct manifest present = {0};
+    AUTO_FREE char *hashes = xformat("%s/%s", cache, file);
+    AUTO(manifest) known = {0};
+    AUTO(manifest) present = {0};
     source_cache_load(operation, artifact->name, file, &known);
     struct filter filter = {operation, artifact, artifact->source};
     struct scan_options options = {&known, .skips = stays_behind, .context = &filter};
-    int result = manifest_scan(artifact->source, &options, &present, error);
-    if (result == 0)
-        result = refuse_empty(artifact, &present, error);
-    if (result == 0)
-        manifest_cache_store(hashes, &present);
+    if (manifest_scan(artifact->source, &options, &present, error) < 0 ||
+        refuse_empty(artifact, &present, error) < 0)
+        return -1;
+    manifest_cache_store(hashes, &present);
     *digest = manifest_digest(&present);
     if (source_is_unpacked(artifact) && artifact->exclude.count) {
         AUTO(buffer) both = {0};
@@ -204,21 +189,17 @@ int source_digest_as_given(const struct operation *operation, const struct artif
         wire_put_list(&both, &artifact->exclude);
         *digest = sha256_of(both.data, both.size);
     }
-    manifest_release(&present);
-    manifest_release(&known);
-    free(hashes);
-    free(cache);
-    return result;
+    return 0;
 }
 
 /* Moves `at`, which is "" at the root and else starts with a slash, along `path`. */
 static bool follow(const struct manifest *tree, char **at, const char *path, unsigned *links)
 {
-    struct string_list steps = {0};
+    AUTO(string_list) steps = {0};
     text_split(path, "/", &steps);
     bool is_inside = *path != '/';
     for (size_t i = 0; i < steps.count && is_inside; i++) {
-        char *next = xformat("%s/%s", *at, steps.items[i]);
+        AUTO_FREE char *next = xformat("%s/%s", *at, steps.items[i]);
         const struct manifest_entry *entry = manifest_find(tree, next + 1);
         char *slash = strrchr(*at, '/');
         if (entry && entry->type == ENTRY_LINK) {
@@ -231,21 +212,18 @@ static bool follow(const struct manifest *tree, char **at, const char *path, uns
         } else {
             is_inside = strcmp(steps.items[i], ".") == 0;
         }
-        free(next);
     }
-    string_list_release(&steps);
     return is_inside;
 }
 
 /* By the manifest, as a host will see it: on the controller, a staged tree is all links. */
 bool source_has_file(const struct source *source, const char *path)
 {
-    char *at = xstrdup("");
+    AUTO_FREE char *at = xstrdup("");
     unsigned links = 0;
     const struct manifest_entry *entry = follow(&source->manifest, &at, path, &links) && *at
                                              ? manifest_find(&source->manifest, at + 1)
                                              : NULL;
-    free(at);
     return entry && entry->type == ENTRY_FILE;
 }
 

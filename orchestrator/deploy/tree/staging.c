@@ -35,32 +35,28 @@ void staging_add_link(struct staging *staging, const char *path, const char *tar
 void staging_add_matching(struct staging *staging, const char *folder, const char *origin,
                           const char *pattern)
 {
-    struct string_list names = {0};
+    AUTO(string_list) names = {0};
     struct error ignored;
     folder_list(origin, &names, &ignored);
     for (size_t i = 0; i < names.count; i++) {
         if (fnmatch(pattern, names.items[i], 0) != 0)
             continue;
-        char *path = xformat("%s/%s", folder, names.items[i]);
-        char *location = xformat("%s/%s", origin, names.items[i]);
+        AUTO_FREE char *path = xformat("%s/%s", folder, names.items[i]);
+        AUTO_FREE char *location = xformat("%s/%s", origin, names.items[i]);
         struct stat status;
         if (lstat(location, &status) == 0 && S_ISDIR(status.st_mode))
             staging_add_matching(staging, path, location, "*");
         else
             staging_add(staging, path, location);
-        free(location);
-        free(path);
     }
-    string_list_release(&names);
 }
 
 static void add_folders_above(const char *path, struct string_list *folders)
 {
     for (const char *slash = strchr(path, '/'); slash; slash = strchr(slash + 1, '/')) {
-        char *folder = xstrndup(path, (size_t)(slash - path));
+        AUTO_FREE char *folder = xstrndup(path, (size_t)(slash - path));
         if (!string_list_contains(folders, folder))
             string_list_add(folders, folder);
-        free(folder);
     }
 }
 
@@ -85,7 +81,7 @@ static int describe(const struct staged_file *file, const struct manifest *known
 static int make_manifest(const struct staging *staging, const struct manifest *known,
                          struct manifest *manifest, struct error *error)
 {
-    struct string_list folders = {0};
+    AUTO(string_list) folders = {0};
     int result = 0;
     for (size_t i = 0; i < staging->count && result == 0; i++) {
         add_folders_above(staging->files[i].path, &folders);
@@ -95,50 +91,39 @@ static int make_manifest(const struct staging *staging, const struct manifest *k
     for (size_t i = 0; i < folders.count; i++)
         *APPEND(manifest->entries, manifest->count) =
             (struct manifest_entry){xstrdup(folders.items[i]), ENTRY_FOLDER, .mode = 0755};
-    string_list_release(&folders);
     manifest_sort(manifest);
     return result;
 }
 
 static int make_link(const char *folder, const struct staged_file *file, struct error *error)
 {
-    char *path = xformat("%s/%s", folder, file->path);
-    char *parent = path_parent(path);
-    char *target = link_read(path);
-    int result = 0;
-    if (!target || strcmp(target, file->origin) != 0)
-        result =
-            folder_make(parent, 0700, error) < 0 ? -1 : link_replace(path, file->origin, error);
-    free(target);
-    free(parent);
-    free(path);
-    return result;
+    AUTO_FREE char *path = xformat("%s/%s", folder, file->path);
+    AUTO_FREE char *parent = path_parent(path);
+    AUTO_FREE char *target = link_read(path);
+    if (target && strcmp(target, file->origin) == 0)
+        return 0;
+    return folder_make(parent, 0700, error) < 0 ? -1 : link_replace(path, file->origin, error);
 }
 
 static int make_source(const struct staging *staging, const struct operation *operation,
                        struct source *source, struct error *error)
 {
-    struct manifest known = {0};
+    AUTO(manifest) known = {0};
     source_cache_load(operation, source->store_name, "hashes", &known);
-    char *cache = source_cache_folder(operation, source->store_name, error);
-    int result = cache ? make_manifest(staging, &known, &source->manifest, error) : -1;
-    if (result == 0) {
-        struct digest earlier = manifest_digest(&known);
-        source->digest = manifest_digest(&source->manifest);
-        source->folder = xformat("%s/links", cache);
-        if (digest_compare(&earlier, &source->digest) != 0)
-            result = tree_remove(source->folder, error);
-    }
-    for (size_t i = 0; i < staging->count && result == 0; i++)
-        result = make_link(source->folder, &staging->files[i], error);
-    if (result == 0) {
-        char *hashes = xformat("%s/hashes", cache);
-        manifest_cache_store(hashes, &source->manifest);
-        free(hashes);
-    }
-    manifest_release(&known);
-    free(cache);
-    return result;
+    AUTO_FREE char *cache = source_cache_folder(operation, source->store_name, error);
+    if (!cache || make_manifest(staging, &known, &source->manifest, error) < 0)
+        return -1;
+    struct digest earlier = manifest_digest(&known);
+    source->digest = manifest_digest(&source->manifest);
+    source->folder = xformat("%s/links", cache);
+    if (digest_compare(&earlier, &source->digest) != 0 && tree_remove(source->folder, error) < 0)
+        return -1;
+    for (size_t i = 0; i < staging->count; i++)
+        if (make_link(source->folder, &staging->files[i], error) < 0)
+            return -1;
+    AUTO_FREE char *hashes = xformat("%s/hashes", cache);
+    manifest_cache_store(hashes, &source->manifest);
+    return 0;
 }
 
 void staging_release(struct staging *staging)

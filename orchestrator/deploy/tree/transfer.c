@@ -134,10 +134,9 @@ static void on_ended(void *context, int status, const char *cause)
 {
     struct delivery *delivery = context;
     struct transfer *transfer = delivery->transfer;
-    char *doing = xformat("install %s", transfer->feeding.source->description);
+    AUTO_FREE char *doing = xformat("install %s", transfer->feeding.source->description);
     if (!delivery->is_complete && delivery->node->status < NODE_FAILED)
         task_blame(delivery->node, doing, status, cause);
-    free(doing);
     routes_close(delivery);
     delivery->task = NULL;
     transfer->running--;
@@ -216,22 +215,20 @@ static void start_deliveries(struct transfer *transfer, bool (*is_for)(const str
     const struct source *source = transfer->feeding.source;
     /* Without a key there is no relay, and every host is fed straight. */
     bool has_key = getrandom(transfer->key, sizeof(transfer->key), 0) == sizeof(transfer->key);
-    struct buffer arguments = {0};
+    AUTO(buffer) arguments = {0};
     sync_request_put(&arguments, &(struct sync_request){source->description, source->store_name,
                                                         source->digest, operation->verify});
-    for (size_t i = 0; i < fleet_size(operation->fleet); i++) {
-        struct node *node = fleet_node(operation->fleet, i);
-        if (!node_is_usable(node) || (is_for && !is_for(node, context)))
+    FOR_EACH_USABLE (node, operation->fleet) {
+        if (is_for && !is_for(node, context))
             continue;
         struct delivery *delivery = &transfer->deliveries[transfer->count];
         *delivery =
             (struct delivery){.transfer = transfer, .index = transfer->count++, .node = node};
         if (has_key)
-            delivery->address = state_get(operation->state, node->host->name, KNOWN_ADDRESS);
+            delivery->address = node->plan->address;
         delivery->task = task_start(node, TASK_SYNC_TREE, &arguments, &events, delivery);
     }
     transfer->running = transfer->incomplete = transfer->count;
-    buffer_release(&arguments);
 }
 
 uint64_t source_distribute(struct operation *operation, const struct source *source,
@@ -243,10 +240,9 @@ uint64_t source_distribute(struct operation *operation, const struct source *sou
                                 .relay = relay_create(size),
                                 .deliveries = xcalloc(size, sizeof(*transfer.deliveries)),
                                 .began = clock_seconds()};
-    struct buffer encoded = {0};
+    AUTO(buffer) encoded = {0};
     manifest_encode(&source->manifest, false, &encoded);
     frame_put(&transfer.manifest_frame, SYNC_MANIFEST, 0, encoded.data, encoded.size);
-    buffer_release(&encoded);
 
     start_deliveries(&transfer, is_for, context);
     fleet_wait(operation->fleet, is_finished, &transfer);
@@ -254,8 +250,8 @@ uint64_t source_distribute(struct operation *operation, const struct source *sou
 
     for (size_t i = 0; i < transfer.count; i++) {
         if (transfer.deliveries[i].is_complete && text_starts_with(source->link, "artifacts/"))
-            state_set(operation->state, transfer.deliveries[i].node->host->name, source->link,
-                      digest_to_text(&source->digest).hex); /* for the results of later runs */
+            state_put_artifact(operation->state, transfer.deliveries[i].node->host->name,
+                               source->store_name, digest_to_text(&source->digest).hex);
         frame_splitter_release(&transfer.deliveries[i].messages);
         free(transfer.deliveries[i].peer_trouble);
     }
