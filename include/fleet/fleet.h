@@ -36,6 +36,8 @@ struct node {
     bool cluster_key_was_refused; /* although a deploy installed it; false if unsure */
     const char *safeguard;        /* see struct stream_login */
     bool is_behind_jump_host;
+    bool may_refuse_login; /* set before connecting: a refusal is then no failure */
+    bool has_refused_login;
     bool agent_is_kept;
     bool is_unfit;
     bool is_deploy_due;           /* it lacks an artifact, or may have an old one */

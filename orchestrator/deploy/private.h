@@ -29,9 +29,6 @@ bool host_was_deployed(const struct state *state, const char *host);
 /* Takes a host that cannot be cleaned off the record. */
 void dropped_host_give_up(struct operation *operation, const struct node *node);
 
-/* `home_id` is as in common/owner.h, or "". */
-void home_remember(struct operation *operation, const struct node *node, const char *home_id);
-
 /* preflight.c */
 
 /* Adds and releases `found`, as preflight_apply does with what its rules find. */

@@ -140,7 +140,10 @@ static void on_ended(void *context, enum stream_ending ending, const char *cause
 {
     struct node *node = context;
     node->link->stream = NULL;
-    if (ending == STREAM_AUTH_FAILED)
+    node->has_refused_login = ending == STREAM_AUTH_FAILED;
+    if (node->has_refused_login && node->may_refuse_login)
+        node_disconnect(node);
+    else if (node->has_refused_login)
         lose(node, FINDING_SSH_AUTH, cause, fix);
     else if (ending == STREAM_HOST_KEY_REFUSED)
         lose(node, FINDING_SSH_HOST_KEY, cause, fix);
