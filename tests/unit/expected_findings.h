@@ -46,3 +46,18 @@ static inline void assert_findings(const struct findings *findings, const char *
     buffer_release(&texts);
     buffer_release(&found);
 }
+
+/* Compares with "ID[HOST,HOST] ID[]", finds `words` in the first message, and releases the list. */
+static inline void assert_ids(struct findings *findings, const char *expected, const char *words)
+{
+    struct buffer shown = {0};
+    for (size_t i = 0; i < findings->count; i++) {
+        char *hosts = string_list_join(&findings->items[i].hosts, ",");
+        buffer_printf(&shown, "%s%s[%s]", i ? " " : "", finding_name(&findings->items[i]), hosts);
+        free(hosts);
+    }
+    assert_string_equal(buffer_text(&shown), expected);
+    assert_contains(findings->count ? findings->items[0].message : "", words);
+    buffer_release(&shown);
+    findings_release(findings);
+}

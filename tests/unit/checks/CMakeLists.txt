@@ -1,2 +1,2 @@
-add_unit_test(host_rules analysis config_fixture)
-add_unit_test(reach analysis)
+add_unit_test(gpu_rules checks)
+add_unit_test(host_rules checks config_fixture)

@@ -4,8 +4,8 @@
 #include "checks/checks.h"
 #include "common/text.h"
 #include "expected_findings.h"
+#include "hardware/interfaces.h"
 #include "hardware/settings.h"
-#include "plan/network.h"
 
 #define HEALTHY "shm/writable 1|shm/size 8e9|shm/free 8e9|net/eth0/mtu 1500|nccl/plugin none"
 #define GPUS "gpus 8|"

@@ -1,5 +1,3 @@
-add_unit_test(gpu_rules analysis)
-
 # For tests/cluster/gpus.bash. nccl-probe loads it, so it is not sanitized either.
 add_library(pretend_driver MODULE pretend_driver.c)
 target_include_directories(pretend_driver PRIVATE ${PROJECT_SOURCE_DIR})

@@ -1,3 +1,6 @@
+add_unit_test(explain logs)
+add_unit_test(job_outcome logs)
+add_unit_test(run_outcome logs)
 add_unit_test(log_lines logs)
 add_unit_test(tables logs)
 target_sources(tables_test PRIVATE reading.c)

@@ -3,7 +3,6 @@
 #include <stdlib.h>
 
 #include "common/text.h"
-#include "groups.h"
 #include "plan/network.h"
 #include "unit.h"
 
@@ -99,7 +98,7 @@ static void a_subnet_drops_the_hosts_bits(UNUSED void **state)
     }
 }
 
-int test_network(void)
+int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(the_fastest_real_network_is_first_and_a_bridge_last),

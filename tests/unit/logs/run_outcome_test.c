@@ -2,7 +2,7 @@
 #include <stdlib.h>
 
 #include "common/text.h"
-#include "groups.h"
+#include "expected_findings.h"
 #include "logs/run_outcome.h"
 #include "unit.h"
 
@@ -120,7 +120,7 @@ static void a_run_passes_only_when_whole_right_and_fast_enough(UNUSED void **sta
         struct findings findings = {0};
         assert_int_equal(read_records(given->records, &result), 0);
         result_conclude(&result, &outcome, given->min_busbw, "logs", &findings);
-        assert_findings(&findings, given->findings, given->words);
+        assert_ids(&findings, given->findings, given->words);
         assert_int_equal(result.complete, given->is_complete);
         assert_int_equal(result.passed, !*given->findings);
         result_release(&result);
@@ -136,11 +136,11 @@ static void one_rank_is_not_sent_looking_for_a_slow_host(UNUSED void **state)
     read_records(START(1) ROW(8, CELL(0, 0), CELL(0, 0), "") END, &result);
     result.expected_ranks = 1;
     result_conclude(&result, &outcome, 1, "logs", &findings);
-    assert_findings(&findings, "bandwidth-low[]", "has one rank");
+    assert_ids(&findings, "bandwidth-low[]", "has one rank");
     result_release(&result);
 }
 
-int test_verdict(void)
+int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(the_peak_is_out_of_place_and_the_mean_is_of_all_cells),

@@ -2,7 +2,7 @@
 #include <string.h>
 
 #include "common/text.h"
-#include "groups.h"
+#include "expected_findings.h"
 #include "logs/job_outcome.h"
 #include "unit.h"
 
@@ -49,7 +49,7 @@ static void assert_diagnosis(struct job_outcome *outcome, const char *expected, 
 {
     struct findings findings = {0};
     job_diagnose(outcome, "logs", &findings);
-    assert_findings(&findings, expected, words);
+    assert_ids(&findings, expected, words);
     job_outcome_release(outcome);
 }
 
@@ -74,7 +74,7 @@ static void a_missing_program_asks_for_the_deploy_that_is_due(UNUSED void **stat
         end_rank(&outcome, 1, 127, "nccl-agent: cannot start hello: No such file or directory\n");
         job_diagnose(&outcome, "logs", &findings);
         assert_true(text_starts_with(findings.items[0].fix, is_due ? "run deploy" : "ship the"));
-        assert_findings(&findings, "program-missing[b]", "hello");
+        assert_ids(&findings, "program-missing[b]", "hello");
         job_outcome_release(&outcome);
     }
 }
@@ -281,7 +281,7 @@ static void a_job_that_was_cut_short_blames_no_rank(UNUSED void **state)
     assert_diagnosis(&outcome, "", "");
 }
 
-int test_job_outcome(void)
+int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(success_needs_every_rank_whatever_mpirun_says),

@@ -1,4 +1,4 @@
-#include "groups.h"
+#include "expected_findings.h"
 #include "model/verdict.h"
 #include "unit.h"
 
@@ -12,7 +12,7 @@ static void only_equal_findings_fold(UNUSED void **state)
     findings_add(&findings, SEVERITY_ERROR, FINDING_LOCKED, "f", "fix", "after 5 s");
     findings_add(&findings, SEVERITY_ERROR, FINDING_HANG, "a", "fix", "after\n \033[31m5 s");
     findings_add(&findings, SEVERITY_ERROR, FINDING_HANG, "b", "fix", "after 5 s");
-    assert_findings(&findings, "hang[b,a] hang[c] hang[d] hang[e] locked[f]", "after 5 s");
+    assert_ids(&findings, "hang[b,a] hang[c] hang[d] hang[e] locked[f]", "after 5 s");
 }
 
 static void merging_keeps_findings_without_a_host(UNUSED void **state)
@@ -24,7 +24,7 @@ static void merging_keeps_findings_without_a_host(UNUSED void **state)
     findings_add(&more, SEVERITY_ERROR, FINDING_HANG, "b", "", "100%% stuck");
     findings_merge(&findings, &more);
     findings_release(&more);
-    assert_findings(&findings, "hang[a,b] locked[]", "100% stuck");
+    assert_ids(&findings, "hang[a,b] locked[]", "100% stuck");
 }
 
 static void withdrawing_takes_one_host_out_of_one_id(UNUSED void **state)
@@ -36,7 +36,7 @@ static void withdrawing_takes_one_host_out_of_one_id(UNUSED void **state)
     findings_add(&findings, SEVERITY_ERROR, FINDING_SSH_AUTH, NULL, "", "nobody's");
     findings_add(&findings, SEVERITY_ERROR, FINDING_HANG, "a", "", "other");
     findings_withdraw(&findings, FINDING_SSH_AUTH, "a");
-    assert_findings(&findings, "ssh-auth[b] ssh-auth[] hang[a]", "shared");
+    assert_ids(&findings, "ssh-auth[b] ssh-auth[] hang[a]", "shared");
 }
 
 static void only_errors_of_access_leave_doubt(UNUSED void **state)
@@ -63,7 +63,7 @@ static void only_errors_of_access_leave_doubt(UNUSED void **state)
     }
 }
 
-int test_findings(void)
+int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(only_equal_findings_fold),
