@@ -1,7 +1,8 @@
 /* A program on many ranks: mpirun on the first host, and its daemons started by the agents. */
 #pragma once
 
-#include "deploy/operation.h"
+#include "common/environment.h"
+#include "fleet/fleet.h"
 #include "logs/job_outcome.h"
 
 struct job {
@@ -12,10 +13,11 @@ struct job {
     const int *slots;    /* by place in the fleet; NULL: what the cluster file and the run say */
     bool keeps_nccl_log; /* in nccl.rankN.HOST.log, apart from the rank's output */
     struct string_list words;
-    bool under_prefix;      /* the first word is a path under each host's prefix */
-    double timeout_seconds; /* 0: none */
-    const char *logs;       /* an existing folder */
-    const char *id;         /* of a user's job, which the hosts record while it runs; else NULL */
+    bool under_prefix;       /* the first word is a path under each host's prefix */
+    double timeout_seconds;  /* 0: none */
+    const char *logs;        /* an existing folder */
+    const char *id;          /* of a user's job, which the hosts record; else NULL */
+    const char *description; /* for that record */
 
     /* Whole lines of a rank's descriptor 1 or 2. */
     void (*output)(void *context, const struct node *node, int fd, const char *lines, size_t size);
@@ -43,7 +45,7 @@ int job_process_count(const struct job *job);
 struct job_handle;
 
 /* `job` must outlive the handle. `findings` gets the warnings that the hosts send. */
-NEVER_NULL struct job_handle *job_start(const struct operation *operation, const struct job *job,
+NEVER_NULL struct job_handle *job_start(const struct cluster *cluster, const struct job *job,
                                         struct findings *findings);
 
 /* Waits until the job has ended, failed or run out of time. Its ranks may still be there. */
@@ -56,13 +58,13 @@ void job_snapshot(struct job_handle *handle);
 struct job_outcome job_stop(struct job_handle *handle);
 
 /* mpirun's own words, as a shell line. */
-NEVER_NULL char *job_command_line(const struct operation *operation, const struct job *job);
+NEVER_NULL char *job_command_line(const struct cluster *cluster, const struct job *job);
 
 /* Plain ssh reaches neither a container nor a node that needs srun. */
 bool job_can_start_by_hand(const struct cluster *cluster);
 
 /* The same job as a shell line for the first host, with plain ssh between the hosts. */
-NEVER_NULL char *job_by_hand(const struct operation *operation, const struct job *job);
+NEVER_NULL char *job_by_hand(const struct cluster *cluster, const struct job *job);
 
 /* Warns of the options in [mpi] args that the cluster file's own keys overrule. */
-void job_check_user_args(const struct operation *operation);
+void job_check_user_args(const struct cluster *cluster, struct findings *findings);

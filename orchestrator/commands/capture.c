@@ -6,14 +6,14 @@
 
 enum {
     TOTAL_BYTES = 32 << 20,
-    LEAST_BYTES = 16 << 10,
-    MOST_BYTES = 8 << 20,
+    MIN_BYTES = 16 << 10,
+    MAX_BYTES = 8 << 20,
 };
 
 void capture_take(struct capture *capture, size_t host_count, int fd, const char *data, size_t size)
 {
     size_t share = TOTAL_BYTES / host_count;
-    size_t limit = share < LEAST_BYTES ? LEAST_BYTES : share > MOST_BYTES ? MOST_BYTES : share;
+    size_t limit = share < MIN_BYTES ? MIN_BYTES : share > MAX_BYTES ? MAX_BYTES : share;
     struct buffer *stream = &capture->streams[fd == STDERR_FILENO];
     size_t dropped =
         buffer_append_keeping_ends(stream, data, size, limit, capture->marks_cut ? CUT_MARK : "");

@@ -1,5 +1,4 @@
-/* The start and the end of each host's output, up to a cap that shrinks as the hosts grow in
- * number. */
+/* The start and the end of each host's output, up to a cap that is lower with more hosts. */
 #pragma once
 
 #include "commands/commands.h"

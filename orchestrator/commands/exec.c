@@ -1,4 +1,3 @@
-#include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -9,6 +8,7 @@
 #include "deploy/running.h"
 #include "fleet/task.h"
 #include "job/leftovers.h"
+#include "plan/environment.h"
 #include "report/fold.h"
 
 enum {
@@ -18,11 +18,11 @@ enum {
 
 struct execution {
     struct invocation *invocation;
-    struct string_list words;
+    struct job_identity identity;
+    const struct string_list *words;
     double timeout_seconds;
     bool streams;
     struct remote_command *commands;
-    struct capture *captures; /* when streaming, the unfinished lines */
     size_t running;
 };
 
@@ -32,14 +32,14 @@ struct remote_command {
     struct task *task;
     double began;
     bool timed_out;
+    struct capture capture; /* when streaming, the unfinished lines */
     struct buffer leftovers;
 };
 
 static void stream_lines(struct remote_command *command, int fd, const char *data, size_t size)
 {
-    struct buffer *partial =
-        &command->execution->captures[command->node->index].streams[fd == STDERR_FILENO];
-    struct buffer lines = {0};
+    struct buffer *partial = &command->capture.streams[fd == STDERR_FILENO];
+    AUTO(buffer) lines = {0};
     while (size) {
         const char *newline = memchr(data, '\n', size);
         size_t piece = newline ? (size_t)(newline - data) : size;
@@ -56,17 +56,14 @@ static void stream_lines(struct remote_command *command, int fd, const char *dat
     }
     if (lines.size)
         console_write(fd, STYLE_PLAIN, lines.data, lines.size);
-    buffer_release(&lines);
 }
 
 static void take(struct remote_command *command, int fd, const char *data, size_t size)
 {
-    struct execution *execution = command->execution;
-    if (execution->streams)
+    if (command->execution->streams)
         stream_lines(command, fd, data, size);
     else
-        capture_take(&execution->captures[command->node->index], fleet_size(command->node->fleet),
-                     fd, data, size);
+        capture_take(&command->capture, fleet_size(command->node->fleet), fd, data, size);
 }
 
 static void on_output(void *context, const char *data, size_t size)
@@ -109,7 +106,7 @@ static void on_ended(void *context, int status, UNUSED const char *cause)
     command->task = NULL;
     execution->running--;
     for (int fd = STDOUT_FILENO; fd <= STDERR_FILENO && execution->streams; fd++)
-        if (execution->captures[node->index].streams[fd == STDERR_FILENO].size)
+        if (command->capture.streams[fd == STDERR_FILENO].size)
             stream_lines(command, fd, "\n", 1);
     if (command->timed_out)
         node_fail(node, FINDING_HANG, "", "the command was still running after %g s",
@@ -132,21 +129,17 @@ static void start(struct node *node, void *context)
                                               .ended = on_ended};
     struct execution *execution = context;
     struct remote_command *command = &execution->commands[node->index];
-    struct environment environment = {0};
-    struct buffer arguments = {0};
-    environment_for(&execution->invocation->operation, node, NULL, &environment);
-    AUTO_FREE char *id = xformat(EXEC_ID_START "%d", (int)getpid());
-    running_put_identity(&execution->invocation->operation, id,
-                         execution->words.items[execution->words.count - 1], false, &arguments);
-    exec_request_put(&arguments, &(struct exec_request){environment, execution->words});
+    AUTO(environment) environment = {0};
+    AUTO(buffer) arguments = {0};
+    plan_environment(execution->invocation->cluster, node_planned(node), NULL, &environment);
+    job_identity_put(&arguments, &execution->identity);
+    exec_request_put(&arguments, &(struct exec_request){environment, *execution->words});
     *command = (struct remote_command){execution, node, .began = clock_seconds()};
-    execution->captures[node->index].marks_cut = !option(execution->invocation, OPTION_JSON);
+    command->capture.marks_cut = !option(execution->invocation, OPTION_JSON);
     command->task = task_start(node, TASK_USER_EXEC, &arguments, &events, command);
     task_expect_silence(command->task, true);
     task_end_input(command->task);
     execution->running++;
-    buffer_release(&arguments);
-    environment_release(&environment);
 }
 
 static void on_owner_checked(struct node *node, void *context)
@@ -182,11 +175,12 @@ static bool is_finished(void *context)
     return left == 0;
 }
 
-static void print_folded(const struct fleet *fleet, const struct capture *captures)
+static void print_folded(const struct fleet *fleet, const struct remote_command *commands)
 {
     AUTO_FREE struct host_output *outputs = xcalloc(fleet_size(fleet), sizeof(*outputs));
-    for (size_t i = 0; i < fleet_size(fleet); i++)
-        outputs[i] = (struct host_output){fleet_node(fleet, i)->host->name, captures[i].streams};
+    FOR_EACH_NODE (node, fleet)
+        outputs[node->index] =
+            (struct host_output){node->host->name, commands[node->index].capture.streams};
     fold_print(outputs, fleet_size(fleet));
 }
 
@@ -202,10 +196,16 @@ int command_exec(struct invocation *invocation, struct error *error)
     struct fleet *fleet = invocation->operation.fleet;
     size_t count = fleet_size(fleet);
     /* As with ssh and pdsh, the words are joined into one command for the shell. */
-    text_split("/bin/sh -c", " ", &execution.words);
-    string_list_adopt(&execution.words, string_list_join(&invocation->options.operands, " "));
-    execution.commands = xcalloc(count, sizeof(*execution.commands));
-    execution.captures = xcalloc(count, sizeof(*execution.captures));
+    AUTO_FREE char *command = string_list_join(&invocation->options.operands, " ");
+    AUTO(string_list) words = {0};
+    text_split("/bin/sh -c", " ", &words);
+    string_list_add(&words, command);
+    AUTO_FREE char *id = xformat(EXEC_ID_START "%d", (int)getpid());
+    AUTO_FREE char *description = user_command_describe(invocation->operation.holder, command);
+    AUTO_FREE struct remote_command *commands = xcalloc(count, sizeof(*commands));
+    execution.identity = (struct job_identity){.id = id, .description = description};
+    execution.words = &words;
+    execution.commands = commands;
     for (size_t i = 0; i < count; i++)
         json_object_set_new(invocation_host_json(invocation, i), "exit", json_null());
 
@@ -216,11 +216,8 @@ int command_exec(struct invocation *invocation, struct error *error)
     /* With the hosts gone, writing may block, and need not be queued as a second copy. */
     invocation_leave_hosts(invocation);
     if (!execution.streams && !option(invocation, OPTION_JSON))
-        print_folded(fleet, execution.captures);
+        print_folded(fleet, commands);
     for (size_t i = 0; i < count; i++)
-        capture_finish(&execution.captures[i], invocation, i);
-    free(execution.captures);
-    free(execution.commands);
-    string_list_release(&execution.words);
+        capture_finish(&commands[i].capture, invocation, i);
     return 0;
 }

@@ -4,7 +4,9 @@
 #include "base/console.h"
 #include "capture.h"
 #include "common/files.h"
+#include "common/text.h"
 #include "job/job.h"
+#include "job/leftovers.h"
 #include "model/json.h"
 #include "store/log_folder.h"
 
@@ -47,11 +49,14 @@ static void launch(struct invocation *invocation, struct job *job)
     AUTO_FREE struct capture *captures =
         option(invocation, OPTION_JSON) ? xcalloc(job->node_count, sizeof(*captures)) : NULL;
     struct passing passing = {captures, job->node_count};
+    AUTO_FREE char *command = shell_join(&job->words);
+    AUTO_FREE char *description = user_command_describe(operation->holder, command);
     job->id = path_name(logs.path);
+    job->description = description;
     job->logs = logs.path;
     job->output = pass_through;
     job->context = &passing;
-    struct job_handle *handle = job_start(&invocation->operation, job, &invocation->findings);
+    struct job_handle *handle = job_start(invocation->cluster, job, &invocation->findings);
     if (job_wait(handle) == JOB_TIMED_OUT)
         job_snapshot(handle);
     AUTO(job_outcome) outcome = job_stop(handle);
@@ -68,7 +73,7 @@ static void launch(struct invocation *invocation, struct job *job)
 static void print_by_hand(struct invocation *invocation, const struct job *job)
 {
     const struct node *first = job->nodes[0];
-    AUTO_FREE char *line = job_by_hand(&invocation->operation, job);
+    AUTO_FREE char *line = job_by_hand(invocation->cluster, job);
     console_print(STDOUT_FILENO, STYLE_PLAIN, "%s\n", line);
     json_object_set_new(invocation->extra, "mpirun", json_from_text(line));
     if (job->node_count > 1 && !keys_are_held_by(invocation->cluster, first->host))
@@ -95,21 +100,20 @@ int command_launch(struct invocation *invocation, struct error *error)
         invocation_open_state(invocation, error) < 0 ||
         invocation_make_fleet(invocation, false, error) < 0)
         return -1;
-    job_check_user_args(operation);
+    job_check_user_args(operation->cluster, operation->findings);
     invocation_connect(invocation);
     prefix_claim(operation, true);
     invocation_survey(invocation);
     if (!invocation_all_usable(invocation, "the program"))
         return 0;
 
-    job.node_count = fleet_size(operation->fleet);
-    job.nodes = xcalloc(job.node_count, sizeof(*job.nodes));
-    for (size_t i = 0; i < job.node_count; i++)
-        job.nodes[i] = fleet_node(operation->fleet, i);
+    AUTO_FREE struct node **nodes = xcalloc(fleet_size(operation->fleet), sizeof(*nodes));
+    job.nodes = nodes;
+    FOR_EACH_NODE (node, operation->fleet)
+        nodes[job.node_count++] = node;
     if (option(invocation, OPTION_PRINT))
         print_by_hand(invocation, &job);
     else
         launch(invocation, &job);
-    free(job.nodes);
     return 0;
 }

@@ -41,7 +41,7 @@ struct daemon_request {
 };
 
 struct job_handle {
-    const struct operation *operation;
+    const struct cluster *cluster;
     const struct job *job;
     struct findings *findings;
     struct job_outcome outcome;
@@ -206,7 +206,7 @@ static void start_launcher(struct job_host *host, const char *daemon_command)
                                     : xformat("%s/mpirun.log", handle->job->logs);
     log_reader_open(&host->reader, handle->outcome.log, name, -1);
     AUTO(buffer) arguments = {0};
-    mpirun_arguments(handle->operation, handle->job, host->node, daemon_command, &arguments);
+    mpirun_arguments(handle->cluster, handle->job, host->node, daemon_command, &arguments);
     host->task = task_start(host->node, TASK_JOB, &arguments, &events, host);
     handle->running_tasks++;
 }
@@ -283,13 +283,13 @@ static void add_host(struct job_outcome *outcome, const struct job_host *host)
     outcome->is_deploy_due |= node->is_deploy_due;
 }
 
-struct job_handle *job_start(const struct operation *operation, const struct job *job,
+struct job_handle *job_start(const struct cluster *cluster, const struct job *job,
                              struct findings *findings)
 {
     size_t ranks = (size_t)job_process_count(job);
     struct job_handle *handle = xcalloc(1, sizeof(*handle));
     *handle = (struct job_handle){
-        .operation = operation,
+        .cluster = cluster,
         .job = job,
         .findings = findings,
         .outcome = {.ranks = xcalloc(ranks, sizeof(struct rank_outcome)),
@@ -300,8 +300,8 @@ struct job_handle *job_start(const struct operation *operation, const struct job
         .began = clock_seconds(),
     };
     for (size_t i = 0; i < job->node_count; i++) {
-        handle->hosts[i] = (struct job_host){handle, job->nodes[i],
-                                             .mpi_name = mpirun_host_name(operation, job, i)};
+        handle->hosts[i] =
+            (struct job_host){handle, job->nodes[i], .mpi_name = mpirun_host_name(cluster, job, i)};
         add_host(&handle->outcome, &handle->hosts[i]);
     }
     start_launcher(&handle->hosts[0], NULL);

@@ -1,10 +1,17 @@
 #include "job/leftovers.h"
 
+#include "common/secrets.h"
 #include "common/tasks.h"
 
 enum {
     MAX_NAMES = 5
 };
+
+char *user_command_describe(const char *holder, const char *command)
+{
+    AUTO_FREE char *masked = secret_mask_text(command);
+    return xformat("%s, of `%s`", holder, masked);
+}
 
 struct leftovers leftovers_read(struct wire_reader list)
 {

@@ -1,12 +1,11 @@
 #include "mpirun.h"
 
-#include <stdlib.h>
 #include <string.h>
 
 #include "common/open_mpi.h"
-#include "common/protocol.h"
+#include "common/tasks.h"
 #include "common/text.h"
-#include "deploy/running.h"
+#include "plan/environment.h"
 
 struct setting {
     const char *name;
@@ -58,12 +57,12 @@ static bool is_overruled(const char *word)
     return false;
 }
 
-void job_check_user_args(const struct operation *operation)
+void job_check_user_args(const struct cluster *cluster, struct findings *findings)
 {
-    const struct string_list *args = &operation->cluster->mpi_args;
+    const struct string_list *args = &cluster->mpi_args;
     for (size_t i = 0; i < args->count; i++)
         if (is_overruled(args->items[i]))
-            findings_add(operation->findings, SEVERITY_WARNING, FINDING_MPI_SLOTS, NULL,
+            findings_add(findings, SEVERITY_WARNING, FINDING_MPI_SLOTS, NULL,
                          "take it out: `hosts` and `slots` place the ranks",
                          "%s in [mpi] args is ignored", args->items[i]);
 }
@@ -76,9 +75,9 @@ static bool user_args_mention(const struct cluster *cluster, const char *text)
     return false;
 }
 
-char *mpirun_host_name(const struct operation *operation, const struct job *job, size_t index)
+char *mpirun_host_name(const struct cluster *cluster, const struct job *job, size_t index)
 {
-    size_t number = (size_t)(job->nodes[index]->host - operation->cluster->hosts) + 1;
+    size_t number = (size_t)(job->nodes[index]->host - cluster->hosts) + 1;
     return index ? xformat(MPI_HOST_NAME, number) : xstrdup("localhost");
 }
 
@@ -124,20 +123,18 @@ void mpirun_add_options(const struct cluster *cluster, const struct job *job,
 static void add_mpirun(const struct cluster *cluster, const struct job *job,
                        struct string_list *words)
 {
-    string_list_add(words, job->nodes[0]->facts.mpirun);
+    string_list_add(words, job->nodes[0]->plan->mpi.mpirun);
     string_list_add(words, "--noprefix");
     mpirun_add_options(cluster, job, words);
     text_split("/bin/sh -c", " ", words);
     string_list_add(words, "exec \"$" JOB_FOLDER_VARIABLE "/" JOB_RANK_NAME "\"");
 }
 
-char *job_command_line(const struct operation *operation, const struct job *job)
+char *job_command_line(const struct cluster *cluster, const struct job *job)
 {
-    struct string_list words = {0};
-    add_mpirun(operation->cluster, job, &words);
-    char *line = shell_join(&words);
-    string_list_release(&words);
-    return line;
+    AUTO(string_list) words = {0};
+    add_mpirun(cluster, job, &words);
+    return shell_join(&words);
 }
 
 void mpirun_add_program(const struct job *job, const struct node *node, struct string_list *words)
@@ -188,11 +185,10 @@ void mpirun_add_networks(const struct cluster *cluster, const char *for_daemons,
 }
 
 /* Open MPI 5's daemons ignore a subnet, with a warning, but take an interface's name. */
-static const char *daemons_network(const struct operation *operation, const struct node *node)
+static const char *daemons_network(const struct host_plan *plan)
 {
-    const char *version = node->facts.mpi_version;
-    return state_get(operation->state, node->host->name,
-                     !version || mpi_is_version_4(version) ? KNOWN_SUBNET : KNOWN_INTERFACE);
+    return !plan->mpi.version || mpi_is_version_4(plan->mpi.version) ? plan->subnet
+                                                                     : plan->interface;
 }
 
 /* mpirun hands its own OMPI_ variables to every rank, which would spread one host's to all. */
@@ -206,67 +202,64 @@ static void add_launcher_variables(const struct environment *ranks, struct envir
     }
 }
 
-/* Open MPI 5 points every daemon at the first host's home, but each host's variables know better.
- */
-static char *localize_daemon(const struct operation *operation, const struct node *node,
+/* Open MPI 5 points every daemon at the first host's home, and each host has its own. */
+static char *localize_daemon(const struct cluster *cluster, const struct node *node,
                              const char *command)
 {
     static const char daemon[] = "/bin/prted ";
     const char *found = strstr(command, "PRTE_PREFIX=") ? strstr(command, daemon) : NULL;
     if (!found)
         return xstrdup(command);
-    char *home = mpi_home_on_host(operation, node);
+    AUTO_FREE char *home = plan_mpi_folder(cluster, node_planned(node));
     struct buffer local = {0};
     shell_quote(&local, home ? home : "/usr");
     buffer_append_text(&local, found);
-    free(home);
     return buffer_take(&local);
 }
 
-void mpirun_arguments(const struct operation *operation, const struct job *job,
-                      const struct node *node, const char *daemon_command, struct buffer *arguments)
+static char *hostfile_of(const struct cluster *cluster, const struct job *job)
 {
-    const struct cluster *cluster = operation->cluster;
-    struct environment ranks = {0};
-    struct environment launcher = {0};
-    environment_for(operation, node, job->without_run_variables ? NULL : job->run, &ranks);
+    struct buffer hostfile = {0};
+    for (size_t i = 0; i < job->node_count; i++) {
+        AUTO_FREE char *name = mpirun_host_name(cluster, job, i);
+        buffer_printf(&hostfile, "%s slots=%d\n", name, job_slots(job, job->nodes[i]));
+    }
+    return buffer_take(&hostfile);
+}
+
+void mpirun_arguments(const struct cluster *cluster, const struct job *job, const struct node *node,
+                      const char *daemon_command, struct buffer *arguments)
+{
+    AUTO(environment) ranks = {0};
+    AUTO(environment) launcher = {0};
+    plan_environment(cluster, node_planned(node), job->without_run_variables ? NULL : job->run,
+                     &ranks);
     if (job->variables)
         job->variables(job->context, node, &ranks);
     add_launcher_variables(&ranks, &launcher);
     mpirun_add_common_settings(&launcher, ENV_DEFAULT);
     add_settings(&launcher, ENV_SET_TEXT, agent_settings, COUNT_OF(agent_settings));
-    mpirun_add_networks(cluster, daemons_network(operation, node),
-                        state_get(operation->state, node->host->name, KNOWN_SUBNET), &launcher,
+    mpirun_add_networks(cluster, daemons_network(node->plan), node->plan->subnet, &launcher,
                         &ranks);
 
-    struct string_list words = {0};
-    struct buffer hostfile = {0};
+    AUTO(string_list) words = {0};
+    AUTO_FREE char *hostfile = daemon_command ? NULL : hostfile_of(cluster, job);
     if (daemon_command) {
         text_split("/bin/sh -c", " ", &words);
-        string_list_adopt(&words, localize_daemon(operation, node, daemon_command));
+        string_list_adopt(&words, localize_daemon(cluster, node, daemon_command));
     } else {
         add_mpirun(cluster, job, &words);
     }
-    for (size_t i = 0; i < job->node_count && !daemon_command; i++) {
-        char *name = mpirun_host_name(operation, job, i);
-        buffer_printf(&hostfile, "%s slots=%d\n", name, job_slots(job, job->nodes[i]));
-        free(name);
-    }
-
-    AUTO_FREE char *command = shell_join(&job->words);
-    running_put_identity(operation, job->id, command, daemon_command != NULL, arguments);
-    job_request_put(arguments, &(struct job_request){launcher, words, hostfile.data, ranks});
-    struct string_list program = {0};
+    AUTO(string_list) program = {0};
     mpirun_add_program(job, node, &program);
     if (job->record)
         string_list_addf(&program, "--records-fd=%d", JOB_RECORDS_FD);
+
+    job_identity_put(arguments, &(struct job_identity){job->id, job->description,
+                                                       .detaches = daemon_command != NULL});
+    job_request_put(arguments, &(struct job_request){launcher, words, hostfile, ranks});
     rank_request_put(arguments,
                      &(struct rank_request){
                          program, .starts_in_home = !user_args_mention(cluster, "-wd"),
                          .keeps_nccl_log = job->keeps_nccl_log, .reads_input = job->input != NULL});
-    string_list_release(&program);
-    buffer_release(&hostfile);
-    string_list_release(&words);
-    environment_release(&launcher);
-    environment_release(&ranks);
 }

@@ -1,6 +1,5 @@
 #include "rank_output.h"
 
-#include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -114,10 +113,8 @@ char *rank_output_last_line(const struct rank_output *output)
 {
     if (!output->reader.last_line.size)
         return NULL;
-    char *masked = secret_mask_text(output->reader.last_line.data);
-    char *line = untrusted_to_line(masked, KEPT_LINE);
-    free(masked);
-    return line;
+    AUTO_FREE char *masked = secret_mask_text(output->reader.last_line.data);
+    return untrusted_to_line(masked, KEPT_LINE);
 }
 
 void rank_output_close(struct rank_output *output, struct rank_outcome *rank)

@@ -1,7 +1,5 @@
 /* A measurement beside a job slows the job, and its figures say nothing of the cluster. */
 #include "checks/checks.h"
-#include "deploy/running.h"
-#include "hardware/gpus.h"
 #include "measurement.h"
 
 static int gpus_needed(const struct cluster *cluster, const struct run *run,
@@ -14,28 +12,31 @@ static int gpus_needed(const struct cluster *cluster, const struct run *run,
     return most;
 }
 
-void measurement_find_rivals(struct operation *operation, const struct job *job,
-                             enum backend backend, struct findings *found)
+struct busy_hosts measurement_find_busy(struct operation *operation, const struct job *job,
+                                        enum backend backend)
 {
-    running_jobs_find(operation, job->nodes, job->node_count, found);
+    struct busy_hosts busy = running_jobs_find(operation, job->nodes, job->node_count);
     if (backend != BACKEND_NCCL)
-        return;
+        return busy;
     AUTO_FREE struct checked_host *hosts = checked_hosts_of(operation, job->nodes, job->node_count);
-    struct check check = {operation->cluster, hosts, job->node_count, found};
-    for (size_t i = 0; i < job->node_count; i++)
-        if (node_is_usable(job->nodes[i]) && !findings_blame(found, hosts[i].name))
-            check_gpus_are_free(&check, i, job->without_run_variables ? NULL : job->run,
-                                gpus_needed(operation->cluster, job->run, job->nodes[i]));
+    struct check check = {operation->cluster, hosts, job->node_count, &busy.findings};
+    for (size_t i = 0; i < job->node_count; i++) {
+        const struct node *node = job->nodes[i];
+        if (node_is_usable(node) && !busy.with[node->index] &&
+            !check_gpus_are_free(&check, i, job->without_run_variables ? NULL : job->run,
+                                 gpus_needed(operation->cluster, job->run, node)))
+            busy.with[node->index] = BUSY_WITH_GPU_WORK;
+    }
+    return busy;
 }
 
 bool measurement_may_start(struct operation *operation, const struct job *job, enum backend backend)
 {
     size_t usable = fleet_usable_count(operation->fleet);
-    AUTO(findings) found = {0};
-    measurement_find_rivals(operation, job, backend, &found);
+    AUTO(busy_hosts) busy = measurement_find_busy(operation, job, backend);
     /* A deploy's checks have warned of the same GPUs. */
-    for (size_t i = 0; i < job->node_count && found.count; i++)
-        if (findings_include(&found, FINDING_GPU_BUSY, job->nodes[i]->host->name))
-            findings_withdraw(operation->findings, FINDING_GPU_BUSY, job->nodes[i]->host->name);
-    return busy_hosts_allow(operation, &found) && fleet_usable_count(operation->fleet) == usable;
+    FOR_EACH_NODE (node, operation->fleet)
+        if (busy.with[node->index] == BUSY_WITH_GPU_WORK)
+            findings_withdraw(operation->findings, FINDING_GPU_BUSY, node->host->name);
+    return busy_hosts_allow(operation, &busy) && fleet_usable_count(operation->fleet) == usable;
 }

@@ -41,15 +41,19 @@ bool measure_launch_test_is_put_off(struct operation *operation)
     AUTO_FREE struct node **nodes = measurement_nodes(operation->fleet, NULL, &count);
     struct run test = test_run(operation, cluster->runs);
     struct job job = {nodes, count, &test, .without_run_variables = true};
-    AUTO(findings) found = {0};
-    measurement_find_rivals(operation, &job,
-                            launch_test_backend(cluster->runs, cluster->run_count, &job), &found);
-    for (size_t i = 0; i < found.count; i++)
-        for (size_t host = 0; host < found.items[i].hosts.count; host++)
+    enum backend backend = launch_test_backend(cluster->runs, cluster->run_count, &job);
+    AUTO(busy_hosts) busy = measurement_find_busy(operation, &job, backend);
+    for (size_t i = 0; i < busy.findings.count; i++) {
+        const struct finding *cause = &busy.findings.items[i];
+        for (size_t host = 0; host < cause->hosts.count; host++)
             findings_add(operation->findings, SEVERITY_UNKNOWN, FINDING_LAUNCH_UNTESTED,
-                         found.items[i].hosts.items[host], "deploy again once that has ended",
-                         "the launch test was not made: %s", found.items[i].message);
-    return found.count;
+                         cause->hosts.items[host], "deploy again once that has ended",
+                         "the launch test was not made: %s", cause->message);
+    }
+    bool is_put_off = false;
+    FOR_EACH_NODE (node, operation->fleet)
+        is_put_off |= busy.with[node->index] != BUSY_WITH_NOTHING;
+    return is_put_off;
 }
 
 bool measure_launch_test(struct operation *operation, const struct run *runs, size_t run_count)

@@ -34,8 +34,8 @@ static bool store(struct operation *operation, const struct measurement *measure
     const struct cluster *cluster = operation->cluster;
     const struct job *job = &measurement->job;
     const struct result *result = &measurement->result;
-    AUTO_FREE char *mpirun = job_command_line(operation, job);
-    AUTO_FREE char *by_hand = job_can_start_by_hand(cluster) ? job_by_hand(operation, job) : NULL;
+    AUTO_FREE char *mpirun = job_command_line(cluster, job);
+    AUTO_FREE char *by_hand = job_can_start_by_hand(cluster) ? job_by_hand(cluster, job) : NULL;
     AUTO(provenance) from = provenance_of(operation, job, results->command_line, result->complete);
     struct stored_run run = {result, findings, mpirun, by_hand};
     return store_result(&results->batch, &from, &run, operation->findings);

@@ -22,15 +22,17 @@ enum backend measurement_backend(const struct run *run, struct node *const *node
 
 struct node **measurement_nodes(const struct fleet *fleet, const struct run *run, size_t *count)
 {
-    size_t size = fleet_size(fleet);
-    struct node **nodes = xcalloc(size, sizeof(*nodes));
+    struct node **nodes = xcalloc(fleet_size(fleet), sizeof(*nodes));
     *count = 0;
-    for (size_t named = 0; run && named < run->hosts.count; named++)
-        for (size_t i = 0; i < size; i++)
-            if (strcmp(fleet_node(fleet, i)->host->name, run->hosts.items[named]) == 0)
-                nodes[(*count)++] = fleet_node(fleet, i);
-    for (size_t i = 0; i < size && !(run && run->hosts.count); i++)
-        nodes[(*count)++] = fleet_node(fleet, i);
+    if (!run || !run->hosts.count) {
+        FOR_EACH_NODE (node, fleet)
+            nodes[(*count)++] = node;
+        return nodes;
+    }
+    for (size_t i = 0; i < run->hosts.count; i++)
+        FOR_EACH_NODE (node, fleet)
+            if (strcmp(node->host->name, run->hosts.items[i]) == 0)
+                nodes[(*count)++] = node;
     return nodes;
 }
 
@@ -158,7 +160,7 @@ void measurement_execute(struct operation *operation, struct measurement *measur
 
     if (job->run->program)
         measurement->program = program_create(job->run, job->logs, result);
-    struct job_handle *handle = job_start(operation, job, operation->findings);
+    struct job_handle *handle = job_start(operation->cluster, job, operation->findings);
     if (job_wait(handle) == JOB_TIMED_OUT)
         job_snapshot(handle);
     AUTO(job_outcome) outcome = job_stop(handle);

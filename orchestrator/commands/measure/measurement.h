@@ -1,7 +1,7 @@
 /* One job of nccl-bench or of the user's nccl-tests, from its command line to its verdict. */
 #pragma once
 
-#include "deploy/operation.h"
+#include "deploy/running.h"
 #include "job/job.h"
 #include "model/result.h"
 #include "store/results.h"
@@ -42,12 +42,12 @@ struct provenance provenance_of(const struct operation *operation, const struct 
                                 const char *command_line, bool is_complete);
 
 /*
- * Adds errors for the launches on the job's hosts, and for its GPUs that others are using. Without
- * a run, those are the GPUs that any run takes.
+ * The job's hosts on which a launch runs, or whose GPUs others are using. Without a run, those are
+ * the GPUs that any run takes.
  */
-void measurement_find_rivals(struct operation *operation, const struct job *job,
-                             enum backend backend, struct findings *found);
+struct busy_hosts measurement_find_busy(struct operation *operation, const struct job *job,
+                                        enum backend backend);
 
-/* Fails the hosts that have one, and returns false; with --force, only warns. */
+/* Fails such hosts, and returns false; with --force, only warns. */
 bool measurement_may_start(struct operation *operation, const struct job *job,
                            enum backend backend);

@@ -179,7 +179,7 @@ static bool launch(struct search_job *search, const char *logs)
     search->hosts_launched = driver.job.node_count;
     console_phase_begin("launch");
     struct job_handle *handle =
-        job_start(search->operation, &driver.job, search->operation->findings);
+        job_start(search->operation->cluster, &driver.job, search->operation->findings);
     if (job_wait(handle) == JOB_TIMED_OUT)
         job_snapshot(handle);
     AUTO(job_outcome) outcome = job_stop(handle);
