@@ -7,7 +7,7 @@
 #include "common/text.h"
 #include "deploy/running.h"
 #include "fleet/task.h"
-#include "job/leftovers.h"
+#include "job/user_command.h"
 #include "plan/environment.h"
 #include "report/fold.h"
 

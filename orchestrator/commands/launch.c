@@ -6,7 +6,7 @@
 #include "common/files.h"
 #include "common/text.h"
 #include "job/job.h"
-#include "job/leftovers.h"
+#include "job/user_command.h"
 #include "model/json.h"
 #include "store/log_folder.h"
 

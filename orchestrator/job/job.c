@@ -7,7 +7,7 @@
 #include "common/clock.h"
 #include "common/frame.h"
 #include "fleet/task.h"
-#include "job/leftovers.h"
+#include "job/user_command.h"
 #include "mpirun.h"
 #include "rank_output.h"
 #include "snapshot.h"

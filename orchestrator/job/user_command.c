@@ -1,4 +1,4 @@
-#include "job/leftovers.h"
+#include "job/user_command.h"
 
 #include "common/secrets.h"
 #include "common/tasks.h"
