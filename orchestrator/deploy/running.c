@@ -2,7 +2,6 @@
 
 #include <string.h>
 
-#include "common/secrets.h"
 #include "common/text.h"
 #include "common/untrusted.h"
 #include "fleet/task.h"
@@ -11,18 +10,10 @@ enum {
     MAX_DESCRIPTION = 200
 };
 
-void running_put_identity(const struct operation *operation, const char *id, const char *command,
-                          bool detaches, struct buffer *arguments)
-{
-    AUTO_FREE char *masked = secret_mask_text(command);
-    AUTO_FREE char *description = xformat("%s, of `%s`", operation->holder, masked);
-    job_identity_put(arguments, &(struct job_identity){id, description, detaches});
-}
-
 struct job_query {
     const bool *is_asked; /* by place in the fleet; NULL: all are */
     bool is_for_removal;
-    struct findings *found;
+    struct busy_hosts *busy;
 };
 
 static bool ask(struct node *node, struct buffer *arguments, void *context)
@@ -47,29 +38,41 @@ static void take_jobs(struct node *node, const struct buffer *output, void *cont
         AUTO_FREE char *where = strcmp(job.host, node->host->name) == 0
                                     ? xstrdup("")
                                     : xformat(" on %s, which shares the prefix", job.host);
-        findings_add(query->found, SEVERITY_ERROR, FINDING_JOB_RUNNING, node->host->name, fix,
-                     "job %s is running%s%s%s", job.id, where, *description ? ": " : "",
+        query->busy->with[node->index] = BUSY_WITH_JOB;
+        findings_add(&query->busy->findings, SEVERITY_ERROR, FINDING_JOB_RUNNING, node->host->name,
+                     fix, "job %s is running%s%s%s", job.id, where, *description ? ": " : "",
                      description);
     }
 }
 
-static void run_query(struct operation *operation, struct job_query *query)
+static struct busy_hosts run_query(struct operation *operation, const bool *is_asked,
+                                   bool is_for_removal)
 {
+    struct busy_hosts busy = {.with = xcalloc(fleet_size(operation->fleet), sizeof(*busy.with))};
+    struct job_query query = {is_asked, is_for_removal, &busy};
     fleet_call(operation->fleet, &(struct fleet_call){TASK_LIST_JOBS, "look for running jobs", ask,
-                                                      take_jobs, operation->force, query});
+                                                      take_jobs, operation->force, &query});
+    return busy;
 }
 
-void running_jobs_find(struct operation *operation, struct node *const *nodes, size_t count,
-                       struct findings *found)
+void busy_hosts_release(struct busy_hosts *busy)
+{
+    free(busy->with);
+    findings_release(&busy->findings);
+}
+
+struct busy_hosts running_jobs_find(struct operation *operation, struct node *const *nodes,
+                                    size_t count)
 {
     AUTO_FREE bool *is_asked = xcalloc(fleet_size(operation->fleet), sizeof(*is_asked));
     for (size_t i = 0; i < count; i++)
         is_asked[nodes[i]->index] = true;
-    run_query(operation, &(struct job_query){is_asked, false, found});
+    return run_query(operation, is_asked, false);
 }
 
-bool busy_hosts_allow(struct operation *operation, struct findings *found)
+bool busy_hosts_allow(struct operation *operation, struct busy_hosts *busy)
 {
+<<<<<<< Updated upstream
     for (size_t i = 0; i < found->count && operation->force; i++)
         found->items[i].severity = SEVERITY_WARNING;
     FOR_EACH_USABLE (node, operation->fleet)
@@ -77,11 +80,24 @@ bool busy_hosts_allow(struct operation *operation, struct findings *found)
             node->status = NODE_FAILED;
     findings_merge(operation->findings, found);
     return !findings_have_error(found);
+=======
+    for (size_t i = 0; i < busy->findings.count && operation->force; i++)
+        busy->findings.items[i].severity = SEVERITY_WARNING;
+    findings_merge(operation->findings, &busy->findings);
+    bool allows = true;
+    FOR_EACH_NODE (node, operation->fleet) {
+        if (operation->force || !busy->with[node->index])
+            continue;
+        allows = false;
+        if (node_is_usable(node))
+            node->status = NODE_FAILED;
+    }
+    return allows;
+>>>>>>> Stashed changes
 }
 
 bool running_jobs_allow_removal(struct operation *operation)
 {
-    AUTO(findings) found = {0};
-    run_query(operation, &(struct job_query){NULL, true, &found});
-    return busy_hosts_allow(operation, &found);
+    AUTO(busy_hosts) busy = run_query(operation, NULL, true);
+    return busy_hosts_allow(operation, &busy);
 }
