@@ -21,7 +21,8 @@ static const struct result *find_failure(const struct history *history, const st
     if (has_failed(&after->result))
         return &after->result;
     AUTO_FREE const struct entry **repeats = xcalloc(history->count, sizeof(*repeats));
-    size_t count = strcmp(before->batch, after->batch) ? history_repeats(history, after, repeats) : 0;
+    size_t count =
+        strcmp(before->batch, after->batch) ? history_repeats(history, after, repeats) : 0;
     for (size_t i = 0; i < count; i++)
         if (has_failed(&repeats[i]->result))
             return &repeats[i]->result;
@@ -102,7 +103,8 @@ static int mark(struct invocation *invocation, const struct history *history,
     return 0;
 }
 
-/* Results that pass say nothing of a later command that left none, or of runs that did not start. */
+/* Results that pass say nothing of a later command that left none, or of runs that did not start.
+ */
 static void check_is_current(struct invocation *invocation, const struct history *history)
 {
     AUTO(findings) ending = {0};

@@ -21,8 +21,10 @@ static void describe_report(const struct report_data *report, json_t *extra)
 }
 
 /* Where that command stored nothing, no older result takes its place. */
-static const struct entry *read_last_command(struct invocation *invocation, const struct history *history,
-                                const struct entry **entries, struct report_data *report)
+static const struct entry *read_last_command(struct invocation *invocation,
+                                             const struct history *history,
+                                             const struct entry **entries,
+                                             struct report_data *report)
 {
     AUTO(findings) ending = {0};
     json_auto_t *about = json_pack("{s:o}", "cluster", json_from_text(invocation->cluster->name));
