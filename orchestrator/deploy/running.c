@@ -72,15 +72,6 @@ struct busy_hosts running_jobs_find(struct operation *operation, struct node *co
 
 bool busy_hosts_allow(struct operation *operation, struct busy_hosts *busy)
 {
-<<<<<<< Updated upstream
-    for (size_t i = 0; i < found->count && operation->force; i++)
-        found->items[i].severity = SEVERITY_WARNING;
-    FOR_EACH_USABLE (node, operation->fleet)
-        if (findings_blame(found, node->host->name))
-            node->status = NODE_FAILED;
-    findings_merge(operation->findings, found);
-    return !findings_have_error(found);
-=======
     for (size_t i = 0; i < busy->findings.count && operation->force; i++)
         busy->findings.items[i].severity = SEVERITY_WARNING;
     findings_merge(operation->findings, &busy->findings);
@@ -93,7 +84,6 @@ bool busy_hosts_allow(struct operation *operation, struct busy_hosts *busy)
             node->status = NODE_FAILED;
     }
     return allows;
->>>>>>> Stashed changes
 }
 
 bool running_jobs_allow_removal(struct operation *operation)
