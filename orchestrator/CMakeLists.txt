@@ -4,5 +4,4 @@ foreach(folder base config model hardware plan checks logs analysis transport fl
 endforeach()
 
 # Calls that still run against the table in scripts/lint. This list only shrinks.
-target_link_libraries(job PUBLIC commands)
 target_link_libraries(commands PUBLIC cli)

@@ -15,8 +15,8 @@ void check_rdma(const struct check *check);
 
 void check_drift(const struct check *check);
 
-/* Reports those of the first `needed` GPUs of a check's host that are busy. `run` may be NULL. */
-void check_gpus_are_free(const struct check *check, size_t index, const struct run *run,
+/* Whether the first `needed` GPUs of a host are free; reports the others. `run` may be NULL. */
+bool check_gpus_are_free(const struct check *check, size_t index, const struct run *run,
                          int needed);
 
 /* For a host that would use TCP: "there is no RDMA device", and the like. */

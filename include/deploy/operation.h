@@ -85,9 +85,6 @@ void keys_share_with_peers(struct operation *operation, const char *key_path,
 
 bool keys_are_held_by(const struct cluster *cluster, const struct host *host);
 
-/* Where a host with the peers' key keeps its ssh_config. */
-NEVER_NULL char *keys_peer_config_path(const struct node *node);
-
 /* Writes env.sh, and the profile's block where the cluster file asks for it. */
 void environment_install(struct operation *operation);
 

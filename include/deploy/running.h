@@ -6,17 +6,25 @@
 /* An exec keeps its files too, but may run beside a measurement: it often is there to watch. */
 #define EXEC_ID_START "exec-"
 
-/* The arguments by which a host records a TASK_JOB or TASK_USER_EXEC; with a NULL id, it does not.
- */
-void running_put_identity(const struct operation *operation, const char *id, const char *command,
-                          bool detaches, struct buffer *arguments);
+enum busy_with {
+    BUSY_WITH_NOTHING,
+    BUSY_WITH_JOB,
+    BUSY_WITH_GPU_WORK,
+};
 
-/* Adds an error to `found` for each launch on these hosts. */
-void running_jobs_find(struct operation *operation, struct node *const *nodes, size_t count,
-                       struct findings *found);
+struct busy_hosts {
+    enum busy_with *with;     /* by place in the fleet */
+    struct findings findings; /* errors that say what runs there */
+};
 
-/* Fails the hosts that these errors name, and returns false; with --force, only warns. */
-bool busy_hosts_allow(struct operation *operation, struct findings *found);
+void busy_hosts_release(struct busy_hosts *busy);
+
+/* Those of these hosts on which a launch runs. */
+struct busy_hosts running_jobs_find(struct operation *operation, struct node *const *nodes,
+                                    size_t count);
+
+/* Reports and fails the busy hosts, and returns false if there is one; with --force, only warns. */
+bool busy_hosts_allow(struct operation *operation, struct busy_hosts *busy);
 
 /* The same for what runs under every host's prefix, also those of hosts that share it. */
 bool running_jobs_allow_removal(struct operation *operation);

@@ -168,7 +168,7 @@ void check_gpu_health(const struct host_check *host)
     check_use(host);
 }
 
-void check_gpus_are_free(const struct check *check, size_t index, const struct run *run, int needed)
+bool check_gpus_are_free(const struct check *check, size_t index, const struct run *run, int needed)
 {
     struct host_check host = host_check_at(check, index);
     AUTO_FREE char *visible =
@@ -187,6 +187,7 @@ void check_gpus_are_free(const struct check *check, size_t index, const struct r
                     "CUDA_VISIBLE_DEVICES or --exclude; --force measures beside it",
                     "GPU%s %s: in use by another job, which a measurement would disturb",
                     plural(busy.count), list);
+    return !busy.count;
 }
 
 static bool is_outside_fabric(const struct facts *facts, int gpu)

@@ -12,7 +12,7 @@ static int examine(struct invocation *invocation, size_t *connections, struct er
     if (result == 0) {
         if (option(invocation, OPTION_FIX))
             acs_read_as_root(operation);
-        job_check_user_args(operation);
+        job_check_user_args(operation->cluster, operation->findings);
         *connections = preflight_check_hosts(operation, true);
         software_judge(software);
         preflight_check_software(operation);

@@ -196,7 +196,7 @@ static void deploy(struct invocation *invocation, struct supplies *supplies)
 {
     struct operation *operation = &invocation->operation;
     const struct cluster *cluster = operation->cluster;
-    job_check_user_args(operation);
+    job_check_user_args(operation->cluster, operation->findings);
     invocation_connect(invocation);
     prefix_claim(operation, false);
     if (!hosts_lock(operation) || !renew_peer_key(operation, supplies))

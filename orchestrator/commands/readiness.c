@@ -72,7 +72,7 @@ bool invocation_all_usable(struct invocation *invocation, const char *what)
 static int connect_for_measuring(struct invocation *invocation, struct source *bench)
 {
     struct operation *operation = &invocation->operation;
-    job_check_user_args(operation);
+    job_check_user_args(operation->cluster, operation->findings);
     invocation_connect(invocation);
     prefix_claim(operation, false);
     if (!hosts_lock(operation))

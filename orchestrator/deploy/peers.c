@@ -105,11 +105,6 @@ static void describe_peers(struct peer_files *files)
     }
 }
 
-char *keys_peer_config_path(const struct node *node)
-{
-    return xformat("%s/hosts/%s/ssh_config", node->prefix, node->host->name);
-}
-
 static void put_config_path(struct buffer *config, const char *keyword, const struct node *node,
                             const char *name)
 {
