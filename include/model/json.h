@@ -35,5 +35,8 @@ int json_to_result(json_t *object, struct result *result, struct error *error);
 /* Adds what json_from_findings wrote. */
 void json_to_findings(json_t *array, struct findings *findings);
 
+/* Their outcome alone, which is much cheaper. */
+enum outcome json_findings_outcome(const json_t *array);
+
 /* Indented, with a last newline. */
 NEVER_NULL char *json_to_text(const json_t *value);

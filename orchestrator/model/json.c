@@ -251,21 +251,39 @@ int json_to_result(json_t *object, struct result *result, struct error *error)
     return read_rows(json_object_get(object, "rows"), result, error);
 }
 
+/* One that this version does not know is an error. */
+static enum severity read_severity(const json_t *finding)
+{
+    enum severity severity = SEVERITY_NOTE;
+    while (severity > SEVERITY_ERROR &&
+           strcmp(severity_name(severity), member_text(finding, "severity")) != 0)
+        severity--;
+    return severity;
+}
+
+enum outcome json_findings_outcome(const json_t *array)
+{
+    enum outcome outcome = OUTCOME_PASS;
+    for (size_t i = 0; i < json_array_size(array); i++) {
+        const json_t *item = json_array_get(array, i);
+        struct finding finding = {.id = catalogue_find(member_text(item, "id")),
+                                  .severity = read_severity(item)};
+        outcome = outcome_worse(outcome, finding_outcome(&finding));
+    }
+    return outcome;
+}
+
 void json_to_findings(json_t *array, struct findings *findings)
 {
     size_t i;
     json_t *item;
     json_array_foreach (array, i, item) {
-        enum severity severity = SEVERITY_NOTE;
-        while (severity > SEVERITY_ERROR &&
-               strcmp(severity_name(severity), member_text(item, "severity")) != 0)
-            severity--;
         AUTO(string_list) hosts = member_list(item, "hosts");
         AUTO_FREE char *id = untrusted_to_line(member_text(item, "id"), MAX_TEXT);
         AUTO_FREE char *message = xstrdup(member_text(item, "message"));
         AUTO_FREE char *fix = xstrdup(member_text(item, "fix"));
-        struct finding finding = {catalogue_find(id), severity, hosts, .message = message,
-                                  .fix = fix};
+        struct finding finding = {catalogue_find(id), read_severity(item), hosts,
+                                  .message = message, .fix = fix};
         finding.other_id = finding.id == FINDING_OTHER ? id : NULL;
         findings_copy(findings, &finding);
     }

@@ -67,11 +67,11 @@ static char *time_of(const json_t *stored, const char *id)
 /* Results from before `verdict` was stored have only `ok` and their findings, so those decide. */
 static enum outcome outcome_of(json_t *stored, struct entry *entry)
 {
-    AUTO(findings) findings = {0};
-    json_to_findings(json_object_get(stored, "checks"), &findings);
-    json_to_findings(json_object_get(stored, "findings"), &findings);
     enum outcome outcome =
-        entry->was_interrupted ? OUTCOME_INTERRUPTED : verdict_of(&findings, NULL, 0).outcome;
+        entry->was_interrupted
+            ? OUTCOME_INTERRUPTED
+            : outcome_worse(json_findings_outcome(json_object_get(stored, "checks")),
+                            json_findings_outcome(json_object_get(stored, "findings")));
     if (!entry->is_isolation) {
         entry->result.was_cut_short |= !entry->result.complete && outcome > OUTCOME_FAIL;
         return outcome_worse(outcome, result_outcome(&entry->result));

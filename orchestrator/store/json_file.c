@@ -31,6 +31,16 @@ int json_store(const char *path, const json_t *value, struct error *error)
     return file_replace(path, text, strlen(text), 0600, error);
 }
 
+/* Indentation is half of a result's bytes, and jansson reads it slowly. No string has a newline. */
+static void drop_indentation(struct buffer *text)
+{
+    size_t kept = 0;
+    for (size_t i = 0; i < text->size; i++)
+        if (text->data[i] != ' ' || !kept || text->data[kept - 1] != '\n')
+            text->data[kept++] = text->data[i];
+    buffer_truncate(text, kept);
+}
+
 json_t *json_read_stored(const char *folder, const char *name, struct error *error)
 {
     AUTO_FREE char *path = xformat("%s/%s", folder, name);
@@ -40,6 +50,7 @@ json_t *json_read_stored(const char *folder, const char *name, struct error *err
             error_format(error, "it has no %s: its command was killed, or still runs", name);
         return NULL;
     }
+    drop_indentation(&text);
     json_error_t syntax;
     json_auto_t *object = json_loadb(buffer_text(&text), text.size, 0, &syntax);
     double format = member_figure(object, "format");
