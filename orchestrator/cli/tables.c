@@ -56,7 +56,7 @@ const struct command command_table[] = {
         .operand_names = "",
         .options = WITH(FIX) | WITH(YES),
         .summary = "find what would break or slow a job, before it starts",
-        .details = "It needs no deploy, and judges the hosts as a deploy would leave them. What\n"
+        .details = "It needs no deploy, and checks the hosts as a deploy would leave them. What\n"
                    "could not be checked is reported as unknown.",
         .run = command_check,
     },
@@ -149,7 +149,7 @@ const struct command command_table[] = {
         .name = "init",
         .operands = OPERANDS_INPUTS,
         .operand_names = "HOSTS",
-        .summary = "look at the hosts, and print a cluster file for them",
+        .summary = "inspect the hosts, and print a cluster file for them",
         .details =
             "HOSTS is a list such as 'ubuntu@gpu[01-16]', @FILE for a hostfile, or slurm for\n"
             "the current allocation. It leaves no file anywhere.",
@@ -162,7 +162,7 @@ const struct command command_table[] = {
         .operand_names = "LOG...",
         .options = EXPORTS,
         .summary = "read nccl-tests' output; - is standard input",
-        .details = "It judges each run in the logs as it would one of its own.",
+        .details = "It checks each run in the logs as it would one of its own.",
         .run = command_import,
         .idle_options = NO_HOSTS,
     },

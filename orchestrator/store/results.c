@@ -8,6 +8,7 @@
 #include "common/sha256.h"
 #include "model/json.h"
 #include "plan/environment.h"
+#include "store/json_file.h"
 
 enum {
     WORTH_LINKING = 64 * 1024,
