@@ -10,7 +10,6 @@
 #include "model/members.h"
 #include "model/result.h"
 #include "model/verdict.h"
-#include "store/json_file.h"
 
 enum {
     JSON_FORMAT = 1

@@ -7,6 +7,7 @@
 #include <strings.h>
 
 #include "hardware/link_rates.h"
+#include "model/wording.h"
 #include "rules.h"
 
 /* The share of each kind of link that a healthy ring gets, and of that, what is far too little. */
@@ -129,8 +130,8 @@ char *expectation_shortfall(const struct check *check, enum backend backend, siz
     if (!is_below(&ring, &bound, busbw, models[bound.link.kind].alarm))
         return NULL;
     *severity = error_if(is_below(&ring, &bound, busbw, models[bound.link.kind].failure));
-    return xformat("%.0f%% of the %.3g GB/s that %s can give", 100 * busbw / bound.busbw,
-                   bound.busbw, bound.link.name);
+    return xformat("%.0f%% of the %s that %s can give", 100 * busbw / bound.busbw,
+                   rate_text(bound.busbw).text, bound.link.name);
 }
 
 static void check_peak(const struct check *check, struct result *result, const struct bound *bound,
@@ -143,13 +144,14 @@ static void check_peak(const struct check *check, struct result *result, const s
     bool fails = is_below(result, bound, peak, model->failure) && !(result->min_busbw > 0);
     result->passed &= !fails;
     bool is_alone = check->host_count == 1;
-    findings_add(
-        check->findings, error_if(fails), FINDING_BANDWIDTH_LOW,
-        is_alone ? check->hosts[0].name : NULL,
-        is_alone ? "`check` looks for the cause, and `tune` tries NCCL's settings"
-                 : "`isolate` names the slow hosts and links, and `check` looks for the cause",
-        "run %s peaked at %.3g GB/s, %.0f%% of the %.3g GB/s that %s can give", result->name, peak,
-        100 * peak / bound->busbw, bound->busbw, result->expected_from);
+    findings_add(check->findings, error_if(fails), FINDING_BANDWIDTH_LOW,
+                 is_alone ? check->hosts[0].name : NULL,
+                 is_alone
+                     ? "`check` looks for the cause, and `tune` tries NCCL's settings"
+                     : "`isolate` names the slow hosts and links, and `check` looks for the cause",
+                 "run %s peaked at %s, %.0f%% of the %s that %s can give", result->name,
+                 rate_text(peak).text, 100 * peak / bound->busbw, rate_text(bound->busbw).text,
+                 result->expected_from);
 }
 
 bool result_used_sockets(const struct result *result)
@@ -238,12 +240,12 @@ void expectation_check_imported(const char *gpu_name, struct result *result,
     result->passed = false;
     result->expected_busbw = bound.busbw;
     result->expected_from = xstrdup(bound.link.name);
-    findings_add(
-        findings, SEVERITY_ERROR, FINDING_BANDWIDTH_LOW, result->hosts.items[0],
-        "look at `nvidia-smi nvlink -s` there, and for NCCL_P2P_DISABLE",
-        "%s peaked at %.3g GB/s, %.0f%% of the %.3g GB/s that the NVLink of %d × %s can give",
-        result->source, peak->out_of_place.busbw, 100 * peak->out_of_place.busbw / bound.busbw,
-        bound.busbw, result->ranks, gpu_name);
+    findings_add(findings, SEVERITY_ERROR, FINDING_BANDWIDTH_LOW, result->hosts.items[0],
+                 "look at `nvidia-smi nvlink -s` there, and for NCCL_P2P_DISABLE",
+                 "%s peaked at %s, %.0f%% of the %s that the NVLink of %d × %s can give",
+                 result->source, rate_text(peak->out_of_place.busbw).text,
+                 100 * peak->out_of_place.busbw / bound.busbw, rate_text(bound.busbw).text,
+                 result->ranks, gpu_name);
 }
 
 void expectation_check(const struct check *check, struct result *result)

@@ -10,6 +10,7 @@
 #include "common/files.h"
 #include "model/json.h"
 #include "state_private.h"
+#include "store/json_file.h"
 
 enum {
     RECORD_FORMAT = 1,

@@ -56,7 +56,7 @@ END
         | group_by(.control) | map([length >= 6, any(.[].hosts[]; . == "node2")])')" '[[true,true],[true,false]]'
     # Its id has only its start, and a command that it locked out came before its end.
     assert_equal "$(stored '(.time | gsub("[-:]"; "") | sub("T"; "-"))[:15] >= .id[:15]')" true
-    [[ $(stored '.suspects[0].evidence[0]') == "it sends at 0.00"[23]*" and receives at 0.00"[4-6]* ]]
+    [[ $(stored '.suspects[0].evidence[0]') == "it sends at "[23][.\ ]*"MB/s and receives at "[4-6][.\ ]*"MB/s" ]]
     assert_nothing_left node{1..4}
 
     run_json isolate --limit node1

@@ -7,6 +7,7 @@
 #include "common/text.h"
 #include "common/units.h"
 #include "common/untrusted.h"
+#include "model/wording.h"
 
 #define ONE_WAY_SHARE 0.85
 /* Of a link's rate, what a healthy fabric gives at least. */
@@ -49,7 +50,8 @@ static void note_directions(const struct accused_host *accused)
         in = fmax(in, sample->directions[is_first]);
     }
     if (fmin(out, in) < ONE_WAY_SHARE * fmax(out, in))
-        add_evidence(accused, "it sends at %.3g GB/s and receives at %.3g", out, in);
+        add_evidence(accused, "it sends at %s and receives at %s", rate_text(out).text,
+                     rate_text(in).text);
 }
 
 /* The narrowest link on the way from the root counts, which may be a bridge's. */

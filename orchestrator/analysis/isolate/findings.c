@@ -5,6 +5,7 @@
 #include "checks/expectation.h"
 #include "common/units.h"
 #include "model/fix_texts.h"
+#include "model/wording.h"
 
 struct wording {
     enum finding_id id;
@@ -25,8 +26,8 @@ static void add_finding(const struct isolate_summary *summary, struct findings *
 
 static void print_share(struct buffer *text, double busbw, double healthy)
 {
-    buffer_printf(text, "%.3g GB/s, %.0f%% of the usual %.3g", busbw, 100 * busbw / healthy,
-                  healthy);
+    buffer_printf(text, "%s, %.0f%% of the others' %s", rate_text(busbw).text,
+                  100 * busbw / healthy, rate_text(healthy).text);
 }
 
 static void print_joined(struct buffer *text, const struct string_list *items,
@@ -196,7 +197,7 @@ static void compare_with_links(const struct isolate_summary *summary, struct fin
     if (shortfall)
         findings_add(findings, severity, FINDING_BANDWIDTH_LOW, NULL,
                      "no one host causes that: `check` looks for what they have in common",
-                     "even the healthy pairs get %.3g GB/s, %s", conclusion->healthy_busbw,
+                     "even the healthy pairs get %s, %s", rate_text(conclusion->healthy_busbw).text,
                      shortfall);
 }
 

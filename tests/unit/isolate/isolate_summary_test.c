@@ -98,8 +98,8 @@ static void a_slow_host_comes_with_its_rate_and_counters(UNUSED void **state)
     fact_set(&cluster.facts[4], "net/eth0/counters/tx_errors", "3");
     fact_set(&cluster.later[4], "net/eth0/counters/tx_errors", "3");
     assert_findings(&cluster,
-                    "error slow-host n4: with healthy partners it gets 0.7 GB/s, 70% of the "
-                    "usual 1; eth0 links at 5 Gb/s where a healthy host has 10; eth0's "
+                    "error slow-host n4: with healthy partners it gets 700 MB/s, 70% of the "
+                    "others' 1 GB/s; eth0 links at 5 Gb/s where a healthy host has 10; eth0's "
                     "rx_errors rose by 7 during the search\n");
 }
 
@@ -108,8 +108,8 @@ static void a_host_alone_on_its_switch_may_have_a_slow_uplink(UNUSED void **stat
     struct cluster_of_six cluster = with_links("10000");
     cluster.simulation.state.hosts[4].switch_id = cluster.simulation.bad_switch = 1;
     assert_findings(&cluster,
-                    "error slow-host n4: with healthy partners it gets 0.7 GB/s, 70% of the "
-                    "usual 1; no healthy host shares its switch, so the uplink may be the "
+                    "error slow-host n4: with healthy partners it gets 700 MB/s, 70% of the "
+                    "others' 1 GB/s; no healthy host shares its switch, so the uplink may be the "
                     "cause instead\n");
 }
 
@@ -123,8 +123,8 @@ static void lesser_equipment_is_named(UNUSED void **state)
         fact_set(&cluster.facts[i], "gpu/0/name", i == 4 ? "A100" : "H100");
     }
     assert_findings(&cluster,
-                    "error slow-host n4: with healthy partners it gets 0.7 GB/s, 70% of the "
-                    "usual 1; it takes part with 2 GPUs where a healthy host has 4; its GPU "
+                    "error slow-host n4: with healthy partners it gets 700 MB/s, 70% of the "
+                    "others' 1 GB/s; it takes part with 2 GPUs where a healthy host has 4; its GPU "
                     "is A100 where a healthy host's is H100\n");
 }
 
@@ -137,7 +137,7 @@ static void a_fleet_below_its_links_is_only_a_warning(UNUSED void **state)
     cluster = with_links("10000");
     cluster.simulation.disturbed_rounds = ~0U;
     assert_findings(&cluster,
-                    "warning bandwidth-low : even the healthy pairs get 0.5 GB/s, 42% of the "
+                    "warning bandwidth-low : even the healthy pairs get 500 MB/s, 42% of the "
                     "1.2 GB/s that TCP at 10 Gb/s can give\n");
 }
 

@@ -11,6 +11,7 @@
 #include "common/units.h"
 #include "common/untrusted.h"
 #include "model/members.h"
+#include "model/wording.h"
 #include "plan/bench_command.h"
 
 enum {
@@ -162,8 +163,8 @@ static void note_sample(const struct search_job *search, const struct sample *sa
         sample->members[0].gpu == EVERY_GPU
             ? xstrdup("")
             : xformat(", ranks %d and %d", sample->members[0].gpu, sample->members[1].gpu);
-    console_note(VERBOSITY_VERBOSE, "%s%s: %s, %.3g GB/s at %s, steady to %.1f%%", list, gpus,
-                 sample_outcome_names[sample->outcome], sample->busbw,
+    console_note(VERBOSITY_VERBOSE, "%s%s: %s, %s at %s, steady to %.1f%%", list, gpus,
+                 sample_outcome_names[sample->outcome], rate_text(sample->busbw).text,
                  size_to_text(sample->bytes).text, sample->spread * 100);
 }
 
@@ -197,9 +198,9 @@ static void describe_groups(struct buffer *text, const struct sample *samples, s
                                     : "pair",
                       plural(groups), are_alone ? " alone" : "");
     if (groups - broken > 1)
-        buffer_printf(text, ": %.3g to %.3g GB/s", least, most);
+        buffer_printf(text, ": %s to %s", rate_text(least).text, rate_text(most).text);
     else if (groups > broken)
-        buffer_printf(text, ": %.3g GB/s", most);
+        buffer_printf(text, ": %s", rate_text(most).text);
     if (broken)
         buffer_printf(text, ", %zu failed", broken);
 }
