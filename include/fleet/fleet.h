@@ -53,7 +53,7 @@ struct fleet_options {
     enum transport_kind transport;
     double timeout_seconds;
     struct ssh_options ssh; /* where the transport is that */
-    const char *agent_path;
+    const char *agent_path; /* for the controller's platform; the others are found from it */
     bool always_send_agent; /* so that none runs from inside the prefix */
     bool dry_run;           /* sent with every task, so that none changes a host */
     struct findings *findings;
@@ -101,11 +101,11 @@ void fleet_offload(struct fleet *fleet, void (*work)(void *), void (*done)(void 
 /* The signal that interrupted the command, or 0. */
 int fleet_signal(const struct fleet *fleet);
 
-/* The name that the agent is kept under. */
-const char *fleet_agent_name(const struct fleet *fleet);
+/* For a node that has connected: the name that its platform's agent is kept under. */
+const char *node_agent_name(const struct node *node);
 
-/* Where the controller has the agent, and the other programs that travel to the hosts. */
-const char *fleet_programs_folder(const struct fleet *fleet);
+/* Likewise, its platform's nccl-probe. */
+const struct buffer *node_probe(const struct node *node, struct error *error);
 
 const char *node_status_name(enum node_status status);
 

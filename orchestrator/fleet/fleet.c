@@ -7,14 +7,12 @@
 #include "base/console.h"
 #include "base/output_queue.h"
 #include "common/clock.h"
-#include "common/files.h"
 #include "config/hostlist.h"
 #include "private.h"
 #include "transport/slurm.h"
 
 enum {
     TICK_MS = 50,
-    MAX_AGENT_SIZE = 64 << 20,
 };
 
 static void interrupt(struct fleet *fleet, int signal)
@@ -24,14 +22,13 @@ static void interrupt(struct fleet *fleet, int signal)
         console_note(VERBOSITY_NORMAL, "interrupted: ending what was started on the hosts");
     if (!is_repeat)
         fleet->signal = signal;
-    for (size_t i = 0; i < fleet->node_count; i++) {
-        struct node *node = fleet->nodes[i];
+    FOR_EACH_NODE (node, fleet) {
         if (node->status < NODE_FAILED && node->link->state != LINK_CLOSED)
             node->status = NODE_FAILED;
         /* The agents clean up without us too, so an impatient user need not wait. */
         if (is_repeat)
             node_disconnect(node);
-        else if (node->link->state != LINK_LEAVING)
+        else
             node_leave(node);
     }
 }
@@ -73,18 +70,12 @@ static void watch_signals(struct fleet *fleet)
     }
 }
 
-static int load_agent(struct fleet *fleet, const char *path, struct error *error)
+static int choose_marker(struct fleet *fleet, struct error *error)
 {
     struct digest random;
     if (getrandom(&random, sizeof(random), 0) != sizeof(random))
         return error_errno(error, "cannot get random bytes");
     memcpy(fleet->marker, digest_to_text(&random).hex, sizeof(fleet->marker) - 1);
-    if (file_read(path, MAX_AGENT_SIZE, &fleet->agent, error) < 0)
-        return error_set(error, "%s; install nccl-orchestrate again", error->text);
-    struct digest digest = sha256_of(buffer_text(&fleet->agent), fleet->agent.size);
-    fleet->agent_digest = digest_to_text(&digest);
-    fleet->agent_name = xformat("nccl-agent-%.16s", fleet->agent_digest.hex);
-    fleet->programs_folder = path_parent(path);
     return 0;
 }
 
@@ -129,7 +120,7 @@ struct fleet *fleet_create(const struct fleet_options *options, struct error *er
     fleet->ticker.data = fleet;
     uv_timer_start(&fleet->ticker, on_tick, TICK_MS, TICK_MS);
     watch_signals(fleet);
-    if (load_agent(fleet, options->agent_path, error) == 0)
+    if (choose_marker(fleet, error) == 0 && programs_load(fleet, options->agent_path, error) == 0)
         fleet->transport = create_transport(fleet, options, error);
     if (fleet->transport)
         return fleet;
@@ -139,9 +130,8 @@ struct fleet *fleet_create(const struct fleet_options *options, struct error *er
 
 void fleet_disconnect(struct fleet *fleet)
 {
-    for (size_t i = 0; i < fleet->node_count; i++)
-        if (fleet->nodes[i]->link->state != LINK_LEAVING)
-            node_leave(fleet->nodes[i]);
+    FOR_EACH_NODE (node, fleet)
+        node_leave(node);
     fleet_wait_for_count(fleet, &fleet->open_links, fleet->node_count);
     /* Nothing is left to clean up, so a signal may end us even while a full pipe holds us. */
     for (size_t i = 0; i < COUNT_OF(fleet->signals); i++)
@@ -177,10 +167,7 @@ void fleet_destroy(struct fleet *fleet)
     for (size_t i = 0; i < fleet->node_count; i++)
         node_destroy(fleet->nodes[i]);
     free(fleet->nodes);
-    free(fleet->agent_name);
-    free(fleet->programs_folder);
-    buffer_release(&fleet->agent);
-    buffer_release(&fleet->packed_agent);
+    programs_release(fleet);
     free(fleet);
 }
 
@@ -219,8 +206,8 @@ struct node *fleet_next(const struct fleet *fleet, size_t index, bool must_be_us
 size_t fleet_usable_count(const struct fleet *fleet)
 {
     size_t count = 0;
-    for (size_t i = 0; i < fleet->node_count; i++)
-        count += node_is_usable(fleet->nodes[i]);
+    FOR_EACH_USABLE (node, fleet)
+        count++;
     return count;
 }
 
@@ -285,14 +272,4 @@ void fleet_offload(struct fleet *fleet, void (*work)(void *), void (*done)(void 
 int fleet_signal(const struct fleet *fleet)
 {
     return fleet->signal;
-}
-
-const char *fleet_agent_name(const struct fleet *fleet)
-{
-    return fleet->agent_name;
-}
-
-const char *fleet_programs_folder(const struct fleet *fleet)
-{
-    return fleet->programs_folder;
 }

@@ -1,8 +1,4 @@
 /* One host's connection: login, bootstrap, then frames until either side leaves. */
-#include <stdlib.h>
-#include <string.h>
-
-#include "common/untrusted.h"
 #include "private.h"
 
 enum {
@@ -38,6 +34,8 @@ void node_disconnect(struct node *node)
 void node_leave(struct node *node)
 {
     struct link *link = node->link;
+    if (link->state == LINK_LEAVING)
+        return;
     if (link->state != LINK_READY || !link->tasks) {
         node_disconnect(node);
         return;
@@ -56,6 +54,12 @@ static void lose(struct node *node, enum finding_id id, const char *cause, const
     node_disconnect(node);
 }
 
+static void fail_to_start(struct node *node, const char *what_happened)
+{
+    bootstrap_blame(node, what_happened);
+    node_disconnect(node);
+}
+
 static int take_hello(struct node *node, const struct frame *frame)
 {
     struct fleet *fleet = node->fleet;
@@ -65,7 +69,7 @@ static int take_hello(struct node *node, const struct frame *frame)
         return -1;
     node->prefix = xstrdup(prefix);
     node->home = xstrdup(wire_get_text(&reader));
-    node->agent_is_kept = !node->link->is_uploading;
+    node->agent_is_kept = !node->link->upload;
     node->link->state = LINK_READY;
     buffer_release(&node->link->complaints);
     fleet->connecting--;
@@ -100,9 +104,7 @@ static void on_opened(void *context, const struct stream_login *login)
     node->cluster_key_was_refused = login->cluster_key_was_refused;
     node->safeguard = login->safeguard;
     node->is_behind_jump_host = login->is_behind_jump_host;
-    char *script = bootstrap_script(node);
-    stream_write(node->link->stream, script, strlen(script));
-    free(script);
+    bootstrap_start(node);
 }
 
 static void on_output(void *context, const char *data, size_t size)
@@ -113,7 +115,12 @@ static void on_output(void *context, const char *data, size_t size)
         if (link->state != LINK_LEAVING)
             link->silent_beats = 0;
         take_frames(node, data, size);
-    } else if (bootstrap_hear(node, data, size)) {
+        return;
+    }
+    enum progress progress = bootstrap_hear(node, data, size);
+    if (progress == PROGRESS_FAILED) {
+        node_disconnect(node);
+    } else if (progress == PROGRESS_DONE) {
         link->state = LINK_AWAITING_HELLO;
         link->silent_beats = 0;
         take_frames(node, link->greeting.data, link->greeting.size);
@@ -150,7 +157,7 @@ static void on_ended(void *context, enum stream_ending ending, const char *cause
     else if (ending != STREAM_ENDED)
         lose(node, FINDING_SSH_UNREACHABLE, cause, fix);
     else if (node->link->state < LINK_READY)
-        bootstrap_blame(node, "the login ended before the agent started");
+        fail_to_start(node, "the login ended before the agent started");
     else
         lose(node, FINDING_SSH_UNREACHABLE, "the agent ended in the middle of the work",
              "check whether the host restarted or ran out of memory; an agent also leaves when "
@@ -180,15 +187,14 @@ static void check_starting(struct node *node, double silence)
 {
     const struct fleet *fleet = node->fleet;
     /* The shell is silent while the agent crosses a link that all the uploads may share. */
-    double sending =
-        (double)(fleet->agents_sent * fleet->agent.size) / SLOWEST_UPLOAD_BYTES_A_SECOND;
-    if (silence <= fleet->timeout_seconds + (node->link->is_uploading ? sending : 0))
+    double sending = (double)fleet->agent_bytes_sent / SLOWEST_UPLOAD_BYTES_A_SECOND;
+    if (silence <= fleet->timeout_seconds + (node->link->upload ? sending : 0))
         return;
-    if (node->link->is_uploading)
+    if (node->link->upload)
         lose(node, FINDING_SSH_UNREACHABLE, "the host fell silent while the agent was being sent",
              "check the host and the network, or raise [ssh] timeout");
     else
-        bootstrap_blame(node, "the login gave no shell within [ssh] timeout");
+        fail_to_start(node, "the login gave no shell within [ssh] timeout");
 }
 
 static void lose_to_silence(struct node *node, double seconds)

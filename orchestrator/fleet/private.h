@@ -2,6 +2,7 @@
 
 #include <uv.h>
 
+#include "base/event_loop.h"
 #include "common/frame.h"
 #include "common/sha256.h"
 #include "fleet/task.h"
@@ -16,6 +17,18 @@ enum link_state {
     LINK_CLOSED,
 };
 
+/* What is sent to the hosts of one platform. */
+struct programs {
+    const char *uname; /* as `uname -sm` prints it */
+    const char *libc;  /* "glibc", "musl", or "*" for any */
+    char *folder;
+    struct buffer agent;
+    struct buffer packed_agent;
+    struct digest_text agent_digest;
+    char *agent_name;
+    struct buffer probe;
+};
+
 struct link {
     enum link_state state;
     bool has_cluster_key;
@@ -24,8 +37,8 @@ struct link {
 
     struct buffer greeting; /* what the login printed before the agent spoke */
     struct buffer complaints;
-    bool is_uploading;
-    const struct buffer *upload; /* the agent, packed or plain */
+    struct programs *programs;   /* NULL until the shell has named its platform */
+    const struct buffer *upload; /* the agent, packed or plain, once the host has asked */
     size_t uploaded;
 
     struct frame_splitter inbox;
@@ -58,13 +71,10 @@ struct fleet {
     double beat_seconds;
     double last_beat;
 
-    struct buffer agent;
-    struct buffer packed_agent;
-    struct digest_text agent_digest;
-    char *agent_name;
-    char *programs_folder;
+    struct programs *programs;
+    size_t platform_count;
     bool always_send_agent;
-    size_t agents_sent;
+    size_t agent_bytes_sent;
     char marker[33]; /* tells the bootstrap's lines from a login's own chatter */
 };
 
@@ -82,11 +92,17 @@ void node_leave(struct node *node);
 /* Closes at once, and ends the node's tasks as lost. */
 void node_disconnect(struct node *node);
 
-/* The shell script that starts the agent, asking for it first if the host lacks it. */
-NEVER_NULL char *bootstrap_script(const struct node *node);
+int programs_load(struct fleet *fleet, const char *agent_path, struct error *error);
+void programs_release(struct fleet *fleet);
 
-/* Takes the shell's output. Returns true, with the rest in `greeting`, once the agent runs. */
-bool bootstrap_hear(struct node *node, const char *data, size_t size);
+/* A line with the size, then the agent as gzip. */
+const struct buffer *programs_packed_agent(struct programs *programs);
+
+/* Sends the shell script that starts the agent, and asks for it first if the host lacks it. */
+void bootstrap_start(struct node *node);
+
+/* Takes the shell's output. Once the agent runs, the rest is in `greeting`. */
+enum progress bootstrap_hear(struct node *node, const char *data, size_t size);
 void bootstrap_send_more(struct node *node);
 void bootstrap_blame(struct node *node, const char *what_happened);
 

@@ -1,0 +1,94 @@
+/* The programs that are sent to the hosts, for each platform that they are built for. */
+#define ZLIB_CONST
+
+#include <zlib.h>
+
+#include "common/files.h"
+#include "private.h"
+
+enum {
+    MAX_AGENT_SIZE = 64 << 20,
+    MAX_PROBE_SIZE = 1 << 20,
+    GZIP_LEVEL = 4,               /* higher ones save little, and hold up the loop for longer */
+    GZIP_WINDOW = MAX_WBITS + 16, /* which asks zlib for gzip's header */
+};
+
+/*
+ * A host gets the first row that fits it. For another platform, install its programs in a folder
+ * of their own, and add a row such as {"Linux aarch64", "glibc", "/aarch64"}.
+ */
+static const struct {
+    const char *uname;
+    const char *libc;
+    const char *folder;
+} platforms[] = {
+    {"Linux " NATIVE_ARCH, "*", ""},
+};
+
+int programs_load(struct fleet *fleet, const char *agent_path, struct error *error)
+{
+    AUTO_FREE char *root = path_parent(agent_path);
+    for (size_t i = 0; i < COUNT_OF(platforms); i++) {
+        struct programs *programs = APPEND(fleet->programs, fleet->platform_count);
+        programs->uname = platforms[i].uname;
+        programs->libc = platforms[i].libc;
+        programs->folder = xformat("%s%s", root, platforms[i].folder);
+        AUTO_FREE char *path = xformat("%s/%s", programs->folder, path_name(agent_path));
+        if (file_read(path, MAX_AGENT_SIZE, &programs->agent, error) < 0)
+            return error_set(error, "%s; install nccl-orchestrate again", error->text);
+        struct digest digest = sha256_of(buffer_text(&programs->agent), programs->agent.size);
+        programs->agent_digest = digest_to_text(&digest);
+        programs->agent_name = xformat("nccl-agent-%.16s", programs->agent_digest.hex);
+    }
+    return 0;
+}
+
+void programs_release(struct fleet *fleet)
+{
+    for (size_t i = 0; i < fleet->platform_count; i++) {
+        free(fleet->programs[i].folder);
+        free(fleet->programs[i].agent_name);
+        buffer_release(&fleet->programs[i].agent);
+        buffer_release(&fleet->programs[i].packed_agent);
+        buffer_release(&fleet->programs[i].probe);
+    }
+    free(fleet->programs);
+}
+
+/* Most commands send no agent, so it is packed only when a host asks. */
+const struct buffer *programs_packed_agent(struct programs *programs)
+{
+    if (programs->packed_agent.size)
+        return &programs->packed_agent;
+    z_stream stream = {.next_in = (const Bytef *)programs->agent.data,
+                       .avail_in = (uInt)programs->agent.size};
+    /* With room for the worst case, zlib can only run out of memory. */
+    if (deflateInit2(&stream, GZIP_LEVEL, Z_DEFLATED, GZIP_WINDOW, MAX_MEM_LEVEL,
+                     Z_DEFAULT_STRATEGY) != Z_OK)
+        abort();
+    stream.avail_out = (uInt)deflateBound(&stream, stream.avail_in);
+    AUTO_FREE Bytef *packed = xcalloc(stream.avail_out, 1);
+    stream.next_out = packed;
+    deflate(&stream, Z_FINISH);
+    buffer_printf(&programs->packed_agent, "%lu\n", stream.total_out);
+    buffer_append(&programs->packed_agent, packed, stream.total_out);
+    deflateEnd(&stream);
+    return &programs->packed_agent;
+}
+
+const char *node_agent_name(const struct node *node)
+{
+    return node->link->programs->agent_name;
+}
+
+const struct buffer *node_probe(const struct node *node, struct error *error)
+{
+    struct programs *programs = node->link->programs;
+    if (programs->probe.size)
+        return &programs->probe;
+    AUTO_FREE char *path = xformat("%s/nccl-probe", programs->folder);
+    if (file_read(path, MAX_PROBE_SIZE, &programs->probe, error) == 0)
+        return &programs->probe;
+    buffer_release(&programs->probe);
+    return NULL;
+}
