@@ -14,8 +14,8 @@
 #include "common/clock.h"
 #include "common/files.h"
 #include "common/text.h"
+#include "network.h"
 #include "sshd.h"
-#include "tools.h"
 
 enum {
     HOSTS_STARTING_AT_ONCE = 32,

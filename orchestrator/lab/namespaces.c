@@ -1,12 +1,15 @@
 #include "namespaces.h"
 
+#include <errno.h>
 #include <fcntl.h>
 #include <linux/capability.h>
 #include <sched.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/mount.h>
 #include <sys/prctl.h>
+#include <sys/stat.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -78,5 +81,132 @@ int namespaces_drop_capabilities(struct error *error)
 {
     if (geteuid() != 0 && set_capabilities(0) < 0)
         return error_errno(error, "cannot drop capabilities");
+    return 0;
+}
+
+/* Covers the file at `path`, if there is one, with a file made in the working folder. */
+static int replace_file(const char *path, const char *contents, struct error *error)
+{
+    const char *copy = path_name(path);
+    if (file_replace(copy, contents, strlen(contents), 0644, error) < 0)
+        return -1;
+    if (mount(copy, path, NULL, MS_BIND, NULL) < 0 && errno != ENOENT)
+        return error_errno(error, "cannot give it its own %s", path);
+    return 0;
+}
+
+static int replace_accounts(const struct lab_layout *layout, const struct host *host,
+                            struct error *error)
+{
+    struct buffer accounts = {0};
+    char *home = lab_host_path(layout, host, LAB_HOME);
+    buffer_printf(&accounts, "%s:*:%u:%u::%s:%s\n", layout->user, geteuid(), getegid(), home,
+                  access("/bin/bash", X_OK) == 0 ? "/bin/bash" : "/bin/sh");
+    buffer_append_text(&accounts, "nobody:*:65534:65534::/:/bin/false\n"
+                                  "sshd:*:65534:65534::/run/sshd:/bin/false\n");
+    int result = replace_file("/etc/passwd", accounts.data, error);
+    buffer_release(&accounts);
+    free(home);
+    return result;
+}
+
+static int replace_names(const struct cluster *cluster, struct error *error)
+{
+    struct buffer names = {0};
+    buffer_append_text(&names, "127.0.0.1 localhost\n::1 localhost\n");
+    for (size_t i = 0; i < cluster->host_count; i++)
+        buffer_printf(&names, "%s %s\n", cluster->hosts[i].address, cluster->hosts[i].name);
+    int result = replace_file("/etc/hosts", names.data, error);
+    buffer_release(&names);
+    return result;
+}
+
+static int replace_policies(struct error *error)
+{
+    static const struct {
+        const char *path;
+        const char *contents;
+    } files[] = {
+        /* No name server or directory can be reached from here. */
+        {"/etc/nsswitch.conf", "passwd: files\ngroup: files\nshadow: files\nhosts: files\n"},
+        /* A locked password or a TCP wrapper's rule would refuse the login. */
+        {"/etc/shadow", ""},
+        {"/etc/hosts.deny", ""},
+        /* In a user namespace ssh rejects the files that this includes, as not root's. */
+        {"/etc/ssh/ssh_config", ""},
+    };
+    for (size_t i = 0; i < COUNT_OF(files); i++) {
+        if (replace_file(files[i].path, files[i].contents, error) < 0)
+            return -1;
+    }
+    return 0;
+}
+
+/*
+ * Takes only the network from a new sysfs, so that mounts below /sys stay. A container that masks
+ * parts of /sys forbids this; the host then works, and lists the machine's interfaces there.
+ */
+static void show_own_interfaces(void)
+{
+    unsigned long flags = MS_RDONLY | MS_NOSUID | MS_NODEV | MS_NOEXEC;
+    if (mkdir("sys", 0700) == 0 && mount("sysfs", "sys", "sysfs", flags, NULL) == 0 &&
+        mount("sys/devices/virtual/net", "/sys/devices/virtual/net", NULL, MS_BIND, NULL) == 0)
+        mount("sys/class/net", "/sys/class/net", NULL, MS_BIND, NULL);
+}
+
+/* An entry that cannot be carried over is left out: it has vanished, or is not the user's. */
+static void carry_over(const char *from, const char *to)
+{
+    struct stat status;
+    struct error ignored;
+    if (lstat(from, &status) < 0)
+        return;
+    if (S_ISLNK(status.st_mode)) {
+        char *target = link_read(from);
+        if (target)
+            link_replace(to, target, &ignored);
+        free(target);
+    } else if ((S_ISDIR(status.st_mode) ? mkdir(to, 0755) : mknod(to, S_IFREG | 0644, 0)) == 0) {
+        mount(from, to, NULL, MS_BIND | MS_REC, NULL);
+    }
+}
+
+/*
+ * A /run with sshd's folder, and without nscd, which would answer with the user's real home. The
+ * rest stays, since GPU drivers keep sockets there.
+ */
+static int replace_run_folder(struct error *error)
+{
+    struct string_list names = {0};
+    int result = folder_list("/run", &names, error);
+    if (result == 0 && (chdir("/run") < 0 || mount("tmpfs", "/run", "tmpfs", 0, "mode=755") < 0 ||
+                        mkdir("/run/sshd", 0755) < 0))
+        result = error_errno(error, "cannot give it its own /run");
+    for (size_t i = 0; i < names.count && result == 0; i++) {
+        char *path = xformat("/run/%s", names.items[i]);
+        if (strcmp(names.items[i], "nscd") != 0)
+            carry_over(names.items[i], path);
+        free(path);
+    }
+    string_list_release(&names);
+    return result;
+}
+
+int mounts_prepare_host(const struct lab_layout *layout, const struct host *host,
+                        struct error *error)
+{
+    /* The copies are made on a passing tmpfs, so that commands running at once share none. */
+    if (mount("tmpfs", layout->folder, "tmpfs", 0, "mode=700") < 0 || chdir(layout->folder) < 0)
+        return error_errno(error, "cannot mount a tmpfs on %s", layout->folder);
+    if (replace_accounts(layout, host, error) < 0 || replace_names(layout->cluster, error) < 0 ||
+        replace_policies(error) < 0)
+        return -1;
+    show_own_interfaces();
+    if (umount2(layout->folder, MNT_DETACH) < 0)
+        return error_errno(error, "cannot unmount %s", layout->folder);
+
+    bool lacks_sshd_folder = geteuid() == 0 && access("/run/sshd", F_OK) < 0;
+    if (lacks_sshd_folder || access("/run/nscd", F_OK) == 0)
+        return replace_run_folder(error);
     return 0;
 }

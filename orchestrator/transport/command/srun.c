@@ -4,7 +4,7 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "base/capture.h"
+#include "base/child.h"
 #include "command.h"
 #include "common/text.h"
 

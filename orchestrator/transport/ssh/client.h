@@ -10,7 +10,6 @@
 #include "../stream.h"
 #include "common/name_table.h"
 #include "credentials.h"
-#include "password.h"
 #include "route/dial.h"
 #include "settings/user_config.h"
 #include "trust/trust.h"
@@ -88,3 +87,14 @@ static inline double stream_ack_timeout_seconds(const struct ssh_stream *stream)
 {
     return 60 + 4 * stream->client->base.timeout_seconds;
 }
+
+/*
+ * Keeping under the open-file limit. Running into it would fail whatever came next, such as
+ * reading a key or resolving a name, with a cause that misleads.
+ */
+
+/* How many names may be looked up at once, with room left for a connection to every host. */
+size_t descriptors_lookup_limit(const struct ssh_client *client);
+
+/* Fails if there is no room for one more of the system's ssh. */
+int descriptors_check_openssh(const struct ssh_client *client, struct error *error);

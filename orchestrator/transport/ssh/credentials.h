@@ -1,6 +1,8 @@
 /* What one login may offer, in order, and what has been spent. It outlasts reconnections. */
 #pragma once
 
+#include "base/prompt.h"
+#include "common/buffer.h"
 #include "keys/key_agent.h"
 #include "keys/keyring.h"
 
@@ -9,6 +11,7 @@
 #define SAFEGUARD_HARDWARE_KEY "a hardware key"
 #define SAFEGUARD_OTHER "single sign-on"
 
+struct ssh_client;
 struct ssh_stream;
 
 /* A key that the agent holds, or else one in `file`. */
@@ -49,3 +52,25 @@ void credentials_set_methods(struct credentials *credentials, const char *method
 NEVER_NULL const char *credential_name(const struct credential *credential);
 
 void credentials_release(struct credentials *credentials);
+
+/* The hosts' password. It goes to a new host only once that host's fingerprint has been shown. */
+
+/* The one question for all hosts, where the password is to be typed. */
+struct password_question {
+    struct buffer fingerprints; /* of the new hosts that wait, a line each */
+    struct alarm *alarm;
+    struct prompt *prompt;
+    struct waitlist waiting;
+    bool is_answered;
+};
+
+/*
+ * Call before sending the password. If it returns false, call again when the stream wakes. Else the
+ * stream's credentials hold the password, or NULL if none was typed.
+ */
+bool password_await(struct ssh_stream *stream);
+
+/* Appends a line with the host's fingerprint, if that is new and has not been shown. */
+void password_add_fingerprint(struct ssh_stream *stream, struct buffer *lines);
+
+void password_release(struct ssh_client *client);

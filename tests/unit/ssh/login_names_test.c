@@ -1,7 +1,7 @@
 #include <stdlib.h>
 
 #include "orchestrator/transport/ssh/remarks.h"
-#include "orchestrator/transport/ssh/route/jump.h"
+#include "orchestrator/transport/ssh/route/bastion.h"
 #include "unit.h"
 
 static void only_the_accounts_password_prompt_is_recognised(UNUSED void **state)

@@ -1,7 +1,7 @@
 #include <pthread.h>
 #include <sys/stat.h>
 
-#include "orchestrator/transport/ssh/keys/base64.h"
+#include "orchestrator/transport/ssh/keys/field.h"
 #include "orchestrator/transport/ssh/keys/private_key.h"
 #include "scratch.h"
 #include "transport/ssh.h"

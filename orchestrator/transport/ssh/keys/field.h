@@ -1,4 +1,4 @@
-/* The fields of SSH's binary encoding (RFC 4251). */
+/* The fields of SSH's binary encoding (RFC 4251), and the Base64 that makes text of them. */
 #pragma once
 
 #include <stdbool.h>
@@ -23,3 +23,8 @@ bool field_equals(struct field field, const char *text);
 void field_put_number(struct buffer *out, uint32_t number);
 void field_put_string(struct buffer *out, const void *data, size_t size);
 void field_put_text(struct buffer *out, const char *text);
+
+void base64_encode(struct buffer *out, const void *data, size_t size);
+
+/* Skips white space. Returns false at any other character outside the alphabet. */
+bool base64_decode(struct buffer *out, const char *text, size_t size);

@@ -1,7 +1,7 @@
 /* Key and certificate files, each read once and unlocked once for all hosts. */
 #pragma once
 
-#include "base/capture.h"
+#include "base/child.h"
 #include "base/prompt.h"
 #include "private_key.h"
 

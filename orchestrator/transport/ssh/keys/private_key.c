@@ -5,7 +5,6 @@
 #include <openssl/rand.h>
 #include <string.h>
 
-#include "base64.h"
 #include "field.h"
 
 enum {

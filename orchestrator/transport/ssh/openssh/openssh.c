@@ -6,7 +6,7 @@
 #include <unistd.h>
 
 #include "../../child_pipes.h"
-#include "../descriptors.h"
+#include "../client.h"
 #include "../failure.h"
 #include "../login.h"
 #include "base/memory_file.h"

@@ -19,3 +19,15 @@ int bastion_open_tunnel(struct ssh_stream *stream);
 bool bastion_tunnel_was_opened(const struct ssh_stream *stream);
 
 void bastions_destroy(struct ssh_client *client);
+
+/* The last in a list of jump hosts, as ssh -J takes it. One from ssh_config is unchecked. */
+struct jump_hop {
+    char *address;
+    char *user;    /* or NULL */
+    int port;      /* or 0 */
+    char *earlier; /* the hops before it, or NULL */
+};
+
+/* Release `hop` whatever the result. */
+bool jump_hop_parse(struct jump_hop *hop, const char *jump);
+void jump_hop_release(struct jump_hop *hop);

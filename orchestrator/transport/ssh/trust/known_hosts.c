@@ -7,7 +7,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "../keys/base64.h"
+#include "../keys/field.h"
 #include "../settings/patterns.h"
 #include "common/name_table.h"
 #include "common/text.h"
