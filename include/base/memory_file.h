@@ -14,3 +14,5 @@ NEVER_NULL char *descriptor_path(int fd);
 
 /* Closes `*fd` unless it is negative, and makes it so. */
 void descriptor_close(int *fd);
+
+#define AUTO_CLOSE __attribute__((cleanup(descriptor_close)))

@@ -21,3 +21,6 @@ NEVER_NULL struct prompt *prompt_create(struct terminal *terminal, const char *q
 /* NULL until then; empty if nobody can be asked. */
 const char *prompt_answer(const struct prompt *prompt);
 void prompt_destroy(struct prompt *prompt);
+
+/* Overwrites and frees a secret, such as a copy of an answer. Takes NULL. */
+void secret_free(char *secret);

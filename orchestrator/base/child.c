@@ -65,10 +65,9 @@ PRINTF_LIKE(2) static void tell_guard(const struct children *children, const cha
 {
     va_list args;
     va_start(args, format);
-    char *line = xvformat(format, args);
+    AUTO_FREE char *line = xvformat(format, args);
     va_end(args);
     send(children->guard_fd, line, strlen(line), MSG_NOSIGNAL);
-    free(line);
 }
 
 static void free_child(uv_handle_t *handle)
@@ -137,7 +136,7 @@ static struct child *spawn(uv_loop_t *loop, const struct child_options *options,
             .flags = options->stdio[i] < 0 ? UV_IGNORE : UV_INHERIT_FD,
             .data.fd = options->stdio[i],
         };
-    struct string_list environment = {0};
+    AUTO(string_list) environment = {0};
     build_environment(options->variables, &environment);
     uv_process_options_t process = {
         .file = options->arguments->items[0],
@@ -151,7 +150,6 @@ static struct child *spawn(uv_loop_t *loop, const struct child_options *options,
     struct child *child = xcalloc(1, sizeof(*child));
     *child = (struct child){.exited = options->exited, .context = options->context};
     int result = uv_spawn(loop, &child->process, &process);
-    string_list_release(&environment);
     if (result < 0) {
         error_format(error, "cannot start %s: %s", process.file, uv_strerror(result));
         uv_close((uv_handle_t *)&child->process, free_child);
@@ -168,14 +166,13 @@ static int ensure_guard(struct children *children, struct error *error)
     int ends[2];
     if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) < 0)
         return error_errno(error, "cannot start a process");
-    struct string_list arguments = {0};
+    AUTO(string_list) arguments = {0};
     string_list_add(&arguments, "/bin/sh");
     string_list_add(&arguments, "-c");
     string_list_add(&arguments, guard_script);
     struct child_options options = {.arguments = &arguments, .stdio = {ends[0], -1, -1}};
     children->guard = spawn(children->loop, &options, error);
     children->guard_fd = ends[1];
-    string_list_release(&arguments);
     close(ends[0]);
     if (!children->guard)
         descriptor_close(&children->guard_fd);
@@ -190,15 +187,14 @@ const char *children_folder(struct children *children, struct error *error)
     if (!parent || *parent != '/' || strlen(parent) > TEMPORARY_PATH_LIMIT ||
         strpbrk(parent, " \t\n%$\"'\\"))
         parent = "/tmp";
-    char *folder = xformat("%s/nccl-orchestrate-XXXXXX", parent);
+    AUTO_FREE char *folder = xformat("%s/nccl-orchestrate-XXXXXX", parent);
     if (!mkdtemp(folder)) {
         error_format_errno(error, "cannot make a folder in %s", parent);
-        free(folder);
         return NULL;
     }
     tell_guard(children, "folder %s\n", folder);
-    children->folder = folder;
-    return folder;
+    children->folder = TAKE(folder);
+    return children->folder;
 }
 
 void children_destroy(struct children *children)
@@ -269,10 +265,9 @@ struct capture {
 static void on_exit_of_program(void *context, int status)
 {
     struct capture *capture = context;
-    struct buffer text = {0};
+    AUTO(buffer) text = {0};
     memory_file_read(capture->files[status == 0 ? OUTPUT : DIAGNOSTICS], 0, &text);
     capture->finished(capture->context, status == 0, buffer_text(&text));
-    buffer_release(&text);
     capture_cancel(capture);
 }
 

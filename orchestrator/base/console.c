@@ -65,22 +65,20 @@ void console_write(int fd, enum style style, const char *data, size_t size)
         return;
     }
     bool coloured = console.has_colour && style != STYLE_PLAIN;
-    struct buffer text = {0};
+    AUTO(buffer) text = {0};
     buffer_append_text(&text, coloured ? colours[style] : "");
     untrusted_to_printable(&text, data, size);
     buffer_append_text(&text, coloured ? "\033[0m" : "");
     output_queue_write(fd, text.data, text.size);
-    buffer_release(&text);
 }
 
 void console_print(int fd, enum style style, const char *format, ...)
 {
     va_list args;
     va_start(args, format);
-    char *text = xvformat(format, args);
+    AUTO_FREE char *text = xvformat(format, args);
     va_end(args);
     console_write(fd, style, text, strlen(text));
-    free(text);
 }
 
 void console_note(enum verbosity level, const char *format, ...)
@@ -89,11 +87,10 @@ void console_note(enum verbosity level, const char *format, ...)
         return;
     va_list args;
     va_start(args, format);
-    char *text = xvformat(format, args);
+    AUTO_FREE char *text = xvformat(format, args);
     va_end(args);
     console_print(STDERR_FILENO, level == VERBOSITY_VERBOSE ? STYLE_FAINT : STYLE_PLAIN, "%s\n",
                   text);
-    free(text);
 }
 
 void console_phase_begin(const char *name)
@@ -109,34 +106,30 @@ void console_phase_update(const char *format, ...)
     console.last_drawn = clock_seconds();
     va_list args;
     va_start(args, format);
-    char *detail = xvformat(format, args);
+    AUTO_FREE char *detail = xvformat(format, args);
     va_end(args);
-    char *text = xformat(PHASE_NAME "%s (%.0f s)", console.phase, detail,
-                         console.last_drawn - console.phase_began);
+    AUTO_FREE char *text = xformat(PHASE_NAME "%s (%.0f s)", console.phase, detail,
+                                   console.last_drawn - console.phase_began);
     struct winsize window = {0};
     ioctl(STDERR_FILENO, TIOCGWINSZ, &window);
-    struct buffer line = {0};
+    AUTO(buffer) line = {0};
     buffer_append_char(&line, '\r');
     untrusted_to_printable(&line, text, strnlen(text, window.ws_col ? window.ws_col - 1U : 79));
     buffer_append_text(&line, "\033[K");
     output_queue_write(STDERR_FILENO, line.data, line.size);
     console.line_is_drawn = true;
-    buffer_release(&line);
-    free(text);
-    free(detail);
 }
 
 void console_phase_end(const char *format, ...)
 {
     va_list args;
     va_start(args, format);
-    char *summary = xvformat(format, args);
+    AUTO_FREE char *summary = xvformat(format, args);
     va_end(args);
     if (console.phase)
         console_note(VERBOSITY_NORMAL, PHASE_NAME "%s (%.1f s)", console.phase, summary,
                      clock_seconds() - console.phase_began);
     console_phase_cancel();
-    free(summary);
 }
 
 void console_phase_cancel(void)

@@ -1,7 +1,6 @@
 #include "base/memory_file.h"
 
 #include <errno.h>
-#include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
@@ -38,9 +37,8 @@ void memory_file_read(int fd, size_t offset, struct buffer *contents)
 char *descriptor_path(int fd)
 {
     /* Not getpid: /proc may show the ids of another PID namespace. */
-    char *self = link_read("/proc/self");
+    AUTO_FREE char *self = link_read("/proc/self");
     char *path = xformat("/proc/%s/fd/%d", self ? self : "self", fd);
-    free(self);
     return path;
 }
 

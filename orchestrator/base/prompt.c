@@ -9,6 +9,7 @@
 #include <unistd.h>
 
 #include "base/console.h"
+#include "base/memory_file.h"
 #include "common/clock.h"
 #include "common/files.h"
 
@@ -39,18 +40,14 @@ static int open_terminal(void)
         return -1;
     int fd = open("/dev/tty", O_RDWR | O_CLOEXEC);
     /* A job in the background would be stopped. */
-    if (fd >= 0 && tcgetpgrp(fd) != getpgrp()) {
-        close(fd);
-        return -1;
-    }
+    if (fd >= 0 && tcgetpgrp(fd) != getpgrp())
+        descriptor_close(&fd);
     return fd;
 }
 
 bool terminal_is_available(void)
 {
-    int fd = open_terminal();
-    if (fd >= 0)
-        close(fd);
+    AUTO_CLOSE int fd = open_terminal();
     return fd >= 0;
 }
 
@@ -111,8 +108,7 @@ void terminal_destroy(struct terminal *terminal)
 static void finish_prompt(struct prompt *prompt, char *answer)
 {
     prompt->answer = answer;
-    watch_destroy(prompt->input);
-    prompt->input = NULL;
+    watch_destroy(TAKE(prompt->input));
     semaphore_release(&prompt->permit);
     prompt->terminal->last_answer_time = clock_seconds();
     alarm_set(prompt->answered, 0);
@@ -159,6 +155,13 @@ const char *prompt_answer(const struct prompt *prompt)
     return prompt->answer;
 }
 
+void secret_free(char *secret)
+{
+    if (secret)
+        explicit_bzero(secret, strlen(secret));
+    free(secret);
+}
+
 void prompt_destroy(struct prompt *prompt)
 {
     if (!prompt)
@@ -168,9 +171,7 @@ void prompt_destroy(struct prompt *prompt)
     watch_destroy(prompt->input);
     semaphore_release(&prompt->permit);
     alarm_destroy(prompt->permit.waiter.alarm);
-    if (prompt->answer)
-        explicit_bzero(prompt->answer, strlen(prompt->answer));
-    free(prompt->answer);
+    secret_free(prompt->answer);
     free(prompt->question);
     free(prompt);
 }

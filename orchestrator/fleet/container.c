@@ -23,10 +23,9 @@ void container_send(struct node *node, enum frame_type type, uint32_t id, const 
 {
     if (!node->link->container)
         return;
-    struct buffer frame = {0};
+    AUTO(buffer) frame = {0};
     frame_put(&frame, (uint8_t)type, id, payload, size);
     task_write(node->link->container, frame.data, frame.size);
-    buffer_release(&frame);
 }
 
 static int take_frame(struct node *node, const struct frame *frame)
@@ -89,8 +88,8 @@ void node_enter_container(struct node *node, const struct buffer *arguments)
 static bool have_entered(void *context)
 {
     const struct fleet *fleet = context;
-    for (size_t i = 0; i < fleet->node_count; i++)
-        if (fleet->nodes[i]->link->is_entering)
+    FOR_EACH_NODE (node, fleet)
+        if (node->link->is_entering)
             return false;
     return true;
 }

@@ -49,10 +49,10 @@ static void on_tick(uv_timer_t *timer)
         fleet->last_beat = now - fleet->last_beat < 2 * fleet->beat_seconds
                                ? fleet->last_beat + fleet->beat_seconds
                                : now;
-    for (size_t i = 0; i < fleet->node_count; i++) {
+    FOR_EACH_NODE (node, fleet) {
         if (is_beat)
-            node_beat(fleet->nodes[i]);
-        tasks_resume(fleet->nodes[i]);
+            node_beat(node);
+        tasks_resume(node);
     }
 }
 
@@ -216,8 +216,8 @@ void fleet_connect(struct fleet *fleet, void (*ready)(struct node *, void *), vo
     fleet->ready = ready;
     fleet->ready_context = context;
     uv_update_time(&fleet->loop);
-    for (size_t i = 0; i < fleet->node_count; i++)
-        node_connect(fleet->nodes[i]);
+    FOR_EACH_NODE (node, fleet)
+        node_connect(node);
     if (!ready)
         fleet_wait_for_count(fleet, &fleet->connecting, fleet->node_count);
 }

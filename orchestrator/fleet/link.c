@@ -12,10 +12,9 @@ void node_send(struct node *node, enum frame_type type, uint32_t id, const void 
 {
     if (node->link->state != LINK_READY)
         return;
-    struct buffer frame = {0};
+    AUTO(buffer) frame = {0};
     frame_put(&frame, (uint8_t)type, id, payload, size);
     stream_write(node->link->stream, frame.data, frame.size);
-    buffer_release(&frame);
 }
 
 void node_disconnect(struct node *node)
@@ -199,10 +198,9 @@ static void check_starting(struct node *node, double silence)
 
 static void lose_to_silence(struct node *node, double seconds)
 {
-    char *cause = xformat("lost: it has been silent for %g s", seconds);
+    AUTO_FREE char *cause = xformat("lost: it has been silent for %g s", seconds);
     lose(node, FINDING_SSH_UNREACHABLE, cause,
          "check the host and the network, or raise [ssh] timeout");
-    free(cause);
 }
 
 void node_give_up_task(struct node *node, double waited_seconds)
@@ -212,7 +210,7 @@ void node_give_up_task(struct node *node, double waited_seconds)
         lose_to_silence(node, silence);
         return;
     }
-    node_fail(node, FINDING_HOST_STUCK, "look for a hung filesystem or driver there (dmesg)",
+    node_fail(node, FINDING_HOST_STUCK, "look for a hung filesystem or driver there (`dmesg`)",
               "the host answers, but a step has made no progress for %g s", waited_seconds);
     node_disconnect(node);
 }

@@ -49,9 +49,9 @@ void node_unfit(struct node *node, enum finding_id id, const char *fix, const ch
 
 void fleet_fail_unfit(struct fleet *fleet)
 {
-    for (size_t i = 0; i < fleet->node_count; i++)
-        if (fleet->nodes[i]->is_unfit && fleet->nodes[i]->status < NODE_FAILED)
-            fleet->nodes[i]->status = NODE_FAILED;
+    FOR_EACH_NODE (node, fleet)
+        if (node->is_unfit && node->status < NODE_FAILED)
+            node->status = NODE_FAILED;
 }
 
 void node_take_changes(struct node *node, struct wire_reader changes)
@@ -59,11 +59,10 @@ void node_take_changes(struct node *node, struct wire_reader changes)
     while (wire_more(&changes) && node->changes.count < MAX_CHANGES) {
         struct change change = change_get(&changes);
         enum change_action action = change.action;
-        char *what = untrusted_to_line(change.what, 300);
+        AUTO_FREE char *what = untrusted_to_line(change.what, 300);
         string_list_addf(&node->changes, "%c %s",
                          action == CHANGE_ADD || action == CHANGE_REMOVE ? action : CHANGE_UPDATE,
                          what);
-        free(what);
         if (node->status == NODE_OK)
             node->status = NODE_CHANGED;
     }

@@ -43,20 +43,20 @@ static int detach(int connection, int lock, struct error *error)
     if (setsid() < 0 || chdir("/") < 0 || prctl(PR_SET_CHILD_SUBREAPER, 1) < 0)
         return error_errno(error, "cannot detach the lab's keeper");
 
-    struct string_list names = {0};
-    int result = folder_list("/proc/self/fd", &names, error);
+    AUTO(string_list) names = {0};
+    if (folder_list("/proc/self/fd", &names, error) < 0)
+        return -1;
     for (size_t i = 0; i < names.count; i++) {
         uint64_t fd;
         if (text_to_number(names.items[i], INT_MAX, &fd) && (int)fd != connection &&
             (int)fd != lock)
             close((int)fd);
     }
-    string_list_release(&names);
-    for (int fd = STDIN_FILENO; fd <= STDERR_FILENO && result == 0; fd++) {
+    for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++) {
         if (open("/dev/null", O_RDWR) < 0)
-            result = error_errno(error, "cannot open /dev/null");
+            return error_errno(error, "cannot open /dev/null");
     }
-    return result;
+    return 0;
 }
 
 /* After a failure the keeper exits, which closes the reports that are left. */
@@ -95,22 +95,18 @@ static bool has_children(void)
 
 static bool is_child(const char *pid_text)
 {
-    struct buffer status = {0};
+    AUTO(buffer) status = {0};
     struct error ignored;
-    char *path = xformat("/proc/%s/status", pid_text);
-    char *line = xformat("\nPPid:\t%d\n", (int)getpid());
+    AUTO_FREE char *path = xformat("/proc/%s/status", pid_text);
+    AUTO_FREE char *line = xformat("\nPPid:\t%d\n", (int)getpid());
     file_read(path, STATUS_LIMIT, &status, &ignored);
-    bool found = strstr(buffer_text(&status), line) != NULL;
-    free(line);
-    free(path);
-    buffer_release(&status);
-    return found;
+    return strstr(buffer_text(&status), line) != NULL;
 }
 
 /* A child's id cannot pass to another process until it is reaped, so this hits only our own. */
 static void kill_children(void)
 {
-    struct string_list names = {0};
+    AUTO(string_list) names = {0};
     struct error ignored;
     folder_list("/proc", &names, &ignored);
     for (size_t i = 0; i < names.count; i++) {
@@ -118,7 +114,6 @@ static void kill_children(void)
         if (text_to_number(names.items[i], INT_MAX, &pid) && is_child(names.items[i]))
             kill((pid_t)pid, SIGKILL);
     }
-    string_list_release(&names);
 }
 
 static void end_hosts(const pid_t *listeners, size_t count)

@@ -17,6 +17,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "base/memory_file.h"
 #include "common/clock.h"
 #include "common/files.h"
 #include "common/text.h"
@@ -45,38 +46,34 @@ static char *open_folder(const char *folder, struct error *error)
 {
     if (folder_make(folder, 0700, error) < 0)
         return NULL;
-    char *path = realpath(folder, NULL);
-    if (!path) {
+    AUTO_FREE char *path = realpath(folder, NULL);
+    if (!path)
         error_format_errno(error, "cannot open %s", folder);
-    } else if (strpbrk(path, ":\n")) {
+    else if (strpbrk(path, ":\n"))
         error_format(error, "a home's path cannot hold a colon or a line break, so choose another "
                             "--state-dir");
-        free(path);
-        path = NULL;
-    }
-    return path;
+    else
+        return TAKE(path);
+    return NULL;
 }
 
-/* Keeps other commands off the loopback ports. Returns a descriptor that holds the lock. */
-static int lock_ports(const struct lab_layout *layout, struct error *error)
+/* Keeps other commands off the loopback ports. `*lock` holds them until it is closed. */
+static int lock_ports(const struct lab_layout *layout, int *lock, struct error *error)
 {
-    char *path = xformat("%s/lock", layout->folder);
-    int lock = open(path, O_RDWR | O_CREAT | O_CLOEXEC, 0600);
-    int result = lock < 0 ? error_errno(error, "cannot open %s", path) : lock;
+    AUTO_FREE char *path = xformat("%s/lock", layout->folder);
+    *lock = open(path, O_RDWR | O_CREAT | O_CLOEXEC, 0600);
+    if (*lock < 0)
+        return error_errno(error, "cannot open %s", path);
     double deadline = clock_seconds() + LOCK_WAIT_SECONDS;
-    while (result >= 0 && flock(lock, LOCK_EX | LOCK_NB) < 0) {
+    while (flock(*lock, LOCK_EX | LOCK_NB) < 0) {
         if (errno != EWOULDBLOCK)
-            result = error_errno(error, "cannot lock %s", path);
-        else if (clock_seconds() > deadline)
-            result = error_set(error, "another command is using its loopback ports; wait for "
-                                      "that one, or choose another --state-dir");
-        else
-            poll(NULL, 0, 20);
+            return error_errno(error, "cannot lock %s", path);
+        if (clock_seconds() > deadline)
+            return error_set(error, "another command is using its loopback ports; wait for "
+                                    "that one, or choose another --state-dir");
+        poll(NULL, 0, 20);
     }
-    if (result < 0 && lock >= 0)
-        close(lock);
-    free(path);
-    return result;
+    return 0;
 }
 
 /* Whether the host at `index` can have `port`: it is free, and not meant for an earlier host. */
@@ -89,32 +86,27 @@ static bool port_is_available(const struct cluster *cluster, size_t index, int p
     struct sockaddr_in address = {.sin_family = AF_INET,
                                   .sin_port = htons((uint16_t)port),
                                   .sin_addr.s_addr = htonl(INADDR_LOOPBACK)};
-    int fd = socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0);
-    if (fd < 0)
-        return false;
-    bool is_free = setsockopt(fd, SOL_SOCKET, SO_REUSEADDR, &(int){1}, sizeof(int)) == 0 &&
-                   bind(fd, (struct sockaddr *)&address, sizeof(address)) == 0;
-    close(fd);
-    return is_free;
+    AUTO_CLOSE int fd = socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0);
+    return fd >= 0 && setsockopt(fd, SOL_SOCKET, SO_REUSEADDR, &(int){1}, sizeof(int)) == 0 &&
+           bind(fd, (struct sockaddr *)&address, sizeof(address)) == 0;
 }
 
 /* Last time's port; else one that depends on the process, so that two new labs do not race. */
 static int preferred_port(const char *path)
 {
-    struct buffer stored = {0};
+    AUTO(buffer) stored = {0};
     struct error ignored;
     uint64_t port = 0;
     file_read(path, FILE_LIMIT, &stored, &ignored);
     if (!text_to_number(buffer_text(&stored), FIRST_PORT + PORT_COUNT, &port) || port < FIRST_PORT)
         port = FIRST_PORT + (uint64_t)getpid() * 257 % PORT_COUNT;
-    buffer_release(&stored);
     return (int)port;
 }
 
 static int choose_port(const struct lab_layout *layout, size_t index, struct error *error)
 {
     struct host *host = &layout->cluster->hosts[index];
-    char *path = lab_host_path(layout, host, LAB_PORT);
+    AUTO_FREE char *path = lab_host_path(layout, host, LAB_PORT);
     int preferred = preferred_port(path);
     host->port = 0;
     for (int step = 0; step < PORT_COUNT && !host->port; step++) {
@@ -122,12 +114,9 @@ static int choose_port(const struct lab_layout *layout, size_t index, struct err
         if (port_is_available(layout->cluster, index, port))
             host->port = port;
     }
-    char *text = xformat("%d", host->port);
-    int result = host->port ? file_update(path, text, 0600, error)
-                            : error_errno(error, "cannot find a free port on 127.0.0.1");
-    free(text);
-    free(path);
-    return result;
+    AUTO_FREE char *text = xformat("%d", host->port);
+    return host->port ? file_update(path, text, 0600, error)
+                      : error_errno(error, "cannot find a free port on 127.0.0.1");
 }
 
 static void adopt(char **field, char *value)
@@ -150,38 +139,25 @@ static int place_host(const struct lab_layout *layout, size_t index, struct erro
     return 0;
 }
 
-static int prepare_host(const struct lab_layout *layout, size_t index, struct buffer *known_hosts,
-                        struct error *error)
-{
-    const struct host *host = &layout->cluster->hosts[index];
-    char *home = lab_host_path(layout, host, LAB_HOME);
-    char *key_path = lab_host_path(layout, host, LAB_HOST_KEY);
-    char *key = NULL;
-    if (folder_make(home, 0700, error) == 0 && place_host(layout, index, error) == 0)
-        key = ssh_key_ensure(key_path, error);
-
-    int result = key ? 0 : -1;
-    if (key)
-        buffer_printf(known_hosts, "[%s]:%d %s\n", host->address, host->port, key);
-    free(key);
-    free(key_path);
-    free(home);
-    return result;
-}
-
 /* Makes what is missing, and gives every host its address, port, user and identity. */
 static int prepare_hosts(const struct lab_layout *layout, struct error *error)
 {
-    struct buffer known_hosts = {0};
-    char *login_key = ssh_key_ensure(layout->login_key, error);
-    int result = login_key ? 0 : -1;
-    for (size_t i = 0; i < layout->cluster->host_count && result == 0; i++)
-        result = prepare_host(layout, i, &known_hosts, error);
-    if (result == 0)
-        result = file_update(layout->known_hosts, buffer_text(&known_hosts), 0600, error);
-    buffer_release(&known_hosts);
-    free(login_key);
-    return result;
+    AUTO(buffer) known_hosts = {0};
+    AUTO_FREE char *login_key = ssh_key_ensure(layout->login_key, error);
+    if (!login_key)
+        return -1;
+    for (size_t i = 0; i < layout->cluster->host_count; i++) {
+        const struct host *host = &layout->cluster->hosts[i];
+        AUTO_FREE char *home = lab_host_path(layout, host, LAB_HOME);
+        AUTO_FREE char *key_path = lab_host_path(layout, host, LAB_HOST_KEY);
+        if (folder_make(home, 0700, error) < 0 || place_host(layout, i, error) < 0)
+            return -1;
+        AUTO_FREE char *key = ssh_key_ensure(key_path, error);
+        if (!key)
+            return -1;
+        buffer_printf(&known_hosts, "[%s]:%d %s\n", host->address, host->port, key);
+    }
+    return file_update(layout->known_hosts, buffer_text(&known_hosts), 0600, error);
 }
 
 static int choose_mode(struct lab_layout *layout, struct error *error)
@@ -231,12 +207,9 @@ static int start_on_loopback(struct lab *lab, struct error *error)
     /* Root's sshd needs this empty folder. Its service would make it, but a container runs none. */
     if (geteuid() == 0 && mkdir("/run/sshd", 0755) < 0 && errno != EEXIST)
         return error_errno(error, "cannot make /run/sshd, which sshd needs");
-    int lock = lock_ports(&lab->layout, error);
-    if (lock < 0)
-        return -1;
-    if (prepare_hosts(&lab->layout, error) == 0)
+    AUTO_CLOSE int lock = -1;
+    if (lock_ports(&lab->layout, &lock, error) == 0 && prepare_hosts(&lab->layout, error) == 0)
         lab->keeper = keeper_start(&lab->layout, lock, error);
-    close(lock);
     return lab->keeper ? 0 : -1;
 }
 
@@ -244,11 +217,8 @@ struct lab *lab_start(struct cluster *cluster, const char *folder, struct error 
 {
     struct lab *lab = xcalloc(1, sizeof(*lab));
     lab->layout.cluster = cluster;
-    int result = describe(&lab->layout, folder, error);
-    if (result == 0)
-        result = lab->layout.has_namespaces ? start_in_namespaces(lab, error)
-                                            : start_on_loopback(lab, error);
-    if (result == 0)
+    if (describe(&lab->layout, folder, error) == 0 &&
+        (lab->layout.has_namespaces ? start_in_namespaces : start_on_loopback)(lab, error) == 0)
         return lab;
     error_format(error, "cannot start the lab: %s", error->text);
     lab_stop(lab);

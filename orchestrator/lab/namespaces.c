@@ -5,7 +5,6 @@
 #include <linux/capability.h>
 #include <sched.h>
 #include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
 #include <sys/mount.h>
 #include <sys/prctl.h>
@@ -13,18 +12,15 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include "base/memory_file.h"
 #include "common/files.h"
 
 static int write_setting(const char *path, const char *value, struct error *error)
 {
-    int fd = open(path, O_WRONLY | O_CLOEXEC);
-    if (fd < 0)
-        return error_errno(error, "cannot open %s", path);
-    int result = 0;
-    if (write_all(fd, value, strlen(value)) < 0)
-        result = error_errno(error, "cannot write %s", path);
-    close(fd);
-    return result;
+    AUTO_CLOSE int fd = open(path, O_WRONLY | O_CLOEXEC);
+    if (fd < 0 || write_all(fd, value, strlen(value)) < 0)
+        return error_errno(error, "cannot write %s", path);
+    return 0;
 }
 
 static int map_to_itself(const char *path, unsigned id, struct error *error)
@@ -98,27 +94,22 @@ static int replace_file(const char *path, const char *contents, struct error *er
 static int replace_accounts(const struct lab_layout *layout, const struct host *host,
                             struct error *error)
 {
-    struct buffer accounts = {0};
-    char *home = lab_host_path(layout, host, LAB_HOME);
+    AUTO(buffer) accounts = {0};
+    AUTO_FREE char *home = lab_host_path(layout, host, LAB_HOME);
     buffer_printf(&accounts, "%s:*:%u:%u::%s:%s\n", layout->user, geteuid(), getegid(), home,
                   access("/bin/bash", X_OK) == 0 ? "/bin/bash" : "/bin/sh");
     buffer_append_text(&accounts, "nobody:*:65534:65534::/:/bin/false\n"
                                   "sshd:*:65534:65534::/run/sshd:/bin/false\n");
-    int result = replace_file("/etc/passwd", accounts.data, error);
-    buffer_release(&accounts);
-    free(home);
-    return result;
+    return replace_file("/etc/passwd", accounts.data, error);
 }
 
 static int replace_names(const struct cluster *cluster, struct error *error)
 {
-    struct buffer names = {0};
+    AUTO(buffer) names = {0};
     buffer_append_text(&names, "127.0.0.1 localhost\n::1 localhost\n");
     for (size_t i = 0; i < cluster->host_count; i++)
         buffer_printf(&names, "%s %s\n", cluster->hosts[i].address, cluster->hosts[i].name);
-    int result = replace_file("/etc/hosts", names.data, error);
-    buffer_release(&names);
-    return result;
+    return replace_file("/etc/hosts", names.data, error);
 }
 
 static int replace_policies(struct error *error)
@@ -162,10 +153,9 @@ static void carry_over(const char *from, const char *to)
     if (lstat(from, &status) < 0)
         return;
     if (S_ISLNK(status.st_mode)) {
-        char *target = link_read(from);
+        AUTO_FREE char *target = link_read(from);
         if (target)
             link_replace(to, target, &ignored);
-        free(target);
     } else if ((S_ISDIR(status.st_mode) ? mkdir(to, 0755) : mknod(to, S_IFREG | 0644, 0)) == 0) {
         mount(from, to, NULL, MS_BIND | MS_REC, NULL);
     }
@@ -177,19 +167,18 @@ static void carry_over(const char *from, const char *to)
  */
 static int replace_run_folder(struct error *error)
 {
-    struct string_list names = {0};
-    int result = folder_list("/run", &names, error);
-    if (result == 0 && (chdir("/run") < 0 || mount("tmpfs", "/run", "tmpfs", 0, "mode=755") < 0 ||
-                        mkdir("/run/sshd", 0755) < 0))
-        result = error_errno(error, "cannot give it its own /run");
-    for (size_t i = 0; i < names.count && result == 0; i++) {
-        char *path = xformat("/run/%s", names.items[i]);
+    AUTO(string_list) names = {0};
+    if (folder_list("/run", &names, error) < 0)
+        return -1;
+    if (chdir("/run") < 0 || mount("tmpfs", "/run", "tmpfs", 0, "mode=755") < 0 ||
+        mkdir("/run/sshd", 0755) < 0)
+        return error_errno(error, "cannot give it its own /run");
+    for (size_t i = 0; i < names.count; i++) {
+        AUTO_FREE char *path = xformat("/run/%s", names.items[i]);
         if (strcmp(names.items[i], "nscd") != 0)
             carry_over(names.items[i], path);
-        free(path);
     }
-    string_list_release(&names);
-    return result;
+    return 0;
 }
 
 int mounts_prepare_host(const struct lab_layout *layout, const struct host *host,

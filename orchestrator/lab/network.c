@@ -4,11 +4,11 @@
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/mman.h>
 #include <sys/mount.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "base/memory_file.h"
 #include "common/buffer.h"
 #include "common/files.h"
 #include "namespaces.h"
@@ -47,31 +47,21 @@ static bool run_succeeds(const char *path, int input, int output)
 /* Has `ip` or `tc` carry out `commands`, one a line. */
 static int run_batch(const char *name, const char *commands, struct error *error)
 {
-    char *path = lab_tool_find(name);
+    AUTO_FREE char *path = lab_tool_find(name);
     if (!path)
         return error_set(error, "the lab needs %s; install the package iproute2", name);
 
     /* Files in memory: unlike pipes they cannot fill up, whatever the number of hosts. */
-    int input = memfd_create("commands", MFD_CLOEXEC);
-    int output = memfd_create("output", MFD_CLOEXEC);
-    int result = 0;
-    if (input < 0 || output < 0 || write_all(input, commands, strlen(commands)) < 0 ||
-        lseek(input, 0, SEEK_SET) < 0) {
-        result = error_errno(error, "cannot start %s", path);
-    } else if (!run_succeeds(path, input, output)) {
-        char message[256] = "";
-        if (pread(output, message, sizeof(message) - 1, 0) <= 0)
-            error_format(error, "%s failed", path);
-        else
-            error_format(error, "%s failed: %.*s", path, (int)strcspn(message, "\n"), message);
-        result = -1;
-    }
-    if (input >= 0)
-        close(input);
-    if (output >= 0)
-        close(output);
-    free(path);
-    return result;
+    AUTO_CLOSE int input = memory_file_create(commands, strlen(commands));
+    AUTO_CLOSE int output = memory_file_create("", 0);
+    if (input < 0 || output < 0)
+        return error_errno(error, "cannot start %s", path);
+    if (run_succeeds(path, input, output))
+        return 0;
+    char message[256] = "";
+    if (pread(output, message, sizeof(message) - 1, 0) <= 0)
+        return error_set(error, "%s failed", path);
+    return error_set(error, "%s failed: %.*s", path, (int)strcspn(message, "\n"), message);
 }
 
 /* Releases `commands`. */

@@ -53,7 +53,7 @@ static void list_usable_gpus(struct string_list *gpus)
 
 static void add_gpu(size_t index, struct string_list *variables)
 {
-    struct string_list gpus = {0};
+    AUTO(string_list) gpus = {0};
     const char *visible = getenv("CUDA_VISIBLE_DEVICES");
     if (visible)
         text_split(visible, ", ", &gpus);
@@ -64,7 +64,6 @@ static void add_gpu(size_t index, struct string_list *variables)
         visible = gpus.items[index % gpus.count];
     if (visible)
         string_list_addf(variables, "CUDA_VISIBLE_DEVICES=%s", visible);
-    string_list_release(&gpus);
 }
 
 /* The variables that a login starts with, as NAME=VALUE. */
@@ -72,9 +71,8 @@ static void list_variables(const struct lab_layout *layout, size_t index,
                            struct string_list *variables)
 {
     const struct host *host = &layout->cluster->hosts[index];
-    char *home = lab_host_path(layout, host, LAB_HOME);
+    AUTO_FREE char *home = lab_host_path(layout, host, LAB_HOME);
     string_list_addf(variables, "HOME=%s", home);
-    free(home);
 
     /* NCCL takes ranks with different ids for separate machines, even on one GPU. */
     string_list_addf(variables, "NCCL_HOSTID=%s", host->name);
@@ -115,28 +113,25 @@ static void add_key_options(const struct lab_layout *layout, const struct host *
     string_list_add(command, "-h");
     string_list_adopt(command, lab_host_path(layout, host, LAB_HOST_KEY));
 
-    char *own_keys = lab_host_path(layout, host, LAB_HOME "/.ssh/authorized_keys");
-    char *login_key = xformat("%s.pub", layout->login_key);
+    AUTO_FREE char *own_keys = lab_host_path(layout, host, LAB_HOME "/.ssh/authorized_keys");
+    AUTO_FREE char *login_key = xformat("%s.pub", layout->login_key);
     struct buffer option = {0};
     buffer_append_text(&option, "-oAuthorizedKeysFile");
     append_argument(&option, own_keys, true);
     append_argument(&option, login_key, true);
     string_list_adopt(command, buffer_take(&option));
-    free(login_key);
-    free(own_keys);
 }
 
 static void add_environment_option(const struct lab_layout *layout, size_t index,
                                    struct string_list *command)
 {
-    struct string_list variables = {0};
+    AUTO(string_list) variables = {0};
     struct buffer option = {0};
     list_variables(layout, index, &variables);
     buffer_append_text(&option, "-oSetEnv");
     for (size_t i = 0; i < variables.count; i++)
         append_argument(&option, variables.items[i], false);
     string_list_adopt(command, buffer_take(&option));
-    string_list_release(&variables);
 }
 
 /* Options are arguments, not a file, since two commands at once may need different ones. */
@@ -160,13 +155,11 @@ static void build_command(const struct lab_layout *layout, size_t index,
 static int redirect_log(const struct lab_layout *layout, const struct host *host,
                         struct error *error)
 {
-    char *path = lab_host_path(layout, host, LAB_SSHD_LOG);
+    AUTO_FREE char *path = lab_host_path(layout, host, LAB_SSHD_LOG);
     int log = open(path, O_WRONLY | O_CREAT | O_TRUNC | O_APPEND | O_CLOEXEC, 0600);
-    int result = 0;
     if (log < 0 || dup2(log, STDERR_FILENO) < 0)
-        result = error_errno(error, "cannot write %s", path);
-    free(path);
-    return result;
+        return error_errno(error, "cannot write %s", path);
+    return 0;
 }
 
 /* Returns only on failure. */
@@ -193,11 +186,10 @@ static void become_sshd(const struct lab_layout *layout, size_t index, pid_t par
     if (getppid() != parent)
         _exit(EXIT_FAILURE);
 
-    struct string_list command = {0};
+    AUTO(string_list) command = {0};
     build_command(layout, index, &command);
     execve(layout->sshd, command.items, (char *[]){NULL});
     error_format_errno(error, "cannot run %s", layout->sshd);
-    string_list_release(&command);
 }
 
 pid_t sshd_spawn(const struct lab_layout *layout, size_t index, int *report, struct error *error)
@@ -228,13 +220,11 @@ pid_t sshd_spawn(const struct lab_layout *layout, size_t index, int *report, str
 static int explain_exit(const struct lab_layout *layout, const struct host *host,
                         struct error *error)
 {
-    struct buffer log = {0};
-    char *path = lab_host_path(layout, host, LAB_SSHD_LOG);
+    AUTO(buffer) log = {0};
+    AUTO_FREE char *path = lab_host_path(layout, host, LAB_SSHD_LOG);
     if (file_read(path, LOG_LIMIT, &log, error) == 0)
         error_format(error, "%s: sshd stopped: %.*s (see %s)", host->name,
                      (int)strcspn(buffer_text(&log), "\r\n"), buffer_text(&log), path);
-    buffer_release(&log);
-    free(path);
     return -1;
 }
 

@@ -36,8 +36,7 @@ static int open_ends(struct child_pipes *pipes, int *child_fds)
 
 static void close_end(struct child_pipes *pipes, int index)
 {
-    watch_destroy(pipes->ends[index]);
-    pipes->ends[index] = NULL;
+    watch_destroy(TAKE(pipes->ends[index]));
 }
 
 int child_pipes_start(struct child_pipes *pipes, const struct string_list *arguments,

@@ -91,15 +91,13 @@ void stream_end(struct stream *stream, enum stream_ending ending, const char *fi
 {
     va_list args;
     va_start(args, format);
-    char *cause = xvformat(format, args);
+    AUTO_FREE char *cause = xvformat(format, args);
     va_end(args);
-    char *own_fix = xstrdup(fix);
+    AUTO_FREE char *own_fix = xstrdup(fix);
     const struct stream_events *events = stream->events;
     void *context = stream->context;
     stream_close(stream);
     events->ended(context, ending, cause, own_fix);
-    free(own_fix);
-    free(cause);
 }
 
 void stream_end_with_command(struct stream *stream)
@@ -113,10 +111,9 @@ void stream_log(const struct stream *stream, const char *format, ...)
         return;
     va_list args;
     va_start(args, format);
-    char *message = xvformat(format, args);
+    AUTO_FREE char *message = xvformat(format, args);
     va_end(args);
     stream->transport->log(stream->target.name, message);
-    free(message);
 }
 
 void stream_await(struct stream *stream, const char *awaited)

@@ -44,7 +44,7 @@ static void drop_parentheses(char *text)
 /* "gpu:a:2(IDX:0,3),gpu:b:1(IDX:1),nic:1" gives "--gres=gpu:3,nic:1". NULL if there is no GPU. */
 static char *resources_in(char *list, bool has_total)
 {
-    struct buffer others = {0};
+    AUTO(buffer) others = {0};
     uint64_t gpus = 0;
     drop_parentheses(list);
     while (list) {
@@ -58,15 +58,11 @@ static char *resources_in(char *list, bool has_total)
         else
             buffer_printf(&others, ",%s", item);
     }
-    char *resources = NULL;
     /* A job that asked for a total refuses --gres on a node that has more than the mean. */
     if (gpus && has_total)
-        resources = xformat("--gpus=%" PRIu64 "%s%s", gpus, others.size ? " --gres=" : "",
-                            others.size ? others.data + 1 : "");
-    else if (gpus)
-        resources = xformat("--gres=gpu:%" PRIu64 "%s", gpus, buffer_text(&others));
-    buffer_release(&others);
-    return resources;
+        return xformat("--gpus=%" PRIu64 "%s%s", gpus, others.size ? " --gres=" : "",
+                       others.size ? others.data + 1 : "");
+    return gpus ? xformat("--gres=gpu:%" PRIu64 "%s", gpus, buffer_text(&others)) : NULL;
 }
 
 /* "Nodes=gpu[01-02] CPU_IDs=0-95 Mem=0 GRES=gpu:8(IDX:0-7)" */
@@ -76,27 +72,24 @@ static void read_line(struct name_table *by_node, char *line, bool has_total,
     char *list = strstr(line, " GRES=");
     if (!text_starts_with(line, "Nodes=") || !list)
         return;
-    char *resources = resources_in(list + strlen(" GRES="), has_total);
-    struct string_list nodes = {0};
+    AUTO_FREE char *resources = resources_in(list + strlen(" GRES="), has_total);
+    AUTO(string_list) nodes = {0};
     struct error ignored;
     line[strcspn(line, " ")] = '\0';
     read_hosts(line + strlen("Nodes="), &nodes, &ignored);
     for (size_t i = 0; i < nodes.count && resources; i++)
         if (!name_table_get(by_node, nodes.items[i]))
             name_table_put(by_node, nodes.items[i], xstrdup(resources));
-    string_list_release(&nodes);
-    free(resources);
 }
 
 void slurm_read_resources(struct name_table *resources, const char *text,
                           hostlist_reader_f read_hosts)
 {
-    struct string_list lines = {0};
+    AUTO(string_list) lines = {0};
     bool has_total = strstr(text, " TresPerJob=");
     text_split(text, "\n", &lines);
     for (size_t i = 0; i < lines.count; i++)
         read_line(resources, text_trim(lines.items[i]), has_total, read_hosts);
-    string_list_release(&lines);
 }
 
 static void on_answer(void *context, bool succeeded, const char *text)

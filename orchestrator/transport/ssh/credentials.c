@@ -63,9 +63,8 @@ static void add_with_certificates(struct ssh_stream *stream, struct credential k
     for (size_t i = 0; i < configured->count && key.public->type; i++)
         add_certificate(stream, key, configured->items[i]);
     if (key.file) {
-        char *path = xformat("%s-cert.pub", key.file->path);
+        AUTO_FREE char *path = xformat("%s-cert.pub", key.file->path);
         add_certificate(stream, key, path);
-        free(path);
     }
     add(&stream->credentials, key);
 }
@@ -237,8 +236,5 @@ void password_release(struct ssh_client *client)
     prompt_destroy(client->password_question.prompt);
     alarm_destroy(client->password_question.alarm);
     buffer_release(&client->password_question.fingerprints);
-    char *password = (char *)client->options.password;
-    if (password)
-        explicit_bzero(password, strlen(password));
-    free(password);
+    secret_free((char *)client->options.password);
 }

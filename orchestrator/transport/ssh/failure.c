@@ -1,7 +1,6 @@
 #include "failure.h"
 
 #include <errno.h>
-#include <stdlib.h>
 #include <string.h>
 
 #include "remarks.h"
@@ -34,7 +33,7 @@ void fail_to_resolve(struct ssh_stream *stream, const char *cause)
 void fail_on_controller(struct ssh_stream *stream, const char *cause)
 {
     stream_end(&stream->base, STREAM_UNREACHABLE,
-               "raise the controller's hard limits on open files and processes (ulimit -Ha, "
+               "raise the controller's hard limits on open files and processes (`ulimit -Ha`, "
                "limits.conf), or take fewer hosts at a time with --limit",
                "%s", cause);
 }
@@ -88,13 +87,12 @@ void fail_host_key(struct ssh_stream *stream, enum key_trust standing)
                    "the host's key is unknown, and checking is strict");
         return;
     }
-    char *command = trust_forget_command(&stream->trust);
-    char *fix = command ? xformat("if the host was reinstalled, run: %s", command)
-                        : xstrdup("log in with ssh to see which known key it contradicts");
+    AUTO_FREE char *command = trust_forget_command(&stream->trust);
+    AUTO_FREE char *fix = command
+                              ? xformat("if the host was reinstalled, run: %s", command)
+                              : xstrdup("log in with ssh to see which known key it contradicts");
     stream_end(&stream->base, STREAM_HOST_KEY_REFUSED, fix,
                "the host's key has changed: it was reinstalled, or another machine is answering");
-    free(fix);
-    free(command);
 }
 
 static const char *find_locked_key_problem(const struct credentials *credentials)
@@ -124,7 +122,7 @@ void fail_login(struct ssh_stream *stream)
         stream_end(&stream->base, STREAM_AUTH_FAILED, "set [ssh] identity to a private key's path",
                    "%s", file->problem);
     else if (locked)
-        stream_end(&stream->base, STREAM_AUTH_FAILED, "load it into an agent with ssh-add", "%s",
+        stream_end(&stream->base, STREAM_AUTH_FAILED, "load it into an agent with `ssh-add`", "%s",
                    locked);
     else if (credentials->cluster_key_was_refused)
         stream_end(&stream->base, STREAM_AUTH_FAILED,
@@ -156,11 +154,10 @@ void fail_login(struct ssh_stream *stream)
 
 void fail_question(struct ssh_stream *stream, const char *question)
 {
-    char *text = printable_copy(question, strlen(question));
+    AUTO_FREE char *text = printable_copy(question, strlen(question));
     stream_end(&stream->base, STREAM_AUTH_FAILED,
                "run on a terminal with OpenSSH's ssh installed, or use a key",
                "the login asks \"%s\", and nobody can answer", text);
-    free(text);
 }
 
 void fail_expired_password(struct ssh_stream *stream)

@@ -24,14 +24,11 @@ void login_disconnect(struct ssh_stream *stream)
 {
     if (stream->backend)
         stream->backend->destroy(stream->backend_state);
-    dial_destroy(stream->dial);
-    lookup_destroy(stream->lookup);
+    dial_destroy(TAKE(stream->dial));
+    lookup_destroy(TAKE(stream->lookup));
     descriptor_close(&stream->tunnel_fd);
-    free(stream->host_key);
+    free(TAKE(stream->host_key));
     stream->backend = NULL;
-    stream->dial = NULL;
-    stream->lookup = NULL;
-    stream->host_key = NULL;
     alarm_clear(stream->base.deadline);
     waiter_leave(&stream->base.waiter);
     semaphore_release(&stream->preparation);
@@ -101,9 +98,8 @@ bool login_verify_host(struct ssh_stream *stream, const struct public_key *key)
         return false;
     }
     if (standing == TRUST_NEW) {
-        char *fingerprint = public_key_fingerprint(key);
+        AUTO_FREE char *fingerprint = public_key_fingerprint(key);
         stream_log(&stream->base, "accepted the new host key %s %s", key->type, fingerprint);
-        free(fingerprint);
         trust_accept(&stream->trust, key);
     }
     free(stream->host_key);
@@ -139,9 +135,8 @@ static void choose_backend(struct ssh_stream *stream)
     if (stream->control_path) {
         choose_openssh(stream, "one connection to this jump host serves all hosts behind it");
     } else if (option) {
-        char *reason = xformat("ssh_config sets %s", option);
+        AUTO_FREE char *reason = xformat("ssh_config sets %s", option);
         choose_openssh(stream, reason);
-        free(reason);
     } else if (trust_lists(&stream->trust, KNOWN_AUTHORITY, NULL)) {
         choose_openssh(stream, "libssh2 cannot check host certificates");
     }
@@ -200,16 +195,15 @@ static bool find_route(struct ssh_stream *stream)
 
 static struct semaphore *find_endpoint(struct ssh_stream *stream)
 {
-    char *name = stream->addresses.count
-                     ? address_text(&stream->addresses.items[0])
-                     : xformat("%s %d", stream->settings.host_name, stream->settings.port);
+    AUTO_FREE char *name = stream->addresses.count ? address_text(&stream->addresses.items[0])
+                                                   : xformat("%s %d", stream->settings.host_name,
+                                                             stream->settings.port);
     struct semaphore *semaphore = name_table_get(&stream->client->endpoints, name);
     if (!semaphore) {
         semaphore = xcalloc(1, sizeof(*semaphore));
         semaphore->limit = ENDPOINT_LIMIT;
         name_table_put(&stream->client->endpoints, name, semaphore);
     }
-    free(name);
     return semaphore;
 }
 
@@ -220,8 +214,7 @@ static void on_dialled(void *context, int result)
         fail_to_connect(stream, -result);
         return;
     }
-    dial_destroy(stream->dial);
-    stream->dial = NULL;
+    dial_destroy(TAKE(stream->dial));
     alarm_clear(stream->base.wake);
     dial_tune_socket(result, stream_ack_timeout_seconds(stream));
     stream->stage = STAGE_BACKEND;

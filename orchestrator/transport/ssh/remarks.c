@@ -1,6 +1,5 @@
 #include "remarks.h"
 
-#include <stdlib.h>
 #include <string.h>
 
 #include "common/text.h"
@@ -12,9 +11,8 @@ enum {
 
 char *printable_copy(const char *text, size_t size)
 {
-    char *words = xstrndup(text, size);
+    AUTO_FREE char *words = xstrndup(text, size);
     char *line = untrusted_to_line(words, PRINTABLE_LIMIT);
-    free(words);
     return line;
 }
 

@@ -22,10 +22,10 @@ static int publish(const char *temporary, const char *path)
 
 static int create_private_key(const char *path, struct error *error)
 {
-    struct buffer text = {0};
+    AUTO_SECRET text = {0};
     if (!private_key_generate(&text))
         return error_set(error, "cannot make the key %s: OpenSSL offers no Ed25519", path);
-    char *temporary = xformat("%s.XXXXXX", path);
+    AUTO_FREE char *temporary = xformat("%s.XXXXXX", path);
     int result = 0;
     int fd = mkostemp(temporary, O_CLOEXEC);
     if (fd < 0 || write_all(fd, text.data, text.size) < 0 || fsync(fd) < 0 ||
@@ -35,15 +35,13 @@ static int create_private_key(const char *path, struct error *error)
         close(fd);
         unlink(temporary);
     }
-    free(temporary);
-    secret_release(&text);
     return result;
 }
 
 static char *read_public_half(const char *path, struct error *error)
 {
-    struct buffer text = {0};
-    struct private_key key = {0};
+    AUTO_SECRET text = {0};
+    AUTO(private_key) key = {0};
     char *line = NULL;
     if (file_read(path, PRIVATE_KEY_SIZE_LIMIT, &text, error) == 0) {
         if (private_key_parse(&key, buffer_text(&text)) && key.signer &&
@@ -52,29 +50,17 @@ static char *read_public_half(const char *path, struct error *error)
         else
             error_format(error, "%s is not an Ed25519 key; remove it to have a new one made", path);
     }
-    private_key_release(&key);
-    secret_release(&text);
     return line;
-}
-
-static int ensure_public_file(const char *private_path, const char *public, struct error *error)
-{
-    char *path = xformat("%s.pub", private_path);
-    char *line = xformat("%s\n", public);
-    int result = file_update(path, line, 0644, error);
-    free(line);
-    free(path);
-    return result;
 }
 
 char *ssh_key_ensure(const char *path, struct error *error)
 {
     if (access(path, F_OK) < 0 && create_private_key(path, error) < 0)
         return NULL;
-    char *public = read_public_half(path, error);
-    if (public && ensure_public_file(path, public, error) < 0) {
-        free(public);
+    AUTO_FREE char *public = read_public_half(path, error);
+    if (!public)
         return NULL;
-    }
-    return public;
+    AUTO_FREE char *public_path = xformat("%s.pub", path);
+    AUTO_FREE char *line = xformat("%s\n", public);
+    return file_update(public_path, line, 0644, error) < 0 ? NULL : TAKE(public);
 }

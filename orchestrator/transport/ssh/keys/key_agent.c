@@ -5,8 +5,8 @@
 #include <string.h>
 #include <sys/socket.h>
 #include <sys/un.h>
-#include <unistd.h>
 
+#include "base/memory_file.h"
 #include "signer.h"
 
 enum {
@@ -61,8 +61,7 @@ static void finish_first(struct key_agent *agent, struct field reply)
 
 static void disconnect(struct key_agent *agent)
 {
-    watch_destroy(agent->socket);
-    agent->socket = NULL;
+    watch_destroy(TAKE(agent->socket));
     while (agent->first)
         finish_first(agent, field_view("", 0));
 }
@@ -137,8 +136,7 @@ static void on_listed(void *context)
             *APPEND(agent->keys, agent->key_count) = key;
     }
     alarm_clear(agent->listed);
-    key_agent_request_destroy(agent->listing);
-    agent->listing = NULL;
+    key_agent_request_destroy(TAKE(agent->listing));
     waitlist_wake(&agent->waiting);
 }
 
@@ -149,10 +147,8 @@ static int connect_to(const char *path)
         return -1;
     memcpy(address.sun_path, path, strlen(path) + 1);
     int fd = socket(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
-    if (fd >= 0 && connect(fd, (struct sockaddr *)&address, sizeof(address)) < 0) {
-        close(fd);
-        return -1;
-    }
+    if (fd >= 0 && connect(fd, (struct sockaddr *)&address, sizeof(address)) < 0)
+        descriptor_close(&fd);
     return fd;
 }
 
@@ -207,13 +203,12 @@ static uint32_t signature_flags(struct field data)
 struct key_agent_request *key_agent_sign(struct key_agent *agent, const struct public_key *key,
                                          struct field data, struct alarm *answered)
 {
-    struct buffer body = {0};
+    AUTO(buffer) body = {0};
     buffer_append_char(&body, SIGN_REQUEST);
     field_put_string(&body, key->blob.data, key->blob.size);
     field_put_string(&body, data.data, data.size);
     field_put_number(&body, signature_flags(data));
     struct key_agent_request *request = enqueue(agent, body.data, body.size, answered);
-    buffer_release(&body);
     return request;
 }
 

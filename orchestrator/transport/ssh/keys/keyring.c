@@ -40,13 +40,11 @@ struct keyring *keyring_create(struct uv_loop_s *loop, struct children *children
 
 static void read_public_file(struct key_file *file)
 {
-    char *path = xformat("%s.pub", file->path);
-    struct buffer text = {0};
+    AUTO_FREE char *path = xformat("%s.pub", file->path);
+    AUTO(buffer) text = {0};
     struct error ignored;
     if (file_read(path, PRIVATE_KEY_SIZE_LIMIT, &text, &ignored) == 0)
         public_key_from_text(&file->key.public, buffer_text(&text));
-    buffer_release(&text);
-    free(path);
 }
 
 static void read_key_file(struct key_file *file)
@@ -81,14 +79,6 @@ struct key_file *keyring_load(struct keyring *keyring, const char *path)
     return file;
 }
 
-static void forget_passphrase(struct key_file *file)
-{
-    if (file->passphrase)
-        explicit_bzero(file->passphrase, strlen(file->passphrase));
-    free(file->passphrase);
-    file->passphrase = NULL;
-}
-
 static void end_unlocking(struct key_file *file)
 {
     struct unlocking *unlocking = file->unlocking;
@@ -107,18 +97,17 @@ static void give_up(struct key_file *file, const char *reason)
 {
     file->state = KEY_GIVEN_UP;
     file->problem = xformat("the key %s needs a passphrase, and %s", file->path, reason);
-    forget_passphrase(file);
+    secret_free(TAKE(file->passphrase));
     end_unlocking(file);
 }
 
 static void ask_passphrase(struct key_file *file)
 {
     struct unlocking *unlocking = file->unlocking;
-    char *question = xformat(
+    AUTO_FREE char *question = xformat(
         "%s for %s: ", unlocking->attempts++ ? "Wrong; the passphrase" : "Passphrase", file->path);
     prompt_destroy(unlocking->prompt);
     unlocking->prompt = prompt_create(unlocking->keyring->terminal, question, unlocking->answered);
-    free(question);
 }
 
 static bool adopt_decrypted_copy(struct key_file *file)
@@ -159,14 +148,14 @@ static void start_decryption(struct key_file *file, const char *program)
     struct unlocking *unlocking = file->unlocking;
     descriptor_close(&unlocking->copy_fd);
     unlocking->copy_fd = memory_file_create(file->text.data, file->text.size);
-    struct string_list arguments = {0};
+    AUTO(string_list) arguments = {0};
     string_list_add(&arguments, program);
     string_list_add(&arguments, "-pN");
     string_list_add(&arguments, "");
     string_list_add(&arguments, "-f");
     string_list_adopt(&arguments, descriptor_path(unlocking->copy_fd));
     /* With no terminal and no display, it reads the passphrase from its input. */
-    struct string_list variables = {0};
+    AUTO(string_list) variables = {0};
     string_list_add(&variables, "DISPLAY");
     string_list_add(&variables, "SSH_ASKPASS_REQUIRE=never");
     struct capture_options options = {
@@ -179,16 +168,14 @@ static void start_decryption(struct key_file *file, const char *program)
     };
     struct keyring *keyring = unlocking->keyring;
     unlocking->decryption = capture_start(keyring->loop, keyring->children, &options);
-    string_list_release(&arguments);
-    string_list_release(&variables);
 }
 
 static void on_answered(void *context)
 {
     struct key_file *file = context;
-    forget_passphrase(file);
+    secret_free(TAKE(file->passphrase));
     file->passphrase = xstrdup(prompt_answer(file->unlocking->prompt));
-    char *program = program_find_on_path("ssh-keygen", "");
+    AUTO_FREE char *program = program_find_on_path("ssh-keygen", "");
     if (!*file->passphrase) {
         give_up(file, "none was given");
     } else if (program) {
@@ -198,7 +185,6 @@ static void on_answered(void *context)
         file->state = KEY_READY;
         end_unlocking(file);
     }
-    free(program);
 }
 
 bool keyring_unlock(struct keyring *keyring, struct key_file *file, struct waiter *waiter)
@@ -222,7 +208,7 @@ static void destroy_file(void *value)
 {
     struct key_file *file = value;
     end_unlocking(file);
-    forget_passphrase(file);
+    secret_free(TAKE(file->passphrase));
     private_key_release(&file->key);
     secret_release(&file->text);
     free(file->problem);

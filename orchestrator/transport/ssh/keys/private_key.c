@@ -71,22 +71,20 @@ bool private_key_parse(struct private_key *key, const char *text)
         return strstr(text, "PRIVATE KEY-----") && parse_pem(key, text);
     begin += strlen(armour_begin);
     const char *end = strstr(begin, armour_end);
-    struct buffer container = {0};
-    bool is_key = end && base64_decode(&container, begin, (size_t)(end - begin)) &&
-                  parse_container(key, field_view(container.data, container.size));
-    secret_release(&container);
-    return is_key;
+    AUTO_SECRET container = {0};
+    return end && base64_decode(&container, begin, (size_t)(end - begin)) &&
+           parse_container(key, field_view(container.data, container.size));
 }
 
 /* `pair` is the seed and then the public key. */
 static void build_container(struct buffer *out, const unsigned char *pair)
 {
-    struct buffer public = {0};
+    AUTO(buffer) public = {0};
     field_put_text(&public, "ssh-ed25519");
     field_put_string(&public, pair + ED25519_KEY_SIZE, ED25519_KEY_SIZE);
 
     /* Two equal numbers prove a passphrase right; without one, any value serves. */
-    struct buffer secrets = {0};
+    AUTO_SECRET secrets = {0};
     field_put_number(&secrets, 0);
     field_put_number(&secrets, 0);
     buffer_append(&secrets, public.data, public.size);
@@ -102,19 +100,16 @@ static void build_container(struct buffer *out, const unsigned char *pair)
     field_put_number(out, 1);
     field_put_string(out, public.data, public.size);
     field_put_string(out, secrets.data, secrets.size);
-    buffer_release(&public);
-    secret_release(&secrets);
 }
 
 static void append_armoured(struct buffer *text, const struct buffer *container)
 {
-    struct buffer digits = {0};
+    AUTO_SECRET digits = {0};
     base64_encode(&digits, container->data, container->size);
     buffer_printf(text, "%s\n", armour_begin);
     for (size_t start = 0; start < digits.size; start += LINE_WIDTH)
         buffer_printf(text, "%.*s\n", LINE_WIDTH, digits.data + start);
     buffer_printf(text, "%s\n", armour_end);
-    secret_release(&digits);
 }
 
 bool private_key_generate(struct buffer *text)
@@ -126,10 +121,9 @@ bool private_key_generate(struct buffer *text)
         key = EVP_PKEY_new_raw_private_key(EVP_PKEY_ED25519, NULL, pair, ED25519_KEY_SIZE);
     bool made = key && EVP_PKEY_get_raw_public_key(key, pair + ED25519_KEY_SIZE, &public_size) == 1;
     if (made) {
-        struct buffer container = {0};
+        AUTO_SECRET container = {0};
         build_container(&container, pair);
         append_armoured(text, &container);
-        secret_release(&container);
     }
     EVP_PKEY_free(key);
     explicit_bzero(pair, sizeof(pair));

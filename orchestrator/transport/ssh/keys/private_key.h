@@ -23,3 +23,5 @@ void private_key_release(struct private_key *key);
 
 /* Like buffer_release, but first overwrites the bytes. */
 void secret_release(struct buffer *secret);
+
+#define AUTO_SECRET __attribute__((cleanup(secret_release))) struct buffer

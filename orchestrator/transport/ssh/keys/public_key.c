@@ -30,11 +30,10 @@ bool public_key_from_text(struct public_key *key, const char *text)
     const char *type = text + strspn(text, " \t");
     size_t type_size = strcspn(type, " \t");
     const char *digits = type + type_size + strspn(type + type_size, " \t");
-    struct buffer blob = {0};
+    AUTO(buffer) blob = {0};
     bool is_key = base64_decode(&blob, digits, strcspn(digits, " \t\r\n")) &&
                   public_key_from_blob(key, blob.data, blob.size) &&
                   field_equals(field_view(type, type_size), key->type);
-    buffer_release(&blob);
     if (!is_key)
         public_key_release(key);
     return is_key;

@@ -36,10 +36,9 @@ static void put_integer(struct buffer *out, const BIGNUM *integer)
 {
     /* With room for a sign bit. */
     int size = BN_num_bits(integer) / 8 + 1;
-    unsigned char *bytes = xcalloc((size_t)size, 1);
+    AUTO_FREE unsigned char *bytes = xcalloc((size_t)size, 1);
     BN_bn2binpad(integer, bytes, size);
     field_put_string(out, bytes, (size_t)size);
-    free(bytes);
 }
 
 static EVP_PKEY *read_ed25519(struct field *fields)
@@ -133,7 +132,7 @@ static const struct curve *find_curve(EVP_PKEY *signer)
 
 bool signer_public_key(EVP_PKEY *signer, struct public_key *key)
 {
-    struct buffer blob = {0};
+    AUTO(buffer) blob = {0};
     unsigned char point[POINT_SIZE_LIMIT];
     size_t size = sizeof(point);
     const struct curve *curve = find_curve(signer);
@@ -153,9 +152,7 @@ bool signer_public_key(EVP_PKEY *signer, struct public_key *key)
         field_put_text(&blob, "ssh-ed25519");
         field_put_string(&blob, point, size);
     }
-    bool is_key = public_key_from_blob(key, blob.data, blob.size);
-    buffer_release(&blob);
-    return is_key;
+    return public_key_from_blob(key, blob.data, blob.size);
 }
 
 /* RFC 4252, section 7. */
@@ -194,7 +191,7 @@ void signer_sign(EVP_PKEY *signer, struct field request, struct buffer *signatur
 {
     const EVP_MD *digest = choose_digest(signer, login_request_algorithm(request));
     size_t size = (size_t)EVP_PKEY_size(signer);
-    unsigned char *bytes = xcalloc(size + 1, 1);
+    AUTO_FREE unsigned char *bytes = xcalloc(size + 1, 1);
     EVP_MD_CTX *context = EVP_MD_CTX_new();
     bool is_signed = context && EVP_DigestSignInit(context, NULL, digest, NULL, signer) == 1 &&
                      EVP_DigestSign(context, bytes, &size, request.data, request.size) == 1;
@@ -203,5 +200,4 @@ void signer_sign(EVP_PKEY *signer, struct field request, struct buffer *signatur
     else if (is_signed)
         buffer_append(signature, bytes, size);
     EVP_MD_CTX_free(context);
-    free(bytes);
 }

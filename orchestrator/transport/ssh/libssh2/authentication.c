@@ -21,7 +21,7 @@ static int sign(UNUSED LIBSSH2_SESSION *session, unsigned char **signature, size
     struct authentication *authentication = *context;
     struct ssh_stream *stream = authentication->stream;
     const struct credential *key = authentication->key;
-    struct buffer made = {0};
+    AUTO(buffer) made = {0};
     if (key->agent_key) {
         if (!authentication->signing) {
             stream_await(&stream->base, "the ssh agent to sign");
@@ -30,8 +30,7 @@ static int sign(UNUSED LIBSSH2_SESSION *session, unsigned char **signature, size
         }
         if (!key_agent_signature(authentication->signing, &made))
             return LIBSSH2_ERROR_EAGAIN;
-        key_agent_request_destroy(authentication->signing);
-        authentication->signing = NULL;
+        key_agent_request_destroy(TAKE(authentication->signing));
         stream_await(&stream->base, "the login");
     } else if (key->file->key.signer) {
         signer_sign(key->file->key.signer, field_view(data, size), &made);
@@ -42,7 +41,6 @@ static int sign(UNUSED LIBSSH2_SESSION *session, unsigned char **signature, size
     authentication->failed_to_sign = !made.size;
     if (made.size)
         *signature = pool_copy(&authentication->connection->memory, made.data, made.size);
-    buffer_release(&made);
     return *signature_size ? 0 : LIBSSH2_ERROR_FILE;
 }
 
@@ -55,9 +53,9 @@ static void answer_prompts(UNUSED const char *name, UNUSED int name_size,
     struct authentication *authentication = connection->context;
     struct credentials *credentials = &authentication->stream->credentials;
     for (int i = 0; i < count && !authentication->question; i++) {
-        char *prompt = printable_copy((const char *)prompts[i].text, prompts[i].length);
+        AUTO_FREE char *prompt = printable_copy((const char *)prompts[i].text, prompts[i].length);
         if (prompts[i].echo || !is_password_prompt(prompt) || credentials->password_is_spent) {
-            authentication->question = prompt;
+            authentication->question = TAKE(prompt);
             /* An empty answer would count as a wrong one. */
             connection_unwind(connection);
             return;
@@ -66,7 +64,6 @@ static void answer_prompts(UNUSED const char *name, UNUSED int name_size,
         responses[i].length = (unsigned)strlen(credentials->password);
         responses[i].text =
             pool_copy(&connection->memory, credentials->password, responses[i].length);
-        free(prompt);
     }
 }
 
@@ -89,13 +86,11 @@ static int offer_key_text(const struct authentication *authentication)
     const struct credential *key = authentication->key;
     const struct key_file *file = key->file;
     const char *user = authentication->stream->settings.user;
-    char *public = key->public->type ? public_key_text(key->public) : NULL;
-    int result = libssh2_userauth_publickey_frommemory(
-        authentication->connection->session, user, strlen(user), public,
-        public ? strlen(public) : 0, file->text.data, file->text.size,
-        file->passphrase ? file->passphrase : "");
-    free(public);
-    return result;
+    AUTO_FREE char *public = key->public->type ? public_key_text(key->public) : NULL;
+    return libssh2_userauth_publickey_frommemory(authentication->connection->session, user,
+                                                 strlen(user), public, public ? strlen(public) : 0,
+                                                 file->text.data, file->text.size,
+                                                 file->passphrase ? file->passphrase : "");
 }
 
 /* Makes the attempt that was chosen, or goes on with it. Returns libssh2's result. */

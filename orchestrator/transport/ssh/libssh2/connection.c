@@ -1,7 +1,6 @@
 #include "connection.h"
 
 #include <errno.h>
-#include <stdlib.h>
 #include <string.h>
 #include <sys/socket.h>
 
@@ -143,12 +142,11 @@ void connection_open(struct connection *connection, struct uv_loop_s *loop, int 
 /* Appends those of `names` that `allowed` has; all, if it is NULL. */
 static void add_allowed(struct string_list *chosen, const char *names, const char *allowed)
 {
-    struct string_list candidates = {0};
+    AUTO(string_list) candidates = {0};
     text_split(names, ",", &candidates);
     for (size_t i = 0; i < candidates.count; i++)
         if (!allowed || comma_list_contains(allowed, candidates.items[i]))
             string_list_add(chosen, candidates.items[i]);
-    string_list_release(&candidates);
 }
 
 /* libssh2 would drop the others itself, but with an overlapping memcpy. */
@@ -169,11 +167,10 @@ static char *join_supported(struct connection *connection, int method,
 /* Sets a range of libssh2's methods, and releases `chosen`. */
 static bool prefer(struct connection *connection, int first, int last, struct string_list *chosen)
 {
-    char *text = join_supported(connection, first, chosen);
+    AUTO_FREE char *text = join_supported(connection, first, chosen);
     bool is_set = *text != '\0';
     for (int method = first; method <= last; method++)
         is_set = is_set && libssh2_session_method_pref(connection->session, method, text) == 0;
-    free(text);
     string_list_release(chosen);
     return is_set;
 }

@@ -53,9 +53,8 @@ static void fail_before_banner(struct session *session)
     const char *greeting = buffer_text(&session->connection.greeting);
     if (session->connection.greeting.size && !is_busy_greeting(greeting) &&
         !text_starts_with(greeting, "SSH-")) {
-        char *text = printable_copy(greeting, strcspn(greeting, "\n"));
+        AUTO_FREE char *text = printable_copy(greeting, strcspn(greeting, "\n"));
         fail_not_ssh(stream, text);
-        free(text);
     } else if (stream->tunnel_fd >= 0 && !bastion_tunnel_was_opened(stream)) {
         fail_behind_jump_host(stream);
     } else {
@@ -75,7 +74,7 @@ static bool verify_host(struct session *session)
     struct ssh_stream *stream = session->stream;
     size_t size = 0;
     const char *blob = libssh2_session_hostkey(session->connection.session, &size, NULL);
-    struct public_key key;
+    AUTO(public_key) key = {0};
     if (!blob || !public_key_from_blob(&key, blob, size)) {
         fail_negotiation(stream);
         return false;
@@ -83,11 +82,9 @@ static bool verify_host(struct session *session)
     /* The host may well have the known key too, of a type that libssh2 could not ask for. */
     bool is_other_type = trust_check(&stream->trust, &key) == TRUST_CHANGED &&
                          !trust_lists(&stream->trust, KNOWN_HOST_KEY, key.type);
-    bool is_verified =
-        !(is_other_type && login_hand_over(stream, "the host is known by another type of key")) &&
-        login_verify_host(stream, &key);
-    public_key_release(&key);
-    return is_verified;
+    return !(is_other_type &&
+             login_hand_over(stream, "the host is known by another type of key")) &&
+           login_verify_host(stream, &key);
 }
 
 static int call_handshake(struct session *session)

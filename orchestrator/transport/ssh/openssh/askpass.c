@@ -60,14 +60,13 @@ struct askpass *askpass_create(struct uv_loop_s *loop, loop_callback_f asked, vo
 
 void askpass_add_variables(const struct askpass *askpass, struct string_list *variables)
 {
-    char *program = link_read("/proc/self/exe");
+    AUTO_FREE char *program = link_read("/proc/self/exe");
     string_list_addf(variables, "SSH_ASKPASS=%s", program ? program : "false");
     string_list_addf(variables, SOCKET_VARIABLE "=%s", askpass->address.sun_path + 1);
     string_list_add(variables, "SSH_ASKPASS_REQUIRE=force");
     /* Before version 8.4, ssh uses SSH_ASKPASS only where there seems to be a display. */
     if (!getenv("DISPLAY"))
         string_list_add(variables, "DISPLAY=none");
-    free(program);
 }
 
 /* Anyone can send to an abstract socket, so the kernel's word on the sender decides. */
@@ -129,14 +128,13 @@ static void relay_question(const char *socket_name, const char *text)
     snprintf(question.text, sizeof(question.text), "%s", text);
     char answer[TEXT_LIMIT];
     ssize_t size = -1;
-    int fd = open_socket();
+    AUTO_CLOSE int fd = open_socket();
     if (fd >= 0 && connect(fd, (struct sockaddr *)&address, (socklen_t)address_size) == 0 &&
         send(fd, &question, sizeof(question), MSG_NOSIGNAL) >= 0)
         size = recv(fd, answer, sizeof(answer), 0);
     if (size > 0)
         write_all(STDOUT_FILENO, answer, (size_t)size);
     write_all(STDOUT_FILENO, "\n", 1);
-    descriptor_close(&fd);
 }
 
 bool ssh_answer_askpass(int argc, char **argv)

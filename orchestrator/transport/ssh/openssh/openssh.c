@@ -85,15 +85,11 @@ static bool advance_login(struct openssh *ssh)
     if (progress != PROGRESS_DONE)
         return false;
     /* The command may have begun to print between the two reads. */
-    struct buffer early = ssh->login.diagnostics;
-    ssh->login.diagnostics = (struct buffer){0};
+    AUTO(buffer) early = TAKE(ssh->login.diagnostics);
     openssh_login_finish(&ssh->login);
     watch_set(ssh->pipes.ends[OUTPUT], true, false);
-    bool is_alive =
-        login_finish(stream) &&
-        (early.size == 0 || stream_received(&stream->base, true, early.data, early.size));
-    buffer_release(&early);
-    return is_alive;
+    return login_finish(stream) &&
+           (early.size == 0 || stream_received(&stream->base, true, early.data, early.size));
 }
 
 static void advance(void *context)
@@ -141,12 +137,10 @@ static int start_child(struct openssh *ssh, struct error *error)
     if (!login->askpass ||
         openssh_command_build(&login->command, ssh->stream, ssh->log_writer_fd, error) < 0)
         return -1;
-    struct string_list variables = {0};
+    AUTO(string_list) variables = {0};
     withhold_variables(client->options.password, &variables);
     askpass_add_variables(login->askpass, &variables);
-    int result = child_pipes_start(&ssh->pipes, &login->command.arguments, &variables, error);
-    string_list_release(&variables);
-    return result;
+    return child_pipes_start(&ssh->pipes, &login->command.arguments, &variables, error);
 }
 
 static void notice_backlog(void *context)

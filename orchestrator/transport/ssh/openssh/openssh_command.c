@@ -56,9 +56,8 @@ static int add_file_option(struct openssh_command *command, const char *name, co
     int fd = memory_file_create(text, strlen(text));
     if (fd >= 0) {
         *APPEND(command->files, command->file_count) = fd;
-        char *path = descriptor_path(fd);
+        AUTO_FREE char *path = descriptor_path(fd);
         add_path_option(command, name, path);
-        free(path);
     }
     return fd;
 }
@@ -74,10 +73,8 @@ static int add_key(struct openssh_command *command, const struct credential *key
         return 0;
     }
     /* A public key stands for the agent's private one. */
-    char *text = public_key_text(key->public);
-    int result = add_file_option(command, "IdentityFile", text);
-    free(text);
-    return result;
+    AUTO_FREE char *text = public_key_text(key->public);
+    return add_file_option(command, "IdentityFile", text);
 }
 
 static int add_keys(struct openssh_command *command, struct ssh_stream *stream)
@@ -128,11 +125,10 @@ static int add_credentials(struct openssh_command *command, struct ssh_stream *s
 /* ssh sees only what our own reader found, so it cannot write to the user's files. */
 static int add_known_hosts(struct openssh_command *command, const struct ssh_stream *stream)
 {
-    struct buffer known = {0};
+    AUTO(buffer) known = {0};
     trust_export(&stream->trust, &known);
     command->known_hosts_size = known.size;
     command->known_hosts_fd = add_file_option(command, "UserKnownHostsFile", buffer_text(&known));
-    buffer_release(&known);
     string_list_addf(&command->arguments, "-oStrictHostKeyChecking=%s",
                      stream->settings.strict_host_keys ? "yes" : "accept-new");
     return command->known_hosts_fd;
@@ -143,13 +139,12 @@ static void add_route(struct openssh_command *command, const struct ssh_stream *
     struct string_list *arguments = &command->arguments;
     if (stream->settings.jump) {
         /* "false" keeps it from connecting by itself when the master has gone. */
-        struct buffer program = {0};
+        AUTO(buffer) program = {0};
         shell_quote(&program, stream->client->ssh_program);
         string_list_addf(arguments,
                          "-oProxyCommand=%s -F /dev/null -oProxyCommand=false -S '%s' "
                          "-W '[%%h]:%%p' jump-host",
                          program.data, bastion_control_path(stream->bastion));
-        buffer_release(&program);
     } else if (stream->base.target.jump) {
         string_list_add(arguments, "-oProxyCommand=none");
     }
@@ -197,12 +192,10 @@ int openssh_command_build(struct openssh_command *command, struct ssh_stream *st
 
 bool openssh_command_new_host_key(const struct openssh_command *command, struct public_key *key)
 {
-    struct buffer added = {0};
+    AUTO(buffer) added = {0};
     memory_file_read(command->known_hosts_fd, command->known_hosts_size, &added);
     const char *after_name = strchr(buffer_text(&added), ' ');
-    bool has_key = after_name && public_key_from_text(key, after_name);
-    buffer_release(&added);
-    return has_key;
+    return after_name && public_key_from_text(key, after_name);
 }
 
 void openssh_command_release(struct openssh_command *command)

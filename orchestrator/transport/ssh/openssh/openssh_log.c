@@ -60,8 +60,7 @@ static void read_debugging(struct openssh_log *log, const char *line)
     } else if (greeting) {
         replace(&log->greeting, greeting, strlen(greeting));
     } else if (text_starts_with(line, "Remote protocol version")) {
-        free(log->greeting);
-        log->greeting = NULL;
+        free(TAKE(log->greeting));
     } else if (text_starts_with(line, "Entering interactive session")) {
         log->is_logged_in = true;
     } else if (text_starts_with(line, "Sending command")) {
@@ -124,14 +123,14 @@ void openssh_log_feed(struct openssh_log *log, const char *data, size_t size,
             continue;
         }
         read_safeguards(log, buffer_text(&log->partial_line));
-        char *line = printable_copy(buffer_text(&log->partial_line), log->partial_line.size);
+        AUTO_FREE char *line =
+            printable_copy(buffer_text(&log->partial_line), log->partial_line.size);
         if (text_starts_with(line, "debug1: ")) {
             read_debugging(log, line + strlen("debug1: "));
         } else if (*line && !text_starts_with(line, "debug")) {
             read_notice(log, line);
             notice(context, line);
         }
-        free(line);
         buffer_truncate(&log->partial_line, 0);
     }
 }

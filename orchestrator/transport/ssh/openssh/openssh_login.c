@@ -1,7 +1,6 @@
 #include "openssh_login.h"
 
 #include <errno.h>
-#include <stdlib.h>
 #include <string.h>
 
 #include "../failure.h"
@@ -16,18 +15,16 @@ enum {
 
 static struct key_file *find_key_asked_for(const struct ssh_stream *stream, const char *question)
 {
-    const struct credentials *credentials = &stream->credentials;
-    struct key_file *found = NULL;
-    for (size_t i = 0; i < credentials->key_count && !found; i++) {
-        struct key_file *file = credentials->keys[i].file;
+    for (size_t i = 0; i < stream->credentials.key_count; i++) {
+        struct key_file *file = stream->credentials.keys[i].file;
         if (!file)
             continue;
-        char *expected = xformat("Enter passphrase for key '%.*s'", SHOWN_PATH_LIMIT, file->path);
+        AUTO_FREE char *expected =
+            xformat("Enter passphrase for key '%.*s'", SHOWN_PATH_LIMIT, file->path);
         if (text_starts_with(question, expected))
-            found = file;
-        free(expected);
+            return file;
     }
-    return found;
+    return NULL;
 }
 
 static void give_answer(struct openssh_login *login, const char *answer)
@@ -47,8 +44,7 @@ static void ask_person(struct openssh_login *login, const char *question)
         login->prompt = prompt_create(stream->client->terminal, lines.data, stream->base.wake);
     } else if (prompt_answer(login->prompt)) {
         give_answer(login, prompt_answer(login->prompt));
-        prompt_destroy(login->prompt);
-        login->prompt = NULL;
+        prompt_destroy(TAKE(login->prompt));
     }
 }
 
@@ -90,12 +86,9 @@ static bool answer_question(struct openssh_login *login, const char *question, b
 static bool note_host_key(struct openssh_login *login)
 {
     struct ssh_stream *stream = login->stream;
-    struct public_key added;
-    if (!stream->host_key && openssh_command_new_host_key(&login->command, &added)) {
-        bool is_verified = login_verify_host(stream, &added);
-        public_key_release(&added);
-        return is_verified;
-    }
+    AUTO(public_key) added = {0};
+    if (!stream->host_key && openssh_command_new_host_key(&login->command, &added))
+        return login_verify_host(stream, &added);
     if (!stream->host_key && login->log.is_logged_in && login->log.fingerprint) {
         const struct public_key *known = trust_find(&stream->trust, login->log.fingerprint);
         stream->host_key = known ? public_key_text(known) : NULL;
@@ -187,11 +180,9 @@ static void fail_with_ssh_words(struct openssh_login *login, enum stream_ending 
     const char *words = login->log.last_error;
     if (!words || (*last_line && login->log.trouble <= TROUBLE_DROPPED && !login->log.fingerprint))
         words = last_line;
-    char *text = printable_copy(words, strlen(words));
-    stream_end(&login->stream->base, ending,
-               "try ssh -v to the host, which should fail the same way", "ssh failed: %s",
-               *text ? text : "it gave no reason");
-    free(text);
+    AUTO_FREE char *text = printable_copy(words, strlen(words));
+    stream_end(&login->stream->base, ending, "try `ssh -v HOST`, which should fail the same way",
+               "ssh failed: %s", *text ? text : "it gave no reason");
 }
 
 static void fail_connection(struct openssh_login *login)

@@ -68,11 +68,9 @@ static int connect_bastion(struct bastion *bastion, struct ssh_stream *behind, s
     const char *folder = children_folder(client->base.children, error);
     if (!folder)
         return -1;
-    struct jump_hop hop;
-    if (!jump_hop_parse(&hop, bastion->jump)) {
-        jump_hop_release(&hop);
+    AUTO(jump_hop) hop = {0};
+    if (!jump_hop_parse(&hop, bastion->jump))
         return error_set(error, "the jump host \"%s\" is not [USER@]HOST[:PORT]", bastion->jump);
-    }
     struct stream_target target = {
         .address = hop.address,
         .user = hop.user,
@@ -86,14 +84,13 @@ static int connect_bastion(struct bastion *bastion, struct ssh_stream *behind, s
         (struct ssh_stream *)stream_open(&client->base, &target, NULL, &events, bastion);
     bastion->stream->control_path = bastion->control_path;
     bastion->stream->jump_depth = behind->jump_depth + 1;
-    jump_hop_release(&hop);
     return 0;
 }
 
 static struct bastion *find_bastion(const struct ssh_stream *stream)
 {
     const char *identity = stream->base.target.identity;
-    char *name =
+    AUTO_FREE char *name =
         xformat("%d %s %s", stream->jump_depth, stream->settings.jump, identity ? identity : "");
     struct bastion *bastion = name_table_get(&stream->client->bastions, name);
     if (!bastion) {
@@ -102,7 +99,6 @@ static struct bastion *find_bastion(const struct ssh_stream *stream)
         bastion->retry_seconds = stream->client->base.timeout_seconds;
         name_table_put(&stream->client->bastions, name, bastion);
     }
-    free(name);
     return bastion;
 }
 
@@ -153,8 +149,8 @@ static int send_descriptor(int control_fd, int fd)
 /* All of it fits in a new socket's buffer, so nothing waits. Returns -1 with errno. */
 static int request_forward(int control_fd, const struct settings *settings, int fd)
 {
-    struct buffer request = {0};
-    struct buffer messages = {0};
+    AUTO(buffer) request = {0};
+    AUTO(buffer) messages = {0};
     field_put_number(&request, MUX_HELLO);
     field_put_number(&request, MUX_VERSION);
     field_put_string(&messages, request.data, request.size);
@@ -165,13 +161,10 @@ static int request_forward(int control_fd, const struct settings *settings, int 
     field_put_text(&request, settings->host_name);
     field_put_number(&request, (uint32_t)settings->port);
     field_put_string(&messages, request.data, request.size);
-    int result = send(control_fd, messages.data, messages.size, MSG_NOSIGNAL) < 0 ? -1 : 0;
+    if (send(control_fd, messages.data, messages.size, MSG_NOSIGNAL) < 0)
+        return -1;
     /* Once as the forward's input, and once as its output. */
-    for (int i = 0; i < 2 && result == 0; i++)
-        result = send_descriptor(control_fd, fd);
-    buffer_release(&request);
-    buffer_release(&messages);
-    return result;
+    return send_descriptor(control_fd, fd) < 0 ? -1 : send_descriptor(control_fd, fd);
 }
 
 int bastion_open_tunnel(struct ssh_stream *stream)

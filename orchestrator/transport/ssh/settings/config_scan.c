@@ -83,15 +83,14 @@ static void scan_include(struct config_scan *scan, const char *name, struct posi
         scan->blocks[position.block].varies = true;
         return;
     }
-    char *pattern = is_in_home     ? xformat("%s%s", scan->home, name + 1)
-                    : *name == '/' ? xstrdup(name)
-                                   : xformat("%s/%s", position.folder, name);
+    AUTO_FREE char *pattern = is_in_home     ? xformat("%s%s", scan->home, name + 1)
+                              : *name == '/' ? xstrdup(name)
+                                             : xformat("%s/%s", position.folder, name);
     glob_t found = {0};
     if (glob(pattern, 0, NULL, &found) == 0)
         for (size_t i = 0; i < found.gl_pathc; i++)
             scan_file(scan, found.gl_pathv[i], position);
     globfree(&found);
-    free(pattern);
 }
 
 static bool has_criteria(const struct string_list *words)
@@ -107,9 +106,9 @@ static void scan_line(struct config_scan *scan, char *line, struct position *pos
     line = text_trim(line);
     if (!*line || *line == '#')
         return;
-    char *keyword = lower_case_copy(line);
+    AUTO_FREE char *keyword = lower_case_copy(line);
     keyword[strcspn(keyword, " \t=")] = '\0';
-    struct string_list words = {0};
+    AUTO(string_list) words = {0};
     split_arguments(line + strlen(keyword), &words);
     if (comma_list_contains("host,match", keyword)) {
         position->block = scan->block_count;
@@ -127,31 +126,26 @@ static void scan_line(struct config_scan *scan, char *line, struct position *pos
         if (strchr(line, '%') || comma_list_contains("hostname,canonicalizehostname", keyword))
             block->varies = true;
     }
-    string_list_release(&words);
-    free(keyword);
 }
 
 static void scan_file(struct config_scan *scan, const char *path, struct position position)
 {
-    struct buffer text = {0};
-    struct string_list lines = {0};
+    AUTO(buffer) text = {0};
+    AUTO(string_list) lines = {0};
     struct error ignored;
     scan->file_count++;
     file_read(path, CONFIG_SIZE_LIMIT, &text, &ignored);
     text_split(buffer_text(&text), "\n", &lines);
     for (size_t i = 0; i < lines.count; i++)
         scan_line(scan, lines.items[i], &position);
-    string_list_release(&lines);
-    buffer_release(&text);
 }
 
 void config_scan_add(struct config_scan *scan, const char *path)
 {
-    char *folder = path_parent(path);
+    AUTO_FREE char *folder = path_parent(path);
     struct position position = {.folder = folder, .block = scan->block_count};
     *APPEND(scan->blocks, scan->block_count) = (struct block){0};
     scan_file(scan, path, position);
-    free(folder);
 }
 
 enum config_reach config_scan_match(const struct config_scan *scan, const char *address,

@@ -107,11 +107,10 @@ static char *expand(const struct source *source, const char *text)
         if (text[0] == '%' && text[1]) {
             append_token(&out, source, *++text);
         } else if (text_starts_with(text, "${") && strchr(text, '}')) {
-            char *name = xstrndup(text + 2, strcspn(text + 2, "}"));
+            AUTO_FREE char *name = xstrndup(text + 2, strcspn(text + 2, "}"));
             const char *value = getenv(name);
             buffer_append_text(&out, value ? value : "");
             text += 2 + strlen(name);
-            free(name);
         } else {
             buffer_append_char(&out, *text);
         }
@@ -145,9 +144,8 @@ static void add_known_hosts_files(const struct source *source, const char *paths
         size_t size = 0;
         while (paths[size] && !(paths[size] == ' ' && strchr("/~%", paths[size + 1])))
             size++;
-        char *path = xstrndup(paths, size);
+        AUTO_FREE char *path = xstrndup(paths, size);
         string_list_adopt(&source->settings->known_hosts_files, expand_path(source, path));
-        free(path);
         paths += size + (paths[size] != '\0');
     }
 }
@@ -186,10 +184,8 @@ static const char *find_foreign_option(const struct source *source)
     };
     /* A target's own jump replaces the first. */
     for (size_t i = source->target->jump ? 1 : 0; i < COUNT_OF(options); i++) {
-        char *keyword = lower_case_copy(options[i]);
-        bool is_set = is_on(value_or(source, keyword, NULL));
-        free(keyword);
-        if (is_set)
+        AUTO_FREE char *keyword = lower_case_copy(options[i]);
+        if (is_on(value_or(source, keyword, NULL)))
             return options[i];
     }
     return NULL;

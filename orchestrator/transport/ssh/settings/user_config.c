@@ -37,10 +37,9 @@ struct user_config {
 /* ssh would look in the passwd entry's home, and -F alone would drop the system's file. */
 static void redirect_to_home(struct user_config *config)
 {
-    char *text = xformat("Include ~/.ssh/config\nInclude %s\n", system_config);
+    AUTO_FREE char *text = xformat("Include ~/.ssh/config\nInclude %s\n", system_config);
     config->file_fd = memory_file_create(text, strlen(text));
     config->file = descriptor_path(config->file_fd);
-    free(text);
 }
 
 struct user_config *user_config_create(struct uv_loop_s *loop, struct children *children,
@@ -61,10 +60,9 @@ struct user_config *user_config_create(struct uv_loop_s *loop, struct children *
         config->file = xstrdup("/dev/null");
         return config;
     }
-    char *path = xformat("%s/.ssh/config", local->home);
+    AUTO_FREE char *path = xformat("%s/.ssh/config", local->home);
     config_scan_add(config->scan, path);
     config_scan_add(config->scan, system_config);
-    free(path);
     if (strcmp(local->home, local->account_home) != 0)
         redirect_to_home(config);
     return config;
@@ -96,7 +94,7 @@ static void on_query_finished(void *context, bool succeeded, const char *text)
 static struct query *start_query(struct user_config *config, const struct stream_target *target)
 {
     struct query *query = xcalloc(1, sizeof(*query));
-    struct string_list arguments = {0};
+    AUTO(string_list) arguments = {0};
     user_config_begin_command(config, target, &arguments);
     string_list_add(&arguments, "-G");
     /* The target's jump wins, and the jump hosts of a file that it replaces are not checked. */
@@ -112,7 +110,6 @@ static struct query *start_query(struct user_config *config, const struct stream
         .context = query,
     };
     query->capture = capture_start(config->loop, config->children, &options);
-    string_list_release(&arguments);
     return query;
 }
 
@@ -120,7 +117,7 @@ enum progress user_config_resolve(struct user_config *config, const struct strea
                                   struct waiter *waiter, struct settings *settings,
                                   struct error *error)
 {
-    struct buffer signature = {0};
+    AUTO(buffer) signature = {0};
     enum config_reach reach = config_scan_match(config->scan, target->address, &signature);
     struct query *query = NULL;
     if (reach != CONFIG_NONE) {
@@ -132,7 +129,6 @@ enum progress user_config_resolve(struct user_config *config, const struct strea
             name_table_put(&config->queries, signature.data, query);
         }
     }
-    buffer_release(&signature);
     if (query && query->capture) {
         waiter_join(waiter, &query->waiting);
         return PROGRESS_WAITING;
@@ -220,14 +216,13 @@ static void resolve(struct ssh_describer *describer, const struct stream_target 
 void ssh_describe(struct ssh_describer *describer, const struct stream_target *target, char **user,
                   int *port)
 {
-    struct settings settings;
+    AUTO(settings) settings = {0};
     if (target->user && target->port)
         settings_init(&settings, target, &describer->local, "", false);
     else
         resolve(describer, target, &settings);
     *user = xstrdup(settings.user);
     *port = settings.port;
-    settings_release(&settings);
 }
 
 void ssh_config_quote(struct buffer *out, const char *text, bool takes_tokens)

@@ -56,8 +56,8 @@ static void begin_hmac_half(SHA_CTX *state, const struct buffer *salt, unsigned 
 /* `text` is "SALT|DIGEST". */
 static void add_hashed_name(struct known_hosts *file, const char *text, const struct known_key *key)
 {
-    struct buffer salt = {0};
-    struct buffer digest = {0};
+    AUTO(buffer) salt = {0};
+    AUTO(buffer) digest = {0};
     const char *bar = strchr(text, '|');
     if (bar && base64_decode(&salt, text, (size_t)(bar - text)) &&
         base64_decode(&digest, bar + 1, strlen(bar + 1)) && salt.size == SHA_DIGEST_LENGTH &&
@@ -68,8 +68,6 @@ static void add_hashed_name(struct known_hosts *file, const char *text, const st
         memcpy(line->digest, digest.data, digest.size);
         line->key = key;
     }
-    buffer_release(&salt);
-    buffer_release(&digest);
 }
 
 static bool hashed_name_matches(const struct hashed_line *line, const char *name)
@@ -86,8 +84,8 @@ static bool hashed_name_matches(const struct hashed_line *line, const char *name
 
 static void add_plain_names(struct known_hosts *file, const char *text, const struct known_key *key)
 {
-    struct string_list names = {0};
-    char *lower = lower_case_copy(text);
+    AUTO(string_list) names = {0};
+    AUTO_FREE char *lower = lower_case_copy(text);
     text_split(lower, ",", &names);
     for (size_t i = 0; i < names.count; i++) {
         struct known_matches *listed = name_table_get(&file->plain_names, names.items[i]);
@@ -97,8 +95,6 @@ static void add_plain_names(struct known_hosts *file, const char *text, const st
         }
         *APPEND(listed->keys, listed->count) = key;
     }
-    free(lower);
-    string_list_release(&names);
 }
 
 /* Ends the word at `*cursor`, and moves to the next. */
@@ -143,9 +139,8 @@ void known_hosts_parse(struct known_hosts *file, const char *text, size_t size)
     for (size_t start = 0; start < size;) {
         const char *newline = memchr(text + start, '\n', size - start);
         size_t end = newline ? (size_t)(newline - text) : size;
-        char *line = xstrndup(text + start, end - start);
+        AUTO_FREE char *line = xstrndup(text + start, end - start);
         parse_line(file, line);
-        free(line);
         start = end + 1;
     }
 }

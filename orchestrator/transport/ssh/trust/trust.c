@@ -4,9 +4,9 @@
 #include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
-#include <unistd.h>
 
 #include "../settings/patterns.h"
+#include "base/memory_file.h"
 #include "common/files.h"
 #include "common/name_table.h"
 #include "common/text.h"
@@ -30,18 +30,15 @@ struct new_key {
 
 struct trust_store *trust_store_create(const char *own_path, bool records, struct error *error)
 {
-    struct buffer text = {0};
+    AUTO(buffer) text = {0};
     if (own_path && file_read(own_path, KNOWN_HOSTS_SIZE_LIMIT, &text, error) < 0 &&
-        errno != ENOENT) {
-        buffer_release(&text);
+        errno != ENOENT)
         return NULL;
-    }
     struct trust_store *store = xcalloc(1, sizeof(*store));
     store->own = known_hosts_create(own_path ? own_path : "/dev/null");
     store->record_path = records ? xstrdup_optional(own_path) : NULL;
     store->lacks_last_newline = text.size && text.data[text.size - 1] != '\n';
     known_hosts_parse(store->own, text.data, text.size);
-    buffer_release(&text);
     return store;
 }
 
@@ -77,11 +74,10 @@ static const struct known_hosts *load_file(struct trust_store *store, const char
     file = known_hosts_create(path);
     name_table_put(&store->files, path, file);
     /* As with ssh, a file that cannot be read lists nothing. */
-    struct buffer text = {0};
+    AUTO(buffer) text = {0};
     struct error ignored;
     file_read(path, KNOWN_HOSTS_SIZE_LIMIT, &text, &ignored);
     known_hosts_parse(file, text.data, text.size);
-    buffer_release(&text);
     return file;
 }
 
@@ -167,14 +163,11 @@ int trust_record(struct trust *trust, struct error *error)
         return 0;
     AUTO_FREE char *line = xformat("%s%s", store->lacks_last_newline ? "\n" : "", new->line);
     free(TAKE(new->line));
-    int result = 0;
-    int fd = open(store->record_path, O_WRONLY | O_APPEND | O_CREAT | O_CLOEXEC, 0600);
-    if (fd < 0 || write_all(fd, line, strlen(line)) < 0)
-        result = error_errno(error, "cannot store the host's key in %s", store->record_path);
-    if (fd >= 0)
-        close(fd);
-    store->lacks_last_newline = result < 0;
-    return result;
+    AUTO_CLOSE int fd = open(store->record_path, O_WRONLY | O_APPEND | O_CREAT | O_CLOEXEC, 0600);
+    store->lacks_last_newline = fd < 0 || write_all(fd, line, strlen(line)) < 0;
+    if (store->lacks_last_newline)
+        return error_errno(error, "cannot store the host's key in %s", store->record_path);
+    return 0;
 }
 
 bool trust_lists(const struct trust *trust, enum known_kind kind, const char *type)
@@ -193,10 +186,8 @@ const struct public_key *trust_find(const struct trust *trust, const char *finge
 {
     for (size_t i = 0; i < known_count(trust); i++) {
         const struct known_key *known = known_at(trust, i);
-        char *candidate = public_key_fingerprint(&known->key);
-        bool matches = known->kind == KNOWN_HOST_KEY && strcmp(candidate, fingerprint) == 0;
-        free(candidate);
-        if (matches)
+        AUTO_FREE char *candidate = public_key_fingerprint(&known->key);
+        if (known->kind == KNOWN_HOST_KEY && strcmp(candidate, fingerprint) == 0)
             return &known->key;
     }
     return NULL;
@@ -204,7 +195,7 @@ const struct public_key *trust_find(const struct trust *trust, const char *finge
 
 char *trust_forget_command(const struct trust *trust)
 {
-    struct string_list paths = {0};
+    AUTO(string_list) paths = {0};
     struct buffer command = {0};
     for (size_t i = 0; i < trust->listed.count; i++) {
         const struct known_key *known = trust->listed.keys[i];
@@ -216,7 +207,6 @@ char *trust_forget_command(const struct trust *trust)
         shell_quote(&command, known->path);
         string_list_add(&paths, known->path);
     }
-    string_list_release(&paths);
     return command.data;
 }
 
@@ -231,9 +221,8 @@ void trust_export(const struct trust *trust, struct buffer *out)
         const struct known_key *known = known_at(trust, i);
         /* The wildcard holds whatever name ssh arrives at, so a known host never looks new. */
         bool binds = i < trust->listed.count || known->kind == KNOWN_REVOKED;
-        char *text = public_key_text(&known->key);
+        AUTO_FREE char *text = public_key_text(&known->key);
         buffer_printf(out, "%s%s %s\n", markers[known->kind], binds ? "*" : trust->bare_name, text);
-        free(text);
     }
 }
 
