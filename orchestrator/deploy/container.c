@@ -55,11 +55,10 @@ static void take_image(struct node *node, const struct buffer *output, void *con
             "ranks on other hosts cannot reach them");
     if (*image.id) {
         AUTO(buffer) arguments = {0};
-        container_request_put(
-            &arguments,
-            &(struct container_request){image.engine, image.is_rootless_docker, image.id,
-                                        node->agent_is_kept ? fleet_agent_name(node->fleet) : "",
-                                        container->args});
+        container_request_put(&arguments, &(struct container_request){
+                                              image.engine, image.is_rootless_docker, image.id,
+                                              node->agent_is_kept ? node_agent_name(node) : "",
+                                              container->args});
         node_enter_container(node, &arguments);
         fact_set(&node->facts, "container/engine", image.engine);
         fact_set(&node->facts, "container/image", container->image);

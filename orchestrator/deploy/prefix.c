@@ -10,7 +10,7 @@ struct claim {
 static bool ask_claim(struct node *node, struct buffer *arguments, void *context)
 {
     const struct claim *claim = context;
-    const char *name = node->agent_is_kept ? "" : fleet_agent_name(node->fleet);
+    const char *name = node->agent_is_kept ? "" : node_agent_name(node);
     claim_request_put(arguments, &(struct claim_request){name, claim->only_checks});
     return !claim->optional || !node->agent_is_kept;
 }

@@ -2,18 +2,13 @@
 
 #include "common/probe.h"
 #include "base/console.h"
-#include "common/files.h"
 #include "deploy/hardware.h"
 #include "fleet/task.h"
 #include "hardware/gpus.h"
 
-enum {
-    MAX_PROBE_SIZE = 1 << 20
-};
-
 struct probing {
     struct operation *operation;
-    struct buffer program;
+    struct error error; /* why a host was not asked */
 };
 
 /* A test of one rank writes no file, and takes no port that a job may need. */
@@ -31,11 +26,14 @@ static void keep_to_itself(struct environment *environment)
         environment_add(environment, ENV_SET_TEXT, settings[i][0], settings[i][1]);
 }
 
-static void put_request(const struct probing *probing, const struct node *node, int gpus,
+static void put_request(struct probing *probing, const struct node *node, int gpus,
                         struct buffer *arguments)
 {
+    const struct buffer *program = node_probe(node, &probing->error);
+    if (!program)
+        return;
     AUTO(probe_request)
-    request = {.program = {probing->program.data, probing->program.size},
+    request = {.program = {program->data, program->size},
                .gpu_count = (uint8_t)(gpus < PROBE_MAX_GPUS ? gpus : PROBE_MAX_GPUS),
                .busy = gpus_in_others_use(&node->facts)};
     plan_environment(probing->operation->cluster, node_planned(node), NULL, &request.environment);
@@ -111,19 +109,14 @@ void probe_gpus(struct operation *operation, enum probe_depth depth)
     struct fleet *fleet = operation->fleet;
     if (!has_gpus(fleet))
         return;
-    struct probing probing = {.operation = operation};
-    struct error error = {.text = "the agent's task failed"};
-    AUTO_FREE char *path = xformat("%s/nccl-probe", fleet_programs_folder(fleet));
-    bool is_read = file_read(path, MAX_PROBE_SIZE, &probing.program, &error) == 0;
+    struct probing probing = {.operation = operation, .error.text = "the agent's task failed"};
     console_phase_begin("gpus");
-    if (is_read)
-        fleet_call(fleet, &(struct fleet_call){TASK_PROBE, "ask the NVIDIA driver", request_answers,
-                                               take_answers, true, &probing});
-    excuse_unasked(fleet, error.text);
+    fleet_call(fleet, &(struct fleet_call){TASK_PROBE, "ask the NVIDIA driver", request_answers,
+                                           take_answers, true, &probing});
+    excuse_unasked(fleet, probing.error.text);
     /* Only once all have answered: the lab's hosts share a GPU, and would find it busy. */
-    if (is_read && depth == PROBE_EXERCISE)
+    if (depth == PROBE_EXERCISE)
         fleet_call(fleet, &(struct fleet_call){TASK_PROBE, "test the GPUs", request_exercise,
                                                take_exercise, .context = &probing});
     console_phase_cancel();
-    buffer_release(&probing.program);
 }
