@@ -19,6 +19,7 @@ struct invocation {
     bool has_exports;       /* it was asked for some, and they can be written */
     json_t *hosts;          /* for --json: what a command has to say of each host, by position */
     json_t *extra;          /* and other members of the object */
+    size_t connections;     /* that the test of the networks tried */
     char *holder;
     bool keeps_password; /* for a second fleet, until invocation_forget_password */
     char *password;
@@ -51,7 +52,7 @@ static inline const char *option(const struct invocation *invocation, enum optio
 int option_seconds(const struct invocation *invocation, enum option_id id, double *seconds,
                    struct error *error);
 
-/* The path of something that travels to the hosts, found from this program's own. */
+/* The path of something that is sent to the hosts, found from this program's own. */
 NEVER_NULL char *host_program_path(const char *name);
 
 int invocation_open_state(struct invocation *invocation, struct error *error);
@@ -67,23 +68,6 @@ void invocation_forget_password(struct invocation *invocation);
 
 /* Connects, with a line of progress. */
 void invocation_connect(struct invocation *invocation);
-
-/* Facts, network and Open MPI: what a launch needs to know. */
-void invocation_survey(struct invocation *invocation);
-
-/*
- * With the state open: connects, and gathers all that preflight_gather does. It needs no deploy,
- * installs no key, and stores none of its choices. With `dry_run` it leaves no file.
- */
-int invocation_inspect(struct invocation *invocation, struct error *error);
-
-/* The same in two steps, for a caller that needs the software afterwards. */
-struct software *invocation_prepare_software(struct invocation *invocation, struct error *error);
-int invocation_look(struct invocation *invocation, struct software *software,
-                    enum probe_depth depth, struct error *error);
-
-/* Locks, connects and surveys, with this version's benchmark in place. Returns 1 if locked out. */
-int invocation_prepare_measuring(struct invocation *invocation, struct error *error);
 
 /* Does these runs, for as long as every host is usable. */
 void invocation_do_runs(struct invocation *invocation, const struct run *const *runs, size_t count);

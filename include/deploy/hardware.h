@@ -11,5 +11,5 @@ enum probe_depth {
 /* Adds nccl-probe's facts on the hosts that have GPUs. It asks once, and leaves no file. */
 void probe_gpus(struct operation *operation, enum probe_depth depth);
 
-/* Chooses each host's HCAs and GID index, for environment_for to give where the user has not. */
-void rdma_choose(struct operation *operation);
+/* Says which HCAs and GID index were planned. */
+void rdma_announce(struct operation *operation);

@@ -9,6 +9,7 @@
 #include "fleet/fleet.h"
 #include "model/check.h"
 #include "plan/environment.h"
+#include "plan/plan.h"
 #include "store/state.h"
 
 struct operation {
@@ -16,22 +17,30 @@ struct operation {
     struct state *state;
     struct fleet *fleet;
     struct findings *findings;
-    struct host_plan *plans; /* in the cluster file's order; the nodes point into it */
-    const char *holder;      /* who we are, for those who find the cluster locked */
+    const char *holder; /* who we are, for those who find the cluster locked */
     bool dry_run;
     bool verify;
     bool force;
-    bool only_looks; /* what it learns is a forecast, and is not stored */
+
+    struct survey survey;
+    struct plan plan;      /* the nodes point into it */
+    struct facts *planned; /* and into these, by host of the cluster file */
 };
 
 /* Stores what has been learnt of the hosts. A failure is a warning. */
 void operation_save(struct operation *operation);
 
-/* Points each node at its plan. */
-void operation_load_plans(struct operation *operation);
+/* With the fleet made: forgets any earlier survey, and gives each node its deployed plan. */
+void operation_begin(struct operation *operation);
 void operation_release(struct operation *operation);
 
-/* The node as the rules see it. The strings stay the node's and the state's. */
+/* After a step that has added facts, and has not planned again. */
+void operation_update_planned(struct operation *operation);
+
+/* Of the usable nodes, which must have applied them. */
+void operation_store_plans(struct operation *operation);
+
+/* The node as the rules see it, until the next step. */
 struct checked_host operation_checked_host(const struct operation *operation,
                                            const struct node *node);
 
@@ -66,10 +75,7 @@ bool hosts_lock(struct operation *operation);
 /* Fills in each node's facts. */
 void survey_hosts(struct operation *operation);
 
-/* Finds each host's Open MPI, as a deploy chose it or else its own, and checks that they agree. */
-void survey_mpi(struct operation *operation);
-
-/* Chooses each host's address for MPI and NCCL, by connecting. */
+/* Tries networks until one connects all hosts, and plans with the best. */
 void network_choose(struct operation *operation);
 
 /*
@@ -85,15 +91,13 @@ void keys_share_with_peers(struct operation *operation, const char *key_path,
 
 bool keys_are_held_by(const struct cluster *cluster, const struct host *host);
 
-/* Writes env.sh, and the profile's block where the cluster file asks for it. */
+/* Writes env.sh; and the block in a profile that loads it, where the cluster file asks for that. */
 void environment_install(struct operation *operation);
+void profile_install(struct operation *operation);
 
 /* What a host's commands and ranks get; `run` may be NULL. */
 void environment_for(const struct operation *operation, const struct node *node,
                      const struct run *run, struct environment *environment);
-
-/* The folder of the Open MPI that the host uses, or NULL for the system's. */
-char *mpi_home_on_host(const struct operation *operation, const struct node *node);
 
 /*
  * Takes our lines and the prefix off every host; where `is_limited`, but for what hosts outside the
@@ -104,23 +108,3 @@ size_t remove_everything(struct operation *operation, bool is_limited);
 /* In the state folder. */
 #define CONTROLLER_KEY_FILE "id_ed25519"
 #define PEER_KEY_FILE "peer_key"
-
-/* Keys of what the state remembers about a host. */
-#define KNOWN_HAS_KEY "has_key"
-#define KNOWN_DESTROYED "destroyed" /* by a destroy that left other hosts to do */
-#define KNOWN_HOME_ID "home_id"
-#define KNOWN_INTERFACE "interface"
-#define KNOWN_ADDRESS "address"
-#define KNOWN_SUBNET "subnet"
-#define KNOWN_NCCL_INTERFACE "nccl_interface"
-#define KNOWN_INVENTORY "inventory"
-#define KNOWN_MPI_HOME "mpi_home"
-#define KNOWN_MPI_LAYOUT "mpi_layout"
-#define KNOWN_NCCL_FOLDER "nccl_folder"       /* absolute, or under the prefix */
-#define KNOWN_LIBRARIES "libraries"           /* the tree with those that it lacks */
-#define KNOWN_BENCH_REPLACES "bench_replaces" /* the digest of the one that did not fit */
-#define KNOWN_USER "user"
-#define KNOWN_HOST_KEY "host_key"
-#define KNOWN_SSH_ADDRESS "ssh_address"
-#define KNOWN_SSH_PORT "ssh_port"
-#define KNOWN_LAUNCH_TEST "launch_test"

@@ -1,7 +1,6 @@
 /*
  * All that a deploy puts on the hosts to be run: artifacts, built first where they ask for it, Open
- * MPI, NCCL, the benchmark, and the libraries that a host lacks for any of these. The state records
- * what was chosen, and the other commands follow that.
+ * MPI, NCCL, the benchmark, and the libraries that a host lacks for any of these.
  */
 #pragma once
 
@@ -18,30 +17,30 @@ void software_destroy(struct software *software);
 /* Sends an image archive, if there is one: what else the hosts need depends on what it holds. */
 void software_send_image(struct software *software);
 
-/* Looks at the hosts, and adds to their facts the Open MPI and NCCL that a deploy would choose. */
-void software_foresee(struct software *software);
+/* Asks what the hosts have, and plans with the builds that there are. */
+void software_survey(struct software *software);
 
-/* In place of the steps below: marks the hosts on which something could not run. */
-void software_judge(struct software *software);
+/* In place of the three steps below: marks the hosts on which something could not run. */
+void software_check(struct software *software);
 
-/* After software_foresee: builds what is out of date, and says which Open MPI and NCCL they get. */
-void software_choose(struct software *software);
+/* Builds what is out of date, planning again after each, and checks the choices. */
+void software_build(struct software *software);
 
 /* Sends it all, and marks the hosts on which something cannot run. Returns the bytes sent. */
-uint64_t software_distribute(struct software *software);
+uint64_t software_send(struct software *software);
 
-/*
- * After environment_install: removes what is no longer used. A host that has not come this far goes
- * back, in the state, to the software that it had.
- */
+/* Once the plans are stored: notes what each host has, and removes what is no longer used. */
 void software_finish(struct software *software);
 
+/* In place of all those: finds each host's deployed Open MPI, and checks that they agree. */
+void survey_mpi(struct operation *operation);
+
 /*
- * Warns of outdated artifacts; and of absent ones, unless the operation only looks. A host is unfit
- * if one of `runs` would take its program, NCCL, Open MPI or image from an outdated one.
+ * Warns of outdated artifacts; and with `must_be_there`, of absent ones. A host is unfit if one of
+ * `runs` would take its program, NCCL, Open MPI or image from an outdated one.
  */
 void artifacts_check_deployed(struct operation *operation, const struct run *const *runs,
-                              size_t run_count);
+                              size_t run_count, bool must_be_there);
 
 /* The controller's nccl-bench, which appears at PREFIX/bench. */
 int benchmark_read(const char *programs, struct source *source, struct error *error);

@@ -7,6 +7,7 @@
 
 #include "common/buffer.h"
 #include "common/string_list.h"
+#include "model/platform.h"
 
 /* An IPv4 address of an interface that is up. */
 struct address {
@@ -18,6 +19,7 @@ struct address {
 };
 
 struct facts {
+    struct platform platform;
     char *hostname;
     char *kernel;
     char *user;
@@ -27,7 +29,7 @@ struct facts {
     int usable_gpus;
     struct address *addresses;
     size_t address_count;
-    char *mpirun; /* these two are NULL until Open MPI is found */
+    char *mpirun; /* these two are set only by facts_as_planned */
     char *mpi_version;
     json_t *details; /* a tree of texts, addressed by paths such as "gpu/0/name"; may be NULL */
 };
@@ -35,6 +37,9 @@ struct facts {
 /* Reads TASK_FACTS' output. Texts that it lacks are "". */
 void facts_parse(const struct buffer *output, struct facts *facts);
 void facts_release(struct facts *facts);
+
+/* A copy with `changes` laid over its details. The two share the branches that stay the same. */
+struct facts facts_overlaid(const struct facts *facts, json_t *changes);
 
 /* Takes the pairs whose key is a path, from the agent or the probe. A later value replaces. */
 void facts_add_details(const struct buffer *output, struct facts *facts);

@@ -41,10 +41,11 @@ NEVER_NULL char *nvcc_gencode(struct inventories hosts);
 enum package {
     PACKAGE_MPI,
     PACKAGE_NCCL,
+    PACKAGE_COUNT,
 };
 
 /* The controller's copy of a package. */
-struct offer {
+struct local_package {
     char *version; /* NULL: it has none */
     char *gpu_code;
     unsigned glibc_minor;
@@ -56,10 +57,10 @@ bool version_is_too_old(enum package package, const char *version);
 
 bool hosts_own_serves(enum package package, struct inventories hosts);
 
-/* The hosts' own or the controller's, and why. `offer` matters only where their own do not serve.
+/* The hosts' own or the controller's, and why. `local` matters only where their own do not serve.
  */
-enum origin choose_origin(enum package package, struct inventories hosts, const struct offer *offer,
-                          char **reason);
+enum origin choose_origin(enum package package, struct inventories hosts,
+                          const struct local_package *local, char **reason);
 
 /* What the controller's nccl-bench was built with. */
 struct benchmark_build {

@@ -51,7 +51,7 @@ struct link_graph {
  * `answers` has a library_presence for each question. Marks the files to send in `wanted`, and
  * returns whether the host is fit; with `force` it always is, and errors are warnings.
  */
-bool linking_judge(const struct link_graph *graph, const uint8_t *answers,
+bool linking_check(const struct link_graph *graph, const uint8_t *answers,
                    const struct inventory *host, bool force, bool *wanted,
                    struct findings *findings);
 

@@ -35,8 +35,11 @@ void reach_plan_mesh(struct reach *reach, size_t distances);
 
 size_t reach_failure_count(const struct reach *reach);
 
-/* `setting` names what selects this network, or is NULL for the one that we chose. */
+/*
+ * `setting` names what selects this network, or is NULL for the one that we chose. Marks in
+ * `cut_off` the members blamed for a connection that failed.
+ */
 void reach_blame(const struct reach *reach, const char *setting, enum severity severity,
-                 struct findings *findings);
+                 struct findings *findings, bool *cut_off);
 
 void reach_release(struct reach *reach);

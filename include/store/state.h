@@ -59,6 +59,7 @@ struct host_record {
 /* Get one, change it and put it back. Each text is the state's, until another replaces it. */
 struct host_record state_host(const struct state *state, const char *host);
 void state_put_host(struct state *state, const char *host, const struct host_record *record);
+void state_put_launch_test(struct state *state, const char *host, const char *fingerprint);
 
 /* The plan that the host last applied, and the software that it last had. The caller releases them.
  */
@@ -72,8 +73,6 @@ const char *state_artifact(const struct state *state, const char *host, const ch
 void state_put_artifact(struct state *state, const char *host, const char *name,
                         const char *digest);
 
-const char *state_get(const struct state *state, const char *host, const char *key);
-void state_set(struct state *state, const char *host, const char *key, const char *value);
 void state_forget_host(struct state *state, const char *host);
 
 /* A login and prefix where we may have left something. Its strings belong to the state. */

@@ -11,6 +11,8 @@
 #include "base/output_queue.h"
 #include "commands/commands.h"
 #include "common/files.h"
+#include "common/hostlist.h"
+#include "common/text.h"
 #include "common/units.h"
 #include "config/quantities.h"
 #include "deploy/keys.h"
@@ -216,7 +218,7 @@ int invocation_make_fleet(struct invocation *invocation, bool always_send_agent,
             fleet_add(operation->fleet, host, cluster->prefix,
                       state_host(operation->state, host->name).key);
     }
-    operation_load_plans(operation);
+    operation_begin(operation);
     return 0;
 }
 
@@ -233,4 +235,23 @@ void invocation_connect(struct invocation *invocation)
         console_phase_end("%zu of %zu hosts", usable, fleet_size(fleet));
     else
         console_phase_cancel();
+}
+
+bool invocation_all_usable(struct invocation *invocation, const char *what)
+{
+    const struct fleet *fleet = invocation->operation.fleet;
+    AUTO(string_list) failed = {0};
+    FOR_EACH_NODE (node, fleet)
+        if (!node_is_usable(node))
+            string_list_add(&failed, node->host->name);
+    if (!failed.count || failed.count == fleet_size(fleet))
+        return !failed.count;
+    AUTO_FREE char *list = hostlist_fold(&failed);
+    AUTO(buffer) fix = {0};
+    buffer_printf(&fix, "to go on without %s, add --exclude ", failed.count == 1 ? "it" : "them");
+    shell_quote(&fix, list);
+    findings_add(&invocation->findings, SEVERITY_NOTE, FINDING_HOSTS_FAILED, NULL, fix.data,
+                 "%s did not start, since %zu %shost%s failed", what, failed.count,
+                 option(invocation, OPTION_EXCLUDE) ? "more " : "", plural(failed.count));
+    return false;
 }

@@ -1,22 +1,26 @@
 /* What any step may need. */
-#include <stdlib.h>
-
+#include "common/name_table.h"
 #include "common/sha256.h"
 #include "private.h"
 
 void operation_save(struct operation *operation)
 {
     struct error error;
-    if (!operation->only_looks && state_save(operation->state, &error) < 0)
+    if (state_save(operation->state, &error) < 0)
         state_report_unwritable(operation->findings, SEVERITY_WARNING, error.text);
 }
 
-struct checked_host operation_checked_host(const struct operation *operation,
+struct checked_host operation_checked_host(UNUSED const struct operation *operation,
                                            const struct node *node)
 {
-    const char *name = node->host->name;
-    return (struct checked_host){name, node->host, &node->facts,
-                                 state_get(operation->state, name, KNOWN_INTERFACE)};
+    return (struct checked_host){node->host->name, node->host, node->planned,
+                                 node->plan->interface};
+}
+
+void environment_for(const struct operation *operation, const struct node *node,
+                     const struct run *run, struct environment *environment)
+{
+    plan_environment(operation->cluster, node_planned(node), run, environment);
 }
 
 void unfit_unless_forced(const struct operation *operation, struct node *node, enum finding_id id,
@@ -24,16 +28,40 @@ void unfit_unless_forced(const struct operation *operation, struct node *node, e
 {
     va_list args;
     va_start(args, format);
-    char *message = xvformat(format, args);
+    AUTO_FREE char *message = xvformat(format, args);
     va_end(args);
-    char *fix_or_force = xformat("%s; or try anyway with --force", fix);
+    AUTO_FREE char *fix_or_force = xformat("%s; or try anyway with --force", fix);
     if (operation->force)
         findings_add(operation->findings, SEVERITY_WARNING, id, node->host->name, fix, "%s",
                      message);
     else
         node_unfit(node, id, fix_or_force, "%s", message);
-    free(fix_or_force);
-    free(message);
+}
+
+void operation_report(struct operation *operation, const struct findings *found)
+{
+    struct name_table blamed = {0};
+    bool blames_all = false;
+    for (size_t i = 0; i < found->count; i++) {
+        const struct finding *finding = &found->items[i];
+        if (finding->severity != SEVERITY_ERROR)
+            continue;
+        blames_all |= !finding->hosts.count;
+        for (size_t host = 0; host < finding->hosts.count; host++)
+            name_table_add(&blamed, finding->hosts.items[host], &(size_t){0});
+    }
+    FOR_EACH_NODE (node, operation->fleet)
+        node->is_unfit |= blames_all || name_table_find(&blamed, node->host->name, &(size_t){0});
+    name_table_release(&blamed, NULL);
+    findings_merge(operation->findings, found);
+}
+
+void operation_report_unless_forced(struct operation *operation, struct findings *found)
+{
+    for (size_t i = 0; i < found->count && operation->force; i++)
+        if (found->items[i].severity == SEVERITY_ERROR)
+            found->items[i].severity = SEVERITY_WARNING;
+    operation_report(operation, found);
 }
 
 struct work_item {

@@ -14,6 +14,29 @@ PRINTF_LIKE(5)
 void unfit_unless_forced(const struct operation *operation, struct node *node, enum finding_id id,
                          const char *fix, const char *format, ...);
 
+/* Adds the findings. The hosts that an error names become unfit, or all if it names none. */
+void operation_report(struct operation *operation, const struct findings *found);
+
+/* The same; but with `force` each error becomes a warning. */
+void operation_report_unless_forced(struct operation *operation, struct findings *found);
+
+/* In the cluster file, and so in the survey and the plan. */
+static inline size_t host_position(const struct operation *operation, const struct node *node)
+{
+    return (size_t)(node->host - operation->cluster->hosts);
+}
+
+/* survey.c */
+
+/* With only the usable nodes taking part. */
+const struct survey *operation_survey(struct operation *operation);
+
+/* Plans again, from all that the survey holds by now. */
+void operation_plan(struct operation *operation);
+
+/* Drops the facts, and the networks tried. The plan stays. */
+void survey_forget_hosts(struct operation *operation);
+
 /* keys.c */
 
 /* `sources` lists the addresses that may use the key; with none, its line is removed. */
@@ -28,25 +51,6 @@ bool host_was_deployed(const struct state *state, const char *host);
 
 /* Takes a host that cannot be cleaned off the record. */
 void dropped_host_give_up(struct operation *operation, const struct node *node);
-
-/* preflight.c */
-
-/* Adds and releases `found`, as preflight_apply does with what its rules find. */
-void preflight_report(struct operation *operation, struct findings *found);
-
-/* environment.c and rdma.c */
-
-/* Appends the names of our own trees that the host's environment leads into. */
-void own_trees_of(const struct operation *operation, const struct node *node,
-                  struct string_list *trees);
-
-/* Only what the cluster file's [env] sections give the host. */
-void environment_of_user(const struct operation *operation, const struct node *node,
-                         const struct run *run, struct environment *environment);
-
-/* As environment_for with no run, and with only the file's first `artifact_count` artifacts. */
-void environment_for_build(const struct operation *operation, const struct node *node,
-                           size_t artifact_count, struct environment *environment);
 
 /* For removal.c: each is beside the step that it undoes. */
 

@@ -100,6 +100,32 @@ void facts_parse(const struct buffer *output, struct facts *facts)
     }
 }
 
+static json_t *overlaid(json_t *tree, json_t *changes)
+{
+    json_t *copy = json_is_object(tree) ? json_copy(tree) : json_object();
+    const char *name;
+    json_t *change;
+    json_object_foreach (changes, name, change)
+        json_object_set_new(copy, name,
+                            json_is_object(change) ? overlaid(json_object_get(tree, name), change)
+                                                   : json_incref(change));
+    return copy;
+}
+
+struct facts facts_overlaid(const struct facts *facts, json_t *changes)
+{
+    struct facts copy = *facts;
+    char **texts[] = {&copy.hostname,    &copy.kernel, &copy.user,
+                      &copy.ssh_address, &copy.mpirun, &copy.mpi_version};
+    for (size_t i = 0; i < COUNT_OF(texts); i++)
+        *texts[i] = xstrdup_optional(*texts[i]);
+    copy.addresses = xcalloc(facts->address_count + 1, sizeof(*copy.addresses));
+    for (size_t i = 0; i < facts->address_count; i++)
+        copy.addresses[i] = facts->addresses[i];
+    copy.details = overlaid(facts->details, changes);
+    return copy;
+}
+
 void facts_release(struct facts *facts)
 {
     free(facts->hostname);

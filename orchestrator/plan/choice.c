@@ -1,8 +1,8 @@
 /* Choosing between the hosts' software and the controller's. */
-#include <stdlib.h>
 #include <string.h>
 
-#include "model/software.h"
+#include "model/host_groups.h"
+#include "packages.h"
 
 enum {
     OLDEST_MPI_MAJOR = 4,
@@ -62,58 +62,52 @@ static char *own_objection(enum package package, struct inventories hosts, bool 
 
 bool hosts_own_serves(enum package package, struct inventories hosts)
 {
-    char *objection = own_objection(package, hosts, false);
-    bool serves = !objection;
-    free(objection);
-    return serves;
+    AUTO_FREE char *objection = own_objection(package, hosts, false);
+    return !objection;
 }
 
-static char *offer_objection(enum package package, struct inventories hosts,
-                             const struct offer *offer)
+static char *local_objection(enum package package, struct inventories hosts,
+                             const struct local_package *local)
 {
     char *objection = NULL;
     for (size_t i = 0; i < hosts.count && !objection; i++) {
         const struct inventory *host = &hosts.items[i];
         if (!counts(package, host, true))
             continue;
-        if (!glibc_suffices(host, offer->glibc_minor))
-            objection = xformat("%s needs a newer glibc than %s has", offer->version, host->host);
+        if (!glibc_suffices(host, local->glibc_minor))
+            objection = xformat("%s needs a newer glibc than %s has", local->version, host->host);
         else if (package == PACKAGE_NCCL)
-            objection = gpu_objection(offer->version, offer->gpu_code, host);
+            objection = gpu_objection(local->version, local->gpu_code, host);
     }
     return objection;
 }
 
-enum origin choose_origin(enum package package, struct inventories hosts, const struct offer *offer,
-                          char **reason)
+enum origin choose_origin(enum package package, struct inventories hosts,
+                          const struct local_package *local, char **reason)
 {
-    char *against_own = own_objection(package, hosts, false);
+    AUTO_FREE char *against_own = own_objection(package, hosts, false);
     if (!against_own) {
         *reason = xstrdup(package == PACKAGE_MPI ? "all have the same"
                                                  : "all have the same, and it suits the driver");
         return ORIGIN_HOSTS;
     }
-    if (!offer->version || version_is_too_old(package, offer->version)) {
-        *reason = offer->version
-                      ? xformat("the controller's %s is too old", offer->version)
-                      : xformat("the controller has none to send%s%s", offer->failure ? ": " : "",
-                                offer->failure ? offer->failure : "");
-        free(against_own);
+    if (!local->version || version_is_too_old(package, local->version)) {
+        *reason = local->version
+                      ? xformat("the controller's %s is too old", local->version)
+                      : xformat("the controller has none to send%s%s", local->failure ? ": " : "",
+                                local->failure ? local->failure : "");
         return ORIGIN_HOSTS;
     }
-    char *against_offer = offer_objection(package, hosts, offer);
-    char *against_those_at_hand = own_objection(package, hosts, true);
+    AUTO_FREE char *against_local = local_objection(package, hosts, local);
+    AUTO_FREE char *against_those_at_hand = own_objection(package, hosts, true);
     enum origin origin = ORIGIN_CONTROLLER;
     /* A host that is left out keeps the others on the controller's copy only while that works. */
-    if (against_offer && !against_those_at_hand) {
+    if (against_local && !against_those_at_hand) {
         origin = ORIGIN_HOSTS;
-        *reason = xformat("the controller's %s", against_offer);
+        *reason = xformat("the controller's %s", against_local);
     } else {
         *reason = xstrdup(against_own);
     }
-    free(against_those_at_hand);
-    free(against_offer);
-    free(against_own);
     return origin;
 }
 
@@ -145,4 +139,126 @@ const struct inventory *benchmark_builder(struct inventories hosts, bool needs_c
             best = host;
     }
     return best;
+}
+
+const char *package_setting(const struct cluster *cluster, enum package package)
+{
+    return package == PACKAGE_MPI ? cluster->mpi_home : cluster->nccl_home;
+}
+
+static bool any_has_gpu(struct inventories hosts)
+{
+    for (size_t i = 0; i < hosts.count; i++)
+        if (counts(PACKAGE_NCCL, &hosts.items[i], false))
+            return true;
+    return false;
+}
+
+bool cluster_needs_nccl(const struct cluster *cluster, const struct software_survey *software)
+{
+    for (size_t i = 0; i < cluster->run_count; i++)
+        if (cluster->runs[i].backend != BACKEND_HOST)
+            return any_has_gpu(software->hosts);
+    return false;
+}
+
+/* The one that the setting names, or else the first that holds the package; or their count. */
+static size_t artifact_with(const struct cluster *cluster, const struct software_survey *software,
+                            enum package package)
+{
+    const char *setting = package_setting(cluster, package);
+    for (size_t i = 0; i < software->artifact_count; i++) {
+        const struct contents *artifact = &software->artifacts[i];
+        bool holds_it = package == PACKAGE_MPI ? artifact->has_mpirun && artifact->mpi_major
+                                               : artifact->nccl_folder != NULL;
+        if (setting ? strcmp(setting, cluster->artifacts[i].name) == 0 : holds_it)
+            return i;
+    }
+    return software->artifact_count;
+}
+
+bool plan_needs_local_package(const struct cluster *cluster, const struct software_survey *software,
+                              enum package package)
+{
+    const char *setting = package_setting(cluster, package);
+    if (setting)
+        return strcmp(setting, HOME_CONTROLLER) == 0;
+    return artifact_with(cluster, software, package) == software->artifact_count &&
+           !hosts_own_serves(package, software->hosts);
+}
+
+/* The most common; of the hosts that are left out only if no other has any. */
+static char *version_on_hosts(struct inventories hosts, enum package package)
+{
+    AUTO(host_groups) at_hand = {0};
+    AUTO(host_groups) left_out = {0};
+    for (size_t i = 0; i < hosts.count; i++) {
+        const struct inventory *host = &hosts.items[i];
+        const char *version =
+            host->facts[package == PACKAGE_MPI ? FACT_MPI_VERSION : FACT_NCCL_VERSION];
+        if (counts(package, host, false) && *version)
+            host_groups_add(host->is_at_hand ? &at_hand : &left_out, version, host->host);
+    }
+    return xstrdup_optional(host_groups_usual(at_hand.count ? &at_hand : &left_out));
+}
+
+struct choice package_choose(const struct cluster *cluster, const struct software_survey *software,
+                             enum package package)
+{
+    if (package == PACKAGE_NCCL && !any_has_gpu(software->hosts))
+        return (struct choice){0};
+    const char *setting = package_setting(cluster, package);
+    struct choice choice = {.artifact = artifact_with(cluster, software, package)};
+    if (setting && strcmp(setting, HOME_CONTROLLER) == 0)
+        choice.origin = ORIGIN_CONTROLLER;
+    else if (setting && home_is_path(setting))
+        choice.origin = ORIGIN_HOSTS;
+    else if (choice.artifact < software->artifact_count)
+        choice.origin = ORIGIN_ARTIFACT;
+
+    if (setting)
+        choice.reason = xformat("[%s] home says so", package == PACKAGE_MPI ? "mpi" : "nccl");
+    else if (choice.origin)
+        choice.reason = xstrdup("an artifact's comes first");
+    else
+        choice.origin =
+            choose_origin(package, software->hosts, &software->local[package], &choice.reason);
+
+    if (choice.origin == ORIGIN_CONTROLLER)
+        choice.version = xstrdup(software->local[package].version);
+    else if (choice.origin == ORIGIN_HOSTS)
+        choice.version = version_on_hosts(software->hosts, package);
+    else if (choice.origin == ORIGIN_ARTIFACT && package == PACKAGE_NCCL)
+        choice.version = xstrdup_optional(software->artifacts[choice.artifact].nccl_version);
+    return choice;
+}
+
+const struct contents *chosen_contents(const struct software_survey *software,
+                                       const struct plan *plan, enum package package)
+{
+    const struct choice *choice = &plan->choices[package];
+    if (choice->origin == ORIGIN_ARTIFACT)
+        return &software->artifacts[choice->artifact];
+    return choice->origin == ORIGIN_CONTROLLER ? &software->local_contents[package] : NULL;
+}
+
+unsigned chosen_mpi_major(const struct software_survey *software, const struct plan *plan)
+{
+    const struct choice *choice = &plan->choices[PACKAGE_MPI];
+    if (choice->origin == ORIGIN_ARTIFACT)
+        return software->artifacts[choice->artifact].mpi_major;
+    return choice->version ? leading_number(choice->version) : 0;
+}
+
+bool choice_awaits_a_build(const struct cluster *cluster, const struct software_survey *software,
+                           const struct plan *plan, enum package package)
+{
+    const struct choice *choice = &plan->choices[package];
+    const char *setting = package_setting(cluster, package);
+    for (size_t i = 0; software && i < software->artifact_count; i++)
+        if (software->artifacts[i].status == BUILD_DUE &&
+            (setting ? strcmp(setting, cluster->artifacts[i].name) == 0
+                     : choice->origin != ORIGIN_ARTIFACT || i <= choice->artifact))
+            return true;
+    return false;
 }

@@ -207,7 +207,7 @@ static void from_each_root(struct walk *walk, void (*go)(struct walk *, size_t))
     }
 }
 
-bool linking_judge(const struct link_graph *graph, const uint8_t *answers,
+bool linking_check(const struct link_graph *graph, const uint8_t *answers,
                    const struct inventory *host, bool force, bool *wanted,
                    struct findings *findings)
 {

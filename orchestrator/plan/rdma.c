@@ -1,5 +1,5 @@
-/* Choosing each host's HCAs, and a GID index where its NCCL would not find a good one. */
-#include <stdlib.h>
+#include "plan/rdma.h"
+
 #include <string.h>
 
 #include "hardware/gids.h"
@@ -44,7 +44,7 @@ static double weight_of(const struct facts *facts, const struct rdma_port *port)
 }
 
 /* NCCL cannot join InfiniBand to RoCE, so all hosts take the one that clearly carries more. */
-static enum link_layer main_layer(struct facts *const *hosts, size_t count)
+static enum link_layer main_layer(const struct facts *const *hosts, size_t count)
 {
     double gigabits[LINK_OTHER] = {0};
     for (size_t i = 0; i < count; i++)
@@ -163,7 +163,7 @@ static struct rdma_ports candidates(const struct facts *facts, const struct desi
     return ports;
 }
 
-static struct design design_of(struct facts *const *hosts, size_t count)
+static struct design design_of(const struct facts *const *hosts, size_t count)
 {
     const struct design without_peers = {main_layer(hosts, count), .host_count = count};
     struct design design = without_peers;
@@ -197,34 +197,39 @@ static double main_rate(const struct rdma_ports *ports)
     return rate;
 }
 
-/* With `peers`, a port that has merely come up slow keeps its place in the rail. */
+/* A port that has merely come up slow keeps its rail: by its `peers`, or by the list `kept`. */
 static struct rdma_ports main_ports(const struct facts *facts, const struct design *design,
-                                    const struct peers *peers, size_t host)
+                                    const struct peers *peers, size_t host, const char *kept)
 {
     struct rdma_ports ports = candidates(facts, design);
     double rate = main_rate(&ports);
-    size_t kept = 0;
-    for (size_t i = 0; i < ports.count; i++)
-        if (ports.items[i].gigabits >= rate || (peers && peers_miss(peers, host, &ports.items[i])))
-            ports.items[kept++] = ports.items[i];
-    ports.count = kept;
+    size_t count = 0;
+    for (size_t i = 0; i < ports.count; i++) {
+        const struct rdma_port *port = &ports.items[i];
+        if (port->gigabits >= rate || (peers && peers_miss(peers, host, port)) ||
+            (kept && *kept == '=' && port_is_listed(port, kept)))
+            ports.items[count++] = *port;
+    }
+    ports.count = count;
     return ports;
 }
 
-static void choose_gid(struct facts *facts)
+static char *choose_gid(const struct facts *facts, const char *hcas)
 {
-    struct rdma_ports ports = rdma_ports_selected(facts);
+    AUTO(rdma_ports) ports = rdma_ports_all(facts);
+    const char *list = fact_text(facts, "env/NCCL_IB_HCA");
+    size_t count = 0;
+    for (size_t i = 0; i < ports.count; i++)
+        if (ports.items[i].is_active && port_is_listed(&ports.items[i], list ? list : hcas))
+            ports.items[count++] = ports.items[i];
+    ports.count = count;
     long long index = gid_common_index(facts, &ports);
+    if (index < 0 || fact_text(facts, "env/NCCL_IB_GID_INDEX"))
+        return NULL;
     /* A newer NCCL looks for itself, but among IPv4 addresses only unless it is told the family. */
-    bool is_needed =
-        nccl_needs_gid_index(facts) || (index >= 0 && !gid_at(facts, ports.items, index).is_ipv4 &&
-                                        !fact_text(facts, "env/NCCL_IB_ADDR_FAMILY"));
-    if (index >= 0 && is_needed && !fact_text(facts, "env/NCCL_IB_GID_INDEX")) {
-        char *text = xformat("%lld", index);
-        fact_set(facts, FACT_CHOSEN_GID, text);
-        free(text);
-    }
-    free(ports.items);
+    bool is_needed = nccl_needs_gid_index(facts) || (!gid_at(facts, ports.items, index).is_ipv4 &&
+                                                     !fact_text(facts, "env/NCCL_IB_ADDR_FAMILY"));
+    return is_needed ? xformat("%lld", index) : NULL;
 }
 
 static bool is_internal(UNUSED const struct facts *facts, const struct rdma_port *port)
@@ -235,34 +240,30 @@ static bool is_internal(UNUSED const struct facts *facts, const struct rdma_port
 /* Left to itself, NCCL would take ports that lead nowhere. Returns NULL if there is none. */
 static char *list_without_internal(const struct facts *facts)
 {
-    struct rdma_ports ports = ports_where(facts, is_internal);
-    char *list = ports_list(&ports);
-    char *without = ports.count ? xformat("^%s", list) : NULL;
-    free(list);
-    free(ports.items);
-    return without;
+    AUTO(rdma_ports) ports = ports_where(facts, is_internal);
+    AUTO_FREE char *list = ports_list(&ports);
+    return ports.count ? xformat("^%s", list) : NULL;
 }
 
-void rdma_discover(struct facts *const *hosts, size_t count)
+void plan_rdma(const struct facts *const *hosts, struct host_plan *const *plans, size_t count,
+               bool is_part)
 {
     struct design design = design_of(hosts, count);
     struct rdma_ports *first_choices = xcalloc(count, sizeof(*first_choices));
     for (size_t i = 0; i < count; i++)
-        first_choices[i] = main_ports(hosts[i], &design, NULL, i);
-    struct peers peers = peers_make(first_choices, count);
+        first_choices[i] = main_ports(hosts[i], &design, NULL, i, NULL);
+    AUTO(peers) peers = peers_make(first_choices, count);
     for (size_t i = 0; i < count; i++) {
-        fact_forget(hosts[i], "chosen");
+        AUTO_FREE char *earlier = TAKE(plans[i]->hcas);
+        plan_set(&plans[i]->gid_index, NULL);
         if (rdma_disabled_by(hosts[i]))
             continue;
-        struct rdma_ports ports = main_ports(hosts[i], &design, &peers, i);
-        char *list = ports.count && !rdma_needs_plugin(hosts[i]) ? ports_list(&ports)
-                                                                 : list_without_internal(hosts[i]);
-        if (list && !fact_text(hosts[i], "env/NCCL_IB_HCA"))
-            fact_set(hosts[i], FACT_CHOSEN_HCAS, list);
-        choose_gid(hosts[i]);
-        free(list);
-        free(ports.items);
+        AUTO(rdma_ports) ports = main_ports(hosts[i], &design, &peers, i, is_part ? earlier : NULL);
+        if (!fact_text(hosts[i], "env/NCCL_IB_HCA"))
+            plans[i]->hcas = ports.count && !rdma_needs_plugin(hosts[i])
+                                 ? ports_list(&ports)
+                                 : list_without_internal(hosts[i]);
+        plans[i]->gid_index = choose_gid(hosts[i], plans[i]->hcas);
     }
-    peers_release(&peers);
     host_groups_release(&design.storage);
 }

@@ -25,6 +25,7 @@ struct trial {
     struct findings *findings;
     bool is_about_packets;
     struct record *records;
+    bool *cut_off;
 };
 
 static bool has_failed(const struct trial *trial, const struct reach_attempt *attempt)
@@ -90,6 +91,7 @@ static void accuse(struct trial *trial, size_t index, const struct reach_attempt
                  trial->setting ? ", which " : "", trial->setting ? trial->setting : "",
                  trial->setting ? " selects" : "");
     trial->records[index].is_blamed = true;
+    trial->cut_off[index] |= !trial->is_about_packets;
     free(fix);
     free(what);
 }
@@ -116,7 +118,7 @@ static void blame_duplicates(struct trial *trial)
                                  reach->members[pair[side]].host, fix,
                                  "these hosts have the same address, %s, on %s", address->text,
                                  address->interface);
-                trial->records[pair[side]].is_blamed = true;
+                trial->records[pair[side]].is_blamed = trial->cut_off[pair[side]] = true;
             }
         }
     }
@@ -217,11 +219,10 @@ static void blame(struct trial *trial)
 }
 
 void reach_blame(const struct reach *reach, const char *setting, enum severity severity,
-                 struct findings *findings)
+                 struct findings *findings, bool *cut_off)
 {
-    struct trial trial = {reach,    setting,
-                          severity, findings,
-                          false,    xcalloc(reach->member_count + 1, sizeof(*trial.records))};
+    AUTO_FREE struct record *records = xcalloc(reach->member_count + 1, sizeof(*records));
+    struct trial trial = {reach, setting, severity, findings, false, records, cut_off};
     recount(&trial);
     blame_duplicates(&trial);
     blame(&trial);
@@ -229,5 +230,4 @@ void reach_blame(const struct reach *reach, const char *setting, enum severity s
     for (size_t i = 0; i < reach->member_count; i++)
         trial.records[i].is_blamed = false;
     blame(&trial);
-    free(trial.records);
 }

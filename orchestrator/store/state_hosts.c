@@ -46,6 +46,11 @@ void state_put_host(struct state *state, const char *host, const struct host_rec
     state_set(state, host, "host_key", record->host_key);
 }
 
+void state_put_launch_test(struct state *state, const char *host, const char *fingerprint)
+{
+    state_set(state, host, "launch_test", fingerprint);
+}
+
 static const struct {
     const char *key;
     size_t offset;

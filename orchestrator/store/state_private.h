@@ -21,3 +21,7 @@ struct state {
 
 /* Reads cluster.json, or makes an empty record, and checks that this cluster file may use it. */
 json_t *state_record_load(const struct state *state, struct error *error);
+
+/* One text of a host. An unknown one is NULL, and setting NULL forgets it. */
+const char *state_get(const struct state *state, const char *host, const char *key);
+void state_set(struct state *state, const char *host, const char *key, const char *value);

@@ -18,7 +18,7 @@
 #include "fleet/task.h"
 
 enum {
-    MAX_LAST_WORDS = 4096,
+    MAX_LOG_TAIL = 4096,
 };
 
 struct arrival {
@@ -42,12 +42,12 @@ struct arrival {
 static void on_log(void *context, const char *data, size_t size)
 {
     struct arrival *arrival = context;
-    struct buffer *last_words = &arrival->build->last_words;
+    struct buffer *tail = arrival->build->log_tail;
     capped_log_write(&arrival->log, data, size);
     arrival->log_size += size;
-    buffer_append(last_words, data, size);
-    if (last_words->size > MAX_LAST_WORDS)
-        buffer_consume(last_words, last_words->size - MAX_LAST_WORDS);
+    buffer_append(tail, data, size);
+    if (tail->size > MAX_LOG_TAIL)
+        buffer_consume(tail, tail->size - MAX_LOG_TAIL);
 }
 
 static int check_room(const struct arrival *arrival)
@@ -161,7 +161,7 @@ static bool has_ended(void *context)
 
 static int conclude(const struct arrival *arrival)
 {
-    const char *words = buffer_text(&arrival->build->last_words);
+    const char *words = buffer_text(arrival->build->log_tail);
     const char *last_line = strrchr(words, '\n');
     if (arrival->has_failed)
         return -1;

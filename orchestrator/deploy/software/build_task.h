@@ -7,8 +7,8 @@ struct build_task {
     struct node *node;
     const struct buffer *arguments;
     const char *log_path;
-    const char *folder; /* empty; gets the result */
-    struct buffer last_words;
+    const char *folder;      /* empty; gets the result */
+    struct buffer *log_tail; /* gets the end of the log */
 };
 
 /* A lost host has its finding already, and leaves `error` empty. */

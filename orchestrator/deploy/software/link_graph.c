@@ -1,4 +1,4 @@
-/* Reads what the supplies' programs and libraries need, and finds each need on the controller. */
+/* Reads what the bundles' programs and libraries need, and finds each need on the controller. */
 #include <stdlib.h>
 #include <string.h>
 
@@ -16,23 +16,24 @@ enum {
 
 struct reading {
     struct link_graph *graph;
-    const struct supply *const *supplies;
-    char **roots; /* each supply's folder, with links resolved */
+    const struct bundle *const *bundles;
+    char **roots; /* each bundle's folder, with links resolved */
     size_t count;
+    const struct bundle *with_nccl;
     struct string_list listed_folders; /* in LD_LIBRARY_PATH */
     struct library_search system;
     struct string_list cuda_folders;
 };
 
-/* Where a file is: in a supply, at a path below its root; or elsewhere on the controller. */
+/* Where a file is: in a bundle, at a path below its root; or elsewhere on the controller. */
 struct place {
-    size_t supply; /* for a file elsewhere, the one that led to it */
+    size_t bundle; /* for a file elsewhere, the one that led to it */
     const char *location;
     bool is_shipped;
-    const struct needer *loader; /* NULL for a root */
+    const struct dependent *loader; /* NULL for a root */
 };
 
-struct needer {
+struct dependent {
     struct place place;
     const struct binary *binary;
 };
@@ -64,45 +65,48 @@ static size_t add_question(struct link_graph *graph, const struct binary_need *n
     return graph->question_count - 1;
 }
 
-/* After `lender`, the next file whose run path serves `needer`: a DT_RPATH is inherited. */
-static const struct needer *next_lender(const struct needer *needer, const struct needer *lender)
+/* After `rpath_owner`, the next file whose run path serves `dependent`: a DT_RPATH is inherited. */
+static const struct dependent *next_rpath_owner(const struct dependent *dependent,
+                                                const struct dependent *rpath_owner)
 {
-    if (needer->binary->has_runpath)
+    if (dependent->binary->has_runpath)
         return NULL;
-    lender = lender->place.loader;
-    while (lender && lender->binary->has_runpath)
-        lender = lender->place.loader;
-    return lender;
+    rpath_owner = rpath_owner->place.loader;
+    while (rpath_owner && rpath_owner->binary->has_runpath)
+        rpath_owner = rpath_owner->place.loader;
+    return rpath_owner;
 }
 
-static size_t shipped_in(struct reading *reading, const struct needer *needer, size_t supply,
+static size_t shipped_in(struct reading *reading, const struct dependent *dependent, size_t bundle,
                          const char *folder, const char *name)
 {
-    const char *root = reading->roots[supply];
+    const char *root = reading->roots[bundle];
     char *real = realpath(folder, NULL);
     char *location = xformat("%s/%s", real ? real : "", name);
     size_t file = LINK_NONE;
     if (text_starts_with_folder(location, root) &&
-        source_has_file(&reading->supplies[supply]->source, location + strlen(root) + 1))
-        file = add_file(reading, (struct place){supply, location, true, needer});
+        source_has_file(&reading->bundles[bundle]->source, location + strlen(root) + 1))
+        file = add_file(reading, (struct place){bundle, location, true, dependent});
     free(location);
     free(real);
     return file;
 }
 
-static size_t shipped_on_run_path(struct reading *reading, const struct needer *needer,
+static size_t shipped_on_run_path(struct reading *reading, const struct dependent *dependent,
                                   const char *name)
 {
     size_t file = LINK_NONE;
-    for (const struct needer *lender = needer; lender; lender = next_lender(needer, lender)) {
+    for (const struct dependent *rpath_owner = dependent; rpath_owner;
+         rpath_owner = next_rpath_owner(dependent, rpath_owner)) {
         struct string_list beside = {0};
-        char *origin = path_parent(lender->place.location);
-        if (lender->place.is_shipped)
-            run_path_expand(lender->binary, origin, &beside);
+        char *origin = path_parent(rpath_owner->place.location);
+        if (rpath_owner->place.is_shipped)
+            run_path_expand(rpath_owner->binary, origin, &beside);
         /* An absolute run path that leads into the tree does so only on the controller. */
         for (size_t i = 0; i < beside.count && file == LINK_NONE; i++)
-            if (!string_list_contains(&lender->binary->run_path, beside.items[i]))
-                file = shipped_in(reading, needer, lender->place.supply, beside.items[i], name);
+            if (!string_list_contains(&rpath_owner->binary->run_path, beside.items[i]))
+                file = shipped_in(reading, dependent, rpath_owner->place.bundle, beside.items[i],
+                                  name);
         free(origin);
         string_list_release(&beside);
     }
@@ -110,19 +114,22 @@ static size_t shipped_on_run_path(struct reading *reading, const struct needer *
 }
 
 /* The one that the loader meets first. It looks no further, even if that one is too old. */
-static size_t find_shipped(struct reading *reading, const struct needer *needer, const char *name)
+static size_t find_shipped(struct reading *reading, const struct dependent *dependent,
+                           const char *name)
 {
-    bool is_run_path_last = needer->binary->has_runpath;
-    size_t file = is_run_path_last ? LINK_NONE : shipped_on_run_path(reading, needer, name);
+    bool is_run_path_last = dependent->binary->has_runpath;
+    size_t file = is_run_path_last ? LINK_NONE : shipped_on_run_path(reading, dependent, name);
     for (size_t i = 0; i < reading->count && file == LINK_NONE; i++) {
-        const char *const folders[] = {reading->supplies[i]->nccl_folder, "lib", "lib64"};
+        const struct bundle *bundle = reading->bundles[i];
+        const char *const folders[] = {
+            bundle == reading->with_nccl ? bundle->contents->nccl_folder : NULL, "lib", "lib64"};
         for (size_t j = !folders[0]; j < COUNT_OF(folders) && file == LINK_NONE; j++) {
             char *folder = xformat("%s/%s", reading->roots[i], folders[j]);
-            file = shipped_in(reading, needer, i, folder, name);
+            file = shipped_in(reading, dependent, i, folder, name);
             free(folder);
         }
     }
-    return file == LINK_NONE && is_run_path_last ? shipped_on_run_path(reading, needer, name)
+    return file == LINK_NONE && is_run_path_last ? shipped_on_run_path(reading, dependent, name)
                                                  : file;
 }
 
@@ -133,25 +140,26 @@ static void add_candidates(const struct string_list *folders, const char *name,
         string_list_addf(paths, "%s/%s", folders->items[i], name);
 }
 
-static void list_candidates(struct reading *reading, const struct needer *needer, const char *name,
-                            struct string_list *paths)
+static void list_candidates(struct reading *reading, const struct dependent *dependent,
+                            const char *name, struct string_list *paths)
 {
-    const struct supply *supply = reading->supplies[needer->place.supply];
-    if (supply->libraries) {
+    const struct bundle *bundle = reading->bundles[dependent->place.bundle];
+    if (bundle->libraries) {
         /* Built on a host, which thus cannot make us send it a file of its choosing. */
-        string_list_addf(paths, "%s/%s", supply->libraries, name);
+        string_list_addf(paths, "%s/%s", bundle->libraries, name);
         return;
     }
     struct string_list folders = {0};
     string_list_extend(&folders, &reading->listed_folders);
-    for (const struct needer *lender = needer; lender; lender = next_lender(needer, lender)) {
+    for (const struct dependent *rpath_owner = dependent; rpath_owner;
+         rpath_owner = next_rpath_owner(dependent, rpath_owner)) {
         /* Nor through the run path of what it built. */
-        if (reading->supplies[lender->place.supply]->libraries)
+        if (reading->bundles[rpath_owner->place.bundle]->libraries)
             continue;
-        char *real = realpath(lender->place.location, NULL);
-        char *origin = path_parent(real ? real : lender->place.location);
-        run_path_expand(lender->binary, origin, &folders);
-        if (lender == needer)
+        char *real = realpath(rpath_owner->place.location, NULL);
+        char *origin = path_parent(real ? real : rpath_owner->place.location);
+        run_path_expand(rpath_owner->binary, origin, &folders);
+        if (rpath_owner == dependent)
             string_list_add(&folders, origin);
         free(origin);
         free(real);
@@ -164,11 +172,11 @@ static void list_candidates(struct reading *reading, const struct needer *needer
     string_list_release(&folders);
 }
 
-static void find_on_controller(struct reading *reading, const struct needer *needer,
+static void find_on_controller(struct reading *reading, const struct dependent *dependent,
                                const struct string_list *versions, struct link_need *need)
 {
     struct string_list paths = {0};
-    list_candidates(reading, needer, need->library, &paths);
+    list_candidates(reading, dependent, need->library, &paths);
     for (size_t i = 0; i < paths.count && need->file == LINK_NONE; i++) {
         struct binary library;
         if (!binary_read(paths.items[i], &library))
@@ -177,19 +185,20 @@ static void find_on_controller(struct reading *reading, const struct needer *nee
         binary_release(&library);
         if (!need->lacks_versions)
             need->file = add_file(
-                reading, (struct place){needer->place.supply, paths.items[i], false, needer});
+                reading, (struct place){dependent->place.bundle, paths.items[i], false, dependent});
     }
     string_list_release(&paths);
 }
 
-static void add_needs(struct reading *reading, size_t index, const struct needer *needer)
+static void add_needs(struct reading *reading, size_t index, const struct dependent *dependent)
 {
     struct link_graph *graph = reading->graph;
-    const struct binary *binary = needer->binary;
+    const struct binary *binary = dependent->binary;
     struct string_list on_host = {0};
-    for (const struct needer *lender = needer; lender; lender = next_lender(needer, lender)) {
-        for (size_t i = 0; i < lender->binary->run_path.count; i++) {
-            const char *folder = lender->binary->run_path.items[i];
+    for (const struct dependent *rpath_owner = dependent; rpath_owner;
+         rpath_owner = next_rpath_owner(dependent, rpath_owner)) {
+        for (size_t i = 0; i < rpath_owner->binary->run_path.count; i++) {
+            const char *folder = rpath_owner->binary->run_path.items[i];
             if (*folder == '/' && !string_list_contains(&on_host, folder))
                 string_list_add(&on_host, folder);
         }
@@ -200,11 +209,11 @@ static void add_needs(struct reading *reading, size_t index, const struct needer
         if (strchr(name, '/'))
             continue;
         struct link_need need = {xstrdup(name), LINK_NONE,
-                                 .file = find_shipped(reading, needer, name)};
+                                 .file = find_shipped(reading, dependent, name)};
         if (need.file == LINK_NONE) {
             need.question = add_question(graph, &binary->needs[i], &on_host);
             if (library_travels_alone(library_kind_of(name)))
-                find_on_controller(reading, needer, versions, &need);
+                find_on_controller(reading, dependent, versions, &need);
         }
         if (need.file != LINK_NONE)
             need.lacks_versions =
@@ -217,8 +226,8 @@ static void add_needs(struct reading *reading, size_t index, const struct needer
 static size_t add_file(struct reading *reading, struct place place)
 {
     struct link_graph *graph = reading->graph;
-    const struct supply *supply = reading->supplies[place.supply];
-    const char *name = place.is_shipped ? place.location + strlen(reading->roots[place.supply]) + 1
+    const struct bundle *bundle = reading->bundles[place.bundle];
+    const char *name = place.is_shipped ? place.location + strlen(reading->roots[place.bundle]) + 1
                                         : path_name(place.location);
     /* A host gets one library of a name, wherever it was first found. */
     for (size_t i = 0; i < graph->file_count; i++)
@@ -235,21 +244,21 @@ static size_t add_file(struct reading *reading, struct place place)
     string_list_extend(&file->defined_versions, &binary.defined_versions);
     if (place.is_shipped) {
         bool is_nccl = strcmp(path_name(name), NCCL_LIBRARY) == 0;
-        file->owner = supply->source.description;
-        file->fix = supply->fix;
+        file->owner = bundle->source.description;
+        file->fix = bundle->fix;
         file->gpu_code = binary_gpu_code(place.location);
         file->needs_gpu = is_nccl;
-        file->is_vital = binary.is_program || (is_nccl && supply->nccl_folder);
+        file->is_vital = binary.is_program || (is_nccl && bundle == reading->with_nccl);
     }
-    add_needs(reading, index, &(struct needer){place, &binary});
+    add_needs(reading, index, &(struct dependent){place, &binary});
     binary_release(&binary);
     return index;
 }
 
 /* Programs, or the libraries that something may open by name. */
-static void add_roots(struct reading *reading, size_t supply, bool libraries)
+static void add_roots(struct reading *reading, size_t bundle, bool libraries)
 {
-    const struct source *source = &reading->supplies[supply]->source;
+    const struct source *source = &reading->bundles[bundle]->source;
     for (size_t i = 0; i < source->manifest.count; i++) {
         const struct manifest_entry *entry = &source->manifest.entries[i];
         bool is_library = strstr(path_name(entry->path), ".so");
@@ -258,17 +267,20 @@ static void add_roots(struct reading *reading, size_t supply, bool libraries)
                            : entry->type == ENTRY_FILE && (is_library || entry->mode & S_IXUSR);
         if (!is_root || is_library != libraries)
             continue;
-        char *location = xformat("%s/%s", reading->roots[supply], entry->path);
-        size_t index = add_file(reading, (struct place){supply, location, true, NULL});
+        char *location = xformat("%s/%s", reading->roots[bundle], entry->path);
+        size_t index = add_file(reading, (struct place){bundle, location, true, NULL});
         if (index != LINK_NONE)
             reading->graph->files[index].is_root = true;
         free(location);
     }
 }
 
-void link_graph_make(const struct supply *const *supplies, size_t count, struct link_graph *graph)
+void link_graph_make(const struct bundle_list *list, struct link_graph *graph)
 {
-    struct reading reading = {graph, supplies, xcalloc(count + 1, sizeof(char *)), .count = count};
+    const struct bundle *const *bundles = list->items;
+    size_t count = list->count;
+    struct reading reading = {graph, bundles, xcalloc(count + 1, sizeof(char *)), .count = count,
+                              .with_nccl = list->with_nccl};
     struct string_list variables = variables_of_process();
     char *cuda = cuda_home_find(&variables);
     search_path_split(variables_get(&variables, "LD_LIBRARY_PATH"), NULL, &reading.listed_folders);
@@ -277,8 +289,8 @@ void link_graph_make(const struct supply *const *supplies, size_t count, struct 
         string_list_addf(&reading.cuda_folders, "%s/lib", cuda);
     }
     for (size_t i = 0; i < count; i++) {
-        char *real = realpath(supplies[i]->source.folder, NULL);
-        reading.roots[i] = real ? real : xstrdup(supplies[i]->source.folder);
+        char *real = realpath(bundles[i]->source.folder, NULL);
+        reading.roots[i] = real ? real : xstrdup(bundles[i]->source.folder);
     }
     /* Programs first, so that a library is read with the run path that it inherits from them. */
     for (size_t i = 0; i < count; i++)

@@ -1,181 +1,180 @@
-/* The order of things: look, build in the file's order, choose, send, check, prune. */
-#include <stdlib.h>
-
+/* The steps that concern software: survey, build in the file's order, check, send, prune. */
+#include "base/console.h"
+#include "checks/packages.h"
+#include "common/units.h"
+#include "model/host_groups.h"
 #include "private.h"
 
-struct audience {
-    const struct node *only;
-    bool needs_gpu;
-};
-
-static bool is_in_audience(const struct node *node, void *context)
+static bool lacks_relay_addresses(const struct operation *operation)
 {
-    const struct audience *audience = context;
-    return (!audience->only || node == audience->only) &&
-           (node->facts.has_gpu || !audience->needs_gpu);
+    FOR_EACH_USABLE (node, operation->fleet)
+        if (!node->plan->address)
+            return fleet_usable_count(operation->fleet) > 1 && !operation->dry_run;
+    return false;
 }
 
-void software_send(struct software *software, const struct source *source, const struct node *only)
+void software_send_image(struct software *software)
 {
-    struct audience audience = {only, source == &software->own[PACKAGE_NCCL].supply.source};
-    if (!software->is_foreseeing)
-        software->bytes_sent +=
-            source_distribute(software->operation, source, is_in_audience, &audience);
+    struct operation *operation = software->operation;
+    for (size_t i = 0; i < operation->cluster->artifact_count; i++) {
+        if (!operation->cluster->artifacts[i].stays_packed)
+            continue;
+        /* Outside the container, whose own facts will take the place of these. */
+        if (lacks_relay_addresses(operation)) {
+            survey_hosts(operation);
+            network_choose(operation);
+            survey_forget_hosts(operation);
+        }
+        console_phase_begin("image");
+        uint64_t sent = source_distribute(operation, &software->artifacts[i].source, NULL, NULL);
+        software->artifacts[i].is_sent = true;
+        if (sent)
+            console_phase_end("sent %s", size_to_text(sent).text);
+        else
+            console_phase_cancel();
+    }
 }
 
-/* What the choices and the artifacts at hand come to, in the order of LD_LIBRARY_PATH. */
-static size_t list_supplies(struct software *software, const struct supply **supplies)
+/* Plans with only the artifacts before this one, since those are what its build gets. */
+static struct build load_artifact(struct software *software, size_t index)
 {
-    size_t count = 0;
-    for (size_t i = 0; i < software->artifacts_at_hand; i++)
-        software->artifacts[i].nccl_folder = NULL;
-    const struct choice *nccl = &software->choices[PACKAGE_NCCL];
-    if (nccl->origin == ORIGIN_ARTIFACT)
-        software->artifacts[nccl->artifact].nccl_folder = nccl->folder;
-    software->own[PACKAGE_NCCL].supply.nccl_folder = "lib";
-    for (int package = PACKAGE_NCCL; package >= PACKAGE_MPI; package--)
-        if (software->choices[package].origin == ORIGIN_CONTROLLER)
-            supplies[count++] = &software->own[package].supply;
-    for (size_t i = 0; i < software->artifacts_at_hand; i++)
-        if (software->artifacts[i].source.folder)
-            supplies[count++] = &software->artifacts[i];
-    return count;
+    const struct artifact *artifact = &software->operation->cluster->artifacts[index];
+    struct build build = {&software->artifacts[index], artifact->build, true, artifact->build_host,
+                          usable_node_named(software->operation->fleet, artifact->build_host)};
+    software_plan(software, index);
+    build_load(software, &build);
+    return build;
 }
 
-static void supply_hosts(struct software *software, struct node *only)
+void software_survey(struct software *software)
 {
-    const struct supply **supplies = xcalloc(software->artifacts_at_hand + 3, sizeof(*supplies));
-    size_t count = list_supplies(software, supplies);
-    if (!only && software->benchmark.source.folder)
-        supplies[count++] = &software->benchmark;
-    for (size_t i = 0; i < count; i++)
-        if (!supplies[i]->is_outdated && !supplies[i]->is_sent)
-            software_send(software, &supplies[i]->source, only);
-    libraries_supply(software, supplies, count, only);
-    if (software->is_foreseeing)
-        room_check(software, supplies, count);
-    free(supplies);
-}
-
-void software_equip(struct software *software, struct node *builder)
-{
-    records_write(software, builder);
-    supply_hosts(software, builder);
-}
-
-bool awaits_a_build(const struct software *software, size_t artifact)
-{
-    return software->operation->dry_run && software->artifacts[artifact].is_outdated;
+    const struct cluster *cluster = software->operation->cluster;
+    survey_inventories(software);
+    if (!fleet_usable_count(software->operation->fleet))
+        return;
+    for (size_t i = 0; i < cluster->artifact_count; i++)
+        if (cluster->artifacts[i].build)
+            load_artifact(software, i);
+    software_plan(software, cluster->artifact_count);
 }
 
 static void build_artifact(struct software *software, size_t index)
 {
-    struct operation *operation = software->operation;
-    const struct artifact *artifact = &operation->cluster->artifacts[index];
-    struct build build = {.source = &software->build_sources[index],
-                          .command = artifact->build,
-                          .uses_artifacts = true,
-                          .host = artifact->build_host,
-                          .builder = usable_node_named(operation->fleet, artifact->build_host),
-                          .result = &software->artifacts[index]};
-    homes_choose(software, index);
-    if (build_ensure(software, &build) || software->lacks_a_build)
+    struct build build = load_artifact(software, index);
+    build_run(software, &build);
+    if (build.builder || build.bundle->contents->status == BUILD_CURRENT ||
+        software_lacks_a_build(software))
         return;
-    software->lacks_a_build = true;
-    if (build.builder || software->is_foreseeing)
-        return;
-    for (size_t i = 0; i < fleet_size(operation->fleet); i++)
-        if (node_is_usable(fleet_node(operation->fleet, i)))
-            node_unfit(fleet_node(operation->fleet, i), FINDING_BUILD_FAILED,
-                       "deploy with that host, or change `build_host`",
-                       "artifact %s has to be built on %s, which takes no part", artifact->name,
-                       artifact->build_host);
+    FOR_EACH_USABLE (node, software->operation->fleet)
+        node_unfit(node, FINDING_BUILD_FAILED, "deploy with that host, or change `build_host`",
+                   "%s has to be built on %s, which takes no part",
+                   build.bundle->source.description, build.host);
 }
 
-/* Builds, chooses Open MPI and NCCL, and records that for each host. */
-static void settle(struct software *software)
+static void announce(const struct software *software, enum package package)
+{
+    const struct choice *choice = &software->operation->plan.choices[package];
+    const struct bundle *bundle = chosen_bundle(software, package);
+    const char *setting = package_setting(software->operation->cluster, package);
+    if (!bundle && !choice->version)
+        return;
+    console_phase_begin(package == PACKAGE_MPI ? "mpi" : "nccl");
+    console_phase_end("%s%s%s from %s: %s", package == PACKAGE_MPI ? "Open MPI" : "NCCL",
+                      choice->version ? " " : "", choice->version ? choice->version : "",
+                      choice->origin == ORIGIN_CONTROLLER ? "the controller"
+                      : bundle                            ? bundle->source.description
+                      : setting                           ? setting
+                                                          : "the hosts",
+                      choice->reason);
+}
+
+static void check_package(struct operation *operation, void (*rules)(const struct package_check *))
+{
+    AUTO(findings) found = {0};
+    rules(&(struct package_check){operation->cluster, operation_survey(operation), &operation->plan,
+                                  operation->force, &found});
+    operation_report(operation, &found);
+}
+
+static bool has_artifacts_mpi(const struct software *software)
+{
+    return software->operation->plan.choices[PACKAGE_MPI].origin == ORIGIN_ARTIFACT;
+}
+
+/* An artifact's Open MPI tells its version only on a host, and is checked once it is there. */
+static void review_choices(struct software *software, bool may_build)
+{
+    announce(software, PACKAGE_MPI);
+    announce(software, PACKAGE_NCCL);
+    benchmark_fit(software, may_build);
+    if (!has_artifacts_mpi(software) || !may_build)
+        check_package(software->operation, check_planned_mpi);
+    check_package(software->operation, check_planned_nccl);
+}
+
+void software_check(struct software *software)
+{
+    if (!fleet_usable_count(software->operation->fleet))
+        return;
+    artifacts_check_deployed(software->operation, NULL, 0, false);
+    review_choices(software, false);
+    bundles_check(software);
+}
+
+void software_build(struct software *software)
 {
     const struct cluster *cluster = software->operation->cluster;
-    const struct fleet *fleet = software->operation->fleet;
-    for (size_t i = 0; i < cluster->artifact_count; i++)
-        if (cluster->artifacts[i].build)
-            build_artifact(software, i);
-    homes_choose(software, cluster->artifact_count);
-    for (size_t i = 0; i < fleet_size(fleet); i++)
-        if (node_is_usable(fleet_node(fleet, i)))
-            records_write(software, fleet_node(fleet, i));
-    software_describe(software);
-}
-
-/* Says what was chosen, fits the benchmark to it, and marks the hosts that it does not suit. */
-static void review(struct software *software)
-{
-    home_announce(software, PACKAGE_MPI);
-    home_announce(software, PACKAGE_NCCL);
-    benchmark_fit(software);
-    if (software->choices[PACKAGE_MPI].origin != ORIGIN_ARTIFACT)
-        mpi_check_hosts(software);
-    nccl_check_hosts(software);
-}
-
-void software_foresee(struct software *software)
-{
-    survey_software(software);
     if (!fleet_usable_count(software->operation->fleet))
         return;
-    software->is_foreseeing = true;
-    settle(software);
-    software->is_foreseeing = false;
-    software->lacks_a_build = false;
+    if (software_lacks_a_build(software)) {
+        for (size_t i = 0; i < cluster->artifact_count; i++)
+            if (cluster->artifacts[i].build)
+                build_artifact(software, i);
+        software_plan(software, cluster->artifact_count);
+    }
+    review_choices(software, true);
 }
 
-void software_choose(struct software *software)
-{
-    if (!fleet_usable_count(software->operation->fleet))
-        return;
-    /* With every build current, it is all as it was foreseen. */
-    bool has_a_build_to_do = false;
-    for (size_t i = 0; i < software->artifacts_at_hand; i++)
-        has_a_build_to_do |= software->artifacts[i].is_outdated;
-    if (has_a_build_to_do)
-        settle(software);
-    review(software);
-}
-
-uint64_t software_distribute(struct software *software)
+uint64_t software_send(struct software *software)
 {
     struct operation *operation = software->operation;
-    const struct supply *mpi = chosen_supply(software, PACKAGE_MPI);
     if (!fleet_usable_count(operation->fleet))
         return software->bytes_sent;
-    if (!software->is_foreseeing)
-        prune_artifacts(operation);
-    supply_hosts(software, NULL);
-    if (mpi && software->choices[PACKAGE_MPI].origin == ORIGIN_ARTIFACT && !mpi->is_outdated)
-        mpi_check_artifact(operation, &mpi->source);
-    operation_load_plans(operation);
+    prune_artifacts(operation);
+    bundles_send(software, NULL);
+    if (has_artifacts_mpi(software) &&
+        chosen_bundle(software, PACKAGE_MPI)->contents->status == BUILD_CURRENT) {
+        if (!operation->dry_run)
+            survey_installed_mpi(operation);
+        check_package(operation, check_planned_mpi);
+    }
     return software->bytes_sent;
-}
-
-void software_judge(struct software *software)
-{
-    struct operation *operation = software->operation;
-    if (!fleet_usable_count(operation->fleet))
-        return;
-    artifacts_check_deployed(operation, NULL, 0);
-    bool dry_run = operation->dry_run;
-    operation->dry_run = software->is_foreseeing = true;
-    review(software);
-    software_distribute(software);
-    operation->dry_run = dry_run;
-    software->is_foreseeing = false;
 }
 
 void software_finish(struct software *software)
 {
-    records_restore(software);
+    struct operation *operation = software->operation;
+    for (size_t i = 0; i < software->survey.hosts.count; i++)
+        if (software->survey.hosts.items[i].is_at_hand)
+            state_put_inventory(operation->state, &software->survey.hosts.items[i]);
     artifacts_note_origins(software);
     /* The next try will want the source again, and what is needed is not yet settled. */
-    if (!software->lacks_a_build)
-        prune_own_trees(software->operation);
+    if (!software_lacks_a_build(software) && software->benchmark_contents.status == BUILD_CURRENT)
+        prune_own_trees(operation);
+}
+
+void survey_mpi(struct operation *operation)
+{
+    console_phase_begin("mpi");
+    survey_installed_mpi(operation);
+    check_package(operation, check_planned_mpi);
+    AUTO(host_groups) versions = {0};
+    FOR_EACH_USABLE (node, operation->fleet)
+        host_groups_add(&versions, node->plan->mpi.version, node->host->name);
+    size_t most = versions.count ? versions.groups[0].hosts.count : 0;
+    if (most)
+        console_phase_end("Open MPI %s on %zu host%s", host_groups_usual(&versions), most,
+                          plural(most));
+    else
+        console_phase_cancel();
 }

@@ -32,14 +32,15 @@ static struct digest_text command_digest(const struct artifact *artifact)
 void artifacts_note_origins(const struct software *software)
 {
     const struct operation *operation = software->operation;
-    for (size_t i = 0; i < software->artifacts_at_hand && !operation->dry_run; i++) {
-        const struct supply *supply = &software->artifacts[i];
-        if (supply->is_outdated || !artifact_is_derived(&operation->cluster->artifacts[i]))
+    for (size_t i = 0; i < software->survey.artifact_count && !operation->dry_run; i++) {
+        const struct bundle *bundle = &software->artifacts[i];
+        if (bundle->contents->status != BUILD_CURRENT ||
+            !artifact_is_derived(&operation->cluster->artifacts[i]))
             continue;
         struct error ignored;
-        char *path = source_cache_path(operation, supply->source.store_name, NOTE_FILE);
-        char *note = xformat("%s %s %s", digest_to_text(&supply->origin).hex,
-                             digest_to_text(&supply->source.digest).hex,
+        char *path = source_cache_path(operation, bundle->source.store_name, NOTE_FILE);
+        char *note = xformat("%s %s %s", digest_to_text(&bundle->origin).hex,
+                             digest_to_text(&bundle->source.digest).hex,
                              command_digest(&operation->cluster->artifacts[i]).hex);
         file_update(path, note, 0600, &ignored);
         free(note);
@@ -75,6 +76,7 @@ struct comparison {
     struct operation *operation;
     const struct run *const *runs;
     size_t run_count;
+    bool must_be_there;
     char **wanted;
 };
 
@@ -92,8 +94,8 @@ static const char *part_from(const struct operation *operation, const struct nod
 {
     AUTO_FREE char *link = xformat("artifacts/%s", artifact);
     AUTO_FREE char *folder = xformat("%s/%s", node->prefix, link);
-    const char *nccl = state_get(operation->state, node->host->name, KNOWN_NCCL_FOLDER);
-    const char *mpi = state_get(operation->state, node->host->name, KNOWN_MPI_HOME);
+    const char *nccl = node->plan->nccl.folder;
+    const char *mpi = node->plan->mpi.home;
     if (!run_uses_host(run, node->host->name))
         return NULL;
     if (run->program &&
@@ -144,7 +146,7 @@ static void take_versions(struct node *node, const struct buffer *output, void *
         const char *version = wire_get_text(&reader);
         bool differs = *version && wanted && strcmp(version, wanted) != 0;
         node->is_deploy_due |= !*version || differs || (!wanted && run);
-        if (!*version && !operation->only_looks)
+        if (!*version && comparison->must_be_there)
             findings_add(operation->findings, SEVERITY_WARNING, FINDING_DEPLOY_DUE, host,
                          "run deploy", "artifact %s has not been deployed", name);
         else if (differs && run)
@@ -166,12 +168,12 @@ static void take_versions(struct node *node, const struct buffer *output, void *
 
 /* The hosts are asked, since one may have its copy from a shared home or another controller. */
 void artifacts_check_deployed(struct operation *operation, const struct run *const *runs,
-                              size_t run_count)
+                              size_t run_count, bool must_be_there)
 {
     size_t count = operation->cluster->artifact_count;
     if (!count || !fleet_usable_count(operation->fleet))
         return;
-    struct comparison comparison = {operation, runs, run_count,
+    struct comparison comparison = {operation, runs, run_count, must_be_there,
                                     xcalloc(count, sizeof(*comparison.wanted))};
     run_in_thread(operation, read_sources, &comparison);
     fleet_call(operation->fleet,

@@ -37,13 +37,14 @@ static struct inventories hosts_of(const struct description *descriptions, size_
 static void assert_choice(enum package package, struct inventories hosts, const char *offered,
                           enum origin origin, const char *why)
 {
-    struct offer offer = {xstrdup_optional(offered), xstrdup("80 90"), 34, "it is a script"};
+    struct local_package local = {xstrdup_optional(offered), xstrdup("80 90"), 34,
+                                  "it is a script"};
     char *reason;
-    assert_int_equal(choose_origin(package, hosts, &offer, &reason), origin);
+    assert_int_equal(choose_origin(package, hosts, &local, &reason), origin);
     assert_contains(reason, why);
     free(reason);
-    free(offer.version);
-    free(offer.gpu_code);
+    free(local.version);
+    free(local.gpu_code);
 }
 
 static void open_mpi_is_the_hosts_only_if_all_have_the_same(UNUSED void **state)

@@ -78,7 +78,7 @@ static bool judge(struct scene *scene, bool force)
 {
     memset(scene->wanted, 0, sizeof(scene->wanted));
     findings_release(&scene->findings);
-    return linking_judge(&scene->graph, scene->answers, &scene->host, force, scene->wanted,
+    return linking_check(&scene->graph, scene->answers, &scene->host, force, scene->wanted,
                          &scene->findings);
 }
 

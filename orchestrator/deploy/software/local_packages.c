@@ -1,6 +1,6 @@
 /*
- * The controller's Open MPI, gathered into the layout of a plain `make install`. Its plug-ins, help
- * files and settings come along, though no program's list of libraries shows them.
+ * The controller's Open MPI and NCCL, each gathered into the layout of a plain `make install`. Open
+ * MPI's plug-ins, help files and settings come along, though no list of libraries shows them.
  */
 #include <stdlib.h>
 #include <string.h>
@@ -9,6 +9,7 @@
 #include "../tree/staging.h"
 #include "common/files.h"
 #include "common/libraries.h"
+#include "common/nccl_install.h"
 #include "common/open_mpi.h"
 #include "common/text.h"
 #include "private.h"
@@ -248,41 +249,62 @@ static char *ask_paths(const struct mpi_install *mpi, const struct string_list *
     return paths;
 }
 
-int controller_mpi_stage(const struct operation *operation, struct own_copy *copy,
-                         struct error *error)
+static void gathering_release(struct gathering *gathering)
 {
-    struct gathering gathering = {0};
-    struct string_list variables = variables_of_process();
-    struct memo memo = {0};
-    struct mpi_install mpi;
-    char *memo_path = source_cache_path(operation, "." MPI_TREE, "answers");
+    staging_release(&gathering->staging);
+    library_search_release(&gathering->search);
+    free(gathering->private_folder);
+    free(gathering->paths);
+}
+
+int local_mpi_stage(const struct operation *operation, struct source *source,
+                    struct local_package *package, struct error *error)
+{
+    AUTO(gathering) gathering = {0};
+    AUTO(string_list) variables = variables_of_process();
+    AUTO(memo) memo = {0};
+    AUTO(mpi_install) mpi = {0};
+    AUTO_FREE char *memo_path = source_cache_path(operation, "." MPI_TREE, "answers");
     if (!operation->verify)
         memo_load(memo_path, &memo);
-    int result = -1;
-    if (!mpi_find(&variables, "", NULL, &memo, &mpi)) {
-        error_format(error, "this machine has no Open MPI on its PATH or in the usual places");
-    } else if (!(gathering.paths = ask_paths(&mpi, &variables, &memo))) {
-        error_format(error, "%s/bin/ompi_info does not tell where Open MPI's parts are", mpi.home);
-    } else {
-        gather(&gathering, &mpi, &variables);
-        if (staging_has(&gathering.staging, "bin/mpirun"))
-            result = staging_finish(&gathering.staging, operation, MPI_TREE,
-                                    "the controller's Open MPI", &copy->supply.source, error);
-        else
-            error_format(error, "%s is a script, with no orterun or mpirun.real beside it",
+    if (!mpi_find(&variables, "", NULL, &memo, &mpi))
+        return error_set(error, "this machine has no Open MPI on its PATH or in the usual places");
+    gathering.paths = ask_paths(&mpi, &variables, &memo);
+    if (!gathering.paths)
+        return error_set(error, "%s/bin/ompi_info does not tell where Open MPI's parts are",
+                         mpi.home);
+    gather(&gathering, &mpi, &variables);
+    if (!staging_has(&gathering.staging, "bin/mpirun"))
+        return error_set(error, "%s is a script, with no orterun or mpirun.real beside it",
                          mpi.mpirun);
-    }
-    if (result == 0)
-        copy->offer = (struct offer){xstrdup(mpi.version), .glibc_minor = gathering.glibc_minor};
+    if (staging_finish(&gathering.staging, operation, MPI_TREE, "the controller's Open MPI", source,
+                       error) < 0)
+        return -1;
     if (!operation->dry_run)
         memo_store(memo_path, &memo);
-    staging_release(&gathering.staging);
-    library_search_release(&gathering.search);
-    free(gathering.private_folder);
-    free(gathering.paths);
-    free(memo_path);
-    mpi_install_release(&mpi);
-    memo_release(&memo);
-    string_list_release(&variables);
-    return result;
+    *package = (struct local_package){xstrdup(mpi.version), .glibc_minor = gathering.glibc_minor};
+    return 0;
+}
+
+int local_nccl_stage(const struct operation *operation, struct source *source,
+                     struct local_package *package, struct error *error)
+{
+    AUTO(string_list) variables = variables_of_process();
+    AUTO(nccl_install) nccl = {0};
+    AUTO(binary) library = {0};
+    if (!nccl_find(&variables, "", NULL, &nccl) || !binary_read(nccl.library, &library))
+        return error_set(error, "this machine has no " NCCL_LIBRARY
+                                " on its loader's path, in NCCL_HOME or in CUDA_HOME");
+    struct staging staging = {0};
+    staging_add(&staging, "lib/" NCCL_LIBRARY, nccl.library);
+    staging_add_link(&staging, "lib/libnccl.so", NCCL_LIBRARY);
+    if (nccl.home) {
+        AUTO_FREE char *headers = xformat("%s/include", nccl.home);
+        staging_add_matching(&staging, "include", headers, "nccl*");
+    }
+    if (staging_finish(&staging, operation, NCCL_TREE, "the controller's NCCL", source, error) < 0)
+        return -1;
+    *package =
+        (struct local_package){xstrdup(nccl.version), .glibc_minor = binary_glibc_needed(&library)};
+    return 0;
 }
