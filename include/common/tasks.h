@@ -186,8 +186,9 @@ struct sync_request {
     const char *store_name;
     struct digest digest;
     bool verify;
+    bool only_asks; /* as in a dry run */
 };
-MESSAGE(sync_request, description, store_name, digest, verify);
+MESSAGE(sync_request, description, store_name, digest, verify, only_asks);
 
 struct version_request {
     const char *artifact;

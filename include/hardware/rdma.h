@@ -87,8 +87,5 @@ const char *rdma_wanted_peermem(const struct facts *facts);
 #define FACT_CHOSEN_HCAS "chosen/NCCL_IB_HCA"
 #define FACT_CHOSEN_GID "chosen/NCCL_IB_GID_INDEX"
 
-/* Makes those choices for the hosts of one cluster, and adds them to their facts. */
-void rdma_discover(struct facts *const *hosts, size_t count);
-
 /* "8 × 400 Gb/s RoCE (mlx5_[0-7]), GID index 3", of the ports in use; or NULL for TCP. */
 char *rdma_summary(const struct facts *facts);

@@ -1,6 +1,7 @@
 /* What was decided for one host. Its environment follows from this and the cluster file. */
 #pragma once
 
+#include <jansson.h>
 #include <stdbool.h>
 
 #include "common/open_mpi.h"
@@ -47,6 +48,7 @@ struct host_plan {
     struct nccl_plan nccl;
     char *libraries;      /* the tree with those that it lacks */
     char *bench_replaces; /* the digest of the controller's nccl-bench, where that did not fit */
+    json_t *forecast; /* the facts that what is sent will change; not stored, and never edited */
 };
 
 struct host_plan host_plan_copy(const struct host_plan *plan);

@@ -1,6 +1,5 @@
 #include "check_summary.h"
 
-#include "hardware/rdma.h"
 #include "model/json.h"
 #include "report/terminal.h"
 
@@ -17,11 +16,11 @@ static void add_choices(struct invocation *invocation, const struct node *node)
     json_t *host = invocation_host_json(invocation, node->index);
     set_text(host, "interface", interface);
     if (interface)
-        set_text(host, "address", state_get(operation->state, node->host->name, KNOWN_ADDRESS));
-    set_text(host, "hcas", fact_text(&node->facts, FACT_CHOSEN_HCAS));
-    set_text(host, "gid_index", fact_text(&node->facts, FACT_CHOSEN_GID));
-    set_text(host, "mpi_version", fact_text(&node->facts, "mpi/version"));
-    set_text(host, "nccl_version", fact_text(&node->facts, "nccl/version"));
+        set_text(host, "address", node->plan->address);
+    set_text(host, "hcas", node->plan->hcas);
+    set_text(host, "gid_index", node->plan->gid_index);
+    set_text(host, "mpi_version", node->plan->mpi.version);
+    set_text(host, "nccl_version", fact_text(node->planned, "nccl/version"));
     json_object_set_new(host, "gpus", json_integer(node->facts.usable_gpus));
 }
 

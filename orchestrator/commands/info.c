@@ -1,21 +1,20 @@
-#include "commands/commands.h"
+#include "commands/pipeline.h"
 #include "model/json.h"
 #include "report/describe.h"
 
 static struct shown_host shown_host_of(struct invocation *invocation, struct node *node)
 {
-    fact_forget(&node->facts, "nccl/variables");
-    fact_forget(&node->facts, "env_inherited");
-
+    json_t *facts = json_from_facts(node->planned);
+    json_object_del(json_object_get(facts, "details"), "env_inherited");
     json_t *json = invocation_host_json(invocation, node->index);
-    json_object_set_new(json, "facts", json_from_facts(&node->facts));
+    json_object_set_new(json, "facts", facts);
     return (struct shown_host){operation_checked_host(&invocation->operation, node), node->prefix,
                                json};
 }
 
 int command_info(struct invocation *invocation, struct error *error)
 {
-    if (invocation_open_state(invocation, error) < 0 || invocation_inspect(invocation, error) < 0)
+    if (pipeline_run(invocation, PIPELINE_INFO, error) < 0)
         return -1;
     const struct fleet *fleet = invocation->operation.fleet;
     AUTO_FREE struct shown_host *hosts = xcalloc(fleet_size(fleet), sizeof(*hosts));

@@ -6,7 +6,7 @@
 #include <unistd.h>
 
 #include "base/console.h"
-#include "commands/commands.h"
+#include "commands/pipeline.h"
 #include "config/hostlist.h"
 #include "model/json.h"
 #include "report/starter.h"
@@ -113,7 +113,7 @@ static int inspect(struct invocation *invocation, struct error *error)
         .findings = &invocation->findings,
         .dry_run = true,
     };
-    return invocation->operation.state ? invocation_inspect(invocation, error) : -1;
+    return invocation->operation.state ? pipeline_run(invocation, PIPELINE_INFO, error) : -1;
 }
 
 int command_init(struct invocation *invocation, struct error *error)

@@ -1,10 +1,10 @@
-#include "commands/commands.h"
+#include "commands/pipeline.h"
 #include "measure/isolation.h"
 #include "report/terminal.h"
 
 int command_isolate(struct invocation *invocation, struct error *error)
 {
-    int result = invocation_prepare_measuring(invocation, error);
+    int result = pipeline_run(invocation, PIPELINE_MEASURE, error);
     if (result || !fleet_usable_count(invocation->operation.fleet))
         return result;
     json_t *members = isolation_run(&invocation->operation, option(invocation, OPTION_ALL_PAIRS),

@@ -3,6 +3,7 @@
 
 #include "base/console.h"
 #include "capture.h"
+#include "commands/pipeline.h"
 #include "common/files.h"
 #include "common/text.h"
 #include "job/job.h"
@@ -97,13 +98,8 @@ int command_launch(struct invocation *invocation, struct error *error)
         findings_add(&invocation->findings, SEVERITY_NOTE, FINDING_OPTION_UNUSED, NULL, "",
                      "--timeout is not part of the line that --print gives");
     if (option_seconds(invocation, OPTION_TIMEOUT, &job.timeout_seconds, error) < 0 ||
-        invocation_open_state(invocation, error) < 0 ||
-        invocation_make_fleet(invocation, false, error) < 0)
+        pipeline_run(invocation, PIPELINE_LAUNCH, error) < 0)
         return -1;
-    job_check_user_args(operation->cluster, operation->findings);
-    invocation_connect(invocation);
-    prefix_claim(operation, true);
-    invocation_survey(invocation);
     if (!invocation_all_usable(invocation, "the program"))
         return 0;
 

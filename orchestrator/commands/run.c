@@ -4,7 +4,7 @@
 #include "analysis/soak.h"
 #include "base/console.h"
 #include "base/output_queue.h"
-#include "commands/commands.h"
+#include "commands/pipeline.h"
 #include "common/clock.h"
 #include "common/text.h"
 #include "logs/job_outcome.h"
@@ -172,7 +172,7 @@ int command_run(struct invocation *invocation, struct error *error)
         if (!runs[i])
             return -1;
     }
-    int result = invocation_prepare_measuring(invocation, error);
+    int result = pipeline_run(invocation, PIPELINE_MEASURE, error);
     if (result)
         return result;
     if (limits.repeats || limits.seconds > 0) {

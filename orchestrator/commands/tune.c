@@ -1,7 +1,7 @@
 /* tune: launches the trials that the planner asks for. */
 
 #include "base/console.h"
-#include "commands/commands.h"
+#include "commands/pipeline.h"
 #include "common/clock.h"
 #include "common/text.h"
 #include "measure/measurement.h"
@@ -217,7 +217,7 @@ int command_tune(struct invocation *invocation, struct error *error)
     }
     if (option(invocation, OPTION_WRITE) && env_edit_read(invocation->cluster, &file, error) < 0)
         return error_set(error, "%s; leave out --write, and paste the block", error->text);
-    int result = invocation_prepare_measuring(invocation, error);
+    int result = pipeline_run(invocation, PIPELINE_MEASURE, error);
     if (result == 0 && invocation_all_usable(invocation, "the search") &&
         tuning_search(&invocation->operation, &tuning))
         conclude(invocation, &tuning, &file);

@@ -31,7 +31,7 @@ static bool is_root(const struct node *node)
 
 static bool request_acs(struct node *node, struct buffer *arguments, UNUSED void *context)
 {
-    AUTO(string_list) bridges = bridges_unread(&node->facts);
+    AUTO(string_list) bridges = bridges_unread(node->planned);
     bool is_worth_asking = bridges.count && !is_root(node);
     wire_put_list(arguments, &bridges);
     return is_worth_asking;

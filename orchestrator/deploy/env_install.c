@@ -62,6 +62,10 @@ void environment_install(struct operation *operation)
 {
     fleet_call(operation->fleet, &(struct fleet_call){TASK_PLACE_FILES, "write env.sh", ask_scripts,
                                                       .context = operation});
+}
+
+void profile_install(struct operation *operation)
+{
     set_profile(operation, operation->cluster->profile, NULL);
 }
 

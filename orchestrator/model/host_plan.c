@@ -24,12 +24,14 @@ struct host_plan host_plan_copy(const struct host_plan *plan)
 {
     struct host_plan copy = *plan;
     visit_texts(&copy, duplicate);
+    json_incref(copy.forecast);
     return copy;
 }
 
 void host_plan_release(struct host_plan *plan)
 {
     visit_texts(plan, discard);
+    json_decref(plan->forecast);
     *plan = (struct host_plan){0};
 }
 

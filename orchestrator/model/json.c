@@ -150,9 +150,14 @@ json_t *json_from_facts(const struct facts *facts)
                       "address", address->text, "prefix_length", (int)address->bits, "megabits",
                       address->megabits ? json_integer(address->megabits) : NULL));
     }
-    return json_pack("{s:s, s:s, s:i, s:s*, s:o, s:O*}", "hostname", facts->hostname, "kernel",
+    /* The names of NCCL's variables are too many to be stored with every result. */
+    json_t *details = json_copy(facts->details);
+    json_t *nccl = json_copy(json_object_get(details, "nccl"));
+    json_object_del(nccl, "variables");
+    json_object_set_new(details, "nccl", nccl);
+    return json_pack("{s:s, s:s, s:i, s:s*, s:o, s:o*}", "hostname", facts->hostname, "kernel",
                      facts->kernel, "gpus", facts->usable_gpus, "open_mpi", facts->mpi_version,
-                     "addresses", addresses, "details", facts->details);
+                     "addresses", addresses, "details", details);
 }
 
 char *json_to_text(const json_t *value)

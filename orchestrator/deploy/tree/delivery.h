@@ -7,6 +7,7 @@
 
 struct transfer {
     struct operation *operation;
+    bool *lacking; /* by node; if it is given, the hosts are only asked */
     struct feeding feeding;
     struct relay *relay;
     unsigned char key[SYNC_KEY_SIZE];

@@ -102,7 +102,10 @@ static int take_message(struct delivery *delivery, const struct frame *frame)
     } else if (frame->type == SYNC_STALLED && is_this_route) {
         routes_take_stall(delivery, sync_stall_get(&payload));
     } else if (frame->type == SYNC_CHANGES && !delivery->is_complete) {
-        tree_take_changes(transfer->operation, delivery->node, payload);
+        while (transfer->lacking && wire_more(&payload))
+            transfer->lacking[delivery->node->index] |= change_get(&payload).action == CHANGE_ADD;
+        if (!transfer->lacking)
+            tree_take_changes(transfer->operation, delivery->node, payload);
         delivery->is_complete = true;
         task_expect_silence(delivery->task, true);
         count_one_done(transfer);
@@ -216,8 +219,9 @@ static void start_deliveries(struct transfer *transfer, bool (*is_for)(const str
     /* Without a key there is no relay, and every host is fed straight. */
     bool has_key = getrandom(transfer->key, sizeof(transfer->key), 0) == sizeof(transfer->key);
     AUTO(buffer) arguments = {0};
-    sync_request_put(&arguments, &(struct sync_request){source->description, source->store_name,
-                                                        source->digest, operation->verify});
+    sync_request_put(&arguments,
+                     &(struct sync_request){source->description, source->store_name, source->digest,
+                                            operation->verify, transfer->lacking});
     FOR_EACH_USABLE (node, operation->fleet) {
         if (is_for && !is_for(node, context))
             continue;
@@ -231,11 +235,13 @@ static void start_deliveries(struct transfer *transfer, bool (*is_for)(const str
     transfer->running = transfer->incomplete = transfer->count;
 }
 
-uint64_t source_distribute(struct operation *operation, const struct source *source,
-                           bool (*is_for)(const struct node *node, void *context), void *context)
+static uint64_t run_transfer(struct operation *operation, const struct source *source,
+                             bool (*is_for)(const struct node *node, void *context), void *context,
+                             bool *lacking)
 {
     size_t size = fleet_size(operation->fleet);
     struct transfer transfer = {.operation = operation,
+                                .lacking = lacking,
                                 .feeding = {.source = source, .fleet = operation->fleet},
                                 .relay = relay_create(size),
                                 .deliveries = xcalloc(size, sizeof(*transfer.deliveries)),
@@ -249,7 +255,8 @@ uint64_t source_distribute(struct operation *operation, const struct source *sou
     routes_report(&transfer);
 
     for (size_t i = 0; i < transfer.count; i++) {
-        if (transfer.deliveries[i].is_complete && text_starts_with(source->link, "artifacts/"))
+        if (transfer.deliveries[i].is_complete && !lacking &&
+            text_starts_with(source->link, "artifacts/"))
             state_put_artifact(operation->state, transfer.deliveries[i].node->host->name,
                                source->store_name, digest_to_text(&source->digest).hex);
         frame_splitter_release(&transfer.deliveries[i].messages);
@@ -260,4 +267,18 @@ uint64_t source_distribute(struct operation *operation, const struct source *sou
     buffer_release(&transfer.manifest_frame);
     explicit_bzero(transfer.key, sizeof(transfer.key));
     return transfer.feeding.bytes_sent;
+}
+
+uint64_t source_distribute(struct operation *operation, const struct source *source,
+                           bool (*is_for)(const struct node *node, void *context), void *context)
+{
+    return run_transfer(operation, source, is_for, context, NULL);
+}
+
+bool *source_find_lacking(struct operation *operation, const struct source *source,
+                          bool (*is_for)(const struct node *node, void *context), void *context)
+{
+    bool *lacking = xcalloc(fleet_size(operation->fleet), sizeof(*lacking));
+    run_transfer(operation, source, is_for, context, lacking);
+    return lacking;
 }

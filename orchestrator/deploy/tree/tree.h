@@ -52,3 +52,8 @@ void tree_take_changes(const struct operation *operation, struct node *node,
 /* Brings the usable nodes, or those that it `is_for`, to this version. Returns the bytes sent. */
 uint64_t source_distribute(struct operation *operation, const struct source *source,
                            bool (*is_for)(const struct node *node, void *context), void *context);
+
+/* Sends nothing: says by node which have no version of it, and fails those without room for it. */
+NEVER_NULL bool *source_find_lacking(struct operation *operation, const struct source *source,
+                                     bool (*is_for)(const struct node *node, void *context),
+                                     void *context);

@@ -214,6 +214,7 @@ int task_sync_tree(struct task_call *call, struct error *error)
     struct sync_request request = sync_request_get(&call->arguments);
     tree_open(call->site, request.store_name, &tree);
     tree.description = request.description;
+    call->dry_run |= request.only_asks;
 
     if ((call->dry_run ? bring_up_to_date : take_turn)(call, &tree, &request, error) < 0)
         return -1;

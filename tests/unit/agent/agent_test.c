@@ -93,7 +93,7 @@ static int transfer(const char *prefix)
     frame_put(&input, SYNC_MANIFEST, 0, encoded.data, encoded.size);
     frame_put(&input, SYNC_STRAIGHT, 1, "", 0);
     frame_put(&input, SYNC_DATA, 1, contents, sizeof(contents));
-    sync_request_put(&arguments, &(struct sync_request){"artifact data", "data", digest, false});
+    sync_request_put(&arguments, &(struct sync_request){"artifact data", "data", .digest = digest});
     int status;
     if (is_child(&input, &status))
         task_run(TASK_SYNC_TREE,

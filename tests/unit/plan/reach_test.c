@@ -53,7 +53,7 @@ static void assert_blame(struct reach reach, const char *blocked, const char *na
     }
     struct findings findings = {0};
     struct buffer shown = {0};
-    reach_blame(&reach, NULL, SEVERITY_ERROR, &findings);
+    reach_blame(&reach, NULL, SEVERITY_ERROR, &findings, (bool[MAX_HOSTS]){0});
     for (size_t i = 0; i < findings.count; i++) {
         string_list_sort(&findings.items[i].hosts);
         char *hosts = string_list_join(&findings.items[i].hosts, ",");

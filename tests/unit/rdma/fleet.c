@@ -1,5 +1,7 @@
 #include "fleet.h"
 
+#include "plan/rdma.h"
+
 #include <stdio.h>
 #include <stdlib.h>
 
@@ -136,10 +138,22 @@ void add_nvlink(const char *architecture, const char *rate)
 
 void discover(void)
 {
-    struct facts *facts[MAX_HOSTS];
-    for (size_t i = 0; i < MAX_HOSTS; i++)
+    const struct facts *facts[MAX_HOSTS];
+    struct host_plan plans[MAX_HOSTS] = {0};
+    struct host_plan *each[MAX_HOSTS];
+    for (size_t i = 0; i < MAX_HOSTS; i++) {
         facts[i] = &fleet.facts[i];
-    rdma_discover(facts, fleet.check.host_count);
+        each[i] = &plans[i];
+    }
+    plan_rdma(facts, each, fleet.check.host_count, false);
+    for (size_t i = 0; i < fleet.check.host_count; i++) {
+        fact_forget(&fleet.facts[i], "chosen");
+        if (plans[i].hcas)
+            fact_set(&fleet.facts[i], FACT_CHOSEN_HCAS, plans[i].hcas);
+        if (plans[i].gid_index)
+            fact_set(&fleet.facts[i], FACT_CHOSEN_GID, plans[i].gid_index);
+        host_plan_release(&plans[i]);
+    }
 }
 
 void judge(void)

@@ -64,7 +64,7 @@ static void start(const struct operation *operation, struct node *node,
     string_list_addf(&words, "--ib-dev=%s", port->device);
     string_list_addf(&words, "--ib-port=%d", port->number);
     const char *gid = fact_text(&node->facts, "env/NCCL_IB_GID_INDEX");
-    gid = gid ? gid : fact_text(&node->facts, FACT_CHOSEN_GID);
+    gid = gid ? gid : node->plan->gid_index;
     if (gid && port->layer == LINK_ROCE)
         string_list_addf(&words, "--gid-index=%s", gid);
     if (address)
@@ -97,7 +97,7 @@ static char *send_from(struct operation *operation, struct node *const *nodes,
 {
     struct node *client = nodes[rail->hosts[side]];
     struct node *server = nodes[rail->hosts[!side]];
-    const char *address = state_get(operation->state, server->host->name, KNOWN_ADDRESS);
+    const char *address = server->plan->address;
     if (!address || !node_is_usable(client) || !node_is_usable(server))
         return NULL;
     struct transfer transfer = {.deadline = clock_seconds() + TIMEOUT_SECONDS};
