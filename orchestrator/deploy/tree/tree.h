@@ -26,7 +26,7 @@ int source_scan(const char *root, const struct scan_options *options, struct sou
 /* Whether `path` leads to a file without leaving the tree, as it must to work on a host. */
 bool source_has_file(const struct source *source, const char *path);
 
-/* cache.c: each tree has a folder in the state's, named as its store. */
+/* The cache: each tree has a folder in the state's, named as its store. */
 
 /* To read from. A dry run reads this too, and writes elsewhere. */
 NEVER_NULL char *source_cache_path(const struct operation *operation, const char *store_name,
