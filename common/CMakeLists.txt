@@ -3,7 +3,7 @@ set(sources
 
 add_module(common SOURCES ${sources})
 
-# The same code for programs that travel to the hosts, where no sanitizer's runtime is.
+# The same code for programs that are sent to the hosts, where no sanitizer's runtime is.
 add_library(common_portable STATIC ${sources})
 target_link_libraries(common_portable PUBLIC project_options)
 

@@ -100,8 +100,8 @@ static struct buffer load_section(const struct elf_file *file, size_t index)
 
 static const char *text_at(const struct buffer *texts, uint64_t offset)
 {
-    bool is_sound = offset < texts->size && strnlen(texts->data + offset, MAX_NAME) < MAX_NAME;
-    return is_sound ? texts->data + offset : "";
+    bool is_valid = offset < texts->size && strnlen(texts->data + offset, MAX_NAME) < MAX_NAME;
+    return is_valid ? texts->data + offset : "";
 }
 
 static bool copy_at(const struct buffer *section, uint64_t offset, void *item, size_t size)
@@ -209,13 +209,11 @@ bool binary_read(const char *path, struct binary *binary)
     if (!elf_open(path, &file))
         return false;
     binary->is_program = section_named(&file, ".interp") < file.section_count;
-    struct buffer texts = load_section(&file, section_named(&file, ".dynstr"));
+    AUTO(buffer) texts = load_section(&file, section_named(&file, ".dynstr"));
     for (size_t i = 0; i < COUNT_OF(readers); i++) {
-        struct buffer section = load_section(&file, section_named(&file, readers[i].name));
+        AUTO(buffer) section = load_section(&file, section_named(&file, readers[i].name));
         readers[i].read(&section, &texts, binary);
-        buffer_release(&section);
     }
-    buffer_release(&texts);
     elf_close(&file);
     return true;
 }
@@ -269,7 +267,7 @@ char *binary_text_after(const char *path, const char *start)
     struct elf_file file;
     if (!elf_open(path, &file))
         return NULL;
-    struct buffer constants = load_section(&file, section_named(&file, ".rodata"));
+    AUTO(buffer) constants = load_section(&file, section_named(&file, ".rodata"));
     const char *end = buffer_text(&constants) + constants.size;
     char *text = NULL;
     for (const char *at = buffer_text(&constants);
@@ -284,7 +282,6 @@ char *binary_text_after(const char *path, const char *start)
             text = xstrndup(at, size);
         }
     }
-    buffer_release(&constants);
     elf_close(&file);
     return text;
 }
@@ -295,7 +292,7 @@ char *binary_names_starting(const char *path, const char *start)
     struct elf_file file;
     if (!elf_open(path, &file))
         return buffer_take(&names);
-    struct buffer constants = load_section(&file, section_named(&file, ".rodata"));
+    AUTO(buffer) constants = load_section(&file, section_named(&file, ".rodata"));
     const char *end = buffer_text(&constants) + constants.size;
     size_t count = 0;
     /* The linker may store one as the tail of a longer text, so only its end is certain. */
@@ -307,7 +304,6 @@ char *binary_names_starting(const char *path, const char *start)
             buffer_printf(&names, "%s%s", count++ ? " " : "", at);
         at += size;
     }
-    buffer_release(&constants);
     elf_close(&file);
     return buffer_take(&names);
 }

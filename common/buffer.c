@@ -30,10 +30,9 @@ void buffer_printf(struct buffer *buffer, const char *format, ...)
 {
     va_list args;
     va_start(args, format);
-    char *text = xvformat(format, args);
+    AUTO_FREE char *text = xvformat(format, args);
     va_end(args);
     buffer_append_text(buffer, text);
-    free(text);
 }
 
 bool buffer_append_capped(struct buffer *buffer, const void *data, size_t size, size_t limit)

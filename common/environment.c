@@ -98,11 +98,9 @@ static void expand(const char *template, const struct string_list *variables, st
 
 static bool is_listed(const char *search_path, const char *folder)
 {
-    struct string_list folders = {0};
+    AUTO(string_list) folders = {0};
     text_split(search_path, ":", &folders);
-    bool listed = string_list_contains(&folders, folder);
-    string_list_release(&folders);
-    return listed;
+    return string_list_contains(&folders, folder);
 }
 
 /* Returns false where the step leaves the variable as it is. */
@@ -133,12 +131,11 @@ static bool next_value(const struct env_step *step, const struct string_list *va
 void environment_apply(const struct environment *environment, struct string_list *variables)
 {
     for (size_t i = 0; i < environment->count; i++) {
-        struct buffer value = {0};
+        AUTO(buffer) value = {0};
         if (environment->steps[i].action == ENV_UNSET)
             unset(variables, environment->steps[i].name);
         else if (next_value(&environment->steps[i], variables, &value))
             variables_set(variables, environment->steps[i].name, buffer_text(&value));
-        buffer_release(&value);
     }
 }
 

@@ -2,18 +2,16 @@
 
 #include <errno.h>
 #include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
 
 __attribute__((format(printf, 3, 0))) static void store(struct error *error, int code,
                                                         const char *format, va_list args)
 {
     int saved_errno = errno;
-    char *text = xvformat(format, args);
+    AUTO_FREE char *text = xvformat(format, args);
     snprintf(error->text, sizeof(error->text), "%s%s%s", text, code ? ": " : "",
              code ? strerror(code) : "");
     error->code = code;
-    free(text);
     errno = saved_errno;
 }
 

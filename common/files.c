@@ -76,43 +76,38 @@ static char *temporary_name(const char *path)
 
 int file_replace(const char *path, const void *data, size_t size, mode_t mode, struct error *error)
 {
-    char *temporary = temporary_name(path);
-    int result = 0;
+    AUTO_FREE char *temporary = temporary_name(path);
     int fd = open(temporary, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
-    if (fd < 0) {
+    if (fd < 0)
+        return error_errno(error, "cannot write %s", path);
+    int result = 0;
+    if (write_all(fd, data, size) < 0 || fchmod(fd, mode) < 0 || fsync(fd) < 0)
         result = error_errno(error, "cannot write %s", path);
-    } else {
-        if (write_all(fd, data, size) < 0 || fchmod(fd, mode) < 0 || fsync(fd) < 0)
-            result = error_errno(error, "cannot write %s", path);
-        /* Closed first: a program cannot start while it is open for writing. */
-        close(fd);
-        if (result == 0 && rename(temporary, path) < 0)
-            result = error_errno(error, "cannot write %s", path);
-        if (result < 0)
-            unlink(temporary);
-    }
-    free(temporary);
+    /* Closed first: a program cannot start while it is open for writing. */
+    close(fd);
+    if (result == 0 && rename(temporary, path) < 0)
+        result = error_errno(error, "cannot write %s", path);
+    if (result < 0)
+        unlink(temporary);
     return result;
 }
 
 int file_update(const char *path, const char *text, mode_t mode, struct error *error)
 {
-    struct buffer old = {0};
+    AUTO(buffer) old = {0};
     size_t size = strlen(text);
     bool is_same = file_read(path, size, &old, error) == 0 && strcmp(buffer_text(&old), text) == 0;
-    buffer_release(&old);
     return is_same ? 0 : file_replace(path, text, size, mode, error);
 }
 
 int link_replace(const char *path, const char *target, struct error *error)
 {
-    char *temporary = temporary_name(path);
+    AUTO_FREE char *temporary = temporary_name(path);
     int result = 0;
     if (symlink(target, temporary) < 0 || rename(temporary, path) < 0) {
         result = error_errno(error, "cannot make the link %s", path);
         unlink(temporary);
     }
-    free(temporary);
     return result;
 }
 
@@ -128,9 +123,8 @@ int folder_make(const char *path, mode_t mode, struct error *error)
     struct stat status;
     if (stat(path, &status) == 0 && S_ISDIR(status.st_mode))
         return 0;
-    char *parent = path_parent(path);
+    AUTO_FREE char *parent = path_parent(path);
     int result = strcmp(parent, path) == 0 ? 0 : folder_make(parent, mode, error);
-    free(parent);
     if (result < 0 || mkdir(path, mode) == 0)
         return result;
     if (errno == EEXIST && stat(path, &status) == 0 && S_ISDIR(status.st_mode))
@@ -170,34 +164,29 @@ int tree_remove_slowly(const char *path, void (*progress)(void), struct error *e
     struct stat status;
     if (lstat(path, &status) < 0)
         return errno == ENOENT ? 0 : error_errno(error, "cannot remove %s", path);
-    int result = 0;
+    AUTO(string_list) names = {0};
     if (S_ISDIR(status.st_mode)) {
-        struct string_list names = {0};
         if ((status.st_mode & S_IRWXU) != S_IRWXU)
             chmod(path, S_IRWXU);
         if (folder_list(path, &names, error) < 0 && errno != ENOENT)
-            result = -1;
-        for (size_t i = 0; i < names.count && result == 0; i++) {
-            char *child = xformat("%s/%s", path, names.items[i]);
-            result = tree_remove_slowly(child, progress, error);
-            free(child);
-        }
-        string_list_release(&names);
+            return -1;
     }
-    if (result == 0 && remove(path) < 0 && errno != ENOENT)
-        return error_errno(error, "cannot remove %s", path);
-    return result;
+    for (size_t i = 0; i < names.count; i++) {
+        AUTO_FREE char *child = xformat("%s/%s", path, names.items[i]);
+        if (tree_remove_slowly(child, progress, error) < 0)
+            return -1;
+    }
+    return remove(path) < 0 && errno != ENOENT ? error_errno(error, "cannot remove %s", path) : 0;
 }
 
 char *program_find_in(const struct string_list *folders, const char *name)
 {
     for (size_t i = 0; i < folders->count; i++) {
         struct stat status;
-        char *path = xformat("%s/%s", folders->items[i], name);
+        AUTO_FREE char *path = xformat("%s/%s", folders->items[i], name);
         if (*path == '/' && stat(path, &status) == 0 && S_ISREG(status.st_mode) &&
             access(path, X_OK) == 0)
-            return path;
-        free(path);
+            return TAKE(path);
     }
     return NULL;
 }
@@ -205,12 +194,10 @@ char *program_find_in(const struct string_list *folders, const char *name)
 char *program_find_on_path(const char *name, const char *more_folders)
 {
     const char *search_path = getenv("PATH");
-    struct string_list folders = {0};
+    AUTO(string_list) folders = {0};
     text_split(search_path ? search_path : "/usr/bin:/bin", ":", &folders);
     text_split(more_folders, ":", &folders);
-    char *path = program_find_in(&folders, name);
-    string_list_release(&folders);
-    return path;
+    return program_find_in(&folders, name);
 }
 
 char *path_parent(const char *path)

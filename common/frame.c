@@ -52,11 +52,9 @@ void frame_splitter_release(struct frame_splitter *splitter)
 
 int frame_write(int fd, uint8_t type, uint32_t id, const void *payload, size_t size)
 {
-    struct buffer frame = {0};
+    AUTO(buffer) frame = {0};
     frame_put(&frame, type, id, payload, size);
-    int result = write_all(fd, frame.data, frame.size);
-    buffer_release(&frame);
-    return result;
+    return write_all(fd, frame.data, frame.size);
 }
 
 int frame_read(int fd, size_t limit, uint8_t *type, struct buffer *payload)

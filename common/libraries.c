@@ -39,10 +39,9 @@ enum library_kind library_kind_of(const char *name)
 char *library_in(const struct string_list *folders, const char *name)
 {
     for (size_t i = 0; i < folders->count && !strchr(name, '/'); i++) {
-        char *path = xformat("%s/%s", folders->items[i], name);
+        AUTO_FREE char *path = xformat("%s/%s", folders->items[i], name);
         if (binary_is_native(path))
-            return path;
-        free(path);
+            return TAKE(path);
     }
     return NULL;
 }
@@ -91,10 +90,9 @@ static char *library_in_system(struct library_search *search, const char *name)
     char *path = library_in_cache(&search->system_cache, name);
     if (path)
         return path;
-    struct string_list folders = {0};
+    AUTO(string_list) folders = {0};
     paths_matching(patterns, COUNT_OF(patterns), &folders);
     path = library_in(&folders, name);
-    string_list_release(&folders);
     return path;
 }
 
@@ -128,12 +126,11 @@ void run_path_expand(const struct binary *binary, const char *origin, struct str
 
 void search_path_split(const char *search_path, const char *prefix, struct string_list *folders)
 {
-    struct string_list all = {0};
+    AUTO(string_list) all = {0};
     text_split(search_path ? search_path : "", ":", &all);
     for (size_t i = 0; i < all.count; i++)
         if (!prefix || !text_starts_with_folder(all.items[i], prefix))
             string_list_add(folders, all.items[i]);
-    string_list_release(&all);
 }
 
 void paths_matching(const char *const *patterns, size_t count, struct string_list *paths)

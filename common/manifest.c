@@ -44,11 +44,9 @@ void manifest_encode(const struct manifest *manifest, bool with_stamps, struct b
 
 struct digest manifest_digest(const struct manifest *manifest)
 {
-    struct buffer encoded = {0};
+    AUTO(buffer) encoded = {0};
     manifest_encode(manifest, false, &encoded);
-    struct digest digest = sha256_of(buffer_text(&encoded), encoded.size);
-    buffer_release(&encoded);
-    return digest;
+    return sha256_of(buffer_text(&encoded), encoded.size);
 }
 
 /* A new path sorts last, has a plain name, and lies in the root or in a listed folder. */
@@ -61,9 +59,8 @@ static bool may_follow(const struct manifest *manifest, const char *path)
         return false;
     if (name == path)
         return true;
-    char *parent_path = xstrndup(path, (size_t)(name - path) - 1);
+    AUTO_FREE char *parent_path = xstrndup(path, (size_t)(name - path) - 1);
     const struct manifest_entry *parent = manifest_find(manifest, parent_path);
-    free(parent_path);
     return parent && parent->type == ENTRY_FOLDER;
 }
 
@@ -99,27 +96,24 @@ int manifest_decode(struct wire_reader *reader, bool with_stamps, struct manifes
 
 void manifest_cache_load(const char *path, struct manifest *manifest)
 {
-    struct buffer contents = {0};
+    AUTO(buffer) contents = {0};
     struct error ignored;
     if (file_read(path, PROTOCOL_MAX_MESSAGE, &contents, &ignored) == 0) {
         struct wire_reader reader = wire_read(&contents);
         if (strcmp(wire_get_text(&reader), cache_heading) == 0)
             manifest_decode(&reader, true, manifest);
     }
-    buffer_release(&contents);
 }
 
 void manifest_cache_store(const char *path, const struct manifest *manifest)
 {
-    struct buffer wanted = {0};
-    struct buffer present = {0};
+    AUTO(buffer) wanted = {0};
+    AUTO(buffer) present = {0};
     struct error ignored;
     wire_put_text(&wanted, cache_heading);
     manifest_encode(manifest, true, &wanted);
     if (file_read(path, wanted.size, &present, &ignored) < 0 || !buffer_equal(&present, &wanted))
         file_replace(path, wanted.data, wanted.size, 0600, &ignored);
-    buffer_release(&wanted);
-    buffer_release(&present);
 }
 
 void manifest_release(struct manifest *manifest)

@@ -69,21 +69,18 @@ static int scan_entry(struct scan *scan, const char *location, const char *path,
 
 static int scan_folder(struct scan *scan, const char *location, const char *path)
 {
-    struct string_list names = {0};
+    AUTO(string_list) names = {0};
     int result = folder_list(location, &names, scan->error);
     for (size_t i = 0; i < names.count && result == 0; i++) {
-        char *child_location = xformat("%s/%s", location, names.items[i]);
-        char *child_path = xformat("%s%s%s", path, *path ? "/" : "", names.items[i]);
+        AUTO_FREE char *child_location = xformat("%s/%s", location, names.items[i]);
+        AUTO_FREE char *child_path = xformat("%s%s%s", path, *path ? "/" : "", names.items[i]);
         struct stat status;
         if (lstat(child_location, &status) < 0)
             result = error_errno(scan->error, "cannot read %s", child_location);
         else if (!scan->options->skips ||
                  !scan->options->skips(scan->options->context, child_path, &status))
             result = scan_entry(scan, child_location, child_path, &status);
-        free(child_location);
-        free(child_path);
     }
-    string_list_release(&names);
     return result;
 }
 

@@ -5,7 +5,6 @@
 #include <poll.h>
 #include <signal.h>
 #include <spawn.h>
-#include <stdlib.h>
 #include <string.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -16,7 +15,7 @@
 #include "common/text.h"
 
 enum {
-    PATIENCE_SECONDS = 30,
+    TIMEOUT_SECONDS = 30,
     MAX_ANSWER = 16 << 10,
     MAX_FILE = 64 << 10,
 };
@@ -68,8 +67,8 @@ static char *run(const struct string_list *words, const struct string_list *vari
         return NULL;
     pid_t child = start(words, variables, output[1]);
     close(output[1]);
-    struct buffer answer = {0};
-    double deadline = clock_seconds() + PATIENCE_SECONDS;
+    AUTO(buffer) answer = {0};
+    double deadline = clock_seconds() + TIMEOUT_SECONDS;
     ssize_t got = 1;
     while (child > 0 && got > 0 && clock_seconds() < deadline) {
         char chunk[4096];
@@ -83,10 +82,7 @@ static char *run(const struct string_list *words, const struct string_list *vari
         kill(child, SIGKILL); /* and not awaited: one that is stuck in a driver may never end */
     else if (child > 0)
         waitpid(child, &status, 0);
-    if (status == 0)
-        return buffer_take(&answer);
-    buffer_release(&answer);
-    return NULL;
+    return status == 0 ? buffer_take(&answer) : NULL;
 }
 
 char *memo_ask(struct memo *memo, const struct string_list *words,
@@ -96,9 +92,9 @@ char *memo_ask(struct memo *memo, const struct string_list *words,
     if (stat(words->items[0], &status) < 0)
         return NULL;
     struct file_stamp stamp = file_stamp_of(&status);
-    char *line = shell_join(words);
-    char *question = xformat("%s %" PRIu64 " %" PRIu64 " %s", line, stamp.inode, stamp.changed_ns,
-                             circumstances);
+    AUTO_FREE char *line = shell_join(words);
+    AUTO_FREE char *question = xformat("%s %" PRIu64 " %" PRIu64 " %s", line, stamp.inode,
+                                       stamp.changed_ns, circumstances);
     char *answer = NULL;
     for (struct wire_reader reader = wire_read(&memo->answers); wire_more(&reader) && !answer;) {
         bool matches = strcmp(wire_get_text(&reader), question) == 0;
@@ -110,7 +106,5 @@ char *memo_ask(struct memo *memo, const struct string_list *words,
         wire_put_text(&memo->answers, answer);
         memo->has_grown = true;
     }
-    free(question);
-    free(line);
     return answer;
 }

@@ -13,9 +13,8 @@ static char *first_home_with(const struct string_list *homes, const char *file)
 {
     char *home = NULL;
     for (size_t i = 0; i < homes->count && !home; i++) {
-        char *path = xformat("%s/%s", homes->items[i], file);
+        AUTO_FREE char *path = xformat("%s/%s", homes->items[i], file);
         home = access(path, R_OK) == 0 ? xstrdup(homes->items[i]) : NULL;
-        free(path);
     }
     return home;
 }
@@ -23,20 +22,16 @@ static char *first_home_with(const struct string_list *homes, const char *file)
 char *cuda_home_find(const struct string_list *variables)
 {
     static const char *const usual[] = {"/usr/local/cuda", "/usr/local/cuda-*", "/opt/cuda"};
-    struct string_list homes = {0};
-    struct string_list programs = {0};
+    AUTO(string_list) homes = {0};
+    AUTO(string_list) programs = {0};
     search_path_split(variables_get(variables, "CUDA_HOME"), NULL, &homes);
     search_path_split(variables_get(variables, "CUDA_PATH"), NULL, &homes);
     search_path_split(variables_get(variables, "PATH"), NULL, &programs);
-    char *compiler_folder = first_home_with(&programs, "nvcc");
+    AUTO_FREE char *compiler_folder = first_home_with(&programs, "nvcc");
     if (compiler_folder)
         string_list_adopt(&homes, path_parent(compiler_folder));
     paths_matching(usual, COUNT_OF(usual), &homes);
-    char *home = first_home_with(&homes, "include/cuda_runtime.h");
-    free(compiler_folder);
-    string_list_release(&programs);
-    string_list_release(&homes);
-    return home;
+    return first_home_with(&homes, "include/cuda_runtime.h");
 }
 
 bool nccl_describe(char *library, struct nccl_install *nccl)
@@ -47,18 +42,15 @@ bool nccl_describe(char *library, struct nccl_install *nccl)
     char *version = binary_text_after(library, "NCCL version ");
     nccl->version = version ? version : xstrdup("unknown");
     /* One level up, or two from a folder such as lib/x86_64-linux-gnu. */
-    char *folder = path_parent(library);
-    char *parent = path_parent(folder);
-    struct string_list homes = {0};
+    AUTO_FREE char *folder = path_parent(library);
+    AUTO_FREE char *parent = path_parent(folder);
+    AUTO(string_list) homes = {0};
     string_list_add(&homes, parent);
     if (strstr(path_name(folder), "-linux-"))
         string_list_adopt(&homes, path_parent(parent));
     if (text_starts_with(library, "/lib"))
         string_list_add(&homes, "/usr");
     nccl->home = first_home_with(&homes, "include/nccl.h");
-    string_list_release(&homes);
-    free(parent);
-    free(folder);
     return true;
 }
 
@@ -74,9 +66,9 @@ bool nccl_find(const struct string_list *variables, const char *home, const char
 {
     static const char *const usual[] = {"/usr/local/cuda", "/usr/local/nccl*", "/opt/nccl*",
                                         "/opt/nccl*/build"};
-    struct library_search search = {0};
-    struct string_list homes = {0};
-    struct string_list folders = {0};
+    AUTO(library_search) search = {0};
+    AUTO(string_list) homes = {0};
+    AUTO(string_list) folders = {0};
     char *listed = NULL;
     if (*home) {
         string_list_add(&homes, home);
@@ -91,9 +83,6 @@ bool nccl_find(const struct string_list *variables, const char *home, const char
         add_library_folders(homes.items[i], &folders);
     bool found = nccl_describe(listed ? listed : library_in(&folders, NCCL_LIBRARY), nccl);
     nccl->is_unlisted = found && !listed;
-    string_list_release(&folders);
-    string_list_release(&homes);
-    library_search_release(&search);
     return found;
 }
 

@@ -59,10 +59,8 @@ bool mpi_is_version_4(const char *version)
 
 static bool mentions(const char *program, const char *text)
 {
-    char *rest = binary_text_after(program, text);
-    bool is_found = rest;
-    free(rest);
-    return is_found;
+    AUTO_FREE char *rest = binary_text_after(program, text);
+    return rest;
 }
 
 const char *mpi_use_of(const char *program)
@@ -84,9 +82,8 @@ unsigned mpi_layout(const char *home)
 {
     unsigned layout = 0;
     for (size_t i = 0; i < COUNT_OF(places) && !mpi_home_is_system(home); i++) {
-        char *witness = xformat("%s%s", home, places[i].witness);
+        AUTO_FREE char *witness = xformat("%s%s", home, places[i].witness);
         layout |= (unsigned)(access(witness, F_OK) == 0) << i;
-        free(witness);
     }
     return layout;
 }
@@ -94,10 +91,9 @@ unsigned mpi_layout(const char *home)
 void mpi_relocate(const char *home, unsigned layout, struct environment *environment)
 {
     for (size_t i = 0; i < COUNT_OF(places); i++) {
-        char *value = xformat("%s%s", home, places[i].path);
+        AUTO_FREE char *value = xformat("%s%s", home, places[i].path);
         if (layout >> i & 1)
             environment_add(environment, ENV_SET_TEXT, places[i].variable, value);
-        free(value);
     }
 }
 
@@ -113,7 +109,7 @@ struct string_list mpi_variables(const char *home, const struct string_list *var
                                  const char *prefix)
 {
     struct string_list own = {0};
-    struct string_list folders = {0};
+    AUTO(string_list) folders = {0};
     for (size_t i = 0; i < variables->count; i++)
         if (!prefix || !strstr(variables->items[i], prefix))
             string_list_add(&own, variables->items[i]);
@@ -122,46 +118,38 @@ struct string_list mpi_variables(const char *home, const struct string_list *var
         string_list_addf(&folders, "%s/lib64", home);
     }
     search_path_split(variables_get(variables, "LD_LIBRARY_PATH"), prefix, &folders);
-    char *search_path = string_list_join(&folders, ":");
+    AUTO_FREE char *search_path = string_list_join(&folders, ":");
     variables_set(&own, "LD_LIBRARY_PATH", search_path);
-    struct environment relocation = {0};
+    AUTO(environment) relocation = {0};
     mpi_relocate(home, mpi_layout(home), &relocation);
     environment_apply(&relocation, &own);
-    environment_release(&relocation);
-    free(search_path);
-    string_list_release(&folders);
     return own;
 }
 
 static char *ask_version(const char *mpirun, const struct string_list *variables, struct memo *memo)
 {
-    struct string_list words = {0};
+    AUTO(string_list) words = {0};
     string_list_add(&words, mpirun);
     string_list_add(&words, "--version");
-    char *text = memo_ask(memo, &words, variables, variables_get(variables, "LD_LIBRARY_PATH"));
-    string_list_release(&words);
+    AUTO_FREE char *text =
+        memo_ask(memo, &words, variables, variables_get(variables, "LD_LIBRARY_PATH"));
     const char *found = text ? strstr(text, "(Open MPI) ") : NULL;
     found = found || !text ? found : strstr(text, "(OpenRTE) ");
     found = found ? strchr(found, ')') + 2 : NULL;
-    char *version = found ? xstrndup(found, strcspn(found, " \r\n")) : NULL;
-    free(text);
-    return version;
+    return found ? xstrndup(found, strcspn(found, " \r\n")) : NULL;
 }
 
 static char *home_of(const char *mpirun)
 {
-    char *real = realpath(mpirun, NULL);
-    char *folder = path_parent(real ? real : mpirun);
-    char *home = path_parent(folder);
-    free(folder);
-    free(real);
-    return home;
+    AUTO_FREE char *real = realpath(mpirun, NULL);
+    AUTO_FREE char *folder = path_parent(real ? real : mpirun);
+    return path_parent(folder);
 }
 
 bool mpi_find(const struct string_list *variables, const char *home, const char *prefix,
               struct memo *memo, struct mpi_install *mpi)
 {
-    struct string_list folders = {0};
+    AUTO(string_list) folders = {0};
     *mpi = (struct mpi_install){0};
     if (*home) {
         string_list_addf(&folders, "%s/bin", home);
@@ -170,20 +158,16 @@ bool mpi_find(const struct string_list *variables, const char *home, const char 
         paths_matching(usual_folders, COUNT_OF(usual_folders), &folders);
     }
     for (size_t i = 0; i < folders.count * COUNT_OF(launcher_names) && !mpi->version; i++) {
-        char *mpirun = xformat("%s/%s", folders.items[i / COUNT_OF(launcher_names)],
-                               launcher_names[i % COUNT_OF(launcher_names)]);
+        AUTO_FREE char *mpirun = xformat("%s/%s", folders.items[i / COUNT_OF(launcher_names)],
+                                         launcher_names[i % COUNT_OF(launcher_names)]);
         if (access(mpirun, X_OK) == 0) {
-            char *its_home = *home ? xstrdup(home) : home_of(mpirun);
-            struct string_list own = mpi_variables(its_home, variables, *home ? NULL : prefix);
+            AUTO_FREE char *its_home = *home ? xstrdup(home) : home_of(mpirun);
+            AUTO(string_list) own = mpi_variables(its_home, variables, *home ? NULL : prefix);
             char *version = ask_version(mpirun, &own, memo);
             if (version)
                 *mpi = (struct mpi_install){xstrdup(mpirun), xstrdup(its_home), version};
-            string_list_release(&own);
-            free(its_home);
         }
-        free(mpirun);
     }
-    string_list_release(&folders);
     return mpi->version;
 }
 

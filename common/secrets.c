@@ -48,7 +48,7 @@ static const char *word_end(const char *word)
     return at;
 }
 
-struct span {
+struct range {
     const char *start; /* NULL: there is none */
     const char *end;
 };
@@ -73,8 +73,8 @@ static const char *cut_at(const char *at, const char *end, const char *sign)
     return found ? found : end;
 }
 
-static struct span assigned_value(const char *text, const char *name, const char *value,
-                                  enum reading reading)
+static struct range assigned_value(const char *text, const char *name, const char *value,
+                                   enum reading reading)
 {
     const char *line_end = strchrnul(value, '\n');
     if (follows(text, name, "export ")) { /* maybe in a script that is itself quoted */
@@ -82,12 +82,12 @@ static struct span assigned_value(const char *text, const char *name, const char
         if (end == line_end && text_starts_with(value, "'\\''"))
             end = cut_at(value, line_end, " && ");
         if (end < line_end)
-            return (struct span){value, end};
+            return (struct range){value, end};
     }
     if (reading == READ_OPTIONS)
-        return (struct span){value, cut_at(value, line_end, " -")};
+        return (struct range){value, cut_at(value, line_end, " -")};
     char quote = opening_quote(text, name);
-    return (struct span){value, quote ? closing_quote(value, quote) : word_end(value)};
+    return (struct range){value, quote ? closing_quote(value, quote) : word_end(value)};
 }
 
 /* NAME= at the start of a word, in a list, or joined to -x or -e; but not --map-by node:PE=4. */
@@ -103,38 +103,38 @@ static bool sets_unknown_variable(const char *text, const char *name, size_t siz
 }
 
 /* The secret that the name at `name`, in `text`, introduces. */
-static struct span value_after(const char *text, const char *name, size_t size,
-                               enum reading reading)
+static struct range value_after(const char *text, const char *name, size_t size,
+                                enum reading reading)
 {
     static const char *const joints[] = {"\": ", "': ", "\":", " set by environment to "};
     const char *after = name + size;
     if (*after == ' ' &&
         ((size == 6 && text_starts_with(name, "Bearer")) || follows(text, name, "Authorization: ")))
-        return (struct span){after + 1, after + 1 + strcspn(after + 1, SPACE "'\"")};
+        return (struct range){after + 1, after + 1 + strcspn(after + 1, SPACE "'\"")};
     if (reading != READ_TEXT && sets_unknown_variable(text, name, size))
         return assigned_value(text, name, after + 1, reading);
     if (!name_looks_secret(name, size))
-        return (struct span){0};
+        return (struct range){0};
     if (*after == '=')
         return assigned_value(text, name, after + 1, reading);
     for (size_t i = 0; i < COUNT_OF(joints); i++)
         if (text_starts_with(after, joints[i]))
-            return (struct span){after + strlen(joints[i]), word_end(after + strlen(joints[i]))};
+            return (struct range){after + strlen(joints[i]), word_end(after + strlen(joints[i]))};
     bool is_variable = strspn(name, CAPITALS DIGITS "_") == size;
     bool is_header = text_starts_with(name, "X-");
     if ((is_variable && text_starts_with(after, " = ")) ||
         (is_header && text_starts_with(after, ": "))) {
         const char *value = after + strspn(after, " =:");
-        return (struct span){value, word_end(value)};
+        return (struct range){value, word_end(value)};
     }
     bool is_option = *name == '-' || follows(text, name, "mca ");
     if (is_option && *after == ' ' && after[1] != '-')
-        return (struct span){after + 1, word_end(after + 1)};
-    return (struct span){0};
+        return (struct range){after + 1, word_end(after + 1)};
+    return (struct range){0};
 }
 
 /* `authority` follows "://". A password may hold an @, so the last one ends it. */
-static struct span url_credentials(const char *text, const char *authority)
+static struct range url_credentials(const char *text, const char *authority)
 {
     size_t size = strcspn(authority, SPACE "/");
     const char *colon = memchr(authority, ':', size);
@@ -144,49 +144,49 @@ static struct span url_credentials(const char *text, const char *authority)
         colon + 1 + strspn(colon + 1, DIGITS) < authority + size)
         at_sign = memchr(authority, '@', strcspn(authority, SPACE));
     if (!at_sign)
-        return (struct span){0};
+        return (struct range){0};
     if (!colon || colon > at_sign)
-        return follows(text, authority, "ssh://") ? (struct span){0}
-                                                  : (struct span){authority, at_sign};
+        return follows(text, authority, "ssh://") ? (struct range){0}
+                                                  : (struct range){authority, at_sign};
     bool user_is_token = colon + 1 == at_sign || colon - authority >= RANDOM_PART;
-    return (struct span){user_is_token ? authority : colon + 1, at_sign};
+    return (struct range){user_is_token ? authority : colon + 1, at_sign};
 }
 
 /* Whoever knows a webhook's path can post to it. */
-static struct span url_path(const char *authority)
+static struct range url_path(const char *authority)
 {
     const char *end = authority + strcspn(authority, SPACE "'\"");
     const char *slash = memchr(authority, '/', (size_t)(end - authority));
     if (!slash || slash == authority)
-        return (struct span){0};
+        return (struct range){0};
     bool is_secret = cut_at(authority, end, "hook") < end;
     for (const char *at = slash; at < end && !is_secret; at += strspn(at, NAME_CHARACTERS) + 1)
         is_secret = word_looks_random(at, strspn(at, NAME_CHARACTERS));
-    return is_secret ? (struct span){slash + 1, end} : (struct span){0};
+    return is_secret ? (struct range){slash + 1, end} : (struct range){0};
 }
 
-static struct span private_key(const char *at)
+static struct range private_key(const char *at)
 {
     const char *body = strstr(at, "PRIVATE KEY-----");
     if (!body || body > strchrnul(at, '\n'))
-        return (struct span){0};
+        return (struct range){0};
     body += strlen("PRIVATE KEY-----");
-    return (struct span){body, cut_at(body, strchr(body, '\0'), "-----END")};
+    return (struct range){body, cut_at(body, strchr(body, '\0'), "-----END")};
 }
 
 static char *mask(const char *text, enum reading reading)
 {
     struct buffer masked = {0};
-    struct span path = {0}; /* of the URL that `at` is in */
+    struct range path = {0}; /* of the URL that `at` is in */
     for (const char *at = text; *at;) {
         size_t size = strspn(at, NAME_CHARACTERS);
-        struct span secret = {0};
+        struct range secret = {0};
         if (at == path.start) {
             secret = path;
         } else if (text_starts_with(at, "-----BEGIN ")) {
             secret = private_key(at);
         } else if (size && word_is_token(at, size)) {
-            secret = (struct span){
+            secret = (struct range){
                 at, at + strspn(at, *at == 'e' ? NAME_CHARACTERS "." : NAME_CHARACTERS)};
         } else if (size) {
             secret = value_after(text, at, size, reading);

@@ -1,6 +1,5 @@
 #include "common/template.h"
 
-#include <stdlib.h>
 #include <string.h>
 
 #include "common/text.h"
@@ -39,11 +38,10 @@ void template_to_shell(struct buffer *script, const char *template)
 {
     struct template_piece piece;
     while (template_next(&template, &piece)) {
-        char *text = xstrndup(piece.start, piece.size);
+        AUTO_FREE char *text = xstrndup(piece.start, piece.size);
         if (piece.is_reference)
             buffer_printf(script, "\"${%s-}\"", text);
         else
             shell_quote(script, text);
-        free(text);
     }
 }

@@ -8,7 +8,7 @@
 size_t utf8_decode(const char *text, size_t size, uint32_t *code)
 {
     const unsigned char *bytes = (const unsigned char *)text;
-    static const uint32_t least[] = {0, 0, 0x80, 0x800, 0x10000};
+    static const uint32_t smallest[] = {0, 0, 0x80, 0x800, 0x10000};
     *code = bytes[0];
     if (*code < 0x80)
         return 1;
@@ -22,7 +22,7 @@ size_t utf8_decode(const char *text, size_t size, uint32_t *code)
         *code = *code << 6 | (bytes[i] & 0x3fU);
     }
     bool is_surrogate = *code >= 0xd800 && *code <= 0xdfff;
-    return *code < least[length] || *code > 0x10ffff || is_surrogate ? 0 : length;
+    return *code < smallest[length] || *code > 0x10ffff || is_surrogate ? 0 : length;
 }
 
 static bool is_control(uint32_t code)
@@ -74,7 +74,7 @@ void untrusted_to_printable(struct buffer *out, const char *data, size_t size)
 
 char *untrusted_to_line(const char *text, size_t limit)
 {
-    struct buffer printable = {0};
+    AUTO(buffer) printable = {0};
     struct buffer line = {0};
     size_t size = strnlen(text, limit);
     untrusted_to_printable(&printable, text, size);
@@ -86,6 +86,5 @@ char *untrusted_to_line(const char *text, size_t limit)
         next += word;
     }
     buffer_append_text(&line, text[size] ? "..." : "");
-    buffer_release(&printable);
     return buffer_take(&line);
 }

@@ -6,9 +6,9 @@
 
 enum library_kind {
     LIBRARY_ORDINARY,
-    LIBRARY_GLIBC, /* these two belong to a machine, and never travel */
+    LIBRARY_GLIBC, /* these two belong to a machine, and are never sent */
     LIBRARY_DRIVER,
-    LIBRARY_OPEN_MPI, /* these two travel only with the rest of their home */
+    LIBRARY_OPEN_MPI, /* these two are sent only with the rest of their home */
     LIBRARY_NCCL,
     LIBRARY_CUDA,    /* of no use without a GPU */
     LIBRARY_RDMA,    /* tied to the providers installed beside it */

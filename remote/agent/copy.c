@@ -39,10 +39,8 @@ int copy_to_file(const char *path, uint64_t size, const char *new_path, mode_t m
 
 int copy_agent(const char *path, struct error *error)
 {
-    struct buffer program = {0};
-    int result = file_read("/proc/self/exe", 64 << 20, &program, error);
-    if (result == 0)
-        result = file_replace(path, program.data, program.size, 0700, error);
-    buffer_release(&program);
-    return result;
+    AUTO(buffer) program = {0};
+    if (file_read("/proc/self/exe", 64 << 20, &program, error) < 0)
+        return -1;
+    return file_replace(path, program.data, program.size, 0700, error);
 }

@@ -5,6 +5,6 @@
 
 /*
  * In a subreaper whose command has been reaped. Gives its children a second to end, and then
- * lists the first few: u8 whether it ignores SIGHUP, as under nohup; text name.
+ * lists the first few, each as a `struct leftover`.
  */
 void leftovers_list(struct buffer *list);

@@ -1,10 +1,13 @@
 /* The prefix is ours only if it holds our marker; nothing is written to or removed from another. */
 #pragma once
 
+#include <sys/statvfs.h>
+
 #include "tasks.h"
 
 #define PREFIX_MARKER ".nccl-orchestrate"
 #define KEPT_AGENT_START "nccl-agent-"
+#define MARK_START "nccl-orchestrate:"
 #define OTHER_PREFIX "; choose another with [cluster] prefix"
 
 enum prefix_state {
@@ -23,6 +26,13 @@ int prefix_make(const char *prefix, enum prefix_state state, struct error *error
 
 /* For a prefix that holds nothing else: removes the marker, and undoes what prefix_make did. */
 int prefix_unmake(const char *prefix, enum prefix_state state, struct error *error);
+
+/* Describes the filesystem that has the prefix, or would. Returns the nearest folder that exists.
+ */
+NEVER_NULL char *prefix_filesystem(const char *prefix, struct statvfs *filesystem);
+
+/* A word that is the same for one cluster and prefix, and marks our lines in the user's files. */
+NEVER_NULL char *prefix_mark(const struct site *site, const char *cluster_name);
 
 /* A path in PREFIX/hosts/NAME, this host's own folder. */
 NEVER_NULL char *prefix_host_path(const struct site *site, const char *name);

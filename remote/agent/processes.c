@@ -3,7 +3,6 @@
 #include <errno.h>
 #include <signal.h>
 #include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -11,10 +10,11 @@
 #include "common/clock.h"
 #include "common/files.h"
 #include "common/text.h"
+#include "facts/sheet.h"
 
 /* A process stuck in a driver ignores even SIGKILL; it dies when the driver lets go. */
 enum {
-    KILL_PATIENCE_SECONDS = 8
+    KILL_TIMEOUT_SECONDS = 8
 };
 
 int exit_status_of(int wait_status)
@@ -38,22 +38,17 @@ void finish_despite_stop(void)
 
 char *process_read(const char *pid, const char *name)
 {
-    char *path = xformat("/proc/%s/%s", pid, name);
-    struct buffer text = {0};
-    struct error ignored;
-    file_read(path, 16384, &text, &ignored);
-    free(path);
-    return buffer_take(&text);
+    AUTO_FREE char *path = xformat("/proc/%s/%s", pid, name);
+    return file_start(path, 16384);
 }
 
 struct string_list process_stat(const char *pid)
 {
     /* "PID (NAME) STATE PARENT ...", where the name may hold anything. */
-    char *stat = process_read(pid, "stat");
+    AUTO_FREE char *stat = process_read(pid, "stat");
     const char *name_end = strrchr(stat, ')');
     struct string_list fields = {0};
     text_split(name_end ? name_end + 1 : "", " ", &fields);
-    free(stat);
     return fields;
 }
 
@@ -62,30 +57,26 @@ pid_t process_parent(const char *pid)
     uint64_t number;
     if (!text_to_number(pid, INT32_MAX, &number))
         return -1;
-    struct string_list stat = process_stat(pid);
+    AUTO(string_list) stat = process_stat(pid);
     bool is_known = stat.count > 1 && text_to_number(stat.items[1], INT32_MAX, &number);
-    string_list_release(&stat);
     return is_known ? (pid_t)number : -1;
 }
 
 /* Only direct children are ever signalled: their ids cannot be reused until we reap them. */
 void children_signal(int signal, pid_t spared)
 {
-    struct string_list names = {0};
-    struct error ignored;
-    folder_list("/proc", &names, &ignored);
+    AUTO(string_list) names = names_in("/proc");
     for (size_t i = 0; i < names.count; i++) {
         uint64_t pid;
         if (text_to_number(names.items[i], INT32_MAX, &pid) && (pid_t)pid != spared &&
             process_parent(names.items[i]) == getpid())
             kill((pid_t)pid, signal);
     }
-    string_list_release(&names);
 }
 
 void descendants_kill(void)
 {
-    double deadline = clock_seconds() + KILL_PATIENCE_SECONDS;
+    double deadline = clock_seconds() + KILL_TIMEOUT_SECONDS;
     for (;;) {
         pid_t pid = waitpid(-1, NULL, WNOHANG);
         if (pid < 0 || clock_seconds() > deadline)

@@ -24,7 +24,7 @@ enum {
 
 /*
  * After the token comes one segment of the connection's full size, which may not be fragmented. It
- * travels alone: a longer write would cross virtual links unsplit, whatever their MTU.
+ * is sent alone: a longer write would cross virtual links unsplit, whatever their MTU.
  */
 static void greet(int peer, const char *token)
 {
@@ -47,10 +47,9 @@ int task_listen(struct task_call *call, struct error *error)
     if (listener < 0 || listen(listener, SOMAXCONN) < 0 ||
         getsockname(listener, (struct sockaddr *)&address, &size) < 0)
         return error_errno(error, "cannot listen for TCP connections");
-    struct buffer port = {0};
+    AUTO(buffer) port = {0};
     wire_put_u32(&port, ntohs(address.sin_port));
     write_all(STDOUT_FILENO, port.data, port.size);
-    buffer_release(&port);
 
     struct pollfd fds[] = {{listener, POLLIN, 0}, {STDIN_FILENO, POLLIN, 0}};
     while (poll(fds, COUNT_OF(fds), -1) > 0 && !fds[1].revents) {

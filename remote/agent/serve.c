@@ -4,7 +4,6 @@
 #include <fcntl.h>
 #include <poll.h>
 #include <signal.h>
-#include <stdlib.h>
 #include <string.h>
 #include <sys/prctl.h>
 #include <sys/socket.h>
@@ -19,7 +18,7 @@
 enum {
     MAX_TASKS = 64,
     FDS_PER_TASK = CHANNEL_COUNT + 2,
-    FAREWELL_SECONDS = 12,
+    EXIT_SECONDS = 12,
     LONGEST_WAIT_MS = 1000,
     LONGEST_TURN_SECONDS = 2,
 };
@@ -66,7 +65,7 @@ static void start_task(struct server *server, const struct frame *frame)
     frame_put(&server->outbox, FRAME_EXIT, frame->id, &(uint8_t){TASK_FAILED}, 1);
 }
 
-static void steer_task(struct running_task *task, const struct frame *frame)
+static void pass_to_task(struct running_task *task, const struct frame *frame)
 {
     if (frame->type == FRAME_INPUT && task->process.input >= 0)
         buffer_append(&task->input, frame->payload, frame->size);
@@ -79,7 +78,7 @@ static void steer_task(struct running_task *task, const struct frame *frame)
         shutdown(task->process.lifeline, SHUT_WR);
 }
 
-static void hear_controller(struct server *server)
+static void read_controller(struct server *server)
 {
     static char chunk[1 << 18];
     ssize_t got = read(STDIN_FILENO, chunk, sizeof(chunk));
@@ -97,12 +96,12 @@ static void hear_controller(struct server *server)
         server->finished |= frame.type == FRAME_GOODBYE;
         for (size_t i = 0; i < server->task_count; i++)
             if (server->tasks[i].id == frame.id)
-                steer_task(&server->tasks[i], &frame);
+                pass_to_task(&server->tasks[i], &frame);
     }
     server->finished |= found < 0;
 }
 
-static void tell_controller(struct server *server)
+static void write_controller(struct server *server)
 {
     if (server->outbox.size == 0)
         return;
@@ -119,10 +118,9 @@ static void feed_task(struct server *server, struct running_task *task)
     if (waiting && task->process.input >= 0) {
         ssize_t sent = write(task->process.input, task->input.data + task->input_offset, waiting);
         if (sent > 0) {
-            struct buffer credit = {0};
+            AUTO(buffer) credit = {0};
             wire_put_u32(&credit, (uint32_t)sent);
             frame_put(&server->outbox, FRAME_CREDIT, task->id, credit.data, credit.size);
-            buffer_release(&credit);
             task->input_offset += (size_t)sent;
         } else if (errno != EAGAIN) {
             close_end(&task->process.input);
@@ -212,7 +210,7 @@ static void end_tasks(struct server *server)
         /* This is how an agent in a container learns of the end. */
         close_end(&server->tasks[i].process.input);
     }
-    double deadline = clock_seconds() + FAREWELL_SECONDS;
+    double deadline = clock_seconds() + EXIT_SECONDS;
     for (size_t i = 0; i < server->task_count; i++) {
         struct pollfd lifeline = {server->tasks[i].process.lifeline, POLLIN, 0};
         while (lifeline.fd >= 0 && clock_seconds() < deadline && poll(&lifeline, 1, 100) <= 0)
@@ -231,16 +229,15 @@ int serve(const struct site *site, int ping_ms)
     fcntl(STDIN_FILENO, F_SETFL, O_NONBLOCK);
     fcntl(STDOUT_FILENO, F_SETFL, O_NONBLOCK);
 
-    struct buffer hello = {0};
+    AUTO(buffer) hello = {0};
     wire_put_text(&hello, site->prefix);
     wire_put_text(&hello, site->home);
     frame_put(&server.outbox, FRAME_HELLO, 0, hello.data, hello.size);
-    buffer_release(&hello);
 
     double now = clock_seconds();
     double next_ping = now + ping_ms / 1e3;
     while (!server.finished) {
-        tell_controller(&server);
+        write_controller(&server);
         double until_ping = next_ping - clock_seconds();
         int wait_ms = until_ping > 0 ? (int)(until_ping * 1e3) + 1 : 0;
         wait_for_events(&server, wait_ms < LONGEST_WAIT_MS ? wait_ms : LONGEST_WAIT_MS);
@@ -248,7 +245,7 @@ int serve(const struct site *site, int ping_ms)
         double turn = clock_seconds() - now;
         now += turn;
         server.silence_seconds += turn < LONGEST_TURN_SECONDS ? turn : LONGEST_TURN_SECONDS;
-        hear_controller(&server);
+        read_controller(&server);
         advance_tasks(&server);
         if (now >= next_ping) {
             frame_put(&server.outbox, FRAME_PING, 0, NULL, 0);

@@ -16,6 +16,7 @@
 #include "common/files.h"
 #include "common/text.h"
 #include "container/engine.h"
+#include "facts/sheet.h"
 #include "job/job.h"
 #include "job/running.h"
 #include "leftovers.h"
@@ -115,15 +116,12 @@ static void report_leftovers(struct watch *watch)
 
 static void close_inherited(void)
 {
-    struct string_list names = {0};
-    struct error ignored;
-    folder_list("/proc/self/fd", &names, &ignored);
+    AUTO(string_list) names = names_in("/proc/self/fd");
     for (size_t i = 0; i < names.count; i++) {
         uint64_t fd;
         if (text_to_number(names.items[i], INT32_MAX, &fd) && fd >= END_COUNT)
             close((int)fd);
     }
-    string_list_release(&names);
 }
 
 static void adopt_ends(int *ends)

@@ -1,7 +1,6 @@
 #include "tasks.h"
 
 #include <errno.h>
-#include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -57,18 +56,17 @@ void task_change(struct task_call *call, enum change_action action, const char *
 {
     va_list args;
     va_start(args, format);
-    char *text = xvformat(format, args);
+    AUTO_FREE char *text = xvformat(format, args);
     va_end(args);
     change_put(&call->output, &(struct change){action, text});
-    free(text);
 }
 
 void task_still_working(void)
 {
-    static double last_told;
+    static double last_sent;
     double now = clock_seconds();
-    if (now - last_told >= 1) {
-        last_told = now;
+    if (now - last_sent >= 1) {
+        last_sent = now;
         write_all(REPORT_FD, ".", 1);
     }
 }

@@ -1,6 +1,5 @@
 #include "engine.h"
 
-#include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -16,18 +15,16 @@ enum {
 
 char *engine_run(const char *engine, const char *words, const char *last, struct error *error)
 {
-    struct string_list line = {0};
+    AUTO(string_list) line = {0};
     string_list_add(&line, engine);
     text_split(words, " ", &line);
     if (last)
         string_list_add(&line, last);
-    struct string_list variables = variables_of_process();
+    AUTO(string_list) variables = variables_of_process();
     bool fetches = text_starts_with(words, "pull") || text_starts_with(words, "load");
     struct watched child;
     watched_start(&child, -1, &line, &variables, STDOUT_FILENO);
     watched_await(&child, 1, fetches ? FETCH_SECONDS : ANSWER_SECONDS);
-    string_list_release(&variables);
-    string_list_release(&line);
 
     int status = exit_status_of(child.wait_status);
     if (child.is_stuck)
@@ -36,20 +33,16 @@ char *engine_run(const char *engine, const char *words, const char *last, struct
         error_format(error, "%s is not installed", engine);
     else if (status)
         error_format(error, "%s %.*s failed: %s", engine, (int)strcspn(words, " "), words,
-                     buffer_text(&child.complaints));
-    char *output = buffer_take(&child.output);
-    char *trimmed = child.is_stuck || status ? NULL : xstrdup(text_trim(output));
-    free(output);
-    buffer_release(&child.complaints);
-    return trimmed;
+                     buffer_text(&child.errors));
+    AUTO_FREE char *output = buffer_take(&child.output);
+    buffer_release(&child.errors);
+    return child.is_stuck || status ? NULL : xstrdup(text_trim(output));
 }
 
 static bool succeeds(const char *engine, const char *words, struct error *error)
 {
-    char *answer = engine_run(engine, words, NULL, error);
-    bool has_answered = answer;
-    free(answer);
-    return has_answered;
+    AUTO_FREE char *answer = engine_run(engine, words, NULL, error);
+    return answer;
 }
 
 static int find_docker(struct engine *engine, struct error *error)
@@ -58,13 +51,12 @@ static int find_docker(struct engine *engine, struct error *error)
     if (!succeeds("docker", "ps --quiet", error))
         return -1;
     /* Only Docker knows these fields, so Podman under the name `docker` is passed over. */
-    char *info =
+    AUTO_FREE char *info =
         engine_run("docker", "info --format", "{{.ServerVersion}} {{.SecurityOptions}}", error);
     if (!info)
         return -1;
     *engine = (struct engine){"docker", .is_rootless_docker = strstr(info, "name=rootless")};
     engine->lacks_host_network = engine->is_rootless_docker && strverscmp(info, "29.5") < 0;
-    free(info);
     return 0;
 }
 

@@ -5,7 +5,7 @@
 
 /*
  * Runs ENGINE with the space-separated `words` and then `last`, unless that is NULL. Returns what
- * it printed, trimmed, or NULL with its complaint.
+ * it printed, trimmed, or NULL with what it printed as an error.
  */
 char *engine_run(const char *engine, const char *words, const char *last, struct error *error);
 

@@ -28,7 +28,7 @@ struct image {
 
 static void read_record(struct image *image)
 {
-    struct buffer text = {0};
+    AUTO(buffer) text = {0};
     struct error absent;
     image->record_path = prefix_host_path(image->call->site, "image");
     if (prefix_inspect(image->call->site, &absent) != PREFIX_FOREIGN)
@@ -36,7 +36,6 @@ static void read_record(struct image *image)
     text_split(buffer_text(&text), "\n", &image->record);
     if (image->record.count != RECORD_LINES)
         string_list_release(&image->record);
-    buffer_release(&text);
 }
 
 static char *id_of(const char *engine, const char *reference, struct error *error)
@@ -66,81 +65,69 @@ static bool is_ours(const struct image *image)
 static int remove_recorded(const struct image *image, struct error *error)
 {
     char *const *record = image->record.items;
-    char *id = is_ours(image) ? id_of(record[RECORD_ENGINE], record[RECORD_ID], error) : NULL;
-    char *answer =
-        id && !image->call->dry_run ? engine_run(record[RECORD_ENGINE], "rmi", id, error) : NULL;
-    int result = !id ? 0 : image->call->dry_run || answer ? 1 : -1;
-    free(answer);
-    free(id);
-    return result;
+    AUTO_FREE char *id =
+        is_ours(image) ? id_of(record[RECORD_ENGINE], record[RECORD_ID], error) : NULL;
+    if (!id || image->call->dry_run)
+        return id != NULL;
+    AUTO_FREE char *answer = engine_run(record[RECORD_ENGINE], "rmi", id, error);
+    return answer ? 1 : -1;
 }
 
 /* Both engines end with "Loaded image: NAME" or "Loaded image ID: ID". */
 static char *fetch(const struct image *image, struct error *error)
 {
     bool is_archive = *image->origin == '/';
-    char *said =
+    AUTO_FREE char *said =
         engine_run(image->engine.name, is_archive ? "load --quiet --input" : "pull --quiet",
                    image->origin, error);
     if (!said)
         return NULL;
     const char *last_space = strrchr(said, ' ');
-    char *id =
-        id_of(image->engine.name, is_archive && last_space ? last_space + 1 : image->origin, error);
-    free(said);
-    return id;
+    return id_of(image->engine.name, is_archive && last_space ? last_space + 1 : image->origin,
+                 error);
 }
 
 static int write_record(const struct image *image, const char *id, bool ours, struct error *error)
 {
-    char *folder = path_parent(image->record_path);
-    char *text = xformat("%s\n%s\n%s\n%s\n", image->engine.name, id, ours ? "ours" : "theirs",
-                         image->origin);
-    int result = folder_make(folder, 0700, error);
-    if (result == 0)
-        result = file_replace(image->record_path, text, strlen(text), 0600, error);
-    free(text);
-    free(folder);
-    return result;
+    AUTO_FREE char *folder = path_parent(image->record_path);
+    AUTO_FREE char *text = xformat("%s\n%s\n%s\n%s\n", image->engine.name, id,
+                                   ours ? "ours" : "theirs", image->origin);
+    if (folder_make(folder, 0700, error) < 0)
+        return -1;
+    return file_replace(image->record_path, text, strlen(text), 0600, error);
 }
 
 static char *install(struct image *image, struct error *error)
 {
     /* Without --all, Docker 29 leaves out the images that have no name. */
-    char *before = engine_run(image->engine.name, "images --all --quiet --no-trunc", NULL, error);
-    char *id = before ? fetch(image, error) : NULL;
-    if (id) {
-        struct error in_use;
-        bool is_same = image->record.count && strcmp(image->record.items[RECORD_ID], id) == 0;
-        if (!is_same && remove_recorded(image, &in_use) > 0)
-            task_change(image->call, CHANGE_REMOVE, "container image");
-        if (write_record(image, id, !strstr(before, id) || (is_same && is_ours(image)), error) <
-            0) {
-            free(id);
-            id = NULL;
-        }
-    }
-    free(before);
-    return id;
+    AUTO_FREE char *before =
+        engine_run(image->engine.name, "images --all --quiet --no-trunc", NULL, error);
+    AUTO_FREE char *id = before ? fetch(image, error) : NULL;
+    if (!id)
+        return NULL;
+    struct error in_use;
+    bool is_same = image->record.count && strcmp(image->record.items[RECORD_ID], id) == 0;
+    if (!is_same && remove_recorded(image, &in_use) > 0)
+        task_change(image->call, CHANGE_REMOVE, "container image");
+    bool ours = !strstr(before, id) || (is_same && is_ours(image));
+    return write_record(image, id, ours, error) < 0 ? NULL : TAKE(id);
 }
 
 static int provide(struct image *image, bool may_install, struct error *error)
 {
-    char *id = find(image);
+    AUTO_FREE char *id = find(image);
     if (!id && may_install) {
         id = image->call->dry_run ? NULL : install(image, error);
         if (!id && !image->call->dry_run)
             return -1;
         task_change(image->call, CHANGE_ADD, "container image");
     }
-    struct buffer changes = image->call->output;
+    AUTO(buffer) changes = image->call->output;
     image->call->output = (struct buffer){0};
     image_reply_put(&image->call->output,
                     &(struct image_reply){image->engine.name, image->engine.is_rootless_docker,
                                           image->engine.lacks_host_network, id});
     buffer_append(&image->call->output, changes.data, changes.size);
-    buffer_release(&changes);
-    free(id);
     return 0;
 }
 

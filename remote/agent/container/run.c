@@ -1,6 +1,6 @@
 /*
  * A container whose only program is a second agent. The controller talks to that one through this
- * task, and it leaves, taking the container along, when its input ends or falls silent.
+ * task, and it leaves, inventory the container along, when its input ends or falls silent.
  */
 #include <stdlib.h>
 #include <string.h>
@@ -23,24 +23,19 @@ static char *container_name(const struct task_call *call)
 void container_remove(struct task_call *call)
 {
     struct error already_gone;
-    char *name = container_name(call);
+    AUTO_FREE char *name = container_name(call);
     AUTO(container_request) request = container_request_get(&call->arguments);
     free(engine_run(request.engine, "rm --force", name, &already_gone));
-    free(name);
 }
 
 /* An agent that was not kept has no file left to mount. */
 static char *agent_file(const struct task_call *call, const char *name, struct error *error)
 {
-    char *path = xformat("%s/bin/%s", call->site->prefix, name);
-    if (*name && access(path, X_OK) == 0)
-        return path;
-    free(path);
-    path = xformat("%s/nccl-agent", call->folders->files);
-    if (copy_agent(path, error) == 0)
-        return path;
-    free(path);
-    return NULL;
+    AUTO_FREE char *kept = xformat("%s/bin/%s", call->site->prefix, name);
+    if (*name && access(kept, X_OK) == 0)
+        return TAKE(kept);
+    AUTO_FREE char *copy = xformat("%s/nccl-agent", call->folders->files);
+    return copy_agent(copy, error) < 0 ? NULL : TAKE(copy);
 }
 
 static void add_own_limit(struct string_list *words, const char *name, int resource)
@@ -58,11 +53,10 @@ static void add_podman_options(struct string_list *words, bool has_gpu)
     add_own_limit(words, "memlock", RLIMIT_MEMLOCK);
     add_own_limit(words, "nofile", RLIMIT_NOFILE);
     /* As root, Podman lowers its own limit to pid_max, and may be unable to raise it again. */
-    char *pid_max = first_line("/proc/sys/kernel/pid_max");
+    AUTO_FREE char *pid_max = first_line("/proc/sys/kernel/pid_max");
     uint64_t most;
     if (text_to_number(pid_max, UINT32_MAX, &most))
         setrlimit(RLIMIT_NPROC, &(struct rlimit){most, most});
-    free(pid_max);
     add_own_limit(words, "nproc", RLIMIT_NPROC);
     string_list_add(words, "--user=0:0");
     /* Its default of a few thousand counts threads, of which eight ranks can have more. */
@@ -79,11 +73,10 @@ static void add_login_ids(struct string_list *words)
     string_list_addf(words, "--user=%u:%u", getuid(), getgid());
     /* Some systems open the GPUs only to a group, and shared data often is. */
     int room = getgroups(0, NULL);
-    gid_t *groups = xcalloc((size_t)room, sizeof(*groups));
+    AUTO_FREE gid_t *groups = xcalloc((size_t)room, sizeof(*groups));
     int count = getgroups(room, groups);
     for (int i = 0; i < count; i++)
         string_list_addf(words, "--group-add=%u", groups[i]);
-    free(groups);
 }
 
 static void add_docker_options(struct string_list *words, bool is_rootless, bool has_gpu)
@@ -119,10 +112,10 @@ static void add_host(struct string_list *words, const struct site *site)
 int task_container(struct task_call *call, struct error *error)
 {
     AUTO(container_request) request = container_request_get(&call->arguments);
-    char *agent = agent_file(call, request.agent_name, error);
+    AUTO_FREE char *agent = agent_file(call, request.agent_name, error);
     if (!agent)
         return -1;
-    char *name = container_name(call);
+    AUTO_FREE char *name = container_name(call);
     struct string_list words = {0};
     string_list_add(&words, request.engine);
     /* A log would keep a copy of all that the agent sends. */
@@ -131,8 +124,6 @@ int task_container(struct task_call *call, struct error *error)
                " ", &words);
     string_list_addf(&words, "--name=%s", name);
     string_list_addf(&words, "--volume=%s:" AGENT_INSIDE ":ro", agent);
-    free(name);
-    free(agent);
     add_host(&words, call->site);
     bool has_gpu = access("/dev/nvidiactl", F_OK) == 0;
     if (strcmp(request.engine, "docker") == 0)

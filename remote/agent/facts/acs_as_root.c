@@ -6,27 +6,26 @@
 #include "watched.h"
 
 enum {
-    SUDO_PATIENCE_SECONDS = 20
+    SUDO_TIMEOUT_SECONDS = 20
 };
 
 int task_read_acs(struct task_call *call, UNUSED struct error *error)
 {
     struct string_list variables = variables_of_process();
-    struct sheet sheet = {call, &variables};
+    struct fact_writer writer = {call, &variables};
     struct string_list bridges = {0};
     wire_get_list(&call->arguments, &bridges);
     for (size_t i = 0; i < bridges.count; i++) {
-        struct string_list words = {0};
+        AUTO(string_list) words = {0};
         struct watched child;
         text_split("sudo -n cat", " ", &words);
         string_list_addf(&words, PCI_DEVICES "/%s/config", bridges.items[i]);
         watched_start(&child, -1, &words, &variables, STDOUT_FILENO);
-        watched_await(&child, 1, SUDO_PATIENCE_SECONDS);
-        string_list_release(&words);
+        watched_await(&child, 1, SUDO_TIMEOUT_SECONDS);
         /* One refusal is enough for the host's log. */
         if (child.is_stuck || child.wait_status)
             break;
-        state_acs(&sheet, bridges.items[i], &child.output);
+        put_acs(&writer, bridges.items[i], &child.output);
     }
     return 0;
 }

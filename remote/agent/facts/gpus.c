@@ -5,7 +5,6 @@
 #include <ctype.h>
 #include <errno.h>
 #include <glob.h>
-#include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -13,35 +12,31 @@
 #include "pci.h"
 
 /* The open and the closed module word the line differently; the version is its dotted number. */
-static void state_driver(struct sheet *sheet)
+static void put_driver(struct fact_writer *writer)
 {
-    char *line = first_line("/proc/driver/nvidia/version");
-    struct string_list words = {0};
+    AUTO_FREE char *line = first_line("/proc/driver/nvidia/version");
+    AUTO(string_list) words = {0};
     text_split(line, " ", &words);
     for (size_t i = 0; i < words.count; i++) {
         const char *word = words.items[i];
         if (strchr(word, '.') && !word[strspn(word, "0123456789.")]) {
-            state(sheet, word, "driver/version");
-            state(sheet, strstr(line, "Open Kernel Module") ? "1" : "0", "driver/open");
+            fact_put(writer, word, "driver/version");
+            fact_put(writer, strstr(line, "Open Kernel Module") ? "1" : "0", "driver/open");
             break;
         }
     }
-    string_list_release(&words);
-    free(line);
 }
 
 static bool process_runs(const char *name)
 {
-    struct string_list processes = names_in("/proc");
+    AUTO(string_list) processes = names_in("/proc");
     bool runs = false;
     for (size_t i = 0; i < processes.count && !runs; i++) {
         if (!isdigit((unsigned char)*processes.items[i]))
             continue;
-        char *command = first_line("/proc/%s/comm", processes.items[i]);
+        AUTO_FREE char *command = first_line("/proc/%s/comm", processes.items[i]);
         runs = strcmp(command, name) == 0;
-        free(command);
     }
-    string_list_release(&processes);
     return runs;
 }
 
@@ -57,19 +52,19 @@ static size_t gpu_device_files(void)
     return count;
 }
 
-void state_gpus(struct sheet *sheet)
+void put_gpus(struct fact_writer *writer)
 {
-    struct pci_census census = state_pci(sheet);
-    state_number(sheet, census.gpus.count, "gpus_on_bus");
-    state_number(sheet, gpu_device_files(), "gpu_device_files");
-    state_driver(sheet);
-    for (size_t i = 0; i < census.gpus.count; i++)
-        state(sheet, census.gpus.items[i], "gpu/%zu/pci", i);
-    if (census.gpus.count) {
-        state_number(sheet, census.nvswitches, "nvswitch/count");
+    struct pci_devices found = put_pci(writer);
+    fact_put_number(writer, found.gpus.count, "gpus_on_bus");
+    fact_put_number(writer, gpu_device_files(), "gpu_device_files");
+    put_driver(writer);
+    for (size_t i = 0; i < found.gpus.count; i++)
+        fact_put(writer, found.gpus.items[i], "gpu/%zu/pci", i);
+    if (found.gpus.count) {
+        fact_put_number(writer, found.nvswitches, "nvswitch/count");
         /* The kernel keeps 15 characters of a name. A container cannot see the host's processes. */
-        if (!sheet->call->site->is_container)
-            state(sheet, process_runs("nv-fabricmanage") ? "1" : "0", "fabric_manager/running");
+        if (!writer->call->site->is_container)
+            fact_put(writer, process_runs("nv-fabricmanage") ? "1" : "0", "fabric_manager/running");
     }
-    string_list_release(&census.gpus);
+    string_list_release(&found.gpus);
 }

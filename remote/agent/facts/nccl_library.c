@@ -1,5 +1,4 @@
 /* The NCCL that ranks would load, and its network plug-in. */
-#include <stdlib.h>
 
 #include "common/files.h"
 #include "common/libraries.h"
@@ -7,12 +6,13 @@
 #include "nccl_settings.h"
 
 /* NCCL_NET_PLUGIN lists paths, libraries' names, or the X of libnccl-net-X.so. */
-static char *find_plugin(const struct sheet *sheet, const char *library,
+static char *find_plugin(const struct fact_writer *writer, const char *library,
                          const struct string_list *folders)
 {
-    char *setting = nccl_setting(sheet->variables, sheet->call->site->home, "NCCL_NET_PLUGIN");
-    struct string_list names = {0};
-    struct library_search search = {0};
+    AUTO_FREE char *setting =
+        nccl_setting(writer->variables, writer->call->site->home, "NCCL_NET_PLUGIN");
+    AUTO(string_list) names = {0};
+    AUTO(library_search) search = {0};
     text_split(setting && *setting ? setting : "libnccl-net.so", ",", &names);
     string_list_extend(&search.folders, folders);
     if (library)
@@ -20,35 +20,28 @@ static char *find_plugin(const struct sheet *sheet, const char *library,
     char *path = NULL;
     for (size_t i = 0; i < names.count && !path; i++) {
         const char *name = names.items[i];
-        char *long_name = xformat("libnccl-net-%s.so", name);
+        AUTO_FREE char *long_name = xformat("libnccl-net-%s.so", name);
         if (*name == '/')
             path = binary_is_native(name) ? xstrdup(name) : NULL;
         else if (!(path = library_find(&search, NULL, name)))
             path = library_find(&search, NULL, long_name);
-        free(long_name);
     }
-    library_search_release(&search);
-    string_list_release(&names);
-    free(setting);
     return path;
 }
 
-void state_nccl_library(struct sheet *sheet, const char *library, const struct string_list *folders,
-                        bool with_variable_names)
+void put_nccl_library(struct fact_writer *writer, const char *library,
+                      const struct string_list *folders, bool with_variable_names)
 {
-    char *plugin = find_plugin(sheet, library, folders);
-    state(sheet, plugin ? plugin : "none", "nccl/plugin");
-    free(plugin);
+    AUTO_FREE char *plugin = find_plugin(writer, library, folders);
+    fact_put(writer, plugin ? plugin : "none", "nccl/plugin");
     if (!library)
         return;
-    char *version = binary_text_after(library, "NCCL version ");
-    state(sheet, library, "nccl/path");
+    AUTO_FREE char *version = binary_text_after(library, "NCCL version ");
+    fact_put(writer, library, "nccl/path");
     if (version)
-        state(sheet, version, "nccl/version");
-    free(version);
+        fact_put(writer, version, "nccl/version");
     if (with_variable_names) {
-        char *names = binary_names_starting(library, "NCCL_");
-        state(sheet, names, "nccl/variables");
-        free(names);
+        AUTO_FREE char *names = binary_names_starting(library, "NCCL_");
+        fact_put(writer, names, "nccl/variables");
     }
 }

@@ -1,7 +1,6 @@
 #include "nccl_settings.h"
 
 #include <glob.h>
-#include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
 
@@ -12,8 +11,8 @@
 
 enum {
     MAX_CONF = 1 << 20,
-    MAX_STATED_LINES = 200,
-    MAX_STATED_LINE = 300,
+    MAX_SHOWN_LINES = 200,
+    MAX_SHOWN_LINE = 300,
 };
 
 /* In the order in which NCCL reads them. The first definition of a name wins. */
@@ -34,27 +33,24 @@ static struct string_list conf_paths(const struct string_list *variables, const 
 static bool conf_read(const char *path, struct string_list *lines)
 {
     struct stat status;
-    struct buffer text = {0};
+    AUTO(buffer) text = {0};
     struct error ignored;
     bool is_read = stat(path, &status) == 0 && S_ISREG(status.st_mode) &&
                    file_read(path, MAX_CONF, &text, &ignored) == 0;
     for (char *rest = text.data; rest && is_read;)
         string_list_add(lines, strsep(&rest, "\n"));
-    buffer_release(&text);
     return is_read;
 }
 
 char *nccl_setting(const struct string_list *variables, const char *home, const char *name)
 {
     char *value = xstrdup_optional(variables_get(variables, name));
-    struct string_list paths = conf_paths(variables, home);
+    AUTO(string_list) paths = conf_paths(variables, home);
     for (size_t i = 0; i < paths.count && !value; i++) {
-        struct string_list lines = {0};
+        AUTO(string_list) lines = {0};
         conf_read(paths.items[i], &lines);
         value = xstrdup_optional(variables_get(&lines, name));
-        string_list_release(&lines);
     }
-    string_list_release(&paths);
     return value;
 }
 
@@ -67,109 +63,97 @@ static bool concerns_ranks(const char *name)
     return false;
 }
 
-static void state_assignments(struct sheet *sheet, const char *topic,
-                              const struct string_list *assignments, const char *origin,
-                              struct string_list *stated)
+static void put_assignments(struct fact_writer *writer, const char *topic,
+                            const struct string_list *assignments, const char *origin,
+                            struct string_list *written)
 {
     for (size_t i = 0; i < assignments->count; i++) {
         const char *equals = strchr(assignments->items[i], '=');
         if (!equals)
             continue;
-        char *name = xstrndup(assignments->items[i], (size_t)(equals - assignments->items[i]));
-        if (concerns_ranks(name) && !string_list_contains(stated, name)) {
-            char *value = secret_withhold_value(name, equals + 1);
-            string_list_add(stated, name);
-            state(sheet, value, "%s/%s", topic, name);
-            state(sheet, origin, "%s_from/%s", topic, name);
-            free(value);
+        AUTO_FREE char *name =
+            xstrndup(assignments->items[i], (size_t)(equals - assignments->items[i]));
+        if (concerns_ranks(name) && !string_list_contains(written, name)) {
+            AUTO_FREE char *value = secret_withhold_value(name, equals + 1);
+            string_list_add(written, name);
+            fact_put(writer, value, "%s/%s", topic, name);
+            fact_put(writer, origin, "%s_from/%s", topic, name);
         }
-        free(name);
     }
 }
 
 /* A fact loses control characters, and a carriage return is part of NCCL's value. */
 static char *line_to_show(const char *line)
 {
-    char *masked = secret_withhold_options(line);
+    AUTO_FREE char *masked = secret_withhold_options(line);
     int size = (int)strcspn(masked, "\r");
-    char *shown = xformat("%.*s%s", size < MAX_STATED_LINE ? size : MAX_STATED_LINE, masked,
-                          masked[size] ? "\\r" : "");
-    free(masked);
-    return shown;
+    return xformat("%.*s%s", size < MAX_SHOWN_LINE ? size : MAX_SHOWN_LINE, masked,
+                   masked[size] ? "\\r" : "");
 }
 
 /* Each line is in quotes, which keep the spaces at its ends. `text` is for readers of the JSON. */
-static void state_conf(struct sheet *sheet, size_t index, const char *path,
-                       const struct string_list *lines)
+static void put_conf(struct fact_writer *writer, size_t index, const char *path,
+                     const struct string_list *lines)
 {
-    struct string_list shown = {0};
-    for (size_t i = 0; i < lines->count && shown.count < MAX_STATED_LINES; i++) {
+    AUTO(string_list) shown = {0};
+    for (size_t i = 0; i < lines->count && shown.count < MAX_SHOWN_LINES; i++) {
         const char *start = lines->items[i] + strspn(lines->items[i], " \t\r");
         if (!*start || *start == '#')
             continue;
         string_list_adopt(&shown, line_to_show(lines->items[i]));
-        char *quoted = xformat("\"%s\"", shown.items[shown.count - 1]);
-        state(sheet, quoted, "nccl/conf/%zu/line/%zu", index, i + 1);
-        free(quoted);
+        AUTO_FREE char *quoted = xformat("\"%s\"", shown.items[shown.count - 1]);
+        fact_put(writer, quoted, "nccl/conf/%zu/line/%zu", index, i + 1);
     }
-    char *text = string_list_join(&shown, "; ");
-    state(sheet, path, "nccl/conf/%zu/path", index);
-    state(sheet, text, "nccl/conf/%zu/text", index);
-    free(text);
-    string_list_release(&shown);
+    AUTO_FREE char *text = string_list_join(&shown, "; ");
+    fact_put(writer, path, "nccl/conf/%zu/path", index);
+    fact_put(writer, text, "nccl/conf/%zu/text", index);
 }
 
-static void state_variables(struct sheet *sheet, const char *topic, bool with_files)
+static void put_variables(struct fact_writer *writer, const char *topic, bool with_files)
 {
-    struct string_list stated = {0};
-    struct string_list paths = conf_paths(sheet->variables, sheet->call->site->home);
-    state_assignments(sheet, topic, sheet->variables, "environment", &stated);
+    AUTO(string_list) written = {0};
+    AUTO(string_list) paths = conf_paths(writer->variables, writer->call->site->home);
+    put_assignments(writer, topic, writer->variables, "environment", &written);
     for (size_t i = 0, found = 0; i < paths.count; i++) {
-        struct string_list lines = {0};
+        AUTO(string_list) lines = {0};
         if (conf_read(paths.items[i], &lines) && with_files)
-            state_conf(sheet, found++, paths.items[i], &lines);
-        state_assignments(sheet, topic, &lines, paths.items[i], &stated);
-        string_list_release(&lines);
+            put_conf(writer, found++, paths.items[i], &lines);
+        put_assignments(writer, topic, &lines, paths.items[i], &written);
     }
-    string_list_release(&paths);
-    string_list_release(&stated);
 }
 
-static void state_profile(struct sheet *sheet, const char *path, const char *shown_path)
+static void put_profile(struct fact_writer *writer, const char *path, const char *shown_path)
 {
-    struct string_list lines = {0};
+    AUTO(string_list) lines = {0};
     conf_read(path, &lines);
     for (size_t i = 0; i < lines.count; i++) {
         const char *line = text_trim(lines.items[i]);
         line += text_starts_with(line, "export ") ? strlen("export ") : 0;
         int size = (int)variable_name_length(line);
         if (text_starts_with(line, "NCCL_") && line[size] == '=')
-            state(sheet, shown_path, "profile/%.*s", size, line);
+            fact_put(writer, shown_path, "profile/%.*s", size, line);
     }
-    string_list_release(&lines);
 }
 
 /* What people's own shells are given, and a command over ssh usually is not. */
-static void state_profiles(struct sheet *sheet)
+static void put_profiles(struct fact_writer *writer)
 {
     static const char *const own[] = {"~/.profile", "~/.bash_profile", "~/.bashrc"};
     glob_t found = {0};
     if (glob("{/etc/profile,/etc/profile.d/*.sh}", GLOB_BRACE, NULL, &found) == 0)
         for (size_t i = 0; i < found.gl_pathc; i++)
-            state_profile(sheet, found.gl_pathv[i], found.gl_pathv[i]);
+            put_profile(writer, found.gl_pathv[i], found.gl_pathv[i]);
     globfree(&found);
     for (size_t i = 0; i < COUNT_OF(own); i++) {
-        char *path = xformat("%s%s", sheet->call->site->home, own[i] + 1);
-        state_profile(sheet, path, own[i]);
-        free(path);
+        AUTO_FREE char *path = xformat("%s%s", writer->call->site->home, own[i] + 1);
+        put_profile(writer, path, own[i]);
     }
 }
 
-void state_nccl_settings(struct sheet *sheet)
+void put_nccl_settings(struct fact_writer *writer)
 {
-    struct string_list login = variables_of_process();
-    state_variables(sheet, "env", true);
-    state_variables(&(struct sheet){sheet->call, &login}, "env_inherited", false);
-    string_list_release(&login);
-    state_profiles(sheet);
+    AUTO(string_list) login = variables_of_process();
+    put_variables(writer, "env", true);
+    put_variables(&(struct fact_writer){writer->call, &login}, "env_inherited", false);
+    put_profiles(writer);
 }

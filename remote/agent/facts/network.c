@@ -21,7 +21,7 @@ enum {
 /* The last part of the device's path that is a PCI address: virtio puts its own below that. */
 static char *pci_address_in(const char *device)
 {
-    struct string_list parts = {0};
+    AUTO(string_list) parts = {0};
     char *address = NULL;
     text_split(device, "/", &parts);
     for (size_t i = parts.count; i-- > 0 && !address;) {
@@ -30,60 +30,53 @@ static char *pci_address_in(const char *device)
         if (size >= 12 && strspn(part, "0123456789abcdef:.") == size && part[size - 2] == '.')
             address = xstrdup(part);
     }
-    string_list_release(&parts);
     return address;
 }
 
-static bool ask_kernel(int asker, const char *name, unsigned long question, struct ifreq *request)
+static bool ask_kernel(int fd, const char *name, unsigned long question, struct ifreq *request)
 {
     snprintf(request->ifr_name, sizeof(request->ifr_name), "%s", name);
-    return ioctl(asker, question, request) == 0;
+    return ioctl(fd, question, request) == 0;
 }
 
-static const char *virtual_kind(int asker, const char *name)
+static const char *virtual_kind(int fd, const char *name)
 {
     static const char *const drivers[][2] = {
         {"bridge", "bridge"}, {"bonding", "bond"}, {"802.1Q", "vlan"}, {"veth", "veth"}};
     struct ethtool_drvinfo info = {.cmd = ETHTOOL_GDRVINFO};
-    ask_kernel(asker, name, SIOCETHTOOL, &(struct ifreq){.ifr_data = (char *)&info});
+    ask_kernel(fd, name, SIOCETHTOOL, &(struct ifreq){.ifr_data = (char *)&info});
     for (size_t i = 0; i < COUNT_OF(drivers); i++)
         if (text_starts_with(info.driver, drivers[i][0]))
             return drivers[i][1];
     return "other";
 }
 
-static void state_hardware(struct sheet *sheet, int asker, const char *name, bool is_loopback)
+static void put_hardware(struct fact_writer *writer, int fd, const char *name, bool is_loopback)
 {
-    char *folder = xformat("/sys/class/net/%s", name);
-    char *device_link = xformat("%s/device", folder);
-    char *device = realpath(device_link, NULL);
-    char *pci = device ? pci_address_in(device) : NULL;
-    char *speed = first_line("%s/speed", folder);
+    AUTO_FREE char *folder = xformat("/sys/class/net/%s", name);
+    AUTO_FREE char *device_link = xformat("%s/device", folder);
+    AUTO_FREE char *device = realpath(device_link, NULL);
+    AUTO_FREE char *pci = device ? pci_address_in(device) : NULL;
+    AUTO_FREE char *speed = first_line("%s/speed", folder);
     uint64_t megabits;
-    state(sheet,
-          is_loopback ? "loopback"
-          : device    ? "physical"
-                      : virtual_kind(asker, name),
-          "net/%s/kind", name);
+    fact_put(writer,
+             is_loopback ? "loopback"
+             : device    ? "physical"
+                         : virtual_kind(fd, name),
+             "net/%s/kind", name);
     if (pci)
-        state(sheet, pci, "net/%s/pci", name);
+        fact_put(writer, pci, "net/%s/pci", name);
     if (text_to_number(speed, INT32_MAX, &megabits) && megabits)
-        state_number(sheet, megabits, "net/%s/megabits", name);
-    free(speed);
-    free(pci);
-    free(device);
-    free(device_link);
-    free(folder);
+        fact_put_number(writer, megabits, "net/%s/megabits", name);
 }
 
-static void state_counters(struct sheet *sheet, const char *name)
+static void put_counters(struct fact_writer *writer, const char *name)
 {
     static const char *const counters[] = {"rx_errors", "tx_errors", "rx_crc_errors",
                                            "rx_missed_errors"};
-    char *folder = xformat("/sys/class/net/%s/statistics", name);
+    AUTO_FREE char *folder = xformat("/sys/class/net/%s/statistics", name);
     for (size_t i = 0; i < COUNT_OF(counters); i++)
-        state_file(sheet, folder, counters[i], "net/%s/counters/%s", name, counters[i]);
-    free(folder);
+        fact_put_file(writer, folder, counters[i], "net/%s/counters/%s", name, counters[i]);
 }
 
 static bool is_up(const struct ifaddrs *item)
@@ -91,16 +84,16 @@ static bool is_up(const struct ifaddrs *item)
     return (item->ifa_flags & IFF_UP) && (item->ifa_flags & IFF_RUNNING);
 }
 
-static void state_interface(struct sheet *sheet, int asker, const struct ifaddrs *item)
+static void put_interface(struct fact_writer *writer, int fd, const struct ifaddrs *item)
 {
     const char *name = item->ifa_name;
     struct ifreq request = {0};
-    if (ask_kernel(asker, name, SIOCGIFMTU, &request))
-        state_number(sheet, (unsigned)request.ifr_mtu, "net/%s/mtu", name);
-    state_number(sheet, is_up(item), "net/%s/up", name);
+    if (ask_kernel(fd, name, SIOCGIFMTU, &request))
+        fact_put_number(writer, (unsigned)request.ifr_mtu, "net/%s/mtu", name);
+    fact_put_number(writer, is_up(item), "net/%s/up", name);
     if (is_up(item) && !(item->ifa_flags & IFF_LOOPBACK))
-        state_counters(sheet, name);
-    state_hardware(sheet, asker, name, item->ifa_flags & IFF_LOOPBACK);
+        put_counters(writer, name);
+    put_hardware(writer, fd, name, item->ifa_flags & IFF_LOOPBACK);
 }
 
 static struct in_addr ipv4_of(const struct sockaddr *address)
@@ -109,34 +102,32 @@ static struct in_addr ipv4_of(const struct sockaddr *address)
 }
 
 /* "INTERFACE ADDRESS/BITS" */
-static void state_address(struct sheet *sheet, const struct ifaddrs *item)
+static void put_address(struct fact_writer *writer, const struct ifaddrs *item)
 {
-    char *line = xformat("%s %s/%d", item->ifa_name, inet_ntoa(ipv4_of(item->ifa_addr)),
-                         __builtin_popcount(ipv4_of(item->ifa_netmask).s_addr));
-    state(sheet, line, "address");
-    free(line);
+    AUTO_FREE char *line = xformat("%s %s/%d", item->ifa_name, inet_ntoa(ipv4_of(item->ifa_addr)),
+                                   __builtin_popcount(ipv4_of(item->ifa_netmask).s_addr));
+    fact_put(writer, line, "address");
 }
 
-int state_network(struct sheet *sheet, struct error *error)
+int put_network(struct fact_writer *writer, struct error *error)
 {
     struct ifaddrs *list;
     if (getifaddrs(&list) < 0)
         return error_errno(error, "cannot list the network interfaces");
-    struct string_list stated = {0};
-    int asker = socket(AF_INET, SOCK_DGRAM | SOCK_CLOEXEC, 0);
+    AUTO(string_list) written = {0};
+    int fd = socket(AF_INET, SOCK_DGRAM | SOCK_CLOEXEC, 0);
     for (const struct ifaddrs *item = list; item; item = item->ifa_next) {
         int family = item->ifa_addr ? item->ifa_addr->sa_family : AF_UNSPEC;
         if (family == AF_INET && item->ifa_netmask && is_up(item))
-            state_address(sheet, item);
+            put_address(writer, item);
         if (family == AF_INET6)
-            state(sheet, "1", "net/%s/ipv6", item->ifa_name);
-        if (stated.count < MAX_INTERFACES && !string_list_contains(&stated, item->ifa_name)) {
-            string_list_add(&stated, item->ifa_name);
-            state_interface(sheet, asker, item);
+            fact_put(writer, "1", "net/%s/ipv6", item->ifa_name);
+        if (written.count < MAX_INTERFACES && !string_list_contains(&written, item->ifa_name)) {
+            string_list_add(&written, item->ifa_name);
+            put_interface(writer, fd, item);
         }
     }
-    close(asker);
-    string_list_release(&stated);
+    close(fd);
     freeifaddrs(list);
     return 0;
 }

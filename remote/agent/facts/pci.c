@@ -37,78 +37,71 @@ static size_t find_acs_control(const struct buffer *config)
     return 0;
 }
 
-void state_acs(struct sheet *sheet, const char *bridge, const struct buffer *config)
+void put_acs(struct fact_writer *writer, const char *bridge, const struct buffer *config)
 {
     /* Without CAP_SYS_ADMIN the kernel gives 64 bytes, and no error. */
     if (config->size != PLAIN_CONFIG_SIZE && config->size != EXPRESS_CONFIG_SIZE)
         return;
     size_t offset = find_acs_control(config);
-    char *control = xformat("0x%04x", offset ? word_at(config, offset) : 0);
-    state(sheet, control, "pci/%s/acs", bridge);
+    AUTO_FREE char *control = xformat("0x%04x", offset ? word_at(config, offset) : 0);
+    fact_put(writer, control, "pci/%s/acs", bridge);
     if (offset)
-        state_number(sheet, offset, "pci/%s/acs_offset", bridge);
-    free(control);
+        fact_put_number(writer, offset, "pci/%s/acs_offset", bridge);
 }
 
-static void read_acs(struct sheet *sheet, const char *bridge)
+static void read_acs(struct fact_writer *writer, const char *bridge)
 {
-    char *path = xformat(PCI_DEVICES "/%s/config", bridge);
-    struct buffer config = {0};
+    AUTO_FREE char *path = xformat(PCI_DEVICES "/%s/config", bridge);
+    AUTO(buffer) config = {0};
     struct error ignored;
     if (file_read(path, EXPRESS_CONFIG_SIZE, &config, &ignored) == 0)
-        state_acs(sheet, bridge, &config);
-    buffer_release(&config);
-    free(path);
+        put_acs(writer, bridge, &config);
 }
 
 /* "16.0 GT/s PCIe" is 16.0. "Unknown", a width of 0 or 255, and node -1 are left out. */
-static void state_figure(struct sheet *sheet, const char *address, const char *file,
-                         const char *name)
+static void put_figure(struct fact_writer *writer, const char *address, const char *file,
+                       const char *name)
 {
-    char *line = first_line(PCI_DEVICES "/%s/%s", address, file);
+    AUTO_FREE char *line = first_line(PCI_DEVICES "/%s/%s", address, file);
     line[strspn(line, "0123456789.")] = '\0';
     bool is_no_width =
         text_ends_with(name, "width") && (strcmp(line, "0") == 0 || strtol(line, NULL, 10) > 32);
     if (*line && !is_no_width)
-        state(sheet, line, "pci/%s/%s", address, name);
-    free(line);
+        fact_put(writer, line, "pci/%s/%s", address, name);
 }
 
-static void state_device(struct sheet *sheet, const struct string_list *path, const char *kind)
+static void put_device(struct fact_writer *writer, const struct string_list *path, const char *kind)
 {
     const char *address = path->items[path->count - 1];
-    char *text = string_list_join(path, " ");
-    state(sheet, kind, "pci/%s/kind", address);
-    state(sheet, text, "pci/%s/path", address);
-    state_figure(sheet, address, "numa_node", "numa");
-    state_figure(sheet, address, "current_link_width", "width");
-    state_figure(sheet, address, "max_link_width", "max_width");
-    state_figure(sheet, address, "current_link_speed", "speed");
-    state_figure(sheet, address, "max_link_speed", "max_speed");
-    free(text);
+    AUTO_FREE char *text = string_list_join(path, " ");
+    fact_put(writer, kind, "pci/%s/kind", address);
+    fact_put(writer, text, "pci/%s/path", address);
+    put_figure(writer, address, "numa_node", "numa");
+    put_figure(writer, address, "current_link_width", "width");
+    put_figure(writer, address, "max_link_width", "max_width");
+    put_figure(writer, address, "current_link_speed", "speed");
+    put_figure(writer, address, "max_link_speed", "max_speed");
 }
 
 /* An older kernel shows the group but not its type, which is then unknown. */
-static void state_binding(struct sheet *sheet, const char *address)
+static void put_binding(struct fact_writer *writer, const char *address)
 {
-    char *group = xformat(PCI_DEVICES "/%s/iommu_group", address);
+    AUTO_FREE char *group = xformat(PCI_DEVICES "/%s/iommu_group", address);
     if (access(group, F_OK) < 0 && errno == ENOENT)
-        state(sheet, "off", "pci/%s/iommu", address);
+        fact_put(writer, "off", "pci/%s/iommu", address);
     else
-        state_file(sheet, group, "type", "pci/%s/iommu", address);
-    char *driver = link_name(PCI_DEVICES "/%s/driver", address);
-    state(sheet, driver, "pci/%s/driver", address);
-    free(driver);
-    free(group);
+        fact_put_file(writer, group, "type", "pci/%s/iommu", address);
+    AUTO_FREE char *driver = link_name(PCI_DEVICES "/%s/driver", address);
+    fact_put(writer, driver, "pci/%s/driver", address);
 }
 
 /* From the nearest root complex down to the device. Hyper-V and VMD put others above that. */
 static struct string_list path_of(const char *address)
 {
-    struct string_list folders = {0};
+    AUTO(string_list) folders = {0};
     struct string_list path = {0};
-    char *link = xformat(PCI_DEVICES "/%s", address);
-    char *real = realpath(link, NULL);
+    AUTO_FREE char *link = xformat(PCI_DEVICES "/%s", address);
+    AUTO_FREE char *real = realpath(link, NULL);
     text_split(real ? real : "", "/", &folders);
     for (size_t i = 0; i + 1 < folders.count; i++) {
         const char *name = folders.items[i];
@@ -119,60 +112,50 @@ static struct string_list path_of(const char *address)
             string_list_add(&path, name);
     }
     string_list_add(&path, address);
-    string_list_release(&folders);
-    free(real);
-    free(link);
     return path;
 }
 
-static void state_endpoint(struct sheet *sheet, const char *address, const char *kind,
-                           struct string_list *bridges)
+static void put_endpoint(struct fact_writer *writer, const char *address, const char *kind,
+                         struct string_list *bridges)
 {
-    struct string_list path = path_of(address);
-    struct string_list so_far = {0};
+    AUTO(string_list) path = path_of(address);
+    AUTO(string_list) so_far = {0};
     for (size_t i = 0; i < path.count; i++) {
         string_list_add(&so_far, path.items[i]);
         if (i > 0 && i + 1 < path.count && !string_list_contains(bridges, path.items[i])) {
             string_list_add(bridges, path.items[i]);
-            state_device(sheet, &so_far, "bridge");
+            put_device(writer, &so_far, "bridge");
         }
     }
-    state_device(sheet, &path, kind);
-    state_binding(sheet, address);
-    string_list_release(&so_far);
-    string_list_release(&path);
+    put_device(writer, &path, kind);
+    put_binding(writer, address);
 }
 
 static bool is_nvidias(const char *address)
 {
-    char *vendor = first_line(PCI_DEVICES "/%s/vendor", address);
-    bool is = strcmp(vendor, NVIDIA) == 0;
-    free(vendor);
-    return is;
+    AUTO_FREE char *vendor = first_line(PCI_DEVICES "/%s/vendor", address);
+    return strcmp(vendor, NVIDIA) == 0;
 }
 
-struct pci_census state_pci(struct sheet *sheet)
+struct pci_devices put_pci(struct fact_writer *writer)
 {
-    struct pci_census census = {0};
-    struct string_list devices = names_in(PCI_DEVICES);
-    struct string_list bridges = {0};
+    struct pci_devices found = {0};
+    AUTO(string_list) devices = names_in(PCI_DEVICES);
+    AUTO(string_list) bridges = {0};
     for (size_t i = 0; i < devices.count; i++) {
         const char *address = devices.items[i];
-        char *class = first_line(PCI_DEVICES "/%s/class", address);
+        AUTO_FREE char *class = first_line(PCI_DEVICES "/%s/class", address);
         bool is_display = text_starts_with(class, "0x0300") || text_starts_with(class, "0x0302");
         if (is_display && is_nvidias(address)) {
-            string_list_add(&census.gpus, address);
-            state_endpoint(sheet, address, "gpu", &bridges);
+            string_list_add(&found.gpus, address);
+            put_endpoint(writer, address, "gpu", &bridges);
         } else if (text_starts_with(class, "0x02") || text_starts_with(class, "0x0c06")) {
-            state_endpoint(sheet, address, "nic", &bridges);
+            put_endpoint(writer, address, "nic", &bridges);
         } else if (text_starts_with(class, "0x0680")) {
-            census.nvswitches += is_nvidias(address);
+            found.nvswitches += is_nvidias(address);
         }
-        free(class);
     }
-    for (size_t i = 0; i < bridges.count && census.gpus.count; i++)
-        read_acs(sheet, bridges.items[i]);
-    string_list_release(&bridges);
-    string_list_release(&devices);
-    return census;
+    for (size_t i = 0; i < bridges.count && found.gpus.count; i++)
+        read_acs(writer, bridges.items[i]);
+    return found;
 }

@@ -5,13 +5,13 @@
 
 #define PCI_DEVICES "/sys/bus/pci/devices"
 
-struct pci_census {
+struct pci_devices {
     struct string_list gpus; /* addresses, in the order of the bus */
     size_t nvswitches;
 };
 
-/* States each GPU and NIC, and the bridges above them. */
-struct pci_census state_pci(struct sheet *sheet);
+/* Writes each GPU and NIC, and the bridges above them. */
+struct pci_devices put_pci(struct fact_writer *writer);
 
-/* States a bridge's ACS from its configuration space, unless too little of that was read. */
-void state_acs(struct sheet *sheet, const char *bridge, const struct buffer *config);
+/* Writes a bridge's ACS from its configuration space, unless too little of that was read. */
+void put_acs(struct fact_writer *writer, const char *bridge, const struct buffer *config);

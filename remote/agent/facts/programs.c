@@ -26,10 +26,10 @@ static void load_needs(struct loader *loader, const char *path, const struct bin
 
 static void load(struct loader *loader, const struct binary_need *need)
 {
-    char *path = strchr(need->library, '/')
-                     ? xstrdup(need->library)
-                     : library_find(&loader->search, &loader->run_path, need->library);
-    struct binary library = {0};
+    AUTO_FREE char *path = strchr(need->library, '/')
+                               ? xstrdup(need->library)
+                               : library_find(&loader->search, &loader->run_path, need->library);
+    AUTO(binary) library = {0};
     if (!path || !binary_read(path, &library))
         string_list_add(&loader->lacking, need->library);
     else
@@ -40,17 +40,15 @@ static void load(struct loader *loader, const struct binary_need *need)
             break;
         }
     }
-    binary_release(&library);
-    free(path);
 }
 
 static void load_needs(struct loader *loader, const char *path, const struct binary *binary)
 {
-    char *real = realpath(path, NULL);
-    char *origin = path_parent(real ? real : path);
+    AUTO_FREE char *real = realpath(path, NULL);
+    AUTO_FREE char *origin = path_parent(real ? real : path);
     run_path_expand(binary, origin, &loader->run_path);
     /* A file's own needs are claimed first, since it may ask for newer versions than theirs do. */
-    bool *is_new = xcalloc(binary->need_count + 1, sizeof(*is_new));
+    AUTO_FREE bool *is_new = xcalloc(binary->need_count + 1, sizeof(*is_new));
     for (size_t i = 0; i < binary->need_count && loader->seen.count < MAX_LIBRARIES; i++) {
         is_new[i] = !string_list_contains(&loader->seen, binary->needs[i].library);
         if (is_new[i])
@@ -59,31 +57,27 @@ static void load_needs(struct loader *loader, const char *path, const struct bin
     for (size_t i = 0; i < binary->need_count; i++)
         if (is_new[i])
             load(loader, &binary->needs[i]);
-    free(is_new);
-    free(origin);
-    free(real);
 }
 
-void state_program(struct sheet *sheet, unsigned index, const char *path)
+void put_program(struct fact_writer *writer, unsigned index, const char *path)
 {
     struct stat status;
     bool exists = stat(path, &status) == 0 && S_ISREG(status.st_mode);
-    state(sheet,
-          !exists                  ? PROGRAM_ABSENT
-          : access(path, X_OK) < 0 ? PROGRAM_NOT_EXECUTABLE
-                                   : PROGRAM_PRESENT,
-          "program/%u/state", index);
+    fact_put(writer,
+             !exists                  ? PROGRAM_ABSENT
+             : access(path, X_OK) < 0 ? PROGRAM_NOT_EXECUTABLE
+                                      : PROGRAM_PRESENT,
+             "program/%u/state", index);
     struct binary binary;
     if (!binary_read(path, &binary))
         return;
     struct loader loader = {0};
-    search_path_split(variables_get(sheet->variables, "LD_LIBRARY_PATH"), NULL,
+    search_path_split(variables_get(writer->variables, "LD_LIBRARY_PATH"), NULL,
                       &loader.search.folders);
     load_needs(&loader, path, &binary);
-    char *lacking = string_list_join(&loader.lacking, ", ");
-    state(sheet, lacking, "program/%u/lacks", index);
-    state(sheet, mpi_use_of(path), "program/%u/mpi", index);
-    free(lacking);
+    AUTO_FREE char *lacking = string_list_join(&loader.lacking, ", ");
+    fact_put(writer, lacking, "program/%u/lacks", index);
+    fact_put(writer, mpi_use_of(path), "program/%u/mpi", index);
     library_search_release(&loader.search);
     string_list_release(&loader.seen);
     string_list_release(&loader.lacking);

@@ -2,5 +2,5 @@
 
 #include "sheet.h"
 
-/* States "program/INDEX/{state,lacks,mpi}", looking for libraries as the sheet's variables say. */
-void state_program(struct sheet *sheet, unsigned index, const char *path);
+/* Writes "program/INDEX/{state,lacks,mpi}", looking for libraries as the writer's variables say. */
+void put_program(struct fact_writer *writer, unsigned index, const char *path);

@@ -2,48 +2,45 @@
 
 #include <inttypes.h>
 #include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
 
 #include "common/files.h"
 
-__attribute__((format(printf, 3, 0))) static void put(struct sheet *sheet, const char *value,
+__attribute__((format(printf, 3, 0))) static void put(struct fact_writer *writer, const char *value,
                                                       const char *key_format, va_list args)
 {
-    char *key = xvformat(key_format, args);
-    wire_put_text(&sheet->call->output, key);
-    wire_put_text(&sheet->call->output, value);
-    free(key);
+    AUTO_FREE char *key = xvformat(key_format, args);
+    wire_put_text(&writer->call->output, key);
+    wire_put_text(&writer->call->output, value);
 }
 
-void state(struct sheet *sheet, const char *value, const char *key_format, ...)
+void fact_put(struct fact_writer *writer, const char *value, const char *key_format, ...)
 {
     va_list args;
     va_start(args, key_format);
-    put(sheet, value, key_format, args);
+    put(writer, value, key_format, args);
     va_end(args);
 }
 
-void state_number(struct sheet *sheet, uint64_t value, const char *key_format, ...)
+void fact_put_number(struct fact_writer *writer, uint64_t value, const char *key_format, ...)
 {
     char text[24];
     snprintf(text, sizeof(text), "%" PRIu64, value);
     va_list args;
     va_start(args, key_format);
-    put(sheet, text, key_format, args);
+    put(writer, text, key_format, args);
     va_end(args);
 }
 
-void state_file(struct sheet *sheet, const char *folder, const char *file, const char *key_format,
-                ...)
+void fact_put_file(struct fact_writer *writer, const char *folder, const char *file,
+                   const char *key_format, ...)
 {
-    char *line = first_line("%s/%s", folder, file);
+    AUTO_FREE char *line = first_line("%s/%s", folder, file);
     va_list args;
     va_start(args, key_format);
     if (*line)
-        put(sheet, line, key_format, args);
+        put(writer, line, key_format, args);
     va_end(args);
-    free(line);
 }
 
 char *file_start(const char *path, size_t limit)
@@ -58,11 +55,10 @@ char *first_line(const char *path_format, ...)
 {
     va_list args;
     va_start(args, path_format);
-    char *path = xvformat(path_format, args);
+    AUTO_FREE char *path = xvformat(path_format, args);
     va_end(args);
     char *text = file_start(path, 4096);
     text[strcspn(text, "\n")] = '\0';
-    free(path);
     return text;
 }
 
@@ -70,12 +66,11 @@ struct string_list names_in(const char *folder_format, ...)
 {
     va_list args;
     va_start(args, folder_format);
-    char *folder = xvformat(folder_format, args);
+    AUTO_FREE char *folder = xvformat(folder_format, args);
     va_end(args);
     struct string_list names = {0};
     struct error ignored;
     folder_list(folder, &names, &ignored);
-    free(folder);
     return names;
 }
 
@@ -83,11 +78,8 @@ char *link_name(const char *path_format, ...)
 {
     va_list args;
     va_start(args, path_format);
-    char *path = xvformat(path_format, args);
+    AUTO_FREE char *path = xvformat(path_format, args);
     va_end(args);
-    char *target = link_read(path);
-    char *name = xstrdup(target ? path_name(target) : "");
-    free(target);
-    free(path);
-    return name;
+    AUTO_FREE char *target = link_read(path);
+    return xstrdup(target ? path_name(target) : "");
 }

@@ -8,7 +8,7 @@
 
 struct watched {
     struct buffer output;
-    struct buffer complaints; /* all else that it printed */
+    struct buffer errors; /* all else that it printed */
     bool is_stuck;
     int wait_status;
     pid_t pid;
@@ -18,10 +18,10 @@ struct watched {
 
 /*
  * Starts `words`: the open file `program`, or for -1 the first word. What it writes to `output_fd`
- * is its output. A failure to start is an exit status above 125, with a complaint.
+ * is its output. A failure to start is an exit status above 125, with a message.
  */
 void watched_start(struct watched *child, int program, const struct string_list *words,
                    const struct string_list *variables, int output_fd);
 
-/* Returns when each has ended, or has had no output for `patience` seconds and was sent SIGKILL. */
-void watched_await(struct watched *children, size_t count, double patience);
+/* Returns when each has ended, or has had no output for `seconds` and was sent SIGKILL. */
+void watched_await(struct watched *children, size_t count, double seconds);

@@ -1,7 +1,6 @@
 /* The errors that the NVIDIA driver has written to the kernel's log, where that may be read. */
 #include <errno.h>
 #include <fcntl.h>
-#include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -17,13 +16,13 @@ enum {
 };
 
 /* "4,812,5140900,-;NVRM: Xid (PCI:0000:3b:00): 79, ...", where the third number is microseconds. */
-static bool state_xid(struct sheet *sheet, const char *record)
+static bool put_xid(struct fact_writer *writer, const char *record)
 {
     const char *start = strstr(record, ";" XID_START);
     if (!start)
         return false;
-    struct string_list head = {0};
-    struct string_list words = {0};
+    AUTO(string_list) head = {0};
+    AUTO(string_list) words = {0};
     uint64_t microseconds = 0;
     uint64_t code = 0;
     text_split(record, ",", &head);
@@ -32,14 +31,12 @@ static bool state_xid(struct sheet *sheet, const char *record)
                   words.count > 2 && text_to_number(words.items[2], 9999, &code);
     double age = clock_seconds() - (double)microseconds / 1e6;
     if (is_xid)
-        state_number(sheet, age > 0 ? (uint64_t)age : 0, "xid/%.12s.0/%u", words.items[0],
-                     (unsigned)code);
-    string_list_release(&words);
-    string_list_release(&head);
+        fact_put_number(writer, age > 0 ? (uint64_t)age : 0, "xid/%.12s.0/%u", words.items[0],
+                        (unsigned)code);
     return is_xid;
 }
 
-void state_xids(struct sheet *sheet)
+void put_xids(struct fact_writer *writer)
 {
     int log = open("/dev/kmsg", O_RDONLY | O_NONBLOCK | O_CLOEXEC);
     char record[8192];
@@ -50,7 +47,7 @@ void state_xids(struct sheet *sheet)
         if (size == 0 || (size < 0 && errno != EPIPE))
             break;
         record[size < 0 ? 0 : size] = '\0';
-        xids += state_xid(sheet, record);
+        xids += put_xid(writer, record);
     }
     close(log);
 }

@@ -1,5 +1,4 @@
 /* Making the prefix ready for use, with this agent kept in it. */
-#include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <sys/statvfs.h>
@@ -13,44 +12,32 @@
 
 static int check_filesystem(const char *prefix, struct error *error)
 {
-    char *nearest = xstrdup(prefix);
-    struct statvfs filesystem = {0};
-    while (statvfs(nearest, &filesystem) < 0 && strcmp(nearest, "/") != 0) {
-        char *parent = path_parent(nearest);
-        free(nearest);
-        nearest = parent;
-    }
-    int result = 0;
+    struct statvfs filesystem;
+    AUTO_FREE char *nearest = prefix_filesystem(prefix, &filesystem);
     if (filesystem.f_flag & (ST_NOEXEC | ST_RDONLY))
-        result = error_set(error, "the prefix %s is on a filesystem mounted %s" OTHER_PREFIX,
-                           prefix, filesystem.f_flag & ST_RDONLY ? "read-only" : "noexec");
-    else if (strcmp(nearest, prefix) != 0 && access(nearest, W_OK) < 0)
-        result =
-            error_set(error, "the prefix %s cannot be made, as %s is not writable" OTHER_PREFIX,
-                      prefix, nearest);
-    free(nearest);
-    return result;
+        return error_set(error, "the prefix %s is on a filesystem mounted %s" OTHER_PREFIX, prefix,
+                         filesystem.f_flag & ST_RDONLY ? "read-only" : "noexec");
+    if (strcmp(nearest, prefix) != 0 && access(nearest, W_OK) < 0)
+        return error_set(error, "the prefix %s cannot be made, as %s is not writable" OTHER_PREFIX,
+                         prefix, nearest);
+    return 0;
 }
 
 static int keep_agent(const char *prefix, const char *name, struct error *error)
 {
-    struct string_list names = {0};
-    char *folder = xformat("%s/bin", prefix);
-    char *path = xformat("%s/%s", folder, name);
-    int result = -1;
-    if (folder_make(folder, 0700, error) == 0 && folder_list(folder, &names, error) == 0)
-        result = copy_agent(path, error);
-    for (size_t i = 0; i < names.count && result == 0; i++) {
-        if (!text_starts_with(names.items[i], KEPT_AGENT_START) ||
-            text_starts_with(names.items[i], name))
-            continue;
-        char *outdated = xformat("%s/%s", folder, names.items[i]);
-        unlink(outdated);
-        free(outdated);
+    AUTO(string_list) names = {0};
+    AUTO_FREE char *folder = xformat("%s/bin", prefix);
+    AUTO_FREE char *path = xformat("%s/%s", folder, name);
+    if (folder_make(folder, 0700, error) < 0 || folder_list(folder, &names, error) < 0 ||
+        copy_agent(path, error) < 0)
+        return -1;
+    for (size_t i = 0; i < names.count; i++) {
+        AUTO_FREE char *other = xformat("%s/%s", folder, names.items[i]);
+        if (text_starts_with(names.items[i], KEPT_AGENT_START) &&
+            !text_starts_with(names.items[i], name))
+            unlink(other);
     }
-    free(folder);
-    free(path);
-    return result;
+    return 0;
 }
 
 int task_claim(struct task_call *call, struct error *error)

@@ -1,7 +1,6 @@
 /* A host's lock. The kernel frees it, so a dead holder keeps nobody out. */
 #include <errno.h>
 #include <fcntl.h>
-#include <stdlib.h>
 #include <string.h>
 #include <sys/file.h>
 #include <unistd.h>
@@ -35,21 +34,18 @@ static int lock_file(const char *path, struct error *error)
 
 static int lock_host(struct task_call *call, const char *holder, struct error *error)
 {
-    char *path = prefix_host_path(call->site, "lock");
-    char *folder = path_parent(path);
+    AUTO_FREE char *path = prefix_host_path(call->site, "lock");
+    AUTO_FREE char *folder = path_parent(path);
     int fd = folder_make(folder, 0700, error) < 0 ? -1 : lock_file(path, error);
     /* Nobody holds a lock that cannot be made, and a full disk must not keep destroy out. */
     int result = fd >= 0 || error_is_lack_of_room(error) ? 0 : -1;
-    struct buffer other = {0};
+    AUTO(buffer) other = {0};
     if (fd < 0 && error->code == EWOULDBLOCK && file_read(path, 512, &other, error) == 0) {
         call->failure = TASK_LOCKED;
         error_format(error, "locked by %s", other.size ? other.data : "another command");
     }
     if (fd >= 0 && ftruncate(fd, 0) == 0)
         write_all(fd, holder, strlen(holder));
-    buffer_release(&other);
-    free(folder);
-    free(path);
     return result;
 }
 

@@ -8,12 +8,10 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "../prefix.h"
 #include "../processes.h"
 #include "common/files.h"
-#include "common/sha256.h"
 #include "common/text.h"
-
-#define MARK_START "nccl-orchestrate:"
 
 enum made {
     MADE_NEWLINE = 1,
@@ -29,12 +27,6 @@ struct edit {
     unsigned made;
     bool removes;
 };
-
-char *marked_file_mark(const struct site *site, const char *cluster_name)
-{
-    struct digest digest = sha256_of(site->prefix, strlen(site->prefix));
-    return xformat(MARK_START "%s:%.8s", cluster_name, digest_to_text(&digest).hex);
-}
 
 /* Cuts the notes off a line of any cluster's, and returns what they say. */
 static unsigned take_notes(char *line)
@@ -61,7 +53,7 @@ static bool is_outdated(const struct marked_file *file, const char *line)
 
 static void plan_edit(const struct marked_file *file, const struct buffer *old, struct edit *edit)
 {
-    struct string_list present = {0};
+    AUTO(string_list) present = {0};
     bool ends_with_ours = false;
     for (size_t at = 0, size; at < old->size; at += size) {
         const char *newline = memchr(old->data + at, '\n', old->size - at);
@@ -89,7 +81,6 @@ static void plan_edit(const struct marked_file *file, const struct buffer *old, 
     bool last_to_leave = !edit->added.size && !strstr(buffer_text(&edit->kept), MARK_START);
     if (last_to_leave && ends_with_ours && (edit->made & MADE_NEWLINE) && edit->kept.size)
         buffer_truncate(&edit->kept, edit->kept.size - 1);
-    string_list_release(&present);
 }
 
 /*
@@ -99,10 +90,9 @@ static void plan_edit(const struct marked_file *file, const struct buffer *old, 
 static int open_locked(const char *path, bool may_create, unsigned *made)
 {
     for (;;) {
-        char *folder = path_parent(path);
+        AUTO_FREE char *folder = path_parent(path);
         if (may_create && mkdir(folder, 0700) == 0)
             *made |= MADE_FOLDER;
-        free(folder);
         int flags = O_RDWR | O_APPEND | O_CLOEXEC;
         int fd = may_create ? open(path, flags | O_CREAT | O_EXCL, 0600) : -1;
         if (fd >= 0)
@@ -124,10 +114,9 @@ static int remove_made(const char *path, unsigned made)
 {
     if ((made & MADE_FILE) && unlink(path) < 0)
         return -1;
-    char *folder = path_parent(path);
+    AUTO_FREE char *folder = path_parent(path);
     if (made & MADE_FOLDER)
         rmdir(folder);
-    free(folder);
     return 0;
 }
 
@@ -137,13 +126,11 @@ static int rewrite(const char *path, int fd, struct edit *edit, struct error *er
     if (edit->kept.size == 0 && (edit->made & MADE_FILE))
         return remove_made(path, edit->made) < 0 ? error_errno(error, "cannot remove %s", path) : 0;
     struct stat status;
-    char *target = realpath(path, NULL); /* a link stays a link */
-    int result =
-        !target || fstat(fd, &status) < 0
-            ? error_errno(error, "cannot read %s", path)
-            : file_replace(target, edit->kept.data, edit->kept.size, status.st_mode & 07777, error);
-    free(target);
-    return result;
+    AUTO_FREE char *target = realpath(path, NULL); /* a link stays a link */
+    return !target || fstat(fd, &status) < 0
+               ? error_errno(error, "cannot read %s", path)
+               : file_replace(target, edit->kept.data, edit->kept.size, status.st_mode & 07777,
+                              error);
 }
 
 static int append(const char *path, int fd, const struct edit *edit, struct error *error)
@@ -158,11 +145,10 @@ static int append(const char *path, int fd, const struct edit *edit, struct erro
 
 static int read_and_plan(const struct marked_file *file, struct edit *edit, struct error *error)
 {
-    struct buffer old = {0};
+    AUTO(buffer) old = {0};
     if (file_read(file->path, 64 << 20, &old, error) < 0 && errno != ENOENT)
         return -1;
     plan_edit(file, &old, edit);
-    buffer_release(&old);
     return 0;
 }
 
@@ -217,5 +203,5 @@ int marked_file_update(struct task_call *call, const struct marked_file *file,
         return 0;
     enum change_action action = preview.removes ? CHANGE_UPDATE : CHANGE_ADD;
     task_change(call, adds ? action : CHANGE_REMOVE, "%s", description);
-    return file->dry_run ? 0 : apply(file, adds, error);
+    return call->dry_run ? 0 : apply(file, adds, error);
 }

@@ -8,15 +8,11 @@
 
 struct marked_file {
     const char *path;
-    const char *mark;            /* every line of ours holds it; see marked_file_mark */
+    const char *mark;            /* every line of ours holds it; see prefix_mark */
     struct string_list wanted;   /* whole lines, each ending in the mark */
     struct string_list outdated; /* a marked line that holds one of these goes, unless wanted */
     bool only_replaces;          /* nothing is added unless something goes */
-    bool dry_run;
 };
-
-/* A word that is the same for one cluster and prefix, and differs for any other. */
-NEVER_NULL char *marked_file_mark(const struct site *site, const char *cluster_name);
 
 /* Notes the change, if there is one, under `description`. */
 int marked_file_update(struct task_call *call, const struct marked_file *file,

@@ -10,7 +10,6 @@
 #include "common/files.h"
 #include "common/owner.h"
 #include "common/text.h"
-#include "marked_file.h"
 
 enum {
     ZFS_MAGIC = 0x2fc12fc1,
@@ -46,7 +45,7 @@ static char *identify_home(const char *home)
 static void read_our_keys(const struct site *site, const char *cluster_name, struct buffer *keys)
 {
     AUTO_FREE char *path = xformat("%s/.ssh/authorized_keys", site->home);
-    AUTO_FREE char *mark = marked_file_mark(site, cluster_name);
+    AUTO_FREE char *mark = prefix_mark(site, cluster_name);
     AUTO(buffer) text = {0};
     AUTO(string_list) lines = {0};
     struct error ignored;

@@ -1,5 +1,4 @@
 /* Small files under the prefix, whose whole text comes with the request. */
-#include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
 
@@ -14,19 +13,15 @@ enum {
 static bool is_as_wanted(const char *path, const struct stat *status, enum placed_kind kind,
                          const char *text)
 {
-    struct buffer present = {0};
-    struct error ignored;
-    bool same = false;
     if (kind == PLACED_LINK) {
-        char *target = link_read(path);
-        same = target && strcmp(target, text) == 0;
-        free(target);
-    } else if (kind == PLACED_FILE && status->st_mode == (S_IFREG | PLACED_MODE)) {
-        same = file_read(path, strlen(text), &present, &ignored) == 0 &&
-               strcmp(buffer_text(&present), text) == 0;
+        AUTO_FREE char *target = link_read(path);
+        return target && strcmp(target, text) == 0;
     }
-    buffer_release(&present);
-    return same;
+    AUTO(buffer) present = {0};
+    struct error ignored;
+    return kind == PLACED_FILE && status->st_mode == (S_IFREG | PLACED_MODE) &&
+           file_read(path, strlen(text), &present, &ignored) == 0 &&
+           strcmp(buffer_text(&present), text) == 0;
 }
 
 static int place(const char *path, bool is_in_the_way, enum placed_kind kind, const char *text,
@@ -36,10 +31,8 @@ static int place(const char *path, bool is_in_the_way, enum placed_kind kind, co
         return -1;
     if (kind == PLACED_NOTHING)
         return 0;
-    char *folder = path_parent(path);
-    int result = folder_make(folder, 0700, error);
-    free(folder);
-    if (result < 0)
+    AUTO_FREE char *folder = path_parent(path);
+    if (folder_make(folder, 0700, error) < 0)
         return -1;
     return kind == PLACED_LINK ? link_replace(path, text, error)
                                : file_replace(path, text, strlen(text), PLACED_MODE, error);

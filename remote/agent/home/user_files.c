@@ -2,6 +2,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+#include "../prefix.h"
 #include "common/text.h"
 #include "marked_file.h"
 
@@ -9,10 +10,9 @@ int task_authorize(struct task_call *call, struct error *error)
 {
     AUTO(authorize_request) request = authorize_request_get(&call->arguments);
     struct marked_file file = {.path = xformat("%s/.ssh/authorized_keys", call->site->home),
-                               .mark = marked_file_mark(call->site, request.cluster_name),
+                               .mark = prefix_mark(call->site, request.cluster_name),
                                .outdated = request.outdated,
-                               .only_replaces = request.only_replaces,
-                               .dry_run = call->dry_run};
+                               .only_replaces = request.only_replaces};
     for (size_t i = 0; i < request.lines.count; i++)
         string_list_addf(&file.wanted, "%s %s", request.lines.items[i], file.mark);
     wire_put_text(&call->output, "");
@@ -39,10 +39,8 @@ static size_t profile_in_use(const char *home)
     if (shell && text_ends_with(shell, "zsh"))
         return PROFILE_OF_ZSH;
     for (size_t i = 0; i < PROFILE_OF_SH && shell && text_ends_with(shell, "bash"); i++) {
-        char *path = xformat("%s/%s", home, profiles[i]);
-        bool exists = access(path, F_OK) == 0;
-        free(path);
-        if (exists)
+        AUTO_FREE char *path = xformat("%s/%s", home, profiles[i]);
+        if (access(path, F_OK) == 0)
             return i;
     }
     return PROFILE_OF_SH;
@@ -51,7 +49,7 @@ static size_t profile_in_use(const char *home)
 int task_profile(struct task_call *call, struct error *error)
 {
     struct profile_request request = profile_request_get(&call->arguments);
-    const char *mark = marked_file_mark(call->site, request.cluster_name);
+    const char *mark = prefix_mark(call->site, request.cluster_name);
     const char *shell = getenv("SHELL");
     if (request.loads_env && shell &&
         (text_ends_with(shell, "csh") || text_ends_with(shell, "fish")))
@@ -65,19 +63,15 @@ int task_profile(struct task_call *call, struct error *error)
     buffer_append_text(&script, "/env.sh");
     size_t chosen = profile_in_use(call->site->home);
     for (size_t i = 0; i < COUNT_OF(profiles); i++) {
-        char *path = xformat("%s/%s", call->site->home, profiles[i]);
-        char *description = xformat("block in ~/%s", profiles[i]);
-        struct marked_file file = {.path = path, .mark = mark, .dry_run = call->dry_run};
+        AUTO_FREE char *path = xformat("%s/%s", call->site->home, profiles[i]);
+        AUTO_FREE char *description = xformat("block in ~/%s", profiles[i]);
+        struct marked_file file = {.path = path, .mark = mark};
         string_list_add(&file.outdated, "");
         if (request.loads_env && i == chosen)
             string_list_addf(&file.wanted, "if [ -r %s ]; then . %s; fi # %s", script.data,
                              script.data, mark);
-        int result = file.wanted.count || access(path, R_OK) == 0
-                         ? marked_file_update(call, &file, description, error)
-                         : 0;
-        free(path);
-        free(description);
-        if (result < 0)
+        if ((file.wanted.count || access(path, R_OK) == 0) &&
+            marked_file_update(call, &file, description, error) < 0)
             return -1;
     }
     return 0;

@@ -12,11 +12,8 @@ static char *make_temporary_folder(const char *parent)
 {
     if (!parent || *parent != '/')
         return NULL;
-    char *path = xformat("%s/nccl-job-XXXXXX", parent);
-    if (mkdtemp(path))
-        return path;
-    free(path);
-    return NULL;
+    AUTO_FREE char *path = xformat("%s/nccl-job-XXXXXX", parent);
+    return mkdtemp(path) ? TAKE(path) : NULL;
 }
 
 int job_folders_make(struct job_folders *folders, struct error *error)
@@ -26,10 +23,9 @@ int job_folders_make(struct job_folders *folders, struct error *error)
         folders->files = make_temporary_folder(parents[i]);
     if (!folders->files)
         return error_errno(error, "cannot make a temporary folder in /tmp, /dev/shm or the home");
-    char *fifo = xformat("%s/reports", folders->files);
-    int result = mkfifo(fifo, 0600) < 0 ? error_errno(error, "cannot make %s", fifo) : 0;
-    free(fifo);
-    if (result < 0) {
+    AUTO_FREE char *fifo = xformat("%s/reports", folders->files);
+    if (mkfifo(fifo, 0600) < 0) {
+        error_format_errno(error, "cannot make %s", fifo);
         job_folders_remove(folders);
         free(folders->files);
         return -1;
@@ -49,10 +45,8 @@ void job_folders_remove(const struct job_folders *folders)
 
 int job_reports_open(const char *folder, int flags)
 {
-    char *path = xformat("%s/reports", folder);
-    int fd = open(path, flags | O_CLOEXEC);
-    free(path);
-    return fd;
+    AUTO_FREE char *path = xformat("%s/reports", folder);
+    return open(path, flags | O_CLOEXEC);
 }
 
 int job_report(int fd, enum job_report type, uint32_t id, const void *data, size_t size)

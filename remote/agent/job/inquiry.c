@@ -4,6 +4,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "../facts/sheet.h"
 #include "../processes.h"
 #include "../tasks.h"
 #include "common/files.h"
@@ -27,7 +28,7 @@ struct processes {
     size_t count;
 };
 
-static void look_at(struct process *process)
+static void observe(struct process *process)
 {
     enum {
         USER_TIME = 11,
@@ -45,10 +46,8 @@ static void look_at(struct process *process)
 /* The program may be a script around the real one. Parents come before their children. */
 static void add_descendants(struct processes *processes)
 {
-    struct string_list pids = {0};
     struct string_list parents = {0};
-    struct error ignored;
-    folder_list("/proc", &pids, &ignored);
+    AUTO(string_list) pids = names_in("/proc");
     for (size_t i = 0; i < pids.count; i++)
         string_list_addf(&parents, "%d", (int)process_parent(pids.items[i]));
     size_t limit = processes->count * MAX_FAMILY;
@@ -63,7 +62,7 @@ static void add_descendants(struct processes *processes)
 static void report(struct process *process, struct buffer *out)
 {
     const char *activity = process->activity;
-    look_at(process);
+    observe(process);
     process_state_put(
         out, &(struct process_state){
                  .rank = process->rank,
@@ -87,7 +86,7 @@ int task_inquire(struct task_call *call, UNUSED struct error *error)
     add_descendants(&processes);
     struct string_list pids = {0};
     for (size_t i = 0; i < processes.count; i++) {
-        look_at(&processes.items[i]);
+        observe(&processes.items[i]);
         string_list_add(&pids, processes.items[i].pid);
     }
     usleep(WATCH_MICROSECONDS);

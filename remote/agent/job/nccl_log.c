@@ -11,11 +11,9 @@
 /* What NCCL would see, in its variables or its files; or NULL. */
 static char *setting(const char *name)
 {
-    struct string_list variables = variables_of_process();
+    AUTO(string_list) variables = variables_of_process();
     const char *home = getenv("HOME");
-    char *value = nccl_setting(&variables, home ? home : "", name);
-    string_list_release(&variables);
-    return value;
+    return nccl_setting(&variables, home ? home : "", name);
 }
 
 /* People choose these levels to keep their terminal quiet, which this log never reaches. */
@@ -28,19 +26,18 @@ static bool is_quiet(const char *level)
 /* NCCL expands %h and %p in the name. */
 static void set_file(const char *path)
 {
-    struct buffer escaped = {0};
+    AUTO(buffer) escaped = {0};
     for (; *path; path++)
         buffer_append(&escaped, *path == '%' ? "%%" : path, *path == '%' ? 2 : 1);
     setenv("NCCL_DEBUG_FILE", buffer_text(&escaped), 1);
-    buffer_release(&escaped);
 }
 
 int nccl_log_divert(const char *folder, uint32_t rank)
 {
-    char *file = setting("NCCL_DEBUG_FILE");
-    char *level = setting("NCCL_DEBUG");
-    char *subsystems = setting("NCCL_DEBUG_SUBSYS");
-    char *path = xformat("%s/nccl.%u", folder, rank);
+    AUTO_FREE char *file = setting("NCCL_DEBUG_FILE");
+    AUTO_FREE char *level = setting("NCCL_DEBUG");
+    AUTO_FREE char *subsystems = setting("NCCL_DEBUG_SUBSYS");
+    AUTO_FREE char *path = xformat("%s/nccl.%u", folder, rank);
     /* Open for writing too, so that it has no end while the rank's processes come and go. */
     int fd = !file && mkfifo(path, 0600) == 0 ? open(path, O_RDWR | O_CLOEXEC) : -1;
     if (fd >= 0)
@@ -51,9 +48,5 @@ int nccl_log_divert(const char *folder, uint32_t rank)
         if (subsystems)
             setenv("NCCL_DEBUG_SUBSYS", "INIT,BOOTSTRAP,ENV", 1);
     }
-    free(path);
-    free(subsystems);
-    free(level);
-    free(file);
     return fd;
 }

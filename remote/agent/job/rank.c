@@ -106,7 +106,7 @@ static void report_leftovers(const struct rank *rank)
         job_report(rank->reports, JOB_RANK_LEFTOVERS, rank->number, list.data, list.size);
 }
 
-static int attend(const struct rank *rank, int signals)
+static int watch_program(const struct rank *rank, int signals)
 {
     struct pollfd fds[STREAM_COUNT + 1];
     for (size_t i = 0; i < STREAM_COUNT; i++)
@@ -169,14 +169,12 @@ static int prepare(struct rank *rank, struct error *error)
     for (size_t i = 0; i < PIPE_COUNT; i++)
         if (pipe2(rank->pipes[i], O_CLOEXEC) < 0)
             return error_errno(error, "cannot make a pipe");
-    char *path = xformat("%s/rank", folder);
-    struct buffer file = {0};
-    int result = file_read(path, 2 * PROTOCOL_MAX_START, &file, error);
-    if (result == 0)
-        adopt_settings(rank, folder, &file);
-    buffer_release(&file);
-    free(path);
-    return result;
+    AUTO_FREE char *path = xformat("%s/rank", folder);
+    AUTO(buffer) file = {0};
+    if (file_read(path, 2 * PROTOCOL_MAX_START, &file, error) < 0)
+        return -1;
+    adopt_settings(rank, folder, &file);
+    return 0;
 }
 
 int rank_main(void)
@@ -201,11 +199,10 @@ int rank_main(void)
     }
     if (rank.program == 0)
         become_program(&rank);
-    struct buffer pid = {0};
+    AUTO(buffer) pid = {0};
     wire_put_u32(&pid, (uint32_t)rank.program);
     job_report(rank.reports, JOB_RANK_PROCESS, rank.number, pid.data, pid.size);
-    buffer_release(&pid);
     for (size_t i = 0; i < PIPE_COUNT; i++)
         close(rank.pipes[i][1]);
-    return attend(&rank, signalfd(-1, &watched, SFD_NONBLOCK));
+    return watch_program(&rank, signalfd(-1, &watched, SFD_NONBLOCK));
 }

@@ -1,11 +1,11 @@
 #include "ras.h"
 
 #include <netinet/in.h>
-#include <stdlib.h>
 #include <string.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
+#include "../facts/sheet.h"
 #include "common/files.h"
 #include "common/text.h"
 
@@ -23,54 +23,44 @@ static bool find_listeners(const char *table_path, struct string_list *sockets)
         STATE = 3,
         INODE = 9
     };
-    struct buffer table = {0};
-    struct string_list rows = {0};
-    struct error ignored;
+    AUTO_FREE char *table = file_start(table_path, MAX_TABLE);
+    AUTO(string_list) rows = {0};
+
     size_t known = sockets->count;
-    char *port = xformat(":%04X", RAS_PORT);
-    file_read(table_path, MAX_TABLE, &table, &ignored);
-    text_split(buffer_text(&table), "\n", &rows);
+    AUTO_FREE char *port = xformat(":%04X", RAS_PORT);
+    text_split(table, "\n", &rows);
     for (size_t i = 0; i < rows.count; i++) {
-        struct string_list fields = {0};
+        AUTO(string_list) fields = {0};
         text_split(rows.items[i], " ", &fields);
         if (fields.count > INODE && text_ends_with(fields.items[LOCAL_ADDRESS], port) &&
             strcmp(fields.items[STATE], "0A") == 0)
             string_list_addf(sockets, "socket:[%s]", fields.items[INODE]);
-        string_list_release(&fields);
     }
-    free(port);
-    string_list_release(&rows);
-    buffer_release(&table);
+
     return sockets->count > known;
 }
 
 static void add_open_files(const char *pid, struct string_list *files)
 {
-    char *folder = xformat("/proc/%s/fd", pid);
-    struct string_list fds = {0};
-    struct error ignored;
-    folder_list(folder, &fds, &ignored);
+    AUTO_FREE char *folder = xformat("/proc/%s/fd", pid);
+    AUTO(string_list) fds = names_in("%s", folder);
     for (size_t i = 0; i < fds.count; i++) {
-        char *path = xformat("%s/%s", folder, fds.items[i]);
+        AUTO_FREE char *path = xformat("%s/%s", folder, fds.items[i]);
         char *target = link_read(path);
         if (target)
             string_list_adopt(files, target);
-        free(path);
     }
-    string_list_release(&fds);
-    free(folder);
 }
 
 /* Jobs share the port, and the kernel gives a connection to any of them. */
 static bool holds_all(const struct string_list *pids, const struct string_list *sockets)
 {
-    struct string_list files = {0};
+    AUTO(string_list) files = {0};
     for (size_t i = 0; i < pids->count; i++)
         add_open_files(pids->items[i], &files);
     bool holds = true;
     for (size_t i = 0; i < sockets->count; i++)
         holds = holds && string_list_contains(&files, sockets->items[i]);
-    string_list_release(&files);
     return holds;
 }
 
@@ -89,11 +79,10 @@ static int connect_to_loopback(bool over_ipv4)
 static void read_status(const struct string_list *pids, struct buffer *status)
 {
     static const char request[] = "TIMEOUT 1\nVERBOSE STATUS\n";
-    struct string_list sockets = {0};
+    AUTO(string_list) sockets = {0};
     bool over_ipv4 = find_listeners("/proc/net/tcp", &sockets);
     find_listeners("/proc/net/tcp6", &sockets);
     int fd = sockets.count && holds_all(pids, &sockets) ? connect_to_loopback(over_ipv4) : -1;
-    string_list_release(&sockets);
     if (fd < 0)
         return;
     char chunk[4096];
@@ -106,17 +95,15 @@ static void read_status(const struct string_list *pids, struct buffer *status)
 /* The ranks of a job that is merely slow differ in their counts too, but not for long. */
 static bool lasts(const struct string_list *pids, const char *mismatch)
 {
-    struct buffer later = {0};
+    AUTO(buffer) later = {0};
     sleep(1);
     read_status(pids, &later);
-    bool is_same = text_ends_with(buffer_text(&later), mismatch);
-    buffer_release(&later);
-    return is_same;
+    return text_ends_with(buffer_text(&later), mismatch);
 }
 
 void ras_copy_status(const struct string_list *pids, int out)
 {
-    struct buffer status = {0};
+    AUTO(buffer) status = {0};
     read_status(pids, &status);
     const char *text = buffer_text(&status);
     const char *mismatch = strstr(text, ") MISMATCH\n");
@@ -126,5 +113,4 @@ void ras_copy_status(const struct string_list *pids, int out)
         const char *rest = lasts(pids, mismatch) ? mismatch : ") is still making progress\n";
         write_all(out, rest, strlen(rest));
     }
-    buffer_release(&status);
 }

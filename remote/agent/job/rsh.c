@@ -19,13 +19,11 @@ int rsh_main(int argc, char **argv)
     for (; argc > 3 && !text_starts_with(argv[1], MPI_HOST_NAME_START); argc--)
         argv++;
     /* As for ssh, the words after the host are one shell command. */
-    char *command = string_list_join(&(struct string_list){argv + 2, (size_t)argc - 2}, " ");
-    struct buffer request = {0};
+    AUTO_FREE char *command =
+        string_list_join(&(struct string_list){argv + 2, (size_t)argc - 2}, " ");
+    AUTO(buffer) request = {0};
     daemon_launch_put(&request, &(struct daemon_launch){argv[1], command});
     uint32_t id = (uint32_t)getpid();
-    bool failed = job_report(reports, JOB_DAEMON_PART, id, request.data, request.size) < 0 ||
-                  job_report(reports, JOB_DAEMON_END, id, "", 0) < 0;
-    buffer_release(&request);
-    free(command);
-    return failed;
+    return job_report(reports, JOB_DAEMON_PART, id, request.data, request.size) < 0 ||
+           job_report(reports, JOB_DAEMON_END, id, "", 0) < 0;
 }

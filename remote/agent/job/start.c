@@ -12,25 +12,21 @@
 static int write_job_file(const char *folder, const char *name, const char *data, size_t size,
                           struct error *error)
 {
-    char *path = xformat("%s/%s", folder, name);
+    AUTO_FREE char *path = xformat("%s/%s", folder, name);
     int fd = open(path, O_WRONLY | O_CREAT | O_CLOEXEC, 0600);
     int result =
         fd < 0 || write_all(fd, data, size) < 0 ? error_errno(error, "cannot write %s", path) : 0;
     if (fd >= 0)
         close(fd);
-    free(path);
     return result;
 }
 
 /* Through /proc, which still leads to an agent whose file is deleted or was never kept. */
 static int link_agent(const char *folder, const char *name, struct error *error)
 {
-    char *path = xformat("%s/%s", folder, name);
-    char *agent = xformat("/proc/%d/exe", (int)getppid());
-    int result = link_replace(path, agent, error);
-    free(path);
-    free(agent);
-    return result;
+    AUTO_FREE char *path = xformat("%s/%s", folder, name);
+    AUTO_FREE char *agent = xformat("/proc/%d/exe", (int)getppid());
+    return link_replace(path, agent, error);
 }
 
 static void settle(struct string_list *settings, const struct string_list *variables,

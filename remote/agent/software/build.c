@@ -1,7 +1,6 @@
 /* Running a build command in a copy of its source, and sending back what it made. */
 #include <fcntl.h>
 #include <sched.h>
-#include <stdlib.h>
 #include <string.h>
 #include <sys/wait.h>
 #include <time.h>
@@ -18,7 +17,7 @@
 #include "common/manifest.h"
 #include "common/text.h"
 
-struct workshop {
+struct build {
     const char *prefix;
     char *source;
     char *result; /* holds the next two */
@@ -28,7 +27,7 @@ struct workshop {
     struct string_list seen_libraries;
 };
 
-/* Every copy gets one time, or make would judge by the order in which files were copied. */
+/* Every copy gets one time, or make would go by the order in which files were copied. */
 static int copy_file(const char *from, const char *to, time_t time, struct error *error)
 {
     struct stat status;
@@ -41,37 +40,31 @@ static int copy_file(const char *from, const char *to, time_t time, struct error
 
 static int copy_folder(const char *from, const char *to, time_t time, struct error *error)
 {
-    struct string_list names = {0};
-    int result = folder_make(to, 0755, error) < 0 ? -1 : folder_list(from, &names, error);
-    for (size_t i = 0; i < names.count && result == 0; i++) {
-        char *original = xformat("%s/%s", from, names.items[i]);
-        char *copy = xformat("%s/%s", to, names.items[i]);
-        char *target = link_read(original);
+    AUTO(string_list) names = {0};
+    if (folder_make(to, 0755, error) < 0 || folder_list(from, &names, error) < 0)
+        return -1;
+    for (size_t i = 0; i < names.count; i++) {
+        AUTO_FREE char *original = xformat("%s/%s", from, names.items[i]);
+        AUTO_FREE char *copy = xformat("%s/%s", to, names.items[i]);
+        AUTO_FREE char *target = link_read(original);
         struct stat status;
-        if (target)
-            result = link_replace(copy, target, error);
-        else if (stat(original, &status) == 0 && S_ISDIR(status.st_mode))
-            result = copy_folder(original, copy, time, error);
-        else
-            result = copy_file(original, copy, time, error);
-        free(target);
-        free(copy);
-        free(original);
+        bool is_folder = stat(original, &status) == 0 && S_ISDIR(status.st_mode);
+        if ((target ? link_replace(copy, target, error)
+                    : (is_folder ? copy_folder : copy_file)(original, copy, time, error)) < 0)
+            return -1;
     }
-    string_list_release(&names);
-    return result;
+    return 0;
 }
 
-static int run_command(const struct workshop *workshop, const char *command,
+static int run_command(const struct build *build, const char *command,
                        struct string_list *variables, struct error *error)
 {
     cpu_set_t cores;
-    char *jobs =
+    AUTO_FREE char *jobs =
         xformat("%d", sched_getaffinity(0, sizeof(cores), &cores) == 0 ? CPU_COUNT(&cores) : 1);
     if (!variables_get(variables, "JOBS"))
         variables_set(variables, "JOBS", jobs);
-    free(jobs);
-    variables_set(variables, "OUT", workshop->output);
+    variables_set(variables, "OUT", build->output);
     pid_t child = fork();
     if (child == 0) {
         struct string_list words = {0};
@@ -79,7 +72,7 @@ static int run_command(const struct workshop *workshop, const char *command,
         string_list_add(&words, command);
         /* Our output carries the result, so all that the command prints is diagnostics. */
         dup2(STDERR_FILENO, STDOUT_FILENO);
-        if (chdir(workshop->source) < 0)
+        if (chdir(build->source) < 0)
             _exit(126);
         process_become(&words, variables);
     }
@@ -91,10 +84,10 @@ static int run_command(const struct workshop *workshop, const char *command,
 }
 
 /* Whether it is in a tree that every host gets. */
-static bool is_supplied(const struct workshop *workshop, const char *path)
+static bool is_sent_to_all(const struct build *build, const char *path)
 {
     const char *below =
-        text_starts_with_folder(path, workshop->prefix) ? path + strlen(workshop->prefix) : "";
+        text_starts_with_folder(path, build->prefix) ? path + strlen(build->prefix) : "";
     return text_starts_with_folder(below, "/artifacts") ||
            text_starts_with_folder(below, "/" MPI_TREE) ||
            text_starts_with_folder(below, "/" NCCL_TREE);
@@ -104,90 +97,78 @@ static bool is_supplied(const struct workshop *workshop, const char *path)
  * What the result was linked against may exist on this host alone, so it goes along. `inherited`
  * is the DT_RPATH of the files that load this one.
  */
-static int gather_libraries(struct workshop *workshop, const char *path,
+static int gather_libraries(struct build *build, const char *path,
                             const struct string_list *inherited, struct error *error)
 {
-    struct binary binary;
-    struct string_list run_path = {0};
+    AUTO(binary) binary = {0};
+    AUTO(string_list) run_path = {0};
     if (!binary_read(path, &binary))
         return 0;
-    char *origin = path_parent(path);
+    AUTO_FREE char *origin = path_parent(path);
     run_path_expand(&binary, origin, &run_path);
     if (!binary.has_runpath)
         string_list_extend(&run_path, inherited);
-    int result = 0;
-    for (size_t i = 0; i < binary.need_count && result == 0; i++) {
+    for (size_t i = 0; i < binary.need_count; i++) {
         const char *name = binary.needs[i].library;
-        enum library_kind kind = library_kind_of(name);
-        if (!library_travels_alone(kind) || string_list_contains(&workshop->seen_libraries, name))
+        if (!library_travels_alone(library_kind_of(name)) ||
+            string_list_contains(&build->seen_libraries, name))
             continue;
-        char *found = library_find(&workshop->search, &run_path, name);
-        char *copy = xformat("%s/%s", workshop->libraries, name);
-        if (found && !is_supplied(workshop, found)) {
-            string_list_add(&workshop->seen_libraries, name);
-            if (!text_starts_with_folder(found, workshop->output))
-                result = copy_file(found, copy, 0, error);
-            if (result == 0)
-                result = gather_libraries(workshop, found,
-                                          binary.has_runpath ? inherited : &run_path, error);
-        }
-        free(copy);
-        free(found);
+        AUTO_FREE char *found = library_find(&build->search, &run_path, name);
+        AUTO_FREE char *copy = xformat("%s/%s", build->libraries, name);
+        if (!found || is_sent_to_all(build, found))
+            continue;
+        string_list_add(&build->seen_libraries, name);
+        if ((!text_starts_with_folder(found, build->output) &&
+             copy_file(found, copy, 0, error) < 0) ||
+            gather_libraries(build, found, binary.has_runpath ? inherited : &run_path, error) < 0)
+            return -1;
     }
-    free(origin);
-    string_list_release(&run_path);
-    binary_release(&binary);
-    return result;
+    return 0;
 }
 
-static int complete_result(struct workshop *workshop, struct manifest *made, struct error *error)
+static int complete_result(struct build *build, struct manifest *made, struct error *error)
 {
-    struct manifest output = {0};
-    int result = manifest_scan(workshop->result, &(struct scan_options){0}, &output, error);
+    AUTO(manifest) output = {0};
+    if (manifest_scan(build->result, &(struct scan_options){0}, &output, error) < 0)
+        return -1;
     const struct manifest_entry *root = manifest_find(&output, BUILD_OUTPUT);
-    if (result == 0 && (!root || root->type != ENTRY_FOLDER || output.count <= 2))
-        result = error_set(error, "the command left nothing in the folder $OUT");
-    for (size_t i = 0; i < output.count && result == 0; i++) {
-        char *path = xformat("%s/%s", workshop->result, output.entries[i].path);
+    if (!root || root->type != ENTRY_FOLDER || output.count <= 2)
+        return error_set(error, "the command left nothing in the folder $OUT");
+    for (size_t i = 0; i < output.count; i++) {
+        AUTO_FREE char *path = xformat("%s/%s", build->result, output.entries[i].path);
         if (output.entries[i].type == ENTRY_SPECIAL)
-            result = error_set(error, "%s is a socket, pipe or device", path);
-        else if (output.entries[i].type == ENTRY_FILE)
-            result = gather_libraries(workshop, path, &(struct string_list){0}, error);
-        free(path);
+            return error_set(error, "%s is a socket, pipe or device", path);
+        if (output.entries[i].type == ENTRY_FILE &&
+            gather_libraries(build, path, &(struct string_list){0}, error) < 0)
+            return -1;
     }
-    if (result == 0)
-        result =
-            manifest_scan(workshop->result, &(struct scan_options){.known = &output}, made, error);
-    manifest_release(&output);
-    return result;
+    return manifest_scan(build->result, &(struct scan_options){.known = &output}, made, error);
 }
 
-static int send_result(struct workshop *workshop, struct error *error)
+static int send_result(struct build *build, struct error *error)
 {
-    struct manifest made = {0};
-    struct buffer encoded = {0};
-    int result = complete_result(workshop, &made, error);
+    AUTO(manifest) made = {0};
+    AUTO(buffer) encoded = {0};
+    if (complete_result(build, &made, error) < 0)
+        return -1;
     manifest_encode(&made, false, &encoded);
-    if (result == 0 && frame_write(STDOUT_FILENO, 0, 0, encoded.data, encoded.size) < 0)
-        result = error_errno(error, "cannot send the result");
-    for (size_t i = 0; i < made.count && result == 0; i++) {
-        char *path = xformat("%s/%s", workshop->result, made.entries[i].path);
+    if (frame_write(STDOUT_FILENO, 0, 0, encoded.data, encoded.size) < 0)
+        return error_errno(error, "cannot send the result");
+    for (size_t i = 0; i < made.count; i++) {
+        AUTO_FREE char *path = xformat("%s/%s", build->result, made.entries[i].path);
         if (made.entries[i].type == ENTRY_FILE &&
             copy_to_descriptor(path, made.entries[i].size, STDOUT_FILENO) < 0)
-            result = error_errno(error, "cannot send %s", path);
-        free(path);
+            return error_errno(error, "cannot send %s", path);
     }
-    buffer_release(&encoded);
-    manifest_release(&made);
-    return result;
+    return 0;
 }
 
-static void prepare_search(struct workshop *workshop, const struct string_list *variables)
+static void prepare_search(struct build *build, const struct string_list *variables)
 {
-    struct string_list *folders = &workshop->search.folders;
+    struct string_list *folders = &build->search.folders;
     const char *cuda = variables_get(variables, "CUDA_HOME");
-    string_list_addf(folders, "%s/lib", workshop->output);
-    string_list_addf(folders, "%s/lib64", workshop->output);
+    string_list_addf(folders, "%s/lib", build->output);
+    string_list_addf(folders, "%s/lib64", build->output);
     search_path_split(variables_get(variables, "LD_LIBRARY_PATH"), NULL, folders);
     if (cuda && *cuda) {
         string_list_addf(folders, "%s/lib64", cuda);
@@ -201,46 +182,41 @@ static struct string_list get_variables(const struct task_call *call,
 {
     static const char *const search_paths[] = {"PATH", "LD_LIBRARY_PATH"};
     struct string_list variables = variables_of_process();
-    char *artifacts = xformat("%s/artifacts", call->site->prefix);
+    AUTO_FREE char *artifacts = xformat("%s/artifacts", call->site->prefix);
     for (size_t i = 0; i < COUNT_OF(search_paths); i++) {
-        struct string_list folders = {0};
+        AUTO(string_list) folders = {0};
         const char *listed = variables_get(&variables, search_paths[i]);
         search_path_split(listed, artifacts, &folders);
-        char *others = string_list_join(&folders, ":");
+        AUTO_FREE char *others = string_list_join(&folders, ":");
         if (listed)
             variables_set(&variables, search_paths[i], others);
-        free(others);
-        string_list_release(&folders);
     }
     environment_apply(environment, &variables);
-    free(artifacts);
     return variables;
 }
 
 int task_build(struct task_call *call, struct error *error)
 {
-    static struct workshop workshop;
+    static struct build build;
     AUTO(build_request) request = build_request_get(&call->arguments);
     AUTO(string_list) variables = get_variables(call, &request.environment);
-    char *original = xformat("%s/%s", call->site->prefix, request.source);
-    char *root = prefix_host_path(call->site, BUILD_FOLDER);
-    workshop.prefix = call->site->prefix;
-    workshop.source = xformat("%s/source", root);
-    workshop.result = xformat("%s/result", root);
-    workshop.output = xformat("%s/" BUILD_OUTPUT, workshop.result);
-    workshop.libraries = xformat("%s/" BUILD_LIBRARIES, workshop.result);
-    prepare_search(&workshop, &variables);
+    AUTO_FREE char *original = xformat("%s/%s", call->site->prefix, request.source);
+    AUTO_FREE char *root = prefix_host_path(call->site, BUILD_FOLDER);
+    build.prefix = call->site->prefix;
+    build.source = xformat("%s/source", root);
+    build.result = xformat("%s/result", root);
+    build.output = xformat("%s/" BUILD_OUTPUT, build.result);
+    build.libraries = xformat("%s/" BUILD_LIBRARIES, build.result);
+    prepare_search(&build, &variables);
 
     int result = -1;
     if (tree_remove(root, error) == 0 &&
-        copy_folder(original, workshop.source, time(NULL) - 1, error) == 0 &&
-        folder_make(workshop.output, 0755, error) == 0 &&
-        folder_make(workshop.libraries, 0755, error) == 0 &&
-        run_command(&workshop, request.command, &variables, error) == 0)
-        result = send_result(&workshop, error);
+        copy_folder(original, build.source, time(NULL) - 1, error) == 0 &&
+        folder_make(build.output, 0755, error) == 0 &&
+        folder_make(build.libraries, 0755, error) == 0 &&
+        run_command(&build, request.command, &variables, error) == 0)
+        result = send_result(&build, error);
     struct error ignored;
     tree_remove(root, &ignored);
-    free(root);
-    free(original);
     return result;
 }

@@ -1,18 +1,16 @@
 /* Which of the libraries that our programs need the host has of its own. */
-#include <stdlib.h>
 
+#include "common/libraries.h"
 #include "../tasks.h"
 #include "common/inventory.h"
-#include "common/libraries.h"
 
 static enum library_presence presence_of(const char *path, const struct string_list *versions)
 {
-    struct binary library = {0};
+    AUTO(binary) library = {0};
     if (!path || (versions->count && !binary_read(path, &library)))
         return LIBRARY_ABSENT;
     enum library_presence presence =
         versions_suffice(&library.defined_versions, versions) ? LIBRARY_PRESENT : LIBRARY_OUTDATED;
-    binary_release(&library);
     return presence;
 }
 
@@ -20,7 +18,7 @@ int task_find_libraries(struct task_call *call, UNUSED struct error *error)
 {
     AUTO(environment) environment = message_get_environment(&call->arguments);
     AUTO(string_list) variables = login_variables(&environment);
-    struct library_search search = {0};
+    AUTO(library_search) search = {0};
     search_path_split(variables_get(&variables, "LD_LIBRARY_PATH"), call->site->prefix,
                       &search.folders);
     while (wire_more(&call->arguments)) {
@@ -28,6 +26,5 @@ int task_find_libraries(struct task_call *call, UNUSED struct error *error)
         AUTO_FREE char *path = library_find(&search, &library.folders, library.name);
         wire_put_u8(&call->output, (uint8_t)presence_of(path, &library.versions));
     }
-    library_search_release(&search);
     return 0;
 }

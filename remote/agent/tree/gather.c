@@ -17,24 +17,25 @@ struct gathering {
     struct fetcher fetcher;
     uint32_t route;
     bool is_straight;
-    double last_told;
-    uint64_t left_told;
+    double last_sent;
+    uint64_t left_sent;
 };
 
-static void tell(const struct gathering *gathering, enum sync_message type, struct buffer *payload)
+static void send_message(const struct gathering *gathering, enum sync_message type,
+                         struct buffer *payload)
 {
     frame_write(STDOUT_FILENO, (uint8_t)type, gathering->route, payload->data, payload->size);
     buffer_release(payload);
 }
 
-static void tell_progress(struct gathering *gathering)
+static void send_progress(struct gathering *gathering)
 {
     struct buffer payload = {0};
     sync_progress_put(&payload, &(struct sync_progress){gathering->receiver->left,
                                                         receiver_position(gathering->receiver)});
-    tell(gathering, SYNC_PROGRESS, &payload);
-    gathering->last_told = clock_seconds();
-    gathering->left_told = gathering->receiver->left;
+    send_message(gathering, SYNC_PROGRESS, &payload);
+    gathering->last_sent = clock_seconds();
+    gathering->left_sent = gathering->receiver->left;
 }
 
 static void close_route(struct gathering *gathering, struct error *cause)
@@ -43,12 +44,12 @@ static void close_route(struct gathering *gathering, struct error *cause)
     gathering->is_straight = false;
 }
 
-static void tell_stall(struct gathering *gathering, bool is_wrong_hash, const char *cause)
+static void send_stall(struct gathering *gathering, bool is_wrong_hash, const char *cause)
 {
     struct buffer payload = {0};
     sync_stall_put(&payload, &(struct sync_stall){is_wrong_hash, cause});
-    tell_progress(gathering);
-    tell(gathering, SYNC_STALLED, &payload);
+    send_progress(gathering);
+    send_message(gathering, SYNC_STALLED, &payload);
 }
 
 static int take(struct gathering *gathering, const char *data, size_t size, struct error *error)
@@ -58,25 +59,25 @@ static int take(struct gathering *gathering, const char *data, size_t size, stru
     if (result != RECEIVER_WRONG_HASH)
         return result;
     close_route(gathering, &(struct error){0});
-    tell_stall(gathering, true, error->text);
+    send_stall(gathering, true, error->text);
     return 0;
 }
 
-static int hear_peer(struct gathering *gathering, struct error *error)
+static int read_peer(struct gathering *gathering, struct error *error)
 {
     static char block[1 << 18];
     ssize_t got = read(gathering->fetcher.bytes, block, sizeof(block));
     if (got > 0)
         return take(gathering, block, (size_t)got, error);
     close_route(gathering, error);
-    tell_stall(gathering, false, error->text);
+    send_stall(gathering, false, error->text);
     return 0;
 }
 
-static int obey(struct gathering *gathering, const struct frame *frame, struct error *error)
+static int take_command(struct gathering *gathering, const struct frame *frame, struct error *error)
 {
     struct wire_reader arguments = {frame->payload, frame->size, false};
-    struct buffer answer = {0};
+    AUTO(buffer) answer = {0};
     if (frame->type == SYNC_DATA)
         return gathering->is_straight && frame->id == gathering->route
                    ? take(gathering, frame->payload, frame->size, error)
@@ -85,23 +86,22 @@ static int obey(struct gathering *gathering, const struct frame *frame, struct e
         wire_get_bytes(&arguments, &gathering->key, sizeof(gathering->key));
         wire_put_u32(&answer, relay_serve(gathering->receiver->tree, wire_get_text(&arguments),
                                           &gathering->key));
-        tell(gathering, SYNC_SERVING, &answer);
+        send_message(gathering, SYNC_SERVING, &answer);
         return 0;
     }
     close_route(gathering, error);
     gathering->route = frame->id;
+    receiver_encode_wants(gathering->receiver, &answer);
     if (frame->type == SYNC_STRAIGHT) {
         gathering->is_straight = true;
-        receiver_encode_wants(gathering->receiver, &answer);
-        tell(gathering, SYNC_WANTS, &answer);
+        send_message(gathering, SYNC_WANTS, &answer);
         return 0;
     }
-    struct sync_peer peer = sync_peer_get(&arguments);
-    return fetcher_start(&gathering->fetcher, gathering->receiver, peer.address,
-                         (uint16_t)peer.port, &gathering->key, error);
+    return fetcher_start(&gathering->fetcher, &answer, sync_peer_get(&arguments), &gathering->key,
+                         error);
 }
 
-static int hear_controller(struct gathering *gathering, struct frame_splitter *commands,
+static int read_controller(struct gathering *gathering, struct frame_splitter *commands,
                            struct error *error)
 {
     static char block[1 << 18];
@@ -112,32 +112,31 @@ static int hear_controller(struct gathering *gathering, struct frame_splitter *c
     struct frame frame;
     int result = 0;
     while (result == 0 && frame_splitter_next(commands, MAX_COMMAND, &frame) > 0)
-        result = obey(gathering, &frame, error);
+        result = take_command(gathering, &frame, error);
     return result;
 }
 
 int tree_gather(struct receiver *receiver, struct error *error)
 {
     struct gathering gathering = {.receiver = receiver};
-    struct frame_splitter commands = {0};
+    AUTO(frame_splitter) commands = {0};
     int result =
         receiver_take(receiver, "", 0, error) == 0 ? 0 : -1; /* empty files need no route */
     if (result < 0 || receiver->left == 0)
         return result;
-    tell_progress(&gathering);
+    send_progress(&gathering);
     while (result == 0 && receiver->left) {
         struct pollfd fds[] = {{STDIN_FILENO, POLLIN, 0},
                                {gathering.fetcher.pid ? gathering.fetcher.bytes : -1, POLLIN, 0}};
         poll(fds, COUNT_OF(fds), SYNC_PROGRESS_MS);
         if (fds[1].revents)
-            result = hear_peer(&gathering, error);
+            result = read_peer(&gathering, error);
         if (result == 0 && fds[0].revents)
-            result = hear_controller(&gathering, &commands, error);
-        bool is_due = clock_seconds() - gathering.last_told >= SYNC_PROGRESS_MS / 1e3;
-        if (!receiver->left || (is_due && receiver->left != gathering.left_told))
-            tell_progress(&gathering);
+            result = read_controller(&gathering, &commands, error);
+        bool is_due = clock_seconds() - gathering.last_sent >= SYNC_PROGRESS_MS / 1e3;
+        if (!receiver->left || (is_due && receiver->left != gathering.left_sent))
+            send_progress(&gathering);
     }
     close_route(&gathering, &(struct error){0});
-    frame_splitter_release(&commands);
     return result;
 }

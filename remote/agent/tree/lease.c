@@ -20,7 +20,7 @@ enum {
 };
 
 /* By opening it, since only that makes NFS look again. */
-static struct file_stamp look_at(const char *path)
+static struct file_stamp observe(const char *path)
 {
     struct stat status = {0};
     int fd = open(path, O_RDONLY | O_CLOEXEC);
@@ -41,7 +41,7 @@ static int create_in_turn(const char *path)
             return fd;
         usleep(pause);
         task_still_working();
-        struct file_stamp stamp = look_at(path);
+        struct file_stamp stamp = observe(path);
         if (memcmp(&stamp, &seen, sizeof(stamp)) != 0)
             last_change = clock_seconds();
         seen = stamp;
@@ -56,7 +56,7 @@ static _Noreturn void keep(const char *path, int file, int lifeline)
     while (poll(&(struct pollfd){lifeline, POLLIN, 0}, 1, TOUCH_MS) <= 0)
         futimens(file, NULL);
     struct stat ours;
-    bool is_still_ours = fstat(file, &ours) == 0 && ours.st_ino == look_at(path).inode;
+    bool is_still_ours = fstat(file, &ours) == 0 && ours.st_ino == observe(path).inode;
     close(file);
     _exit(is_still_ours && unlink(path) < 0);
 }

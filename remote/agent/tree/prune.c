@@ -1,10 +1,10 @@
 /* Removing the trees that are no longer wanted. */
 #include <errno.h>
 #include <fcntl.h>
-#include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
+#include "../facts/sheet.h"
 #include "../prefix.h"
 #include "../tasks.h"
 #include "common/files.h"
@@ -34,10 +34,8 @@ static const struct own_kind *own_kind_of(const char *store_name)
 
 static int list_store(const struct site *site, struct string_list *names, struct error *error)
 {
-    char *store = xformat("%s/store", site->prefix);
-    int result = folder_list(store, names, error) < 0 && errno != ENOENT ? -1 : 0;
-    free(store);
-    return result;
+    AUTO_FREE char *store = xformat("%s/store", site->prefix);
+    return folder_list(store, names, error) < 0 && errno != ENOENT ? -1 : 0;
 }
 
 /* Unless a job may be using it. With no `description` it goes unannounced. */
@@ -121,29 +119,22 @@ int task_prune_artifacts(struct task_call *call, struct error *error)
 
 static void add_trees_of_other_hosts(const struct site *site, struct string_list *used)
 {
-    struct string_list hosts = {0};
-    struct error ignored;
-    char *folder = xformat("%s/hosts", site->prefix);
-    folder_list(folder, &hosts, &ignored);
+
+    AUTO_FREE char *folder = xformat("%s/hosts", site->prefix);
+    AUTO(string_list) hosts = names_in("%s", folder);
     for (size_t i = 0; i < hosts.count; i++) {
-        struct buffer text = {0};
-        char *path = xformat("%s/%s/" USED_TREES_FILE, folder, hosts.items[i]);
-        if (strcmp(hosts.items[i], site->host_name) != 0)
-            file_read(path, 4096, &text, &ignored);
-        text_split(buffer_text(&text), "\n", used);
-        buffer_release(&text);
-        free(path);
+        AUTO_FREE char *path = xformat("%s/%s/" USED_TREES_FILE, folder, hosts.items[i]);
+        if (strcmp(hosts.items[i], site->host_name) == 0)
+            continue;
+        AUTO_FREE char *text = file_start(path, 4096);
+        text_split(text, "\n", used);
     }
-    free(folder);
-    string_list_release(&hosts);
 }
 
 static int remove_interrupted_build(const struct site *site, struct error *error)
 {
-    char *folder = prefix_host_path(site, BUILD_FOLDER);
-    int result = tree_remove(folder, error);
-    free(folder);
-    return result;
+    AUTO_FREE char *folder = prefix_host_path(site, BUILD_FOLDER);
+    return tree_remove(folder, error);
 }
 
 int task_prune_own_trees(struct task_call *call, struct error *error)

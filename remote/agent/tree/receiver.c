@@ -1,7 +1,6 @@
 #include "receiver.h"
 
 #include <fcntl.h>
-#include <stdlib.h>
 #include <unistd.h>
 
 #include "common/files.h"
@@ -45,7 +44,7 @@ int receiver_take(struct receiver *receiver, const char *data, size_t size, stru
         size_t piece = entry->size - want->offset < size ? entry->size - want->offset : size;
         if (piece == 0 && want->offset < entry->size)
             break;
-        char *path = tree_incoming_path(receiver->tree, entry);
+        AUTO_FREE char *path = tree_incoming_path(receiver->tree, entry);
         if (!receiver->hash)
             result = open_file(receiver, entry, path, error);
         if (result == 0 && write_all(receiver->file, data, piece) < 0)
@@ -57,7 +56,6 @@ int receiver_take(struct receiver *receiver, const char *data, size_t size, stru
         receiver->left -= piece;
         if (result == 0 && want->offset == entry->size)
             result = close_file(receiver, entry, path, error);
-        free(path);
     }
     return result;
 }

@@ -4,8 +4,8 @@
  */
 #pragma once
 
-#include "receiver.h"
 #include "tls.h"
+#include "tree.h"
 
 /* Serves the wanted version as it arrives, until the task ends. Returns the port, or 0. */
 uint16_t relay_serve(const struct tree *tree, const char *address, const struct tls_key *key);
@@ -17,15 +17,15 @@ void relay_announce(void);
 /* Says that the link now leads to the wanted version. Call it before the old files go. */
 void relay_note_switch(void);
 
-/* A child process that fetches what the receiver still wants. A zeroed one is stopped. */
+/* A child process that fetches files from a peer. A zeroed one is stopped. */
 struct fetcher {
     pid_t pid;
     int bytes; /* to read */
     int cause; /* why they ended */
 };
 
-int fetcher_start(struct fetcher *fetcher, const struct receiver *receiver, const char *address,
-                  uint16_t port, const struct tls_key *key, struct error *error);
+int fetcher_start(struct fetcher *fetcher, const struct buffer *wants, struct sync_peer peer,
+                  const struct tls_key *key, struct error *error);
 
 /* Leaves in `error` what the fetcher said, if anything. */
 void fetcher_stop(struct fetcher *fetcher, struct error *error);

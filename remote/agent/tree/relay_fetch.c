@@ -21,12 +21,12 @@ static void limit_waits(int socket, int option, int seconds)
     setsockopt(socket, SOL_SOCKET, option, &(struct timeval){seconds, 0}, sizeof(struct timeval));
 }
 
-static struct tls *call_peer(const char *address_text, uint16_t port, const struct tls_key *key,
+static struct tls *call_peer(struct sync_peer server, const struct tls_key *key,
                              struct error *error)
 {
-    struct sockaddr_in address = {.sin_family = AF_INET, .sin_port = htons(port)};
+    struct sockaddr_in address = {.sin_family = AF_INET, .sin_port = htons((uint16_t)server.port)};
     int peer = socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0);
-    if (peer < 0 || inet_pton(AF_INET, address_text, &address.sin_addr) != 1) {
+    if (peer < 0 || inet_pton(AF_INET, server.address, &address.sin_addr) != 1) {
         error_format(error, "no connection can be made");
         return NULL;
     }
@@ -43,23 +43,18 @@ static struct tls *call_peer(const char *address_text, uint16_t port, const stru
     return tls;
 }
 
-static void fetch(struct tls *tls, const struct receiver *receiver, int output)
+static void fetch(struct tls *tls, const struct buffer *wants, int output)
 {
-    struct buffer wants = {0};
-    struct buffer request = {0};
-    receiver_encode_wants(receiver, &wants);
-    wire_put_u32(&request, (uint32_t)wants.size);
-    buffer_append(&request, wants.data, wants.size);
+    AUTO(buffer) request = {0};
+    wire_put_span(&request, (struct span){wants->data, wants->size});
     char record[TLS_RECORD_SIZE];
     ssize_t got = tls_write(tls, request.data, request.size);
     while (got >= 0 && (got = tls_read(tls, record, sizeof(record))) > 0)
         got = write_all(output, record, (size_t)got);
-    buffer_release(&wants);
-    buffer_release(&request);
 }
 
-int fetcher_start(struct fetcher *fetcher, const struct receiver *receiver, const char *address,
-                  uint16_t port, const struct tls_key *key, struct error *error)
+int fetcher_start(struct fetcher *fetcher, const struct buffer *wants, struct sync_peer peer,
+                  const struct tls_key *key, struct error *error)
 {
     int bytes[2];
     int cause[2];
@@ -68,9 +63,9 @@ int fetcher_start(struct fetcher *fetcher, const struct receiver *receiver, cons
         return error_errno(error, "cannot start a process");
     }
     if (fetcher->pid == 0) {
-        struct tls *tls = call_peer(address, port, key, error);
+        struct tls *tls = call_peer(peer, key, error);
         if (tls)
-            fetch(tls, receiver, bytes[1]);
+            fetch(tls, wants, bytes[1]);
         else
             write_all(cause[1], error->text, strlen(error->text));
         _exit(0);

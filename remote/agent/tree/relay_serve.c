@@ -61,12 +61,10 @@ static int flush(struct client *client)
 static int open_contents(const struct client *client, const struct manifest_entry *entry)
 {
     const struct manifest_entry *present = tree_find_present(client->tree, entry);
-    char *path = news->has_switched ? xformat("%s/%s", client->tree->link, entry->path)
-                 : present          ? xformat("%s/%s", client->old_version, present->path)
-                                    : tree_incoming_path(client->tree, entry);
-    int fd = open(path, O_RDONLY | O_CLOEXEC);
-    free(path);
-    return fd;
+    AUTO_FREE char *path = news->has_switched ? xformat("%s/%s", client->tree->link, entry->path)
+                           : present          ? xformat("%s/%s", client->old_version, present->path)
+                                              : tree_incoming_path(client->tree, entry);
+    return open(path, O_RDONLY | O_CLOEXEC);
 }
 
 static int send_file(struct client *client, const struct manifest_entry *entry, uint64_t offset)
@@ -88,7 +86,7 @@ static int send_file(struct client *client, const struct manifest_entry *entry, 
         } else if (got < 0 || is_whole || flush(client) < 0) {
             result = -1;
         } else {
-            /* Opened anew after waiting: a file that failed its hash is replaced. */
+            /* Opened again after waiting: a file that failed its hash is replaced. */
             if (fd >= 0)
                 close(fd);
             fd = -1;
@@ -151,7 +149,7 @@ uint16_t relay_serve(const struct tree *tree, const char *address_text, const st
     void *shared =
         mmap(NULL, sizeof(*news), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
     int listener = socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0);
-    char *old_version = realpath(tree->link, NULL);
+    AUTO_FREE char *old_version = realpath(tree->link, NULL);
     pid_t server = -1;
     if (shared != MAP_FAILED && listener >= 0 &&
         inet_pton(AF_INET, address_text, &address.sin_addr) == 1 &&
@@ -165,6 +163,5 @@ uint16_t relay_serve(const struct tree *tree, const char *address_text, const st
         accept_clients(tree, old_version, listener, key);
     if (listener >= 0)
         close(listener);
-    free(old_version);
     return server < 0 ? 0 : ntohs(address.sin_port);
 }

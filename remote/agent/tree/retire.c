@@ -5,6 +5,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "../facts/sheet.h"
 #include "../job/running.h"
 #include "common/files.h"
 #include "common/text.h"
@@ -17,9 +18,7 @@ enum {
 static char *find_process_in(const char *folder)
 {
     AUTO_FREE char *real = realpath(folder, NULL);
-    AUTO(string_list) processes = {0};
-    struct error ignored;
-    folder_list("/proc", &processes, &ignored);
+    AUTO(string_list) processes = names_in("/proc");
     for (size_t i = 0; i < processes.count && real; i++) {
         AUTO_FREE char *path = xformat("/proc/%s/cwd", processes.items[i]);
         AUTO_FREE char *cwd = link_read(path);
@@ -61,7 +60,7 @@ int tree_clear_link(struct task_call *call, const struct tree *tree, struct erro
         return adopt_folder(tree, error);
     AUTO(string_list) displaced = {0};
     int result = user_file_set_aside(tree, tree->link, path_name(tree->link), &displaced, error);
-    user_files_tell_displaced(call, tree, &displaced);
+    user_files_report_displaced(call, tree, &displaced);
     return result;
 }
 
@@ -94,14 +93,13 @@ static int remove_version(const struct tree *tree, const struct user_files *file
     return remove_one(record, error);
 }
 
-void tree_retire_versions(struct task_call *call, const struct tree *tree, const char *replaced,
-                          bool dry_run)
+void tree_retire_versions(struct task_call *call, const struct tree *tree, const char *replaced)
 {
     AUTO(string_list) versions = {0};
     AUTO(string_list) displaced = {0};
     AUTO_FREE char *last_user = NULL;
     tree_list_retired(tree, &versions);
-    if (dry_run && replaced)
+    if (call->dry_run && replaced)
         string_list_add(&versions, replaced);
     size_t removed = 0;
     for (size_t i = 0; i < versions.count; i++) {
@@ -116,7 +114,7 @@ void tree_retire_versions(struct task_call *call, const struct tree *tree, const
             last_user = user;
         }
         removed += !user && tree->linked_ns && !(replaced && strcmp(version, replaced) == 0);
-        if (dry_run)
+        if (call->dry_run)
             continue;
         if (user) {
             user_files_find(tree, version, &files);
@@ -134,7 +132,7 @@ void tree_retire_versions(struct task_call *call, const struct tree *tree, const
     if (last_user)
         task_change(call, NOTICE_IN_USE, "%s: the old version stays while %s runs",
                     tree->description, last_user);
-    user_files_tell_displaced(call, tree, &displaced);
+    user_files_report_displaced(call, tree, &displaced);
 }
 
 void tree_share_retired(struct tree *tree)
@@ -189,7 +187,7 @@ void tree_sweep(const struct tree *tree, bool keep_incoming)
 }
 
 /* Appends the user's files in the store, as paths from the prefix. Returns whether we have any. */
-static bool look_in_store(const struct tree *tree, struct string_list *theirs)
+static bool list_store_entries(const struct tree *tree, struct string_list *theirs)
 {
     AUTO(string_list) names = {0};
     struct error ignored;
@@ -208,7 +206,7 @@ static bool look_in_store(const struct tree *tree, struct string_list *theirs)
 bool tree_is_stored(const struct tree *tree)
 {
     AUTO(string_list) theirs = {0};
-    return look_in_store(tree, &theirs);
+    return list_store_entries(tree, &theirs);
 }
 
 int tree_take_down(struct tree *tree, bool dry_run, struct string_list *kept, struct error *error)
@@ -231,7 +229,7 @@ int tree_take_down(struct tree *tree, bool dry_run, struct string_list *kept, st
         if (!dry_run && remove_version(tree, &files, kept, error) < 0)
             return -1;
     }
-    if (look_in_store(tree, kept) && !dry_run) {
+    if (list_store_entries(tree, kept) && !dry_run) {
         AUTO_FREE char *hashes = xformat("%s/hashes", tree->store);
         AUTO_FREE char *lock = xformat("%s/lock", tree->store);
         tree_sweep(tree, false);

@@ -13,8 +13,7 @@ int tree_clear_link(struct task_call *call, const struct tree *tree, struct erro
  * Removes the versions other than the current one, but for those in use. `replaced`, which may be
  * NULL, is the one that this deploy replaces: its removal is part of that change.
  */
-void tree_retire_versions(struct task_call *call, const struct tree *tree, const char *replaced,
-                          bool dry_run);
+void tree_retire_versions(struct task_call *call, const struct tree *tree, const char *replaced);
 
 /* user_files_share for each of those versions, on a tree that has only been opened. */
 void tree_share_retired(struct tree *tree);

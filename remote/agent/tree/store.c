@@ -2,6 +2,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "../facts/sheet.h"
 #include "common/files.h"
 #include "common/text.h"
 #include "tree.h"
@@ -65,9 +66,7 @@ void tree_observe(struct tree *tree)
 
 void tree_list_retired(const struct tree *tree, struct string_list *versions)
 {
-    AUTO(string_list) names = {0};
-    struct error ignored;
-    folder_list(tree->store, &names, &ignored);
+    AUTO(string_list) names = names_in("%s", tree->store);
     for (size_t i = 0; i < names.count; i++) {
         const char *name = names.items[i];
         if (text_starts_with(name, VERSION_START) &&

@@ -17,7 +17,7 @@
 
 static int fetch_manifest(struct tree *tree, struct error *error)
 {
-    struct buffer message = {0};
+    AUTO(buffer) message = {0};
     uint8_t type;
     int result = -1;
     if (frame_write(STDOUT_FILENO, SYNC_ASK_MANIFEST, 0, "", 0) == 0 &&
@@ -25,7 +25,6 @@ static int fetch_manifest(struct tree *tree, struct error *error)
         struct wire_reader reader = wire_read(&message);
         result = manifest_decode(&reader, false, &tree->wanted);
     }
-    buffer_release(&message);
     return result < 0 ? error_set(error, "the list of files did not arrive whole") : 0;
 }
 
@@ -146,7 +145,7 @@ static int replace(struct task_call *call, struct tree *tree, const char *cache,
     AUTO_FREE char *replaced = xstrdup_optional(tree->current);
     if (!call->dry_run && switch_to_wanted(call, tree, error) < 0)
         return -1;
-    tree_retire_versions(call, tree, replaced, call->dry_run);
+    tree_retire_versions(call, tree, replaced);
     if (!call->dry_run) {
         tree_sweep(tree, false);
         remember_hashes(tree, cache);
@@ -162,9 +161,9 @@ static int bring_up_to_date(struct task_call *call, struct tree *tree,
     if (request->verify)
         manifest_release(&tree->hashes);
     tree_observe(tree);
-    if (!call->dry_run && records_complete(tree, error) < 0)
-        return -1;
     if (!call->dry_run) {
+        if (records_complete(tree, error) < 0)
+            return -1;
         tree_sweep(tree, true);
         manifest_cache_store(cache, &tree->present);
     }
@@ -179,7 +178,7 @@ static int bring_up_to_date(struct task_call *call, struct tree *tree,
         /* The user may have made the same change here and in the source. */
         if (!call->dry_run && !has_digest(&tree->written, &request->digest))
             result = record_store(tree->current, &tree->present, error);
-        tree_retire_versions(call, tree, NULL, call->dry_run);
+        tree_retire_versions(call, tree, NULL);
     }
     /* What was received is kept for the next try, unless it is what fills the disk. */
     if (!call->dry_run)
@@ -192,18 +191,14 @@ static int take_turn(struct task_call *call, struct tree *tree, const struct syn
                      struct error *error)
 {
     struct lease lease;
-    char *path = xformat("%s/lock", tree->store);
-    int result = folder_make(tree->store, 0700, error) < 0 ? -1 : lease_take(path, &lease, error);
-    free(path);
-    if (result < 0)
+    AUTO_FREE char *path = xformat("%s/lock", tree->store);
+    if (folder_make(tree->store, 0700, error) < 0 || lease_take(path, &lease, error) < 0)
         return -1;
     /* Listing its folder makes NFS forget where the link led before another host moved it. */
-    struct string_list names = {0};
-    char *folder = path_parent(tree->link);
+    AUTO(string_list) names = {0};
+    AUTO_FREE char *folder = path_parent(tree->link);
     folder_list(folder, &names, error);
-    string_list_release(&names);
-    free(folder);
-    result = bring_up_to_date(call, tree, request, error);
+    int result = bring_up_to_date(call, tree, request, error);
     lease_release(&lease);
     return result;
 }

@@ -40,8 +40,8 @@ int user_files_move(const struct tree *tree, const struct user_files *files,
 int user_file_set_aside(const struct tree *tree, const char *location, const char *path,
                         struct string_list *displaced, struct error *error);
 
-void user_files_tell_displaced(struct task_call *call, const struct tree *tree,
-                               const struct string_list *displaced);
+void user_files_report_displaced(struct task_call *call, const struct tree *tree,
+                                 const struct string_list *displaced);
 
 /* Of the link that a shared folder leaves behind. It outlasts further switches. */
 NEVER_NULL char *forwarding_target(const struct tree *tree, const char *path);

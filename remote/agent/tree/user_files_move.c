@@ -174,7 +174,7 @@ void user_files_share(struct task_call *call, const struct tree *tree,
     struct error ignored;
     carry_all(&(struct move){tree, files->version, true, &displaced, &ignored}, files);
     if (call)
-        user_files_tell_displaced(call, tree, &displaced);
+        user_files_report_displaced(call, tree, &displaced);
 }
 
 int user_files_move(const struct tree *tree, const struct user_files *files,
@@ -183,8 +183,8 @@ int user_files_move(const struct tree *tree, const struct user_files *files,
     return carry_all(&(struct move){tree, files->version, false, displaced, error}, files);
 }
 
-void user_files_tell_displaced(struct task_call *call, const struct tree *tree,
-                               const struct string_list *displaced)
+void user_files_report_displaced(struct task_call *call, const struct tree *tree,
+                                 const struct string_list *displaced)
 {
     if (displaced->count == 1)
         task_change(call, NOTICE_FILE_KEPT,

@@ -52,19 +52,17 @@ char *tree_incoming_path(const struct tree *tree, const struct manifest_entry *e
 /* How much of the file an interrupted transfer left, or -1 if it left all of it, intact. */
 static int64_t already_received(const struct tree *tree, const struct manifest_entry *entry)
 {
-    char *path = tree_incoming_path(tree, entry);
+    AUTO_FREE char *path = tree_incoming_path(tree, entry);
     struct stat status;
     struct digest digest;
     struct error ignored;
-    int64_t received = 0;
     if (stat(path, &status) < 0)
-        received = 0;
-    else if ((uint64_t)status.st_size < entry->size)
-        received = status.st_size;
-    else if (sha256_of_file(path, task_still_working, &digest, &ignored) == 0)
-        received = digest_compare(&digest, &entry->digest) == 0 ? -1 : 0;
-    free(path);
-    return received;
+        return 0;
+    if ((uint64_t)status.st_size < entry->size)
+        return status.st_size;
+    bool is_intact = sha256_of_file(path, task_still_working, &digest, &ignored) == 0 &&
+                     digest_compare(&digest, &entry->digest) == 0;
+    return is_intact ? -1 : 0;
 }
 
 static int compare_wants(const void *left, const void *right)
@@ -77,26 +75,24 @@ static int compare_wants(const void *left, const void *right)
 /* `useful` is sorted, as digests in order give names in order. */
 static void remove_useless(const struct tree *tree, const struct string_list *useful)
 {
-    struct string_list names = {0};
+    AUTO(string_list) names = {0};
     struct error ignored;
     folder_list(tree->incoming, &names, &ignored);
     for (size_t i = 0, next = 0; i < names.count; i++) {
         while (next < useful->count && strcmp(useful->items[next], names.items[i]) < 0)
             next++;
-        char *path = xformat("%s/%s", tree->incoming, names.items[i]);
+        AUTO_FREE char *path = xformat("%s/%s", tree->incoming, names.items[i]);
         if (next == useful->count || strcmp(useful->items[next], names.items[i]) != 0)
             tree_remove(path, &ignored);
-        free(path);
     }
-    string_list_release(&names);
 }
 
 struct sync_want *tree_wants(const struct tree *tree, bool tidy, size_t *count)
 {
     size_t file_count;
-    const struct manifest_entry **files = files_by_digest(&tree->wanted, &file_count);
+    AUTO_FREE const struct manifest_entry **files = files_by_digest(&tree->wanted, &file_count);
     struct sync_want *wants = xcalloc(file_count, sizeof(*wants));
-    struct string_list useful = {0};
+    AUTO(string_list) useful = {0};
     bool was_interrupted = access(tree->incoming, F_OK) == 0;
     *count = 0;
     for (size_t i = 0; i < file_count; i++) {
@@ -112,8 +108,6 @@ struct sync_want *tree_wants(const struct tree *tree, bool tidy, size_t *count)
     }
     if (tidy)
         remove_useless(tree, &useful);
-    string_list_release(&useful);
-    free(files);
     qsort(wants, *count, sizeof(*wants), compare_wants);
     return wants;
 }
