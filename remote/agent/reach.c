@@ -14,7 +14,7 @@
 
 #include "common/clock.h"
 #include "common/files.h"
-#include "tasks.h"
+#include "support/task.h"
 
 enum {
     MAX_TOKEN = 128,

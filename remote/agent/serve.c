@@ -12,8 +12,8 @@
 
 #include "common/clock.h"
 #include "common/frame.h"
-#include "processes.h"
 #include "supervisor.h"
+#include "support/processes.h"
 
 enum {
     MAX_TASKS = 64,

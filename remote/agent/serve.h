@@ -1,6 +1,6 @@
 #pragma once
 
-#include "tasks.h"
+#include "support/task.h"
 
 /*
  * Runs tasks for the controller on descriptors 0 and 1, until it says goodbye, closes them or

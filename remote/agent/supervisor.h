@@ -6,7 +6,7 @@
 
 #include <sys/types.h>
 
-#include "tasks.h"
+#include "support/task.h"
 
 enum task_channel {
     CHANNEL_OUTPUT,
@@ -26,3 +26,6 @@ struct supervisor {
 /* `request` is a FRAME_START's payload. */
 int supervisor_start(const struct site *site, struct wire_reader request,
                      struct supervisor *supervisor, struct error *error);
+
+/* Runs a task in this process, and exits with its status. */
+_Noreturn void task_run(enum task_kind kind, struct task_call *call);

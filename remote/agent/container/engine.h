@@ -1,22 +1,13 @@
 /* Docker's and Podman's command lines. */
 #pragma once
 
-#include "../tasks.h"
+#include "../support/task.h"
 
 /*
  * Runs ENGINE with the space-separated `words` and then `last`, unless that is NULL. Returns what
  * it printed, trimmed, or NULL with what it printed as an error.
  */
 char *engine_run(const char *engine, const char *words, const char *last, struct error *error);
-
-struct engine {
-    const char *name;
-    bool is_rootless_docker;
-    bool lacks_host_network; /* its --network=host is a private network */
-};
-
-/* Checks that `wanted` works for this login. For "", finds one that does. */
-int engine_find(const char *wanted, struct engine *engine, struct error *error);
 
 /* For the supervisor of a TASK_CONTAINER that ended badly: its container may still exist. */
 void container_remove(struct task_call *call);

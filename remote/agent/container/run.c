@@ -7,9 +7,8 @@
 #include <sys/resource.h>
 #include <unistd.h>
 
-#include "../copy.h"
-#include "../facts/sheet.h"
-#include "../processes.h"
+#include "../support/files.h"
+#include "../support/processes.h"
 #include "common/text.h"
 #include "engine.h"
 

@@ -1,21 +1,34 @@
-#include "pci.h"
-
+/*
+ * The PCI bus and its GPUs, as sysfs shows them. Nothing here enters the driver, which may be
+ * wedged: even /proc/driver/nvidia/gpus/ADDRESS/information takes its locks. nccl-probe adds the
+ * rest.
+ */
 #include <ctype.h>
 #include <errno.h>
+#include <glob.h>
 #include <linux/pci_regs.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
+#include "../support/files.h"
+#include "../support/processes.h"
 #include "common/files.h"
 #include "common/text.h"
-
-#define NVIDIA "0x10de"
+#include "facts.h"
 
 enum {
     PLAIN_CONFIG_SIZE = 256,
     EXPRESS_CONFIG_SIZE = 4096,
+    SUDO_TIMEOUT_SECONDS = 20,
 };
+
+struct pci_devices {
+    struct string_list gpus; /* addresses, in the order of the bus */
+    size_t nvswitches;
+};
+
+#define NVIDIA "0x10de"
 
 static unsigned word_at(const struct buffer *config, size_t offset)
 {
@@ -37,7 +50,8 @@ static size_t find_acs_control(const struct buffer *config)
     return 0;
 }
 
-void put_acs(struct fact_writer *writer, const char *bridge, const struct buffer *config)
+/* Writes a bridge's ACS from its configuration space, unless too little of that was read. */
+static void put_acs(struct fact_writer *writer, const char *bridge, const struct buffer *config)
 {
     /* Without CAP_SYS_ADMIN the kernel gives 64 bytes, and no error. */
     if (config->size != PLAIN_CONFIG_SIZE && config->size != EXPRESS_CONFIG_SIZE)
@@ -137,7 +151,8 @@ static bool is_nvidias(const char *address)
     return strcmp(vendor, NVIDIA) == 0;
 }
 
-struct pci_devices put_pci(struct fact_writer *writer)
+/* Writes each GPU and NIC, and the bridges above them. */
+static struct pci_devices put_pci(struct fact_writer *writer)
 {
     struct pci_devices found = {0};
     AUTO(string_list) devices = names_in(PCI_DEVICES);
@@ -158,4 +173,84 @@ struct pci_devices put_pci(struct fact_writer *writer)
     for (size_t i = 0; i < bridges.count && found.gpus.count; i++)
         read_acs(writer, bridges.items[i]);
     return found;
+}
+
+/* The open and the closed module word the line differently; the version is its dotted number. */
+static void put_driver(struct fact_writer *writer)
+{
+    AUTO_FREE char *line = first_line("/proc/driver/nvidia/version");
+    AUTO(string_list) words = {0};
+    text_split(line, " ", &words);
+    for (size_t i = 0; i < words.count; i++) {
+        const char *word = words.items[i];
+        if (strchr(word, '.') && !word[strspn(word, "0123456789.")]) {
+            fact_put(writer, word, "driver/version");
+            fact_put(writer, strstr(line, "Open Kernel Module") ? "1" : "0", "driver/open");
+            break;
+        }
+    }
+}
+
+static bool process_runs(const char *name)
+{
+    AUTO(string_list) processes = names_in("/proc");
+    bool runs = false;
+    for (size_t i = 0; i < processes.count && !runs; i++) {
+        if (!isdigit((unsigned char)*processes.items[i]))
+            continue;
+        AUTO_FREE char *command = first_line("/proc/%s/comm", processes.items[i]);
+        runs = strcmp(command, name) == 0;
+    }
+    return runs;
+}
+
+/* A cgroup, as of a Slurm job, leaves the other GPUs' files there and refuses them with EPERM. */
+static size_t gpu_device_files(void)
+{
+    glob_t found = {0};
+    size_t count = 0;
+    glob("/dev/nvidia[0-9]*", 0, NULL, &found);
+    for (size_t i = 0; i < found.gl_pathc; i++)
+        count += access(found.gl_pathv[i], R_OK | W_OK) == 0 || errno != EPERM;
+    globfree(&found);
+    return count;
+}
+
+void put_gpus(struct fact_writer *writer)
+{
+    struct pci_devices found = put_pci(writer);
+    fact_put_number(writer, found.gpus.count, "gpus_on_bus");
+    fact_put_number(writer, gpu_device_files(), "gpu_device_files");
+    put_driver(writer);
+    for (size_t i = 0; i < found.gpus.count; i++)
+        fact_put(writer, found.gpus.items[i], "gpu/%zu/pci", i);
+    if (found.gpus.count) {
+        fact_put_number(writer, found.nvswitches, "nvswitch/count");
+        /* The kernel keeps 15 characters of a name. A container cannot see the host's processes. */
+        if (!writer->call->site->is_container)
+            fact_put(writer, process_runs("nv-fabricmanage") ? "1" : "0", "fabric_manager/running");
+    }
+    string_list_release(&found.gpus);
+}
+
+/* Through sudo, for check --fix: only root sees that part of a bridge. */
+int task_read_acs(struct task_call *call, UNUSED struct error *error)
+{
+    struct string_list variables = variables_of_process();
+    struct fact_writer writer = {call, &variables};
+    struct string_list bridges = {0};
+    wire_get_list(&call->arguments, &bridges);
+    for (size_t i = 0; i < bridges.count; i++) {
+        AUTO(string_list) words = {0};
+        struct watched child;
+        text_split("sudo -n cat", " ", &words);
+        string_list_addf(&words, PCI_DEVICES "/%s/config", bridges.items[i]);
+        watched_start(&child, -1, &words, &variables, STDOUT_FILENO);
+        watched_await(&child, 1, SUDO_TIMEOUT_SECONDS);
+        /* One refusal is enough for the host's log. */
+        if (child.is_stuck || child.wait_status)
+            break;
+        put_acs(&writer, bridges.items[i], &child.output);
+    }
+    return 0;
 }

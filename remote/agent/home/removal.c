@@ -5,7 +5,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "../prefix.h"
+#include "../support/prefix.h"
 #include "../tree/prune.h"
 #include "common/files.h"
 #include "common/inventory.h"

@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "../tasks.h"
+#include "../support/task.h"
 
 int job_folders_make(struct job_folders *folders, struct error *error);
 void job_folders_remove(const struct job_folders *folders);

@@ -10,8 +10,8 @@
 #include <time.h>
 #include <unistd.h>
 
-#include "../facts/sheet.h"
-#include "../prefix.h"
+#include "../support/files.h"
+#include "../support/prefix.h"
 #include "common/clock.h"
 #include "common/files.h"
 #include "common/text.h"

@@ -6,7 +6,7 @@
  */
 #pragma once
 
-#include "../tasks.h"
+#include "../support/task.h"
 
 #define RUNNING_FOLDER "running"
 

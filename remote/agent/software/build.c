@@ -6,10 +6,10 @@
 #include <time.h>
 #include <unistd.h>
 
-#include "../copy.h"
-#include "../prefix.h"
-#include "../processes.h"
-#include "../tasks.h"
+#include "../support/files.h"
+#include "../support/prefix.h"
+#include "../support/processes.h"
+#include "../support/task.h"
 #include "common/files.h"
 #include "common/frame.h"
 #include "common/inventory.h"

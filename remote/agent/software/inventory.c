@@ -2,12 +2,13 @@
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
-#include "../facts/nccl_settings.h"
-#include "../facts/programs.h"
-#include "../prefix.h"
-#include "../tasks.h"
+#include "../facts/facts.h"
+#include "../support/files.h"
+#include "../support/prefix.h"
+#include "../support/task.h"
 #include "common/files.h"
 #include "common/inventory.h"
 #include "common/libraries.h"
@@ -15,6 +16,81 @@
 #include "common/nccl_install.h"
 #include "common/open_mpi.h"
 #include "common/text.h"
+
+enum {
+    MAX_LIBRARIES = 300
+};
+
+struct loader {
+    struct library_search search;
+    struct string_list seen;
+    struct string_list lacking;
+    struct string_list run_path; /* of all files so far, which errs on the side of finding */
+};
+
+static void load_needs(struct loader *loader, const char *path, const struct binary *binary);
+
+static void load(struct loader *loader, const struct binary_need *need)
+{
+    AUTO_FREE char *path = strchr(need->library, '/')
+                               ? xstrdup(need->library)
+                               : library_find(&loader->search, &loader->run_path, need->library);
+    AUTO(binary) library = {0};
+    if (!path || !binary_read(path, &library))
+        string_list_add(&loader->lacking, need->library);
+    else
+        load_needs(loader, path, &library);
+    for (size_t i = need->versions.count; i-- > 0 && library.defined_versions.count;) {
+        if (!string_list_contains(&library.defined_versions, need->versions.items[i])) {
+            string_list_addf(&loader->lacking, "%s(%s)", need->library, need->versions.items[i]);
+            break;
+        }
+    }
+}
+
+static void load_needs(struct loader *loader, const char *path, const struct binary *binary)
+{
+    AUTO_FREE char *real = realpath(path, NULL);
+    AUTO_FREE char *origin = path_parent(real ? real : path);
+    run_path_expand(binary, origin, &loader->run_path);
+    /* A file's own needs are claimed first, since it may ask for newer versions than theirs do. */
+    AUTO_FREE bool *is_new = xcalloc(binary->need_count + 1, sizeof(*is_new));
+    for (size_t i = 0; i < binary->need_count && loader->seen.count < MAX_LIBRARIES; i++) {
+        is_new[i] = !string_list_contains(&loader->seen, binary->needs[i].library);
+        if (is_new[i])
+            string_list_add(&loader->seen, binary->needs[i].library);
+    }
+    for (size_t i = 0; i < binary->need_count; i++)
+        if (is_new[i])
+            load(loader, &binary->needs[i]);
+}
+
+/* Writes "program/INDEX/{state,lacks,mpi}", looking for libraries as the writer's variables say. */
+static void put_program(struct fact_writer *writer, unsigned index, const char *path)
+{
+    struct stat status;
+    bool exists = stat(path, &status) == 0 && S_ISREG(status.st_mode);
+    fact_put(writer,
+             !exists                  ? PROGRAM_ABSENT
+             : access(path, X_OK) < 0 ? PROGRAM_NOT_EXECUTABLE
+                                      : PROGRAM_PRESENT,
+             "program/%u/state", index);
+    struct binary binary;
+    if (!binary_read(path, &binary))
+        return;
+    struct loader loader = {0};
+    search_path_split(variables_get(writer->variables, "LD_LIBRARY_PATH"), NULL,
+                      &loader.search.folders);
+    load_needs(&loader, path, &binary);
+    AUTO_FREE char *lacking = string_list_join(&loader.lacking, ", ");
+    fact_put(writer, lacking, "program/%u/lacks", index);
+    fact_put(writer, mpi_use_of(path), "program/%u/mpi", index);
+    library_search_release(&loader.search);
+    string_list_release(&loader.seen);
+    string_list_release(&loader.lacking);
+    string_list_release(&loader.run_path);
+    binary_release(&binary);
+}
 
 struct inventory {
     const char *prefix;
@@ -198,5 +274,30 @@ int task_inventory(struct task_call *call, UNUSED struct error *error)
     put_ranks_nccl(call, &inventory, &request.ranks, request.is_deployed);
     put_toolkit(call, inventory.facts[FACT_CUDA_HOME]);
     put_programs(call);
+    return 0;
+}
+
+static enum library_presence presence_of(const char *path, const struct string_list *versions)
+{
+    AUTO(binary) library = {0};
+    if (!path || (versions->count && !binary_read(path, &library)))
+        return LIBRARY_ABSENT;
+    enum library_presence presence =
+        versions_suffice(&library.defined_versions, versions) ? LIBRARY_PRESENT : LIBRARY_OUTDATED;
+    return presence;
+}
+
+int task_find_libraries(struct task_call *call, UNUSED struct error *error)
+{
+    AUTO(environment) environment = message_get_environment(&call->arguments);
+    AUTO(string_list) variables = login_variables(&environment);
+    AUTO(library_search) search = {0};
+    search_path_split(variables_get(&variables, "LD_LIBRARY_PATH"), call->site->prefix,
+                      &search.folders);
+    while (wire_more(&call->arguments)) {
+        AUTO(library_request) library = library_request_get(&call->arguments);
+        AUTO_FREE char *path = library_find(&search, &library.folders, library.name);
+        wire_put_u8(&call->output, (uint8_t)presence_of(path, &library.versions));
+    }
     return 0;
 }

@@ -8,7 +8,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "../tasks.h"
+#include "../support/task.h"
 #include "common/clock.h"
 #include "common/files.h"
 #include "common/manifest.h"

@@ -1,16 +1,17 @@
 /* Removing the trees that are no longer wanted. */
+#include "prune.h"
+
 #include <errno.h>
 #include <fcntl.h>
 #include <string.h>
 #include <unistd.h>
 
-#include "../facts/sheet.h"
-#include "../prefix.h"
-#include "../tasks.h"
+#include "../support/files.h"
+#include "../support/prefix.h"
+#include "../support/task.h"
 #include "common/files.h"
 #include "common/inventory.h"
 #include "common/text.h"
-#include "prune.h"
 #include "retire.h"
 
 static const struct own_kind {

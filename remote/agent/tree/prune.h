@@ -1,7 +1,7 @@
 /* Work on all the trees under a prefix. */
 #pragma once
 
-#include "../tasks.h"
+#include "../support/task.h"
 
 /*
  * Removes what we wrote in each, and the store. Appends to `removed` the trees' names in the store,

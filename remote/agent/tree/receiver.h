@@ -16,15 +16,5 @@ struct receiver {
     uint64_t passed_bytes;
 };
 
-enum {
-    RECEIVER_WRONG_HASH = 1
-};
-
-/* Returns -1 on failure. After RECEIVER_WRONG_HASH that file is wanted again from its start. */
-int receiver_take(struct receiver *receiver, const char *data, size_t size, struct error *error);
-
-/* How far into the tree, by its files' sizes, everything is here. */
-uint64_t receiver_position(struct receiver *receiver);
-
-/* As in SYNC_WANTS. */
-void receiver_encode_wants(const struct receiver *receiver, struct buffer *out);
+/* Gets all that the receiver wants, by the routes that the controller gives. See common/sync.h. */
+int tree_gather(struct receiver *receiver, struct error *error);

@@ -5,8 +5,8 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "../facts/sheet.h"
 #include "../job/running.h"
+#include "../support/files.h"
 #include "common/files.h"
 #include "common/text.h"
 

@@ -2,7 +2,7 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "../facts/sheet.h"
+#include "../support/files.h"
 #include "common/files.h"
 #include "common/text.h"
 #include "tree.h"

@@ -5,7 +5,7 @@
  */
 #pragma once
 
-#include "../tasks.h"
+#include "../support/task.h"
 #include "common/manifest.h"
 #include "common/sync.h"
 
@@ -80,8 +80,3 @@ bool entries_are_alike(const struct manifest_entry *left, const struct manifest_
 /* The same for what lies at `location`. */
 bool file_is_like(const struct tree *tree, const char *location, const struct stat *status,
                   const struct manifest_entry *entry);
-
-/* plan.c */
-
-/* Names what the switch to `wanted` takes away or puts aside. */
-void tree_plan_switch(struct task_call *call, const struct tree *tree);

@@ -42,8 +42,3 @@ int user_file_set_aside(const struct tree *tree, const char *location, const cha
 
 void user_files_report_displaced(struct task_call *call, const struct tree *tree,
                                  const struct string_list *displaced);
-
-/* Of the link that a shared folder leaves behind. It outlasts further switches. */
-NEVER_NULL char *forwarding_target(const struct tree *tree, const char *path);
-
-bool is_same_file(const struct stat *left, const struct stat *right);

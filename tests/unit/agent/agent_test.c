@@ -8,6 +8,7 @@
 #include "common/manifest.h"
 #include "common/sync.h"
 #include "remote/agent/serve.h"
+#include "remote/agent/supervisor.h"
 #include "scratch.h"
 
 static const char contents[] = "what the disk has no room for";

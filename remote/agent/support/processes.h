@@ -1,8 +1,9 @@
-/* Starting, looking at and ending processes. */
+/* Starting, watching and ending processes. */
 #pragma once
 
 #include <sys/types.h>
 
+#include "common/buffer.h"
 #include "common/string_list.h"
 
 /* A wait status as a shell reports it. */
@@ -31,3 +32,30 @@ void descendants_kill(void);
 
 /* Becomes the program, found on the PATH of `variables`. Else says why and exits 126 or 127. */
 _Noreturn void process_become(const struct string_list *words, const struct string_list *variables);
+
+/*
+ * In a subreaper whose command has been reaped. Gives its children a second to end, and then
+ * lists the first few, each as a `struct leftover`.
+ */
+void leftovers_list(struct buffer *list);
+
+/* A child whose output is collected, and which is given up when it falls silent. */
+struct watched {
+    struct buffer output;
+    struct buffer errors; /* all else that it printed */
+    bool is_stuck;
+    int wait_status;
+    pid_t pid;
+    int ends[2];
+    double last_heard;
+};
+
+/*
+ * Starts `words`: the open file `program`, or for -1 the first word. What it writes to `output_fd`
+ * is its output. A failure to start is an exit status above 125, with a message.
+ */
+void watched_start(struct watched *child, int program, const struct string_list *words,
+                   const struct string_list *variables, int output_fd);
+
+/* Returns when each has ended, or has had no output for `seconds` and was sent SIGKILL. */
+void watched_await(struct watched *children, size_t count, double seconds);

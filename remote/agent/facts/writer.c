@@ -1,10 +1,10 @@
-#include "sheet.h"
-
 #include <inttypes.h>
 #include <stdio.h>
 #include <string.h>
 
+#include "../support/files.h"
 #include "common/files.h"
+#include "facts.h"
 
 __attribute__((format(printf, 3, 0))) static void put(struct fact_writer *writer, const char *value,
                                                       const char *key_format, va_list args)
@@ -41,45 +41,4 @@ void fact_put_file(struct fact_writer *writer, const char *folder, const char *f
     if (*line)
         put(writer, line, key_format, args);
     va_end(args);
-}
-
-char *file_start(const char *path, size_t limit)
-{
-    struct buffer text = {0};
-    struct error ignored;
-    file_read(path, limit, &text, &ignored);
-    return buffer_take(&text);
-}
-
-char *first_line(const char *path_format, ...)
-{
-    va_list args;
-    va_start(args, path_format);
-    AUTO_FREE char *path = xvformat(path_format, args);
-    va_end(args);
-    char *text = file_start(path, 4096);
-    text[strcspn(text, "\n")] = '\0';
-    return text;
-}
-
-struct string_list names_in(const char *folder_format, ...)
-{
-    va_list args;
-    va_start(args, folder_format);
-    AUTO_FREE char *folder = xvformat(folder_format, args);
-    va_end(args);
-    struct string_list names = {0};
-    struct error ignored;
-    folder_list(folder, &names, &ignored);
-    return names;
-}
-
-char *link_name(const char *path_format, ...)
-{
-    va_list args;
-    va_start(args, path_format);
-    AUTO_FREE char *path = xvformat(path_format, args);
-    va_end(args);
-    AUTO_FREE char *target = link_read(path);
-    return xstrdup(target ? path_name(target) : "");
 }

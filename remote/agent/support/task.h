@@ -47,9 +47,6 @@ task_f task_sync_tree, task_artifact_versions, task_prune_artifacts;
 task_f task_image, task_remove_image, task_container;
 task_f task_exec, task_job, task_inquire, task_list_jobs;
 
-/* Runs a task in this process, and exits with its status. */
-_Noreturn void task_run(enum task_kind kind, struct task_call *call);
-
 PRINTF_LIKE(3)
 void task_change(struct task_call *call, enum change_action action, const char *format, ...);
 

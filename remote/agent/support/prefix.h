@@ -3,7 +3,7 @@
 
 #include <sys/statvfs.h>
 
-#include "tasks.h"
+#include "task.h"
 
 #define PREFIX_MARKER ".nccl-orchestrate"
 #define KEPT_AGENT_START "nccl-agent-"

@@ -1,5 +1,8 @@
-#include "marked_file.h"
-
+/*
+ * Our marked lines in files that are the user's: keys, and on request a login profile's block. What
+ * had to be made for them (the folder, the file, a last newline) is noted at the end of each line,
+ * so removing them can undo that too.
+ */
 #include <errno.h>
 #include <fcntl.h>
 #include <stdlib.h>
@@ -8,10 +11,19 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "../prefix.h"
-#include "../processes.h"
+#include "../support/prefix.h"
+#include "../support/processes.h"
+#include "../support/task.h"
 #include "common/files.h"
 #include "common/text.h"
+
+struct marked_file {
+    const char *path;
+    const char *mark;            /* every line of ours holds it; see prefix_mark */
+    struct string_list wanted;   /* whole lines, each ending in the mark */
+    struct string_list outdated; /* a marked line that holds one of these goes, unless wanted */
+    bool only_replaces;          /* nothing is added unless something goes */
+};
 
 enum made {
     MADE_NEWLINE = 1,
@@ -190,8 +202,9 @@ static int apply(const struct marked_file *file, bool adds, struct error *error)
     return result;
 }
 
-int marked_file_update(struct task_call *call, const struct marked_file *file,
-                       const char *description, struct error *error)
+/* Notes the change, if there is one, under `description`. */
+static int marked_file_update(struct task_call *call, const struct marked_file *file,
+                              const char *description, struct error *error)
 {
     struct edit preview = {0};
     if (read_and_plan(file, &preview, error) < 0)
@@ -204,4 +217,75 @@ int marked_file_update(struct task_call *call, const struct marked_file *file,
     enum change_action action = preview.removes ? CHANGE_UPDATE : CHANGE_ADD;
     task_change(call, adds ? action : CHANGE_REMOVE, "%s", description);
     return call->dry_run ? 0 : apply(file, adds, error);
+}
+
+int task_authorize(struct task_call *call, struct error *error)
+{
+    AUTO(authorize_request) request = authorize_request_get(&call->arguments);
+    struct marked_file file = {.path = xformat("%s/.ssh/authorized_keys", call->site->home),
+                               .mark = prefix_mark(call->site, request.cluster_name),
+                               .outdated = request.outdated,
+                               .only_replaces = request.only_replaces};
+    for (size_t i = 0; i < request.lines.count; i++)
+        string_list_addf(&file.wanted, "%s %s", request.lines.items[i], file.mark);
+    wire_put_text(&call->output, "");
+    if (marked_file_update(call, &file, request.description, error) == 0)
+        return 0;
+    if (!request.lines.count || error_is_lack_of_room(error))
+        return -1;
+    buffer_truncate(&call->output, 0);
+    wire_put_text(&call->output, error->text);
+    return 0;
+}
+
+/* Bash reads only the first that exists of the first three; zsh reads only the last. */
+static const char *const profiles[] = {".bash_profile", ".bash_login", ".profile", ".zprofile"};
+
+enum {
+    PROFILE_OF_SH = 2,
+    PROFILE_OF_ZSH,
+};
+
+static size_t profile_in_use(const char *home)
+{
+    const char *shell = getenv("SHELL");
+    if (shell && text_ends_with(shell, "zsh"))
+        return PROFILE_OF_ZSH;
+    for (size_t i = 0; i < PROFILE_OF_SH && shell && text_ends_with(shell, "bash"); i++) {
+        AUTO_FREE char *path = xformat("%s/%s", home, profiles[i]);
+        if (access(path, F_OK) == 0)
+            return i;
+    }
+    return PROFILE_OF_SH;
+}
+
+int task_profile(struct task_call *call, struct error *error)
+{
+    struct profile_request request = profile_request_get(&call->arguments);
+    const char *mark = prefix_mark(call->site, request.cluster_name);
+    const char *shell = getenv("SHELL");
+    if (request.loads_env && shell &&
+        (text_ends_with(shell, "csh") || text_ends_with(shell, "fish")))
+        return error_set(error,
+                         "[cluster] profile needs a POSIX login shell, and this user's is "
+                         "%s; remove the setting, or change the shell with chsh",
+                         shell);
+
+    struct buffer script = {0};
+    shell_quote(&script, call->site->prefix);
+    buffer_append_text(&script, "/env.sh");
+    size_t chosen = profile_in_use(call->site->home);
+    for (size_t i = 0; i < COUNT_OF(profiles); i++) {
+        AUTO_FREE char *path = xformat("%s/%s", call->site->home, profiles[i]);
+        AUTO_FREE char *description = xformat("block in ~/%s", profiles[i]);
+        struct marked_file file = {.path = path, .mark = mark};
+        string_list_add(&file.outdated, "");
+        if (request.loads_env && i == chosen)
+            string_list_addf(&file.wanted, "if [ -r %s ]; then . %s; fi # %s", script.data,
+                             script.data, mark);
+        if ((file.wanted.count || access(path, R_OK) == 0) &&
+            marked_file_update(call, &file, description, error) < 0)
+            return -1;
+    }
+    return 0;
 }

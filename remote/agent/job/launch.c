@@ -1,13 +1,74 @@
-/* The tasks that become another program: a command, mpirun or one of its daemons. */
+/* Starting a command, mpirun or one of its daemons, and the folder and FIFO that a job works with.
+ */
 #include <fcntl.h>
+#include <limits.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
-#include "../processes.h"
-#include "../tasks.h"
+#include "../support/processes.h"
+#include "../support/task.h"
 #include "common/files.h"
+#include "common/frame.h"
+#include "common/open_mpi.h"
 #include "common/text.h"
+#include "job.h"
+
+static char *make_temporary_folder(const char *parent)
+{
+    if (!parent || *parent != '/')
+        return NULL;
+    AUTO_FREE char *path = xformat("%s/nccl-job-XXXXXX", parent);
+    return mkdtemp(path) ? TAKE(path) : NULL;
+}
+
+int job_folders_make(struct job_folders *folders, struct error *error)
+{
+    const char *parents[] = {getenv("TMPDIR"), "/tmp", "/dev/shm", getenv("HOME")};
+    for (size_t i = 0; i < COUNT_OF(parents) && !folders->files; i++)
+        folders->files = make_temporary_folder(parents[i]);
+    if (!folders->files)
+        return error_errno(error, "cannot make a temporary folder in /tmp, /dev/shm or the home");
+    AUTO_FREE char *fifo = xformat("%s/reports", folders->files);
+    if (mkfifo(fifo, 0600) < 0) {
+        error_format_errno(error, "cannot make %s", fifo);
+        job_folders_remove(folders);
+        free(folders->files);
+        return -1;
+    }
+    folders->shared_memory = make_temporary_folder("/dev/shm");
+    return 0;
+}
+
+void job_folders_remove(const struct job_folders *folders)
+{
+    struct error ignored;
+    if (folders->files)
+        tree_remove(folders->files, &ignored);
+    if (folders->shared_memory)
+        tree_remove(folders->shared_memory, &ignored);
+}
+
+int job_reports_open(const char *folder, int flags)
+{
+    AUTO_FREE char *path = xformat("%s/reports", folder);
+    return open(path, flags | O_CLOEXEC);
+}
+
+int job_report(int fd, enum job_report type, uint32_t id, const void *data, size_t size)
+{
+    const char *next = data;
+    do {
+        size_t piece = size < PIPE_BUF - FRAME_HEADER_SIZE ? size : PIPE_BUF - FRAME_HEADER_SIZE;
+        if (frame_write(fd, (uint8_t)type, id, next, piece) < 0)
+            return -1;
+        next += piece;
+        size -= piece;
+    } while (size);
+    return 0;
+}
 
 static int write_job_file(const char *folder, const char *name, const char *data, size_t size,
                           struct error *error)
@@ -108,4 +169,25 @@ int task_exec(struct task_call *call, UNUSED struct error *error)
     AUTO(exec_request) request = exec_request_get(&call->arguments);
     AUTO(string_list) variables = login_variables(&request.environment);
     process_become(&request.words, &variables);
+}
+
+int rsh_main(int argc, char **argv)
+{
+    const char *folder = getenv(JOB_FOLDER_VARIABLE);
+    int reports = folder && argc > 2 ? job_reports_open(folder, O_WRONLY) : -1;
+    if (reports < 0) {
+        fputs(JOB_RSH_NAME " works only under the mpirun that nccl-orchestrate starts\n", stderr);
+        return 1;
+    }
+    /* Options meant for ssh, from plm_rsh_args, come before the host. */
+    for (; argc > 3 && !text_starts_with(argv[1], MPI_HOST_NAME_START); argc--)
+        argv++;
+    /* As for ssh, the words after the host are one shell command. */
+    AUTO_FREE char *command =
+        string_list_join(&(struct string_list){argv + 2, (size_t)argc - 2}, " ");
+    AUTO(buffer) request = {0};
+    daemon_launch_put(&request, &(struct daemon_launch){argv[1], command});
+    uint32_t id = (uint32_t)getpid();
+    return job_report(reports, JOB_DAEMON_PART, id, request.data, request.size) < 0 ||
+           job_report(reports, JOB_DAEMON_END, id, "", 0) < 0;
 }

@@ -9,7 +9,7 @@
 
 #include "common/files.h"
 #include "common/text.h"
-#include "facts/sheet.h"
+#include "files.h"
 #include "processes.h"
 
 /*
