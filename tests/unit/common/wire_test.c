@@ -1,8 +1,11 @@
+#include <errno.h>
 #include <unistd.h>
 
 #include "common/environment.h"
 #include "common/files.h"
 #include "common/frame.h"
+#include "common/sync.h"
+#include "common/tasks.h"
 #include "groups.h"
 #include "unit.h"
 
@@ -43,6 +46,49 @@ static void a_bad_text_fails_the_rest_of_the_message(UNUSED void **state)
         assert_int_equal(wire_get_u8(&reader), 0);
         assert_true(reader.failed && !wire_more(&reader));
     }
+}
+
+static void a_message_arrives_with_every_kind_of_field(UNUSED void **state)
+{
+    AUTO(probe_request) probe = {.program = {"a\0b", 3}, .gpu_count = 200};
+    environment_add(&probe.environment, ENV_UNSET, "NAME", "");
+    string_list_add(&probe.busy, "0000:3b:00.0");
+    struct sync_request sync = {NULL, "store", sha256_of("x", 1), .verify = true};
+    AUTO(buffer) sent = {0};
+    probe_request_put(&sent, &probe);
+    sync_request_put(&sent, &sync);
+    sync_want_put(&sent, &(struct sync_want){UINT32_MAX, UINT64_MAX - 1});
+
+    struct wire_reader reader = wire_read(&sent);
+    AUTO(probe_request) got = probe_request_get(&reader);
+    assert_string_equal(got.environment.steps[0].name, "NAME");
+    assert_int_equal(got.program.size, 3);
+    assert_memory_equal(got.program.data, "a\0b", 3);
+    assert_int_equal(got.gpu_count, 200);
+    assert_string_equal(got.busy.items[0], "0000:3b:00.0");
+    struct sync_request got_sync = sync_request_get(&reader);
+    assert_string_equal(got_sync.description, "");
+    assert_string_equal(got_sync.store_name, "store");
+    assert_int_equal(digest_compare(&got_sync.digest, &sync.digest), 0);
+    assert_true(got_sync.verify);
+    struct sync_want want = sync_want_get(&reader);
+    assert_true(want.entry == UINT32_MAX && want.offset == UINT64_MAX - 1);
+    assert_false(reader.failed || reader.left);
+
+    reader = (struct wire_reader){sent.data, 20, false};
+    AUTO(probe_request) cut = probe_request_get(&reader);
+    assert_true(reader.failed);
+    assert_int_equal(cut.program.size, 0);
+}
+
+static void a_full_disk_is_told_by_errno_and_not_by_the_text(UNUSED void **state)
+{
+    struct error error;
+    errno = ENOSPC;
+    error_format_errno(&error, "cannot write %2000s", "a path that fills the text");
+    assert_true(error_is_lack_of_room(&error));
+    error_format(&error, "the command said: %s", strerror(ENOSPC));
+    assert_false(error_is_lack_of_room(&error));
 }
 
 static void an_environment_decodes_only_when_whole(UNUSED void **state)
@@ -133,6 +179,8 @@ int test_wire(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(values_are_big_endian_and_come_back),
         cmocka_unit_test(a_bad_text_fails_the_rest_of_the_message),
+        cmocka_unit_test(a_message_arrives_with_every_kind_of_field),
+        cmocka_unit_test(a_full_disk_is_told_by_errno_and_not_by_the_text),
         cmocka_unit_test(an_environment_decodes_only_when_whole),
         cmocka_unit_test(frames_survive_any_splitting),
         cmocka_unit_test(an_oversized_frame_is_refused_at_its_header),
