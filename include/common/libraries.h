@@ -18,7 +18,7 @@ enum library_kind {
 
 enum library_kind library_kind_of(const char *name);
 
-static inline bool library_travels_alone(enum library_kind kind)
+static inline bool library_is_sent_alone(enum library_kind kind)
 {
     return kind != LIBRARY_GLIBC && kind != LIBRARY_DRIVER && kind != LIBRARY_OPEN_MPI &&
            kind != LIBRARY_NCCL;

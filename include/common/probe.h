@@ -27,4 +27,4 @@ enum {
 #define PROBE_CRASHED "crashed"
 
 /* In a host's environment: how long one call may take. */
-#define PROBE_PATIENCE_VARIABLE "NCCL_ORCHESTRATE_PROBE_SECONDS"
+#define PROBE_TIMEOUT_VARIABLE "NCCL_ORCHESTRATE_PROBE_SECONDS"

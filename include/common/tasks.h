@@ -32,7 +32,7 @@ enum task_kind {
     TASK_EXEC,              /* exec_request -> the command's own output */
     TASK_USER_EXEC,         /* job_identity, exec_request -> the same; reports leftover... */
     TASK_JOB,               /* job_identity, job_request, rank_request -> see job_report */
-    TASK_INQUIRE,           /* u8 whether to ask NCCL, rank_pid... -> process_state... */
+    TASK_SNAPSHOT,          /* u8 whether to ask NCCL, rank_pid... -> process_state... */
     TASK_LIST_JOBS,         /* u8 whether hosts that share the prefix count -> listed_job... */
     TASK_KIND_COUNT,
 };

@@ -9,7 +9,7 @@ struct task;
 
 enum {
     TASK_LOST = -1, /* with its host, or to a signal; there is a finding already */
-    TASK_PATIENCE_SECONDS = 120,
+    TASK_TIMEOUT_SECONDS = 120,
 };
 
 /* Any but `ended` may be NULL. */
@@ -24,7 +24,7 @@ struct task_events {
 };
 
 /*
- * The node must be connected. A built-in task that shows no life for TASK_PATIENCE_SECONDS fails
+ * The node must be connected. A built-in task that shows no life for TASK_TIMEOUT_SECONDS fails
  * its node; TASK_EXEC and TASK_JOB may be silent for ever.
  */
 struct task *task_start(struct node *node, enum task_kind kind, const struct buffer *arguments,

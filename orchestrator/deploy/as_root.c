@@ -100,7 +100,7 @@ static void report_failure(const struct node *node, const struct fix *fix,
     if (attempt->timed_out)
         findings_add(failures, SEVERITY_ERROR, FINDING_FIX_FAILED, node->host->name, advice.data,
                      "cannot %s: the command was still running after %d s", fix->purpose,
-                     TASK_PATIENCE_SECONDS);
+                     TASK_TIMEOUT_SECONDS);
     else if (!attempt->was_root)
         findings_add(
             failures, SEVERITY_ERROR, FINDING_FIX_NEEDS_ROOT, node->host->name, advice.data,
@@ -116,7 +116,7 @@ void fix_apply(struct operation *operation, const struct fix *fix, struct string
 {
     struct fleet *fleet = operation->fleet;
     AUTO_FREE struct attempt *items = xcalloc(fleet_size(fleet), sizeof(*items));
-    struct attempts attempts = {items, fleet_size(fleet), clock_seconds() + TASK_PATIENCE_SECONDS};
+    struct attempts attempts = {items, fleet_size(fleet), clock_seconds() + TASK_TIMEOUT_SECONDS};
     FOR_EACH_USABLE (node, fleet)
         if (string_list_contains(&fix->hosts, node->host->name))
             start(node, fix->command, &items[node->index]);

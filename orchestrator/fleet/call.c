@@ -1,5 +1,4 @@
 /* The common case: one short task on every host, and what its answer means for the node. */
-#include <stdlib.h>
 
 #include "fleet/task.h"
 
@@ -54,18 +53,15 @@ static void on_ended(void *context, int status, const char *cause)
 void fleet_call(struct fleet *fleet, const struct fleet_call *call)
 {
     static const struct task_events events = {.output = on_output, .ended = on_ended};
-    struct pending_call *pending = xcalloc(fleet_size(fleet), sizeof(*pending));
+    AUTO_FREE struct pending_call *pending = xcalloc(fleet_size(fleet), sizeof(*pending));
     size_t left = 0;
-    for (size_t i = 0; i < fleet_size(fleet); i++) {
-        struct node *node = fleet_node(fleet, i);
-        struct buffer arguments = {0};
+    FOR_EACH_NODE (node, fleet) {
+        AUTO(buffer) arguments = {0};
         if (node_is_usable(node) && (!call->ask || call->ask(node, &arguments, call->context))) {
             pending[i] = (struct pending_call){.call = call, .node = node, .left = &left};
             task_start(node, call->kind, &arguments, &events, &pending[i]);
             left++;
         }
-        buffer_release(&arguments);
     }
     fleet_wait_for_count(fleet, &left, left);
-    free(pending);
 }

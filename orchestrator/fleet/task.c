@@ -1,4 +1,3 @@
-#include <stdlib.h>
 
 #include "base/output_queue.h"
 #include "private.h"
@@ -24,7 +23,7 @@ struct task {
     size_t credit_owed;
 
     struct buffer cause;
-    double patience_seconds; /* 0: endless */
+    double timeout_seconds; /* 0: endless */
     unsigned silent_beats;
 };
 
@@ -47,17 +46,16 @@ struct task *task_start(struct node *node, enum task_kind kind, const struct buf
                           .input_credit = PROTOCOL_INPUT_WINDOW};
     task_expect_silence(task, kind == TASK_EXEC || kind == TASK_JOB);
     node->link->tasks = task;
-    struct buffer request = {0};
+    AUTO(buffer) request = {0};
     task_header_put(&request, &(struct task_header){kind, node->fleet->dry_run});
     buffer_append(&request, arguments->data, arguments->size);
     send_frame(task, FRAME_START, request.data, request.size);
-    buffer_release(&request);
     return task;
 }
 
 void task_expect_silence(struct task *task, bool expected)
 {
-    task->patience_seconds = expected ? 0 : TASK_PATIENCE_SECONDS;
+    task->timeout_seconds = expected ? 0 : TASK_TIMEOUT_SECONDS;
     task->silent_beats = 0;
 }
 
@@ -116,7 +114,7 @@ void task_end_input(struct task *task)
 void task_stop(struct task *task)
 {
     send_frame(task, FRAME_STOP, NULL, 0);
-    task->patience_seconds = STOPPING_SECONDS;
+    task->timeout_seconds = STOPPING_SECONDS;
     task->silent_beats = 0;
 }
 
@@ -125,10 +123,9 @@ static void return_credit(struct task *task)
 {
     if (task->credit_owed < PROTOCOL_OUTPUT_WINDOW / 4 || output_queue_is_congested())
         return;
-    struct buffer credit = {0};
+    AUTO(buffer) credit = {0};
     wire_put_u32(&credit, (uint32_t)task->credit_owed);
     send_frame(task, FRAME_CREDIT, credit.data, credit.size);
-    buffer_release(&credit);
     task->credit_owed = 0;
 }
 
@@ -148,12 +145,11 @@ void tasks_resume(struct node *node)
 
 static void finish(struct task **place, int status)
 {
-    struct task *task = *place;
+    AUTO_FREE struct task *task = *place;
     *place = task->next;
     task->events->ended(task->context, status, buffer_text(&task->cause));
     buffer_release(&task->unsent);
     buffer_release(&task->cause);
-    free(task);
 }
 
 static int take_bytes(struct task *task, const struct frame *frame)
@@ -210,8 +206,8 @@ void tasks_beat(struct node *node)
     for (struct task *task = node->link->tasks; task && !output_queue_is_congested();
          task = task->next) {
         double silence = ++task->silent_beats * node->fleet->beat_seconds;
-        if (task->patience_seconds > 0 && silence > task->patience_seconds) {
-            node_give_up_task(node, task->patience_seconds);
+        if (task->timeout_seconds > 0 && silence > task->timeout_seconds) {
+            node_give_up_task(node, task->timeout_seconds);
             return;
         }
     }

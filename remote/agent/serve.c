@@ -251,7 +251,7 @@ int serve(const struct site *site, int ping_ms)
             frame_put(&server.outbox, FRAME_PING, 0, NULL, 0);
             next_ping = now + ping_ms / 1e3;
         }
-        server.finished |= server.silence_seconds > PROTOCOL_AGENT_PATIENCE_SECONDS;
+        server.finished |= server.silence_seconds > PROTOCOL_AGENT_TIMEOUT_SECONDS;
     }
     end_tasks(&server);
     return 0;

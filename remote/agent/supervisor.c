@@ -49,7 +49,7 @@ static task_f *const tasks[TASK_KIND_COUNT] = {
     [TASK_EXEC] = task_exec,
     [TASK_USER_EXEC] = task_exec,
     [TASK_JOB] = task_job,
-    [TASK_INQUIRE] = task_inquire,
+    [TASK_SNAPSHOT] = task_snapshot,
     [TASK_LIST_JOBS] = task_list_jobs,
 };
 

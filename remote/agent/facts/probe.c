@@ -93,7 +93,7 @@ static int take_program(const struct task_call *call, struct span bytes)
 
 static double timeout_of(const struct string_list *variables)
 {
-    const char *text = variables_get(variables, PROBE_PATIENCE_VARIABLE);
+    const char *text = variables_get(variables, PROBE_TIMEOUT_VARIABLE);
     uint64_t seconds = 0;
     return text && text_to_number(text, MAX_TIMEOUT_SECONDS, &seconds) && seconds
                ? (double)seconds

@@ -180,7 +180,7 @@ static void report(struct process *process, struct buffer *out)
              });
 }
 
-int task_inquire(struct task_call *call, UNUSED struct error *error)
+int task_snapshot(struct task_call *call, UNUSED struct error *error)
 {
     bool asks_nccl = wire_get_u8(&call->arguments);
     struct processes processes = {0};

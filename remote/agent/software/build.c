@@ -110,7 +110,7 @@ static int gather_libraries(struct build *build, const char *path,
         string_list_extend(&run_path, inherited);
     for (size_t i = 0; i < binary.need_count; i++) {
         const char *name = binary.needs[i].library;
-        if (!library_travels_alone(library_kind_of(name)) ||
+        if (!library_is_sent_alone(library_kind_of(name)) ||
             string_list_contains(&build->seen_libraries, name))
             continue;
         AUTO_FREE char *found = library_find(&build->search, &run_path, name);

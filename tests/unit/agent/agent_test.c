@@ -76,7 +76,7 @@ static void an_idle_agent_leaves_a_silent_controller_in_time(void **state)
         serve(&(struct site){*state, "gpu01", *state, .is_container = true}, 60000);
         _exit(pretended_seconds < 255 ? (int)pretended_seconds : 255);
     }
-    assert_in_range(seconds, PROTOCOL_AGENT_PATIENCE_SECONDS, PROTOCOL_AGENT_PATIENCE_SECONDS + 1);
+    assert_in_range(seconds, PROTOCOL_AGENT_TIMEOUT_SECONDS, PROTOCOL_AGENT_TIMEOUT_SECONDS + 1);
 }
 
 /* Sends a tree of one file to the prefix, and returns the task's status. */
