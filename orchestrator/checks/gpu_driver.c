@@ -30,7 +30,7 @@ static bool check_lost_probe(const struct host_check *host, const char *topic,
     if (strcmp(outcome, PROBE_STUCK) == 0)
         host_report(host, severity, FINDING_GPU_UNRESPONSIVE,
                     "look for Xid in `sudo dmesg`, and reboot; if the host is only slow, "
-                    "set " PROBE_PATIENCE_VARIABLE " in [env]",
+                    "set " PROBE_TIMEOUT_VARIABLE " in [env]",
                     "%s did not return within %s", where, detail);
     else if (strcmp(outcome, PROBE_CRASHED) == 0)
         host_report(host, severity, FINDING_GPU_UNRESPONSIVE,

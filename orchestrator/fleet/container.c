@@ -11,7 +11,7 @@ bool container_takes(const struct node *node, enum task_kind kind)
     case TASK_FIND_LIBRARIES:
     case TASK_BUILD:
     case TASK_JOB:
-    case TASK_INQUIRE:
+    case TASK_SNAPSHOT:
         return node->link->container;
     default:
         return false;

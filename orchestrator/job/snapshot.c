@@ -56,7 +56,7 @@ static void ask(struct query *query, struct node *node, const struct job_outcome
             rank_pid_put(&arguments, &(struct rank_pid){i, rank->pid});
     }
     if (arguments.size > 1 && node_is_usable(node)) {
-        query->task = task_start(node, TASK_INQUIRE, &arguments, &events, query);
+        query->task = task_start(node, TASK_SNAPSHOT, &arguments, &events, query);
         query->snapshot->running++;
     }
 }

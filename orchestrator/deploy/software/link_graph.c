@@ -212,7 +212,7 @@ static void add_needs(struct reading *reading, size_t index, const struct depend
                                  .file = find_shipped(reading, dependent, name)};
         if (need.file == LINK_NONE) {
             need.question = add_question(graph, &binary->needs[i], &on_host);
-            if (library_travels_alone(library_kind_of(name)))
+            if (library_is_sent_alone(library_kind_of(name)))
                 find_on_controller(reading, dependent, versions, &need);
         }
         if (need.file != LINK_NONE)

@@ -50,9 +50,9 @@ static void names_tell_which_libraries_never_travel(UNUSED void **state)
         "libcuda.so.1", "libnvidia-ml.so.1", "libmpi.so.40"};
     static const char *const going[] = {"libcudart.so.12", "libcrypto.so.3", "libmunge.so.2", "x"};
     for (size_t i = 0; i < COUNT_OF(staying); i++)
-        assert_false(library_travels_alone(library_kind_of(staying[i])));
+        assert_false(library_is_sent_alone(library_kind_of(staying[i])));
     for (size_t i = 0; i < COUNT_OF(going); i++)
-        assert_true(library_travels_alone(library_kind_of(going[i])));
+        assert_true(library_is_sent_alone(library_kind_of(going[i])));
 }
 
 /* The sanitizers are the stricter judge here. */
