@@ -1,5 +1,5 @@
 #include "commands/pipeline.h"
-#include "measure/isolation.h"
+#include "measure/isolate/isolation.h"
 #include "report/terminal.h"
 
 int command_isolate(struct invocation *invocation, struct error *error)

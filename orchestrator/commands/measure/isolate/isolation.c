@@ -1,5 +1,5 @@
 /* The planner's rounds in as few launches as the hosts allow, and whose fault it is if one ends. */
-#include "../isolation.h"
+#include "isolation.h"
 
 #include <stdlib.h>
 
