@@ -1,5 +1,4 @@
 /* tune: launches the trials that the planner asks for. */
-
 #include "base/console.h"
 #include "commands/pipeline.h"
 #include "common/clock.h"

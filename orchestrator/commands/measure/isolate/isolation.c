@@ -1,11 +1,10 @@
 /* The planner's rounds in as few launches as the hosts allow, and whose fault it is if one ends. */
 #include "isolation.h"
 
-#include <stdlib.h>
-
 #include "../measurement.h"
 #include "base/console.h"
 #include "common/files.h"
+#include "common/name_table.h"
 #include "hardware/settings.h"
 #include "model/json.h"
 #include "perftest.h"
@@ -37,30 +36,28 @@ static int count_gpus(const struct cluster *cluster, const struct node *node)
 }
 
 /* A host that is unusable from the start is out, and the others are searched. */
-static void enter_hosts(struct search_job *search)
+static void add_hosts(struct search_job *search)
 {
     const struct cluster *cluster = search->operation->cluster;
     struct isolate_state *state = search->state;
-    search->nodes = measurement_nodes(search->operation->fleet, NULL, &state->host_count);
-    search->backend = choose_backend(cluster, search->nodes, state->host_count);
+    state->host_count = fleet_size(search->operation->fleet);
     state->is_one_way = search->backend == BACKEND_HOST;
     state->hosts = xcalloc(state->host_count, sizeof(*state->hosts));
-    json_t *switches = json_object();
+    struct name_table switches = {0};
     for (size_t i = 0; i < state->host_count; i++) {
         const struct node *node = search->nodes[i];
         const char *name = node->host->switch_name ? node->host->switch_name : "";
-        if (!json_object_get(switches, name))
-            json_object_set_new_nocheck(switches, name,
-                                        json_integer((json_int_t)json_object_size(switches)));
+        size_t switch_id = switches.count;
+        name_table_add(&switches, name, &switch_id);
         state->hosts[i] = (struct candidate){
             .gpus = search->backend == BACKEND_NCCL ? count_gpus(cluster, node) : 1,
-            .switch_id = (size_t)json_integer_value(json_object_get(switches, name)),
+            .switch_id = switch_id,
             .is_out = !node_is_usable(node)};
     }
-    json_decref(switches);
+    name_table_release(&switches, NULL);
 }
 
-static void put_out(struct search_job *search, size_t host)
+static void exclude(struct search_job *search, size_t host)
 {
     struct isolate_state *state = search->state;
     state->hosts[host].is_out = true;
@@ -71,19 +68,19 @@ static void put_out(struct search_job *search, size_t host)
 }
 
 /* These have their findings already. */
-static bool put_out_lost(struct search_job *search)
+static bool exclude_lost(struct search_job *search)
 {
     bool found = false;
     for (size_t i = 0; i < search->state->host_count; i++) {
         if (!search->state->hosts[i].is_out && !node_is_usable(search->nodes[i])) {
-            put_out(search, i);
+            exclude(search, i);
             found = true;
         }
     }
     return found;
 }
 
-static bool put_out_frozen(const struct round_driver *driver)
+static bool exclude_frozen(const struct round_driver *driver)
 {
     struct search_job *search = driver->search;
     bool found = false;
@@ -95,7 +92,7 @@ static bool put_out_frozen(const struct round_driver *driver)
                      search->nodes[host]->host->name,
                      "look for a stopped process, a hung driver or a dead link there (ps, dmesg)",
                      "the benchmark stopped answering there, while it went on elsewhere");
-        put_out(search, host);
+        exclude(search, host);
         found = true;
     }
     return found;
@@ -129,52 +126,40 @@ static bool fail_groups(const struct round_driver *driver)
 /* Where a host has been blamed, the errors of other groups may only be its doing. */
 static void forget_failures(struct isolate_state *state)
 {
-    for (size_t i = isolate_state_round_start(state); i < state->sample_count; i++) {
-        if (state->samples[i].outcome != SAMPLE_FAILED) {
-            free(state->samples[i].cause);
-            state->samples[i].cause = NULL;
-        }
-    }
-}
-
-static bool is_named(const struct findings *findings, const char *host)
-{
-    for (const struct finding *at = findings->items; at < findings->items + findings->count; at++)
-        if (at->severity == SEVERITY_ERROR && string_list_contains(&at->hosts, host))
-            return true;
-    return false;
+    for (size_t i = isolate_state_round_start(state); i < state->sample_count; i++)
+        if (state->samples[i].outcome != SAMPLE_FAILED)
+            free(TAKE(state->samples[i].cause));
 }
 
 /* What fails on most hosts, or before any rank starts, is not some host's fault. */
-static bool put_out_blamed(const struct round_driver *driver, const struct job_outcome *outcome)
+static bool exclude_blamed(const struct round_driver *driver, const struct job_outcome *outcome)
 {
     struct search_job *search = driver->search;
     AUTO(findings) findings = {0};
-    struct index_list blamed = {0};
+    size_t blamed = 0;
     job_diagnose(outcome, driver->job.logs, &findings);
     for (size_t i = 0; i < search->state->host_count; i++)
-        if (is_named(&findings, search->nodes[i]->host->name))
-            index_list_add(&blamed, i);
+        blamed += findings_blame(&findings, search->nodes[i]->host->name);
     bool has_started = outcome->ending == JOB_DAEMON_FAILED;
     for (size_t i = 0; i < outcome->rank_count; i++)
         has_started |= outcome->ranks[i].host != NULL;
-    bool found = has_started && blamed.count && blamed.count * 2 <= driver->job.node_count;
-    for (size_t i = 0; i < blamed.count && found; i++)
-        put_out(search, blamed.items[i]);
+    bool found = has_started && blamed && blamed * 2 <= driver->job.node_count;
+    for (size_t i = 0; i < search->state->host_count && found; i++)
+        if (findings_blame(&findings, search->nodes[i]->host->name))
+            exclude(search, i);
     if (!findings_have_error(&findings))
         findings_add(&findings, SEVERITY_ERROR, FINDING_LAUNCH_FAILED, NULL,
                      "take any --stdin out of [mpi] args",
                      "the benchmark ended before it was told to; the logs are in %s",
                      driver->job.logs);
     findings_merge(search->operation->findings, &findings);
-    free(blamed.items);
     return found;
 }
 
 /* Returns whether another launch would get further. */
 static bool launch(struct search_job *search, const char *logs)
 {
-    struct round_driver driver;
+    AUTO(round_driver) driver = {0};
     round_driver_create(&driver, search, logs);
     search->hosts_launched = driver.job.node_count;
     console_phase_begin("launch");
@@ -187,17 +172,16 @@ static bool launch(struct search_job *search, const char *logs)
     if (goes_on) {
         console_phase_end("the launch ended early");
         bool is_late = outcome.ending == JOB_TIMED_OUT && !has_rank_died(&outcome);
-        goes_on = put_out_lost(search) || (is_late && put_out_frozen(&driver)) ||
-                  (is_late && fail_groups(&driver)) || put_out_blamed(&driver, &outcome);
+        goes_on = exclude_lost(search) || (is_late && exclude_frozen(&driver)) ||
+                  (is_late && fail_groups(&driver)) || exclude_blamed(&driver, &outcome);
         forget_failures(search->state);
     }
     console_phase_cancel();
     *search->phase = '\0';
-    round_driver_release(&driver);
     return goes_on;
 }
 
-/* Hosts that fail are put out, with a finding. It gives up where no host can be blamed. */
+/* Hosts that fail are excluded, with a finding. It gives up where no host can be blamed. */
 static void run_launches(struct search_job *search)
 {
     search->bus_ids = xcalloc(search->state->host_count, sizeof(*search->bus_ids));
@@ -239,13 +223,12 @@ static void store(const struct search_job *search, const struct isolate_summary 
                   json_t *members, const char *command_line)
 {
     struct job whole = {search->nodes, search->state->host_count, .logs = search->folder};
-    json_t *stored = json_copy(members);
+    json_auto_t *stored = json_copy(members);
     json_object_set_new(stored, "measurements", json_from_samples(summary));
     struct operation *operation = search->operation;
     AUTO(provenance) from = provenance_of(operation, &whole, command_line, search->is_concluded);
     if (store_isolation(&from, stored, operation->findings))
         console_note(VERBOSITY_NORMAL, "stored in %s", search->folder);
-    json_decref(stored);
 }
 
 static json_t *summarize(const struct search_job *search, const char *command_line)
@@ -275,26 +258,22 @@ static json_t *summarize(const struct search_job *search, const char *command_li
     return members;
 }
 
-static bool may_start(struct operation *operation)
-{
-    size_t count;
-    AUTO_FREE struct node **nodes = measurement_nodes(operation->fleet, NULL, &count);
-    return measurement_may_start(operation, &(struct job){.nodes = nodes, .node_count = count},
-                                 choose_backend(operation->cluster, nodes, count));
-}
-
 json_t *isolation_run(struct operation *operation, bool all_pairs, const char *command_line)
 {
-    if (!may_start(operation))
+    AUTO(isolate_state) state = {.all_pairs = all_pairs};
+    AUTO(search_job) search = {operation, .state = &state};
+    size_t count;
+    search.nodes = measurement_nodes(operation->fleet, NULL, &count);
+    search.backend = choose_backend(operation->cluster, search.nodes, count);
+    if (!measurement_may_start(operation, &(struct job){search.nodes, .node_count = count},
+                               search.backend))
         return NULL;
     AUTO_FREE char *folder =
         store_new_folder(operation->state, "isolations", "isolate", operation->findings);
     if (!folder)
         return NULL;
-    AUTO(isolate_state) state = {.all_pairs = all_pairs};
-    AUTO(search_job) search = {operation, .state = &state, .folder = folder};
-    enter_hosts(&search);
+    search.folder = folder;
+    add_hosts(&search);
     run_launches(&search);
-    json_t *members = summarize(&search, command_line);
-    return members;
+    return summarize(&search, command_line);
 }

@@ -4,7 +4,6 @@
 #include "analysis/isolate_summary.h"
 #include "deploy/operation.h"
 
-/* Adds to the suspects' details, where both hosts have perftest. `nodes` are the summary's hosts.
- */
+/* Adds to the suspects' details, where both hosts have perftest. `nodes` are the summary's. */
 void perftest_rails(struct operation *operation, struct node *const *nodes,
                     struct isolate_summary *summary);

@@ -2,7 +2,6 @@
 
 #include <math.h>
 #include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
 
 #include "base/console.h"
@@ -112,9 +111,8 @@ static void take_record(struct round_driver *driver, size_t host, const json_t *
 
 static void take_line(void *context, const struct node *node, const char *line, size_t size)
 {
-    json_t *record = json_loadb(line, size, 0, NULL);
+    json_auto_t *record = json_loadb(line, size, 0, NULL);
     take_record(context, node->index, record);
-    json_decref(record);
 }
 
 static void send_group(struct round_driver *driver, size_t index, struct buffer *text)
@@ -174,8 +172,8 @@ static void describe_groups(struct buffer *text, const struct sample *samples, s
     size_t groups = 0;
     size_t largest = 0;
     size_t broken = 0;
-    double least = INFINITY;
-    double most = 0;
+    double slowest = INFINITY;
+    double fastest = 0;
     for (const struct sample *sample = samples; sample < samples + count; sample++) {
         if ((sample->size == 1) != are_alone ||
             (sample->stage == STAGE_RETEST && sample->is_control) != are_controls)
@@ -183,8 +181,8 @@ static void describe_groups(struct buffer *text, const struct sample *samples, s
         groups++;
         largest = sample->size > largest ? sample->size : largest;
         broken += sample->outcome != SAMPLE_MEASURED;
-        least = sample->outcome == SAMPLE_MEASURED ? fmin(least, sample->busbw) : least;
-        most = sample->outcome == SAMPLE_MEASURED ? fmax(most, sample->busbw) : most;
+        slowest = sample->outcome == SAMPLE_MEASURED ? fmin(slowest, sample->busbw) : slowest;
+        fastest = sample->outcome == SAMPLE_MEASURED ? fmax(fastest, sample->busbw) : fastest;
     }
     if (!groups)
         return;
@@ -198,9 +196,9 @@ static void describe_groups(struct buffer *text, const struct sample *samples, s
                                     : "pair",
                       plural(groups), are_alone ? " alone" : "");
     if (groups - broken > 1)
-        buffer_printf(text, ": %s to %s", rate_text(least).text, rate_text(most).text);
+        buffer_printf(text, ": %s to %s", rate_text(slowest).text, rate_text(fastest).text);
     else if (groups > broken)
-        buffer_printf(text, ": %s", rate_text(most).text);
+        buffer_printf(text, ": %s", rate_text(fastest).text);
     if (broken)
         buffer_printf(text, ", %zu failed", broken);
 }

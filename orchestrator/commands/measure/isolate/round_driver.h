@@ -27,7 +27,7 @@ struct search_job {
 
 struct process {
     bool is_ready;
-    bool is_frozen; /* its pulse stopped while others went on */
+    bool is_frozen; /* its heartbeat stopped while others went on */
     size_t host;
     bool has_spoken;
     bool was_heard; /* since the last check */
