@@ -58,8 +58,8 @@ void fleet_call(struct fleet *fleet, const struct fleet_call *call)
     FOR_EACH_NODE (node, fleet) {
         AUTO(buffer) arguments = {0};
         if (node_is_usable(node) && (!call->ask || call->ask(node, &arguments, call->context))) {
-            pending[i] = (struct pending_call){.call = call, .node = node, .left = &left};
-            task_start(node, call->kind, &arguments, &events, &pending[i]);
+            pending[node->index] = (struct pending_call){.call = call, .node = node, .left = &left};
+            task_start(node, call->kind, &arguments, &events, &pending[node->index]);
             left++;
         }
     }
