@@ -10,6 +10,5 @@ enum libc {
 struct platform {
     char system[16]; /* these two as `uname -s -m` prints them: "Linux", "x86_64" */
     char arch[16];
-    enum libc libc;
-    unsigned libc_minor; /* N in glibc 2.N, or 0 */
+    enum libc libc; /* its version is in the inventory */
 };

@@ -2,32 +2,6 @@
 
 #include "private.h"
 
-bool container_takes(const struct node *node, enum task_kind kind)
-{
-    switch (kind) {
-    case TASK_FACTS:
-    case TASK_PROBE:
-    case TASK_INVENTORY:
-    case TASK_FIND_LIBRARIES:
-    case TASK_BUILD:
-    case TASK_JOB:
-    case TASK_SNAPSHOT:
-        return node->link->container;
-    default:
-        return false;
-    }
-}
-
-void container_send(struct node *node, enum frame_type type, uint32_t id, const void *payload,
-                    size_t size)
-{
-    if (!node->link->container)
-        return;
-    AUTO(buffer) frame = {0};
-    frame_put(&frame, (uint8_t)type, id, payload, size);
-    task_write(node->link->container, frame.data, frame.size);
-}
-
 static int take_frame(struct node *node, const struct frame *frame)
 {
     struct link *link = node->link;

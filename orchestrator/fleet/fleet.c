@@ -273,3 +273,10 @@ int fleet_signal(const struct fleet *fleet)
 {
     return fleet->signal;
 }
+
+void fleet_fail_unfit(struct fleet *fleet)
+{
+    FOR_EACH_NODE (node, fleet)
+        if (node->is_unfit && node->status < NODE_FAILED)
+            node->status = NODE_FAILED;
+}

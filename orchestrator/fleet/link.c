@@ -7,16 +7,6 @@ enum {
     SLOWEST_UPLOAD_BYTES_A_SECOND = 250000,
 };
 
-void node_send(struct node *node, enum frame_type type, uint32_t id, const void *payload,
-               size_t size)
-{
-    if (node->link->state != LINK_READY)
-        return;
-    AUTO(buffer) frame = {0};
-    frame_put(&frame, (uint8_t)type, id, payload, size);
-    stream_write(node->link->stream, frame.data, frame.size);
-}
-
 void node_disconnect(struct node *node)
 {
     struct link *link = node->link;
@@ -203,7 +193,8 @@ static void lose_to_silence(struct node *node, double seconds)
          "check the host and the network, or raise [ssh] timeout");
 }
 
-void node_give_up_task(struct node *node, double waited_seconds)
+/* Fails and disconnects the node, as stuck if it still answers and else as lost. */
+static void give_up_task(struct node *node, double waited_seconds)
 {
     double silence = node->link->silent_beats * node->fleet->beat_seconds;
     if (silence > waited_seconds / 2) {
@@ -232,6 +223,8 @@ void node_beat(struct node *node)
     } else {
         node_send(node, FRAME_PING, 0, NULL, 0);
         container_send(node, FRAME_PING, 0, NULL, 0);
-        tasks_beat(node);
+        double waited = tasks_beat(node);
+        if (waited > 0)
+            give_up_task(node, waited);
     }
 }

@@ -22,6 +22,16 @@ bool node_is_usable(const struct node *node)
     return node->link->state == LINK_READY && node->status < NODE_FAILED;
 }
 
+void node_send(struct node *node, enum frame_type type, uint32_t id, const void *payload,
+               size_t size)
+{
+    if (node->link->state != LINK_READY)
+        return;
+    AUTO(buffer) frame = {0};
+    frame_put(&frame, (uint8_t)type, id, payload, size);
+    stream_write(node->link->stream, frame.data, frame.size);
+}
+
 static void blame(const struct node *node, enum finding_id id, const char *fix, char *message)
 {
     findings_add(node->fleet->findings, SEVERITY_ERROR, id, node->host->name, fix, "%s", message);
@@ -45,13 +55,6 @@ void node_unfit(struct node *node, enum finding_id id, const char *fix, const ch
     blame(node, id, fix, xvformat(format, args));
     va_end(args);
     node->is_unfit = true;
-}
-
-void fleet_fail_unfit(struct fleet *fleet)
-{
-    FOR_EACH_NODE (node, fleet)
-        if (node->is_unfit && node->status < NODE_FAILED)
-            node->status = NODE_FAILED;
 }
 
 void node_take_changes(struct node *node, struct wire_reader changes)

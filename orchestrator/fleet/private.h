@@ -1,3 +1,4 @@
+/* Calls run one way: fleet.c, link.c, then bootstrap.c or task.c, then node.c. */
 #pragma once
 
 #include <uv.h>
@@ -83,9 +84,6 @@ void node_send(struct node *node, enum frame_type type, uint32_t id, const void 
                size_t size);
 void node_beat(struct node *node);
 
-/* Fails and disconnects the node, as stuck if it still answers and else as lost. */
-void node_give_up_task(struct node *node, double waited_seconds);
-
 /* Asks the agent to clean up and go; the link closes when it has. */
 void node_leave(struct node *node);
 
@@ -109,11 +107,12 @@ void bootstrap_blame(struct node *node, const char *what_happened);
 /* Returns -1 for a frame that no agent would send. */
 int tasks_take_frame(struct node *node, const struct frame *frame, bool is_contained);
 void tasks_resume(struct node *node);
-void tasks_beat(struct node *node);
 void tasks_lose(struct node *node);
 void tasks_lose_contained(struct node *node);
 
-/* Whether tasks of this kind go to the agent in the node's container. */
-bool container_takes(const struct node *node, enum task_kind kind);
+/* Returns the timeout of a task that has been silent for longer than that, or 0. */
+double tasks_beat(struct node *node);
+
+/* Like node_send, for the agent in the node's container if there is one. */
 void container_send(struct node *node, enum frame_type type, uint32_t id, const void *payload,
                     size_t size);
