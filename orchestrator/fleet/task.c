@@ -27,6 +27,33 @@ struct task {
     unsigned silent_beats;
 };
 
+/* Whether tasks of this kind go to the agent in the node's container. */
+static bool container_takes(const struct node *node, enum task_kind kind)
+{
+    switch (kind) {
+    case TASK_FACTS:
+    case TASK_PROBE:
+    case TASK_INVENTORY:
+    case TASK_FIND_LIBRARIES:
+    case TASK_BUILD:
+    case TASK_JOB:
+    case TASK_SNAPSHOT:
+        return node->link->container;
+    default:
+        return false;
+    }
+}
+
+void container_send(struct node *node, enum frame_type type, uint32_t id, const void *payload,
+                    size_t size)
+{
+    if (!node->link->container)
+        return;
+    AUTO(buffer) frame = {0};
+    frame_put(&frame, (uint8_t)type, id, payload, size);
+    task_write(node->link->container, frame.data, frame.size);
+}
+
 static void send_frame(const struct task *task, enum frame_type type, const void *payload,
                        size_t size)
 {
@@ -201,16 +228,15 @@ int tasks_take_frame(struct node *node, const struct frame *frame, bool is_conta
     }
 }
 
-void tasks_beat(struct node *node)
+double tasks_beat(struct node *node)
 {
     for (struct task *task = node->link->tasks; task && !output_queue_is_congested();
          task = task->next) {
         double silence = ++task->silent_beats * node->fleet->beat_seconds;
-        if (task->timeout_seconds > 0 && silence > task->timeout_seconds) {
-            node_give_up_task(node, task->timeout_seconds);
-            return;
-        }
+        if (task->timeout_seconds > 0 && silence > task->timeout_seconds)
+            return task->timeout_seconds;
     }
+    return 0;
 }
 
 void tasks_lose(struct node *node)
