@@ -96,14 +96,14 @@ END
     assert_status 1
     assert_equal "$(findings)" "error disk-full node3
 warning interface-missing node4
+warning mtu-mismatch node1
 warning nccl-version-mismatch node1
 warning plugin-mismatch node2
-warning mtu-mismatch node1
 warning shm-small node2
 warning env-invalid node4
 warning env-invalid node1 node2 node3 node4
-warning env-unreached node1
 warning env-unknown node2
+warning env-unreached node1
 warning drift node4"
     assert_contains "$output" "sudo ip link set dev eth0 mtu 1500"
     assert_contains "$output" "did you mean NCCL_DEBUG?"
