@@ -34,7 +34,7 @@ void relay_leave(struct relay *relay, size_t index, double now);
 void relay_stalled(struct relay *relay, size_t index, double now);
 void relay_send_straight(struct relay *relay, size_t index, double now);
 
-/* Call a few times a second: it judges the rates, and may change routes. */
+/* Call a few times a second: it compares the rates, and may change routes. */
 void relay_review(struct relay *relay, double now);
 
 size_t relay_upstream(const struct relay *relay, size_t index);

@@ -35,14 +35,10 @@ int option_seconds(const struct invocation *invocation, enum option_id id, doubl
 
 char *host_program_path(const char *name)
 {
-    char *self = link_read("/proc/self/exe");
-    char *folder = path_parent(self ? self : ".");
-    char *root = path_parent(folder);
-    char *path = xformat("%s/" HOST_PROGRAM_DIR "/%s", root, name);
-    free(root);
-    free(folder);
-    free(self);
-    return path;
+    AUTO_FREE char *self = link_read("/proc/self/exe");
+    AUTO_FREE char *folder = path_parent(self ? self : ".");
+    AUTO_FREE char *root = path_parent(folder);
+    return xformat("%s/" HOST_PROGRAM_DIR "/%s", root, name);
 }
 
 static char *describe_holder(const struct invocation *invocation)
@@ -90,13 +86,10 @@ int invocation_open_locked(struct invocation *invocation, struct error *error)
 static int start_lab(struct invocation *invocation, struct error *error)
 {
     struct state *state = invocation->operation.state;
-    char *folder = state_path(state, "lab");
-    if (access(folder, F_OK) < 0) {
-        free(folder);
-        folder = state_writable_folder(state, "lab", error);
-    }
+    AUTO_FREE char *kept = state_path(state, "lab");
+    AUTO_FREE char *folder =
+        access(kept, F_OK) == 0 ? TAKE(kept) : state_writable_folder(state, "lab", error);
     invocation->lab = folder ? lab_start(invocation->cluster, folder, error) : NULL;
-    free(folder);
     if (!invocation->lab)
         return -1;
     for (size_t i = 0; i < invocation->cluster->host_count; i++)
@@ -160,9 +153,9 @@ static void create_fleet(struct invocation *invocation, const char *password,
 {
     const struct cluster *cluster = invocation->cluster;
     struct operation *operation = &invocation->operation;
-    char *key = state_path(operation->state, CONTROLLER_KEY_FILE);
-    char *known_hosts = state_path(operation->state, "known_hosts");
-    char *agent = host_program_path("nccl-agent");
+    AUTO_FREE char *key = state_path(operation->state, CONTROLLER_KEY_FILE);
+    AUTO_FREE char *known_hosts = state_path(operation->state, "known_hosts");
+    AUTO_FREE char *agent = host_program_path("nccl-agent");
     bool asks = option(invocation, OPTION_ASK_PASS) && !password && !cluster->is_lab &&
                 cluster_has_logins(cluster);
     struct fleet_options options = {
@@ -184,9 +177,6 @@ static void create_fleet(struct invocation *invocation, const char *password,
         .findings = &invocation->findings,
     };
     operation->fleet = fleet_create(&options, error);
-    free(agent);
-    free(known_hosts);
-    free(key);
 }
 
 void invocation_forget_password(struct invocation *invocation)

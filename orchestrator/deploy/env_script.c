@@ -17,7 +17,7 @@ static char *quoted(const char *text)
 static void put_step(struct buffer *script, const struct env_step *step)
 {
     const char *name = step->name;
-    char *value = quoted(step->value);
+    AUTO_FREE char *value = quoted(step->value);
     if (step->action == ENV_SET) {
         buffer_printf(script, "export %s=", name);
         template_to_shell(script, step->value);
@@ -37,7 +37,6 @@ static void put_step(struct buffer *script, const struct env_step *step)
                       name, value, value, name, name, name, value);
     }
     buffer_append_char(script, '\n');
-    free(value);
 }
 
 char *env_script_for_host(const struct environment *environment)
@@ -51,19 +50,17 @@ char *env_script_for_host(const struct environment *environment)
 
 char *env_script_chooser(const char *prefix)
 {
-    char *root = quoted(prefix);
-    char *script = xformat(
-        HEADING "read -r nccl_orchestrate_host </proc/sys/kernel/hostname\n"
-                "if [ -r %s/" ENV_SCRIPT_INDEX "/\"$nccl_orchestrate_host\"/env.sh ]; then\n"
-                "    . %s/" ENV_SCRIPT_INDEX "/\"$nccl_orchestrate_host\"/env.sh\n"
-                "    unset nccl_orchestrate_host\n"
-                "else\n"
-                "    printf 'nccl-orchestrate: no host named %%s has been deployed here; deploy "
-                "again\\n' \\\n"
-                "        \"$nccl_orchestrate_host\" >&2\n"
-                "    false\n"
-                "fi\n",
-        root, root);
-    free(root);
-    return script;
+    AUTO_FREE char *root = quoted(prefix);
+    return xformat(HEADING
+                   "read -r nccl_orchestrate_host </proc/sys/kernel/hostname\n"
+                   "if [ -r %s/" ENV_SCRIPT_INDEX "/\"$nccl_orchestrate_host\"/env.sh ]; then\n"
+                   "    . %s/" ENV_SCRIPT_INDEX "/\"$nccl_orchestrate_host\"/env.sh\n"
+                   "    unset nccl_orchestrate_host\n"
+                   "else\n"
+                   "    printf 'nccl-orchestrate: no host named %%s has been deployed here; deploy "
+                   "again\\n' \\\n"
+                   "        \"$nccl_orchestrate_host\" >&2\n"
+                   "    false\n"
+                   "fi\n",
+                   root, root);
 }

@@ -24,9 +24,9 @@ static json_t *branch(json_t *parent, const char *name)
 
 void fact_set(struct facts *facts, const char *path, const char *value)
 {
-    struct string_list names = {0};
-    char *printable_path = untrusted_to_line(path, MAX_PATH);
-    char *printable_value = untrusted_to_line(value, MAX_VALUE);
+    AUTO(string_list) names = {0};
+    AUTO_FREE char *printable_path = untrusted_to_line(path, MAX_PATH);
+    AUTO_FREE char *printable_value = untrusted_to_line(value, MAX_VALUE);
     text_split(printable_path, "/", &names);
     if (names.count && names.count <= MAX_DEPTH) {
         if (!facts->details)
@@ -36,20 +36,16 @@ void fact_set(struct facts *facts, const char *path, const char *value)
             parent = branch(parent, names.items[i]);
         json_object_set_new(parent, names.items[names.count - 1], json_string(printable_value));
     }
-    string_list_release(&names);
-    free(printable_value);
-    free(printable_path);
 }
 
 void fact_forget(struct facts *facts, const char *path)
 {
-    char *copy = xstrdup(path);
+    AUTO_FREE char *copy = xstrdup(path);
     char *name = copy;
     json_t *parent = facts->details;
     while (strchr(name, '/'))
         parent = json_object_get(parent, strsep(&name, "/"));
     json_object_del(parent, name);
-    free(copy);
 }
 
 void facts_add_details(const struct buffer *output, struct facts *facts)
@@ -66,11 +62,10 @@ void facts_add_details(const struct buffer *output, struct facts *facts)
 __attribute__((format(printf, 2, 0))) static json_t *find(const struct facts *facts,
                                                           const char *path_format, va_list args)
 {
-    char *path = xvformat(path_format, args);
+    AUTO_FREE char *path = xvformat(path_format, args);
     json_t *found = facts->details;
     for (char *rest = path; rest && found;)
         found = json_object_get(found, strsep(&rest, "/"));
-    free(path);
     return found;
 }
 

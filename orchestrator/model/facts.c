@@ -40,9 +40,9 @@ static int number_in(const char *text, uint64_t maximum)
 
 static void add_address(struct facts *facts, const char *line)
 {
-    struct string_list words = {0};
+    AUTO(string_list) words = {0};
     struct in_addr parsed;
-    char *printable = untrusted_to_line(line, 255);
+    AUTO_FREE char *printable = untrusted_to_line(line, 255);
     text_split(printable, " /", &words);
     if (words.count == 3 && inet_pton(AF_INET, words.items[1], &parsed) == 1) {
         struct address *address = APPEND(facts->addresses, facts->address_count);
@@ -53,8 +53,6 @@ static void add_address(struct facts *facts, const char *line)
         address->megabits =
             (unsigned)number_in(fact_text(facts, "net/%s/megabits", words.items[0]), INT32_MAX);
     }
-    string_list_release(&words);
-    free(printable);
 }
 
 static void count_gpus(const struct buffer *output, struct facts *facts)
@@ -65,22 +63,19 @@ static void count_gpus(const struct buffer *output, struct facts *facts)
     facts->has_gpu = on_bus || device_files;
     facts->usable_gpus = device_files && (!on_bus || device_files < on_bus) ? device_files : on_bus;
     const char *visible = value_of(output, "CUDA_VISIBLE_DEVICES");
-    struct string_list listed = {0};
+    AUTO(string_list) listed = {0};
     text_split(visible ? visible : "", ",", &listed);
     if (visible && listed.count < (size_t)facts->usable_gpus)
         facts->usable_gpus = (int)listed.count;
-    string_list_release(&listed);
 }
 
 static void read_connection(const struct buffer *output, struct facts *facts)
 {
-    struct string_list words = {0};
-    char *connection = text_of(output, "SSH_CONNECTION");
+    AUTO(string_list) words = {0};
+    AUTO_FREE char *connection = text_of(output, "SSH_CONNECTION");
     text_split(connection, " ", &words);
     facts->ssh_address = xstrdup(words.count == 4 ? words.items[2] : "");
     facts->ssh_port = words.count == 4 ? number_in(words.items[3], 65535) : 22;
-    string_list_release(&words);
-    free(connection);
 }
 
 void facts_parse(const struct buffer *output, struct facts *facts)

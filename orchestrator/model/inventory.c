@@ -62,15 +62,13 @@ static bool has_code_for(const struct string_list *code, unsigned gpu)
 
 bool gpu_code_fits(const char *code, const char *architectures)
 {
-    struct string_list targets = {0};
-    struct string_list gpus = {0};
+    AUTO(string_list) targets = {0};
+    AUTO(string_list) gpus = {0};
     text_split(code, " ", &targets);
     text_split(architectures, " ", &gpus);
     bool fits = true;
     for (size_t i = 0; i < gpus.count && targets.count; i++)
         fits &= has_code_for(&targets, leading_number(gpus.items[i]));
-    string_list_release(&gpus);
-    string_list_release(&targets);
     return fits;
 }
 
@@ -98,12 +96,11 @@ char *nvcc_gencode(struct inventories hosts)
 {
     bool is_found[ARCHITECTURE_LIMIT] = {0};
     for (size_t i = 0; i < hosts.count; i++) {
-        struct string_list gpus = {0};
+        AUTO(string_list) gpus = {0};
         if (hosts.items[i].is_known)
             text_split(hosts.items[i].facts[FACT_ARCHITECTURES], " ", &gpus);
         for (size_t gpu = 0; gpu < gpus.count; gpu++)
             is_found[leading_number(gpus.items[gpu]) % ARCHITECTURE_LIMIT] = true;
-        string_list_release(&gpus);
     }
     struct buffer options = {0};
     for (unsigned number = 1; number < ARCHITECTURE_LIMIT; number++)

@@ -31,22 +31,20 @@ static void report(struct walk *walk, enum finding_id id, const char *subject, c
                    const char *format, ...)
 {
     const struct linked_file *root = walk->root;
-    char *key = xformat("%s %s", root->owner, subject);
+    AUTO_FREE char *key = xformat("%s %s", root->owner, subject);
     if (!string_list_contains(&walk->reported, key)) {
         va_list args;
         va_start(args, format);
-        char *fault = xvformat(format, args);
+        AUTO_FREE char *fault = xvformat(format, args);
         va_end(args);
         bool is_error = root->is_vital && !walk->force;
-        char *advice = xformat("%s%s", fix, is_error ? "; or try anyway with --force" : "");
+        AUTO_FREE char *advice =
+            xformat("%s%s", fix, is_error ? "; or try anyway with --force" : "");
         findings_add(walk->findings, is_error ? SEVERITY_ERROR : SEVERITY_WARNING, id,
                      walk->host->host, advice, "%s of %s %s", root->name, root->owner, fault);
         walk->is_fit &= !is_error;
         string_list_add(&walk->reported, key);
-        free(advice);
-        free(fault);
     }
-    free(key);
 }
 
 static void report_doubt(struct walk *walk, const char *library)
@@ -96,7 +94,7 @@ static void report_lack(struct walk *walk, const struct link_need *need, enum li
                is_outdated ? "a newer " : "", name);
 }
 
-static void judge_gpus(struct walk *walk, const struct linked_file *file)
+static void check_gpu_code(struct walk *walk, const struct linked_file *file)
 {
     static const char runtime[] = "libcudart.so.";
     const char *driver = walk->host->facts[FACT_DRIVER];
@@ -138,7 +136,7 @@ static void visit(struct walk *walk, size_t index)
         return;
     walk->marks[index].is_visited = true;
     if (walk->host->has_gpu)
-        judge_gpus(walk, file);
+        check_gpu_code(walk, file);
     for (size_t i = 0; i < file->need_count; i++) {
         const struct link_need *need = &file->needs[i];
         if (!is_ours_to_meet(walk, need))

@@ -87,14 +87,13 @@ static void consider_subnets(struct planner *planner, enum standing standing)
 {
     struct network_member first = planner->members[0];
     size_t count = first.facts->address_count;
-    const struct address **ranked = xcalloc(count, sizeof(*ranked));
+    AUTO_FREE const struct address **ranked = xcalloc(count, sizeof(*ranked));
     for (size_t i = 0; i < count; i++)
         ranked[i] = &first.facts->addresses[i];
     qsort_r(ranked, count, sizeof(*ranked), compare_addresses, &first);
     for (size_t i = 0; i < count; i++)
         if (standing_of(ranked[i]) == standing)
             consider(planner, ranked[i], false);
-    free(ranked);
 }
 
 /* Several sshds on one machine's loopback, as in the lab without namespaces. */

@@ -49,10 +49,9 @@ static enum link_layer main_layer(const struct facts *const *hosts, size_t count
     double gigabits[LINK_OTHER] = {0};
     for (size_t i = 0; i < count; i++)
         for (enum link_layer layer = 0; layer < LINK_OTHER; layer++) {
-            struct rdma_ports ports = fit_ports(hosts[i], layer);
+            AUTO(rdma_ports) ports = fit_ports(hosts[i], layer);
             for (size_t j = 0; j < ports.count; j++)
                 gigabits[layer] += weight_of(hosts[i], &ports.items[j]);
-            free(ports.items);
         }
     return gigabits[LINK_ROCE] > 1.1 * gigabits[LINK_INFINIBAND] ? LINK_ROCE : LINK_INFINIBAND;
 }
@@ -60,7 +59,7 @@ static enum link_layer main_layer(const struct facts *const *hosts, size_t count
 /* Also those that the driver has lost, or that a scheduler hides: their rails stay rails. */
 static struct string_list gpus_on_the_bus(const struct facts *facts)
 {
-    struct string_list devices = fact_names(facts, "pci");
+    AUTO(string_list) devices = fact_names(facts, "pci");
     struct string_list gpus = {0};
     for (int gpu = 0; gpu < gpu_count(facts); gpu++)
         string_list_add(&gpus, fact_text_or(facts, "", "gpu/%d/pci", gpu));
@@ -68,7 +67,6 @@ static struct string_list gpus_on_the_bus(const struct facts *facts)
         if (fact_is(facts, "gpu", "pci/%s/kind", devices.items[i]) &&
             !string_list_contains(&gpus, devices.items[i]))
             string_list_add(&gpus, devices.items[i]);
-    string_list_release(&devices);
     return gpus;
 }
 
@@ -90,7 +88,7 @@ static bool is_beside_any(const struct facts *facts, const struct rdma_port *por
 static bool each_has_an_adapter(const struct facts *facts, const struct string_list *gpus,
                                 enum link_layer layer)
 {
-    struct rdma_ports all = rdma_ports_all(facts);
+    AUTO(rdma_ports) all = rdma_ports_all(facts);
     bool has_one = true;
     for (size_t gpu = 0; gpu < gpus->count && has_one; gpu++) {
         has_one = false;
@@ -98,7 +96,6 @@ static bool each_has_an_adapter(const struct facts *facts, const struct string_l
             has_one = all.items[i].layer == layer &&
                       share_a_switch(facts, &all.items[i], gpus->items[gpu]);
     }
-    free(all.items);
     return has_one;
 }
 
@@ -117,9 +114,8 @@ static char *place_of(const struct rdma_port *port)
 
 static bool is_usual_storage(const struct design *design, const struct rdma_port *port)
 {
-    char *place = place_of(port);
+    AUTO_FREE char *place = place_of(port);
     size_t hosts = host_groups_count(&design->storage, place);
-    free(place);
     return port->pci && 2 * hosts >= design->host_count;
 }
 
@@ -130,30 +126,25 @@ static bool is_usual_storage(const struct design *design, const struct rdma_port
 static void drop_far_ports(const struct facts *facts, const struct design *design,
                            struct rdma_ports *ports)
 {
-    struct string_list gpus = gpus_on_the_bus(facts);
+    AUTO(string_list) gpus = gpus_on_the_bus(facts);
     bool has_rails = ports->count && each_has_an_adapter(facts, &gpus, ports->items->layer);
-    struct rdma_ports kept = {0};
+    AUTO(rdma_ports) kept = {0};
     for (size_t i = 0; i < ports->count; i++) {
         const struct rdma_port *port = &ports->items[i];
         if (is_beside_any(facts, port, &gpus) || (!has_rails && !is_usual_storage(design, port)))
             *APPEND(kept.items, kept.count) = *port;
     }
     if (kept.count && 2 * ports_gigabits(&kept) >= ports_gigabits(ports)) {
-        free(ports->items);
-        *ports = kept;
-    } else {
-        free(kept.items);
+        rdma_ports_release(ports);
+        *ports = TAKE(kept);
     }
-    string_list_release(&gpus);
 }
 
 static struct rdma_ports fit_ports_of_either(const struct facts *facts, enum link_layer layer)
 {
-    struct rdma_ports ports = fit_ports(facts, layer);
-    if (ports.count)
-        return ports;
-    free(ports.items);
-    return fit_ports(facts, layer == LINK_ROCE ? LINK_INFINIBAND : LINK_ROCE);
+    AUTO(rdma_ports) ports = fit_ports(facts, layer);
+    return ports.count ? TAKE(ports)
+                       : fit_ports(facts, layer == LINK_ROCE ? LINK_INFINIBAND : LINK_ROCE);
 }
 
 static struct rdma_ports candidates(const struct facts *facts, const struct design *design)
@@ -168,13 +159,11 @@ static struct design design_of(const struct facts *const *hosts, size_t count)
     const struct design without_peers = {main_layer(hosts, count), .host_count = count};
     struct design design = without_peers;
     for (size_t i = 0; i < count; i++) {
-        struct rdma_ports fit = fit_ports_of_either(hosts[i], design.layer);
-        struct rdma_ports kept = candidates(hosts[i], &without_peers);
+        AUTO(rdma_ports) fit = fit_ports_of_either(hosts[i], design.layer);
+        AUTO(rdma_ports) kept = candidates(hosts[i], &without_peers);
         for (size_t j = 0; j < fit.count; j++)
             if (!ports_contain(&kept, &fit.items[j]))
                 host_groups_adopt(&design.storage, place_of(&fit.items[j]), "");
-        free(kept.items);
-        free(fit.items);
     }
     return design;
 }

@@ -24,14 +24,13 @@ static size_t *list_present(const struct reach *reach, size_t *count)
 void reach_plan_star(struct reach *reach)
 {
     size_t count;
-    size_t *present = list_present(reach, &count);
+    AUTO_FREE size_t *present = list_present(reach, &count);
     for (size_t i = 0; i < count; i++)
         plan(reach, present[0], present[i]);
     for (size_t i = 1; i < count; i++) {
         plan(reach, present[i], present[0]);
         plan(reach, present[i], present[i]);
     }
-    free(present);
 }
 
 /* The nearest, which a ring joins, and then others spread evenly up to the farthest. */
@@ -45,7 +44,7 @@ static size_t distance_at(size_t step, size_t steps, size_t farthest)
 void reach_plan_mesh(struct reach *reach, size_t distances)
 {
     size_t count;
-    size_t *present = list_present(reach, &count);
+    AUTO_FREE size_t *present = list_present(reach, &count);
     size_t ring = count ? count - 1 : 0;
     size_t steps = distances < ring / 2 ? distances : ring / 2;
     for (size_t i = 0; i < ring; i++) {
@@ -56,7 +55,6 @@ void reach_plan_mesh(struct reach *reach, size_t distances)
                 plan(reach, present[1 + i], present[1 + (i + ring - distance) % ring]);
         }
     }
-    free(present);
 }
 
 size_t reach_failure_count(const struct reach *reach)

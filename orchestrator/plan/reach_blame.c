@@ -69,13 +69,11 @@ static char *fix_for(const struct trial *trial, const struct reach_member *membe
             member->address->interface,
             "mtu %d # on all hosts; or better, raise the MTU of the switch ports on the way",
             member->mtu > 1500 ? 1500 : 1280);
-    char *subnet = address_subnet(member->address);
-    char *fix =
-        xformat("sudo iptables -I INPUT -s %s -j ACCEPT # or the like in your firewall: the hosts "
-                "need all TCP ports between them; or name another network in %s",
-                subnet, trial->setting ? trial->setting : "[cluster] interface");
-    free(subnet);
-    return fix;
+    AUTO_FREE char *subnet = address_subnet(member->address);
+    return xformat(
+        "sudo iptables -I INPUT -s %s -j ACCEPT # or the like in your firewall: the hosts "
+        "need all TCP ports between them; or name another network in %s",
+        subnet, trial->setting ? trial->setting : "[cluster] interface");
 }
 
 /* Takes over `what`, which the interface's name will follow. */
@@ -83,7 +81,7 @@ static void accuse(struct trial *trial, size_t index, const struct reach_attempt
                    char *what)
 {
     const struct reach_member *member = &trial->reach->members[index];
-    char *fix = fix_for(trial, member);
+    AUTO_FREE char *fix = fix_for(trial, member);
     findings_add(trial->findings, trial->severity,
                  trial->is_about_packets ? FINDING_MTU_MISMATCH : FINDING_NETWORK_BLOCKED,
                  member->host, fix, "%s on %s (%s)%s%s%s", what, member->address->interface,
@@ -92,7 +90,6 @@ static void accuse(struct trial *trial, size_t index, const struct reach_attempt
                  trial->setting ? " selects" : "");
     trial->records[index].is_blamed = true;
     trial->cut_off[index] |= !trial->is_about_packets;
-    free(fix);
     free(what);
 }
 
@@ -100,9 +97,10 @@ static void accuse(struct trial *trial, size_t index, const struct reach_attempt
 static void blame_duplicates(struct trial *trial)
 {
     const struct reach *reach = trial->reach;
-    char *fix = trial->setting
-                    ? xformat("name another network in %s, or leave it out", trial->setting)
-                    : xstrdup("give each its own, or name another network in [cluster] interface");
+    AUTO_FREE char *fix =
+        trial->setting
+            ? xformat("name another network in %s, or leave it out", trial->setting)
+            : xstrdup("give each its own, or name another network in [cluster] interface");
     for (size_t i = 0; i < reach->member_count; i++) {
         const struct address *address = reach->members[i].address;
         if (!address || !trial->records[i].in.failed || trial->records[i].is_blamed)
@@ -122,7 +120,6 @@ static void blame_duplicates(struct trial *trial)
             }
         }
     }
-    free(fix);
 }
 
 static bool always_fails(const struct tally *tally)

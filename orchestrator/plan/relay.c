@@ -7,7 +7,7 @@
 #define NOBODY (SIZE_MAX - 1)
 #define MAX_RETURNS 3
 
-/* A rate is judged over this long. */
+/* A rate is measured over this long. */
 static const double window_seconds = 1;
 /* Below this share of the usual rate, with data waiting upstream, a host holds the chain back. */
 static const double lagging_share = 0.7;
@@ -186,7 +186,7 @@ static bool *lost_child_of(struct relay *relay, size_t upstream)
  * Either end may be slow, or neither: a busy host pauses. So the receiver first goes to the end,
  * and steps aside only if it lags there too; a sender does when a second receiver lags behind it.
  */
-static void judge_lag(struct relay *relay, struct member *member, double rate)
+static void review_lag(struct relay *relay, struct member *member, double rate)
 {
     bool *lost_child = lost_child_of(relay, member->upstream);
     if (member->displaced != NOBODY) {
@@ -206,7 +206,7 @@ static void judge_lag(struct relay *relay, struct member *member, double rate)
     }
 }
 
-static void judge_keeping_up(struct relay *relay, struct member *member)
+static void review_keeping_up(struct relay *relay, struct member *member)
 {
     if (member->displaced != NOBODY)
         relay->members[member->displaced].is_confirmed = true;
@@ -227,7 +227,7 @@ static bool uplink_is_full(const struct relay *relay)
     return total >= relay->usual_rate * lagging_share;
 }
 
-static void judge_aside(struct relay *relay, struct member *member, bool had_data)
+static void review_aside(struct relay *relay, struct member *member, bool had_data)
 {
     if (!member->is_suspect || member->verdict.sends_slowly)
         return;
@@ -239,7 +239,7 @@ static void judge_aside(struct relay *relay, struct member *member, bool had_dat
     }
 }
 
-static void judge(struct relay *relay, struct member *member, double now)
+static void review_member(struct relay *relay, struct member *member, double now)
 {
     double seconds = now - member->window_began;
     double rate = member->left < member->left_at_window
@@ -258,11 +258,11 @@ static void judge(struct relay *relay, struct member *member, double now)
     if (member->idle_seconds >= stuck_seconds)
         member->role = RELAY_STRAIGHT;
     else if (member->role == RELAY_ASIDE)
-        judge_aside(relay, member, had_data);
+        review_aside(relay, member, had_data);
     else if (rate >= relay->usual_rate * lagging_share)
-        judge_keeping_up(relay, member);
+        review_keeping_up(relay, member);
     else if (had_data)
-        judge_lag(relay, member, rate);
+        review_lag(relay, member, rate);
 
     if (!is_first || member->role != RELAY_IN_CHAIN)
         return;
@@ -281,7 +281,7 @@ void relay_review(struct relay *relay, double now)
         if (!member->is_present || !member->left || member->role == RELAY_STRAIGHT ||
             now - member->window_began < window_seconds)
             continue;
-        judge(relay, member, now);
+        review_member(relay, member, now);
         route(relay, now);
     }
 }

@@ -27,19 +27,16 @@ static char *default_root(void)
 
 static char *absolute_path(const char *path)
 {
-    char *current = *path == '/' ? NULL : getcwd(NULL, 0);
-    char *absolute = current ? xformat("%s/%s", current, path) : xstrdup(path);
-    free(current);
-    return absolute;
+    AUTO_FREE char *current = *path == '/' ? NULL : getcwd(NULL, 0);
+    return current ? xformat("%s/%s", current, path) : xstrdup(path);
 }
 
 struct state *state_open(const char *root, const struct cluster *cluster, bool leave_no_file,
                          struct error *error)
 {
     struct state *state = xcalloc(1, sizeof(*state));
-    char *parent = root ? absolute_path(root) : default_root();
+    AUTO_FREE char *parent = root ? absolute_path(root) : default_root();
     state->folder = xformat("%s/%s", parent, cluster->name);
-    free(parent);
     state->cluster = cluster;
     state->leave_no_file = leave_no_file;
     state->lock = -1;
@@ -136,8 +133,8 @@ char *state_writable_folder(struct state *state, const char *name, struct error 
 
 int state_lock(struct state *state, const char *holder, struct error *error)
 {
-    char *path = state_path(state, "lock");
-    struct buffer other = {0};
+    AUTO_FREE char *path = state_path(state, "lock");
+    AUTO(buffer) other = {0};
     int result = 0;
     state->lock = open(path, O_RDWR | O_CREAT | O_CLOEXEC, 0600);
     if (state->lock >= 0 && flock(state->lock, LOCK_EX | LOCK_NB) == 0) {
@@ -151,14 +148,12 @@ int state_lock(struct state *state, const char *holder, struct error *error)
     } else {
         result = error_errno(error, "cannot lock %s", path);
     }
-    buffer_release(&other);
-    free(path);
     return result;
 }
 
 char *state_new_folder(struct state *state, const char *kind, const char *name, struct error *error)
 {
-    char *parent = state_writable_folder(state, kind, error);
+    AUTO_FREE char *parent = state_writable_folder(state, kind, error);
     if (!parent)
         return NULL;
     char stamp[32];
@@ -172,7 +167,6 @@ char *state_new_folder(struct state *state, const char *kind, const char *name, 
         free(path);
         path = is_taken ? xformat("%s/%s-%s-%d", parent, stamp, name, repeat) : NULL;
     }
-    free(parent);
     return path;
 }
 

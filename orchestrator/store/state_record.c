@@ -29,18 +29,15 @@ static json_t *listed_hosts(const struct cluster *cluster)
 /* A copy of the file may use the state, and so may the file itself after a move and an edit. */
 static bool may_use(const struct cluster *cluster, json_t *record)
 {
-    json_t *own_path = json_from_text(cluster->absolute_path);
+    json_auto_t *own_path = json_from_text(cluster->absolute_path);
     json_t *owner = json_object_get(record, "file");
     json_t *theirs = json_object_get(record, "listed");
-    json_t *ours = listed_hosts(cluster);
+    json_auto_t *ours = listed_hosts(cluster);
     bool overlap = cluster->is_lab && json_object_get(theirs, "lab1");
     for (size_t i = 0; i < cluster->host_count && !overlap; i++)
         overlap = json_object_get(theirs, cluster->hosts[i].name);
-    bool allowed = json_equal(owner, own_path) || json_equal(ours, theirs) ||
-                   (overlap && access(json_string_value(owner), F_OK) < 0);
-    json_decref(own_path);
-    json_decref(ours);
-    return allowed;
+    return json_equal(owner, own_path) || json_equal(ours, theirs) ||
+           (overlap && access(json_string_value(owner), F_OK) < 0);
 }
 
 static int check_record(const struct state *state, json_t *record, const char *path,
@@ -65,8 +62,8 @@ static int check_record(const struct state *state, json_t *record, const char *p
 
 json_t *state_record_load(const struct state *state, struct error *error)
 {
-    char *path = state_path(state, "cluster.json");
-    struct buffer text = {0};
+    AUTO_FREE char *path = state_path(state, "cluster.json");
+    AUTO(buffer) text = {0};
     json_t *record = NULL;
     if (file_read(path, 1 << 30, &text, error) == 0) {
         record = json_loadb(buffer_text(&text), text.size, 0, NULL);
@@ -77,8 +74,6 @@ json_t *state_record_load(const struct state *state, struct error *error)
     } else if (errno == ENOENT || errno == ENOTDIR) {
         record = json_pack("{s:i, s:{}, s:{}}", "format", RECORD_FORMAT, "hosts", "visits");
     }
-    buffer_release(&text);
-    free(path);
     return record;
 }
 
@@ -127,33 +122,28 @@ void state_forget_host(struct state *state, const char *host)
 
 static json_t *visit_key(const struct host *host, const char *prefix)
 {
-    char *key =
+    AUTO_FREE char *key =
         xformat("%s@%s:%d %s", host->user ? host->user : "", host->address, host->port, prefix);
-    json_t *string = json_from_text(key);
-    free(key);
-    return string;
+    return json_from_text(key);
 }
 
 void state_note_visit(struct state *state, const struct host *host, const char *prefix)
 {
-    json_t *key = visit_key(host, prefix);
-    json_t *login = json_pack("{s:s, s:s, s:s*, s:i, s:o*, s:s*, s:o}", "name", host->name,
-                              "address", host->address, "user", host->user, "port", host->port,
-                              "identity", json_from_text(host->identity), "jump", host->jump,
-                              "prefix", json_from_text(prefix));
+    json_auto_t *key = visit_key(host, prefix);
+    json_auto_t *login = json_pack("{s:s, s:s, s:s*, s:i, s:o*, s:s*, s:o}", "name", host->name,
+                                   "address", host->address, "user", host->user, "port", host->port,
+                                   "identity", json_from_text(host->identity), "jump", host->jump,
+                                   "prefix", json_from_text(prefix));
     json_t *old = json_object_get(json_object_get(state->record, "visits"), json_string_value(key));
     /* A lab's hosts exist only while its file lists them. */
     if (!state->cluster->is_lab && !json_equal(old, login))
         change(state, json_pack("{s:{s:O}}", "visits", json_string_value(key), login));
-    json_decref(login);
-    json_decref(key);
 }
 
 void state_forget_visit(struct state *state, const struct host *host, const char *prefix)
 {
-    json_t *key = visit_key(host, prefix);
+    json_auto_t *key = visit_key(host, prefix);
     change(state, json_pack("{s:{s:n}}", "visits", json_string_value(key)));
-    json_decref(key);
 }
 
 static char *member(json_t *object, const char *key)
@@ -166,10 +156,9 @@ const struct visit *state_former_visits(struct state *state, size_t *count)
     const struct cluster *cluster = state->cluster;
     state->former_logins = json_deep_copy(json_object_get(state->record, "visits"));
     for (size_t i = 0; i < cluster->host_count; i++) {
-        json_t *key = visit_key(&cluster->hosts[i], cluster->prefix);
+        json_auto_t *key = visit_key(&cluster->hosts[i], cluster->prefix);
         if (!cluster->hosts[i].is_unallocated)
             json_object_del(state->former_logins, json_string_value(key));
-        json_decref(key);
     }
     const char *key;
     json_t *login;
@@ -218,8 +207,8 @@ int state_save(struct state *state, struct error *error)
         return error_set(error, "another command is stopped in the middle of writing to %s",
                          state->folder);
     }
-    json_t *stored = state_record_load(state, error);
-    json_t *updated = json_deep_copy(stored);
+    json_auto_t *stored = state_record_load(state, error);
+    json_auto_t *updated = json_deep_copy(stored);
     int result = stored ? 0 : -1;
     if (stored) {
         json_object_set_new(updated, "file", json_from_text(state->cluster->absolute_path));
@@ -228,12 +217,9 @@ int state_save(struct state *state, struct error *error)
         merge(updated, state->changes, false);
     }
     if (stored && !json_equal(stored, updated)) {
-        char *path = state_path(state, "cluster.json");
+        AUTO_FREE char *path = state_path(state, "cluster.json");
         result = json_store(path, updated, error);
-        free(path);
     }
-    json_decref(stored);
-    json_decref(updated);
     close(folder);
     return result;
 }

@@ -71,7 +71,7 @@ static int make_entry(struct arrival *arrival, const struct manifest_entry *entr
     /* We would follow it, and send the hosts one of our own files. */
     if (entry->type == ENTRY_LINK && !text_starts_with(entry->path, BUILD_OUTPUT "/"))
         return error_set(arrival->error, "its result has a link outside $OUT");
-    char *path = xformat("%s/%s", arrival->build->folder, entry->path);
+    AUTO_FREE char *path = xformat("%s/%s", arrival->build->folder, entry->path);
     int result = -1;
     if (entry->type == ENTRY_FOLDER) {
         result = mkdir(path, 0700) < 0 ? -1 : chmod(path, entry->mode | 0700);
@@ -84,7 +84,6 @@ static int make_entry(struct arrival *arrival, const struct manifest_entry *entr
     }
     if (result < 0)
         error_format_errno(arrival->error, "cannot make %s on the controller", path);
-    free(path);
     return result;
 }
 
@@ -169,9 +168,8 @@ static int conclude(const struct arrival *arrival)
         return error_set(arrival->error, "%s", "");
     if (arrival->status != TASK_DONE) {
         /* The agent has the last word, and ends it with no newline. */
-        char *cause = untrusted_to_line(last_line ? last_line + 1 : words, 300);
+        AUTO_FREE char *cause = untrusted_to_line(last_line ? last_line + 1 : words, 300);
         error_format(arrival->error, "%s", *cause ? cause : "it was killed");
-        free(cause);
         return -1;
     }
     bool is_whole = arrival->has_manifest && arrival->file < 0;

@@ -81,14 +81,12 @@ static size_t shipped_in(struct reading *reading, const struct dependent *depend
                          const char *folder, const char *name)
 {
     const char *root = reading->roots[bundle];
-    char *real = realpath(folder, NULL);
-    char *location = xformat("%s/%s", real ? real : "", name);
+    AUTO_FREE char *real = realpath(folder, NULL);
+    AUTO_FREE char *location = xformat("%s/%s", real ? real : "", name);
     size_t file = LINK_NONE;
     if (text_starts_with_folder(location, root) &&
         source_has_file(&reading->bundles[bundle]->source, location + strlen(root) + 1))
         file = add_file(reading, (struct place){bundle, location, true, dependent});
-    free(location);
-    free(real);
     return file;
 }
 
@@ -98,8 +96,8 @@ static size_t shipped_on_run_path(struct reading *reading, const struct dependen
     size_t file = LINK_NONE;
     for (const struct dependent *rpath_owner = dependent; rpath_owner;
          rpath_owner = next_rpath_owner(dependent, rpath_owner)) {
-        struct string_list beside = {0};
-        char *origin = path_parent(rpath_owner->place.location);
+        AUTO(string_list) beside = {0};
+        AUTO_FREE char *origin = path_parent(rpath_owner->place.location);
         if (rpath_owner->place.is_shipped)
             run_path_expand(rpath_owner->binary, origin, &beside);
         /* An absolute run path that leads into the tree does so only on the controller. */
@@ -107,8 +105,6 @@ static size_t shipped_on_run_path(struct reading *reading, const struct dependen
             if (!string_list_contains(&rpath_owner->binary->run_path, beside.items[i]))
                 file = shipped_in(reading, dependent, rpath_owner->place.bundle, beside.items[i],
                                   name);
-        free(origin);
-        string_list_release(&beside);
     }
     return file;
 }
@@ -124,9 +120,8 @@ static size_t find_shipped(struct reading *reading, const struct dependent *depe
         const char *const folders[] = {
             bundle == reading->with_nccl ? bundle->contents->nccl_folder : NULL, "lib", "lib64"};
         for (size_t j = !folders[0]; j < COUNT_OF(folders) && file == LINK_NONE; j++) {
-            char *folder = xformat("%s/%s", reading->roots[i], folders[j]);
+            AUTO_FREE char *folder = xformat("%s/%s", reading->roots[i], folders[j]);
             file = shipped_in(reading, dependent, i, folder, name);
-            free(folder);
         }
     }
     return file == LINK_NONE && is_run_path_last ? shipped_on_run_path(reading, dependent, name)
@@ -149,52 +144,47 @@ static void list_candidates(struct reading *reading, const struct dependent *dep
         string_list_addf(paths, "%s/%s", bundle->libraries, name);
         return;
     }
-    struct string_list folders = {0};
+    AUTO(string_list) folders = {0};
     string_list_extend(&folders, &reading->listed_folders);
     for (const struct dependent *rpath_owner = dependent; rpath_owner;
          rpath_owner = next_rpath_owner(dependent, rpath_owner)) {
         /* Nor through the run path of what it built. */
         if (reading->bundles[rpath_owner->place.bundle]->libraries)
             continue;
-        char *real = realpath(rpath_owner->place.location, NULL);
-        char *origin = path_parent(real ? real : rpath_owner->place.location);
+        AUTO_FREE char *real = realpath(rpath_owner->place.location, NULL);
+        AUTO_FREE char *origin = path_parent(real ? real : rpath_owner->place.location);
         run_path_expand(rpath_owner->binary, origin, &folders);
         if (rpath_owner == dependent)
             string_list_add(&folders, origin);
-        free(origin);
-        free(real);
     }
     add_candidates(&folders, name, paths);
     char *in_system = library_find(&reading->system, NULL, name);
     if (in_system)
         string_list_adopt(paths, in_system);
     add_candidates(&reading->cuda_folders, name, paths);
-    string_list_release(&folders);
 }
 
 static void find_on_controller(struct reading *reading, const struct dependent *dependent,
                                const struct string_list *versions, struct link_need *need)
 {
-    struct string_list paths = {0};
+    AUTO(string_list) paths = {0};
     list_candidates(reading, dependent, need->library, &paths);
     for (size_t i = 0; i < paths.count && need->file == LINK_NONE; i++) {
-        struct binary library;
+        AUTO(binary) library = {0};
         if (!binary_read(paths.items[i], &library))
             continue;
         need->lacks_versions = !versions_suffice(&library.defined_versions, versions);
-        binary_release(&library);
         if (!need->lacks_versions)
             need->file = add_file(
                 reading, (struct place){dependent->place.bundle, paths.items[i], false, dependent});
     }
-    string_list_release(&paths);
 }
 
 static void add_needs(struct reading *reading, size_t index, const struct dependent *dependent)
 {
     struct link_graph *graph = reading->graph;
     const struct binary *binary = dependent->binary;
-    struct string_list on_host = {0};
+    AUTO(string_list) on_host = {0};
     for (const struct dependent *rpath_owner = dependent; rpath_owner;
          rpath_owner = next_rpath_owner(dependent, rpath_owner)) {
         for (size_t i = 0; i < rpath_owner->binary->run_path.count; i++) {
@@ -220,7 +210,6 @@ static void add_needs(struct reading *reading, size_t index, const struct depend
                 !versions_suffice(&graph->files[need.file].defined_versions, versions);
         *APPEND(graph->files[index].needs, graph->files[index].need_count) = need;
     }
-    string_list_release(&on_host);
 }
 
 static size_t add_file(struct reading *reading, struct place place)
@@ -235,7 +224,7 @@ static size_t add_file(struct reading *reading, struct place place)
                 ? graph->files[i].owner && strcmp(graph->files[i].location, place.location) == 0
                 : !graph->files[i].owner && strcmp(graph->files[i].name, name) == 0)
             return i;
-    struct binary binary;
+    AUTO(binary) binary = {0};
     if (graph->file_count >= MAX_FILES || !binary_read(place.location, &binary))
         return LINK_NONE;
     size_t index = graph->file_count;
@@ -251,7 +240,6 @@ static size_t add_file(struct reading *reading, struct place place)
         file->is_vital = binary.is_program || (is_nccl && bundle == reading->with_nccl);
     }
     add_needs(reading, index, &(struct dependent){place, &binary});
-    binary_release(&binary);
     return index;
 }
 
@@ -267,11 +255,10 @@ static void add_roots(struct reading *reading, size_t bundle, bool libraries)
                            : entry->type == ENTRY_FILE && (is_library || entry->mode & S_IXUSR);
         if (!is_root || is_library != libraries)
             continue;
-        char *location = xformat("%s/%s", reading->roots[bundle], entry->path);
+        AUTO_FREE char *location = xformat("%s/%s", reading->roots[bundle], entry->path);
         size_t index = add_file(reading, (struct place){bundle, location, true, NULL});
         if (index != LINK_NONE)
             reading->graph->files[index].is_root = true;
-        free(location);
     }
 }
 
@@ -281,8 +268,8 @@ void link_graph_make(const struct bundle_list *list, struct link_graph *graph)
     size_t count = list->count;
     struct reading reading = {graph, bundles, xcalloc(count + 1, sizeof(char *)), .count = count,
                               .with_nccl = list->with_nccl};
-    struct string_list variables = variables_of_process();
-    char *cuda = cuda_home_find(&variables);
+    AUTO(string_list) variables = variables_of_process();
+    AUTO_FREE char *cuda = cuda_home_find(&variables);
     search_path_split(variables_get(&variables, "LD_LIBRARY_PATH"), NULL, &reading.listed_folders);
     if (cuda) {
         string_list_addf(&reading.cuda_folders, "%s/lib64", cuda);
@@ -303,6 +290,4 @@ void link_graph_make(const struct bundle_list *list, struct link_graph *graph)
     string_list_release(&reading.cuda_folders);
     string_list_release(&reading.listed_folders);
     library_search_release(&reading.system);
-    free(cuda);
-    string_list_release(&variables);
 }

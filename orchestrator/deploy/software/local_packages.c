@@ -27,19 +27,16 @@ static void add_binary(struct gathering *gathering, const char *path, const char
 /* One of ompi_info's folders, or "". */
 static char *folder_named(const struct gathering *gathering, const char *name)
 {
-    char *label = xformat("path:%s:", name);
+    AUTO_FREE char *label = xformat("path:%s:", name);
     const char *found = strstr(gathering->paths, label);
     found = found ? found + strlen(label) : "";
-    free(label);
     return xstrndup(found, strcspn(found, "\n"));
 }
 
 static char *real_folder_of(const char *path)
 {
-    char *real = realpath(path, NULL);
-    char *folder = path_parent(real ? real : path);
-    free(real);
-    return folder;
+    AUTO_FREE char *real = realpath(path, NULL);
+    return path_parent(real ? real : path);
 }
 
 /* We run MPI over TCP, and these would bring a whole network stack with them. */
@@ -56,45 +53,34 @@ static bool is_dispensable(const struct binary *plugin)
 
 static void add_plugins(struct gathering *gathering, const char *folder, const char *origin)
 {
-    struct string_list names = {0};
+    AUTO(string_list) names = {0};
     struct error ignored;
     folder_list(origin, &names, &ignored);
     for (size_t i = 0; i < names.count; i++) {
-        char *path = xformat("%s/%s", folder, names.items[i]);
-        char *location = xformat("%s/%s", origin, names.items[i]);
-        struct binary plugin;
+        AUTO_FREE char *path = xformat("%s/%s", folder, names.items[i]);
+        AUTO_FREE char *location = xformat("%s/%s", origin, names.items[i]);
+        AUTO(binary) plugin = {0};
         if (binary_read(location, &plugin) && !is_dispensable(&plugin))
             add_binary(gathering, path, location);
-        binary_release(&plugin);
-        free(location);
-        free(path);
     }
-    string_list_release(&names);
 }
 
 /* PMIx and PRRTE may be packages of their own, with their parts around their library. */
 static void add_companion(struct gathering *gathering, const char *name, const char *library)
 {
     static const char *const ways_up[] = {"..", "../.."};
-    char *folder = real_folder_of(library);
-    char *path = xformat("lib/%s", name);
-    char *plugins = xformat("%s/%s", folder, name);
-    char *data_path = xformat("share/%s", name);
-    char *settings_pattern = xformat("%s*", name);
+    AUTO_FREE char *folder = real_folder_of(library);
+    AUTO_FREE char *path = xformat("lib/%s", name);
+    AUTO_FREE char *plugins = xformat("%s/%s", folder, name);
+    AUTO_FREE char *data_path = xformat("share/%s", name);
+    AUTO_FREE char *settings_pattern = xformat("%s*", name);
     add_plugins(gathering, path, plugins);
     for (size_t i = 0; i < COUNT_OF(ways_up); i++) {
-        char *data = xformat("%s/%s/%s", folder, ways_up[i], data_path);
-        char *settings = xformat("%s/%s/etc", folder, ways_up[i]);
+        AUTO_FREE char *data = xformat("%s/%s/%s", folder, ways_up[i], data_path);
+        AUTO_FREE char *settings = xformat("%s/%s/etc", folder, ways_up[i]);
         staging_add_matching(&gathering->staging, data_path, data, "*");
         staging_add_matching(&gathering->staging, "etc", settings, settings_pattern);
-        free(settings);
-        free(data);
     }
-    free(settings_pattern);
-    free(data_path);
-    free(plugins);
-    free(path);
-    free(folder);
 }
 
 /* Its other libraries go only to hosts that lack them, so that they hide none of a host's. */
@@ -103,19 +89,18 @@ static bool is_part(const struct gathering *gathering, const char *name, const c
     enum library_kind kind = library_kind_of(name);
     if (kind == LIBRARY_OPEN_MPI || text_starts_with(name, "libpmix"))
         return true;
-    char *folder = real_folder_of(location);
+    AUTO_FREE char *folder = real_folder_of(location);
     bool came_with_it = gathering->private_folder && strcmp(folder, gathering->private_folder) == 0;
-    free(folder);
     return came_with_it && (kind == LIBRARY_ORDINARY || kind == LIBRARY_FABRIC);
 }
 
 static void add_library(struct gathering *gathering, const char *name,
                         const struct string_list *run_path)
 {
-    char *path = xformat("lib/%s", name);
-    char *location = staging_has(&gathering->staging, path)
-                         ? NULL
-                         : library_find(&gathering->search, run_path, name);
+    AUTO_FREE char *path = xformat("lib/%s", name);
+    AUTO_FREE char *location = staging_has(&gathering->staging, path)
+                                   ? NULL
+                                   : library_find(&gathering->search, run_path, name);
     if (location && is_part(gathering, name, location)) {
         add_binary(gathering, path, location);
         if (text_starts_with(name, "libpmix.so"))
@@ -123,27 +108,22 @@ static void add_library(struct gathering *gathering, const char *name,
         if (text_starts_with(name, "libprrte.so"))
             add_companion(gathering, "prte", location);
     }
-    free(location);
-    free(path);
 }
 
 static void add_binary(struct gathering *gathering, const char *path, const char *origin)
 {
-    struct binary binary;
+    AUTO(binary) binary = {0};
     if (!binary_read(origin, &binary))
         return;
     staging_add(&gathering->staging, path, origin);
     unsigned glibc_minor = binary_glibc_needed(&binary);
     if (glibc_minor > gathering->glibc_minor)
         gathering->glibc_minor = glibc_minor;
-    struct string_list run_path = {0};
-    char *folder = real_folder_of(origin);
+    AUTO(string_list) run_path = {0};
+    AUTO_FREE char *folder = real_folder_of(origin);
     run_path_expand(&binary, folder, &run_path);
     for (size_t i = 0; i < binary.need_count; i++)
         add_library(gathering, binary.needs[i].library, &run_path);
-    free(folder);
-    string_list_release(&run_path);
-    binary_release(&binary);
 }
 
 static void add_programs(struct gathering *gathering, const char *mpirun, const char *folder)
@@ -161,16 +141,13 @@ static void add_programs(struct gathering *gathering, const char *mpirun, const 
     add_binary(gathering, "bin/mpirun", mpirun);
     for (size_t i = 0; i < COUNT_OF(wrapped) && !staging_has(&gathering->staging, "bin/mpirun");
          i++) {
-        char *origin = xformat("%s/%s", folder, wrapped[i]);
+        AUTO_FREE char *origin = xformat("%s/%s", folder, wrapped[i]);
         add_binary(gathering, "bin/mpirun", origin);
-        free(origin);
     }
     for (size_t i = 0; i < COUNT_OF(programs); i++) {
-        char *path = xformat("bin/%s", programs[i]);
-        char *origin = xformat("%s/%s", folder, programs[i]);
+        AUTO_FREE char *path = xformat("bin/%s", programs[i]);
+        AUTO_FREE char *origin = xformat("%s/%s", folder, programs[i]);
         add_binary(gathering, path, origin);
-        free(origin);
-        free(path);
     }
     for (size_t i = 0; i < COUNT_OF(links); i++)
         if (staging_has(&gathering->staging, links[i][2]))
@@ -182,15 +159,12 @@ static void add_interfaces(struct gathering *gathering)
 {
     static const char *const names[] = {"libmpi.so", "libmpi_cxx.so"};
     for (size_t i = 0; i < COUNT_OF(names); i++) {
-        char *name = xformat("%s.40", names[i]);
-        char *path = xformat("lib/%s", name);
-        char *link = xformat("lib/%s", names[i]);
+        AUTO_FREE char *name = xformat("%s.40", names[i]);
+        AUTO_FREE char *path = xformat("lib/%s", name);
+        AUTO_FREE char *link = xformat("lib/%s", names[i]);
         add_library(gathering, name, NULL);
         if (staging_has(&gathering->staging, path))
             staging_add_link(&gathering->staging, link, name);
-        free(link);
-        free(path);
-        free(name);
     }
 }
 
@@ -209,11 +183,9 @@ static void add_data(struct gathering *gathering)
         {"include/openmpi/mpiext", "pkgincludedir", "/mpiext", "*"},
     };
     for (size_t i = 0; i < COUNT_OF(parts); i++) {
-        char *root = folder_named(gathering, parts[i].origin);
-        char *origin = xformat("%s%s", root, parts[i].below);
+        AUTO_FREE char *root = folder_named(gathering, parts[i].origin);
+        AUTO_FREE char *origin = xformat("%s%s", root, parts[i].below);
         staging_add_matching(&gathering->staging, parts[i].folder, origin, parts[i].pattern);
-        free(origin);
-        free(root);
     }
 }
 
@@ -221,8 +193,8 @@ static void gather(struct gathering *gathering, const struct mpi_install *mpi,
                    const struct string_list *variables)
 {
     char *libraries = folder_named(gathering, "libdir");
-    char *plugins = folder_named(gathering, "pkglibdir");
-    char *programs = real_folder_of(mpi->mpirun);
+    AUTO_FREE char *plugins = folder_named(gathering, "pkglibdir");
+    AUTO_FREE char *programs = real_folder_of(mpi->mpirun);
     if (!mpi_home_is_system(mpi->home))
         gathering->private_folder = realpath(libraries, NULL);
     string_list_adopt(&gathering->search.folders, libraries);
@@ -232,21 +204,16 @@ static void gather(struct gathering *gathering, const struct mpi_install *mpi,
     add_interfaces(gathering);
     add_plugins(gathering, "lib/openmpi", plugins);
     add_data(gathering);
-    free(programs);
-    free(plugins);
 }
 
 static char *ask_paths(const struct mpi_install *mpi, const struct string_list *variables,
                        struct memo *memo)
 {
-    struct string_list words = {0};
-    struct string_list own = mpi_variables(mpi->home, variables, NULL);
+    AUTO(string_list) words = {0};
+    AUTO(string_list) own = mpi_variables(mpi->home, variables, NULL);
     string_list_addf(&words, "%s/bin/ompi_info", mpi->home);
     text_split("--path all --parsable", " ", &words);
-    char *paths = memo_ask(memo, &words, &own, "");
-    string_list_release(&own);
-    string_list_release(&words);
-    return paths;
+    return memo_ask(memo, &words, &own, "");
 }
 
 static void gathering_release(struct gathering *gathering)

@@ -38,13 +38,11 @@ void artifacts_note_origins(const struct software *software)
             !artifact_is_derived(&operation->cluster->artifacts[i]))
             continue;
         struct error ignored;
-        char *path = source_cache_path(operation, bundle->source.store_name, NOTE_FILE);
-        char *note = xformat("%s %s %s", digest_to_text(&bundle->origin).hex,
-                             digest_to_text(&bundle->source.digest).hex,
-                             command_digest(&operation->cluster->artifacts[i]).hex);
+        AUTO_FREE char *path = source_cache_path(operation, bundle->source.store_name, NOTE_FILE);
+        AUTO_FREE char *note = xformat("%s %s %s", digest_to_text(&bundle->origin).hex,
+                                       digest_to_text(&bundle->source.digest).hex,
+                                       command_digest(&operation->cluster->artifacts[i]).hex);
         file_update(path, note, 0600, &ignored);
-        free(note);
-        free(path);
     }
 }
 
