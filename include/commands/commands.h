@@ -5,7 +5,7 @@
 
 #include "commands/measure.h"
 #include "commands/options.h"
-#include "deploy/preflight.h"
+#include "deploy/operation.h"
 
 struct invocation {
     struct options options;

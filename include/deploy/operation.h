@@ -44,6 +44,12 @@ void operation_store_plans(struct operation *operation);
 struct checked_host operation_checked_host(const struct operation *operation,
                                            const struct node *node);
 
+/* The usable nodes as the rules see them. The caller frees the array. */
+NEVER_NULL struct checked_host *preflight_hosts(const struct operation *operation, size_t *count);
+
+/* Adds what these rules find. An error makes its hosts unfit, or with `force` becomes a warning. */
+void preflight_apply(struct operation *operation, void (*rules)(const struct check *));
+
 /* Fails the hosts whose prefix is another's. It changes nothing. */
 void owner_check(struct operation *operation);
 

@@ -9,6 +9,7 @@
 #include "common/units.h"
 #include "deploy/as_root.h"
 #include "deploy/container.h"
+#include "deploy/hardware.h"
 #include "deploy/software.h"
 #include "job/job.h"
 #include "model/verdict.h"
