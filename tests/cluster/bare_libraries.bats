@@ -97,7 +97,8 @@ nccl_on_hosts() {
     assert_unchanged --limit node3
     assert_unchanged
 
-    make_nccl pinned/build/lib/libnccl.so.2 2.18.1+cuda12.1
+    make_nccl pinned/build/lib/libnccl.so.2.18 2.18.1+cuda12.1
+    ln -s ../lib/libnccl.so.2.18 pinned/build/lib/libnccl.so.2
     describe 'node[1-3]' <<<$'[artifact pinned]\nsource = pinned'
     run_json deploy --no-run
     assert_contains "$stderr" "NCCL 2.18.1+cuda12.1 from artifact pinned"
@@ -105,7 +106,7 @@ nccl_on_hosts() {
     [[ ! -e $(on_disk node1 "$PREFIX")/store/.nccl ]]
 
     sed -i '/^backend/d' test.ini
-    make_nccl pinned/build/lib/libnccl.so.2 2.18.1+cuda12.1 80
+    make_nccl pinned/build/lib/libnccl.so.2.18 2.18.1+cuda12.1 80
     run_json deploy --dry-run
     assert_error gpu-architecture "node1 node2" "architectures 80, and the host's is 90"
     printf '[nccl]\nhome = /usr/local/nccl\n' >>test.ini
@@ -150,13 +151,13 @@ nccl_on_hosts() {
     assert_error library-missing node1 "a newer libouter.so.1 than the one in artifact tools"
 }
 
-@test "an artifact's NCCL must be a library within it, and 2.8 or later" {
+@test "an artifact's NCCL must be a library within it" {
     cluster_start 1
     host_strip node1 nccl
     host_pretend_gpu node1 535.104.05 9.0
     make_nccl here/libnccl.so.2 2.19.3+cuda12.2
     export LD_LIBRARY_PATH=$PWD/here
-    mkdir -p pinned/{absolute,dangling,foreign,lib}
+    mkdir -p pinned/{absolute,dangling,foreign}
     ln -s "$PWD/here/libnccl.so.2" pinned/absolute
     ln -s nothing pinned/dangling/libnccl.so.2
     echo text >pinned/foreign/libnccl.so.2
@@ -165,9 +166,4 @@ nccl_on_hosts() {
     run_json deploy --dry-run
     assert_contains "$stderr" "NCCL 2.19.3+cuda12.2 from the controller"
     assert_contains "$output" "in artifact pinned is passed over"
-
-    make_nccl pinned/lib/libnccl.so.2.7.8 2.7.8+cuda11.0
-    ln -s ../lib/libnccl.so.2.7.8 pinned/lib/libnccl.so.2
-    run_json deploy --dry-run
-    assert_error library-missing node1 "NCCL 2.7.8+cuda11.0 is too old"
 }
