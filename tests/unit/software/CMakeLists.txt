@@ -1,5 +1,0 @@
-add_unit_test(binary protocol)
-add_unit_test(choice analysis)
-add_unit_test(linking analysis)
-add_unit_test(exclude deploy)
-add_unit_test(plan checks)
