@@ -41,8 +41,7 @@ void operation_update_planned(struct operation *operation);
 void operation_store_plans(struct operation *operation);
 
 /* The node as the rules see it, until the next step. */
-struct checked_host operation_checked_host(const struct operation *operation,
-                                           const struct node *node);
+struct checked_host node_checked(const struct node *node);
 
 /* The usable nodes as the rules see them. The caller frees the array. */
 NEVER_NULL struct checked_host *preflight_hosts(const struct operation *operation, size_t *count);

@@ -10,8 +10,7 @@ void operation_save(struct operation *operation)
         state_report_unwritable(operation->findings, SEVERITY_WARNING, error.text);
 }
 
-struct checked_host operation_checked_host(UNUSED const struct operation *operation,
-                                           const struct node *node)
+struct checked_host node_checked(const struct node *node)
 {
     return (struct checked_host){node->host->name, node->host, node->planned,
                                  node->plan->interface};
@@ -107,7 +106,7 @@ struct checked_host *preflight_hosts(const struct operation *operation, size_t *
     struct checked_host *hosts = xcalloc(fleet_size(operation->fleet), sizeof(*hosts));
     *count = 0;
     FOR_EACH_USABLE (node, operation->fleet)
-        hosts[(*count)++] = operation_checked_host(operation, node);
+        hosts[(*count)++] = node_checked(node);
     return hosts;
 }
 

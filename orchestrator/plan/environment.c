@@ -135,7 +135,7 @@ static void compose(const struct cluster *cluster, struct planned_host host, con
     AUTO(environment) paths = search_paths_of(cluster, host, mpi_home, artifact_count);
     for (size_t i = paths.count; i-- > 0;)
         environment_add(environment, ENV_PUT_FIRST, paths.steps[i].name, paths.steps[i].value);
-    if (mpi_home && host.plan->mpi.has_layout) {
+    if (mpi_home) {
         AUTO_FREE char *folder = home_on_host(host, mpi_home, MPI_TREE);
         mpi_relocate(folder, host.plan->mpi.layout, environment);
     }

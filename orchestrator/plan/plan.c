@@ -75,10 +75,8 @@ static void take_found_mpi(const struct cluster *cluster, struct host_plan *plan
     bool has_mpi = *facts[FACT_MPIRUN] && *facts[FACT_MPI_VERSION];
     plan_set(&plan->mpi.mpirun, has_mpi ? facts[FACT_MPIRUN] : NULL);
     plan_set(&plan->mpi.version, has_mpi ? facts[FACT_MPI_VERSION] : NULL);
-    if (has_mpi) {
-        plan->mpi.has_layout = true;
+    if (has_mpi)
         plan->mpi.layout = leading_number(facts[FACT_MPI_LAYOUT]);
-    }
     const char *home = facts[FACT_MPI_HOME];
     if (uses_own_mpi(cluster, plan))
         plan_set(&plan->mpi.home, *home && !mpi_home_is_system(home) ? home : NULL);
@@ -111,7 +109,6 @@ static void plan_mpi(struct draft *draft)
                              : HOME_CONTROLLER);
     plan_set(&mpi->mpirun, mpirun);
     plan_set(&mpi->version, choice->version);
-    mpi->has_layout = true;
     mpi->layout = sent->mpi_layout;
 }
 

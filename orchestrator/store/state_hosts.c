@@ -74,7 +74,6 @@ struct host_plan state_plan(const struct state *state, const char *host)
         *(char **)((char *)&plan + plan_texts[i].offset) =
             xstrdup_optional(state_get(state, host, plan_texts[i].key));
     const char *layout = state_get(state, host, "mpi_layout");
-    plan.mpi.has_layout = layout;
     plan.mpi.layout = layout ? leading_number(layout) : 0;
     /* An origin is not stored, since the place tells it. */
     plan.mpi.origin = !plan.mpi.home || home_is_path(plan.mpi.home) ? ORIGIN_HOSTS
@@ -91,7 +90,7 @@ void state_put_plan(struct state *state, const char *host, const struct host_pla
     for (size_t i = 0; i < COUNT_OF(plan_texts); i++)
         state_set(state, host, plan_texts[i].key,
                   *(char *const *)((const char *)plan + plan_texts[i].offset));
-    AUTO_FREE char *layout = plan->mpi.has_layout ? xformat("%u", plan->mpi.layout) : NULL;
+    AUTO_FREE char *layout = plan->mpi.layout ? xformat("%u", plan->mpi.layout) : NULL;
     state_set(state, host, "mpi_layout", layout);
 }
 

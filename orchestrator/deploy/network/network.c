@@ -191,7 +191,7 @@ size_t network_test(struct operation *operation)
     AUTO_FREE struct checked_host *hosts = xcalloc(fleet_size(operation->fleet), sizeof(*hosts));
     const struct tried_network *chosen = survey_best_network(&operation->survey);
     FOR_EACH_USABLE (node, operation->fleet) {
-        hosts[trial.count] = operation_checked_host(operation, node);
+        hosts[trial.count] = node_checked(node);
         trial.members[trial.count].address = chosen->addresses[host_position(operation, node)];
         trial_add(&trial, node);
     }
