@@ -24,8 +24,7 @@ enum origin {
 
 struct mpi_plan {
     enum origin origin;
-    char *home; /* as [mpi] home would name it; NULL for the system's */
-    bool has_layout;
+    char *home;      /* as [mpi] home would name it; NULL for the system's */
     unsigned layout; /* see common/open_mpi.h */
     char *mpirun;    /* these two are not stored, and NULL where there is none */
     char *version;

@@ -11,8 +11,7 @@ static void set_text(json_t *object, const char *key, const char *text)
 
 static void add_choices(struct invocation *invocation, const struct node *node)
 {
-    const struct operation *operation = &invocation->operation;
-    const char *interface = operation_checked_host(operation, node).interface;
+    const char *interface = node->plan->interface;
     json_t *host = invocation_host_json(invocation, node->index);
     set_text(host, "interface", interface);
     if (interface)
@@ -34,7 +33,7 @@ void check_summarize(struct invocation *invocation, size_t connections)
         if (!node->facts.hostname)
             continue;
         add_choices(invocation, node);
-        hosts[count++] = operation_checked_host(&invocation->operation, node);
+        hosts[count++] = node_checked(node);
     }
     json_object_set_new(invocation->extra, "connections", json_integer((json_int_t)connections));
     terminal_checked_hosts(hosts, count, connections);

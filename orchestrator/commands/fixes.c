@@ -9,7 +9,6 @@
 #include "common/text.h"
 #include "common/units.h"
 #include "deploy/as_root.h"
-#include "deploy/preflight.h"
 #include "model/json.h"
 
 static struct fixes plan(const struct operation *operation)

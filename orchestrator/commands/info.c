@@ -8,8 +8,7 @@ static struct shown_host shown_host_of(struct invocation *invocation, struct nod
     json_object_del(json_object_get(facts, "details"), "env_inherited");
     json_t *json = invocation_host_json(invocation, node->index);
     json_object_set_new(json, "facts", facts);
-    return (struct shown_host){operation_checked_host(&invocation->operation, node), node->prefix,
-                               json};
+    return (struct shown_host){node_checked(node), node->prefix, json};
 }
 
 int command_info(struct invocation *invocation, struct error *error)

@@ -94,7 +94,7 @@ static void print_file(struct invocation *invocation, const struct string_list *
             string_list_add(&kept, entries->items[node->host - operation->cluster->hosts]);
         starter.network_works &= !node->is_unfit;
         if (node_is_usable(node))
-            hosts[starter.host_count++] = operation_checked_host(operation, node);
+            hosts[starter.host_count++] = node_checked(node);
         else
             string_list_add(&silent, node->host->name);
     }

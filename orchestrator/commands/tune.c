@@ -138,7 +138,7 @@ static bool tuning_search(struct operation *operation, struct tuning *tuning)
     AUTO_FREE struct node **nodes = measurement_nodes(operation->fleet, run, &count);
     if (run->each_host && count)
         count = 1;
-    AUTO_FREE struct checked_host *hosts = checked_hosts_of(operation, nodes, count);
+    AUTO_FREE struct checked_host *hosts = checked_hosts_of(nodes, count);
     struct search search = {operation, tuning, nodes,
                             .check = {operation->cluster, hosts, count, operation->findings}};
     int gpus = most_gpus(run, nodes, count);

@@ -16,7 +16,7 @@ static void compare_with_hardware(const struct operation *operation,
                                   struct measurement *measurement)
 {
     const struct job *job = &measurement->job;
-    AUTO_FREE struct checked_host *hosts = checked_hosts_of(operation, job->nodes, job->node_count);
+    AUTO_FREE struct checked_host *hosts = checked_hosts_of(job->nodes, job->node_count);
     expectation_check(
         &(struct check){operation->cluster, hosts, job->node_count, &measurement->findings},
         &measurement->result);

@@ -178,12 +178,11 @@ void measurement_release(struct measurement *measurement)
     string_list_release(&measurement->job.words);
 }
 
-struct checked_host *checked_hosts_of(const struct operation *operation, struct node *const *nodes,
-                                      size_t count)
+struct checked_host *checked_hosts_of(struct node *const *nodes, size_t count)
 {
     struct checked_host *hosts = xcalloc(count, sizeof(*hosts));
     for (size_t i = 0; i < count; i++)
-        hosts[i] = operation_checked_host(operation, nodes[i]);
+        hosts[i] = node_checked(nodes[i]);
     return hosts;
 }
 
@@ -220,7 +219,7 @@ struct busy_hosts measurement_find_busy(struct operation *operation, const struc
     struct busy_hosts busy = running_jobs_find(operation, job->nodes, job->node_count);
     if (backend != BACKEND_NCCL)
         return busy;
-    AUTO_FREE struct checked_host *hosts = checked_hosts_of(operation, job->nodes, job->node_count);
+    AUTO_FREE struct checked_host *hosts = checked_hosts_of(job->nodes, job->node_count);
     struct check check = {operation->cluster, hosts, job->node_count, &busy.findings};
     for (size_t i = 0; i < job->node_count; i++) {
         const struct node *node = job->nodes[i];

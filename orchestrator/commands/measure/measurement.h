@@ -34,8 +34,7 @@ void measurement_execute(struct operation *operation, struct measurement *measur
 void measurement_release(struct measurement *measurement);
 
 /* The nodes as the rules see them. The caller frees the array. */
-NEVER_NULL struct checked_host *checked_hosts_of(const struct operation *operation,
-                                                 struct node *const *nodes, size_t count);
+NEVER_NULL struct checked_host *checked_hosts_of(struct node *const *nodes, size_t count);
 
 /* The job as the store sees it. */
 struct provenance provenance_of(const struct operation *operation, const struct job *job,

@@ -1,3 +1,4 @@
 add_unit_test(common deploy)
 target_sources(common_test PRIVATE
     files_test.c manifest_test.c secrets_test.c shell_test.c text_test.c untrusted_test.c wire_test.c)
+add_unit_test(binary protocol)

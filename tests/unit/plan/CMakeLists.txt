@@ -1,3 +1,6 @@
 add_unit_test(network plan)
 add_unit_test(reach plan)
 add_unit_test(relay plan)
+add_unit_test(choice plan)
+add_unit_test(linking plan)
+add_unit_test(plan checks)

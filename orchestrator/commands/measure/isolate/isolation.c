@@ -238,7 +238,7 @@ static json_t *summarize(const struct search_job *search, const char *command_li
     AUTO_FREE struct facts *later = xcalloc(count, sizeof(*later));
     if (search->conclusion.suspect_count)
         survey_again(search, later);
-    AUTO_FREE struct checked_host *hosts = checked_hosts_of(operation, search->nodes, count);
+    AUTO_FREE struct checked_host *hosts = checked_hosts_of(search->nodes, count);
     struct isolate_summary summary = {.state = search->state,
                                       .conclusion = &search->conclusion,
                                       .backend = search->backend,
