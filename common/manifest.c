@@ -192,18 +192,20 @@ static int scan_entry(struct scan *scan, const char *location, const char *path,
 static int scan_folder(struct scan *scan, const char *location, const char *path)
 {
     AUTO(string_list) names = {0};
-    int result = folder_list(location, &names, scan->error);
-    for (size_t i = 0; i < names.count && result == 0; i++) {
+    if (folder_list(location, &names, scan->error) < 0)
+        return -1;
+    for (size_t i = 0; i < names.count; i++) {
         AUTO_FREE char *child_location = xformat("%s/%s", location, names.items[i]);
         AUTO_FREE char *child_path = xformat("%s%s%s", path, *path ? "/" : "", names.items[i]);
         struct stat status;
         if (lstat(child_location, &status) < 0)
-            result = error_errno(scan->error, "cannot read %s", child_location);
-        else if (!scan->options->skips ||
-                 !scan->options->skips(scan->options->context, child_path, &status))
-            result = scan_entry(scan, child_location, child_path, &status);
+            return error_errno(scan->error, "cannot read %s", child_location);
+        bool is_skipped = scan->options->skips &&
+                          scan->options->skips(scan->options->context, child_path, &status);
+        if (!is_skipped && scan_entry(scan, child_location, child_path, &status) < 0)
+            return -1;
     }
-    return result;
+    return 0;
 }
 
 static int compare_entries(const void *left, const void *right)

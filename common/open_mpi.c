@@ -65,11 +65,11 @@ static bool mentions(const char *program, const char *text)
 
 const char *mpi_use_of(const char *program)
 {
-    struct binary binary;
+    AUTO(binary) binary = {0};
     bool may_use = !binary_read(program, &binary);
     for (size_t i = 0; i < binary.need_count; i++)
         may_use |= text_starts_with(binary.needs[i].library, "libmpi");
-    binary_release(&binary);
+
     /* One that has MPI built in holds its messages. */
     if (may_use || mentions(program, "MPI_Init"))
         return PROGRAM_MAY_USE_MPI;

@@ -78,21 +78,22 @@ static const char *await_greeting(int fd, const char *token, double deadline)
     return strcmp(greeting, token) == 0 ? "" : "another machine answered";
 }
 
+struct attempt {
+    int fd;
+    int cause;
+    const char *token;
+};
+
 int task_connect(struct task_call *call, struct error *error)
 {
-    struct attempt {
-        int fd;
-        int cause;
-        const char *token;
-    } *attempts = NULL;
+    AUTO_FREE struct attempt *attempts = NULL;
     size_t count = 0;
     struct connect_request request = connect_request_get(&call->arguments);
     double deadline = clock_seconds() + request.milliseconds / 1e3;
     struct rlimit files;
     if (getrlimit(RLIMIT_NOFILE, &files) == 0)
         setrlimit(RLIMIT_NOFILE, &(struct rlimit){files.rlim_max, files.rlim_max});
-    int result = 0;
-    while (result == 0 && wire_more(&call->arguments)) {
+    while (wire_more(&call->arguments)) {
         struct connect_peer peer = connect_peer_get(&call->arguments);
         struct sockaddr_in address = {.sin_family = AF_INET,
                                       .sin_port = htons((uint16_t)peer.port)};
@@ -100,11 +101,11 @@ int task_connect(struct task_call *call, struct error *error)
         attempt->token = peer.token;
         attempt->fd = socket(AF_INET, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
         if (attempt->fd < 0 || inet_pton(AF_INET, peer.address, &address.sin_addr) != 1)
-            result = error_errno(error, "cannot make a connection to %s", peer.address);
-        else if (connect(attempt->fd, (struct sockaddr *)&address, sizeof(address)) < 0)
+            return error_errno(error, "cannot make a connection to %s", peer.address);
+        if (connect(attempt->fd, (struct sockaddr *)&address, sizeof(address)) < 0)
             attempt->cause = errno == EINPROGRESS ? 0 : errno;
     }
-    for (size_t i = 0; i < count && result == 0; i++) {
+    for (size_t i = 0; i < count; i++) {
         const struct attempt *attempt = &attempts[i];
         const char *failure = attempt->cause
                                   ? strerror(attempt->cause)
@@ -113,6 +114,5 @@ int task_connect(struct task_call *call, struct error *error)
                        !await_input(attempt->fd, deadline + GRACE_SECONDS);
         connect_reply_put(&call->output, &(struct connect_reply){failure, is_lost});
     }
-    free(attempts);
-    return result;
+    return 0;
 }

@@ -75,7 +75,7 @@ static void put_program(struct fact_writer *writer, unsigned index, const char *
              : access(path, X_OK) < 0 ? PROGRAM_NOT_EXECUTABLE
                                       : PROGRAM_PRESENT,
              "program/%u/state", index);
-    struct binary binary;
+    AUTO(binary) binary = {0};
     if (!binary_read(path, &binary))
         return;
     struct loader loader = {0};
@@ -89,7 +89,6 @@ static void put_program(struct fact_writer *writer, unsigned index, const char *
     string_list_release(&loader.seen);
     string_list_release(&loader.lacking);
     string_list_release(&loader.run_path);
-    binary_release(&binary);
 }
 
 struct inventory {
@@ -112,11 +111,9 @@ static char *program_find(const struct inventory *inventory, const char *name)
 static void take_glibc(struct inventory *inventory)
 {
     AUTO_FREE char *path = library_find(&inventory->search, NULL, "libc.so.6");
-    struct binary glibc;
-    if (path && binary_read(path, &glibc)) {
+    AUTO(binary) glibc = {0};
+    if (path && binary_read(path, &glibc))
         inventory->facts[FACT_GLIBC_MINOR] = xformat("%u", glibc_minor_in(&glibc.defined_versions));
-        binary_release(&glibc);
-    }
 }
 
 static void take_mpi(struct inventory *inventory, const char *home)

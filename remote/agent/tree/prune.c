@@ -104,18 +104,20 @@ void trees_share_user_files(const struct site *site)
 int task_prune_artifacts(struct task_call *call, struct error *error)
 {
 
-    struct string_list kept = {0};
-    struct string_list stored = {0};
+    AUTO(string_list) kept = {0};
+    AUTO(string_list) stored = {0};
     wire_get_list(&call->arguments, &kept);
-    int result = list_store(call->site, &stored, error);
-    for (size_t i = 0; i < stored.count && result == 0; i++) {
+    if (list_store(call->site, &stored, error) < 0)
+        return -1;
+    for (size_t i = 0; i < stored.count; i++) {
         const char *name = stored.items[i];
         if (*name == '.' || string_list_contains(&kept, name))
             continue;
         AUTO_FREE char *description = xformat("artifact %s", name);
-        result = remove_tree(call, name, description, error);
+        if (remove_tree(call, name, description, error) < 0)
+            return -1;
     }
-    return result;
+    return 0;
 }
 
 static void add_trees_of_other_hosts(const struct site *site, struct string_list *used)
@@ -132,23 +134,18 @@ static void add_trees_of_other_hosts(const struct site *site, struct string_list
     }
 }
 
-static int remove_interrupted_build(const struct site *site, struct error *error)
-{
-    AUTO_FREE char *folder = prefix_host_path(site, BUILD_FOLDER);
-    return tree_remove(folder, error);
-}
-
 int task_prune_own_trees(struct task_call *call, struct error *error)
 {
 
-    struct string_list used = {0};
-    struct string_list stored = {0};
+    AUTO(string_list) used = {0};
+    AUTO(string_list) stored = {0};
     wire_get_list(&call->arguments, &used);
-    if (!call->dry_run && remove_interrupted_build(call->site, error) < 0)
+    AUTO_FREE char *interrupted_build = prefix_host_path(call->site, BUILD_FOLDER);
+    if ((!call->dry_run && tree_remove(interrupted_build, error) < 0) ||
+        list_store(call->site, &stored, error) < 0)
         return -1;
-    int result = list_store(call->site, &stored, error);
     bool knows_others = false;
-    for (size_t i = 0; i < stored.count && result == 0; i++) {
+    for (size_t i = 0; i < stored.count; i++) {
         const char *name = stored.items[i];
         const struct own_kind *kind = own_kind_of(name);
         /* Only when in doubt: a shared prefix can have thousands of hosts. */
@@ -156,8 +153,9 @@ int task_prune_own_trees(struct task_call *call, struct error *error)
             add_trees_of_other_hosts(call->site, &used);
             knows_others = true;
         }
-        if (kind && !string_list_contains(&used, name + 1))
-            result = remove_tree(call, name, kind->description, error);
+        if (kind && !string_list_contains(&used, name + 1) &&
+            remove_tree(call, name, kind->description, error) < 0)
+            return -1;
     }
-    return result;
+    return 0;
 }

@@ -48,27 +48,27 @@ static int close_file(struct receiver *receiver, const struct manifest_entry *en
 static int receiver_take(struct receiver *receiver, const char *data, size_t size,
                          struct error *error)
 {
-    int result = 0;
-    while (result == 0 && receiver->next < receiver->count) {
+    while (receiver->next < receiver->count) {
         struct sync_want *want = &receiver->wants[receiver->next];
         const struct manifest_entry *entry = &receiver->tree->wanted.entries[want->entry];
         size_t piece = entry->size - want->offset < size ? entry->size - want->offset : size;
         if (piece == 0 && want->offset < entry->size)
             break;
         AUTO_FREE char *path = tree_incoming_path(receiver->tree, entry);
-        if (!receiver->hash)
-            result = open_file(receiver, entry, path, error);
-        if (result == 0 && write_all(receiver->file, data, piece) < 0)
-            result = error_errno(error, "cannot store %s", entry->path);
+        if (!receiver->hash && open_file(receiver, entry, path, error) < 0)
+            return -1;
+        if (write_all(receiver->file, data, piece) < 0)
+            return error_errno(error, "cannot store %s", entry->path);
         sha256_add(receiver->hash, data, piece);
         data += piece;
         size -= piece;
         want->offset += piece;
         receiver->left -= piece;
-        if (result == 0 && want->offset == entry->size)
-            result = close_file(receiver, entry, path, error);
+        int result = want->offset == entry->size ? close_file(receiver, entry, path, error) : 0;
+        if (result)
+            return result;
     }
-    return result;
+    return 0;
 }
 
 /* How far into the tree, by its files' sizes, everything is here. */
@@ -188,10 +188,10 @@ static int read_controller(struct gathering *gathering, struct frame_splitter *c
         return error_set(error, "the transfer broke off");
     frame_splitter_feed(commands, block, (size_t)got);
     struct frame frame;
-    int result = 0;
-    while (result == 0 && frame_splitter_next(commands, MAX_COMMAND, &frame) > 0)
-        result = take_command(gathering, &frame, error);
-    return result;
+    while (frame_splitter_next(commands, MAX_COMMAND, &frame) > 0)
+        if (take_command(gathering, &frame, error) < 0)
+            return -1;
+    return 0;
 }
 
 int tree_gather(struct receiver *receiver, struct error *error)
