@@ -79,7 +79,7 @@ struct node *fleet_next(const struct fleet *fleet, size_t index, bool must_be_us
 #define FOR_EACH_NODE(name, fleet) FOR_EACH_IN_FLEET(name, fleet, false)
 #define FOR_EACH_USABLE(name, fleet) FOR_EACH_IN_FLEET(name, fleet, true)
 #define FOR_EACH_IN_FLEET(name, fleet, must_be_usable)                                             \
-    for (struct node *name = fleet_next(fleet, 0, must_be_usable); name;                           \
+    for (struct node * (name) = fleet_next(fleet, 0, must_be_usable); name;                        \
          (name) = fleet_next(fleet, (name)->index + 1, must_be_usable))
 
 /*

@@ -138,6 +138,7 @@ static void take_platform(struct node *node, const char *text)
         return;
     struct platform *platform = &node->platform;
     node->link->programs = &node->fleet->programs[row];
+    platform->is_foreign = row > 0;
     platform->libc = strcmp(words.items[1], "glibc") == 0  ? LIBC_GLIBC
                      : strcmp(words.items[1], "musl") == 0 ? LIBC_MUSL
                                                            : LIBC_UNKNOWN;

@@ -14,8 +14,9 @@ enum {
 };
 
 /*
- * A host gets the first row that fits it. For another platform, install its programs in a folder
- * of their own, and add a row such as {"Linux aarch64", "glibc", "/aarch64"}.
+ * A host gets the first row that fits it; the top one is the controller's. For another platform,
+ * install its agent and probe in a folder of their own, and add a row such as {"Linux aarch64",
+ * "glibc", "/aarch64"}.
  */
 static const struct {
     const char *uname;
