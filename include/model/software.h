@@ -12,6 +12,7 @@ struct inventory {
     bool has_gpu;
     bool is_known;
     bool is_at_hand;
+    bool is_foreign; /* see struct platform */
 };
 
 /* Reads TASK_INVENTORY's output. */

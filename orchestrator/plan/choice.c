@@ -82,6 +82,15 @@ static char *local_objection(enum package package, struct inventories hosts,
     return objection;
 }
 
+/* The name of a host that runs nothing built for the controller, or NULL. */
+static const char *foreign_host(struct inventories hosts)
+{
+    for (size_t i = 0; i < hosts.count; i++)
+        if (hosts.items[i].is_foreign)
+            return hosts.items[i].host;
+    return NULL;
+}
+
 enum origin choose_origin(enum package package, struct inventories hosts,
                           const struct local_package *local, char **reason)
 {
@@ -89,6 +98,11 @@ enum origin choose_origin(enum package package, struct inventories hosts,
     if (!against_own) {
         *reason = xstrdup(package == PACKAGE_MPI ? "all have the same"
                                                  : "all have the same, and it suits the driver");
+        return ORIGIN_HOSTS;
+    }
+    if (foreign_host(hosts)) {
+        *reason =
+            xformat("the controller's does not run on the platform of %s", foreign_host(hosts));
         return ORIGIN_HOSTS;
     }
     if (!local->version || version_is_too_old(package, local->version)) {
@@ -114,6 +128,8 @@ enum origin choose_origin(enum package package, struct inventories hosts,
 char *benchmark_objection(const struct benchmark_build *build, struct inventories hosts,
                           bool only_at_hand, unsigned mpi_major, bool needs_cuda)
 {
+    if (foreign_host(hosts))
+        return xformat("does not run on the platform of %s", foreign_host(hosts));
     for (size_t i = 0; i < hosts.count && needs_cuda && !build->has_cuda; i++)
         if (counts(PACKAGE_NCCL, &hosts.items[i], only_at_hand))
             return xstrdup("was built without CUDA");

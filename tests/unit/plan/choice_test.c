@@ -9,6 +9,7 @@ struct description {
     const char *facts[FACT_COUNT];
     bool has_gpu;
     bool is_left_out;
+    bool is_foreign;
 };
 
 #define HOSTS(...)                                                                                 \
@@ -29,6 +30,7 @@ static struct inventories hosts_of(const struct description *descriptions, size_
         inventories[i].host = names[i];
         inventories[i].has_gpu = descriptions[i].has_gpu;
         inventories[i].is_at_hand = !descriptions[i].is_left_out;
+        inventories[i].is_foreign = descriptions[i].is_foreign;
         buffer_release(&output);
     }
     return (struct inventories){inventories, count};
@@ -128,6 +130,15 @@ static void the_benchmark_is_rebuilt_for_cuda_glibc_or_an_older_mpi(UNUSED void 
                      "was built for Open MPI 5, and the hosts use 4");
 }
 
+static void another_platform_gets_nothing_built_for_the_controller(UNUSED void **state)
+{
+    struct inventories hosts = HOSTS({.is_foreign = true});
+    assert_choice(PACKAGE_MPI, hosts, "4.1.4", ORIGIN_HOSTS, "the platform of a");
+    AUTO_FREE char *objection =
+        benchmark_objection(&(struct benchmark_build){true, 31, 4}, hosts, false, 4, false);
+    assert_string_equal(objection, "does not run on the platform of a");
+}
+
 static void the_benchmark_is_built_on_the_oldest_system_that_can(UNUSED void **state)
 {
     struct inventories hosts =
@@ -161,6 +172,7 @@ int main(void)
         cmocka_unit_test(gencode_names_each_architecture_once),
         cmocka_unit_test(the_benchmark_is_rebuilt_for_cuda_glibc_or_an_older_mpi),
         cmocka_unit_test(the_benchmark_is_built_on_the_oldest_system_that_can),
+        cmocka_unit_test(another_platform_gets_nothing_built_for_the_controller),
         cmocka_unit_test(an_inventory_is_cleaned),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
