@@ -203,22 +203,6 @@ static void search_job_release(struct search_job *search)
     conclusion_release(&search->conclusion);
 }
 
-/* The nodes keep the facts from before, which hold what later steps added to them. */
-static void survey_again(const struct search_job *search, struct facts *later)
-{
-    size_t count = search->state->host_count;
-    for (size_t i = 0; i < count; i++) {
-        later[i] = search->nodes[i]->facts;
-        search->nodes[i]->facts = (struct facts){0};
-    }
-    survey_hosts(search->operation);
-    for (size_t i = 0; i < count; i++) {
-        struct facts before = later[i];
-        later[i] = search->nodes[i]->facts;
-        search->nodes[i]->facts = before;
-    }
-}
-
 static void store(const struct search_job *search, const struct isolate_summary *summary,
                   json_t *members, const char *command_line)
 {
@@ -237,7 +221,7 @@ static json_t *summarize(const struct search_job *search, const char *command_li
     size_t count = search->state->host_count;
     AUTO_FREE struct facts *later = xcalloc(count, sizeof(*later));
     if (search->conclusion.suspect_count)
-        survey_again(search, later);
+        survey_hosts_again(operation, later);
     AUTO_FREE struct checked_host *hosts = checked_hosts_of(search->nodes, count);
     struct isolate_summary summary = {.state = search->state,
                                       .conclusion = &search->conclusion,
