@@ -80,6 +80,9 @@ bool hosts_lock(struct operation *operation);
 /* Fills in each node's facts. */
 void survey_hosts(struct operation *operation);
 
+/* The same into `later`, by place in the fleet. The nodes keep their facts. */
+void survey_hosts_again(struct operation *operation, struct facts *later);
+
 /* Tries networks until one connects all hosts, and plans with the best. */
 void network_choose(struct operation *operation);
 

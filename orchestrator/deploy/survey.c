@@ -72,25 +72,38 @@ void operation_store_plans(struct operation *operation)
     operation_save(operation);
 }
 
+struct facts_query {
+    const struct cluster *cluster;
+    struct facts *later; /* NULL: each node takes its own */
+};
+
 static bool ask_facts(struct node *node, struct buffer *arguments, void *context)
 {
-    const struct operation *operation = context;
+    const struct facts_query *query = context;
     AUTO(environment) environment = {0};
-    user_environment(operation->cluster, node->host, NULL, &environment);
+    user_environment(query->cluster, node->host, NULL, &environment);
     environment_encode(&environment, arguments);
     return true;
 }
 
-static void take_facts(struct node *node, const struct buffer *output, UNUSED void *context)
+static void take_facts(struct node *node, const struct buffer *output, void *context)
 {
-    facts_parse(output, &node->facts);
-    node->facts.platform = node->platform;
+    const struct facts_query *query = context;
+    struct facts *facts = query->later ? &query->later[node->index] : &node->facts;
+    facts_parse(output, facts);
+    facts->platform = node->platform;
+}
+
+void survey_hosts_again(struct operation *operation, struct facts *later)
+{
+    struct facts_query query = {operation->cluster, later};
+    fleet_call(operation->fleet, &(struct fleet_call){TASK_FACTS, "look at the host", ask_facts,
+                                                      take_facts, .context = &query});
 }
 
 void survey_hosts(struct operation *operation)
 {
-    fleet_call(operation->fleet, &(struct fleet_call){TASK_FACTS, "look at the host", ask_facts,
-                                                      take_facts, .context = operation});
+    survey_hosts_again(operation, NULL);
 }
 
 void survey_forget_hosts(struct operation *operation)
