@@ -14,19 +14,27 @@ static bool has_failed(const struct result *result)
     return !result->passed && !result->has_regressed;
 }
 
-/* A soak's last repeat stands for all, also for one that failed. NULL if none did. */
-static const struct result *find_failure(const struct history *history, const struct entry *before,
-                                         const struct entry *after)
+/* Against another command's result, a soak's last repeat stands for all, also for one that failed.
+ */
+static bool add_failure(const struct history *history, const struct entry *before,
+                        const struct entry *after, struct findings *findings)
 {
-    if (has_failed(&after->result))
-        return &after->result;
     AUTO_FREE const struct entry **repeats = xcalloc(history->count, sizeof(*repeats));
+    repeats[0] = after;
     size_t count =
-        strcmp(before->batch, after->batch) ? history_repeats(history, after, repeats) : 0;
-    for (size_t i = 0; i < count; i++)
-        if (has_failed(&repeats[i]->result))
-            return &repeats[i]->result;
-    return NULL;
+        strcmp(before->batch, after->batch) ? history_repeats(history, after, repeats) : 1;
+    for (size_t i = 0; i < count; i++) {
+        const struct result *result = &repeats[i]->result;
+        if (!has_failed(result))
+            continue;
+        AUTO_FREE char *outcome = describe_outcome(result);
+        AUTO_FREE char *fix = xformat("see `report %s`", result->id);
+        findings_add(findings, result->was_cut_short ? SEVERITY_UNKNOWN : SEVERITY_ERROR,
+                     result->was_cut_short ? FINDING_NOT_COMPARED : FINDING_RUN_FAILED, NULL, fix,
+                     "%s did not pass: %s", result->id, outcome);
+        return true;
+    }
+    return false;
 }
 
 static void compare_pair(struct invocation *invocation, const struct history *history,
@@ -37,20 +45,13 @@ static void compare_pair(struct invocation *invocation, const struct history *hi
     json_auto_t *facts_before = entry_read_facts(before, &invocation->findings);
     json_auto_t *facts_after = entry_read_facts(after, &invocation->findings);
     AUTO(findings) findings = {0};
-    const struct result *failure = find_failure(history, before, after);
-    if (failure) {
-        AUTO_FREE char *outcome = describe_outcome(failure);
-        AUTO_FREE char *fix = xformat("see `report %s`", failure->id);
-        findings_add(&findings, failure->was_cut_short ? SEVERITY_UNKNOWN : SEVERITY_ERROR,
-                     failure->was_cut_short ? FINDING_NOT_COMPARED : FINDING_RUN_FAILED, NULL, fix,
-                     "%s did not pass: %s", failure->id, outcome);
-    }
+    bool later_run_failed = add_failure(history, before, after, &findings);
     baseline_add_findings(&comparison, before, after, &findings);
     findings_merge(&invocation->findings, &findings);
     struct compared_pair pair = {{&before->result, facts_before, before->is_baseline, medians[0]},
                                  {&after->result, facts_after, after->is_baseline, medians[1]},
                                  &comparison,
-                                 failure != NULL,
+                                 later_run_failed,
                                  verdict_of(&findings, NULL, 0).outcome};
     json_t *all = member_ensure(invocation->extra, "comparisons", json_array);
     console_print(STDOUT_FILENO, STYLE_PLAIN, "%s", json_array_size(all) ? "\n" : "");
@@ -211,12 +212,13 @@ static int compare(struct invocation *invocation, const struct history *history,
     /* A run's only result is still compared with a later run of another name. */
     bool is_name = first && ids->count == 1 && !marks && entry_is_named(first, id) &&
                    !latest_for(history, first);
-    size_t count = first != NULL;
-    runs[0] = first;
+    size_t count = 0;
     if (is_name)
         count = keep_last_repeats(runs, history_batch(history, first, runs), id);
     else if (!id)
         count = keep_last_repeats(runs, last_batch(invocation, history, runs, error), NULL);
+    else if (first)
+        runs[count++] = first;
     if (!count)
         return -1;
     if (marks)

@@ -37,8 +37,9 @@ void host_plan_release(struct host_plan *plan)
 
 void plan_set(char **field, const char *text)
 {
-    AUTO_FREE char *old = *field;
-    *field = xstrdup_optional(text);
+    char *copy = xstrdup_optional(text);
+    free(*field);
+    *field = copy;
 }
 
 bool home_is_path(const char *home)
