@@ -59,3 +59,12 @@ blocks() {
     assert_equal "$(comm -23 <(grep -oP '^FINDING\(\K\w+' "$ROOT/include/model/catalogue_list.h" | sort) \
         <(grep -rhoP '\bFINDING_\K\w+' "$ROOT/orchestrator" | sort -u))" ""
 }
+
+@test "the README lists every page, and each page that the source names exists" {
+    cd "$ROOT"
+    local pages
+    pages=$(printf '%s\n' docs/*.md | sort)
+    assert_equal "$(grep -oP 'docs/[a-z-]+\.md' README.md | sort -u)" "$pages"
+    assert_equal "$(grep -rhoP 'docs/[a-z-]+\.md' common configs include orchestrator packaging remote scripts |
+        sort -u | comm -23 - <(echo "$pages"))" ""
+}
