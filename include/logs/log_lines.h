@@ -5,11 +5,41 @@
  */
 #pragma once
 
+#include <ctype.h>
+#include <stdbool.h>
 #include <stdint.h>
 #include <string.h>
 
 #include "common/memory.h"
-#include "logs/log_prefix.h"
+
+/* What launchers, log collectors and web pages put before each line of a program's output. */
+struct log_prefix {
+    int rank; /* of mpirun's, srun's or torchrun's tag; else -1 */
+    int task; /* of mpirun's or srun's tag, which may stand for several ranks; else -1 */
+    bool is_pytorch_rank;
+    char host[128]; /* of pdsh, or a pod or container; else "" */
+    bool is_stderr;
+    long number; /* the line number that a page or an editor put there; else 0 */
+};
+
+/* Whether it may stand in the name of a host or a program. */
+static inline bool is_in_name(char character)
+{
+    return isalnum((unsigned char)character) || character == '.' || character == '_' ||
+           character == '-';
+}
+
+/*
+ * Fills `prefix` and returns the rest of `line`. A bare number is taken for a line number where
+ * nothing else fits, or where it follows `last_number`, which is that of the line before, or 0.
+ */
+const char *log_prefix_split(const char *line, long last_number, struct log_prefix *prefix);
+
+/*
+ * The length of the tag "[1,0]<stdout>:" at the start of `text`, or 0. Open MPI tags each write, so
+ * these also stand inside lines. Sets `rank` and `is_stderr`.
+ */
+size_t log_prefix_mpirun_tag(const char *text, struct log_prefix *prefix);
 
 enum {
     LOG_LINE_LIMIT = 64 * 1024
@@ -28,14 +58,29 @@ typedef void log_line_f(void *context, const struct log_line *line);
 
 /*
  * strstr for what is asked of every line. glibc's fills a table at each call, which takes longer
- * than a line takes to search. `part` has two characters or more, and best starts with a rare one.
+ * than a line takes to search. This looks for one character of `part`, which has two or more: in a
+ * literal, the compiler picks a rare one.
  */
-static inline const char *line_find(const char *line, const char *part)
+static inline __attribute__((always_inline)) const char *line_find(const char *line,
+                                                                   const char *part)
 {
-    while ((line = strchr(line, *part)) &&
-           (line[1] != part[1] || strncmp(line, part, strlen(part)) != 0))
-        line++;
-    return line;
+    size_t rare = 0;
+    if (__builtin_constant_p(*part)) {
+        rare = strcspn(part, "ABCDEFGHIJKLMNOPQRSTUVWXYZ#<=_fqvwz");
+        rare = part[rare] ? rare : 0;
+    }
+    size_t near = rare ? rare - 1 : 1;
+    for (const char *at = line; (at = strchr(at, part[rare])); at++)
+        if ((size_t)(at - line) >= rare && (at - rare)[near] == part[near] &&
+            strncmp(at - rare, part, strlen(part)) == 0)
+            return at - rare;
+    return NULL;
+}
+
+/* text_starts_with for every line: most differ at once, and need no call. `start` is not empty. */
+static inline bool line_starts_with(const char *line, const char *start)
+{
+    return *line == *start && strncmp(line, start, strlen(start)) == 0;
 }
 
 struct log_lines;

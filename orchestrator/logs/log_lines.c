@@ -27,6 +27,7 @@ struct log_lines {
     iconv_t converter;
     struct buffer undecoded;
     struct buffer line;
+    bool needs_cleaning;
     bool is_tail;
     bool follows_return;
     bool has_newlines;
@@ -87,19 +88,20 @@ static inline bool has_odd_byte(const char *data, size_t size)
 }
 
 /* In blocks of a fixed size, which the compiler checks in one step. The last overlaps. */
-static bool is_plain_ascii(const struct buffer *line)
+static bool is_plain_ascii(const char *data, size_t size)
 {
-    if (line->size < BLOCK_SIZE)
-        return !has_odd_byte(line->data, line->size);
-    for (size_t at = 0; at + BLOCK_SIZE < line->size; at += BLOCK_SIZE)
-        if (has_odd_byte(line->data + at, BLOCK_SIZE))
+    if (size < BLOCK_SIZE)
+        return !has_odd_byte(data, size);
+    for (size_t at = 0; at + BLOCK_SIZE < size; at += BLOCK_SIZE)
+        if (has_odd_byte(data + at, BLOCK_SIZE))
             return false;
-    return !has_odd_byte(line->data + line->size - BLOCK_SIZE, BLOCK_SIZE);
+    return !has_odd_byte(data + size - BLOCK_SIZE, BLOCK_SIZE);
 }
 
-static void clean(struct buffer *line)
+static void clean(struct log_lines *lines)
 {
-    if (is_plain_ascii(line))
+    struct buffer *line = &lines->line;
+    if (!TAKE(lines->needs_cleaning))
         return;
     /* NULs go first: they are the other half of UTF-16 that has no mark, or a hole in the file. */
     size_t kept = 0;
@@ -164,7 +166,7 @@ static inline void take_whole(struct log_lines *lines)
 /* A lone CR, as of a progress bar, ends a line but is counted only where no LF is in use. */
 static void end_line(struct log_lines *lines, char ending)
 {
-    clean(&lines->line);
+    clean(lines);
     bool is_same_end = lines->follows_return && lines->line.size == 0;
     bool was_counted = is_same_end && !lines->has_newlines;
     if (!is_same_end)
@@ -175,17 +177,24 @@ static void end_line(struct log_lines *lines, char ending)
     lines->follows_return = ending == '\r';
 }
 
+/* It checks the source, since reading what was only just copied stalls the processor. */
+static void append(struct log_lines *lines, const char *data, size_t size)
+{
+    lines->needs_cleaning |= !is_plain_ascii(data, size);
+    buffer_append(&lines->line, data, size);
+}
+
 static void gather(struct log_lines *lines, const char *data, size_t size)
 {
     while (size > LOG_LINE_LIMIT - lines->line.size) {
         size_t room = LOG_LINE_LIMIT - lines->line.size;
-        buffer_append(&lines->line, data, room);
-        clean(&lines->line);
+        append(lines, data, room);
+        clean(lines);
         pass_on(lines, true);
         data += room;
         size -= room;
     }
-    buffer_append(&lines->line, data, size);
+    append(lines, data, size);
 }
 
 static void split(struct log_lines *lines, const char *data, size_t size)
@@ -262,7 +271,7 @@ void log_lines_finish(struct log_lines *lines)
 {
     if (!lines->knows_encoding && lines->undecoded.size)
         choose_encoding(lines);
-    clean(&lines->line);
+    clean(lines);
     if (lines->line.size)
         take_whole(lines);
     if (lines->unwrapped)

@@ -1,9 +1,8 @@
-#include "logs/log_prefix.h"
-
+/* What launchers, log collectors and web pages put before each line of a program's output. */
 #include <ctype.h>
 #include <string.h>
 
-#include "common/text.h"
+#include "logs/log_lines.h"
 
 #define DIGITS "0123456789"
 
@@ -64,7 +63,7 @@ static const char *past_clock(const char *text)
         "AAA AAA 89 99:99:99 9999", "AAA AAA 89 99:99:99", "AAA 89 99:99:99",
     };
     /* What all the shapes share spares most lines from trying each. */
-    if (strnlen(text, 4) < 4 || !(is_digit(*text) ? is_digit(text[1]) : text[3] == ' '))
+    if (!*text || !text[1] || !text[2] || !(is_digit(*text) ? is_digit(text[1]) : text[3] == ' '))
         return NULL;
     const char *end = NULL;
     for (size_t i = 0; i < COUNT_OF(shapes) && !end; i++)
@@ -75,7 +74,7 @@ static const char *past_clock(const char *text)
         end += 1 + strspn(end + 1, DIGITS);
     if ((*end == '+' || *end == '-') && is_digit(end[1]))
         return end + 1 + strspn(end + 1, DIGITS ":");
-    return end + (*end == 'Z') + (text_starts_with(end, " UTC") ? 4 : 0);
+    return end + (*end == 'Z') + (line_starts_with(end, " UTC") ? 4 : 0);
 }
 
 static const char *read_timestamp(const char *text, struct log_prefix *prefix)
@@ -98,7 +97,7 @@ static const char *read_stream_name(const char *text, struct log_prefix *prefix)
     static const char *const names[] = {
         "<stdout>:", "<stderr>:", "<stddiag>:", "&lt;stdout&gt;:", "&lt;stderr&gt;:"};
     for (size_t i = 0; (*text == '<' || *text == '&') && i < COUNT_OF(names); i++) {
-        if (text_starts_with(text, names[i])) {
+        if (line_starts_with(text, names[i])) {
             prefix->is_stderr = !strstr(names[i], "out");
             return text + strlen(names[i]);
         }
@@ -115,7 +114,10 @@ static void set_host(struct log_prefix *prefix, const char *name, size_t size)
 
 static const char *closing_bracket(const char *text)
 {
-    return *text == '[' ? memchr(text, ']', strnlen(text, MAX_TAG)) : NULL;
+    for (size_t i = 1; *text == '[' && i < MAX_TAG && text[i]; i++)
+        if (text[i] == ']')
+            return text + i;
+    return NULL;
 }
 
 /* [1,0]<stdout>: in Open MPI 4, [job@1,0][host:pid]<stdout>: in 5, [0]<stdout>: in Horovod. */
@@ -129,7 +131,7 @@ static const char *read_mpirun(const char *text, struct log_prefix *prefix)
     while (is_digit(digits[-1]))
         digits--;
     long rank;
-    if (!strchr("[,", digits[-1]) || !read_number(digits, &rank))
+    if ((digits[-1] != '[' && digits[-1] != ',') || !read_number(digits, &rank))
         return NULL;
     const char *rest = read_stream_name((detail_close ? detail_close : close) + 1, prefix);
     if (!rest)
@@ -152,12 +154,12 @@ static const char *read_torchrun(const char *text, struct log_prefix *prefix)
     const char *end = read_number(text + 1 + role, &rank);
     if (!end || *end != ']')
         return NULL;
-    bool is_mpich = role == 0 && end[1] == ' ' && !text_starts_with(end, "] NCCL");
+    bool is_mpich = role == 0 && end[1] == ' ' && !line_starts_with(end, "] NCCL");
     if (end[1] != ':' && !is_mpich)
         return NULL;
     if (is_mpich) {
         prefix->rank = prefix->task = (int)rank;
-    } else if (role == strlen("rank") && text_starts_with(text, "[rank")) {
+    } else if (role == strlen("rank") && line_starts_with(text, "[rank")) {
         prefix->rank = (int)rank;
         prefix->is_pytorch_rank = true;
     }
@@ -177,7 +179,7 @@ static const char *read_srun(const char *text, struct log_prefix *prefix)
 static const char *read_kubectl(const char *text, struct log_prefix *prefix)
 {
     const char *close =
-        *text == '[' && text_starts_with(text, "[pod/") ? closing_bracket(text) : NULL;
+        *text == '[' && line_starts_with(text, "[pod/") ? closing_bracket(text) : NULL;
     if (!close)
         return NULL;
     text += strlen("[pod/");
@@ -188,12 +190,12 @@ static const char *read_kubectl(const char *text, struct log_prefix *prefix)
 /* Most words before a colon are a program's or an error's name; a host's has a digit in it. */
 static bool names_a_host(const char *name, size_t size, const char *rest)
 {
-    if (text_starts_with(rest, "Test ") || text_starts_with(name, "mlx") ||
-        text_starts_with(name, "python") || strspn(name, DIGITS) == size)
+    if (line_starts_with(rest, "Test ") || line_starts_with(name, "mlx") ||
+        line_starts_with(name, "python") || strspn(name, DIGITS) == size)
         return false;
     return strcspn(name, DIGITS) < size || *rest == '#' ||
            (strncmp(rest, name, size) == 0 && rest[size] == ':') ||
-           (text_starts_with(rest, "  ") && is_digit(*past_blanks(rest)));
+           (line_starts_with(rest, "  ") && is_digit(*past_blanks(rest)));
 }
 
 /* pdsh and clush write "host: ", and docker compose "service  | ". */
@@ -233,7 +235,7 @@ static const char *read_line_number(const char *line, long last_number, struct l
     if (!end || number == 0)
         return line;
     const char *next = past_blanks(end);
-    bool has_mark = *next == '|' || text_starts_with(end, ":#") || text_starts_with(end, ". #");
+    bool has_mark = *next == '|' || line_starts_with(end, ":#") || line_starts_with(end, ". #");
     bool is_next = last_number && number == last_number + 1 && !isalpha((unsigned char)*end) &&
                    (*end != '.' || !is_digit(end[1]));
     bool is_plain =

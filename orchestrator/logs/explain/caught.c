@@ -61,7 +61,8 @@ static void record_survived(struct log_source *source, struct pending_error *err
 /* Of a program, or of a child that multiprocessing started. */
 static bool is_outermost_frame(const char *text)
 {
-    return line_find(text, "<module>") || text_ends_with(text, ", in _bootstrap");
+    const char *child = line_find(text, ", in _bootstrap");
+    return line_find(text, "<module>") || (child && text_ends_with(child, ", in _bootstrap"));
 }
 
 void pending_read(struct log_source *source, const char *text)

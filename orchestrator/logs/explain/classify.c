@@ -3,7 +3,6 @@
 #include <string.h>
 #include <strings.h>
 
-#include "common/text.h"
 #include "evidence.h"
 
 #define DIGITS "0123456789"
@@ -11,20 +10,23 @@
 /* "[PID] NAME [COMMAND]". Only zsh writes the name in lower case, and always behind a lead. */
 static struct sighting *read_report(const struct job_log *log, const char *text, bool has_lead)
 {
-    text += strspn(text, "+- \t");
-    size_t digits = strspn(text, DIGITS);
+    while (*text == '+' || *text == '-' || isblank((unsigned char)*text))
+        text++;
+    size_t digits = isdigit((unsigned char)*text) ? strspn(text, DIGITS) : 0;
     bool has_pid = digits && text[digits] == ' ';
     text += has_pid ? digits + strspn(text + digits, " ") : 0;
     if (!isupper((unsigned char)*text) && !(has_lead && islower((unsigned char)*text)))
         return NULL;
+    const char start[] = {(char)toupper((unsigned char)*text),
+                          (char)tolower((unsigned char)text[1])};
     for (size_t i = log->first_signal_rule; log->sightings[i].rule->names_signals; i++) {
         for (const char *const *name = log->sightings[i].rule->phrases; *name; name++) {
-            if (toupper((unsigned char)*text) != **name ||
+            if (memcmp(start, *name, sizeof(start)) != 0 ||
                 strncasecmp(text, *name, strlen(*name)) != 0)
                 continue;
             const char *rest = text + strlen(*name);
             bool is_padded =
-                text_starts_with(rest, "  ") || text_starts_with(rest, " (core dumped)");
+                line_starts_with(rest, "  ") || line_starts_with(rest, " (core dumped)");
             if (is_padded || (has_pid && *rest == ' ') || (!*rest && *text == **name))
                 return &log->sightings[i];
         }
@@ -35,7 +37,7 @@ static struct sighting *read_report(const struct job_log *log, const char *text,
 /* Where "job.sh: line 5: " ends, or NULL. The script's name may have been taken for a prefix. */
 static const char *after_script_line(const char *text)
 {
-    const char *at = text_starts_with(text, "line ") ? text : line_find(text, ": line ");
+    const char *at = line_starts_with(text, "line ") ? text : line_find(text, ": line ");
     if (!at)
         return NULL;
     at += strlen(*at == ':' ? ": line " : "line ");
@@ -81,7 +83,7 @@ static const char *find_exception(const char *text)
 bool line_is_warning(const char *text)
 {
     return strstr(text, "Warning") || strstr(text, "WARN") || strstr(text, "warning:") ||
-           text_starts_with(text, "[W") || (*text == 'W' && isdigit((unsigned char)text[1])) ||
+           line_starts_with(text, "[W") || (*text == 'W' && isdigit((unsigned char)text[1])) ||
            strstr(text, "failed call to cuInit"); /* TensorFlow goes on without a GPU */
 }
 
@@ -99,12 +101,12 @@ static enum proof proof_of_warning(const struct log_source *source, const struct
 static bool is_last_error(struct log_source *source, const struct speech *speech, uint64_t order)
 {
     const char *text = speech->message + (*speech->message == ' ');
-    if (*text == 'L' && text_starts_with(text, "Last error:")) {
+    if (*text == 'L' && line_starts_with(text, "Last error:")) {
         source->last_error_line = order + 1;
         source->last_error_rank = speech->rank;
     }
     return source->last_error_line == order && source->last_error_rank == speech->rank && *text &&
-           !text_starts_with(text, "Exception raised from");
+           !line_starts_with(text, "Exception raised from");
 }
 
 /* A line that NCCL's logger did not write, and that a rule knows or that may be an exception. */

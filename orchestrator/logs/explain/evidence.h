@@ -127,6 +127,8 @@ struct log_source {
     struct buffer last_words; /* its last line, kept for a rank's own file unless the job is ours */
     struct statement unfinished; /* its sighting is NULL while no paragraph is open */
     struct buffer paragraph;
+    struct buffer channel_head; /* of the last line, if that was of a channel: up to its numbers */
+    struct buffer channel_path;
     struct pending pending;
     struct health health;
 };
@@ -221,11 +223,17 @@ enum nccl_level {
 struct speech {
     enum nccl_level level;
     const char *message; /* without NCCL's prefix */
-    const char *origin;  /* the same, but with the file that a warning comes from */
+    const char *origin;  /* what rules search: with a warning's file, without a channel's ranks */
     int host;
     int rank;
     int task;
 };
+
+/* Most of a large job's log is "Channel 00/0 : 1[0] -> 0[0] via PATH", where only the end tells. */
+#define CHANNEL_START "Channel "
+
+/* " via PATH" in what follows that start; NULL if there is none, or another line has cut in. */
+const char *channel_path(const char *numbers);
 
 /* What is cheap enough to do for every line. */
 struct speech speech_read(struct log_source *source, const struct log_line *line);

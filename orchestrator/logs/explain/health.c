@@ -7,35 +7,60 @@
 
 #include "evidence.h"
 
-/* Of "step 7", "iteration 7/100" or "'epoch': 0.25"; NAN if the text has none. */
-static double read_counter(const char *text, const char *name, bool takes_plural)
-{
-    for (const char *at = text; (at = strcasestr(at, name));) {
-        while (isalpha((unsigned char)*at))
-            at++;
-        if (!takes_plural && tolower((unsigned char)at[-1]) == 's')
-            continue;
-        at += strspn(at, " :='\"[#");
-        if (isdigit((unsigned char)*at))
-            return strtod(at, NULL);
-    }
-    return NAN;
-}
-
 void counters_reset(struct counters *counters)
 {
     for (size_t i = 0; i < COUNTER_KINDS; i++)
         counters->highest[i] = NAN;
 }
 
+/* Of "step 7", "iteration 7/100" or "'epoch': 0.25", from the end of the name; NAN if none follows.
+ */
+static double read_counter(const char *at, bool takes_plural)
+{
+    if (!takes_plural && tolower((unsigned char)at[-1]) == 's')
+        return NAN;
+    at += strspn(at, " :='\"[#");
+    /* Most are whole, and strtod takes a tenth of a line's time. */
+    const char *end = at;
+    double whole = 0;
+    for (; isdigit((unsigned char)*end); end++)
+        whole = whole * 10 + (*end - '0');
+    return end == at ? NAN : *end == '.' || isalpha((unsigned char)*end) ? strtod(at, NULL) : whole;
+}
+
+/* Which counter's name has its "t" or "c" at `at`; else COUNTER_KINDS. */
+static size_t counter_at(const char *text, const char *at)
+{
+    static const struct {
+        const char *name;
+        ptrdiff_t offset;
+    } names[COUNTER_KINDS] = {{"step", 1}, {"iter", 1}, {"epoch", 3}};
+    for (size_t kind = 0; kind < COUNTER_KINDS; kind++) {
+        const char *name = names[kind].name;
+        ptrdiff_t offset = names[kind].offset;
+        if (at - text >= offset && (at[-offset] | ('a' - 'A')) == *name &&
+            strncasecmp(at - offset, name, strlen(name)) == 0)
+            return kind;
+    }
+    return COUNTER_KINDS;
+}
+
+/* In one pass, since a program that never advances has every line searched. */
 bool counters_advance(struct counters *counters, const char *text, bool takes_plural)
 {
-    static const char *const names[COUNTER_KINDS] = {"step", "iter", "epoch"};
+    const char *read_up_to[COUNTER_KINDS] = {text, text, text};
     bool has_advanced = false;
-    for (size_t i = 0; i < COUNTER_KINDS; i++) {
-        double counter = read_counter(text, names[i], takes_plural);
-        has_advanced |= counter > counters->highest[i];
-        counters->highest[i] = fmax(counters->highest[i], counter);
+    for (const char *at = text; (at = strpbrk(at, "tTcC")); at++) {
+        size_t kind = counter_at(text, at);
+        if (kind == COUNTER_KINDS || !read_up_to[kind] || at < read_up_to[kind])
+            continue;
+        const char *end = at;
+        while (isalpha((unsigned char)*end))
+            end++;
+        double counter = read_counter(end, takes_plural);
+        read_up_to[kind] = isnan(counter) ? end : NULL; /* only the first counts */
+        has_advanced |= counter > counters->highest[kind];
+        counters->highest[kind] = fmax(counters->highest[kind], counter);
     }
     return has_advanced;
 }

@@ -67,6 +67,8 @@ void job_log_destroy(struct job_log *log)
         free(source->health.doubt);
         free(source->last_process_name);
         buffer_release(&source->paragraph);
+        buffer_release(&source->channel_head);
+        buffer_release(&source->channel_path);
         buffer_release(&source->last_words);
         pending_release(&source->pending);
     }
@@ -178,18 +180,42 @@ static void continue_paragraph(struct log_source *source, const char *text)
         buffer_append_char(&source->paragraph, ' ');
 }
 
+/* NCCL lists a rank's channels in a run of lines that differ only in numbers. One tells all. */
+static bool continues_channels(const struct log_source *source, const char *line)
+{
+    const struct buffer *head = &source->channel_head;
+    if (!head->size || strncmp(line, head->data, head->size) != 0)
+        return false;
+    const char *path = channel_path(line + head->size);
+    return path && strcmp(path, source->channel_path.data) == 0;
+}
+
+static void keep_channel(struct log_source *source, const char *line, const struct speech *speech)
+{
+    buffer_append(&source->channel_head, line,
+                  (size_t)(speech->message - line) + strlen(CHANNEL_START));
+    buffer_truncate(&source->channel_path, 0);
+    buffer_append_text(&source->channel_path, speech->origin);
+}
+
 void log_source_take(void *context, const struct log_line *line)
 {
     struct log_source *source = context;
     struct job_log *log = source->log;
+    log->line_count++;
+    if (continues_channels(source, line->whole))
+        return;
+    source->channel_head.size = 0;
     struct speech speech = speech_read(source, line);
-    struct statement statement = {.order = ++log->line_count, .number = line->number};
+    struct statement statement = {.order = log->line_count, .number = line->number};
     struct phrase_match match;
     log->knows_a_line |= speech.level != NCCL_NONE;
     setup_read(source, &speech);
     if (source->rank >= 0 && speech.level == NCCL_NONE && !log->is_own)
         keep_last_words(source, speech.message);
     statement_classify(source, line, &speech, &match, &statement);
+    if (!statement.sighting && speech.level == NCCL_INFO && speech.origin != speech.message)
+        keep_channel(source, line->whole, &speech);
     if (!statement.sighting && speech.level == NCCL_NONE) {
         pending_read(source, speech.message);
         health_read(source, line->number, speech.message);

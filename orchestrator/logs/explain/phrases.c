@@ -126,6 +126,24 @@ static const char *next_start(const struct phrases *phrases, const char *at, con
     return at;
 }
 
+/* The phrase's plain start is at `at`. A match is large, so a plain phrase fills it in place. */
+static bool try_phrase(const struct phrase *phrase, const char *at, struct phrase_match *match)
+{
+    if (phrase->text[phrase->plain_size]) {
+        struct phrase_match found = {.tag = phrase->tag};
+        bool is_found = phrase_find(phrase->text, at, &found);
+        if (is_found)
+            *match = found;
+        return is_found;
+    }
+    match->tag = phrase->tag;
+    match->start = at;
+    match->end = at + phrase->plain_size;
+    for (size_t i = 0; i < CAPTURE_COUNT; i++)
+        *match->words[i] = '\0';
+    return true;
+}
+
 bool phrases_find(struct phrases *phrases, const char *text, struct phrase_match *match)
 {
     size_t best = SIZE_MAX;
@@ -136,14 +154,11 @@ bool phrases_find(struct phrases *phrases, const char *text, struct phrase_match
         for (size_t link = phrases->buckets[bucket_of(at)]; link;) {
             struct phrase *phrase = &phrases->items[link - 1];
             /* One try covers the rest of the line, which keeps a repetitive line cheap. */
-            if (link < best && phrase->tried_in != phrases->search && *phrase->text == *at &&
+            if (link < best && phrase->tried_in != phrases->search &&
+                memcmp(phrase->text, at, KEY_SIZE) == 0 &&
                 strncmp(phrase->text, at, phrase->plain_size) == 0) {
-                struct phrase_match found = {.tag = phrase->tag};
                 phrase->tried_in = phrases->search;
-                if (phrase_find(phrase->text, at, &found)) {
-                    *match = found;
-                    best = link;
-                }
+                best = try_phrase(phrase, at, match) ? link : best;
             }
             link = phrase->next;
         }

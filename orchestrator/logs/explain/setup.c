@@ -142,7 +142,7 @@ static void read_no_hcas(const struct reading *reading)
 static void read_interface(const struct reading *reading)
 {
     const char *text = reading->match->end + strspn(reading->match->end, " ");
-    text += text_starts_with(text, "[0]") ? strlen("[0]") : 0;
+    text += line_starts_with(text, "[0]") ? strlen("[0]") : 0;
     size_t size = strcspn(text, ":");
     if (!text[size] || !strchr(text, '<'))
         return;
@@ -159,8 +159,8 @@ static void read_interface(const struct reading *reading)
 static void read_path(const struct reading *reading)
 {
     const char *path = reading->match->end;
-    if (!text_starts_with(path, "NET/")) {
-        const char *known = text_starts_with(path, "P2P") ? "P2P"
+    if (!line_starts_with(path, "NET/")) {
+        const char *known = line_starts_with(path, "P2P") ? "P2P"
                             : strstr(path, "SHM")         ? "SHM"
                                                           : "";
         add_text(reading, TRAIT_PATHS, strstr(path, "shared memory") ? "SHM" : known);
@@ -172,7 +172,7 @@ static void read_path(const struct reading *reading)
         return;
     reading->source->log->crosses_hosts = true;
     add_trait(reading, TRAIT_NETWORK, network, size);
-    if (!text_starts_with(network, "Socket"))
+    if (!line_starts_with(network, "Socket"))
         add_text(reading, TRAIT_GPUDIRECT, strstr(network, "/GDRDMA") ? "on" : "off");
 }
 
@@ -311,7 +311,7 @@ static void read_plain_line(struct log_source *source, const struct speech *spee
 {
     struct job_log *log = source->log;
     const char *text = speech->message + strspn(speech->message, " ");
-    if (text_starts_with(text, "NCCL version ")) {
+    if (line_starts_with(text, "NCCL version ")) {
         int host = speech->host != NOBODY ? speech->host : rank_host(log, speech->rank);
         text += strlen("NCCL version ");
         add_value(host == NOBODY ? &log->unplaced_versions
@@ -320,7 +320,7 @@ static void read_plain_line(struct log_source *source, const struct speech *spee
         log->knows_a_line = true;
     } else if (*text == '#' && strstr(text, "Rank")) {
         read_device_line(source, text);
-    } else if (text_starts_with(text, "nccl-orchestrate: ")) {
+    } else if (line_starts_with(text, "nccl-orchestrate: ")) {
         struct phrase_match match = {0};
         if (phrase_find("mpirun calls {host} {value}", text, &match))
             job_log_add_alias(log, match.words[CAPTURE_VALUE], match.words[CAPTURE_HOST]);
@@ -333,6 +333,6 @@ void setup_read(struct log_source *source, const struct speech *speech)
     if (speech->level == NCCL_NONE)
         read_plain_line(source, speech);
     else if (speech->level == NCCL_INFO && speech->host != NOBODY &&
-             phrases_find(source->log->setup_phrases, speech->message, &match))
+             phrases_find(source->log->setup_phrases, speech->origin, &match))
         readers[match.tag].read(&(struct reading){source, speech->host, speech->task, &match});
 }

@@ -84,6 +84,19 @@ static int rank_of_line(struct log_source *source, const struct log_prefix *pref
     return source->log->has_wide_tasks && !prefix->is_pytorch_rank ? NOBODY : prefix->rank;
 }
 
+const char *channel_path(const char *numbers)
+{
+    const char *via = line_find(numbers, " via ");
+    return via && !memchr(numbers, 'N', (size_t)(via - numbers)) ? via : NULL;
+}
+
+static const char *telling_part(const char *info)
+{
+    const char *path =
+        line_starts_with(info, CHANNEL_START) ? channel_path(info + strlen(CHANNEL_START)) : NULL;
+    return path ? path : info;
+}
+
 struct speech speech_read(struct log_source *source, const struct log_line *line)
 {
     const char *text = line->text;
@@ -97,15 +110,17 @@ struct speech speech_read(struct log_source *source, const struct log_line *line
     if (speech.task != NOBODY && line_find(text, "]<std"))
         speech.task = NOBODY;
     /* Output that is cut short can leave an INFO line and a warning on one line. */
-    const char *mark = line_find(text, "NCCL WARN ");
-    speech.level = mark                                     ? NCCL_WARN
-                   : (mark = line_find(text, "NCCL INFO ")) ? NCCL_INFO
-                                                            : NCCL_NONE;
+    const char *nccl = line_find(text, "NCCL ");
+    const char *warning = nccl ? line_find(nccl, "NCCL WARN ") : NULL;
+    const char *mark = nccl && !warning ? line_find(nccl, "NCCL INFO ") : warning;
+    speech.level = warning ? NCCL_WARN : mark ? NCCL_INFO : NCCL_NONE;
     if (mark) {
         size_t reach = mark - text < MAX_ORIGIN ? (size_t)(mark - text) : MAX_ORIGIN;
         const char *bracket = find_device(mark - reach, reach);
         speech.message = mark + strlen("NCCL WARN ");
-        speech.origin = speech.level == NCCL_INFO ? speech.message : bracket ? bracket : text;
+        speech.origin = speech.level == NCCL_INFO ? telling_part(speech.message)
+                        : bracket                 ? bracket
+                                                  : text;
         speech.host = bracket ? read_nccl_host(source, text, bracket) : NOBODY;
     }
     if (speech.host == NOBODY)

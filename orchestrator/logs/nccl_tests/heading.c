@@ -37,9 +37,10 @@ bool heading_is_first_device(const char *line)
 
 static bool names_the_halves(const char *line)
 {
+    if (!line_find(line, "out-of-place"))
+        return false;
     struct word first = word_at(line + strspn(line, "# \t"));
-    return line_find(line, "out-of-place") && word_after(first).size &&
-           (word_is(first, "out-of-place") || word_is(first, "in-place")) &&
+    return (word_is(first, "out-of-place") || word_is(first, "in-place")) &&
            (word_is(word_after(first), "out-of-place") || word_is(word_after(first), "in-place"));
 }
 
@@ -51,7 +52,6 @@ static struct word footer_value(const char *line, const char *label)
 
 enum stage heading_stage(const char *line)
 {
-    struct layout layout = {0};
     if (line_find(line, "nccl-headers=") || line_find(line, "# nccl-bench on "))
         return STAGE_VERSION;
     if (line_find(line, "Collective test starting: "))
@@ -62,7 +62,7 @@ enum stage heading_stage(const char *line)
         return STAGE_DEVICES;
     if (names_the_halves(line))
         return STAGE_HALVES;
-    if (line_find(line, "algbw") && layout_read(line, &layout))
+    if (line_find(line, "algbw") && layout_read(line, &(struct layout){0}))
         return STAGE_COLUMNS;
     if (word_is_count(footer_value(line, "Out of bounds values")))
         return STAGE_CHECKS;

@@ -200,8 +200,7 @@ void json_scan_end(struct table_reader *reader)
 
 static bool starts_document(const struct table_reader *reader, const char *text)
 {
-    while (is_separator(*text))
-        text++;
+    text = past_separators(text);
     if (*text != '{')
         return false;
     text = word_at(text + 1).text;

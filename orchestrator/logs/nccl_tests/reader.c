@@ -143,10 +143,11 @@ static void take_text(struct table_reader *reader, const struct log_prefix *stre
         text = rest;
         rest = take_rows(reader, stream, text);
     }
-    if (!word_at(rest + (*rest == '#')).size)
+    if (!*past_separators(rest + (*rest == '#')))
         return;
-    bool is_nccl_log =
-        (line_find(rest, "NCCL INFO ") || line_find(rest, "NCCL WARN ")) && !strchr(rest, '#');
+    const char *nccl = line_find(rest, "NCCL ");
+    bool is_nccl_log = nccl && (line_find(nccl, "NCCL INFO ") || line_find(nccl, "NCCL WARN ")) &&
+                       !strchr(rest, '#');
     enum stage stage = is_nccl_log ? STAGE_NONE : heading_stage(rest);
     if (stage == STAGE_NONE)
         take_aside(reader, latest_report(reader, stream), rest, is_nccl_log);

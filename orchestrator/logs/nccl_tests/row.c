@@ -117,16 +117,21 @@ static size_t type_length(struct word word)
 
 const char *row_find(const char *line, const struct layout *layout)
 {
-    struct word size = word_at(line);
-    struct word count = word_after(size);
-    if (!layout->has_type)
-        return word_is_count(size) && word_is_count(count) && row_is_likely(line) ? size.text
-                                                                                  : NULL;
-    for (struct word type = word_after(count); type.size; type = word_after(type)) {
-        if (word_is_count(count) && word_is_count(size) && type_length(type))
-            return size.text;
-        size = count;
-        count = type;
+    if (!layout->has_type) {
+        struct word size = word_at(line);
+        return word_is_count(size) && word_is_count(word_after(size)) && row_is_likely(line)
+                   ? size.text
+                   : NULL;
+    }
+    /* It is asked of every line, so it looks only at words that start with a digit. */
+    for (const char *at = line; *at; at++) {
+        if (*at > '9' || *at < '0' || (at > line && !is_separator(at[-1])))
+            continue;
+        struct word size = word_at(at);
+        if (word_is_count(size) && word_is_count(word_after(size)) &&
+            type_length(word_after(word_after(size))))
+            return at;
+        at = word_end(size) - 1;
     }
     return NULL;
 }

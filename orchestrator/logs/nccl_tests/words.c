@@ -1,34 +1,36 @@
 #include "words.h"
 
 #include <ctype.h>
+#include <float.h>
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
-#include "logs/log_lines.h"
-
 enum {
-    MAX_COUNT_DIGITS = 18,
     MAX_NUMBER_SIZE = 40,
 };
-
-struct word word_labelled(const char *line, const char *label)
-{
-    const char *found = line_find(line, label);
-    return word_at(found ? found + strlen(label) : "");
-}
-
-bool word_is_count(struct word word)
-{
-    for (size_t i = 0; i < word.size; i++)
-        if (word.text[i] < '0' || word.text[i] > '9')
-            return false;
-    return word.size > 0 && word.size <= MAX_COUNT_DIGITS;
-}
 
 bool word_is_not_finite(struct word word)
 {
     return word_is(word, "nan") || word_is(word, "-nan") || word_is(word, "inf");
+}
+
+/* "123.45", rounded as strtod would: both terms of the quotient are exact. NAN for other forms. */
+static double short_decimal(struct word word)
+{
+    uint64_t digits = 0;
+    uint64_t scale = 0;
+    for (size_t i = 0; i < word.size; i++) {
+        if (isdigit((unsigned char)word.text[i])) {
+            digits = digits * 10 + (uint64_t)(word.text[i] - '0');
+            scale *= 10;
+        } else if (word.text[i] == '.' && i && !scale) {
+            scale = 1;
+        } else {
+            return NAN;
+        }
+    }
+    return (double)digits / (double)(scale ? scale : 1);
 }
 
 double word_number(struct word word)
@@ -36,6 +38,9 @@ double word_number(struct word word)
     char text[MAX_NUMBER_SIZE];
     if (word.size == 0 || word.size >= sizeof(text))
         return NAN;
+    double value = word.size <= DBL_DIG ? short_decimal(word) : NAN;
+    if (!isnan(value))
+        return value;
     for (size_t i = 0; i < word.size; i++) {
         text[i] = word.text[i];
         if (!isdigit((unsigned char)text[i]) && text[i] != '.' && !strchr("eE+-", text[i]))
@@ -43,7 +48,7 @@ double word_number(struct word word)
     }
     text[word.size] = '\0';
     char *end;
-    double value = strtod(text, &end);
+    value = strtod(text, &end);
     return *end || !isfinite(value) ? NAN : value;
 }
 
