@@ -3,6 +3,7 @@
 
 #include "logs/log_lines.h"
 #include "model/findings.h"
+#include "model/fix_texts.h"
 #include "model/result.h"
 
 /* The first of some kind of line, and how many there were. */
@@ -70,8 +71,6 @@ bool table_reader_check_rest(struct table_reader *reader, const char *name,
 
 /* Checks every table of the log `name`, and sets each result's `complete` and `passed`. */
 void table_reader_check(struct table_reader *reader, const char *name, struct findings *findings);
-
-#define MPI_NOT_LINKED_FIX "build nccl-tests with `make MPI=1`, against the MPI that starts it"
 
 /* Names the result's collective after a program such as all_reduce_perf, if that tells. */
 bool result_name_after_program(struct result *result, const char *program);

@@ -15,3 +15,5 @@
     "and take out any forced NCCL_PROTO"
 
 #define SLOW_TABLE_FIX "find the slow host with `nccl-orchestrate CLUSTER.ini isolate`"
+
+#define MPI_NOT_LINKED_FIX "build nccl-tests with `make MPI=1`, against the MPI that starts it"

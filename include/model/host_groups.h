@@ -3,14 +3,14 @@
 
 #include "common/string_list.h"
 
-struct host_groups_group {
+struct host_group {
     char *value;
     struct string_list hosts;
 };
 
 /* The largest group comes first; of equals, the one that reached that size first. */
 struct host_groups {
-    struct host_groups_group *groups;
+    struct host_group *groups;
     size_t count;
 };
 

@@ -65,7 +65,8 @@ static const struct trait {
     enum finding_id other_rule; /* whose findings on a host already tell of this */
 } traits[] = {
     {"GPU model", of_gpus, "name", SEVERITY_WARNING,
-     "a job goes at the slowest GPU's pace: leave the odd hosts out with --exclude", FINDING_NONE},
+     "a job goes at the slowest GPU's pace: leave the hosts that differ out with --exclude",
+     FINDING_NONE},
     {"a GPU count of", usable_gpus, NULL, SEVERITY_WARNING,
      "compare `nvidia-smi -L` and CUDA_VISIBLE_DEVICES between the hosts", FINDING_GPU_MISSING},
     {"driver", fact_of, "driver/version", SEVERITY_WARNING,
@@ -91,7 +92,7 @@ static char *describe(const struct host_groups *groups, const char *label)
 {
     struct buffer text = {0};
     for (size_t i = 0; i < groups->count && i < MAX_GROUPS_SHOWN; i++) {
-        const struct host_groups_group *group = &groups->groups[i];
+        const struct host_group *group = &groups->groups[i];
         AUTO_FREE char *hosts = hostlist_fold(&group->hosts);
         buffer_append_text(&text, i ? "; " : "");
         if ((i == 0 && !host_groups_is_tied(groups)) ||

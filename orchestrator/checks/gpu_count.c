@@ -18,7 +18,8 @@ static void check_unbound(const struct host_check *host)
         if (fact_is(host->facts, "gpu", "pci/%s/kind", address) && strcmp(driver, "nvidia") != 0 &&
             strcmp(driver, "vfio-pci") != 0)
             host_report(host, SEVERITY_WARNING, FINDING_GPU_MISSING, FIX_LOST,
-                        "the GPU %s is on the bus, and NVIDIA's driver has not taken it", address);
+                        "NVIDIA's driver is not bound to the GPU %s, which is on the PCI bus",
+                        address);
     }
 }
 
@@ -67,8 +68,8 @@ void check_gpu_count(const struct host_check *host)
     /* With MIG, CUDA shows one slice, and that has its own finding. */
     if (working < facts->usable_gpus && fact_number(facts, "gpu/0/mig") != 1)
         host_report(host, error_if(!has_enough && host_runs_nccl(host, NULL)), FINDING_GPU_MISSING,
-                    FIX_LOST, "the host has %d GPU%s, and the driver offers %g", facts->usable_gpus,
-                    plural((uint64_t)facts->usable_gpus), working);
+                    FIX_LOST, "the driver finds only %g of the host's %d GPU%s", working,
+                    facts->usable_gpus, plural((uint64_t)facts->usable_gpus));
     else
         check_unbound(host);
 }

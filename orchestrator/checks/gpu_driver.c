@@ -38,7 +38,7 @@ static bool check_lost_probe(const struct host_check *host, const char *topic,
                     "%s crashed: %s", where, detail);
     else if (strcmp(outcome, PROBE_UNABLE) == 0)
         host_report(host, SEVERITY_UNKNOWN, FINDING_GPU_UNTESTED,
-                    "look at the GPUs with nvidia-smi", "nccl-probe cannot test the GPUs: %s",
+                    "look at the GPUs with `nvidia-smi`", "nccl-probe cannot test the GPUs: %s",
                     detail);
     else
         is_lost = false;
@@ -64,7 +64,7 @@ static void report_absent_module(const struct host_check *host)
     bool is_taken = bound && *bound;
     host_report(host, if_nccl_runs(host), FINDING_DRIVER_TOO_OLD,
                 "sudo modprobe nvidia # if that fails, " FIX_INSTALL,
-                "the host has an NVIDIA GPU, and NVIDIA's kernel module is not loaded%s%s",
+                "NVIDIA's kernel module is not loaded, though the host has an NVIDIA GPU%s%s",
                 is_taken ? ": the GPU is bound to " : "", is_taken ? bound : "");
 }
 
@@ -88,12 +88,13 @@ static void check_cuda_version(const struct host_check *host)
         return;
     if (leading_number(cuda) < OLDEST_CUDA)
         host_report(host, if_nccl_runs(host), FINDING_DRIVER_TOO_OLD, "update the driver",
-                    "the driver runs CUDA %s at most, and %d is the least that will do", cuda,
-                    OLDEST_CUDA);
+                    "the driver is too old: it runs CUDA %s at most, and %d or later is needed",
+                    cuda, OLDEST_CUDA);
     else if (nccl && leading_number(cuda) < nccl_cuda_major(nccl))
         host_report(host, if_nccl_runs(host), FINDING_DRIVER_TOO_OLD,
                     "update the driver, or name an NCCL for an older CUDA in [nccl] home",
-                    "the driver runs CUDA %s at most, and NCCL is %s", cuda, nccl);
+                    "the driver is too old for NCCL: it runs CUDA %s at most, and NCCL is %s", cuda,
+                    nccl);
 }
 
 /* Returns whether NVML has failed, or CUDA's library is missing. */
@@ -111,7 +112,7 @@ static bool check_libraries(const struct host_check *host)
         host_report(host, if_nccl_runs(host), FINDING_DRIVER_TOO_OLD,
                     FIX_INSTALL "; if it is installed, add its libraries' folder to "
                                 "LD_LIBRARY_PATH in [env]",
-                    "the host has an NVIDIA GPU, and a rank would not find libcuda.so.1");
+                    "a rank would not find libcuda.so.1, though the host has an NVIDIA GPU");
     else
         return false;
     return true;
@@ -159,7 +160,7 @@ static const struct {
     {"(CUDA error 999)", FINDING_GPU_TEST_FAILED,
      "sudo modprobe nvidia_uvm # if it is loaded, reboot"},
     {"", FINDING_GPU_TEST_FAILED,
-     "set NCCL_DEBUG = INFO in [env] and deploy --force, for NCCL's account"},
+     "set NCCL_DEBUG = INFO in [env] and run `deploy --force`, to get NCCL's log"},
 };
 
 /* The topic names the GPU that the probe was looking at. */
@@ -187,7 +188,7 @@ static void report_no_nccl(const struct host_check *host, const char *detail)
         return;
     if (!detail || strstr(detail, "libnccl.so.2: cannot open"))
         host_report(host, SEVERITY_UNKNOWN, FINDING_GPU_UNTESTED,
-                    "deploy, which brings NCCL and then tries it",
+                    "run `deploy`, which installs NCCL and then tests it",
                     "CUDA works, but no all-reduce was tried: the ranks' NCCL is not there yet");
     else
         host_report(host, SEVERITY_UNKNOWN, FINDING_GPU_UNTESTED, "",

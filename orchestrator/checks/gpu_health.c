@@ -66,8 +66,8 @@ static void check_slowdown(const struct host_check *host, int gpu)
     for (size_t i = 0; i < COUNT_OF(slowdowns) && reasons > 0 && reasons <= UINT32_MAX; i++) {
         if ((unsigned)reasons & slowdowns[i].bit) {
             host_report(host, SEVERITY_WARNING, FINDING_GPU_ERRORS,
-                        "see `nvidia-smi -q -d TEMPERATURE,POWER,PERFORMANCE`, and have the "
-                        "cooling and power looked at",
+                        "see `nvidia-smi -q -d TEMPERATURE,POWER,PERFORMANCE`, and check the "
+                        "cooling and the power supply",
                         "%s is throttled: %s", gpu_label(host->facts, gpu).text,
                         slowdowns[i].cause);
             return;
@@ -160,7 +160,7 @@ void check_gpu_health(const struct host_check *host)
             continue;
         if (fault)
             host_report(host, if_nccl_runs(host), FINDING_GPU_ERRORS, FIX_REPAIR,
-                        "%s: NVML says \"%s\"", gpu_label(host->facts, gpu).text, fault);
+                        "%s has failed: NVML says \"%s\"", gpu_label(host->facts, gpu).text, fault);
         check_memory(host, gpu);
         check_slowdown(host, gpu);
     }
@@ -253,7 +253,7 @@ void check_fabric(const struct host_check *host)
         host_report(host, severity, FINDING_FABRIC_MANAGER,
                     version ? FIX_START
                             : FIX_START ", once it is installed in the driver's version",
-                    "%s, and no fabric manager is running", trouble);
+                    "no fabric manager is running, and %s", trouble);
     else if (trouble)
         host_report(host, severity, FINDING_FABRIC_MANAGER,
                     "read `journalctl -u nvidia-fabricmanager`; stop it, run `sudo nvidia-smi "

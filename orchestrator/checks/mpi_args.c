@@ -25,7 +25,7 @@ static void report_host_keys(const struct check *check, const char *host, const 
 {
     findings_add(check->findings, SEVERITY_WARNING, FINDING_SSH_HOST_KEY, host,
                  "take it out: launches need no ssh option, and `launch --print` knows the keys",
-                 "StrictHostKeyChecking=no in %s lets any machine pass for a host", place);
+                 "StrictHostKeyChecking=no in %s lets any machine impersonate a host", place);
 }
 
 /* The count of ranks is fixed, so any other number for each host cannot be mapped. */

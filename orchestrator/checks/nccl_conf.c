@@ -66,8 +66,8 @@ static void check_line(struct file_review *review, const char *number, const cha
     if (!flaw && earlier && strcmp(earlier, line) != 0)
         flaw = "NCCL keeps the value of an earlier line";
     if (flaw)
-        host_report(review->host, SEVERITY_WARNING, FINDING_ENV_INVALID, fix, "%s:%s has `%s`: %s",
-                    review->path, number, line, flaw);
+        host_report(review->host, SEVERITY_WARNING, FINDING_ENV_INVALID, fix, "%s: %s:%s has `%s`",
+                    flaw, review->path, number, line);
     else
         string_list_add(&review->lines, line);
 }
@@ -124,7 +124,7 @@ static char *lines_beyond(const char *text, const char *other)
     return buffer_take(&beyond);
 }
 
-static void report_difference(const struct check *check, const struct host_groups_group *odd,
+static void report_difference(const struct check *check, const struct host_group *odd,
                               const char *usual, size_t usual_count)
 {
     AUTO_FREE char *extra = lines_beyond(odd->value, usual);

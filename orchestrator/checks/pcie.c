@@ -102,14 +102,14 @@ static void check_acs(const struct host_check *host)
                     "--fix; to outlast a reboot, turn ACS off in the BIOS",
                     list);
         host_report(host, SEVERITY_WARNING, FINDING_ACS_ENABLED, fix,
-                    "ACS on %zu PCIe switch port%s sends GPUDirect traffic round through the "
-                    "CPU, which is slow and can hang (%s has ACSCtl %s)",
+                    "ACS on %zu PCIe switch port%s sends GPUDirect traffic through the CPU, which "
+                    "is slow and can hang (%s has ACSCtl %s)",
                     redirecting.count, plural(redirecting.count), redirecting.items[0],
                     fact_text(host->facts, "pci/%s/acs", redirecting.items[0]));
     }
     if (unread.count)
         host_report(host, SEVERITY_UNKNOWN, FINDING_ACS_ENABLED,
-                    "check --fix reads it through sudo, and asks before any change; or look for "
+                    "`check --fix` reads it through sudo, and asks before any change; or look for "
                     "ReqRedir+ in `sudo lspci -vvv | grep ACSCtl`",
                     "only root can read whether ACS is on in the GPUs' PCIe switches");
 }

@@ -31,10 +31,9 @@ static void check_gpu_direct(const struct host_check *host)
         host_report(host, SEVERITY_WARNING, FINDING_GDR_UNAVAILABLE, "unset NCCL_NET_GDR_LEVEL",
                     "NCCL_NET_GDR_LEVEL=%s turns GPUDirect RDMA off", level);
     else if (way == GPU_DIRECT_UNKNOWN && !rdma_awaits_dmabuf_test(facts))
-        host_report(
-            host, SEVERITY_UNKNOWN, FINDING_GDR_UNAVAILABLE,
-            "look for GDRDMA in a run's log with NCCL_DEBUG=INFO",
-            "whether this NCCL has GPUDirect RDMA, by peermem or DMA-BUF, could not be told");
+        host_report(host, SEVERITY_UNKNOWN, FINDING_GDR_UNAVAILABLE,
+                    "look for GDRDMA in a run's log with NCCL_DEBUG=INFO",
+                    "it is unknown whether this NCCL has GPUDirect RDMA, by peermem or DMA-BUF");
     else if (rdma_wanted_peermem(facts))
         report_no_peermem(host, rdma_wanted_peermem(facts));
     else if (way == GPU_DIRECT_NONE)
@@ -90,10 +89,10 @@ static void check_memlock(const struct host_check *host)
         host_report(host, SEVERITY_UNKNOWN, FINDING_MEMLOCK_LOW, "look at `ulimit -l` over ssh",
                     "the limit on locked memory could not be read");
     else if (bytes < MEMLOCK_ENOUGH)
-        host_report(host, error_if(is_hopeless && host_joins_others(host, NULL)),
-                    FINDING_MEMLOCK_LOW, fix,
-                    "an ssh login may lock %s of memory (ulimit -l), and RDMA pins its buffers",
-                    size_to_text((uint64_t)fmax(0, bytes)).text);
+        host_report(
+            host, error_if(is_hopeless && host_joins_others(host, NULL)), FINDING_MEMLOCK_LOW, fix,
+            "the locked-memory limit is too low for RDMA: an ssh login may lock %s (ulimit -l)",
+            size_to_text((uint64_t)fmax(0, bytes)).text);
 }
 
 static void check_all(const struct check *check)

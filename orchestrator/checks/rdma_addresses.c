@@ -57,10 +57,9 @@ static bool check_gid(const struct host_check *host, const struct rdma_port *por
         host_report(host, SEVERITY_UNKNOWN, FINDING_RDMA_GID, "look at `show_gids`",
                     "%s's GID table could not be read", port_name(port).text);
     else
-        host_report(
-            host, SEVERITY_WARNING, FINDING_RDMA_GID, fix,
-            "%s is %s on %s, which no router passes on: connections between subnets time out",
-            setting, kind, port_name(port).text);
+        host_report(host, SEVERITY_WARNING, FINDING_RDMA_GID, fix,
+                    "%s is %s on %s, which is not routable: connections between subnets time out",
+                    setting, kind, port_name(port).text);
     return if_port_is_needed(host, port) != if_nccl_joins_others(host);
 }
 
@@ -146,7 +145,7 @@ static void check_subnet(const struct host_check *host, const struct usual *usua
 {
     AUTO_FREE char *subnet = subnet_of(host->facts, port);
     for (size_t i = 1; subnet && i < usual->subnets.count; i++) {
-        const struct host_groups_group *group = &usual->subnets.groups[i];
+        const struct host_group *group = &usual->subnets.groups[i];
         if (strcmp(group->value, subnet) == 0 && host->check->host_count > 1 &&
             strcmp(group->hosts.items[0], group->hosts.items[group->hosts.count - 1]) == 0)
             host_report(host, SEVERITY_WARNING, FINDING_RDMA_TIMEOUT,

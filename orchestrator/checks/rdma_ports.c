@@ -21,7 +21,7 @@ static void report_inactive(const struct host_check *host, const struct rdma_por
                                 "up # if it stays down, look at its cable and switch port")
             : xstrdup("look at its cable and switch port, and at `ibstat`");
     host_report(host, state ? SEVERITY_WARNING : SEVERITY_UNKNOWN, FINDING_RDMA_PORT_DOWN, fix,
-                "%s is %s (%s), and NCCL skips it without a word", port_name(port).text,
+                "%s is %s (%s), so NCCL silently skips it", port_name(port).text,
                 state ? state : "in an unknown state", physical ? physical : "link unknown");
 }
 
@@ -138,8 +138,8 @@ static void check_counters(const struct host_check *host, const struct rdma_port
         if (count >= counters[i].many)
             host_report(host, SEVERITY_NOTE, FINDING_RDMA_LINK_ERRORS,
                         "if it grows during a run, reseat or replace the cable",
-                        "%s has counted %s %.0f times", port_name(port).text, counters[i].name,
-                        count);
+                        "%s has link errors: its counter %s is at %.0f", port_name(port).text,
+                        counters[i].name, count);
     }
 }
 

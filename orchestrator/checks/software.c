@@ -6,6 +6,7 @@
 #include "common/text.h"
 #include "common/units.h"
 #include "hardware/settings.h"
+#include "model/fix_texts.h"
 #include "rules.h"
 
 static bool any_has_gpu(const struct check *check)
@@ -24,7 +25,7 @@ static void check_idle_versions(const struct check *check)
         host_groups_add(&groups, fact_text(check->hosts[i].facts, "nccl/version"),
                         check->hosts[i].name);
     for (size_t group = 1; group < groups.count; group++) {
-        const struct host_groups_group *odd = &groups.groups[group];
+        const struct host_group *odd = &groups.groups[group];
         size_t others = groups.groups[0].hosts.count;
         for (size_t i = 0; i < odd->hosts.count; i++)
             findings_add(check->findings, SEVERITY_WARNING, FINDING_NCCL_VERSION_MISMATCH,
@@ -83,15 +84,14 @@ static void check_linkage(const struct host_check *host, size_t index)
     bool is_likely = fact_is(host->facts, PROGRAM_WITHOUT_MPI, "program/%zu/mpi", index) &&
                      text_ends_with(run->program, "_perf");
     if ((is_certain || is_likely) && !has_one_process(host, run))
-        host_report(host, error_if(is_certain), FINDING_MPI_NOT_LINKED,
-                    "build nccl-tests with make MPI=1",
+        host_report(host, error_if(is_certain), FINDING_MPI_NOT_LINKED, MPI_NOT_LINKED_FIX,
                     "%s of run %s does not use libmpi, so each process would measure only itself",
                     run->program, run->name);
     const char *lacking = fact_text_or(host->facts, "", "program/%zu/lacks", index);
     if (*lacking)
         host_report(host, SEVERITY_ERROR, FINDING_LIBRARY_MISSING,
                     "add its folder to LD_LIBRARY_PATH in [env], or make the program an "
-                    "[artifact], whose libraries travel with it",
+                    "[artifact], whose libraries are sent with it",
                     "%s of run %s cannot load %s", run->program, run->name, lacking);
 }
 
@@ -100,19 +100,23 @@ static void check_program(const struct host_check *host, size_t index)
     const struct run *run = &host->check->cluster->runs[index];
     const char *state = fact_text(host->facts, "program/%zu/state", index);
     bool is_absolute = *run->program == '/';
+    AUTO(buffer) chmod = {0};
+    buffer_append_text(&chmod, "chmod +x ");
+    shell_quote(&chmod, run->program);
     if (!state)
         findings_add(host->check->findings, SEVERITY_UNKNOWN, FINDING_PROGRAM_MISSING, NULL, "",
                      "%s of run %s can be checked only once a deploy has made it", run->program,
                      run->name);
     else if (strcmp(state, PROGRAM_ABSENT) == 0)
         host_report(host, SEVERITY_ERROR, FINDING_PROGRAM_MISSING,
-                    is_absolute ? "install it there, or make it an [artifact], which goes to all"
-                                : "correct `program`: it is ARTIFACT/PATH-WITHIN-IT",
+                    is_absolute
+                        ? "install it there, or make it an [artifact], which every host gets"
+                        : "correct `program`: it is ARTIFACT/PATH-WITHIN-IT",
                     "%s of run %s is not %s", run->program, run->name,
                     is_absolute ? "on the host" : "in the artifact");
     else if (strcmp(state, PROGRAM_NOT_EXECUTABLE) == 0)
         host_report(host, SEVERITY_ERROR, FINDING_PROGRAM_MISSING,
-                    is_absolute ? "chmod +x it" : "chmod +x it in the artifact's source",
+                    is_absolute ? chmod.data : "make it executable in the artifact's source",
                     "%s of run %s is not executable", run->program, run->name);
     else
         check_linkage(host, index);

@@ -51,7 +51,7 @@ static void check_shm(const struct host_check *host)
                     size_of(size).text, size_of(wanted).text);
     else if (room < wanted / 2)
         host_report(host, severity, FINDING_SHM_SMALL,
-                    "remove what dead jobs left there: ls -lhS /dev/shm",
+                    "remove what dead jobs left there; `ls -lhS /dev/shm` lists it",
                     "/dev/shm has only %s free, of %s", size_of(room).text, size_of(size).text);
 }
 

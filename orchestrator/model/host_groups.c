@@ -20,7 +20,7 @@ void host_groups_add(struct host_groups *groups, const char *value, const char *
     if (at == groups->count)
         APPEND(groups->groups, groups->count)->value = xstrdup(value);
     string_list_add(&groups->groups[at].hosts, host);
-    struct host_groups_group grown = groups->groups[at];
+    struct host_group grown = groups->groups[at];
     for (; at > 0 && groups->groups[at - 1].hosts.count < grown.hosts.count; at--)
         groups->groups[at] = groups->groups[at - 1];
     groups->groups[at] = grown;

@@ -69,7 +69,7 @@ static char *describe_failure(const struct tune_trial *trial, const struct findi
     if (trial->outcome == TUNE_WRONG)
         return xstrdup("gave wrong values");
     if (trial->outcome == TUNE_TIMED_OUT)
-        return xformat("hung or crawled, and was ended after %.0f s", trial->seconds);
+        return xformat("hung or was very slow, and was ended after %.0f s", trial->seconds);
     for (size_t i = 0; i < findings->count; i++)
         if (findings->items[i].severity == SEVERITY_ERROR)
             return xformat("failed: %s", findings->items[i].message);

@@ -224,7 +224,7 @@ static void blame_silence(const struct job_log *log, const struct log_tables *ta
             : xformat("the table stops after %zu row%s", tables->rows_before_stop,
                       plural(tables->rows_before_stop));
     findings_add(findings, SEVERITY_ERROR, FINDING_HANG, NULL, fix,
-                 "%s, with no error: the job hung, unless the log is cut short", where);
+                 "the job hung, unless the log is cut short: %s, with no error", where);
 }
 
 /* Lines that would explain a failure, in logs that prove none. */

@@ -59,12 +59,12 @@ static const struct difference differences[] = {
 };
 
 /* Of two halves, the one without a plug-in is the odd one. */
-static const struct host_groups_group *find_reference(const struct difference *difference,
-                                                      const struct host_groups *groups)
+static const struct host_group *find_reference(const struct difference *difference,
+                                               const struct host_groups *groups)
 {
-    const struct host_groups_group *reference = &groups->groups[0];
+    const struct host_group *reference = &groups->groups[0];
     for (size_t i = 1; i < groups->count; i++) {
-        const struct host_groups_group *group = &groups->groups[i];
+        const struct host_group *group = &groups->groups[i];
         bool is_better = difference->merit &&
                          difference->merit(group->value) > difference->merit(reference->value);
         if (is_better && (difference->blames_worse || group->hosts.count == reference->hosts.count))
@@ -77,11 +77,10 @@ static bool compare(const struct job_log *log, const struct difference *differen
                     enum severity severity, struct findings *findings)
 {
     AUTO(host_groups) groups = groups_of(log, difference->trait);
-    const struct host_groups_group *reference =
-        groups.count ? find_reference(difference, &groups) : NULL;
+    const struct host_group *reference = groups.count ? find_reference(difference, &groups) : NULL;
     bool differs = false;
     for (size_t i = 0; i < groups.count; i++) {
-        const struct host_groups_group *group = &groups.groups[i];
+        const struct host_group *group = &groups.groups[i];
         if (group == reference || (difference->merit && difference->merit(group->value) ==
                                                             difference->merit(reference->value)))
             continue;
@@ -143,9 +142,8 @@ bool shared_address_blame(const struct job_log *log, struct findings *findings)
     return is_shared;
 }
 
-static void tell_all(const struct host_groups_group *group, enum severity severity,
-                     enum finding_id id, const char *message, const char *fix,
-                     struct findings *findings)
+static void tell_all(const struct host_group *group, enum severity severity, enum finding_id id,
+                     const char *message, const char *fix, struct findings *findings)
 {
     for (size_t i = 0; i < group->hosts.count; i++)
         findings_add(findings, severity, id, group->hosts.items[i], fix, "%s", message);

@@ -32,8 +32,8 @@ static char *describe_trait(const struct name *host, enum trait trait)
 
 static int compare_groups(const void *left, const void *right)
 {
-    const struct host_groups_group *first = left;
-    const struct host_groups_group *second = right;
+    const struct host_group *first = left;
+    const struct host_group *second = right;
     if (first->hosts.count != second->hosts.count)
         return first->hosts.count > second->hosts.count ? -1 : 1;
     return strverscmp(second->value, first->value);

@@ -254,11 +254,12 @@ bool hang_blame_stalled(const struct job_outcome *outcome, const char *logs,
         AUTO_FREE char *state = stall_describe(&outcome->ranks[first], stalls[first]);
         AUTO_FREE char *fix = fix_for(stalls[first], logs, first, outcome->ranks[first].host);
         AUTO(buffer) message = {0};
-        buffer_printf(&message, "%s: rank %zu %s", timeout, first, state);
+        buffer_printf(&message, "rank %zu %s", first, state);
         if (stalled > 1)
             buffer_printf(&message, "; the same holds for %zu more", stalled - 1);
         if (waiting)
             buffer_printf(&message, "; %zu other rank%s only waited", waiting, plural(waiting));
+        buffer_printf(&message, "; %s", timeout);
         for (size_t i = 0; i < outcome->rank_count; i++)
             if (stalls[i] != STALL_NONE)
                 findings_add(findings, SEVERITY_ERROR, FINDING_HANG, outcome->ranks[i].host, fix,

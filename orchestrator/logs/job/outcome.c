@@ -175,14 +175,13 @@ static void blame_ranks(const struct job_outcome *outcome, const struct rank_out
     AUTO_FREE char *cause = telling_line(culprit);
     AUTO_FREE char *how = describe_end(culprit);
     AUTO_FREE char *victims = describe_victims(outcome, culprit);
-    AUTO_FREE char *fix =
-        xformat("%s%s",
-                culprit->signal == SIGKILL
-                    ? "look in dmesg there for the kernel running out of memory, and "
-                : weight_of(culprit) == WEIGHT_VAGUE
-                    ? "have NCCL_DEBUG = INFO in [env] to get NCCL's reason, and "
-                    : "",
-                read_logs);
+    AUTO_FREE char *fix = xformat("%s%s",
+                                  culprit->signal == SIGKILL
+                                      ? "look for the OOM killer in `sudo dmesg -T` there, and "
+                                  : weight_of(culprit) == WEIGHT_VAGUE
+                                      ? "set NCCL_DEBUG = INFO in [env] to get NCCL's reason, and "
+                                      : "",
+                                  read_logs);
     for (size_t i = 0; i < outcome->rank_count; i++) {
         const struct rank_outcome *rank = &outcome->ranks[i];
         if (suspicion(rank) != suspicion(culprit) || rank->status != culprit->status)
@@ -295,7 +294,7 @@ static void advise_deploy(struct findings *findings)
             continue;
         free(findings->items[i].fix);
         findings->items[i].fix =
-            xstrdup("run deploy, which sends the artifacts; if none has the program, give its "
+            xstrdup("run `deploy`, which sends the artifacts; if none has the program, give its "
                     "absolute path");
     }
 }

@@ -5,7 +5,6 @@
 #include <string.h>
 
 #include "common/units.h"
-#include "logs/job_log.h"
 #include "report.h"
 
 #define GET_THE_ORIGINAL "import the log as the program wrote it"
@@ -61,10 +60,10 @@ bool table_audit(const struct table *table, const char *where, struct findings *
     if (!matches)
         findings_add(findings, is_close ? SEVERITY_WARNING : SEVERITY_ERROR,
                      FINDING_CHECKSUM_MISMATCH, NULL, GET_THE_ORIGINAL,
-                     "%s: the %" PRIu64 " row%s read average %g GB/s, and the log prints %g, so "
-                     "rows are missing or altered%s",
-                     where, table->rows_read, plural(table->rows_read), average,
-                     table->printed_average, is_close ? ", unless it ran with -a 0" : "");
+                     "%s: rows are missing or altered%s: the %" PRIu64
+                     " row%s read average %g GB/s, and the log prints %g",
+                     where, is_close ? ", unless it ran with -a 0" : "", table->rows_read,
+                     plural(table->rows_read), average, table->printed_average);
     else if (lacks_sizes)
         findings_add(findings, has_average ? SEVERITY_WARNING : SEVERITY_ERROR,
                      FINDING_ROWS_MISSING, NULL, GET_THE_ORIGINAL,

@@ -194,8 +194,8 @@ static void the_fabric_manager(UNUSED void **state)
 
 static void missing_gpus(UNUSED void **state)
 {
-    expect("driver/gpus=1;gpu/1", "error gpu-missing[c]", "has 2 GPUs, and the driver offers 1");
-    expect("driver/cuda_gpus=1", "error gpu-missing[c]", "offers 1");
+    expect("driver/gpus=1;gpu/1", "error gpu-missing[c]", "finds only 1 of the host's 2");
+    expect("driver/cuda_gpus=1", "error gpu-missing[c]", "finds only 1");
     expect("env/CUDA_VISIBLE_DEVICES=0,7", "error gpu-missing[c]", "leaves 1 of the host's 2");
     expect("env/CUDA_VISIBLE_DEVICES=", "error gpu-missing[c]", "leaves 0");
     expect_nothing("env/CUDA_VISIBLE_DEVICES=1,c");

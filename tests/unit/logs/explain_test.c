@@ -424,6 +424,22 @@ static void a_summary_groups_the_hosts_also_where_lines_cut_a_row(UNUSED void **
     job_log_destroy(log);
 }
 
+static void a_run_of_channel_lines_hides_no_other_path_host_or_warning(UNUSED void **state)
+{
+#define CHANNEL(host, rest) #host ":1:2 [0] NCCL INFO Channel 01/0 : 0[0] -> 1[1] " rest "\n"
+    struct job_log *log = read_logs(
+        CHANNEL(a, "via P2P/IPC") CHANNEL(a, "via P2P/IPC") CHANNEL(b, "via P2P/IPC")
+            CHANNEL(b, "[send] via NET/IB/0")
+                CHANNEL(b, "c:1:2 [0] x.cc:1 NCCL WARN Duplicate GPU detected via NET/IB/0"));
+    json_auto_t *summary = job_log_summary(log);
+    AUTO_FREE char *text = json_dumps(summary, JSON_COMPACT);
+    assert_contains(text, "\"lines\":5,");
+    assert_contains(text, "\"paths\":[{\"value\":\"P2P\",\"hosts\":[\"a\",\"b\"]}]");
+    assert_contains(text, "\"network\":[{\"value\":\"IB\",\"hosts\":[\"b\"]}]");
+    assert_int_equal(job_log_heaviest(log), WEIGHT_CAUSE);
+    job_log_destroy(log);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -431,6 +447,7 @@ int main(void)
         cmocka_unit_test(no_phrase_is_hidden_by_an_earlier_rule),
         cmocka_unit_test(every_known_cause_has_something_to_paste),
         cmocka_unit_test(a_summary_groups_the_hosts_also_where_lines_cut_a_row),
+        cmocka_unit_test(a_run_of_channel_lines_hides_no_other_path_host_or_warning),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -32,7 +32,7 @@ static const struct fault faults[] = {
     {IB, 1, {"rdma/mlx5_1="},
      "rdma-port-down", SEVERITY_WARNING, "1 RDMA port here, and 2 on other hosts"},
     {IB, 1, {PORT "counters/symbol_error=65535"},
-     "rdma-link-errors", SEVERITY_NOTE, "symbol_error 65535"},
+     "rdma-link-errors", SEVERITY_NOTE, "symbol_error is at 65535"},
     {IB, 1, {"rdma/mlx5_1/openable=0"},
      "rdma-unavailable", SEVERITY_WARNING, "mlx5_1:1 is left out"},
     {IB, 1, {"verbs/library="},

@@ -10,7 +10,7 @@ const struct rule rules_of_network[] = {
     /* RDMA. */
     {FINDING_RDMA_UNAVAILABLE, WEIGHT_CAUSE, BLAME_SPEAKER,
      "the network that NCCL_NET demands cannot be used",
-     "hold NCCL_IB_HCA against `ibv_devinfo` there, and give a container `--device "
+     "compare NCCL_IB_HCA with `ibv_devinfo` there, and give a container `--device "
      "/dev/infiniband`; or `unset NCCL_NET`",
      PHRASES("Failed to initialize any NET plugin", "Error: network {value} not found")},
     {FINDING_RDMA_MIXED, WEIGHT_CAUSE, BLAME_NOBODY,
@@ -92,7 +92,7 @@ const struct rule rules_of_network[] = {
              "connect returned No route to host, retrying",
              "connect returned Connection timed out, retrying")},
     {FINDING_RANK_DIED, WEIGHT_LOST_PEER, BLAME_PEER,
-     "a rank went away without a word, and its peers lost it",
+     "a rank vanished without a message, and its peers lost it",
      "read that rank's own output, and `sudo dmesg -T` on its host",
      PHRASES("closed by remote peer {peer}", "recv from {peer}*Connection reset",
              "recv from {peer}*Broken pipe", "send to {peer}*Broken pipe",
