@@ -22,8 +22,6 @@ struct port_name {
 /* "mlx5_0:1" */
 struct port_name port_name(const struct rdma_port *port);
 
-enum pci_distance port_distance(const struct facts *facts, const struct rdma_port *port, int gpu);
-
 enum rdma_obstacle {
     RDMA_CLEAR,
     RDMA_NO_LIBRARY,

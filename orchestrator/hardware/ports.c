@@ -228,7 +228,8 @@ bool host_uses_rdma(const struct facts *facts)
     return any_port(facts, is_used);
 }
 
-enum pci_distance port_distance(const struct facts *facts, const struct rdma_port *port, int gpu)
+static enum pci_distance port_distance(const struct facts *facts, const struct rdma_port *port,
+                                       int gpu)
 {
     return pci_distance(facts, fact_text(facts, "gpu/%d/pci", gpu), port->pci);
 }

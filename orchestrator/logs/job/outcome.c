@@ -294,7 +294,7 @@ static void advise_deploy(struct findings *findings)
             continue;
         free(findings->items[i].fix);
         findings->items[i].fix =
-            xstrdup("run `deploy`, which sends the artifacts; if none has the program, give its "
+            xstrdup("run deploy, which sends the artifacts; if none has the program, give its "
                     "absolute path");
     }
 }

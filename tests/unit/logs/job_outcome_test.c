@@ -73,7 +73,7 @@ static void a_missing_program_asks_for_the_deploy_that_is_due(UNUSED void **stat
         outcome.is_deploy_due = is_due;
         end_rank(&outcome, 1, 127, "nccl-agent: cannot start hello: No such file or directory\n");
         job_diagnose(&outcome, "logs", &findings);
-        assert_true(text_starts_with(findings.items[0].fix, is_due ? "run `deploy`" : "ship the"));
+        assert_true(text_starts_with(findings.items[0].fix, is_due ? "run deploy" : "ship the"));
         assert_ids(&findings, "program-missing[b]", "hello");
         job_outcome_release(&outcome);
     }

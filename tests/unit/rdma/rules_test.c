@@ -75,7 +75,7 @@ static const struct fault faults[] = {
      "gdr-unavailable", SEVERITY_WARNING, "no peermem"},
     {IB, EVERY_HOST, {NO_PEERMEM, "gpu/0/dmabuf=1", "system/kernel=4.18.0-553.el8_10.x86_64",
                       "verbs/backported_dmabuf=1"}, NULL, 0, NULL},
-    {IB, 1, {NO_PEERMEM}, "gdr-unavailable", SEVERITY_UNKNOWN, "could not be told"},
+    {IB, 1, {NO_PEERMEM}, "gdr-unavailable", SEVERITY_UNKNOWN, "it is unknown whether"},
     {IB, 1, {"nccl/version=2.22.3", "gpu/0/dmabuf=0"},
      "gdr-unavailable", SEVERITY_WARNING, "NCCL 2.23.4 or later"},
     {IB, 1, {"nccl/version=2.22.3", "peermem/nv_mem_nc=1"}, NULL, 0, NULL},
