@@ -160,7 +160,8 @@ static void add_descendants(struct processes *processes)
     for (size_t parent = 0; parent < processes->count; parent++)
         for (size_t i = 0; i < pids.count && processes->count < limit; i++)
             if (strcmp(parents.items[i], processes->items[parent].pid) == 0) {
-                struct process child = {processes->items[parent].rank, .pid = pids.items[i]};
+                struct process child = {processes->items[parent].rank,
+                                        .pid = xstrdup(pids.items[i])};
                 *APPEND(processes->items, processes->count) = child;
             }
 }
