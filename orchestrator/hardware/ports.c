@@ -10,6 +10,7 @@
 #include "common/hostlist.h"
 #include "common/text.h"
 #include "hardware/gpus.h"
+#include "hardware/peers.h"
 #include "hardware/settings.h"
 #include "model/host_groups.h"
 
@@ -295,4 +296,31 @@ char *rdma_summary(const struct facts *facts)
     if (ports.count && fact_text(facts, FACT_CHOSEN_GID))
         buffer_printf(&text, ", GID index %s", fact_text(facts, FACT_CHOSEN_GID));
     return text.data;
+}
+
+struct peers peers_make(struct rdma_ports *ports, size_t host_count)
+{
+    struct peers peers = {.ports = ports, .host_count = host_count};
+    for (size_t i = 0; i < host_count; i++) {
+        peers.with_ports += ports[i].count > 0;
+        peers.most_gigabits = fmax(peers.most_gigabits, ports_gigabits(&ports[i]));
+        for (size_t j = 0; j < ports[i].count; j++)
+            host_groups_add(&peers.names, port_name(&ports[i].items[j]).text, "");
+    }
+    return peers;
+}
+
+bool peers_miss(const struct peers *peers, size_t host, const struct rdma_port *port)
+{
+    return ports_gigabits(&peers->ports[host]) < peers->most_gigabits &&
+           !ports_contain(&peers->ports[host], port) &&
+           2 * host_groups_count(&peers->names, port_name(port).text) >= peers->with_ports;
+}
+
+void peers_release(struct peers *peers)
+{
+    for (size_t i = 0; i < peers->host_count; i++)
+        free(peers->ports[i].items);
+    free(peers->ports);
+    host_groups_release(&peers->names);
 }

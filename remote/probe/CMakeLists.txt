@@ -16,7 +16,7 @@ endif()
 # libdl by its file, since a new glibc would leave it out, and an old one has dlopen only there.
 target_link_libraries(nccl-probe PRIVATE -Wl,--no-as-needed -l:libdl.so.2)
 
-# Stripped, since it travels with every request.
+# Stripped, since it is sent with every request.
 target_link_options(nccl-probe PRIVATE LINKER:--gc-sections $<$<NOT:$<CONFIG:Debug>>:-s>)
 set_target_properties(nccl-probe PROPERTIES
     RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/${HOST_PROGRAM_DIR})
