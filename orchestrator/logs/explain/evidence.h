@@ -2,7 +2,6 @@
 #pragma once
 
 #include "common/buffer.h"
-#include "model/host_groups.h"
 #include "phrases.h"
 #include "rules.h"
 
@@ -190,7 +189,7 @@ void task_place(struct job_log *log, int task, int host);
 int task_host(const struct job_log *log, int task);
 int witness_host(const struct job_log *log, const struct witness *witness);
 
-/* caught.c. The first keeps back an error that may have been caught, or returns false. */
+/* health.c. The first keeps back an error that may have been caught, or returns false. */
 bool pending_add(struct log_source *source, const struct statement *statement, const char *text);
 
 /* Takes each line that neither NCCL wrote nor a rule knows. */
@@ -200,11 +199,7 @@ void pending_read(struct log_source *source, const char *text);
 void pending_settle(struct log_source *source);
 void pending_release(struct pending *pending);
 
-/* health.c */
 void counters_reset(struct counters *counters);
-
-/* A plural is more often a setting, as in "save_steps=500". */
-bool counters_advance(struct counters *counters, const char *text, bool takes_plural);
 void health_show(struct health *health);
 
 /* The first takes the lines that pending_read does, and the second those that may be a failure. */
@@ -259,14 +254,3 @@ void differences_advise(const struct job_log *log, struct findings *findings);
 
 /* False where the logs show that no data went between hosts over TCP. */
 bool may_use_sockets(const struct job_log *log);
-
-/* summary.c: the hosts that have one value of a trait. The largest group is first. */
-struct host_groups groups_of(const struct job_log *log, enum trait trait);
-/* culprits.c */
-struct culprits {
-    struct string_list hosts;
-    char *ranks; /* "rank 3", "ranks 0-7, 12"; or NULL */
-};
-
-struct culprits culprits_of(const struct job_log *log, const struct sighting *sighting);
-void culprits_release(struct culprits *culprits);
