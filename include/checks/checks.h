@@ -10,9 +10,7 @@ void check_hosts(const struct check *check);
 void check_programs(const struct check *check);
 
 void check_gpus(const struct check *check);
-
 void check_rdma(const struct check *check);
-
 void check_drift(const struct check *check);
 
 /* Whether the first `needed` GPUs of a host are free; reports the others. `run` may be NULL. */

@@ -117,7 +117,7 @@ static void check_trait(const struct check *check, const struct trait *trait)
             host_groups_adopt(&groups, trait->read(check->hosts[i].facts, trait->name),
                               check->hosts[i].name);
     AUTO_FREE char *message = describe(&groups, trait->label);
-    /* Without a majority nobody is the odd one, and all are named. */
+    /* Without a majority no host stands out, so all are named. */
     for (size_t i = host_groups_is_tied(&groups) ? 0 : 1; i < groups.count; i++)
         for (size_t j = 0; j < groups.groups[i].hosts.count; j++)
             findings_add(check->findings, trait->severity, FINDING_DRIFT,

@@ -118,7 +118,7 @@ static void check_all(const struct check *check)
     check_rdma_addresses(check, &peers);
 }
 
-/* Judges the hosts as if `run`, which may be NULL, were the only one. */
+/* Checks the hosts as if `run`, which may be NULL, were the only one. */
 static void check_for(const struct check *check, struct run *run, struct findings *found)
 {
     struct cluster cluster = *check->cluster;

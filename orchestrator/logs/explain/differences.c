@@ -160,7 +160,7 @@ static const struct difference differences[] = {
      "sudo modprobe nvidia_peermem # and compare NCCL_NET_GDR_LEVEL", is_on, true},
 };
 
-/* Of two halves, the one without a plug-in is the odd one. */
+/* Of two halves, the one without a plug-in is named. */
 static const struct host_group *find_reference(const struct difference *difference,
                                                const struct host_groups *groups)
 {

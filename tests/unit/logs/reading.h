@@ -1,4 +1,4 @@
-/* A log read and judged as `import` does it. */
+/* A log read and checked as `import` does it. */
 #pragma once
 
 #include "common/buffer.h"

@@ -60,7 +60,7 @@ static void a_storage_port_is_told_by_its_place_on_the_bus(UNUSED void **state)
     for (size_t host = 0; host < 3; host++)
         fact_forget(&fleet.facts[host], "gpu/2");
     set(1, "DOWN", "rdma/mlx5_1/port/1/state");
-    judge();
+    check_fleet();
     assert_chosen(0, FACT_CHOSEN_HCAS, "=mlx5_0:1,mlx5_1:1");
     assert_chosen(1, FACT_CHOSEN_HCAS, "=mlx5_0:1");
     assert_found("rdma-port-down", SEVERITY_WARNING, "gpu02", "mlx5_1:1 is DOWN");
@@ -88,7 +88,7 @@ static void a_storage_port_does_not_stand_in_for_a_lost_adapter(UNUSED void **st
     /* The storage port has moved up to the lost one's name. */
     set(2, fact_text(&fleet.facts[0], "rdma/mlx5_2/pci"), "rdma/mlx5_1/pci");
     fact_forget(&fleet.facts[2], "rdma/mlx5_2");
-    judge();
+    check_fleet();
     assert_chosen(2, FACT_CHOSEN_HCAS, "=mlx5_0:1");
     assert_found("rdma-port-down", SEVERITY_WARNING, "gpu03", "1 RDMA port here, and 2 on other");
 }
@@ -100,7 +100,7 @@ static void the_rail_of_a_hidden_gpu_is_no_storage_port(UNUSED void **state)
     add_pci(4, "32");
     set(1, "gpu", "pci/%s/kind", fact_text(&fleet.facts[1], "gpu/3/pci"));
     fact_forget(&fleet.facts[1], "gpu/3");
-    judge();
+    check_fleet();
     assert_chosen(1, FACT_CHOSEN_HCAS, "=mlx5_0:1,mlx5_1:1,mlx5_2:1,mlx5_3:1");
     assert_finding_count(0);
 }
@@ -111,17 +111,17 @@ static void the_nvswitches_own_ports_are_never_used(UNUSED void **state)
     add_ports(4, LINK_INFINIBAND, 100);
     for (int i = 0; i < 4; i++)
         set(EVERY_HOST, "MT_0000001121", "rdma/mlx5_%d/board", i);
-    judge();
+    check_fleet();
     assert_chosen(0, FACT_CHOSEN_HCAS, "^=mlx5_0:1,mlx5_1:1,mlx5_2:1,mlx5_3:1");
     assert_false(host_uses_rdma(fleet.facts));
     assert_finding_count(0);
     add_port(EVERY_HOST, 4, LINK_ROCE, 200);
-    judge();
+    check_fleet();
     assert_chosen(0, FACT_CHOSEN_HCAS, "=mlx5_4:1");
     assert_finding_count(0);
     add_port(EVERY_HOST, 4, LINK_OTHER, 400);
     set(EVERY_HOST, "/opt/libnccl-net.so", "nccl/plugin");
-    judge();
+    check_fleet();
     assert_finding_count(0);
 }
 

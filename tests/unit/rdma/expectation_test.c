@@ -191,7 +191,7 @@ static void the_gpus_that_the_ranks_take_set_the_expectation(UNUSED void **state
     assert_int_equal(percent(COLLECTIVE_ALL_GATHER, BACKEND_NCCL, 2, 4 * GIB, 12), 100);
 }
 
-static void tcp_is_judged_only_on_real_links(UNUSED void **state)
+static void tcp_is_checked_only_on_real_links(UNUSED void **state)
 {
     start_machines(2, "sm_80", "300", 8, 200);
     set(EVERY_HOST, "10000", "net/eth0/megabits");
@@ -280,7 +280,7 @@ static void only_the_cluster_file_may_ask_for_sockets(UNUSED void **state)
     for (size_t i = 0; i < COUNT_OF(ways); i++) {
         fleet_describe(ways[i]);
         assert_true(passes_over("Socket"));
-        judge();
+        check_fleet();
         assert_found("socket-fallback", SEVERITY_WARNING, "gpu[01-02]", "turns RDMA off");
         assert_false(findings_have_error(&fleet.findings));
     }
@@ -294,7 +294,7 @@ int run_expectation_tests(void)
         FLEET_TEST(only_the_ports_and_lanes_in_reach_count),
         FLEET_TEST(gpus_without_a_switch_expect_less),
         FLEET_TEST(the_gpus_that_the_ranks_take_set_the_expectation),
-        FLEET_TEST(tcp_is_judged_only_on_real_links),
+        FLEET_TEST(tcp_is_checked_only_on_real_links),
         FLEET_TEST(tcp_is_held_against_the_interface_that_nccl_uses),
         FLEET_TEST(one_gpu_is_not_expected_to_fill_all_ports),
         FLEET_TEST(only_the_cluster_file_may_ask_for_sockets),

@@ -156,7 +156,7 @@ void discover(void)
     }
 }
 
-void judge(void)
+void check_fleet(void)
 {
     findings_release(&fleet.findings);
     discover();

@@ -21,7 +21,7 @@ extern struct made_up_fleet {
 /* Healthy hosts on eth0, with NCCL 2.27, peermem and libibverbs, but as yet no adapter. */
 void fleet_start(size_t hosts, int gpus);
 
-/* Describes the hosts anew, with these sections after [cluster]. */
+/* Describes the hosts again, with these sections after [cluster]. */
 void fleet_describe(const char *sections);
 int fleet_end(void **state);
 
@@ -38,7 +38,7 @@ void add_nvlink(const char *architecture, const char *rate);
 void discover(void);
 
 /* Discovers, and applies the RDMA and drift rules afresh. */
-void judge(void);
+void check_fleet(void);
 
 /* There is a finding with this text, in its message or fix, on exactly these hosts. */
 void assert_found(const char *id, enum severity severity, const char *hosts, const char *text);

@@ -121,7 +121,7 @@ static void each_fault_is_found_on_its_hosts_alone(UNUSED void **state)
 {
     for (size_t i = 0; i < COUNT_OF(faults); i++) {
         plant(&faults[i]);
-        judge();
+        check_fleet();
         if (faults[i].id)
             assert_found(faults[i].id, faults[i].severity,
                          faults[i].host == EVERY_HOST ? "gpu[01-04]" : "gpu02", faults[i].text);
@@ -135,7 +135,7 @@ static void without_gpus_nothing_is_an_error(UNUSED void **state)
         plant(&faults[i]);
         for (size_t host = 0; host < fleet.check.host_count; host++)
             fleet.facts[host].has_gpu = false;
-        judge();
+        check_fleet();
         assert_false(findings_have_error(&fleet.findings));
     }
 }
@@ -146,7 +146,7 @@ static void spare_ports_may_have_any_name(UNUSED void **state)
     add_ports(2, IB, 200);
     set(0, "DOWN", "rdma/mlx5_0/port/1/state");
     set(1, "DOWN", "rdma/mlx5_1/port/1/state");
-    judge();
+    check_fleet();
     assert_finding_count(0);
 }
 
@@ -156,14 +156,14 @@ static void most_hosts_may_each_lack_another_port(UNUSED void **state)
     add_ports(4, IB, 200);
     set(0, "DOWN", "rdma/mlx5_0/port/1/state");
     set(1, "DOWN", "rdma/mlx5_1/port/1/state");
-    judge();
+    check_fleet();
     assert_found("rdma-port-down", SEVERITY_WARNING, "gpu01", "mlx5_0:1");
     assert_found("rdma-port-down", SEVERITY_WARNING, "gpu02", "mlx5_1:1");
     assert_finding_count(2);
     /* Where most lack the same one, it may as well be a spare that one host has cabled. */
     set(1, "ACTIVE", "rdma/mlx5_1/port/1/state");
     set(1, "DOWN", "rdma/mlx5_0/port/1/state");
-    judge();
+    check_fleet();
     assert_found("rdma-port-down", SEVERITY_NOTE, "gpu03", "4 RDMA ports here, and 3");
     assert_finding_count(1);
 }
@@ -173,7 +173,7 @@ static void of_two_hosts_the_slower_is_blamed(UNUSED void **state)
     fleet_start(2, 8);
     add_ports(1, IB, 200);
     set(0, "100", "rdma/mlx5_0/port/1/rate");
-    judge();
+    check_fleet();
     assert_found("rdma-port-down", SEVERITY_WARNING, "gpu01", "runs at 100");
 }
 
@@ -182,10 +182,10 @@ static void a_prefix_catches_more_than_was_meant(UNUSED void **state)
     fleet_start(2, 8);
     add_ports(12, IB, 200);
     set(EVERY_HOST, "mlx5_0:1,mlx5_1:1,mlx5_11:1", "env/NCCL_IB_HCA");
-    judge();
+    check_fleet();
     assert_found("env-invalid", SEVERITY_WARNING, "gpu[01-02]", "also takes mlx5_10");
     set(EVERY_HOST, "^mlx5_1", "env/NCCL_IB_HCA");
-    judge();
+    check_fleet();
     assert_found("env-invalid", SEVERITY_WARNING, "gpu[01-02]", "also excludes mlx5_10, mlx5_11");
     assert_found("env-invalid", SEVERITY_WARNING, "gpu[01-02]", "NCCL_IB_HCA = ^=mlx5_1");
 }
@@ -198,7 +198,7 @@ static void runs_decide_what_matters(UNUSED void **state)
     set(EVERY_HOST, "WARN", "env/NCCL_DEBUG");
     fleet_describe("[run a]\neach_host = yes\n[run b]\nhosts = gpu01,gpu03\n"
                    "[env run b]\nNCCL_IB_GID_INDEX = 0\n");
-    judge();
+    check_fleet();
     assert_found("memlock-low", SEVERITY_WARNING, "gpu02", "64 KiB");
     assert_found("rdma-gid", SEVERITY_WARNING, "gpu[01,03]", "=0 (in [env run b]) is link-local");
     assert_finding_count(2);
@@ -211,19 +211,19 @@ static void only_what_a_run_meets_is_an_error(UNUSED void **state)
     add_port(0, 0, IB, 200);
     add_port(1, 0, IB, 200);
     fleet_describe("[run ib]\nhosts = gpu[01-02]\n[run tcp]\nhosts = gpu[03-04]\n");
-    judge();
+    check_fleet();
     assert_found("rdma-unavailable", SEVERITY_WARNING, "gpu[03-04]", "cannot mix");
     assert_false(findings_have_error(&fleet.findings));
     fleet_describe("[run all]\n[env run all]\nNCCL_IB_DISABLE = 1\n");
-    judge();
+    check_fleet();
     assert_false(findings_have_error(&fleet.findings));
     fleet_describe("[run some]\nhosts = gpu[02-03]\n");
-    judge();
+    check_fleet();
     assert_found("rdma-unavailable", SEVERITY_ERROR, "gpu03", "RDMA on 1 other host");
     assert_found("rdma-unavailable", SEVERITY_WARNING, "gpu04", "RDMA on 2 other hosts");
     set(EVERY_HOST, "IB", "env/NCCL_NET");
     fleet_describe("[run cpu]\nbackend = host\n");
-    judge();
+    check_fleet();
     assert_false(findings_have_error(&fleet.findings));
 }
 
@@ -237,11 +237,11 @@ static void a_port_far_from_every_gpu_stops_nothing(UNUSED void **state)
     set(EVERY_HOST, "mlx5", "env/NCCL_IB_HCA");
     set(EVERY_HOST, "3", "env/NCCL_IB_GID_INDEX");
     set(0, "", "rdma/mlx5_0/port/1/gid/3");
-    judge();
+    check_fleet();
     assert_found("rdma-gid", SEVERITY_WARNING, "gpu01", "empty entry of mlx5_0");
     assert_false(findings_have_error(&fleet.findings));
     set(0, "", "rdma/mlx5_1/port/1/gid/3");
-    judge();
+    check_fleet();
     assert_found("rdma-gid", SEVERITY_ERROR, "gpu01", "empty entry of mlx5_1");
 }
 
@@ -251,7 +251,7 @@ static void only_the_user_is_told_of_disabling_in_the_lab(UNUSED void **state)
     set(EVERY_HOST, "1", "env/NCCL_IB_DISABLE");
     fleet_describe("[env gpu02]\nNCCL_IB_DISABLE = 1\n");
     fleet.cluster->is_lab = true;
-    judge();
+    check_fleet();
     assert_found("socket-fallback", SEVERITY_NOTE, "gpu02", "turns RoCE off");
     assert_finding_count(1);
 }
@@ -266,7 +266,7 @@ static void drift_blames_the_minority(UNUSED void **state)
     fleet.facts[11].usable_gpus = 7;
     for (int i = 0; i < 3; i++)
         set(i, i == 1 ? "b2" : "a1", "container/id");
-    judge();
+    check_fleet();
     assert_found("drift", SEVERITY_WARNING, "gpu02", "the container image a1; gpu02 has b2");
     assert_found("drift", SEVERITY_WARNING, "gpu07",
                  "14 hosts have driver 550.54; gpu07 has 535.129");

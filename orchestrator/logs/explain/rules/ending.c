@@ -6,6 +6,13 @@
 #define LOST_A_PEER "ranks lost a peer, and the log does not say which or why"
 #define FIRST_ERROR "the job failed for an unknown reason; its first error"
 #define ASK_FOR_INFO "run it again with `NCCL_DEBUG=INFO`, and keep the output of every rank"
+#define LACKS_CAUSE "the job failed, and the log lacks the cause"
+#define READ_AROUND "read the lines around that one"
+#define FIND_OOM                                                                                   \
+    "run `sudo dmesg -T | grep -i -E 'oom|killed'` there, and check the job's memory limit"
+#define READ_BACKTRACE                                                                             \
+    "read its backtrace, and `sudo dmesg -T` on its host; SIGKILL (9) is most often for lack of "  \
+    "memory"
 
 const struct rule rules_of_ending[] = {
     {FINDING_WRONG_RESULTS, WEIGHT_CAUSE, BLAME_NOBODY, "the collective gave wrong values",
@@ -13,8 +20,7 @@ const struct rule rules_of_ending[] = {
     {FINDING_BANDWIDTH_LOW, WEIGHT_CAUSE, BLAME_NOBODY, "the bandwidth is below NCCL_TESTS_MIN_BW",
      SLOW_TABLE_FIX, PHRASES("Avg bus bandwidth*FAILED")},
     {FINDING_RANK_DIED, WEIGHT_DEATH, BLAME_SPEAKER,
-     "a rank was killed, most often by the kernel for lack of memory",
-     "run `sudo dmesg -T | grep -i -E 'oom|killed'` there, and check the job's memory limit",
+     "a rank was killed, most often by the kernel for lack of memory", FIND_OOM,
      .is_paragraph = true, PHRASES(MPIRUN_NOTICED "*signal 9 ", ROOT_CAUSE "*exitcode : -9 ")},
     {FINDING_RANK_DIED, WEIGHT_DEATH, BLAME_SPEAKER, "a rank crashed",
      "read its backtrace, or its core dump with `coredumpctl info`; after signal 7 (SIGBUS), look "
@@ -24,9 +30,7 @@ const struct rule rules_of_ending[] = {
              MPIRUN_NOTICED "*signal 8 ", ROOT_CAUSE "*exitcode : -11 ",
              ROOT_CAUSE "*exitcode : -7 ", ROOT_CAUSE "*exitcode : -4 ",
              ROOT_CAUSE "*exitcode : -8 ")},
-    {FINDING_RANK_DIED, WEIGHT_DEATH, BLAME_SPEAKER, "a rank was killed or crashed",
-     "read its backtrace, and `sudo dmesg -T` on its host; SIGKILL (9) is most often for lack of "
-     "memory",
+    {FINDING_RANK_DIED, WEIGHT_DEATH, BLAME_SPEAKER, "a rank was killed or crashed", READ_BACKTRACE,
      PHRASES("nccl-orchestrate: rank {rank} on {host} was killed",
              "srun: error: {host}: task*Segmentation fault", "srun: error: {host}: task*Bus error",
              "srun: error: {host}: task*Illegal instruction",
@@ -43,9 +47,7 @@ const struct rule rules_of_ending[] = {
      PHRASES("an illegal memory access", "device-side assert triggered",
              "unspecified launch failure", "an illegal instruction was encountered",
              "misaligned address")},
-    {FINDING_RANK_DIED, WEIGHT_KILLED, BLAME_FIRST, "a rank was killed or crashed",
-     "read its backtrace, and `sudo dmesg -T` on its host; SIGKILL (9) is most often for lack of "
-     "memory",
+    {FINDING_RANK_DIED, WEIGHT_KILLED, BLAME_FIRST, "a rank was killed or crashed", READ_BACKTRACE,
      PHRASES("srun: error: {host}: task*Killed", "failed (exitcode: -9)", "failed (exitcode: -11)",
              "failed (exitcode: -7)", "Signal: Segmentation fault", "Signal: Bus error",
              "Caught signal 11 ", "Caught signal 7 ", "Segmentation fault (core dumped)",
@@ -105,13 +107,12 @@ const struct rule rules_of_ending[] = {
      PHRASES("NCCL failure ", "NCCL error in", "NCCL error:", "NCCL Error ", "NCCL: unhandled ",
              "NCCL reports ", "ncclSystemError", "ncclInternalError", "ncclUnhandledCudaError",
              "ncclInvalidUsage", "ncclInvalidArgument", "DistBackendError")},
-    {FINDING_CAUSE_UNKNOWN, WEIGHT_EXIT, BLAME_FIRST, "the job failed, and the log lacks the cause",
-     ASK_FOR_INFO, .is_paragraph = true,
+    {FINDING_CAUSE_UNKNOWN, WEIGHT_EXIT, BLAME_FIRST, LACKS_CAUSE, ASK_FOR_INFO,
+     .is_paragraph = true,
      PHRASES(MPIRUN_NOTICED, ROOT_CAUSE, "detected that one or more processes exited with non-zero",
              "has exited due to process rank", "was unable to reliably start one or more daemons",
              "looks like MPI_INIT failed", "looks like MPI runtime init failed")},
-    {FINDING_CAUSE_UNKNOWN, WEIGHT_EXIT, BLAME_FIRST, "the job failed, and the log lacks the cause",
-     ASK_FOR_INFO,
+    {FINDING_CAUSE_UNKNOWN, WEIGHT_EXIT, BLAME_FIRST, LACKS_CAUSE, ASK_FOR_INFO,
      PHRASES(
          "srun: error: {host}: task", "CANCELLED AT ", "Fatal error in PMPI_",
          "BAD TERMINATION OF ONE", "failed (exitcode: ", "ChildFailedError:",
@@ -120,13 +121,12 @@ const struct rule rules_of_ending[] = {
          "An error occurred in MPI_", "Aborted (core dumped)", "Error executing job with overrides",
          "nccl-orchestrate: rank {rank} on {host} exited with status")},
     {FINDING_CAUSE_UNKNOWN, WEIGHT_EXIT, BLAME_NOBODY, "the job's launcher reports a failure",
-     "read the lines around that one",
+     READ_AROUND,
      PHRASES("srun: error: ", "srun: Job step aborted", "srun: Force Terminated", "srun: fatal: ",
              "Command terminated by signal ", "Command exited with non-zero status ",
              "command terminated with exit code ", "timeout: sending signal ", "PBS: job killed",
              "Exited with exit code ", "KeyboardInterrupt")},
-    {FINDING_CAUSE_UNKNOWN, WEIGHT_ECHO, BLAME_FIRST, "the job failed, and the log lacks the cause",
-     ASK_FOR_INFO,
+    {FINDING_CAUSE_UNKNOWN, WEIGHT_ECHO, BLAME_FIRST, LACKS_CAUSE, ASK_FOR_INFO,
      PHRASES("Primary job  terminated normally, but", ": Test failure ", "[Service thread] ",
              "[Proxy Service", "[Proxy Progress", "Socket recv failed while polling",
              "Proxy Call to rank", "Failed to CUDA ",
@@ -134,31 +134,29 @@ const struct rule rules_of_ending[] = {
 
     /* A shell's report of a command that a signal ended. */
     {FINDING_RANK_DIED, WEIGHT_KILLED, BLAME_FIRST,
-     "a process was killed, most often by the kernel for lack of memory",
-     "run `sudo dmesg -T | grep -i -E 'oom|killed'` there, and check the job's memory limit",
+     "a process was killed, most often by the kernel for lack of memory", FIND_OOM,
      .names_signals = true, PHRASES("Killed")},
     {FINDING_RANK_DIED, WEIGHT_KILLED, BLAME_FIRST, "a process crashed",
      "read its backtrace, or its core dump with `coredumpctl info`", .names_signals = true,
      PHRASES("Segmentation fault", "Bus error", "Illegal instruction", "Floating point exception",
              "Illegal hardware instruction", "Trace/breakpoint trap", "Bad system call")},
-    {FINDING_CAUSE_UNKNOWN, WEIGHT_EXIT, BLAME_FIRST, "the job failed, and the log lacks the cause",
-     ASK_FOR_INFO, .names_signals = true,
+    {FINDING_CAUSE_UNKNOWN, WEIGHT_EXIT, BLAME_FIRST, LACKS_CAUSE, ASK_FOR_INFO,
+     .names_signals = true,
      PHRASES("Aborted", "Hangup", "CPU time limit exceeded", "File size limit exceeded")},
     /* Scripts end their monitors this way. */
     {FINDING_CAUSE_UNKNOWN, WEIGHT_ECHO, BLAME_FIRST, "a process was told to end", ASK_FOR_INFO,
      .names_signals = true, .is_ambiguous = true, PHRASES("Terminated")},
 
     /* Errors that no rule above knows. classify.c adds Python's exceptions to the first. */
-    {FINDING_CAUSE_UNKNOWN, WEIGHT_EXCEPTION, BLAME_FIRST, FIRST_ERROR,
-     "read the lines around that one",
+    {FINDING_CAUSE_UNKNOWN, WEIGHT_EXCEPTION, BLAME_FIRST, FIRST_ERROR, READ_AROUND,
      PHRASES("Test CUDA failure", "Cuda failure common.cu", "what():  ", "Assertion `*' failed",
              "Assertion `*` failed")},
     {FINDING_CAUSE_UNKNOWN, WEIGHT_WARNING, BLAME_FIRST, FIRST_ERROR,
      "read the lines before that one, which `NCCL_DEBUG=INFO` makes fuller", PHRASES("NCCL WARN ")},
-    {FINDING_CAUSE_UNKNOWN, WEIGHT_VAGUE, BLAME_FIRST, FIRST_ERROR,
-     "read the lines around that one", PHRASES("nccl-bench: ")},
-    {FINDING_CAUSE_UNKNOWN, WEIGHT_ERROR_WORD, BLAME_FIRST, FIRST_ERROR,
-     "read the lines around that one", .is_ambiguous = true,
+    {FINDING_CAUSE_UNKNOWN, WEIGHT_VAGUE, BLAME_FIRST, FIRST_ERROR, READ_AROUND,
+     PHRASES("nccl-bench: ")},
+    {FINDING_CAUSE_UNKNOWN, WEIGHT_ERROR_WORD, BLAME_FIRST, FIRST_ERROR, READ_AROUND,
+     .is_ambiguous = true,
      PHRASES("ERROR:", "ERROR ", "ERROR]", "Error: ", "error: ", "FATAL", "Fatal ",
              "fatal: ", "fatal error", "panic: ", ": line {value}: *not found",
              ": line {value}: *No such file", ": line {value}: *Permission denied")},
