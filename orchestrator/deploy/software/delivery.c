@@ -35,7 +35,8 @@ static bool is_in_audience(const struct node *node, void *context)
     return (!audience->only || node == audience->only) &&
            (!audience->needs_gpu || node->facts.has_gpu) &&
            (!audience->libraries || (libraries && strcmp(libraries, audience->libraries) == 0)) &&
-           (!audience->free_below || fact_number(&node->facts, "disk/free") < audience->free_below);
+           (audience->free_below == 0 ||
+            fact_number(&node->facts, "disk/free") < audience->free_below);
 }
 
 static void send_to(struct software *software, const struct source *source,

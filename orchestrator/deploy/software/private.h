@@ -91,7 +91,7 @@ void artifacts_note_origins(const struct software *software);
 
 /* link_graph.c */
 
-void link_graph_make(const struct bundle_list *bundles, struct link_graph *graph);
+void link_graph_make(const struct bundle_list *list, struct link_graph *graph);
 
 /* delivery.c */
 

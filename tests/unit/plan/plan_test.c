@@ -64,8 +64,10 @@ static void scene_start(const char *sections)
     scene_end(NULL);
     AUTO_FREE char *text = xformat("[cluster]\nhosts = a, b, c\n%s", sections);
     scene.cluster = cluster_parse("test.ini", text, strlen(text), &error);
-    if (!scene.cluster)
+    if (!scene.cluster) {
         fail_msg("%s", error.text);
+        abort();
+    }
     for (size_t i = 0; i < HOSTS; i++) {
         struct inventory *inventory = &scene.inventories[i];
         *inventory =
