@@ -55,7 +55,8 @@ blocks() {
 }
 
 @test "the page of findings is the catalogue's, and the source uses each one" {
-    "$BUILD_DIR/packaging/fill-template" <"$ROOT/docs/findings.md" | diff "$ROOT/docs/findings.md" -
+    "$BUILD_DIR/packaging/fill-template" <"$ROOT/docs/findings.md" >"$BATS_TEST_TMPDIR/findings.md"
+    diff "$ROOT/docs/findings.md" "$BATS_TEST_TMPDIR/findings.md"
     assert_equal "$(comm -23 <(grep -oP '^FINDING\(\K\w+' "$ROOT/include/model/catalogue_list.h" | sort) \
         <(grep -rhoP '\bFINDING_\K\w+' "$ROOT/orchestrator" | sort -u))" ""
 }
