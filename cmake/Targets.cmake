@@ -14,7 +14,7 @@ target_compile_options(project_options INTERFACE
     -fmacro-prefix-map=${PROJECT_SOURCE_DIR}/=
     $<$<BOOL:${WARNINGS_AS_ERRORS}>:-Werror>)
 
-# Apart from project_options because the static agent cannot carry a sanitizer's runtime.
+# Apart from project_options because the benchmark and the probe run without a sanitizer's runtime.
 add_library(sanitizers INTERFACE)
 if(SANITIZE)
     # Instrumented code compiles in half the time at -Og.

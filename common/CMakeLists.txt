@@ -15,6 +15,6 @@ list(REMOVE_ITEM protocol_sources ${sources})
 add_module(protocol SOURCES ${protocol_sources} LIBRARIES common OpenSSL::Crypto)
 
 find_library(STATIC_CRYPTO libcrypto.a REQUIRED)
-add_library(protocol_portable STATIC ${protocol_sources})
+add_library(protocol_portable STATIC EXCLUDE_FROM_ALL ${protocol_sources})
 target_include_directories(protocol_portable PRIVATE ${OPENSSL_INCLUDE_DIR})
 target_link_libraries(protocol_portable PUBLIC common_portable ${STATIC_CRYPTO})

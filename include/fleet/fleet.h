@@ -78,9 +78,11 @@ struct node *fleet_next(const struct fleet *fleet, size_t index, bool must_be_us
 /* These declare `name`. Whether a node is usable is asked when its turn comes. */
 #define FOR_EACH_NODE(name, fleet) FOR_EACH_IN_FLEET(name, fleet, false)
 #define FOR_EACH_USABLE(name, fleet) FOR_EACH_IN_FLEET(name, fleet, true)
+/* NOLINTBEGIN(bugprone-macro-parentheses): `name` is being declared */
 #define FOR_EACH_IN_FLEET(name, fleet, must_be_usable)                                             \
-    for (struct node * (name) = fleet_next(fleet, 0, must_be_usable); name;                        \
-         (name) = fleet_next(fleet, (name)->index + 1, must_be_usable))
+    for (struct node *name = fleet_next(fleet, 0, must_be_usable); name;                           \
+         name = fleet_next(fleet, name->index + 1, must_be_usable))
+/* NOLINTEND(bugprone-macro-parentheses) */
 
 /*
  * Starts every agent, and waits for that. With `ready` it returns at once instead, and calls that

@@ -103,7 +103,7 @@ assert_little_memory() {
 
     mkfifo blocked.out
     exec {never_read}<>blocked.out
-    start_controller blocked exec --stream -- 'head -c 1M /dev/zero; touch sent; yes'
+    start_controller blocked exec --limit node2 --stream -- 'head -c 1M /dev/zero; touch sent; yes'
     wait_until 60 test -e "$(host_home node2)/sent"
     kill -TERM "$controller_pid"
     wait_until 40 process_is_gone "$controller_pid"

@@ -57,7 +57,7 @@ bytes_sent_to() {
     assert_status 0
 }
 
-@test "the agent travels compressed, and plain to a host without gzip" {
+@test "the agent is sent compressed, and plain to a host without gzip" {
     # shellcheck disable=SC2016
     as_tester node2 sh -c 'mkdir bin && for tool in chmod head rm uname; do
         ln -s "$(command -v $tool)" bin; done && echo "PATH=$HOME/bin" >.bashrc'
