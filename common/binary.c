@@ -142,6 +142,15 @@ static size_t section_named(const struct elf_file *file, const char *name)
     return index;
 }
 
+/* mold gives string literals a section of their own. */
+static struct buffer load_strings(const struct elf_file *file)
+{
+    struct buffer strings = load_section(file, section_named(file, ".rodata"));
+    AUTO(buffer) literals = load_section(file, section_named(file, ".rodata.str"));
+    buffer_append(&strings, buffer_text(&literals), literals.size);
+    return strings;
+}
+
 static void read_dynamic(const struct buffer *section, const struct buffer *texts,
                          struct binary *binary)
 {
@@ -267,7 +276,7 @@ char *binary_text_after(const char *path, const char *start)
     struct elf_file file;
     if (!elf_open(path, &file))
         return NULL;
-    AUTO(buffer) constants = load_section(&file, section_named(&file, ".rodata"));
+    AUTO(buffer) constants = load_strings(&file);
     const char *end = buffer_text(&constants) + constants.size;
     char *text = NULL;
     for (const char *at = buffer_text(&constants);
@@ -292,7 +301,7 @@ char *binary_names_starting(const char *path, const char *start)
     struct elf_file file;
     if (!elf_open(path, &file))
         return buffer_take(&names);
-    AUTO(buffer) constants = load_section(&file, section_named(&file, ".rodata"));
+    AUTO(buffer) constants = load_strings(&file);
     const char *end = buffer_text(&constants) + constants.size;
     size_t count = 0;
     /* The linker may store one as the tail of a longer text, so only its end is certain. */

@@ -18,6 +18,15 @@ __attribute__((section(".nv_fatbin"), aligned(8), used)) const uint32_t gpu_code
     0x1010001,  32,       0,  0, 0, 0, 0, 90,
 };
 
+__attribute__((section(".rodata.str"), used)) const char as_mold_has_it[] = "Linked by mold";
+
+static void texts_are_found_where_mold_puts_them(UNUSED void **state)
+{
+    AUTO_FREE char *word = binary_text_after(SELF, "Linked by ");
+    assert_non_null(word);
+    assert_string_equal(word, "mold");
+}
+
 static void this_program_needs_a_glibc_that_the_system_has(UNUSED void **state)
 {
     struct library_search search = {0};
@@ -43,7 +52,7 @@ static void gpu_code_is_read_from_every_container(UNUSED void **state)
     free(code);
 }
 
-static void names_tell_which_libraries_never_travel(UNUSED void **state)
+static void names_tell_which_libraries_are_never_sent(UNUSED void **state)
 {
     static const char *const staying[] = {
         "libc.so.6",    "libm.so.6",         "ld-linux-x86-64.so.2",
@@ -91,8 +100,9 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(this_program_needs_a_glibc_that_the_system_has),
+        cmocka_unit_test(texts_are_found_where_mold_puts_them),
         cmocka_unit_test(gpu_code_is_read_from_every_container),
-        cmocka_unit_test(names_tell_which_libraries_never_travel),
+        cmocka_unit_test(names_tell_which_libraries_are_never_sent),
         cmocka_unit_test(a_damaged_file_yields_only_bounded_texts),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
