@@ -47,26 +47,29 @@ static bool spans_hosts(const struct check *check, const struct run *run)
     return count > 1 && !run->each_host;
 }
 
-static bool has_nccl_run(const struct host_check *host, const struct run *only, bool with_others)
+static bool is_nccl_run(const struct host_check *host, const struct run *run, bool with_others)
+{
+    return host->facts->has_gpu && run->backend != BACKEND_HOST && run_uses_host(run, host->name) &&
+           (!with_others || spans_hosts(host->check, run));
+}
+
+static bool has_nccl_run(const struct host_check *host, bool with_others)
 {
     const struct cluster *cluster = host->check->cluster;
-    for (size_t i = 0; i < cluster->run_count && host->facts->has_gpu; i++) {
-        const struct run *run = &cluster->runs[i];
-        if ((!only || run == only) && run->backend != BACKEND_HOST &&
-            run_uses_host(run, host->name) && (!with_others || spans_hosts(host->check, run)))
+    for (size_t i = 0; i < cluster->run_count; i++)
+        if (is_nccl_run(host, &cluster->runs[i], with_others))
             return true;
-    }
     return false;
 }
 
 bool host_runs_nccl(const struct host_check *host, const struct run *run)
 {
-    return has_nccl_run(host, run, false);
+    return run ? is_nccl_run(host, run, false) : has_nccl_run(host, false);
 }
 
 bool host_joins_others(const struct host_check *host, const struct run *run)
 {
-    return has_nccl_run(host, run, true);
+    return run ? is_nccl_run(host, run, true) : has_nccl_run(host, true);
 }
 
 enum severity error_if(bool is_met)
@@ -172,7 +175,7 @@ bool setting_reaches_nccl(const struct host_check *host, const struct rank_setti
         return host_runs_nccl(host, setting->run);
     const struct cluster *cluster = host->check->cluster;
     for (const struct run *run = cluster->runs; run < cluster->runs + cluster->run_count; run++)
-        if (host_runs_nccl(host, run) && !file_sets(cluster, NULL, run, setting->name))
+        if (is_nccl_run(host, run, false) && !file_sets(cluster, NULL, run, setting->name))
             return true;
     return false;
 }
@@ -201,7 +204,7 @@ enum severity if_gpu_is_taken(const struct host_check *host, int gpu)
 {
     const struct cluster *cluster = host->check->cluster;
     for (const struct run *run = cluster->runs; run < cluster->runs + cluster->run_count; run++)
-        if (host_runs_nccl(host, run) && (gpu < 0 || run_takes(host, run, gpu)))
+        if (is_nccl_run(host, run, false) && (gpu < 0 || run_takes(host, run, gpu)))
             return SEVERITY_ERROR;
     return SEVERITY_WARNING;
 }

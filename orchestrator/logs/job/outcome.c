@@ -138,18 +138,17 @@ static enum suspicion suspicion(const struct rank_outcome *rank)
 
 static const struct rank_outcome *find_culprit(const struct job_outcome *outcome)
 {
-    const struct rank_outcome *culprit = NULL;
+    size_t culprit = SIZE_MAX;
     enum suspicion highest = SUSPICION_NONE;
     for (size_t i = 0; i < outcome->rank_count; i++) {
-        const struct rank_outcome *rank = &outcome->ranks[i];
-        enum suspicion level = suspicion(rank);
-        if (level > highest ||
-            (culprit && level == highest && rank->end_order < culprit->end_order)) {
-            culprit = rank;
+        enum suspicion level = suspicion(&outcome->ranks[i]);
+        if (level > highest || (culprit != SIZE_MAX && level == highest &&
+                                outcome->ranks[i].end_order < outcome->ranks[culprit].end_order)) {
+            culprit = i;
             highest = level;
         }
     }
-    return culprit;
+    return started_rank(outcome, culprit);
 }
 
 static char *describe_end(const struct rank_outcome *rank)
