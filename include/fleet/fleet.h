@@ -42,7 +42,7 @@ struct node {
     bool is_unfit;
     bool is_deploy_due;           /* it lacks an artifact, or may have an old one */
     struct platform platform;     /* zeroed until connected */
-    struct facts facts;           /* as the host reported them */
+    const struct facts *facts;    /* as the host reported them */
     const struct host_plan *plan; /* the deployed one, until the command has made its own */
     const struct facts *planned;  /* the facts as that plan leaves them, for rules and reports */
     struct string_list changes;   /* each starts with "+ ", "~ " or "- " */

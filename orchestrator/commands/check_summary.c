@@ -20,7 +20,7 @@ static void add_choices(struct invocation *invocation, const struct node *node)
     set_text(host, "gid_index", node->plan->gid_index);
     set_text(host, "mpi_version", node->plan->mpi.version);
     set_text(host, "nccl_version", fact_text(node->planned, "nccl/version"));
-    json_object_set_new(host, "gpus", json_integer(node->facts.usable_gpus));
+    json_object_set_new(host, "gpus", json_integer(node->facts->usable_gpus));
 }
 
 void check_summarize(struct invocation *invocation, size_t connections)
@@ -30,7 +30,7 @@ void check_summarize(struct invocation *invocation, size_t connections)
     size_t count = 0;
     for (size_t i = 0; i < fleet_size(fleet); i++) {
         const struct node *node = fleet_node(fleet, i);
-        if (!node->facts.hostname)
+        if (!node->facts->hostname)
             continue;
         add_choices(invocation, node);
         hosts[count++] = node_checked(node);

@@ -11,7 +11,7 @@ static struct digest_text launch_fingerprint(const struct operation *operation)
     wire_put_list(&setting, &operation->cluster->mpi_args);
     FOR_EACH_NODE (node, operation->fleet)
         buffer_printf(&setting, "%s %d %d %s\n", node->host->name, node->host->slots,
-                      node->facts.usable_gpus, node->plan->mpi.version);
+                      node->facts->usable_gpus, node->plan->mpi.version);
     struct digest digest = sha256_of(setting.data, setting.size);
     return digest_to_text(&digest);
 }

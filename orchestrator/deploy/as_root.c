@@ -4,6 +4,7 @@
 
 #include "common/clock.h"
 #include "common/text.h"
+#include "fleet/gathering.h"
 #include "fleet/task.h"
 #include "hardware/gpus.h"
 
@@ -26,7 +27,7 @@ struct attempts {
 
 static bool is_root(const struct node *node)
 {
-    return fact_number(&node->facts, "system/root") == 1;
+    return fact_number(node->facts, "system/root") == 1;
 }
 
 static bool request_acs(struct node *node, struct buffer *arguments, UNUSED void *context)
@@ -39,7 +40,7 @@ static bool request_acs(struct node *node, struct buffer *arguments, UNUSED void
 
 static void take_acs(struct node *node, const struct buffer *output, UNUSED void *context)
 {
-    facts_add_details(output, &node->facts);
+    facts_add_details(output, gathered_facts(node));
 }
 
 void acs_read_as_root(struct operation *operation)

@@ -5,6 +5,7 @@
 #include "base/console.h"
 #include "common/untrusted.h"
 #include "fleet/container.h"
+#include "fleet/gathering.h"
 #include "fleet/task.h"
 #include "private.h"
 
@@ -36,7 +37,7 @@ static void note_id(struct node *node, const char *id)
 {
     AUTO_FREE char *short_id = untrusted_to_line(strchr(id, ':') ? strchr(id, ':') + 1 : id, 255);
     short_id[strnlen(short_id, SHORT_ID_SIZE)] = '\0';
-    fact_set(&node->facts, "container/id", short_id);
+    fact_set(gathered_facts(node), "container/id", short_id);
 }
 
 static void take_image(struct node *node, const struct buffer *output, void *context)
@@ -60,8 +61,8 @@ static void take_image(struct node *node, const struct buffer *output, void *con
                                               node->agent_is_kept ? node_agent_name(node) : "",
                                               container->args});
         node_enter_container(node, &arguments);
-        fact_set(&node->facts, "container/engine", image.engine);
-        fact_set(&node->facts, "container/image", container->image);
+        fact_set(gathered_facts(node), "container/engine", image.engine);
+        fact_set(gathered_facts(node), "container/image", container->image);
         note_id(node, image.id);
         entering->entered++;
     } else if (entering->lacking == LACKING_IMAGE_FAIL) {

@@ -25,12 +25,13 @@ static bool ask_scripts(struct node *node, struct buffer *arguments, void *conte
     AUTO_FREE char *own_path = xformat("hosts/%s/env.sh", node->host->name);
     AUTO_FREE char *own_script = env_script_for_host(&environment);
     AUTO_FREE char *chooser = env_script_chooser(node->prefix);
-    AUTO_FREE char *link = xformat(ENV_SCRIPT_INDEX "/%s", node->facts.hostname);
+    AUTO_FREE char *link = xformat(ENV_SCRIPT_INDEX "/%s", node->facts->hostname);
     AUTO_FREE char *target = xformat("../%s", node->host->name);
 
     placed_file_put(arguments,
                     &(struct placed_file){"environment", own_path, PLACED_FILE, own_script});
-    if (*node->facts.hostname && *node->facts.hostname != '.' && !strchr(node->facts.hostname, '/'))
+    if (*node->facts->hostname && *node->facts->hostname != '.' &&
+        !strchr(node->facts->hostname, '/'))
         placed_file_put(arguments, &(struct placed_file){"", link, PLACED_LINK, target});
     placed_file_put(arguments, &(struct placed_file){"env.sh", "env.sh", PLACED_FILE, chooser});
     put_used_trees(node, arguments);

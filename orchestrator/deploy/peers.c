@@ -20,8 +20,8 @@ static bool is_plain(const char *text, const char *also_allowed)
 static bool is_neighbour_of(uint32_t address, const struct node *peer)
 {
     bool is_near = false;
-    for (size_t i = 0; i < peer->facts.address_count; i++) {
-        const struct address *own = &peer->facts.addresses[i];
+    for (size_t i = 0; i < peer->facts->address_count; i++) {
+        const struct address *own = &peer->facts->addresses[i];
         if (own->value == address)
             return false;
         is_near |= own->bits && (own->value ^ address) >> (32 - own->bits) == 0;
@@ -36,14 +36,14 @@ static bool is_neighbour_of(uint32_t address, const struct node *peer)
 static bool peers_reach_ssh_address(const struct operation *operation, const struct node *node)
 {
     struct in_addr parsed;
-    if (inet_pton(AF_INET, node->facts.ssh_address, &parsed) != 1 ||
-        text_starts_with(node->facts.ssh_address, "127."))
+    if (inet_pton(AF_INET, node->facts->ssh_address, &parsed) != 1 ||
+        text_starts_with(node->facts->ssh_address, "127."))
         return false;
     FOR_EACH_USABLE (peer, operation->fleet)
         if (peer != node)
             return is_neighbour_of(ntohl(parsed.s_addr), peer);
     const char *earlier = state_host(operation->state, node->host->name).ssh_address;
-    return !earlier || strcmp(earlier, node->facts.ssh_address) == 0;
+    return !earlier || strcmp(earlier, node->facts->ssh_address) == 0;
 }
 
 /* Kept in the state, so that a deploy to some hosts does not make them forget the others. */
@@ -51,10 +51,10 @@ static void remember_logins(struct operation *operation)
 {
     FOR_EACH_USABLE (node, operation->fleet) {
         struct host_record record = state_host(operation->state, node->host->name);
-        record.ssh_address = peers_reach_ssh_address(operation, node) ? node->facts.ssh_address
+        record.ssh_address = peers_reach_ssh_address(operation, node) ? node->facts->ssh_address
                                                                       : node->plan->address;
-        record.ssh_port = node->facts.ssh_port;
-        record.user = is_plain(node->facts.user, "._-@") ? node->facts.user : NULL;
+        record.ssh_port = node->facts->ssh_port;
+        record.user = is_plain(node->facts->user, "._-@") ? node->facts->user : NULL;
         record.host_key =
             node->host_key && is_plain(node->host_key, " +/=-@.") ? node->host_key : NULL;
         state_put_host(operation->state, node->host->name, &record);

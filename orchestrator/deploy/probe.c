@@ -3,6 +3,7 @@
 #include "common/probe.h"
 #include "base/console.h"
 #include "deploy/hardware.h"
+#include "fleet/gathering.h"
 #include "fleet/task.h"
 #include "hardware/gpus.h"
 
@@ -35,7 +36,7 @@ static void put_request(struct probing *probing, const struct node *node, int gp
     AUTO(probe_request)
     request = {.program = {program->data, program->size},
                .gpu_count = (uint8_t)(gpus < PROBE_MAX_GPUS ? gpus : PROBE_MAX_GPUS),
-               .busy = gpus_in_others_use(&node->facts)};
+               .busy = gpus_in_others_use(node->facts)};
     plan_environment(probing->operation->cluster, node_planned(node), NULL, &request.environment);
     keep_to_itself(&request.environment);
     probe_request_put(arguments, &request);
@@ -43,7 +44,7 @@ static void put_request(struct probing *probing, const struct node *node, int gp
 
 static bool is_unasked(const struct node *node)
 {
-    return node->facts.has_gpu && !fact_text(&node->facts, "probe/ask/outcome");
+    return node->facts->has_gpu && !fact_text(node->facts, "probe/ask/outcome");
 }
 
 static bool request_answers(struct node *node, struct buffer *arguments, void *context)
@@ -59,25 +60,25 @@ static void take_answers(struct node *node, const struct buffer *output, UNUSED 
     AUTO(facts) reported = {0};
     facts_add_details(output, &reported);
     if (fact_text(&reported, "driver/gpus"))
-        fact_forget(&node->facts, "gpu");
-    facts_add_details(output, &node->facts);
+        fact_forget(gathered_facts(node), "gpu");
+    facts_add_details(output, gathered_facts(node));
 }
 
 static bool request_exercise(struct node *node, struct buffer *arguments, void *context)
 {
-    if (fact_is(&node->facts, PROBE_DONE, "probe/ask/outcome") ||
-        fact_is(&node->facts, PROBE_NO_LIBRARY, "probe/ask/outcome"))
-        put_request(context, node, node->facts.usable_gpus ? node->facts.usable_gpus : 1,
+    if (fact_is(node->facts, PROBE_DONE, "probe/ask/outcome") ||
+        fact_is(node->facts, PROBE_NO_LIBRARY, "probe/ask/outcome"))
+        put_request(context, node, node->facts->usable_gpus ? node->facts->usable_gpus : 1,
                     arguments);
     return arguments->size;
 }
 
 static void take_exercise(struct node *node, const struct buffer *output, UNUSED void *context)
 {
-    struct facts *facts = &node->facts;
+    struct facts *facts = gathered_facts(node);
     fact_forget(facts, "probe/exercise");
     facts_add_details(output, facts);
-    for (int ordinal = 0; ordinal < node->facts.usable_gpus; ordinal++) {
+    for (int ordinal = 0; ordinal < node->facts->usable_gpus; ordinal++) {
         const char *dmabuf = fact_text(facts, "probe/exercise/%d/dmabuf", ordinal);
         int gpu = gpu_at(facts, fact_text(facts, "probe/exercise/%d/pci", ordinal));
         AUTO_FREE char *path = xformat("gpu/%d/dmabuf", gpu);
@@ -90,8 +91,8 @@ static void excuse_unasked(struct fleet *fleet, const char *cause)
 {
     FOR_EACH_USABLE (node, fleet) {
         if (is_unasked(node)) {
-            fact_set(&node->facts, "probe/ask/outcome", PROBE_UNABLE);
-            fact_set(&node->facts, "probe/ask/detail", cause);
+            fact_set(gathered_facts(node), "probe/ask/outcome", PROBE_UNABLE);
+            fact_set(gathered_facts(node), "probe/ask/detail", cause);
         }
     }
 }
@@ -99,7 +100,7 @@ static void excuse_unasked(struct fleet *fleet, const char *cause)
 static bool has_gpus(const struct fleet *fleet)
 {
     FOR_EACH_USABLE (node, fleet)
-        if (node->facts.has_gpu)
+        if (node->facts->has_gpu)
             return true;
     return false;
 }

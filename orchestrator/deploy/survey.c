@@ -2,6 +2,7 @@
 #include "base/console.h"
 #include "common/hostlist.h"
 #include "deploy/hardware.h"
+#include "fleet/gathering.h"
 #include "fleet/task.h"
 #include "hardware/rdma.h"
 #include "model/host_groups.h"
@@ -31,8 +32,8 @@ void operation_update_planned(struct operation *operation)
         node->plan = &operation->plan.hosts[position];
         node->planned = planned;
         facts_release(planned);
-        if (node->facts.hostname)
-            *planned = facts_as_planned(&node->facts, node->plan);
+        if (node->facts->hostname)
+            *planned = facts_as_planned(node->facts, node->plan);
     }
 }
 
@@ -52,7 +53,7 @@ const struct survey *operation_survey(struct operation *operation)
 {
     FOR_EACH_NODE (node, operation->fleet) {
         struct surveyed_host *host = &operation->survey.hosts[host_position(operation, node)];
-        host->facts = node_is_usable(node) ? &node->facts : NULL;
+        host->facts = node_is_usable(node) ? node->facts : NULL;
         host->prefix = node->prefix;
     }
     return &operation->survey;
@@ -89,7 +90,7 @@ static bool ask_facts(struct node *node, struct buffer *arguments, void *context
 static void take_facts(struct node *node, const struct buffer *output, void *context)
 {
     const struct facts_query *query = context;
-    struct facts *facts = query->later ? &query->later[node->index] : &node->facts;
+    struct facts *facts = query->later ? &query->later[node->index] : gathered_facts(node);
     facts_parse(output, facts);
     facts->platform = node->platform;
 }
@@ -110,7 +111,7 @@ void survey_forget_hosts(struct operation *operation)
 {
     survey_forget_networks(&operation->survey);
     FOR_EACH_NODE (node, operation->fleet)
-        facts_release(&node->facts);
+        facts_release(gathered_facts(node));
     operation_update_planned(operation);
 }
 

@@ -8,6 +8,7 @@
 #include "base/output_queue.h"
 #include "common/clock.h"
 #include "config/hostlist.h"
+#include "fleet/gathering.h"
 #include "private.h"
 #include "transport/slurm.h"
 
@@ -144,7 +145,7 @@ static void node_destroy(struct node *node)
     buffer_release(&node->link->complaints);
     frame_splitter_release(&node->link->inbox);
     frame_splitter_release(&node->link->container_inbox);
-    facts_release(&node->facts);
+    facts_release(&node->link->facts);
     string_list_release(&node->changes);
     free(node->link);
     free(node->home);
@@ -182,7 +183,13 @@ struct node *fleet_add(struct fleet *fleet, const struct host *host, const char 
                           .link = xcalloc(1, sizeof(*node->link))};
     node->link->has_cluster_key = has_cluster_key;
     *APPEND(fleet->nodes, fleet->node_count) = node;
+    node->facts = &node->link->facts;
     return node;
+}
+
+struct facts *gathered_facts(struct node *node)
+{
+    return &node->link->facts;
 }
 
 size_t fleet_size(const struct fleet *fleet)

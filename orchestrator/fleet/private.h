@@ -35,6 +35,7 @@ struct link {
     bool has_cluster_key;
     struct stream *stream;
     unsigned silent_beats;
+    struct facts facts;
 
     struct buffer greeting; /* what the login printed before the agent spoke */
     struct buffer complaints;

@@ -278,8 +278,8 @@ static void add_host(struct job_outcome *outcome, const struct job_host *host)
     string_list_add(&outcome->hosts, node->host->name);
     string_list_add(&outcome->mpi_names, host->mpi_name);
     job_log_add_alias(outcome->log, host->mpi_name, node->host->name);
-    for (size_t i = 0; i < node->facts.address_count; i++)
-        job_log_add_alias(outcome->log, node->facts.addresses[i].text, node->host->name);
+    for (size_t i = 0; i < node->facts->address_count; i++)
+        job_log_add_alias(outcome->log, node->facts->addresses[i].text, node->host->name);
     outcome->is_deploy_due |= node->is_deploy_due;
 }
 

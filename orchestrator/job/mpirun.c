@@ -15,10 +15,10 @@ static int gpus_per_rank(const struct run *run)
 static int run_slots(const struct run *run, const struct node *node)
 {
     int each = gpus_per_rank(run);
-    int fitting = node->facts.usable_gpus / each;
+    int fitting = node->facts->usable_gpus / each;
     int slots = node->host->slots;
     /* Without GPUs to count, a program's -g and -t share out the slots. */
-    if (run && run->program && !node->facts.has_gpu)
+    if (run && run->program && !node->facts->has_gpu)
         slots /= each;
     if (!slots || (each > 1 && fitting && slots > fitting))
         slots = fitting;

@@ -108,7 +108,7 @@ json_t *measure_describe_fleet(const struct operation *operation)
     AUTO_FREE struct node **nodes = xcalloc(fleet_size(operation->fleet), sizeof(*nodes));
     struct job job = {.nodes = nodes};
     FOR_EACH_NODE (node, operation->fleet)
-        if (node->facts.hostname)
+        if (node->facts->hostname)
             nodes[job.node_count++] = node;
     AUTO(provenance) from = provenance_of(operation, &job, NULL, false);
     return store_describe_hosts(&from);

@@ -16,7 +16,7 @@ enum backend measurement_backend(const struct run *run, struct node *const *node
     if (run->backend != BACKEND_AUTO)
         return run->backend;
     for (size_t i = 0; i < count; i++)
-        if (nodes[i]->facts.has_gpu)
+        if (nodes[i]->facts->has_gpu)
             return BACKEND_NCCL;
     return BACKEND_HOST;
 }
@@ -88,20 +88,20 @@ static bool gpus_suffice(const struct operation *operation, struct measurement *
     for (size_t i = 0; i < job->node_count; i++) {
         const struct node *node = job->nodes[i];
         int needed = run_gpus(job->run, node);
-        suffice &= node->facts.has_gpu && needed <= node->facts.usable_gpus;
-        if (!node->facts.has_gpu)
+        suffice &= node->facts->has_gpu && needed <= node->facts->usable_gpus;
+        if (!node->facts->has_gpu)
             findings_add(&measurement->findings, severity, FINDING_GPU_MISSING, node->host->name,
                          job->run->program
                              ? "leave it out with --exclude"
                              : "leave it out with --exclude, or set backend = host in the [run]",
                          "no NVIDIA GPU is on its PCI bus");
-        else if (needed > node->facts.usable_gpus)
+        else if (needed > node->facts->usable_gpus)
             findings_add(&measurement->findings, severity, FINDING_GPU_COUNT, node->host->name,
                          job->run->program
                              ? "lower `slots`, or -g and -t, or look at CUDA_VISIBLE_DEVICES"
                              : "lower `slots` or `gpus_per_rank`, or look at CUDA_VISIBLE_DEVICES",
                          "the run needs %d GPU%s there, and %d can be used", needed,
-                         plural((uint64_t)needed), node->facts.usable_gpus);
+                         plural((uint64_t)needed), node->facts->usable_gpus);
     }
     return suffice || operation->force;
 }

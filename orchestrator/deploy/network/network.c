@@ -128,7 +128,7 @@ static void try_networks(struct trial *trial, const struct network_member *membe
 
 static void refuse_interface(struct node *node)
 {
-    AUTO_FREE char *names = interface_names(&node->facts);
+    AUTO_FREE char *names = interface_names(node->facts);
     node_unfit(node, FINDING_INTERFACE_MISSING,
                "correct `interface` in the cluster file, or leave it out",
                "no interface that is up, with an IPv4 address, matches %s (it has: %s)",
@@ -138,10 +138,10 @@ static void refuse_interface(struct node *node)
 static struct network_member member_for(const struct node *node, bool is_part)
 {
     /* A part of the cluster might prefer another network than the whole did. */
-    struct network_member as_before = {&node->facts, node->plan->subnet};
+    struct network_member as_before = {node->facts, node->plan->subnet};
     if (is_part && !node->host->interface && network_member_has_address(&as_before))
         return as_before;
-    return (struct network_member){&node->facts, node->host->interface};
+    return (struct network_member){node->facts, node->host->interface};
 }
 
 void network_choose(struct operation *operation)
@@ -173,7 +173,7 @@ static size_t test_network(struct trial *trial, const char *setting, bool is_vit
             member->address = NULL;
         if (member->address)
             member->mtu =
-                fact_number(&trial->nodes[i]->facts, "net/%s/mtu", member->address->interface);
+                fact_number(trial->nodes[i]->facts, "net/%s/mtu", member->address->interface);
     }
     reach_plan_star(&reach);
     reach_plan_mesh(&reach, TEST_DISTANCES);

@@ -33,10 +33,10 @@ static bool is_in_audience(const struct node *node, void *context)
     const struct audience *audience = context;
     const char *libraries = node->plan->libraries;
     return (!audience->only || node == audience->only) &&
-           (!audience->needs_gpu || node->facts.has_gpu) &&
+           (!audience->needs_gpu || node->facts->has_gpu) &&
            (!audience->libraries || (libraries && strcmp(libraries, audience->libraries) == 0)) &&
            (audience->free_below == 0 ||
-            fact_number(&node->facts, "disk/free") < audience->free_below);
+            fact_number(node->facts, "disk/free") < audience->free_below);
 }
 
 static void send_to(struct software *software, const struct source *source,
@@ -212,7 +212,7 @@ static uint64_t size_of(const struct source *source)
 
 static void check_room_of(struct node *node, uint64_t needed, struct findings *findings)
 {
-    double room = fact_number(&node->facts, "disk/free");
+    double room = fact_number(node->facts, "disk/free");
     struct size_text shown = size_to_text((uint64_t)fmin(fmax(room, 0), 1e18));
     needed += needed && !node->agent_is_kept ? SMALL_FILES : 0;
     if (room < (double)needed)

@@ -1,6 +1,7 @@
 /* Asking the hosts which software they have. */
 #include "base/console.h"
 #include "common/text.h"
+#include "fleet/gathering.h"
 #include "fleet/task.h"
 #include "hardware/settings.h"
 #include "private.h"
@@ -28,7 +29,7 @@ static void take_reply(struct node *node, const struct buffer *output, struct in
         wire_get_text(&reader);
     if (wire_more(&reader))
         buffer_append(&rest, reader.next, reader.left);
-    facts_add_details(&rest, &node->facts);
+    facts_add_details(&rest, gathered_facts(node));
 }
 
 static char *path_setting(const struct node *node, const char *setting)
@@ -43,7 +44,7 @@ static bool ask_inventory(struct node *node, struct buffer *arguments, void *con
     AUTO_FREE char *mpi_home = path_setting(node, cluster->mpi_home);
     AUTO_FREE char *nccl_home = path_setting(node, cluster->nccl_home);
     AUTO(inventory_request)
-    request = {.mpi_home = mpi_home, .nccl_home = nccl_home, .with_gpus = node->facts.has_gpu};
+    request = {.mpi_home = mpi_home, .nccl_home = nccl_home, .with_gpus = node->facts->has_gpu};
     put_request(operation, node, &request, arguments);
     /* A program in an artifact is read on the controller. */
     for (size_t i = 0; i < cluster->run_count; i++) {
@@ -62,7 +63,7 @@ static void take_inventory(struct node *node, const struct buffer *output, void 
 {
     struct inventory *inventory = inventory_of(context, node);
     take_reply(node, output, inventory);
-    inventory->has_gpu = node->facts.has_gpu;
+    inventory->has_gpu = node->facts->has_gpu;
     inventory->is_at_hand = true;
     inventory->is_foreign = node->platform.is_foreign;
 }

@@ -15,6 +15,7 @@ static struct job job_for(const char *sections)
     static char subnets[][16] = {"10.0.0.0/24", "10.0.1.0/24"};
     static char program[] = "true";
     static char *words[] = {program, NULL};
+    static const struct facts facts = {.has_gpu = true, .usable_gpus = 4};
     static struct host_plan plans[COUNT_OF(nodes)];
     struct error error;
     AUTO_FREE char *text = xformat("[cluster]\nhosts = a, b\n%s", sections);
@@ -27,7 +28,7 @@ static struct job job_for(const char *sections)
                                   .index = i,
                                   .prefix_setting = prefix,
                                   .prefix = prefix,
-                                  .facts = {.has_gpu = true, .usable_gpus = 4},
+                                  .facts = &facts,
                                   .plan = &plans[i]};
     }
     return (struct job){nodes, COUNT_OF(nodes), .words = {words, 1}};

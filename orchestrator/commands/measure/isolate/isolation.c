@@ -29,7 +29,7 @@ static int count_gpus(const struct cluster *cluster, const struct node *node)
         const struct run *run = &cluster->runs[i];
         int gpus = run_gpus(run, node);
         if (run->backend != BACKEND_HOST && run_uses_host(run, node->host->name) && gpus > most &&
-            gpus <= node->facts.usable_gpus)
+            gpus <= node->facts->usable_gpus)
             most = gpus;
     }
     return most;

@@ -63,7 +63,7 @@ static void start(const struct operation *operation, struct node *node,
     text_split(flags, " ", &words);
     string_list_addf(&words, "--ib-dev=%s", port->device);
     string_list_addf(&words, "--ib-port=%d", port->number);
-    const char *gid = fact_text(&node->facts, "env/NCCL_IB_GID_INDEX");
+    const char *gid = fact_text(node->facts, "env/NCCL_IB_GID_INDEX");
     gid = gid ? gid : node->plan->gid_index;
     if (gid && port->layer == LINK_ROCE)
         string_list_addf(&words, "--gid-index=%s", gid);
