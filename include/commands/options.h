@@ -62,6 +62,15 @@ enum verdict_line {
     VERDICT_UNLESS_PASS, /* on stderr; it shows something, and judges nothing */
 };
 
+/* The commands that the shared code treats apart. */
+enum command_role {
+    ROLE_OTHER,
+    ROLE_RUNS,
+    ROLE_ISOLATES,
+    ROLE_REPORTS,
+    ROLE_DESTROYS,
+};
+
 struct invocation;
 
 struct command {
@@ -73,6 +82,7 @@ struct command {
     const char *details; /* lines of at most 80 columns */
     /* Returns -1 for bad input, before any host is touched. Faults are findings instead. */
     int (*run)(struct invocation *invocation, struct error *error);
+    enum command_role role;
     enum verdict_line verdict_line;
     uint64_t idle_options; /* common options that mean nothing to it */
 };

@@ -158,7 +158,10 @@ struct variable *cluster_variables(const struct cluster *cluster, const struct h
                                    const struct run *run, size_t *count);
 
 /* Whether hosts are reached by logging in. Without logins there are no users, keys or passwords. */
-bool cluster_has_logins(const struct cluster *cluster);
+static inline bool cluster_has_logins(const struct cluster *cluster)
+{
+    return cluster->transport == TRANSPORT_SSH;
+}
 
 /* Whether the hosts are Slurm's nodes, by `hosts` or by `transport`. */
 bool cluster_uses_slurm(const struct cluster *cluster);

@@ -51,4 +51,7 @@ void findings_rank(struct findings *findings);
 /* The id as users see it. */
 const char *finding_name(const struct finding *finding);
 
+/* All of it on one line, with the newline. */
+NEVER_NULL char *finding_line(const struct finding *finding);
+
 void findings_release(struct findings *findings);

@@ -27,4 +27,4 @@ void baseline_check_result(const struct history *history, struct result *result,
                            struct findings *findings);
 
 /* The same for the last command's results, which may be older than the mark. */
-void baseline_check_last(struct history *history);
+void baseline_check_last(struct history *history, const struct entry *last);

@@ -100,7 +100,7 @@ static int run_command(struct invocation *invocation, struct error *error)
     invocation->cluster = cluster_load(invocation->options.cluster_file, error);
     /* destroy selects for itself, since it also knows the hosts that have left the file. */
     if (!invocation->cluster ||
-        (invocation->options.command->run != command_destroy &&
+        (invocation->options.command->role != ROLE_DESTROYS &&
          cluster_select(invocation->cluster, option(invocation, OPTION_LIMIT),
                         option(invocation, OPTION_EXCLUDE), error) < 0))
         return -1;

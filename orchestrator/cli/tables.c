@@ -16,6 +16,7 @@ const struct command command_table[] = {
             "what differs, and repairs damage. A host that fails does not stop the set-up of\n"
             "the others, but the runs then do not start.",
         .run = command_deploy,
+        .role = ROLE_RUNS,
     },
     {
         .name = "run",
@@ -27,6 +28,7 @@ const struct command command_table[] = {
             "It does the named [run] sections, or all, and stores the results. It updates the\n"
             "benchmark, and installs nothing else.",
         .run = command_run,
+        .role = ROLE_RUNS,
     },
     {
         .name = "launch",
@@ -78,6 +80,7 @@ const struct command command_table[] = {
             "It measures many pairs of hosts at once, and tries the slow ones again with\n"
             "healthy partners. The exit status is 1 with a suspect, and 3 if it cannot tell.",
         .run = command_isolate,
+        .role = ROLE_ISOLATES,
     },
     {
         .name = "tune",
@@ -123,6 +126,7 @@ const struct command command_table[] = {
         .details = "ID may also be the start of an id, or a run's name. The exit status is 0\n"
                    "whatever the stored verdict. A FILE of - is standard output.",
         .run = command_report,
+        .role = ROLE_REPORTS,
         .verdict_line = VERDICT_UNLESS_PASS,
         .idle_options = NO_HOSTS,
     },
@@ -144,6 +148,7 @@ const struct command command_table[] = {
             "It also visits the hosts that the file named earlier; with --limit or --exclude,\n"
             "only those that --limit names, and what other hosts share then stays.",
         .run = command_destroy,
+        .role = ROLE_DESTROYS,
     },
     {
         .name = "init",

@@ -224,7 +224,7 @@ int invocation_report(struct invocation *invocation, const struct error *bad_inp
     AUTO(findings) findings = final_findings(invocation, bad_input, signal_number);
     struct verdict verdict = final_verdict(invocation, &findings);
     struct error error;
-    if (invocation->has_exports && invocation->options.command->run != command_report &&
+    if (invocation->has_exports && invocation->options.command->role != ROLE_REPORTS &&
         exports_write(invocation, &findings, verdict, &error) < 0) {
         add_bad_input(invocation, &findings, &error);
         verdict = final_verdict(invocation, &findings);

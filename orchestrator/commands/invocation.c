@@ -137,7 +137,7 @@ static int check_allocation(const struct invocation *invocation, struct error *e
 {
     const struct cluster *cluster = invocation->cluster;
     /* destroy may be after hosts that the file no longer lists. */
-    bool has_host = invocation->options.command->run == command_destroy;
+    bool has_host = invocation->options.command->role == ROLE_DESTROYS;
     for (size_t i = 0; i < cluster->host_count; i++)
         has_host |= cluster->hosts[i].selected;
     if (cluster_uses_slurm(cluster) && !getenv("SLURM_JOB_ID"))

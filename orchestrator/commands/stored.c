@@ -21,14 +21,13 @@ int stored_lacks_runs(const struct invocation *invocation, struct error *error)
 
 static bool isolates(const struct invocation *invocation)
 {
-    return invocation->options.command->run == command_isolate;
+    return invocation->options.command->role == ROLE_ISOLATES;
 }
 
 static bool measures(const struct invocation *invocation)
 {
-    const struct command *command = invocation->options.command;
-    return command->run == command_run || isolates(invocation) ||
-           (command->run == command_deploy && !option(invocation, OPTION_NO_RUN) &&
+    return isolates(invocation) ||
+           (invocation->options.command->role == ROLE_RUNS && !option(invocation, OPTION_NO_RUN) &&
             !option(invocation, OPTION_DRY_RUN));
 }
 

@@ -92,11 +92,6 @@ static int load_container(struct cluster *cluster, const struct document *docume
     return 0;
 }
 
-bool cluster_has_logins(const struct cluster *cluster)
-{
-    return cluster->transport == TRANSPORT_SSH;
-}
-
 bool cluster_uses_slurm(const struct cluster *cluster)
 {
     return cluster->is_allocation || cluster->transport == TRANSPORT_SLURM;

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "common/hostlist.h"
 #include "common/secrets.h"
 #include "common/untrusted.h"
 
@@ -154,6 +155,14 @@ void findings_rank(struct findings *findings)
 const char *finding_name(const struct finding *finding)
 {
     return finding->other_id ? finding->other_id : catalogue[finding->id].id;
+}
+
+char *finding_line(const struct finding *finding)
+{
+    AUTO_FREE char *hosts = hostlist_fold(&finding->hosts);
+    return xformat("%s: %s%s%s%s%s [%s]\n", severity_name(finding->severity), hosts,
+                   *hosts ? ": " : "", finding->message, *finding->fix ? "; " : "", finding->fix,
+                   finding_name(finding));
 }
 
 void findings_release(struct findings *findings)

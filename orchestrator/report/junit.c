@@ -7,7 +7,6 @@
 #include "model/json.h"
 #include "model/wording.h"
 #include "report/export.h"
-#include "report/terminal.h"
 
 #define FILE_START "<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n<testsuites tests=\""
 
@@ -76,7 +75,7 @@ static void add_finding(struct suite *suite, json_t *seen, const struct finding 
                         struct buffer *others)
 {
     AUTO_FREE char *hosts = hostlist_fold(&finding->hosts);
-    AUTO_FREE char *line = finding_text(finding, 0);
+    AUTO_FREE char *line = finding_line(finding);
     enum outcome outcome = finding_outcome(finding);
     bool is_fault = outcome > OUTCOME_INCONCLUSIVE || (outcome && suite->fault == CASE_ERROR);
     if (!is_fault && finding->severity != SEVERITY_UNKNOWN) {

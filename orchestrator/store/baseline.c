@@ -254,9 +254,8 @@ void baseline_check_result(const struct history *history, struct result *result,
     *result = fresh.result;
 }
 
-void baseline_check_last(struct history *history)
+void baseline_check_last(struct history *history, const struct entry *last)
 {
-    const struct entry *last = history_last(history, true);
     json_auto_t *seen = json_object();
     for (size_t i = history->count; last && i-- > 0;) {
         struct entry *entry = &history->entries[i];

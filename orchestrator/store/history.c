@@ -135,7 +135,7 @@ int history_load(const struct state *state, struct history *history, struct erro
     if (history->count)
         qsort(history->entries, history->count, sizeof(*history->entries), compare_oldest_first);
     last_commands_load(state, history);
-    baseline_check_last(history);
+    baseline_check_last(history, history_last(history, true));
     return 0;
 }
 

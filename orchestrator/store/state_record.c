@@ -62,7 +62,7 @@ static int check_record(const struct state *state, json_t *record, const char *p
 
 json_t *state_record_load(const struct state *state, struct error *error)
 {
-    AUTO_FREE char *path = state_path(state, "cluster.json");
+    AUTO_FREE char *path = xformat("%s/cluster.json", state->folder);
     AUTO(buffer) text = {0};
     json_t *record = NULL;
     if (file_read(path, 1 << 30, &text, error) == 0) {
@@ -217,7 +217,7 @@ int state_save(struct state *state, struct error *error)
         merge(updated, state->changes, false);
     }
     if (stored && !json_equal(stored, updated)) {
-        AUTO_FREE char *path = state_path(state, "cluster.json");
+        AUTO_FREE char *path = xformat("%s/cluster.json", state->folder);
         result = json_store(path, updated, error);
     }
     close(folder);

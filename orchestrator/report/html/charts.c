@@ -1,4 +1,4 @@
-/* Line charts against size, as inline SVG. */
+/* Line charts against size, as inline SVG; and the bars in tables. */
 #include <math.h>
 #include <string.h>
 
@@ -194,4 +194,10 @@ void html_charts(struct buffer *out, const struct result *result)
     put_chart(out, result, false);
     put_chart(out, result, true);
     markup(out, "</div>\n");
+}
+
+void html_bar(struct buffer *out, double share, bool is_bad)
+{
+    buffer_printf(out, "<td class=\"bar\"><i%s style=\"width:%.1f%%\"></i></td>",
+                  is_bad ? " class=\"fail\"" : "", fmin(fmax(share, 0), 1) * 100);
 }

@@ -11,12 +11,6 @@ enum {
     MOST_IN_FULL = 8
 };
 
-void html_bar(struct buffer *out, double share, bool is_bad)
-{
-    buffer_printf(out, "<td class=\"bar\"><i%s style=\"width:%.1f%%\"></i></td>",
-                  is_bad ? " class=\"fail\"" : "", fmin(fmax(share, 0), 1) * 100);
-}
-
 static double peak_of(const struct result *result)
 {
     return result->row_count ? result_peak(result)->out_of_place.busbw : NAN;

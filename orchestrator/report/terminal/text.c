@@ -259,13 +259,12 @@ static void append_fix(struct buffer *out, const char *fix, size_t width)
 
 char *finding_text(const struct finding *finding, size_t width)
 {
+    if (!width)
+        return finding_line(finding);
     const char *message = finding->message;
     AUTO_FREE char *hosts = hostlist_fold(&finding->hosts);
     AUTO_FREE char *label =
         xformat("%s: %s%s", severity_name(finding->severity), hosts, *hosts ? ": " : "");
-    if (!width)
-        return xformat("%s%s%s%s [%s]\n", label, message, *finding->fix ? "; " : "", finding->fix,
-                       finding_name(finding));
     bool fits = strlen(label) + strlen(message) + strlen(finding_name(finding)) + 3 <= width;
     size_t size = fits ? strlen(message) : cause_size(message);
     AUTO_FREE char *cause =
