@@ -1,9 +1,7 @@
-/* Numbers with units. Each function returns false if all of `text` is not such a quantity. */
+/* A time with its unit, as the cluster file and the options write it. */
 #pragma once
 
 #include <stdbool.h>
 
-bool quantity_bytes(const char *text, double *bytes);
+/* False if all of `text` is not one. */
 bool quantity_seconds(const char *text, double *seconds);
-bool quantity_bits_per_second(const char *text, double *rate);
-bool quantity_gigabytes_per_second(const char *text, double *rate);

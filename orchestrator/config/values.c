@@ -50,7 +50,7 @@ static const char *apply_prefix(const char *unit, double step, double *number)
     return unit + 1 + is_binary;
 }
 
-bool quantity_bytes(const char *text, double *bytes)
+static bool quantity_bytes(const char *text, double *bytes)
 {
     const char *unit = read_decimal(text, bytes);
     if (!unit)
@@ -76,7 +76,7 @@ bool quantity_seconds(const char *text, double *seconds)
     return false;
 }
 
-bool quantity_bits_per_second(const char *text, double *rate)
+static bool quantity_bits_per_second(const char *text, double *rate)
 {
     const char *unit = read_decimal(text, rate);
     if (!unit)
@@ -89,7 +89,7 @@ bool quantity_bits_per_second(const char *text, double *rate)
     return strcasecmp(unit, "bit") == 0 || strcasecmp(unit, "bit/s") == 0;
 }
 
-bool quantity_gigabytes_per_second(const char *text, double *rate)
+static bool quantity_gigabytes_per_second(const char *text, double *rate)
 {
     const char *unit = read_decimal(text, rate);
     /* Letter case counts here: "Gb/s" is an eighth as much. */

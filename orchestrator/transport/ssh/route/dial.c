@@ -40,7 +40,7 @@ struct reply {
     struct addresses addresses;
 };
 
-socklen_t address_size(const union address *address)
+static socklen_t address_size(const union address *address)
 {
     return address->any.sa_family == AF_INET ? sizeof(address->v4) : sizeof(address->v6);
 }

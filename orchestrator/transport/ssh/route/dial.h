@@ -37,7 +37,6 @@ void lookup_destroy(struct lookup *lookup);
 
 /* "ADDRESS PORT". */
 NEVER_NULL char *address_text(const union address *address);
-socklen_t address_size(const union address *address);
 
 struct dial;
 
