@@ -55,4 +55,10 @@ bool linking_check(const struct link_graph *graph, const uint8_t *answers,
                    const struct inventory *host, bool force, bool *wanted,
                    struct findings *findings);
 
+/* The names of the wanted files, sorted. */
+struct string_list wanted_names(const struct link_graph *graph, const bool *wanted);
+
+/* What the tree with those libraries is called, or NULL for none. */
+char *library_tree_name(const struct string_list *names);
+
 void link_graph_release(struct link_graph *graph);

@@ -1,4 +1,4 @@
-/* What the hosts should use: network, HCAs, Open MPI and NCCL. */
+/* What the hosts should use: network, HCAs, Open MPI, NCCL, libraries and nccl-bench. */
 #pragma once
 
 #include "plan/survey.h"
@@ -15,13 +15,10 @@ struct plan {
     struct host_plan *hosts; /* in the cluster file's order */
     size_t host_count;
     struct choice choices[PACKAGE_COUNT]; /* zeroed without a survey of the software */
+    char *benchmark_objection; /* why the controller's nccl-bench does not fit, or NULL */
 };
 
-/*
- * What the survey does not cover stays as in `earlier`, which at first is the deployed plan. So do
- * `libraries` and `bench_replaces`, which depend on the plan: see plan/linking.h and
- * benchmark_objection.
- */
+/* What the survey does not cover stays as in `earlier`, which at first is the deployed plan. */
 struct plan plan_make(const struct cluster *cluster, const struct survey *survey,
                       const struct plan *earlier);
 void plan_release(struct plan *plan);

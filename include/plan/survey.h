@@ -1,8 +1,10 @@
 /* All that was asked of the hosts and read on the controller. A plan follows from nothing else. */
 #pragma once
 
+#include "common/sha256.h"
 #include "model/facts.h"
 #include "model/software.h"
+#include "plan/linking.h"
 
 enum build_status {
     BUILD_CURRENT, /* or it needs none */
@@ -34,6 +36,14 @@ struct shipped_program {
     const char *mpi;
 };
 
+struct benchmark_survey {
+    bool is_read;
+    struct benchmark_build own; /* the controller's */
+    struct digest_text own_digest;
+    enum build_status replacement; /* a host's build, which matters only if our own does not fit */
+    bool is_irreplaceable;         /* no host has built one, and none can */
+};
+
 /* What the hosts have of their own, and what the controller could send them. */
 struct software_survey {
     struct inventories hosts; /* in the cluster file's order */
@@ -42,6 +52,7 @@ struct software_survey {
     struct local_package local[PACKAGE_COUNT]; /* zeroed unless it may be needed */
     struct contents local_contents[PACKAGE_COUNT];
     struct shipped_program *programs; /* by run */
+    struct benchmark_survey benchmark;
 };
 
 struct surveyed_host {
@@ -49,6 +60,12 @@ struct surveyed_host {
     const char *prefix;
     struct inventory installed; /* its planned Open MPI, if that was looked at in place */
     bool is_cut_off;            /* it failed a test of the network, and takes part in no other */
+};
+
+/* What the planned bundles need, and which of that each host has. */
+struct library_survey {
+    struct link_graph graph;
+    uint8_t **answers; /* by host, for each of the graph's questions; NULL for one not asked */
 };
 
 struct tried_network {
@@ -62,6 +79,7 @@ struct survey {
     struct tried_network *networks; /* the preferred first */
     size_t network_count;
     const struct software_survey *software; /* NULL for a command that uses what is deployed */
+    const struct library_survey *libraries; /* NULL but while they are planned and sent */
     bool has_installed;
 };
 

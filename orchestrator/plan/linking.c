@@ -4,7 +4,12 @@
 #include <string.h>
 
 #include "common/libraries.h"
+#include "common/sha256.h"
 #include "common/text.h"
+
+enum {
+    NAME_DIGITS = 8
+};
 
 struct mark {
     bool is_visited;
@@ -25,13 +30,13 @@ struct walk {
     bool is_fit;
 };
 
-/* Once for an owner and a subject, however many of its programs share the fault. */
+/* Once for an owner and a topic, however many of its programs share the fault. */
 PRINTF_LIKE(5)
-static void report(struct walk *walk, enum finding_id id, const char *subject, const char *fix,
+static void report(struct walk *walk, enum finding_id id, const char *topic, const char *fix,
                    const char *format, ...)
 {
     const struct linked_file *root = walk->root;
-    AUTO_FREE char *key = xformat("%s %s", root->owner, subject);
+    AUTO_FREE char *key = xformat("%s %s", root->owner, topic);
     if (!string_list_contains(&walk->reported, key)) {
         va_list args;
         va_start(args, format);
@@ -218,6 +223,26 @@ bool linking_check(const struct link_graph *graph, const uint8_t *answers,
     string_list_release(&walk.reported);
     free(walk.marks);
     return walk.is_fit;
+}
+
+struct string_list wanted_names(const struct link_graph *graph, const bool *wanted)
+{
+    struct string_list names = {0};
+    for (size_t i = 0; i < graph->file_count; i++)
+        if (wanted[i])
+            string_list_add(&names, graph->files[i].name);
+    if (names.count)
+        string_list_sort(&names);
+    return names;
+}
+
+char *library_tree_name(const struct string_list *names)
+{
+    if (!names->count)
+        return NULL;
+    AUTO_FREE char *all = string_list_join(names, "/");
+    struct digest digest = sha256_of(all, strlen(all));
+    return xformat(LIBRARY_TREE_START "%.*s", NAME_DIGITS, digest_to_text(&digest).hex);
 }
 
 void link_graph_release(struct link_graph *graph)

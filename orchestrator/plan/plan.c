@@ -218,11 +218,34 @@ static void forecast_program(struct draft *draft, size_t run)
     }
 }
 
+/* Where a host's build is due or has failed, the host keeps the one that it has. */
+static void plan_benchmark(struct draft *draft)
+{
+    const struct benchmark_survey *benchmark = &draft->software->benchmark;
+    if (!draft->whole->benchmark_objection || benchmark->is_irreplaceable)
+        plan_set(&draft->plan->bench_replaces, NULL);
+    else if (benchmark->replacement == BUILD_CURRENT)
+        plan_set(&draft->plan->bench_replaces, benchmark->own_digest.hex);
+}
+
+static void plan_libraries(const struct link_graph *graph, const uint8_t *answers,
+                           const struct inventory *host, struct host_plan *plan)
+{
+    AUTO(findings) unreported = {0};
+    AUTO_FREE bool *wanted = xcalloc(graph->file_count + 1, sizeof(*wanted));
+    linking_check(graph, answers, host, true, wanted, &unreported);
+    AUTO(string_list) names = wanted_names(graph, wanted);
+    free(plan->libraries);
+    plan->libraries = library_tree_name(&names);
+}
+
 static void plan_software(struct draft *draft)
 {
     plan_mpi(draft);
     forecast_plugin(draft);
     plan_nccl(draft);
+    if (draft->software->benchmark.is_read)
+        plan_benchmark(draft);
     for (size_t i = 0; i < draft->cluster->run_count; i++)
         if (draft->cluster->runs[i].program)
             forecast_program(draft, i);
@@ -249,6 +272,15 @@ static void plan_adapters(const struct survey *survey, struct plan *plan)
         facts_release(&planned[i]);
 }
 
+/* They are checked before the benchmark is read, and a host lost since must not change them. */
+static bool are_adapters_due(const struct cluster *cluster, const struct survey *survey)
+{
+    const struct software_survey *software = survey->software;
+    return survey->has_installed ||
+           (software && software->artifact_count == cluster->artifact_count &&
+            !software->benchmark.is_read);
+}
+
 struct plan plan_make(const struct cluster *cluster, const struct survey *survey,
                       const struct plan *earlier)
 {
@@ -257,6 +289,10 @@ struct plan plan_make(const struct cluster *cluster, const struct survey *survey
                         .host_count = cluster->host_count};
     for (enum package package = 0; software && package < PACKAGE_COUNT; package++)
         plan.choices[package] = package_choose(cluster, software, package);
+    if (software && software->benchmark.is_read)
+        plan.benchmark_objection = benchmark_objection(&software->benchmark.own, software->hosts,
+                                                       false, chosen_mpi_major(software, &plan),
+                                                       cluster_needs_nccl(cluster, software));
     for (size_t i = 0; i < plan.host_count; i++) {
         const struct surveyed_host *host = &survey->hosts[i];
         plan.hosts[i] = host_plan_copy(&earlier->hosts[i]);
@@ -267,10 +303,13 @@ struct plan plan_make(const struct cluster *cluster, const struct survey *survey
         if (software)
             plan_software(&(struct draft){cluster, software, &plan, host, &software->hosts.items[i],
                                           .plan = &plan.hosts[i]});
+        if (software && survey->libraries && survey->libraries->answers[i])
+            plan_libraries(&survey->libraries->graph, survey->libraries->answers[i],
+                           &software->hosts.items[i], &plan.hosts[i]);
         if (host->installed.is_known)
             take_found_mpi(cluster, &plan.hosts[i], &host->installed);
     }
-    if (software ? software->artifact_count == cluster->artifact_count : survey->has_installed)
+    if (are_adapters_due(cluster, survey))
         plan_adapters(survey, &plan);
     return plan;
 }
@@ -280,6 +319,7 @@ void plan_release(struct plan *plan)
     for (size_t i = 0; i < plan->host_count; i++)
         host_plan_release(&plan->hosts[i]);
     free(plan->hosts);
+    free(plan->benchmark_objection);
     for (enum package package = 0; package < PACKAGE_COUNT; package++) {
         free(plan->choices[package].version);
         free(plan->choices[package].reason);

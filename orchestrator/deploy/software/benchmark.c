@@ -66,26 +66,29 @@ static bool replace_by_build(struct software *software, bool needs_cuda, bool ma
 void benchmark_fit(struct software *software, bool may_build)
 {
     struct operation *operation = software->operation;
-    struct inventories hosts = software->survey.hosts;
-    struct benchmark_build build = how_it_was_built(&software->benchmark.source);
-    struct digest_text own = digest_to_text(&software->benchmark.source.digest);
+    struct benchmark_survey *survey = &software->survey.benchmark;
+    *survey = (struct benchmark_survey){true, how_it_was_built(&software->benchmark.source),
+                                        digest_to_text(&software->benchmark.source.digest),
+                                        .replacement = BUILD_DUE};
+    operation_plan(operation);
+    if (!operation->plan.benchmark_objection)
+        return;
     bool needs_cuda = cluster_needs_nccl(operation->cluster, &software->survey);
-    unsigned mpi_major = chosen_mpi_major(&software->survey, &operation->plan);
-    AUTO_FREE char *objection = benchmark_objection(&build, hosts, false, mpi_major, needs_cuda);
-    bool is_replaced = objection && replace_by_build(software, needs_cuda, may_build);
-    if (is_replaced) {
+    survey->is_irreplaceable = !replace_by_build(software, needs_cuda, may_build);
+    survey->replacement = software->benchmark_contents.status;
+    operation_plan(operation);
+    if (!survey->is_irreplaceable) {
         console_phase_begin("benchmark");
-        console_phase_end("a host's build: the controller's %s", objection);
-    } else if (objection) {
-        /* The hosts that are left out need not hold the others back. */
-        AUTO_FREE char *here = benchmark_objection(&build, hosts, true, mpi_major, needs_cuda);
-        if (here)
-            report_no_builder(operation, here, needs_cuda);
+        console_phase_end("a host's build: the controller's %s",
+                          operation->plan.benchmark_objection);
+        return;
     }
-    if (software->benchmark_contents.status == BUILD_CURRENT)
-        FOR_EACH_USABLE (node, operation->fleet)
-            plan_set(&operation->plan.hosts[host_position(operation, node)].bench_replaces,
-                     is_replaced ? own.hex : NULL);
+    /* The hosts that are left out need not hold the others back. */
+    AUTO_FREE char *here =
+        benchmark_objection(&survey->own, software->survey.hosts, true,
+                            chosen_mpi_major(&software->survey, &operation->plan), needs_cuda);
+    if (here)
+        report_no_builder(operation, here, needs_cuda);
 }
 
 static bool uses_controllers(const struct node *node, UNUSED void *context)

@@ -16,7 +16,6 @@
 #define ROOM_FIX "free some space, or move the prefix with [cluster] prefix"
 
 enum {
-    NAME_DIGITS = 8,
     SMALL_FILES = 2 << 20, /* the agent, the scripts and the lists */
     COMFORT = 16 << 20,
 };
@@ -61,7 +60,7 @@ struct library_query {
     struct software *software;
     const struct bundle_list *bundles;
     const struct node *builder; /* if only that is asked */
-    struct link_graph graph;
+    struct library_survey survey;
     struct library_set *sets;
     size_t set_count;
 };
@@ -74,13 +73,18 @@ static void library_query_release(struct library_query *query)
         free(query->sets[i].tree);
     }
     free(query->sets);
-    link_graph_release(&query->graph);
+    struct operation *operation = query->software->operation;
+    operation->survey.libraries = NULL;
+    for (size_t i = 0; query->survey.answers && i < operation->cluster->host_count; i++)
+        free(query->survey.answers[i]);
+    free(query->survey.answers);
+    link_graph_release(&query->survey.graph);
 }
 
 static void read_bundles(void *context)
 {
     struct library_query *query = context;
-    link_graph_make(query->bundles, &query->graph);
+    link_graph_make(query->bundles, &query->survey.graph);
 }
 
 static bool ask_libraries(struct node *node, struct buffer *arguments, void *context)
@@ -91,8 +95,8 @@ static bool ask_libraries(struct node *node, struct buffer *arguments, void *con
     AUTO(environment) environment = {0};
     environment_for(query->software->operation, node, NULL, &environment);
     environment_encode(&environment, arguments);
-    for (size_t i = 0; i < query->graph.question_count; i++) {
-        const struct link_question *question = &query->graph.questions[i];
+    for (size_t i = 0; i < query->survey.graph.question_count; i++) {
+        const struct link_question *question = &query->survey.graph.questions[i];
         library_request_put(
             arguments,
             &(struct library_request){question->library, question->versions, question->folders});
@@ -100,24 +104,17 @@ static bool ask_libraries(struct node *node, struct buffer *arguments, void *con
     return true;
 }
 
-/* The name of the tree with the wanted files, or NULL for none. */
-static const char *note_set(struct library_query *query, const bool *wanted)
+/* Gets a tree with the wanted files ready, unless another host wants the same. */
+static void note_set(struct library_query *query, const bool *wanted)
 {
-    const struct link_graph *graph = &query->graph;
-    AUTO(string_list) names = {0};
-    for (size_t i = 0; i < graph->file_count; i++)
-        if (wanted[i])
-            string_list_add(&names, graph->files[i].name);
-    if (!names.count)
-        return NULL;
-    string_list_sort(&names);
-    AUTO_FREE char *all = string_list_join(&names, "/");
-    struct digest digest = sha256_of(all, strlen(all));
-    AUTO_FREE char *tree =
-        xformat(LIBRARY_TREE_START "%.*s", NAME_DIGITS, digest_to_text(&digest).hex);
+    const struct link_graph *graph = &query->survey.graph;
+    AUTO(string_list) names = wanted_names(graph, wanted);
+    AUTO_FREE char *tree = library_tree_name(&names);
+    if (!tree)
+        return;
     for (size_t i = 0; i < query->set_count; i++)
         if (strcmp(query->sets[i].tree, tree) == 0)
-            return query->sets[i].tree;
+            return;
     AUTO_FREE char *listed = string_list_join(&names, ", ");
     struct library_set *set = APPEND(query->sets, query->set_count);
     set->tree = TAKE(tree);
@@ -126,37 +123,40 @@ static const char *note_set(struct library_query *query, const bool *wanted)
     for (size_t i = 0; i < graph->file_count; i++)
         if (wanted[i])
             staging_add(&set->staging, graph->files[i].name, graph->files[i].location);
-    return set->tree;
 }
 
 static void take_libraries(struct node *node, const struct buffer *output, void *context)
 {
     struct library_query *query = context;
     struct operation *operation = query->software->operation;
-    if (output->size != query->graph.question_count) {
+    if (output->size != query->survey.graph.question_count) {
         node_fail(node, FINDING_AGENT_FAILED, "", "the agent did not answer for every library");
         return;
     }
+    uint8_t *answers = memcpy(xcalloc(output->size + 1, 1), buffer_text(output), output->size);
+    query->survey.answers[host_position(operation, node)] = answers;
     /* A build host is checked later, with all the others and on the finished set of bundles. */
     AUTO(findings) unreported = {0};
-    AUTO_FREE bool *wanted = xcalloc(query->graph.file_count + 1, sizeof(*wanted));
+    AUTO_FREE bool *wanted = xcalloc(query->survey.graph.file_count + 1, sizeof(*wanted));
     node->is_unfit |=
-        !linking_check(&query->graph, (const uint8_t *)buffer_text(output),
-                       inventory_of(query->software, node), operation->force || query->builder,
-                       wanted, query->builder ? &unreported : operation->findings);
-    plan_set(&operation->plan.hosts[host_position(operation, node)].libraries,
-             note_set(query, wanted));
+        !linking_check(&query->survey.graph, answers, inventory_of(query->software, node),
+                       operation->force || query->builder, wanted,
+                       query->builder ? &unreported : operation->findings);
+    note_set(query, wanted);
 }
 
-static void plan_libraries(struct library_query *query)
+static void survey_libraries(struct library_query *query)
 {
     const struct software *software = query->software;
+    query->survey.answers = xcalloc(software->operation->cluster->host_count, sizeof(uint8_t *));
     run_in_thread(software->operation, read_bundles, query);
     for (size_t i = 0; i < software->survey.artifact_count; i++)
-        query->graph.awaits_a_build |= software->survey.artifacts[i].status == BUILD_DUE;
+        query->survey.graph.awaits_a_build |= software->survey.artifacts[i].status == BUILD_DUE;
     fleet_call(software->operation->fleet,
                &(struct fleet_call){TASK_FIND_LIBRARIES, "look for libraries", ask_libraries,
                                     take_libraries, .context = query});
+    software->operation->survey.libraries = &query->survey;
+    operation_plan(software->operation);
 }
 
 struct set_staging {
@@ -196,7 +196,7 @@ void bundles_send(struct software *software, const struct node *builder)
         if (bundles.items[i]->contents->status == BUILD_CURRENT && !bundles.items[i]->is_sent)
             bundle_send(software, bundles.items[i], builder);
     AUTO(library_query) query = {software, &bundles, .builder = builder};
-    plan_libraries(&query);
+    survey_libraries(&query);
     for (size_t i = 0; i < query.set_count; i++)
         send_set(software, &query.sets[i], builder);
 }
@@ -251,7 +251,7 @@ void bundles_check(struct software *software)
 {
     AUTO(bundle_list) bundles = planned_bundles(software, true);
     AUTO(library_query) query = {software, .bundles = &bundles};
-    plan_libraries(&query);
+    survey_libraries(&query);
     check_room(software->operation, &bundles);
 }
 

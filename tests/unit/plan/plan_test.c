@@ -325,6 +325,42 @@ static void a_host_planned_alone_keeps_its_slow_port_and_the_others_their_plans(
     assert_null(fact_text(&scene.facts[0], FACT_CHOSEN_HCAS));
 }
 
+static void a_benchmark_that_does_not_fit_is_replaced_once_a_host_has_built_one(UNUSED void **state)
+{
+    scene_start("");
+    struct benchmark_survey *benchmark = &scene.software.benchmark;
+    *benchmark = (struct benchmark_survey){true, {false, 0, 4}, {"ours"}, .replacement = BUILD_DUE};
+    plan_set(&scene.plan.hosts[0].bench_replaces, "older");
+    assert_string_equal(make_plan()[0].bench_replaces, "older");
+    assert_string_equal(scene.plan.benchmark_objection, "was built without CUDA");
+    benchmark->replacement = BUILD_CURRENT;
+    assert_string_equal(make_plan()[0].bench_replaces, "ours");
+    benchmark->own.has_cuda = true;
+    assert_null(make_plan()[0].bench_replaces);
+    assert_null(scene.plan.benchmark_objection);
+}
+
+static void only_a_host_that_lacks_a_library_is_planned_to_get_it(UNUSED void **state)
+{
+    scene_start("");
+    char name[] = "libfoo.so.1";
+    struct link_need need = {name, .question = 0, .file = 1};
+    struct linked_file files[] = {{.is_root = true, .needs = &need, .need_count = 1},
+                                  {.name = name}};
+    uint8_t absent = LIBRARY_ABSENT;
+    uint8_t present = LIBRARY_PRESENT;
+    struct library_survey libraries = {{files, .file_count = COUNT_OF(files)},
+                                       (uint8_t *[HOSTS]){&absent, &present, NULL}};
+    scene.survey.libraries = &libraries;
+    for (size_t i = 0; i < HOSTS; i++)
+        plan_set(&scene.plan.hosts[i].libraries, "lib-older");
+    const struct host_plan *plans = make_plan();
+    assert_string_equal(plans[0].libraries, "lib-a1170b0c");
+    assert_null(plans[1].libraries);
+    assert_string_equal(plans[2].libraries, "lib-older");
+    scene.survey.libraries = NULL;
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -338,6 +374,8 @@ int main(void)
         cmocka_unit_test(using_a_deploy_keeps_its_choices_and_checks_its_mpi),
         cmocka_unit_test(the_first_network_with_fewest_failures_is_taken),
         cmocka_unit_test(a_host_planned_alone_keeps_its_slow_port_and_the_others_their_plans),
+        cmocka_unit_test(a_benchmark_that_does_not_fit_is_replaced_once_a_host_has_built_one),
+        cmocka_unit_test(only_a_host_that_lacks_a_library_is_planned_to_get_it),
     };
     return cmocka_run_group_tests(tests, NULL, scene_end);
 }
