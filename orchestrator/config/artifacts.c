@@ -32,7 +32,7 @@ const struct artifact *find_artifact(const struct cluster *cluster, const char *
     const struct artifact *artifact = artifact_named(cluster, name);
     if (artifact)
         return artifact;
-    struct string_list names = {0};
+    AUTO(string_list) names = {0};
     list_artifacts(cluster, &names);
     if (names.count)
         error_format(error, "no artifact is named %s; %s", QUOTED(name),
@@ -40,7 +40,6 @@ const struct artifact *find_artifact(const struct cluster *cluster, const char *
     else
         error_format(error, "no artifact is named %s; add an [artifact] section for it",
                      QUOTED(name));
-    string_list_release(&names);
     return NULL;
 }
 
@@ -109,15 +108,13 @@ static int add_artifact(struct cluster *cluster, const struct section *section, 
 static int refuse_home(const struct cluster *cluster, const struct setting *setting,
                        struct error *error)
 {
-    struct string_list names = {0};
+    AUTO(string_list) names = {0};
     for (size_t i = 0; home_words[i]; i++)
         string_list_add(&names, home_words[i]);
     list_artifacts(cluster, &names);
-    int result = error_at(
-        error, setting->line, "home cannot be %s; %s (a path starts with / or ~/)",
-        QUOTED(setting->value), hint_for(setting->value, (const char *const *)names.items).text);
-    string_list_release(&names);
-    return result;
+    return error_at(error, setting->line, "home cannot be %s; %s (a path starts with / or ~/)",
+                    QUOTED(setting->value),
+                    hint_for(setting->value, (const char *const *)names.items).text);
 }
 
 static int read_home(const struct cluster *cluster, const struct section *section, char **home,

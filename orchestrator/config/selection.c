@@ -20,16 +20,15 @@ static int mark_hosts(const struct cluster *cluster, const char *option, const c
 int cluster_select(struct cluster *cluster, const char *limit, const char *exclude,
                    struct error *error)
 {
-    bool *chosen = xcalloc(cluster->host_count, sizeof(*chosen));
+    AUTO_FREE bool *chosen = xcalloc(cluster->host_count, sizeof(*chosen));
     for (size_t i = 0; i < cluster->host_count; i++)
         chosen[i] = !limit;
-    int result = limit ? mark_hosts(cluster, "--limit", limit, chosen, true, error) : 0;
-    if (result == 0 && exclude)
-        result = mark_hosts(cluster, "--exclude", exclude, chosen, false, error);
-    if (result == 0 && (limit || exclude) && !memchr(chosen, true, cluster->host_count))
-        result = error_set(error, "--exclude leaves no host; exclude fewer");
-    for (size_t i = 0; i < cluster->host_count && result == 0; i++)
+    if ((limit && mark_hosts(cluster, "--limit", limit, chosen, true, error) < 0) ||
+        (exclude && mark_hosts(cluster, "--exclude", exclude, chosen, false, error) < 0))
+        return -1;
+    if ((limit || exclude) && !memchr(chosen, true, cluster->host_count))
+        return error_set(error, "--exclude leaves no host; exclude fewer");
+    for (size_t i = 0; i < cluster->host_count; i++)
         cluster->hosts[i].selected = chosen[i] && !cluster->hosts[i].is_unallocated;
-    free(chosen);
-    return result;
+    return 0;
 }
