@@ -59,7 +59,7 @@ enum operands {
 enum verdict_line {
     VERDICT_ON_STDOUT,
     VERDICT_ON_STDERR,   /* its stdout is for other programs */
-    VERDICT_UNLESS_PASS, /* on stderr; it shows something, and judges nothing */
+    VERDICT_UNLESS_PASS, /* on stderr; it shows something, and checks nothing */
 };
 
 /* The commands that the shared code treats apart. */

@@ -29,7 +29,7 @@ enum finding_rank {
 enum finding_effect {
     EFFECT_USUAL,      /* an error fails; nothing else counts */
     EFFECT_UNANSWERED, /* likewise, and as an unknown it leaves the command's question open */
-    EFFECT_UNREACHED,  /* as an error, it kept hosts from being judged at all */
+    EFFECT_UNREACHED,  /* as an error, it kept hosts from being checked at all */
     EFFECT_BAD_INPUT,
     EFFECT_INTERRUPTED,
 };

@@ -73,7 +73,8 @@ json_t *entry_read(const struct entry *entry, struct error *error);
 /* Its facts.json, masked; or NULL with a warning. */
 json_t *entry_read_facts(const struct entry *entry, struct findings *warnings);
 
-/* Reads the entries in full, and judges them with `more` findings. What is damaged is a warning. */
+/* Reads the entries in full, and gives their verdict with `more` findings. What is damaged is a
+ * warning. */
 void report_data_read(const struct entry *const *entries, size_t count, const struct findings *more,
                       struct report_data *report, struct findings *warnings);
 

@@ -297,27 +297,27 @@ static void fail_unfit(struct operation *operation)
     fleet_fail_unfit(operation->fleet);
 }
 
-/* A step is one of these kinds. Only a `gate` can end the pipeline, by returning other than 0. */
+/* A step is one of these kinds. Only `require` can end the pipeline, by returning other than 0. */
 static const struct step {
     unsigned modes;
-    int (*gate)(struct pipeline *);
+    int (*require)(struct pipeline *);
     void (*run)(struct pipeline *);
     void (*on_hosts)(struct operation *);
     void (*on_software)(struct software *);
 } steps[] = {
     /* On the controller. */
-    {PIPELINE_ALL, .gate = open_state},
-    {PIPELINE_INSPECT | PIPELINE_DEPLOY, .gate = read_software},
-    {PIPELINE_MEASURE, .gate = read_benchmark},
-    {PIPELINE_DEPLOY, .gate = make_keys},
-    {PIPELINE_ALL, .gate = make_fleet},
+    {PIPELINE_ALL, .require = open_state},
+    {PIPELINE_INSPECT | PIPELINE_DEPLOY, .require = read_software},
+    {PIPELINE_MEASURE, .require = read_benchmark},
+    {PIPELINE_DEPLOY, .require = make_keys},
+    {PIPELINE_ALL, .require = make_fleet},
     {PIPELINE_ALL & ~PIPELINE_INFO, .run = check_mpi_args},
 
     /* Getting in. A visit is saved before the prefix is made. */
     {PIPELINE_ALL, .run = connect_hosts},
     {PIPELINE_ALL, .run = claim_prefix},
-    {PIPELINE_DEPLOY | PIPELINE_MEASURE, .gate = lock_hosts},
-    {PIPELINE_DEPLOY, .gate = renew_peer_key},
+    {PIPELINE_DEPLOY | PIPELINE_MEASURE, .require = lock_hosts},
+    {PIPELINE_DEPLOY, .require = renew_peer_key},
     {PIPELINE_DEPLOY, .run = void_launch_test}, /* before any step that changes a host */
     {PIPELINE_DEPLOY, .run = install_key},
     {PIPELINE_MEASURE, .run = refresh_benchmark},
@@ -360,8 +360,8 @@ int pipeline_run(struct invocation *invocation, enum pipeline_mode mode, struct 
     for (const struct step *step = steps; step < steps + COUNT_OF(steps) && !result; step++) {
         if (!(step->modes & mode))
             continue;
-        if (step->gate)
-            result = step->gate(&pipeline);
+        if (step->require)
+            result = step->require(&pipeline);
         else if (step->run)
             step->run(&pipeline);
         else if (step->on_hosts)

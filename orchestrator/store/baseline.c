@@ -113,8 +113,8 @@ static enum loss loss_between(const struct history *history, const struct entry 
     return comparison.worst ? LOSS_CLEAR : comparison.is_doubtful ? LOSS_DOUBTFUL : LOSS_NONE;
 }
 
-static bool can_be_judged(const struct history *history, const struct entry *before,
-                          const struct entry *after)
+static bool can_be_compared(const struct history *history, const struct entry *before,
+                            const struct entry *after)
 {
     AUTO(comparison) comparison = baseline_compare(history, before, after, NULL);
     return comparison.judged;
@@ -156,11 +156,11 @@ const struct entry *baseline_of(const struct history *history, const struct entr
     const struct entry *latest = anchor;
     for (size_t i = 1; i < count; i++) {
         const struct entry *next = candidates[i];
-        if (!can_be_judged(history, anchor, entry) ||
+        if (!can_be_compared(history, anchor, entry) ||
             loss_between(history, next, anchor) == LOSS_CLEAR)
             anchor = latest = next;
         else if (!loss_between(history, latest, next) && !loss_between(history, anchor, next) &&
-                 can_be_judged(history, next, entry))
+                 can_be_compared(history, next, entry))
             latest = next;
     }
     if (anchor != latest &&

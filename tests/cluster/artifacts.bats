@@ -1,5 +1,5 @@
 #!/usr/bin/env bats
-# Artifacts: what arrives, what travels, and what is refused.
+# Artifacts: what arrives, what is sent, and what is refused.
 # shellcheck disable=SC2154,SC2016 # bats and controller.bash set these; perl expands its own
 
 load artifacts

@@ -112,7 +112,7 @@ assert_works_by_hand() {
     assert_error mpi-missing "node1 node2" "own has no working bin/mpirun"
 }
 
-@test "Open MPI 5 travels from the controller, to homes that differ" {
+@test "Open MPI 5 is sent from the controller, to homes that differ" {
     need_open_mpi_5
     cluster_start 2
     host_strip node2 mpi

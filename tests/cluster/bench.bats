@@ -125,7 +125,7 @@ the_one_complaint_has() {
     [[ ! -s $RECORDS ]]
 }
 
-@test "bench: it travels with no run path, and needs only MPI and the C library" {
+@test "bench: it is sent with no run path, and needs only MPI and the C library" {
     run -0 readelf --dynamic "$bench"
     [[ $output != *PATH* ]]
     run -1 grep -vE 'lib(mpi|c|m|dl)\.so' < <(grep NEEDED <<<"$output")

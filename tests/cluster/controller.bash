@@ -2,7 +2,7 @@
 #
 #   cluster_start N            starts the hosts, and writes test.ini in the test's own folder
 #   cluster_stop               for teardown
-#   describe HOSTS             writes test.ini anew, with a password login and one tiny run;
+#   describe HOSTS             writes a new test.ini, with a password login and one tiny run;
 #                              standard input continues its [cluster] section. A file that reads no
 #                              rows saves time with TINY_MAX_BYTES=1K, which leaves one size
 #   orchestrate ARG...         the controller, on test.ini

@@ -40,7 +40,7 @@ END
     assert_contains "$stderr" "node1 failed as a result"
 }
 
-@test "a healthy log is summed up, its table is judged, and bad input is refused" {
+@test "a healthy log is summed up, its table is checked, and bad input is refused" {
     cd "$BATS_TEST_TMPDIR"
     explain "$LOGS/ok-2hosts-tagged.log"
     assert_status 0

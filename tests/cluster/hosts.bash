@@ -23,7 +23,7 @@
 #   host_add_user NAME USER         another user like tester, at home in /home/USER
 #   hosts_share_home NAME...        all of them get the first one's home, as over NFS
 #   host_shape NAME RATE            limits both directions, to 100mbit for example
-#   host_cut NAME, host_mend NAME   drops all its packets without a sign; undoes that
+#   host_cut NAME, host_restore NAME   drops all its packets without a sign; undoes that
 #   host_kill NAME                  a power cut: its peers are told nothing
 #   host_processes NAME             prints "PID COMMAND" for each live process of tester's
 
@@ -241,7 +241,7 @@ table inet cut {
 END
 }
 
-host_mend() {
+host_restore() {
     on_host "$1" nft delete table inet cut
 }
 

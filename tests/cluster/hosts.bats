@@ -89,12 +89,12 @@ has_no_processes() {
     assert_contains "$(on_host node1 tc qdisc show dev eth0)" "rate 40Mbit"
 }
 
-@test "a cut host is silent until it is mended" {
+@test "a cut host is silent until it is restored" {
     host_authorize node1 "$key.pub"
     host_cut node1
     run ssh -F none -o ConnectTimeout=1 node1 true
     assert_contains "$output" "timed out"
-    host_mend node1
+    host_restore node1
     run login node1 true
     assert_status 0
 }

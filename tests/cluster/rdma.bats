@@ -96,7 +96,7 @@ END
     assert_finding env-invalid warning node2 "also takes mlx5_10"
 }
 
-@test "a result is held against a shaped link's rate, and not against a veth's" {
+@test "a result is compared with a shaped link's rate, and not with a veth's" {
     cluster_start 2
     run_json deploy
     assert_status 0

@@ -1,5 +1,5 @@
 #!/usr/bin/env bats
-# Files from host to host, judged by what each link carried.
+# Files from host to host, checked by what each link carried.
 # shellcheck disable=SC2154,SC2016 # bats and controller.bash set these; perl expands its own
 
 load artifacts

@@ -209,7 +209,7 @@ authorize() {
     assert_equal "$(grep -c 'needs a passphrase, and there is no terminal' <<<"$output")" 2
 }
 
-@test "a passphrase may take longer than the host's patience, and than the timeout" {
+@test "a passphrase may take longer than the host's login timeout, and than ours" {
     host_sshd node1 'LoginGraceTime 3'
     make_key locked -N secret -a 1
     host_authorize node1 locked.pub

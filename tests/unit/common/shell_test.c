@@ -1,4 +1,4 @@
-/* What we write for a shell, judged by real shells. */
+/* What we write for a shell, checked by real shells. */
 #include <spawn.h>
 #include <sys/stat.h>
 #include <sys/wait.h>

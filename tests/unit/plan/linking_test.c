@@ -30,9 +30,9 @@ struct scene {
     struct findings findings;
 };
 
-static void add_need(struct link_graph *graph, size_t needer, const char *library, size_t file)
+static void add_need(struct link_graph *graph, size_t dependent, const char *library, size_t file)
 {
-    *APPEND(graph->files[needer].needs, graph->files[needer].need_count) =
+    *APPEND(graph->files[dependent].needs, graph->files[dependent].need_count) =
         (struct link_need){xstrdup(library), graph->question_count, file, false};
     APPEND(graph->questions, graph->question_count)->library = xstrdup(library);
 }
@@ -74,7 +74,7 @@ static int tear_down(void **state)
     return 0;
 }
 
-static bool judge(struct scene *scene, bool force)
+static bool check(struct scene *scene, bool force)
 {
     memset(scene->wanted, 0, sizeof(scene->wanted));
     findings_release(&scene->findings);
@@ -95,10 +95,10 @@ static void only_a_library_that_is_sent_brings_its_own_needs(void **state)
 {
     struct scene *scene = *state;
     scene->answers[HAS_INNER] = LIBRARY_ABSENT;
-    assert_true(judge(scene, false));
+    assert_true(check(scene, false));
     assert_false(scene->wanted[OUTER] || scene->wanted[INNER]);
     scene->answers[HAS_OUTER] = LIBRARY_OUTDATED;
-    assert_true(judge(scene, false));
+    assert_true(check(scene, false));
     assert_true(scene->wanted[OUTER] && scene->wanted[INNER]);
 }
 
@@ -106,10 +106,10 @@ static void gpu_libraries_matter_only_with_a_gpu(void **state)
 {
     struct scene *scene = *state;
     scene->answers[HAS_RUNTIME] = scene->answers[HAS_DRIVER] = LIBRARY_ABSENT;
-    assert_true(judge(scene, false));
+    assert_true(check(scene, false));
     assert_false(scene->wanted[RUNTIME]);
     scene->host.has_gpu = true;
-    assert_false(judge(scene, false));
+    assert_false(check(scene, false));
     assert_true(scene->wanted[RUNTIME]);
     assert_finding(scene, SEVERITY_ERROR, FINDING_DRIVER_TOO_OLD, "libcuda.so.1");
 }
@@ -119,13 +119,13 @@ static void an_old_glibc_is_an_error_unless_forced_or_not_vital(void **state)
     struct scene *scene = *state;
     scene->answers[HAS_GLIBC] = LIBRARY_OUTDATED;
     set_fact(scene, FACT_GLIBC_MINOR, "31");
-    assert_false(judge(scene, false));
+    assert_false(check(scene, false));
     assert_finding(scene, SEVERITY_ERROR, FINDING_LIBRARY_MISSING,
                    "glibc 2.34, and the host has 2.31");
-    assert_true(judge(scene, true));
+    assert_true(check(scene, true));
     assert_finding(scene, SEVERITY_WARNING, FINDING_LIBRARY_MISSING, "glibc");
     scene->graph.files[PROGRAM].is_vital = false;
-    assert_true(judge(scene, false));
+    assert_true(check(scene, false));
 }
 
 static void nothing_is_sent_that_cannot_load_or_is_for_what_cannot(void **state)
@@ -137,11 +137,11 @@ static void nothing_is_sent_that_cannot_load_or_is_for_what_cannot(void **state)
     struct linked_file *inner = &scene->graph.files[INNER];
     *APPEND(inner->needs, inner->need_count) =
         (struct link_need){xstrdup("libc.so.6"), HAS_GLIBC, LINK_NONE, false};
-    assert_true(judge(scene, true));
+    assert_true(check(scene, true));
     assert_false(scene->wanted[OUTER] || scene->wanted[INNER]);
     assert_true(scene->wanted[RUNTIME]);
     scene->graph.files[PROGRAM].is_vital = false;
-    assert_true(judge(scene, false));
+    assert_true(check(scene, false));
     assert_false(scene->wanted[OUTER] || scene->wanted[INNER] || scene->wanted[RUNTIME]);
 }
 
@@ -150,14 +150,14 @@ static void code_must_suit_the_gpus_and_the_driver(void **state)
     struct scene *scene = *state;
     scene->host.has_gpu = true;
     set_fact(scene, FACT_ARCHITECTURES, "100");
-    assert_false(judge(scene, false));
+    assert_false(check(scene, false));
     assert_finding(scene, SEVERITY_ERROR, FINDING_GPU_ARCHITECTURE, "80 90, and the host's is 100");
     set_fact(scene, FACT_ARCHITECTURES, "");
-    assert_true(judge(scene, false));
+    assert_true(check(scene, false));
     assert_finding(scene, SEVERITY_UNKNOWN, FINDING_GPU_ARCHITECTURE, "could not be checked");
     set_fact(scene, FACT_ARCHITECTURES, "86");
     set_fact(scene, FACT_DRIVER, "470.82.01");
-    assert_false(judge(scene, false));
+    assert_false(check(scene, false));
     assert_finding(scene, SEVERITY_ERROR, FINDING_DRIVER_TOO_OLD, "CUDA 12");
 }
 

@@ -100,7 +100,7 @@ static void a_loss_needs_neighbours_or_a_margin(UNUSED void **state)
     }
 }
 
-static void other_ranks_are_shown_and_not_judged(UNUSED void **state)
+static void other_ranks_are_shown_and_not_compared(UNUSED void **state)
 {
     uint64_t seed = 1;
     struct result before = sweep(&seed, 0);
@@ -295,7 +295,7 @@ int main(void)
 
         cmocka_unit_test(jitter_passes_and_a_fifth_lost_fails),
         cmocka_unit_test(a_loss_needs_neighbours_or_a_margin),
-        cmocka_unit_test(other_ranks_are_shown_and_not_judged),
+        cmocka_unit_test(other_ranks_are_shown_and_not_compared),
         cmocka_unit_test(unsteady_repeats_widen_the_noise),
         cmocka_unit_test(a_long_soak_has_exact_ends_and_near_percentiles),
         cmocka_unit_test(a_soak_keeps_few_findings_but_every_host),

@@ -9,7 +9,7 @@
 #define FINGERPRINT "SHA256:NsuMTZ/MZ1PW4uFxzAfK2SPG31g7jE/bApCWusfa7pU"
 
 /* The standing on KEY, where the user's file holds `text`. */
-static enum key_trust judge(void **state, const char *text, const char *host, int port)
+static enum key_trust trust_in(void **state, const char *text, const char *host, int port)
 {
     struct error error;
     struct settings settings = {.host_name = xstrdup(host), .port = port};
@@ -57,7 +57,7 @@ static void lines_are_read_as_openssh_reads_them(void **state)
         {"gpu01 " KEY "\n[gpu01]:2222 " OTHER, 2222, TRUST_CHANGED},
     };
     for (size_t i = 0; i < COUNT_OF(cases); i++)
-        if (judge(state, cases[i].text, "GPU01", cases[i].port) != cases[i].standing)
+        if (trust_in(state, cases[i].text, "GPU01", cases[i].port) != cases[i].standing)
             fail_msg("wrong standing for \"%s\" on port %d", cases[i].text, cases[i].port);
 }
 
@@ -67,7 +67,7 @@ static void a_long_line_is_read_whole(void **state)
     for (int i = 0; i < 5000; i++)
         buffer_printf(&text, "host%d,", i);
     buffer_append_text(&text, "last " KEY "\n");
-    assert_int_equal(judge(state, text.data, "last", 22), TRUST_KNOWN);
+    assert_int_equal(trust_in(state, text.data, "last", 22), TRUST_KNOWN);
     buffer_release(&text);
 }
 
