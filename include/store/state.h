@@ -87,7 +87,9 @@ void state_forget_visit(struct state *state, const struct host *host, const char
 /* The visits that the cluster file no longer describes. Valid until state_close. */
 const struct visit *state_former_visits(struct state *state, size_t *count);
 
-/* Adds the hosts that have a visit, and whose names the cluster file no longer has. */
+#define LAB_HOST_PATTERN "lab[1-9]*"
+
+/* Adds the hosts that have been visited, and whose names the cluster file no longer has. */
 void state_dropped_hosts(const struct state *state, struct string_list *names);
 
 /* Stores what this process changed, keeping what others have changed since. */

@@ -1,3 +1,5 @@
+#include <fnmatch.h>
+
 #include "base/console.h"
 #include "commands/commands.h"
 #include "common/units.h"
@@ -40,6 +42,21 @@ static int select_hosts(struct invocation *invocation, struct string_list *chose
     return 0;
 }
 
+/* A lab's dropped hosts run again, to be cleaned like the others: those `chosen`, or all. */
+static void revive_lab_hosts(struct invocation *invocation, const struct string_list *chosen)
+{
+    struct cluster *cluster = invocation->cluster;
+    AUTO(string_list) dropped = {0};
+    state_dropped_hosts(invocation->operation.state, &dropped);
+    for (size_t i = 0; i < dropped.count; i++) {
+        const char *name = dropped.items[i];
+        if (fnmatch(LAB_HOST_PATTERN, name, 0) == 0 &&
+            (!chosen || string_list_contains(chosen, name)))
+            *APPEND(cluster->hosts, cluster->host_count) =
+                (struct host){.name = xstrdup(name), .address = xstrdup(name), .selected = true};
+    }
+}
+
 /* The logins and prefixes that the file described earlier: those of `chosen` hosts, or all. */
 static void add_former_visits(struct operation *operation, const struct string_list *chosen)
 {
@@ -58,13 +75,16 @@ int command_destroy(struct invocation *invocation, struct error *error)
     if (locked_out)
         return locked_out;
     AUTO(string_list) dropped = {0};
-    if (select_hosts(invocation, &dropped, error) < 0 ||
-        invocation_make_fleet(invocation, true, error) < 0)
+    bool is_limited = option(invocation, OPTION_LIMIT) || option(invocation, OPTION_EXCLUDE);
+    if (select_hosts(invocation, &dropped, error) < 0)
+        return -1;
+    if (invocation->cluster->is_lab)
+        revive_lab_hosts(invocation, is_limited ? &dropped : NULL);
+    if (invocation_make_fleet(invocation, true, error) < 0)
         return -1;
     /* The destroy that this one finishes took our key away there. */
     FOR_EACH_NODE (node, operation->fleet)
         node->may_refuse_login = state_host(operation->state, node->host->name).is_destroyed;
-    bool is_limited = option(invocation, OPTION_LIMIT) || option(invocation, OPTION_EXCLUDE);
     if (!invocation->lab)
         add_former_visits(operation, is_limited ? &dropped : NULL);
     if (!fleet_size(operation->fleet))

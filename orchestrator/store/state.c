@@ -1,6 +1,7 @@
 /* The state's folder and lock. */
 #include <errno.h>
 #include <fcntl.h>
+#include <fnmatch.h>
 #include <pwd.h>
 #include <stdlib.h>
 #include <string.h>
@@ -108,6 +109,12 @@ void state_dropped_hosts(const struct state *state, struct string_list *names)
         if (name && name_table_add(&seen, name, &(size_t){0}))
             string_list_add(names, name);
     }
+    /* A lab's hosts have no visits, since they have no login while they are not running. */
+    json_t *known;
+    json_object_foreach (json_object_get(state->record, "hosts"), key, known)
+        if (state->cluster->is_lab && fnmatch(LAB_HOST_PATTERN, key, 0) == 0 &&
+            !state_host(state, key).is_destroyed && name_table_add(&seen, key, &(size_t){0}))
+            string_list_add(names, key);
     string_list_sort_naturally(names);
     name_table_release(&seen, NULL);
 }

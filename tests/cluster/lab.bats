@@ -101,6 +101,24 @@ sleepers_number() {
     assert_equal "$output" $'lab1\nlab2\nlab3'
 }
 
+@test "hosts that a smaller lab leaves out are named, and destroy reaches them" {
+    lab deploy --no-run
+    sed -i 's/hosts = 3/hosts = 1/' lab.ini
+    dropped() {
+        lab --json deploy --no-run | jq -r '.findings[] | select(.id == "host-dropped").hosts[]' | xargs
+    }
+    deployed() {
+        find "$state" -name .owner | grep -o '/lab[0-9]/' | tr -d / | sort | xargs
+    }
+    assert_equal "$(dropped)" 'lab2 lab3'
+    lab destroy --limit lab3
+    assert_equal "$(deployed)" 'lab1 lab2'
+    assert_equal "$(dropped)" lab2
+    lab destroy
+    assert_equal "$(deployed)" ''
+    assert_equal "$(dropped)" ''
+}
+
 @test "root deploys, and a second deploy changes nothing" {
     sed -i '/^\[run/,$d' lab.ini
     assert_deploys_and_repeats
