@@ -8,8 +8,12 @@
 
 bool is_private_name(const char *name)
 {
-    return strcmp(name, ".git") == 0 || strcmp(name, ".env") == 0 ||
-           text_starts_with(name, ".env.");
+    static const char *const names[] = {".git", ".env",   ".envrc",          ".ssh",
+                                        ".aws", ".netrc", ".git-credentials"};
+    for (size_t i = 0; i < COUNT_OF(names); i++)
+        if (strcmp(name, names[i]) == 0)
+            return true;
+    return text_starts_with(name, ".env.");
 }
 
 static bool matches(const char *pattern, const char *path, bool is_folder)
