@@ -176,6 +176,7 @@ assert_changes() {
 
     mv data mounted
     mkdir -p data/folder
+    touch data/folder/.gitkeep
     run --separate-stderr orchestrate deploy --state-dir mounted/state
     assert_status 2
     assert_contains "$stderr" 'data has no file to send'

@@ -178,12 +178,20 @@ static bool stays_behind(const void *context, const char *path, const struct sta
     return is_excluded(&filter->artifact->exclude, path, is_folder, by_default);
 }
 
+/* What git and Finder leave in a bare mount point. */
+static bool is_placeholder(const char *path)
+{
+    const char *name = path_name(path);
+    return strcmp(name, ".gitkeep") == 0 || strcmp(name, ".gitignore") == 0 ||
+           strcmp(name, ".DS_Store") == 0;
+}
+
 /* Mirroring an empty source, as an unmounted share is, would empty every host. */
 static int refuse_empty(const struct artifact *artifact, const struct manifest *manifest,
                         struct error *error)
 {
     for (size_t i = 0; i < manifest->count; i++)
-        if (manifest->entries[i].type != ENTRY_FOLDER)
+        if (manifest->entries[i].type != ENTRY_FOLDER && !is_placeholder(manifest->entries[i].path))
             return 0;
     return error_set(error,
                      "%s has no file to send; mount or fill it, correct `source`%s, or remove the "
