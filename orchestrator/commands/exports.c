@@ -76,32 +76,6 @@ static int check_path(const char *path, const struct export_format *export, stru
     return 0;
 }
 
-int exports_check(struct invocation *invocation, struct error *error)
-{
-    bool has_exports = false;
-    for (size_t i = 0; i < COUNT_OF(formats); i++) {
-        const char *path = option(invocation, formats[i].option);
-        const char *name = option_table[formats[i].option].name;
-        if (!path)
-            continue;
-        for (size_t j = 0; j < i; j++) {
-            const char *other = option(invocation, formats[j].option);
-            if (other && (strcmp(path, other) == 0 || is_same_file(path, other)))
-                return error_set(error, "--%s and --%s both name %s; give each its own file",
-                                 option_table[formats[j].option].name, name, path);
-        }
-        if (!is_stdout(path) && check_path(path, formats[i].export, error) < 0)
-            return error_set(error, "--%s: %s", name, error->text);
-        if (is_stdout(path) && option(invocation, OPTION_JSON))
-            return error_set(error, "--json and --%s cannot share the standard output", name);
-        if (is_stdout(path))
-            console_reserve_stdout();
-        has_exports = true;
-    }
-    invocation->has_exports = has_exports;
-    return 0;
-}
-
 /* A file is replaced in one step, since a collector may read it at any time. A pipe cannot be. */
 static int write_file(const char *path, const struct buffer *text, struct error *error)
 {
@@ -130,6 +104,52 @@ static int empty_outdated(const char *path)
     if (stat(path, &status) == 0 && S_ISREG(status.st_mode) && truncate(path, 0) == 0)
         console_note(VERBOSITY_NORMAL, "emptied %s, which is out of date", path);
     return -1;
+}
+
+/* CI publishes this file also after a kill, and does not look at its date. */
+static void void_earlier_junit(const char *path)
+{
+    struct stat status;
+    if (!path || is_stdout(path) || stat(path, &status) < 0 || !S_ISREG(status.st_mode))
+        return;
+    AUTO(findings) findings = {0};
+    findings_add(&findings, SEVERITY_UNKNOWN, FINDING_RUN_SKIPPED, NULL, "run it again",
+                 "the command has written no result: it was killed, failed early, or still runs");
+    AUTO(report_data)
+    report = {.about = json_pack("{s:o}", "findings", json_from_findings(&findings)),
+              .verdict = {OUTCOME_INCONCLUSIVE}};
+    AUTO(buffer) text = {0};
+    struct error ignored;
+    export_junit.write(&report, &text);
+    if (write_file(path, &text, &ignored) < 0)
+        empty_outdated(path);
+}
+
+int exports_check(struct invocation *invocation, struct error *error)
+{
+    bool has_exports = false;
+    for (size_t i = 0; i < COUNT_OF(formats); i++) {
+        const char *path = option(invocation, formats[i].option);
+        const char *name = option_table[formats[i].option].name;
+        if (!path)
+            continue;
+        for (size_t j = 0; j < i; j++) {
+            const char *other = option(invocation, formats[j].option);
+            if (other && (strcmp(path, other) == 0 || is_same_file(path, other)))
+                return error_set(error, "--%s and --%s both name %s; give each its own file",
+                                 option_table[formats[j].option].name, name, path);
+        }
+        if (!is_stdout(path) && check_path(path, formats[i].export, error) < 0)
+            return error_set(error, "--%s: %s", name, error->text);
+        if (is_stdout(path) && option(invocation, OPTION_JSON))
+            return error_set(error, "--json and --%s cannot share the standard output", name);
+        if (is_stdout(path))
+            console_reserve_stdout();
+        has_exports = true;
+    }
+    invocation->has_exports = has_exports;
+    void_earlier_junit(option(invocation, OPTION_JUNIT));
+    return 0;
 }
 
 int exports_write_report(const struct invocation *invocation, const struct report_data *report,

@@ -89,12 +89,14 @@ assert_compared() {
     assert_history fail
     sed -i '/^min_busbw/d' test.ini
 
-    start_controller soak run --duration 1h
-    wait_until 90 has_results 4
+    orchestrate run --junit killed.xml
+    start_controller soak run --duration 1h --junit killed.xml
+    wait_until 90 has_results 5
     kill -KILL "$controller_pid"
     await_controller soak "$controller_pid"
     assert_reported unknown
     assert_contains "$stderr" "recorded no end"
+    assert_contains "$(<killed.xml)" '<testsuites tests="1" failures="0" errors="1">'
     assert_nothing_left node1 node2
 
     printf '[artifact gone]\nsource = gone\n' >>test.ini
