@@ -1,4 +1,4 @@
-add_executable(nccl-probe ask.c main.c)
+add_executable(nccl-probe ask.c calls.c main.c)
 target_link_libraries(nccl-probe PRIVATE common_portable)
 if(TARGET bench_gpu_headers)
     target_sources(nccl-probe PRIVATE exercise.c ../bench/gpu_libraries.c)
