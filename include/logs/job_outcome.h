@@ -64,6 +64,9 @@ bool job_succeeded(const struct job_outcome *outcome);
 /* Adds the findings that explain a failure. `logs` is where to read more. */
 void job_diagnose(const struct job_outcome *outcome, const char *logs, struct findings *findings);
 
+/* The hosts that this diagnosis blames. One may be named twice. */
+struct string_list job_blamed_hosts(const struct job_outcome *outcome);
+
 /* Lines for JOB_ENDING_LOG, which the rules for logs read too. "" for a job that succeeded. */
 NEVER_NULL char *job_describe_ending(const struct job_outcome *outcome);
 

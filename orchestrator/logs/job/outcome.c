@@ -310,6 +310,17 @@ void job_diagnose(const struct job_outcome *outcome, const char *logs, struct fi
     findings_merge(findings, &found);
 }
 
+struct string_list job_blamed_hosts(const struct job_outcome *outcome)
+{
+    AUTO(findings) found = {0};
+    struct string_list blamed = {0};
+    job_diagnose(outcome, "", &found);
+    for (size_t i = 0; i < found.count; i++)
+        if (found.items[i].severity == SEVERITY_ERROR)
+            string_list_extend(&blamed, &found.items[i].hosts);
+    return blamed;
+}
+
 char *job_describe_ending(const struct job_outcome *outcome)
 {
     struct buffer text = {0};

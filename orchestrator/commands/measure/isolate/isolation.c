@@ -135,18 +135,19 @@ static void forget_failures(struct isolate_state *state)
 static bool exclude_blamed(const struct round_driver *driver, const struct job_outcome *outcome)
 {
     struct search_job *search = driver->search;
-    AUTO(findings) findings = {0};
+    AUTO(string_list) hosts = job_blamed_hosts(outcome);
     size_t blamed = 0;
-    job_diagnose(outcome, driver->job.logs, &findings);
     for (size_t i = 0; i < search->state->host_count; i++)
-        blamed += findings_blame(&findings, search->nodes[i]->host->name);
+        blamed += string_list_contains(&hosts, search->nodes[i]->host->name);
     bool has_started = outcome->ending == JOB_DAEMON_FAILED;
     for (size_t i = 0; i < outcome->rank_count; i++)
         has_started |= outcome->ranks[i].host != NULL;
     bool found = has_started && blamed && blamed * 2 <= driver->job.node_count;
     for (size_t i = 0; i < search->state->host_count && found; i++)
-        if (findings_blame(&findings, search->nodes[i]->host->name))
+        if (string_list_contains(&hosts, search->nodes[i]->host->name))
             exclude(search, i);
+    AUTO(findings) findings = {0};
+    job_diagnose(outcome, driver->job.logs, &findings);
     if (!findings_have_error(&findings))
         findings_add(&findings, SEVERITY_ERROR, FINDING_LAUNCH_FAILED, NULL,
                      "take any --stdin out of [mpi] args",
