@@ -109,6 +109,16 @@ static bool is_last_error(struct log_source *source, const struct speech *speech
            !line_starts_with(text, "Exception raised from");
 }
 
+static bool repeats_last_report(struct log_source *source, const char *text)
+{
+    if (source->laggard && !source->has_new_report)
+        return false;
+    AUTO_FREE char *before = TAKE(source->laggard);
+    source->laggard = xstrdup(text);
+    source->has_new_report = false;
+    return before && strcmp(before, text) == 0;
+}
+
 /* A line that NCCL's logger did not write, and that a rule knows or that may be an exception. */
 static void classify_plain(struct log_source *source, const struct speech *speech,
                            struct sighting *sighting, struct phrase_match *match,
@@ -151,6 +161,9 @@ void statement_classify(struct log_source *source, const struct log_line *line,
     struct phrases *phrases = speech->level == NCCL_INFO ? log->info_phrases : log->line_phrases;
     struct sighting *sighting =
         phrases_find(phrases, speech->origin, match) ? &log->sightings[match->tag] : NULL;
+    source->has_new_report |= source->laggard && line_starts_with(speech->message, "Job summary");
+    if (sighting && sighting->rule->needs_two_reports && !repeats_last_report(source, match->start))
+        return;
     if (speech->level != NCCL_NONE) {
         statement->sighting = sighting;
         if (sighting && speech->level == NCCL_WARN)

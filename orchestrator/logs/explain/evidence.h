@@ -117,7 +117,9 @@ struct log_source {
     uint64_t teardown_line;   /* the last orderly end of a communicator; 0: none */
     uint64_t last_error_line; /* that follows PyTorch's "Last error:" */
     int last_error_rank;
-    int last_process; /* in nccl-tests' list of devices */
+    char *laggard;       /* the first line of its kind in NCCL's last status report that had one */
+    bool has_new_report; /* since that line */
+    int last_process;    /* in nccl-tests' list of devices */
     char *last_process_name;
     bool has_failed; /* in NCCL or for its peers */
     const char *stage;

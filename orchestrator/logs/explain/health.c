@@ -141,8 +141,8 @@ bool health_is_shown(const struct job_log *log)
 }
 
 /*
- * A Python program may catch an error and print it, as a search for the largest batch does. Only
- * the lines that follow can tell, so the error waits for them.
+ * A Python program may catch an error and print it, as a search for the largest batch does, and a
+ * job may outlast a port's flap. Only the lines that follow can tell, so the error waits for them.
  */
 struct pending_error {
     struct statement statement;
@@ -156,6 +156,8 @@ static bool may_be_caught(const struct pending *pending, const struct statement 
 {
     enum weight weight = statement->sighting->rule->weight;
     uint64_t frame = pending->outermost_frame_line;
+    if (statement->sighting->rule->is_survivable)
+        return true;
     return (weight == WEIGHT_CAUSE || weight == WEIGHT_EXCEPTION) &&
            statement->proof == PROOF_FAILURE &&
            (!frame || statement->order > frame + TRACEBACK_LINES) &&

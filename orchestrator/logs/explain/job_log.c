@@ -66,6 +66,7 @@ void job_log_destroy(struct job_log *log)
         free(source->heaviest_line);
         free(source->health.doubt);
         free(source->last_process_name);
+        free(source->laggard);
         buffer_release(&source->paragraph);
         buffer_release(&source->channel_head);
         buffer_release(&source->channel_path);

@@ -24,6 +24,7 @@ struct rule {
     bool is_ambiguous;  /* healthy jobs print it too, so it proves a failure only as an exception */
     bool is_survivable; /* NCCL warns of it and goes on */
     bool names_signals; /* its phrases count only in a shell's report; such rules stand together */
+    bool needs_two_reports;     /* one status report of a healthy job may have it too */
     const char *const *phrases; /* see phrases.h; ends with NULL */
 };
 

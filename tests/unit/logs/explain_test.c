@@ -39,6 +39,9 @@
 #define OOM "CUDA out of memory. Tried to allocate 2 GiB\n"
 #define RAISED(frame, error)                                                                       \
     "Traceback (most recent call last):\n  File \"t.py\", line 9, in " frame "\n" error
+#define STATUS(operation)                                                                          \
+    "Job summary\n#0-0 (3b) MISMATCH\n  Rank 2 has launched up to operation " #operation           \
+    " -- GPU 0 managed by process 7 on node 10.0.0.3\n"
 #define STEPS "step 1 loss 2.3\nstep 2 loss 2.2\nstep 3 loss 2.1\n"
 
 /* Form feeds part the files. `expected` is "ID[HOST,HOST]", with a mark for less than an error. */
@@ -217,7 +220,21 @@ static const struct example {
     {INFO(a, "Invalid value true for NCCL_IB_TC, using default -1.") READY STEPS, "env-invalid~[a]",
      ""},
 
+    /* A bad end after good work. */
+    {READY DONE "free(): double free detected in tcache 2\n", "rank-died[]", "its own memory"},
+    {STEPS "*** stack smashing detected ***: terminated\n", "rank-died[]", "its own memory"},
+    {READY DONE "terminate called without an active exception\n", "cause-unknown[]", "terminate"},
+    {STEPS "ERROR [x.py:1] Worker proc W-3 died unexpectedly, shutting down\n", "rank-died[]", ""},
+    {STEPS "Connection to b closed by remote host.\n", "cause-unknown?[] no-verdict?[]", ""},
+    {STEPS "make: *** [Makefile:3: run] Error 139\n", "cause-unknown?[] no-verdict?[]", ""},
+
+    /* NCCL's status reports. */
+    {STATUS(7) STATUS(7), "hang[10.0.0.3]", "(rank 2"},
+    {STATUS(7) STATUS(9), "no-verdict?[]", ""},
+
     /* Survived. */
+    {READY WARN(a, "NET/IB : Got async event : port error") STEPS "[rank2]: KeyError: 7\n",
+     "cause-unknown[c] rdma-port-down~[a]", "KeyError"},
     {"[E socket.cpp:4] [c10d] " NO_LISTENING "\n" READY
      "W0726 10:59:50.7 1 x.py:8] no heartbeat, due to a RendezvousConnectionError.\n" STEPS,
      "", ""},

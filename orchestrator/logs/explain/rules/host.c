@@ -64,6 +64,9 @@ const struct rule rules_of_host[] = {
      "lower `slots` or `gpus_per_rank`, or look at CUDA_VISIBLE_DEVICES",
      PHRASES("Invalid number of GPUs", "invalid device ordinal",
              "GPUs are needed (*but CUDA shows")},
+    {FINDING_GPU_COUNT, WEIGHT_CAUSE, BLAME_NOBODY, "the job waits for more GPUs than Ray has",
+     "compare what it asks for with `ray status`", .is_ambiguous = true,
+     PHRASES("required GPUs exceeds the total number of available GPUs")},
     {FINDING_GPU_DUPLICATE, WEIGHT_CAUSE, BLAME_SPEAKER, "two ranks use one GPU",
      "start at most one rank a GPU, and have each choose the GPU of its local rank before NCCL "
      "starts: `torch.cuda.set_device(local_rank)`",
@@ -104,7 +107,8 @@ const struct rule rules_of_host[] = {
      "fewer data loader workers",
      PHRASES("srun: error: {host}: task*Out Of Memory", "oom-kill event", "oom_kill event",
              "OOMKilled", "Out of memory: Killed process",
-             "DefaultCPUAllocator: can't allocate memory")},
+             "DefaultCPUAllocator: can't allocate memory",
+             "killed due to the node running low on memory")},
     {FINDING_SHM_SMALL, WEIGHT_CAUSE, BLAME_SPEAKER, "/dev/shm is too small",
      "sudo mount -o remount,size=8G /dev/shm # give a container --shm-size=8g or --ipc=host, and a "
      "pod an emptyDir in Memory at /dev/shm",
