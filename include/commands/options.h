@@ -83,6 +83,7 @@ struct command {
     /* Returns -1 for bad input, before any host is touched. Faults are findings instead. */
     int (*run)(struct invocation *invocation, struct error *error);
     enum command_role role;
+    bool starts_joint_job; /* that any host can spoil for the others */
     enum verdict_line verdict_line;
     uint64_t idle_options; /* common options that mean nothing to it */
 };

@@ -24,9 +24,12 @@ struct verdict {
 struct verdict verdict_of(const struct findings *findings, const struct result *results,
                           size_t count);
 
-/* A host passes only if nothing speaks against it, also no fault whose host is unknown. */
+/*
+ * A host passes only if nothing speaks against it, also no fault whose host is unknown. In a joint
+ * job, another host's fault leaves it unknown too, unless it has a result that passed.
+ */
 struct verdict verdict_of_host(const struct findings *findings, const struct result *results,
-                               size_t count, const char *host);
+                               size_t count, const char *host, bool is_joint_job);
 
 enum outcome finding_outcome(const struct finding *finding);
 enum outcome result_outcome(const struct result *result);

@@ -16,6 +16,7 @@ const struct command command_table[] = {
             "what differs, and repairs damage. A host that fails does not stop the set-up of\n"
             "the others, but the runs then do not start.",
         .run = command_deploy,
+        .starts_joint_job = true,
         .role = ROLE_RUNS,
     },
     {
@@ -28,6 +29,7 @@ const struct command command_table[] = {
             "It does the named [run] sections, or all, and stores the results. It updates the\n"
             "benchmark, and installs nothing else.",
         .run = command_run,
+        .starts_joint_job = true,
         .role = ROLE_RUNS,
     },
     {
@@ -39,6 +41,7 @@ const struct command command_table[] = {
         .details = "The arguments arrive unchanged, with no shell between, and the ranks' output\n"
                    "passes through. By default there is no time limit.",
         .run = command_launch,
+        .starts_joint_job = true,
         .verdict_line = VERDICT_ON_STDERR,
     },
     {
@@ -91,6 +94,7 @@ const struct command command_table[] = {
         .details = "It tunes the named run, or the first that may use NCCL. The exit status is 0\n"
                    "with or without a win.",
         .run = command_tune,
+        .starts_joint_job = true,
         .verdict_line = VERDICT_ON_STDERR,
     },
     {

@@ -103,12 +103,15 @@ static void describe_nodes(struct invocation *invocation, const struct findings 
     const struct fleet *fleet = invocation->operation.fleet;
     for (size_t i = 0; fleet && i < fleet_size(fleet); i++) {
         const struct node *node = fleet_node(fleet, i);
+        bool is_joint =
+            invocation->options.command->starts_joint_job && !option(invocation, OPTION_DRY_RUN);
         bool has_failed = node->status < NODE_FAILED && findings_blame(findings, node->host->name);
         json_t *host = json_pack("{s:s, s:s}", "name", node->host->name, "status",
                                  node_status_name(has_failed ? NODE_FAILED : node->status));
-        enum outcome outcome = verdict_of_host(findings, invocation->results.items,
-                                               invocation->results.count, node->host->name)
-                                   .outcome;
+        enum outcome outcome =
+            verdict_of_host(findings, invocation->results.items, invocation->results.count,
+                            node->host->name, is_joint)
+                .outcome;
         if (node->status >= NODE_FAILED && outcome == OUTCOME_PASS)
             outcome = OUTCOME_INCONCLUSIVE;
         json_object_set_new(host, "verdict", json_string(outcome_name(outcome)));

@@ -45,12 +45,23 @@ struct verdict verdict_of(const struct findings *findings, const struct result *
     return verdict;
 }
 
+/* Whichever host it names, the command left its work undone on all. */
+static bool stops_all_hosts(const struct finding *finding)
+{
+    return finding->id == FINDING_HOSTS_FAILED ||
+           (finding->severity == SEVERITY_ERROR &&
+            (finding->id == FINDING_JOB_RUNNING || finding->id == FINDING_GPU_BUSY ||
+             finding->id == FINDING_LOCKED));
+}
+
 struct verdict verdict_of_host(const struct findings *findings, const struct result *results,
-                               size_t count, const char *host)
+                               size_t count, const char *host, bool is_joint_job)
 {
     struct verdict verdict = {OUTCOME_PASS};
     bool is_measured = false;
+    bool has_failed_run = false;
     for (size_t i = 0; i < count; i++) {
+        has_failed_run |= !results[i].passed;
         if (!string_list_contains(&results[i].hosts, host))
             continue;
         is_measured = true;
@@ -61,11 +72,13 @@ struct verdict verdict_of_host(const struct findings *findings, const struct res
     }
     for (size_t i = 0; i < findings->count; i++) {
         const struct finding *finding = &findings->items[i];
-        bool kept_from_work = finding->id == FINDING_HOSTS_FAILED;
+        /* A fault that names no host is that of the run which failed, if one did. */
+        bool may_concern_it =
+            finding->hosts.count ? is_joint_job && !is_measured : !is_measured || !has_failed_run;
         if (finding_names_host(finding, host))
             count_finding(&verdict, finding);
-        else if (!finding->hosts.count && !is_measured &&
-                 (kept_from_work || finding_outcome(finding) != OUTCOME_PASS))
+        else if (stops_all_hosts(finding) ||
+                 (may_concern_it && finding_outcome(finding) != OUTCOME_PASS))
             verdict.outcome = outcome_worse(verdict.outcome, OUTCOME_INCONCLUSIVE);
     }
     return verdict;

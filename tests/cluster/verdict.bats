@@ -101,6 +101,9 @@ assert_compared() {
 
     printf '[artifact gone]\nsource = gone\n' >>test.ini
     assert_everywhere unknown 2 deploy
+    describe 'node[1-2]' </dev/null
+    run_json launch -- sh -c 'hostname | grep -q node1 && sleep 60'
+    assert_json '[.hosts[].verdict]' '["unknown","fail"]'
     describe 'node1, node2:23' </dev/null
     assert_everywhere unknown 3 run
     run_json run
