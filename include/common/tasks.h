@@ -258,8 +258,9 @@ struct rank_request {
     bool starts_in_home;
     bool keeps_nccl_log;
     bool reads_input;
+    bool pins_versions; /* a deploy may switch them while it runs */
 };
-MESSAGE(rank_request, words, starts_in_home, keeps_nccl_log, reads_input);
+MESSAGE(rank_request, words, starts_in_home, keeps_nccl_log, reads_input, pins_versions);
 
 /* Frames inside a TASK_JOB's reports. The id is a rank, or the sender's process for a daemon. */
 enum job_report {

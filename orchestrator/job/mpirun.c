@@ -297,5 +297,6 @@ void mpirun_arguments(const struct cluster *cluster, const struct job *job, cons
     rank_request_put(arguments,
                      &(struct rank_request){
                          program, .starts_in_home = !user_args_mention(cluster, "-wd"),
-                         .keeps_nccl_log = job->keeps_nccl_log, .reads_input = job->input != NULL});
+                         .keeps_nccl_log = job->keeps_nccl_log, .reads_input = job->input != NULL,
+                         .pins_versions = job->id != NULL});
 }

@@ -106,6 +106,27 @@ assert_changes() {
     assert_equal "$(find "$(store_on node1)" -maxdepth 1 -name 'version-*' | wc -l)" 1
 }
 
+@test "a running job goes on finding its own version's programs" {
+    cluster_start 1
+    mkdir -p data/bin
+    printf '%s\n' '#!/bin/sh -e' 'touch ~/started; until [ -e ~/go ]; do sleep 0.1; done' \
+        'helper; "${0%/*}/bin/helper"' >data/train
+    printf '#!/bin/sh\necho old\n' >data/bin/helper
+    chmod +x data/train data/bin/helper
+    with_artifact node1 data
+    orchestrate deploy --no-run
+    start_controller job launch -- "$DATA/train"
+    local job=$controller_pid
+    wait_until 60 test -e "$(host_home node1)/started"
+    sed -i s/old/new/ data/bin/helper
+    orchestrate deploy --no-run
+    run --separate-stderr orchestrate launch -- helper
+    assert_equal "$output" new
+    as_tester node1 touch /home/tester/go
+    await_controller job "$job"
+    assert_equal "$status $(xargs <<<"$output")" '0 old old'
+}
+
 @test "on a shared home, a built artifact keeps the files of a job on another host" {
     cluster_start 3
     hosts_share_home node{1..3}

@@ -4,6 +4,7 @@
  */
 #include <errno.h>
 #include <fcntl.h>
+#include <fnmatch.h>
 #include <poll.h>
 #include <signal.h>
 #include <stdio.h>
@@ -187,6 +188,43 @@ static int watch_program(const struct rank *rank, int signals)
     return ending.status;
 }
 
+/* If `folder` lies in a deployed tree, makes it lead into the version of this moment. */
+static void pin_folder(char **folder)
+{
+    AUTO_FREE char *real = realpath(*folder, NULL);
+    if (real && fnmatch("*/store/*/version-*", real, 0) == 0) {
+        free(*folder);
+        *folder = TAKE(real);
+    }
+}
+
+/* So that the programs, libraries and modules which a job loads late fit those that it has. */
+static void pin_versions(struct string_list *words)
+{
+    static const char *const search_paths[] = {"PATH", "LD_LIBRARY_PATH", "PYTHONPATH"};
+    for (size_t i = 0; i < COUNT_OF(search_paths); i++) {
+        AUTO_FREE char *old = xstrdup_optional(getenv(search_paths[i]));
+        AUTO(string_list) folders = {0};
+        for (char *rest = old; rest;) {
+            char *folder = xstrdup(strsep(&rest, ":"));
+            if (*folder == '/')
+                pin_folder(&folder);
+            string_list_adopt(&folders, folder);
+        }
+        AUTO_FREE char *pinned = string_list_join(&folders, ":");
+        if (old)
+            setenv(search_paths[i], pinned, 1);
+    }
+    /* Not the program's own name, which may be a link that it is known by. */
+    AUTO_FREE char *program = words->count ? words->items[0] : NULL;
+    if (!program)
+        return;
+    const char *slash = strrchr(program, '/');
+    AUTO_FREE char *folder = xstrndup(program, slash ? (size_t)(slash - program) : 0);
+    pin_folder(&folder);
+    words->items[0] = xformat("%s%s", folder, slash ? slash : program);
+}
+
 /* The file holds a list of the variables to set, and a rank_request. */
 static void adopt_settings(struct rank *rank, const char *folder, const struct buffer *file)
 {
@@ -199,6 +237,8 @@ static void adopt_settings(struct rank *rank, const char *folder, const struct b
         setenv("PWD", home, 1);
     for (size_t i = 0; i < settings.count; i++)
         putenv(settings.items[i]); /* a bare name removes the variable */
+    if (rank->request.pins_versions)
+        pin_versions(&rank->request.words);
     rank->pipes[PIPE_COUNT][0] =
         rank->request.keeps_nccl_log ? nccl_log_divert(folder, rank->number) : -1;
 }
