@@ -48,6 +48,10 @@ assert_gpu_findings() {
     run_json check
     assert_status 0
     assert_gpu_findings "warning gpu-busy lab1 lab2 lab3, unknown gpu-untested lab1 lab2 lab3"
+    run_json run
+    assert_status 1
+    assert_gpu_findings "error gpu-busy lab1 lab2 lab3"
+    assert_json 'has("runs")' false
 }
 
 gpu_holds_gigabytes() {
