@@ -117,7 +117,7 @@ static void void_earlier_junit(const char *path)
                  "the command has written no result: it was killed, failed early, or still runs");
     AUTO(report_data)
     report = {.about = json_pack("{s:o}", "findings", json_from_findings(&findings)),
-              .verdict = {OUTCOME_INCONCLUSIVE}};
+              .verdict = {.outcome = OUTCOME_INCONCLUSIVE}};
     AUTO(buffer) text = {0};
     struct error ignored;
     export_junit.write(&report, &text);

@@ -37,7 +37,7 @@ static void count_finding(struct verdict *verdict, const struct finding *finding
 struct verdict verdict_of(const struct findings *findings, const struct result *results,
                           size_t count)
 {
-    struct verdict verdict = {OUTCOME_PASS};
+    struct verdict verdict = {.outcome = OUTCOME_PASS};
     for (size_t i = 0; i < findings->count; i++)
         count_finding(&verdict, &findings->items[i]);
     for (size_t i = 0; i < count; i++)
@@ -57,7 +57,7 @@ static bool stops_all_hosts(const struct finding *finding)
 struct verdict verdict_of_host(const struct findings *findings, const struct result *results,
                                size_t count, const char *host, bool is_joint_job)
 {
-    struct verdict verdict = {OUTCOME_PASS};
+    struct verdict verdict = {.outcome = OUTCOME_PASS};
     bool is_measured = false;
     bool has_failed_run = false;
     for (size_t i = 0; i < count; i++) {
