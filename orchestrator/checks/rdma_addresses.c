@@ -19,8 +19,8 @@ struct usual {
 /* A port's fault stops nothing if every GPU has a nearer one. */
 static enum severity if_port_is_needed(const struct host_check *host, const struct rdma_port *port)
 {
-    AUTO(rdma_ports)
-    serving = rdma_ports_serving(host->facts, (size_t)gpu_visible_count(host->facts));
+    AUTO(rdma_ports) serving =
+        rdma_ports_serving(host->facts, (size_t)gpu_visible_count(host->facts));
     bool is_needed = ports_contain(&serving, port);
     return error_if(is_needed && host_joins_others(host, NULL));
 }

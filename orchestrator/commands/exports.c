@@ -115,9 +115,9 @@ static void void_earlier_junit(const char *path)
     AUTO(findings) findings = {0};
     findings_add(&findings, SEVERITY_UNKNOWN, FINDING_RUN_SKIPPED, NULL, "run it again",
                  "the command has written no result: it was killed, failed early, or still runs");
-    AUTO(report_data)
-    report = {.about = json_pack("{s:o}", "findings", json_from_findings(&findings)),
-              .verdict = {.outcome = OUTCOME_INCONCLUSIVE}};
+    AUTO(report_data) report = {.about =
+                                    json_pack("{s:o}", "findings", json_from_findings(&findings)),
+                                .verdict = {.outcome = OUTCOME_INCONCLUSIVE}};
     AUTO(buffer) text = {0};
     struct error ignored;
     export_junit.write(&report, &text);

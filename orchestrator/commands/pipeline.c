@@ -353,9 +353,8 @@ static const struct step {
 
 int pipeline_run(struct invocation *invocation, enum pipeline_mode mode, struct error *error)
 {
-    AUTO(pipeline)
-    pipeline = {invocation, &invocation->operation, mode, error,
-                .tests_are_due = mode == PIPELINE_CHECK};
+    AUTO(pipeline) pipeline = {invocation, &invocation->operation, mode, error,
+                               .tests_are_due = mode == PIPELINE_CHECK};
     int result = 0;
     for (const struct step *step = steps; step < steps + COUNT_OF(steps) && !result; step++) {
         if (!(step->modes & mode))

@@ -33,10 +33,10 @@ static void put_request(struct probing *probing, const struct node *node, int gp
     const struct buffer *program = node_probe(node, &probing->error);
     if (!program)
         return;
-    AUTO(probe_request)
-    request = {.program = {program->data, program->size},
-               .gpu_count = (uint8_t)(gpus < PROBE_MAX_GPUS ? gpus : PROBE_MAX_GPUS),
-               .busy = gpus_in_others_use(node->facts)};
+    AUTO(probe_request) request = {.program = {program->data, program->size},
+                                   .gpu_count =
+                                       (uint8_t)(gpus < PROBE_MAX_GPUS ? gpus : PROBE_MAX_GPUS),
+                                   .busy = gpus_in_others_use(node->facts)};
     plan_environment(probing->operation->cluster, node_planned(node), NULL, &request.environment);
     keep_to_itself(&request.environment);
     probe_request_put(arguments, &request);

@@ -46,8 +46,8 @@ long long gid_common_index(const struct facts *facts, const struct rdma_ports *p
 {
     if (!ports->count)
         return -1;
-    AUTO(string_list)
-    indexes = fact_names(facts, "rdma/%s/port/%d/gid", ports->items->device, ports->items->number);
+    AUTO(string_list) indexes =
+        fact_names(facts, "rdma/%s/port/%d/gid", ports->items->device, ports->items->number);
     long long found = -1;
     for (int is_ipv4 = 1; is_ipv4 >= 0; is_ipv4--)
         for (size_t i = 0; i < indexes.count && found < 0; i++) {

@@ -42,12 +42,11 @@ static void finding_release(struct finding *finding)
 static struct finding *find_or_add(struct findings *findings, const struct finding *like,
                                    const char *message, const char *fix)
 {
-    AUTO(finding)
-    added = {.id = like->id,
-             .other_id = xstrdup_optional(like->other_id),
-             .severity = like->severity,
-             .message = line_without_secrets(message),
-             .fix = line_without_secrets(fix)};
+    AUTO(finding) added = {.id = like->id,
+                           .other_id = xstrdup_optional(like->other_id),
+                           .severity = like->severity,
+                           .message = line_without_secrets(message),
+                           .fix = line_without_secrets(fix)};
     struct finding *finding = find_equal(findings, &added);
     if (finding)
         return finding;

@@ -269,12 +269,11 @@ void tune_plan_next(const struct tune_problem *problem, const struct tune_trial 
                     size_t count, struct tune_plan *plan)
 {
     *plan = (struct tune_plan){.stage = TUNE_DONE, .verdict = TUNE_BUDGET_TOO_SHORT};
-    AUTO(replay)
-    replay = {.problem = problem,
-              .plan = plan,
-              .trials = trials,
-              .trials_left = count,
-              .seconds_left = problem->budget_seconds};
+    AUTO(replay) replay = {.problem = problem,
+                           .plan = plan,
+                           .trials = trials,
+                           .trials_left = count,
+                           .seconds_left = problem->budget_seconds};
     replay.start = replay.best = replay_candidate(&replay, &(struct tune_choice){0});
     learn_noise(&replay);
     if (replay.start->sample.count >= MIN_NOISE_LAUNCHES) {

@@ -38,9 +38,8 @@ static bool replace_by_build(struct software *software, bool needs_cuda, bool ma
     struct operation *operation = software->operation;
     const struct inventory *builder = benchmark_builder(software->survey.hosts, needs_cuda);
     struct contents contents = {.status = BUILD_FAILED};
-    AUTO(bundle)
-    built = {.contents = &contents,
-             .fix = xstrdup("install gcc on the host with the oldest system")};
+    AUTO(bundle) built = {.contents = &contents,
+                          .fix = xstrdup("install gcc on the host with the oldest system")};
     source_name_own(&built.source, BENCH_TREE, "nccl-bench");
     struct build build = {&built, needs_cuda ? BUILD_COMMAND " --with-cuda" : BUILD_COMMAND,
                           .builder =

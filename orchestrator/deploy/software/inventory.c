@@ -43,8 +43,8 @@ static bool ask_inventory(struct node *node, struct buffer *arguments, void *con
     const struct cluster *cluster = operation->cluster;
     AUTO_FREE char *mpi_home = path_setting(node, cluster->mpi_home);
     AUTO_FREE char *nccl_home = path_setting(node, cluster->nccl_home);
-    AUTO(inventory_request)
-    request = {.mpi_home = mpi_home, .nccl_home = nccl_home, .with_gpus = node->facts->has_gpu};
+    AUTO(inventory_request) request = {
+        .mpi_home = mpi_home, .nccl_home = nccl_home, .with_gpus = node->facts->has_gpu};
     put_request(operation, node, &request, arguments);
     /* A program in an artifact is read on the controller. */
     for (size_t i = 0; i < cluster->run_count; i++) {

@@ -109,8 +109,7 @@ static void other_ranks_are_shown_and_not_compared(UNUSED void **state)
     for (size_t i = 0; i < SIZES; i++)
         after.rows[i].bytes -= after.rows[i].bytes % (UINT64_C(16) * 15);
     scale(&after, 0, SIZES, 0.5);
-    AUTO(comparison)
-    comparison =
+    AUTO(comparison) comparison =
         comparison_make(&(struct side){.result = &before}, &(struct side){.result = &after});
     assert_int_equal(comparison.count, SIZES);
     assert_true(comparison.ranks_differ);
