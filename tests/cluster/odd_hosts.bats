@@ -13,6 +13,12 @@ remount() {
     on_host "$1" mount -o "remount,bind,$3" "$2"
 }
 
+# slow_down HOST CALL MILLISECONDS PATH: as a busy file server would.
+slow_down() {
+    local strace="strace -f -o /dev/null -P $4 -e inject=$2:delay_enter=$3ms"
+    host_sshd "$1" "ForceCommand exec $strace sh -c \"\$SSH_ORIGINAL_COMMAND\""
+}
+
 @test "a chatty .bashrc, tcsh, fish, another user and a prefix with a space join one job" {
     cluster_start 3
     as_tester node1 sh -c 'echo "printf \"Welcome\\0\"; echo to node1 >&2" >.bashrc'
@@ -43,6 +49,11 @@ remount() {
     assert_equal "$(xargs <roles)" "none two three"
     run_json deploy --no-run
     assert_statuses ok ok ok
+    # node2 sees the prefix, which is gone by the time that it opens it.
+    prefix=/home/tester/nccl-orchestrate/test
+    slow_down node1 unlink 200 "$prefix/env.sh"
+    slow_down node3 unlink 200 "$prefix/env.sh"
+    slow_down node2 openat 600 "$prefix"
     run_json destroy
     assert_status 0
     assert_equal "$(snapshot node1)" "$before"

@@ -3,7 +3,6 @@
 #include <fcntl.h>
 #include <linux/magic.h>
 #include <string.h>
-#include <sys/file.h>
 #include <sys/stat.h>
 #include <sys/statvfs.h>
 #include <sys/vfs.h>
@@ -13,7 +12,6 @@
 #include "../support/prefix.h"
 #include "../support/processes.h"
 #include "../support/task.h"
-#include "common/clock.h"
 #include "common/files.h"
 #include "common/owner.h"
 #include "common/text.h"
@@ -151,29 +149,13 @@ enum {
     LOCK_GRACE_SECONDS = 3
 };
 
-/* Returns the locked descriptor; else -1, with the code EWOULDBLOCK if it was held throughout. */
-static int lock_file(const char *path, struct error *error)
-{
-    int fd = open(path, O_RDWR | O_CREAT | O_CLOEXEC, 0600);
-    if (fd < 0)
-        return error_errno(error, "cannot open %s", path);
-    double deadline = clock_seconds() + LOCK_GRACE_SECONDS;
-    while (flock(fd, LOCK_EX | LOCK_NB) < 0) {
-        if (errno == ENOSYS || errno == ENOLCK || errno == EOPNOTSUPP)
-            break; /* a filesystem without locks: the controller's own lock has to do */
-        if (errno != EWOULDBLOCK || clock_seconds() > deadline)
-            return error_errno(error, "cannot lock %s", path);
-        task_still_working();
-        usleep(20000);
-    }
-    return fd;
-}
-
 static int lock_host(struct task_call *call, const char *holder, struct error *error)
 {
     AUTO_FREE char *path = prefix_host_path(call->site, "lock");
     AUTO_FREE char *folder = path_parent(path);
-    int fd = folder_make(folder, 0700, error) < 0 ? -1 : lock_file(path, error);
+    int fd = folder_make(folder, 0700, error) < 0
+                 ? -1
+                 : file_lock(path, O_CREAT, LOCK_GRACE_SECONDS, error);
     /* Nobody holds a lock that cannot be made, and a full disk must not keep destroy out. */
     int result = fd >= 0 || error_is_lack_of_room(error) ? 0 : -1;
     AUTO(buffer) other = {0};

@@ -1,10 +1,12 @@
 /* Emptying the prefix of what is ours. The marker goes last, so that this can be cut short. */
 #include <errno.h>
 #include <fnmatch.h>
+#include <math.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "../support/files.h"
 #include "../support/prefix.h"
 #include "../tree/prune.h"
 #include "common/files.h"
@@ -161,17 +163,12 @@ static int remove_trees(struct removal *removal, struct error *error)
     return result;
 }
 
-static int remove_all(struct removal *removal, enum prefix_state state, struct error *error)
+static int remove_all(struct removal *removal, struct error *error)
 {
-    const char *prefix = removal->site->prefix;
-    AUTO_FREE char *owner = xformat("%s/" OWNER_FILE, prefix);
-    if (remove_trees(removal, error) < 0 || empty_folder(removal, "", error) < 0 ||
-        remove_path(removal, owner, NULL, error) < 0)
+    AUTO_FREE char *owner = xformat("%s/" OWNER_FILE, removal->site->prefix);
+    if (remove_trees(removal, error) < 0 || empty_folder(removal, "", error) < 0)
         return -1;
-    if (removal->spared.count)
-        return 0;
-    string_list_add(&removal->removed, "prefix");
-    return removal->dry_run ? 0 : prefix_unmake(prefix, state, error);
+    return remove_path(removal, owner, NULL, error);
 }
 
 /* Its folder, and the link that env.sh finds that by. */
@@ -206,14 +203,25 @@ int task_remove_prefix(struct task_call *call, struct error *error)
     AUTO(string_list) staying = {0};
     AUTO(string_list) sharing = {0};
     wire_get_list(&call->arguments, &staying);
+    /* Hosts that share the prefix take turns, or one would take another's half-done work for the
+     * user's. */
+    AUTO_FREE char *marker = xformat("%s/" PREFIX_MARKER, call->site->prefix);
+    int turn = call->dry_run ? -1 : file_lock(marker, 0, INFINITY, error);
     int state = prefix_inspect(call->site, error);
     if (state != PREFIX_OURS && state != PREFIX_UNMARKED)
         return state < 0 ? -1 : 0;
     for (size_t i = 0; i < staying.count; i++)
         if (uses_prefix(call->site, staying.items[i]))
             string_list_add(&sharing, staying.items[i]);
-    int result = sharing.count ? remove_this_host(&removal, error)
-                               : remove_all(&removal, (enum prefix_state)state, error);
+    int result = sharing.count ? remove_this_host(&removal, error) : remove_all(&removal, error);
+    /* Over NFS, a folder with an open file in it cannot be removed. */
+    if (turn >= 0)
+        close(turn);
+    if (result == 0 && !sharing.count && !removal.spared.count) {
+        string_list_add(&removal.removed, "prefix");
+        if (!call->dry_run)
+            result = prefix_unmake(call->site->prefix, (enum prefix_state)state, error);
+    }
     removal_reply_put(&call->output, &(struct removal_reply){sharing, removal.spared});
     for (size_t i = 0; i < removal.removed.count; i++)
         task_change(call, CHANGE_REMOVE, "%s", removal.removed.items[i]);

@@ -3,8 +3,10 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <string.h>
+#include <sys/file.h>
 #include <unistd.h>
 
+#include "common/clock.h"
 #include "common/files.h"
 #include "task.h"
 
@@ -85,4 +87,24 @@ int copy_agent(const char *path, struct error *error)
     if (file_read("/proc/self/exe", 64 << 20, &program, error) < 0)
         return -1;
     return file_replace(path, program.data, program.size, 0700, error);
+}
+
+int file_lock(const char *path, int flags, double seconds, struct error *error)
+{
+    int fd = open(path, O_RDWR | O_CLOEXEC | flags, 0600);
+    if (fd < 0)
+        return error_errno(error, "cannot open %s", path);
+    double deadline = clock_seconds() + seconds;
+    while (flock(fd, LOCK_EX | LOCK_NB) < 0) {
+        if (errno == ENOSYS || errno == ENOLCK || errno == EOPNOTSUPP)
+            break; /* a filesystem without locks: the controller's own lock has to do */
+        if (errno != EWOULDBLOCK || clock_seconds() > deadline) {
+            error_format_errno(error, "cannot lock %s", path);
+            close(fd);
+            return -1;
+        }
+        task_still_working();
+        usleep(20000);
+    }
+    return fd;
 }

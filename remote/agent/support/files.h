@@ -23,3 +23,9 @@ int copy_to_file(const char *path, uint64_t size, const char *new_path, mode_t m
 
 /* Puts this program at `path`, in one step. */
 int copy_agent(const char *path, struct error *error);
+
+/*
+ * Opens the file with `flags` added, and waits up to `seconds` for its lock. Returns the
+ * descriptor; else -1, with the code EWOULDBLOCK if it was held throughout.
+ */
+int file_lock(const char *path, int flags, double seconds, struct error *error);

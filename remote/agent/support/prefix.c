@@ -69,7 +69,7 @@ int prefix_inspect(const struct site *site, struct error *error)
         error_format(error, "the prefix %s is a file, a home or another user's" OTHER_PREFIX,
                      site->prefix);
     else if (folder_list(site->prefix, &names, error) < 0)
-        state = -1;
+        state = errno == ENOENT || errno == ESTALE ? PREFIX_ABSENT : -1;
     else if (names.count == 0)
         state = PREFIX_EMPTY;
     else
