@@ -127,9 +127,10 @@ static void clean(struct log_lines *lines)
 
 static void pass_on(struct log_lines *lines, bool is_cut)
 {
-    struct log_line line = {.whole = buffer_text(&lines->line),
-                            .number = lines->ended_lines + 1,
-                            .is_tail = lines->is_tail};
+    struct log_line line; /* an initializer would clear the long host name for every line */
+    line.whole = buffer_text(&lines->line);
+    line.number = lines->ended_lines + 1;
+    line.is_tail = lines->is_tail;
     line.text = log_prefix_split(line.whole, lines->last_number, &line.prefix);
     if (line.prefix.number)
         lines->last_number = line.prefix.number;

@@ -248,6 +248,16 @@ static const char *read_line_number(const char *line, long last_number, struct l
     return end + (*end == '\t' || *end == ' ');
 }
 
+/* NCCL's "host:pid:thread", which starts most lines of a long log, is no prefix. */
+static bool starts_with_process(const char *text)
+{
+    if (!isalpha((unsigned char)*text))
+        return false;
+    while (is_in_name(*text))
+        text++;
+    return *text == ':' && is_digit(text[1]);
+}
+
 const char *log_prefix_split(const char *line, long last_number, struct log_prefix *prefix)
 {
     static reader_f *const readers[] = {read_mpirun, read_kubectl, read_torchrun, read_timestamp,
@@ -257,6 +267,8 @@ const char *log_prefix_split(const char *line, long last_number, struct log_pref
     prefix->host[0] = '\0';
     prefix->is_stderr = false;
     prefix->number = 0;
+    if (starts_with_process(line))
+        return line;
     const char *rest = read_line_number(line, last_number, prefix);
     for (int layer = 0; layer < MAX_LAYERS; layer++) {
         const char *next = NULL;

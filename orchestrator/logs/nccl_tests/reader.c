@@ -8,6 +8,7 @@
 #include "report.h"
 
 enum {
+    BLOCK_SIZE = 32,
     MAX_USAGE = 200
 };
 
@@ -122,21 +123,33 @@ static const char *take_rows(struct table_reader *reader, const struct log_prefi
     return rest;
 }
 
-/* Most of a long log. A row that shares a line with NCCL's shows by its padding. */
+static inline bool has_table_mark(const char *text, size_t size)
+{
+    unsigned char mark = 0;
+    for (size_t i = 0; i < size; i++)
+        mark |= (text[i] == '#') | (text[i] == '\t') | (text[i] == '|') | (text[i] == '<') |
+                ((text[i] == ' ') & (text[i + 1] == ' '));
+    return mark;
+}
+
+/*
+ * Most of a long log. A row that shares a line with NCCL's shows by its padding or its tag. The
+ * blocks have a fixed size, which the compiler checks in one step; the last overlaps.
+ */
 static bool is_only_nccl_info(const char *text)
 {
-    return isalpha((unsigned char)*text) && line_find(text, "] NCCL INFO ") &&
-           !strstr(text, "  ") && !strpbrk(text, "#\t|");
+    size_t size = isalpha((unsigned char)*text) ? strlen(text) : 0;
+    if (size < BLOCK_SIZE)
+        return false;
+    for (size_t at = 0; at + BLOCK_SIZE < size; at += BLOCK_SIZE)
+        if (has_table_mark(text + at, BLOCK_SIZE))
+            return false;
+    return !has_table_mark(text + size - BLOCK_SIZE, BLOCK_SIZE) && line_find(text, "] NCCL INFO ");
 }
 
 static void take_text(struct table_reader *reader, const struct log_prefix *stream,
                       const char *text)
 {
-    struct report *own = latest_report(reader, stream);
-    if (is_only_nccl_info(text) && !(own && own->has_draft)) {
-        take_aside(reader, own, text, true);
-        return;
-    }
     const char *rest = take_rows(reader, stream, text);
     /* Lines of processes that write to one file can run together. */
     while (rest != text && row_find(rest, &usual_layout)) {
@@ -198,12 +211,15 @@ void table_reader_take(void *context, const struct log_line *line)
     if (json_scan_take(reader, line) || !*line->text)
         return;
     reader->has_text = true;
-    if (is_numbered(reader, line))
-        take_text(reader, &(struct log_prefix){.rank = -1}, line->text);
-    else if (line_find(line->text, "]<std"))
+    static const struct log_prefix unranked = {.rank = -1};
+    const struct log_prefix *stream = is_numbered(reader, line) ? &unranked : &line->prefix;
+    struct report *own = latest_report(reader, stream);
+    if (!(own && own->has_draft) && is_only_nccl_info(line->text))
+        take_aside(reader, own, line->text, true);
+    else if (stream != &unranked && line_find(line->text, "]<std"))
         take_tagged(reader, line);
     else
-        take_text(reader, &line->prefix, line->text);
+        take_text(reader, stream, line->text);
 }
 
 /* A line of prose can look like one part of a report. */
