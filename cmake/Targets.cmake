@@ -1,8 +1,5 @@
 # Flags and helpers that every target shares.
 
-# The build tree has the installed tree's shape, so the controller finds its helpers one way.
-set(HOST_PROGRAM_DIR libexec/nccl-orchestrate)
-
 add_library(project_options INTERFACE)
 target_include_directories(project_options INTERFACE ${PROJECT_SOURCE_DIR}/include)
 target_compile_definitions(project_options INTERFACE

@@ -106,6 +106,9 @@ int fleet_signal(const struct fleet *fleet);
 /* For a node that has connected: the name that its platform's agent is kept under. */
 const char *node_agent_name(const struct node *node);
 
+/* Likewise, the controller's folder with the programs for its platform. */
+const char *node_programs_folder(const struct node *node);
+
 /* Likewise, its platform's nccl-probe. */
 const struct buffer *node_probe(const struct node *node, struct error *error);
 

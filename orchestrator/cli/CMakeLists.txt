@@ -4,7 +4,7 @@ add_module(cli SOURCES ${sources} LIBRARIES commands)
 
 add_executable(nccl-orchestrate main.c)
 target_link_libraries(nccl-orchestrate PRIVATE cli)
-add_dependencies(nccl-orchestrate nccl-agent nccl-bench nccl-probe)
+add_dependencies(nccl-orchestrate host-programs)
 set_target_properties(nccl-orchestrate PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
 install(TARGETS nccl-orchestrate RUNTIME DESTINATION bin)
 install(DIRECTORY ${PROJECT_SOURCE_DIR}/configs DESTINATION ${CMAKE_INSTALL_DATADIR}/nccl-orchestrate)

@@ -82,6 +82,11 @@ const char *node_agent_name(const struct node *node)
     return node->link->programs->agent_name;
 }
 
+const char *node_programs_folder(const struct node *node)
+{
+    return node->link->programs->folder;
+}
+
 const struct buffer *node_probe(const struct node *node, struct error *error)
 {
     struct programs *programs = node->link->programs;

@@ -28,6 +28,4 @@ else()
     # Static, to run on any distribution; stripped, since it is uploaded to every host.
     target_link_options(nccl-agent PRIVATE -static -Wl,--gc-sections $<$<NOT:$<CONFIG:Debug>>:-s>)
 endif()
-set_target_properties(nccl-agent PROPERTIES
-    RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/${HOST_PROGRAM_DIR})
-install(TARGETS nccl-agent RUNTIME DESTINATION ${HOST_PROGRAM_DIR})
+place_host_program(nccl-agent)

@@ -37,21 +37,14 @@ endif()
 # GCC vectorizes the host backend's reductions only at -O3.
 set_source_files_properties(element.c PROPERTIES COMPILE_OPTIONS -O3)
 
-add_executable(nccl-bench ${logic}
-    engine.c group.c host_collectives.c host_engine.c main.c measure.c rounds.c sweep.c)
-target_link_libraries(nccl-bench PRIVATE common_portable bench_mpi m Threads::Threads ${CMAKE_DL_LIBS})
-target_link_options(nccl-bench PRIVATE LINKER:--gc-sections,--as-needed)
+add_host_program(nccl-bench FOLDER bench KEEP_SYMBOLS LIBRARIES bench_mpi m
+    SOURCES ${logic} engine.c group.c host_collectives.c host_engine.c main.c measure.c rounds.c sweep.c)
 if(TARGET bench_gpu_headers)
     target_sources(nccl-bench PRIVATE gpu_libraries.c nccl_engine.c)
     target_link_libraries(nccl-bench PRIVATE bench_gpu_headers)
 else()
     target_compile_definitions(nccl-bench PRIVATE WITHOUT_CUDA)
 endif()
-set_target_properties(nccl-bench PROPERTIES
-    RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/${HOST_PROGRAM_DIR}/bench
-    SKIP_BUILD_RPATH ON
-    INSTALL_RPATH "")
-install(TARGETS nccl-bench RUNTIME DESTINATION ${HOST_PROGRAM_DIR}/bench)
 
 # Its source is installed too, for hosts where this build does not fit.
 file(GLOB sent_sources RELATIVE ${PROJECT_SOURCE_DIR} CONFIGURE_DEPENDS *.c *.h build-on-host)

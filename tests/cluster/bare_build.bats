@@ -82,7 +82,7 @@ END
     host_strip node1
     mkdir installed
     cp -a "$BUILD_DIR"/{bin,libexec} installed
-    sed -i 's/GLIBC_2\.34/GLIBC_2.99/' installed/libexec/nccl-orchestrate/bench/nccl-bench
+    sed -i 's/GLIBC_2\.28/GLIBC_2.99/' installed/libexec/nccl-orchestrate/bench/nccl-bench
     export CONTROLLER=$PWD/installed/bin/nccl-orchestrate
     run_json deploy --dry-run --limit node1
     assert_error program-missing node1 "no host can compile another"
