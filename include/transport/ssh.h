@@ -8,6 +8,7 @@ struct ssh_options {
     const char *cluster_key;   /* a private key's path, or NULL */
     bool cluster_key_forwards; /* else it is not offered to jump hosts */
     const char *known_hosts;   /* trusted beside the user's files; new keys are added here */
+    const char *last_logins;   /* where to note how each host let us in; may be NULL */
     bool record_new_keys;      /* false: a new key is accepted for this command, and not stored */
     bool strict_host_keys;
     bool ignore_user_setup; /* for the lab: no ssh_config, agent, default keys or known_hosts */

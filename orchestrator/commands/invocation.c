@@ -155,12 +155,14 @@ static void create_fleet(struct invocation *invocation, const char *password,
     struct operation *operation = &invocation->operation;
     AUTO_FREE char *key = state_path(operation->state, CONTROLLER_KEY_FILE);
     AUTO_FREE char *known_hosts = state_path(operation->state, "known_hosts");
+    AUTO_FREE char *logins = state_path(operation->state, "logins");
     AUTO_FREE char *agent = host_program_path("nccl-agent");
     bool asks = option(invocation, OPTION_ASK_PASS) && !password && !cluster->is_lab &&
                 cluster_has_logins(cluster);
     struct fleet_options options = {
         .ssh = {.cluster_key = access(key, R_OK) == 0 ? key : NULL,
                 .known_hosts = invocation->lab ? lab_known_hosts(invocation->lab) : known_hosts,
+                .last_logins = invocation->lab ? NULL : logins,
                 .record_new_keys = !operation->dry_run,
                 .strict_host_keys = cluster->strict_host_keys || invocation->lab,
                 .ignore_user_setup = invocation->lab,

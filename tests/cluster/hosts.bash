@@ -17,7 +17,8 @@
 #   host_sshd NAME ['Option value'...]  restarts sshd with these options in place of earlier ones;
 #                                   sessions live on. Keyboard-interactive needs 'UsePAM yes' and
 #                                   'KbdInteractiveAuthentication yes'. A HostKey replaces the
-#                                   host's own, /etc/ssh/ssh_host_{ed25519,ecdsa}_key
+#                                   host's own, /etc/ssh/ssh_host_{ed25519,ecdsa}_key. SSHD names
+#                                   another program
 #   host_sshd_log NAME              prints sshd's log
 #   host_shell NAME PATH            sets tester's login shell
 #   host_add_user NAME USER         another user like tester, at home in /home/USER
@@ -189,7 +190,8 @@ host_sshd() {
     on_host "$name" kill "$pid"
     wait_until 10 on_host "$name" test ! -e "/proc/$pid"
     write_sshd_config "$folder" "$@"
-    if ! on_host "$name" /usr/sbin/sshd -E "$folder/sshd.log" </dev/null ||
+    if ! on_host "$name" "${SSHD:-/usr/sbin/sshd}" -f /etc/ssh/sshd_config -E "$folder/sshd.log" \
+        </dev/null ||
         ! wait_until 10 test -s "$folder/ssh/sshd.pid"; then
         host_sshd_log "$name" >&2
         return 1

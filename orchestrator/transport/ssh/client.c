@@ -78,6 +78,7 @@ static void destroy(struct transport *base)
     keyring_destroy(client->keyring);
     terminal_destroy(client->terminal);
     trust_store_destroy(client->trust_store);
+    last_logins_destroy(client->last_logins);
     user_config_destroy(client->config);
     local_user_release(&client->local);
     free((char *)client->options.cluster_key);
@@ -113,12 +114,13 @@ struct transport *ssh_transport_create(const struct transport_options *common,
     client->options = *options;
     client->options.cluster_key = xstrdup_optional(options->cluster_key);
     client->options.password = xstrdup_optional(options->password);
-    client->options.known_hosts = NULL; /* the trust store has it */
+    client->options.known_hosts = client->options.last_logins = NULL; /* their stores have them */
     local_user_init(&client->local, options->ignore_user_setup);
     client->ssh_program = program_find_on_path("ssh", "");
     client->config = user_config_create(common->loop, client->base.children, &client->local,
                                         client->ssh_program, common->timeout_seconds);
     client->trust_store = trust_store;
+    client->last_logins = last_logins_load(options->last_logins, options->record_new_keys);
     client->terminal = terminal_create(common->loop);
     client->keyring = keyring_create(common->loop, client->base.children, client->terminal);
     client->queries.limit = QUERY_LIMIT;

@@ -10,6 +10,7 @@
 #include "../stream.h"
 #include "common/name_table.h"
 #include "credentials.h"
+#include "last_login.h"
 #include "route/dial.h"
 #include "settings/user_config.h"
 #include "trust/trust.h"
@@ -21,11 +22,13 @@ struct ssh_client {
     char *ssh_program; /* or NULL */
     struct user_config *config;
     struct trust_store *trust_store;
+    struct last_logins *last_logins;
     struct terminal *terminal;
     struct keyring *keyring;
     struct password_question password_question;
-    const struct public_key *last_accepted_key;
-    struct name_table key_agents; /* by socket */
+    char
+        last_means[sizeof((struct last_login){0}.means)]; /* by which the previous host let us in */
+    struct name_table key_agents;                         /* by socket */
     struct name_table bastions;
     size_t bastion_count;
     struct name_table endpoints; /* a semaphore for each address and port */
@@ -67,6 +70,7 @@ struct ssh_stream {
     struct settings settings;
     struct trust trust;
     struct credentials credentials;
+    struct last_login login; /* the last one, until this one succeeds */
     struct key_agent *key_agent;
     bool uses_openssh;
     int drop_count;

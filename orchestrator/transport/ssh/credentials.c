@@ -1,5 +1,6 @@
 #include "credentials.h"
 
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -97,16 +98,26 @@ static void add_agent_keys(struct ssh_stream *stream)
                               (struct credential){.public = &keys[i], .agent_key = &keys[i]});
 }
 
-/* Hosts tend to accept the same key, and each refusal is logged and may be penalised. */
-static void promote_last_accepted(struct ssh_stream *stream, size_t position)
+static bool is_means(const struct credential *key, const char *means)
 {
-    struct credential *keys = stream->credentials.keys;
-    for (size_t i = position + 1; i < stream->credentials.key_count; i++) {
-        if (keys[i].public != stream->client->last_accepted_key)
+    AUTO_FREE char *fingerprint = key->public->type ? public_key_fingerprint(key->public) : NULL;
+    return fingerprint && strcmp(fingerprint, means) == 0;
+}
+
+/* Hosts tend to accept the same key, and each refusal is logged and may be penalised. */
+static void promote(struct credentials *credentials, const char *means, size_t position)
+{
+    struct credential *keys = credentials->keys;
+    for (size_t i = 0; i < credentials->key_count && *means; i++) {
+        if (!is_means(&keys[i], means))
             continue;
+        keys[i].is_proven = true;
+        if (i <= position)
+            return;
         struct credential promoted = keys[i];
         memmove(&keys[position + 1], &keys[position], (i - position) * sizeof(*keys));
         keys[position] = promoted;
+        return;
     }
 }
 
@@ -131,7 +142,19 @@ void credentials_plan(struct ssh_stream *stream)
     if (options->cluster_key && (!stream->control_path || options->cluster_key_forwards))
         add_file(stream, options->cluster_key, false);
     add_configured_files(stream, true);
-    promote_last_accepted(stream, fixed_count);
+    promote(&stream->credentials, stream->client->last_means, fixed_count);
+    promote(&stream->credentials, stream->login.means, fixed_count);
+}
+
+void credentials_note_accepted(struct ssh_stream *stream, const char *means)
+{
+    /* The user's own key is the one that is hard to find again, once ours is gone. */
+    struct credentials *credentials = &stream->credentials;
+    if (credentials->key_count && credential_is_installed(stream, &credentials->keys[0]) &&
+        is_means(&credentials->keys[0], means))
+        return;
+    snprintf(stream->login.means, sizeof(stream->login.means), "%s", means);
+    memcpy(stream->client->last_means, stream->login.means, sizeof(stream->login.means));
 }
 
 struct credential *credentials_next_key(const struct credentials *credentials)

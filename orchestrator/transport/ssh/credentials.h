@@ -20,6 +20,7 @@ struct credential {
     const struct public_key *agent_key; /* the one that signs; or NULL */
     struct key_file *file;
     const char *certificate_path; /* or NULL */
+    bool is_proven;               /* this host took it last time, or the previous host did */
     bool is_spent;
 };
 
@@ -37,6 +38,9 @@ struct credentials {
 
 /* Fills the stream's credentials. Its agent, if it has one, must be ready. */
 void credentials_plan(struct ssh_stream *stream);
+
+/* `means` is the fingerprint of the key that logged in. */
+void credentials_note_accepted(struct ssh_stream *stream, const char *means);
 
 /* The first key not yet spent, or NULL. */
 struct credential *credentials_next_key(const struct credentials *credentials);

@@ -59,7 +59,8 @@ void fail_not_ssh(struct ssh_stream *stream, const char *greeting)
 void fail_hung_up(struct ssh_stream *stream)
 {
     stream_end(&stream->base, STREAM_UNREACHABLE,
-               "see sshd's log on the host; it may be overloaded, or blocking this address",
+               "see sshd's log on the host; it may be overloaded, or blocking this address after "
+               "failed logins (PerSourcePenalties), which a minute's pause usually ends",
                "the host closed the connection before the login was complete");
 }
 

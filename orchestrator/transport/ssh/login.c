@@ -42,6 +42,7 @@ bool login_finish(struct ssh_stream *stream)
     struct error error;
     if (trust_record(&stream->trust, &error) < 0)
         stream_log(&stream->base, "%s", error.text);
+    last_login_store(stream);
     semaphore_release(&stream->endpoint);
     struct stream_login login = {
         .host_key = stream->host_key,
@@ -86,6 +87,7 @@ bool login_hand_over(struct ssh_stream *stream, const char *reason)
     if (!stream->client->ssh_program)
         return false;
     choose_openssh(stream, reason);
+    stream->login.needs_system = true;
     restart_after(stream, 0);
     return true;
 }
@@ -123,6 +125,7 @@ static bool read_settings(struct ssh_stream *stream)
     semaphore_release(&stream->preparation);
     stream->settings.strict_host_keys |= client->options.strict_host_keys;
     trust_load(&stream->trust, client->trust_store, &stream->settings);
+    stream->login = last_login_of(stream);
     stream->stage = STAGE_AGENT;
     return true;
 }
@@ -139,6 +142,8 @@ static void choose_backend(struct ssh_stream *stream)
         choose_openssh(stream, reason);
     } else if (trust_lists(&stream->trust, KNOWN_AUTHORITY, NULL)) {
         choose_openssh(stream, "libssh2 cannot check host certificates");
+    } else if (stream->login.needs_system) {
+        choose_openssh(stream, "libssh2 could not log in last time");
     }
 }
 

@@ -167,9 +167,11 @@ static enum attempt_kind choose_attempt(struct authentication *authentication)
     if (!credentials->methods &&
         (!authentication->key || (expects_password && authentication->refusals == 0)))
         return ATTEMPT_METHODS;
-    if (authentication->key)
-        return attempt_for_key(authentication->key);
-    return credentials_can_use_password(credentials) ? ATTEMPT_AWAIT_PASSWORD : ATTEMPT_NONE;
+    /* The password gets the connection's last attempt, since giving one up is penalised. */
+    bool is_last = authentication->refusals == REFUSAL_LIMIT - 1;
+    if (credentials_can_use_password(credentials) && (!authentication->key || is_last))
+        return ATTEMPT_AWAIT_PASSWORD;
+    return authentication->key ? attempt_for_key(authentication->key) : ATTEMPT_NONE;
 }
 
 /* The system's ssh starts at the first step again, so it needs the key that passed that. */
@@ -315,8 +317,11 @@ static void note_success(const struct authentication *authentication)
     const char *means = attempt == ATTEMPT_METHODS ? "no credential" : "the password";
     if (attempt == ATTEMPT_KEY || attempt == ATTEMPT_KEY_TEXT) {
         means = credential_name(authentication->key);
-        stream->client->last_accepted_key = authentication->key->public;
-        if (public_key_is_certificate(authentication->key->public))
+        const struct public_key *key = authentication->key->public;
+        AUTO_FREE char *fingerprint = key->type ? public_key_fingerprint(key) : NULL;
+        if (fingerprint)
+            credentials_note_accepted(stream, fingerprint);
+        if (public_key_is_certificate(key))
             stream->credentials.safeguard = SAFEGUARD_CERTIFICATE;
     }
     /* A host that asks for nothing has checked the user by other means, as a VPN's sshd does. */

@@ -33,12 +33,20 @@ struct session {
 
 const char *session_obstacle(const struct ssh_stream *stream)
 {
-    const struct credential *key = credentials_next_key(&stream->credentials);
+    const struct credentials *credentials = &stream->credentials;
     const char *identity = stream->base.target.identity;
-    bool is_named = key && key->file && identity && strcmp(key->file->path, identity) == 0;
-    bool has_nothing_else =
-        key && !authentication_next_key(stream) && !stream->credentials.password;
-    return is_named || has_nothing_else ? authentication_obstacle(key) : NULL;
+    const char *obstacle = NULL;
+    for (size_t i = 0; i < credentials->key_count; i++) {
+        const struct credential *key = &credentials->keys[i];
+        if (key->is_spent)
+            continue;
+        if (key->is_proven || credential_is_installed(stream, key) ||
+            (key->file && identity && strcmp(key->file->path, identity) == 0))
+            return authentication_obstacle(key);
+        obstacle = obstacle ? obstacle : authentication_obstacle(key);
+    }
+    /* Any key may be the right one, and handing over later would be penalised. */
+    return credentials->password ? NULL : obstacle;
 }
 
 static bool speaks_ssh(const struct session *session)

@@ -111,9 +111,12 @@ static int add_credentials(struct openssh_command *command, struct ssh_stream *s
         return -1;
     bool has_person = stream->control_path && terminal_is_available();
     bool has_password = credentials->password && !credentials->password_is_spent;
-    bool offers_password = !credentials_next_key(credentials) && (has_password || has_person);
+    bool keys_are_left = credentials_next_key(credentials);
+    /* A run that is given up is penalised, so a password does not wait for the other keys. */
+    bool offers_password = has_password ? !keys_are_left || command->key_count == KEYS_PER_RUN
+                                        : !keys_are_left && has_person;
     /* Where there is no password, a person can still answer a second factor. */
-    bool may_ask = !credentials_next_key(credentials) && terminal_is_available();
+    bool may_ask = !keys_are_left && terminal_is_available();
     string_list_addf(&command->arguments,
                      "-oPreferredAuthentications=gssapi-with-mic,hostbased%s%s%s",
                      offers_keys ? ",publickey" : "", offers_password ? ",password" : "",

@@ -55,6 +55,9 @@ static void read_debugging(struct openssh_log *log, const char *line)
         log->is_connected = true;
     } else if (text_starts_with(line, "Server host ") && fingerprint && !log->fingerprint) {
         replace(&log->fingerprint, fingerprint, strcspn(fingerprint, ", "));
+    } else if (text_starts_with(line, "Server accepts key") && fingerprint) {
+        log->key_was_wanted = true;
+        replace(&log->wanted_key, fingerprint, strcspn(fingerprint, ", "));
     } else if (methods) {
         replace(&log->methods, methods, strlen(methods));
     } else if (greeting) {
@@ -139,6 +142,7 @@ void openssh_log_release(struct openssh_log *log)
 {
     buffer_release(&log->partial_line);
     free(log->fingerprint);
+    free(log->wanted_key);
     free(log->methods);
     free(log->greeting);
     free(log->last_error);

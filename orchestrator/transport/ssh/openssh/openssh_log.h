@@ -35,6 +35,7 @@ struct openssh_log {
     const char *key_safeguard; /* of the last key that was wanted */
     const char *safeguard;     /* see struct stream_login */
     char *fingerprint;
+    char *wanted_key; /* its fingerprint */
     char *methods;
     char *greeting; /* a line that came in place of SSH's */
     char *last_error;

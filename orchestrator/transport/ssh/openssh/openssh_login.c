@@ -64,7 +64,10 @@ static bool answer_question(struct openssh_login *login, const char *question, b
         if (credentials->password && !credentials->password_is_spent && !password_await(stream))
             return true;
         if (!credentials->password || credentials->password_is_spent) {
-            fail_login(stream);
+            if (credentials_next_key(credentials))
+                login_reconnect(stream);
+            else
+                fail_login(stream);
             return false;
         }
         credentials->password_is_spent = true;
@@ -119,6 +122,8 @@ enum progress openssh_login_advance(struct openssh_login *login, int ssh_id)
         return PROGRESS_FAILED;
     if (stream->control_path ? log->is_logged_in : log->started_command) {
         note_refusals(login);
+        if (log->wanted_key)
+            credentials_note_accepted(stream, log->wanted_key);
         if (log->safeguard)
             stream->credentials.safeguard = log->safeguard;
         stream_log(&stream->base, "logged in as %s (the system's ssh)", stream->settings.user);
