@@ -1,4 +1,6 @@
 /* A job as one shell line, for people to run on the first host with plain ssh between the hosts. */
+#include <string.h>
+
 #include "common/secrets.h"
 #include "common/template.h"
 #include "common/text.h"
@@ -23,24 +25,44 @@ static bool is_relocated(const struct cluster *cluster, const struct node *first
     return home && text_starts_with(home, first->prefix);
 }
 
+/* One value must serve all hosts, and Open MPI refuses a name that a host lacks. */
+static char *shared_network(const struct job *job)
+{
+    const struct host_plan *first = job->nodes[0]->plan;
+    AUTO(string_list) subnets = {0};
+    bool is_one_name = true;
+    for (size_t i = 0; i < job->node_count; i++) {
+        const struct host_plan *plan = job->nodes[i]->plan;
+        AUTO_FREE char *subnet = mpirun_subnet(plan);
+        if (!string_list_contains(&subnets, subnet))
+            string_list_add(&subnets, subnet);
+        is_one_name &= strcmp(plan->interface, first->interface) == 0;
+    }
+    return is_one_name ? mpirun_network(first) : string_list_join(&subnets, ",");
+}
+
+/* Then Open MPI would refuse our choice beside theirs. */
+static bool hosts_exclude_interfaces(const struct job *job)
+{
+    for (size_t i = 0; i < job->node_count; i++)
+        if (fact_text(job->nodes[i]->facts, "mca/excludes_interfaces"))
+            return true;
+    return false;
+}
+
 static void add_by_hand_settings(const struct cluster *cluster, const struct job *job,
                                  struct string_list *words)
 {
-    AUTO(string_list) subnets = {0};
-    for (size_t i = 0; i < job->node_count; i++) {
-        const char *subnet = job->nodes[i]->plan->subnet;
-        if (!string_list_contains(&subnets, subnet))
-            string_list_add(&subnets, subnet);
-    }
-    AUTO_FREE char *network = string_list_join(&subnets, ",");
+    AUTO_FREE char *network = shared_network(job);
     const struct node *first = job->nodes[0];
     AUTO_FREE char *ssh_args =
         xformat("-F %s/hosts/%s/ssh_config", first->prefix, first->host->name);
     AUTO(environment) settings = {0};
     environment_add(&settings, ENV_SET_TEXT, "OMPI_MCA_plm_rsh_args", ssh_args);
     environment_add(&settings, ENV_SET_TEXT, "PRTE_MCA_plm_ssh_args", ssh_args);
-    mpirun_add_common_settings(&settings, ENV_SET_TEXT);
-    mpirun_add_networks(cluster, network, network, &settings, &settings);
+    mpirun_add_common_settings(first->plan, true, ENV_SET_TEXT, &settings);
+    if (!hosts_exclude_interfaces(job))
+        mpirun_add_networks(cluster, network, &settings, &settings);
     string_list_add(words, "env");
     for (size_t i = 0; i < settings.count; i++)
         string_list_addf(words, "%s=%s", settings.steps[i].name, settings.steps[i].value);

@@ -1,5 +1,6 @@
 #include "mpirun.h"
 
+#include <ctype.h>
 #include <string.h>
 
 #include "common/open_mpi.h"
@@ -190,10 +191,13 @@ static void add_settings(struct environment *environment, enum env_action action
         environment_add(environment, action, settings[i].name, settings[i].value);
 }
 
-void mpirun_add_common_settings(struct environment *environment, enum env_action for_transport)
+void mpirun_add_common_settings(const struct host_plan *plan, bool is_users_program,
+                                enum env_action for_transport, struct environment *environment)
 {
     add_settings(environment, ENV_SET_TEXT, launch_settings, COUNT_OF(launch_settings));
-    add_settings(environment, for_transport, transport_settings, COUNT_OF(transport_settings));
+    /* A user's program may move its data by MPI, and only the copy that we send lacks UCX. */
+    if (!is_users_program || plan->mpi.origin == ORIGIN_CONTROLLER)
+        add_settings(environment, for_transport, transport_settings, COUNT_OF(transport_settings));
 }
 
 static bool sets_variable(const struct environment *environment, const char *name_start)
@@ -204,27 +208,33 @@ static bool sets_variable(const struct environment *environment, const char *nam
     return false;
 }
 
-void mpirun_add_networks(const struct cluster *cluster, const char *for_daemons,
-                         const char *for_ranks, struct environment *launcher,
-                         struct environment *ranks)
+void mpirun_add_networks(const struct cluster *cluster, const char *network,
+                         struct environment *launcher, struct environment *ranks)
 {
     if (!user_args_mention(cluster, "oob_tcp_if_") && !user_args_mention(cluster, "prte_if_")) {
-        environment_add(launcher, ENV_SET_TEXT, "OMPI_MCA_oob_tcp_if_include", for_daemons);
-        environment_add(launcher, ENV_SET_TEXT, "PRTE_MCA_prte_if_include", for_daemons);
+        environment_add(launcher, ENV_SET_TEXT, "OMPI_MCA_oob_tcp_if_include", network);
+        environment_add(launcher, ENV_SET_TEXT, "PRTE_MCA_prte_if_include", network);
         add_settings(launcher, ENV_DEFAULT, daemons_without_ipv6, COUNT_OF(daemons_without_ipv6));
     }
     if (user_args_mention(cluster, "btl_tcp_if_") || sets_variable(ranks, "OMPI_MCA_btl_tcp_if_"))
         return;
-    environment_add(ranks, ENV_DEFAULT, "OMPI_MCA_btl_tcp_if_include", for_ranks);
+    environment_add(ranks, ENV_DEFAULT, "OMPI_MCA_btl_tcp_if_include", network);
     if (!user_args_mention(cluster, "btl_tcp_disable_family"))
         environment_add(ranks, ENV_DEFAULT, "OMPI_MCA_btl_tcp_disable_family", "6");
 }
 
-/* Open MPI 5's daemons ignore a subnet, with a warning, but take an interface's name. */
-static const char *daemons_network(const struct host_plan *plan)
+char *mpirun_subnet(const struct host_plan *plan)
 {
-    return !plan->mpi.version || mpi_is_version_4(plan->mpi.version) ? plan->subnet
-                                                                     : plan->interface;
+    char *subnet = xstrdup(plan->subnet);
+    if (text_ends_with(subnet, "/32"))
+        subnet[strlen(subnet) - 1] = '1';
+    return subnet;
+}
+
+char *mpirun_network(const struct host_plan *plan)
+{
+    return isalpha((unsigned char)*plan->interface) ? xstrdup(plan->interface)
+                                                    : mpirun_subnet(plan);
 }
 
 /* mpirun hands its own OMPI_ variables to every rank, which would spread one host's to all. */
@@ -273,10 +283,10 @@ void mpirun_arguments(const struct cluster *cluster, const struct job *job, cons
     if (job->variables)
         job->variables(job->context, node, &ranks);
     add_launcher_variables(&ranks, &launcher);
-    mpirun_add_common_settings(&launcher, ENV_DEFAULT);
+    mpirun_add_common_settings(node->plan, job->id != NULL, ENV_DEFAULT, &launcher);
     add_settings(&launcher, ENV_SET_TEXT, agent_settings, COUNT_OF(agent_settings));
-    mpirun_add_networks(cluster, daemons_network(node->plan), node->plan->subnet, &launcher,
-                        &ranks);
+    AUTO_FREE char *network = mpirun_network(node->plan);
+    mpirun_add_networks(cluster, network, &launcher, &ranks);
 
     AUTO(string_list) words = {0};
     AUTO_FREE char *hostfile = daemon_command ? NULL : hostfile_of(cluster, job);

@@ -3,6 +3,7 @@
 # shellcheck disable=SC2154 # bats sets stderr
 
 load controller
+load bare
 
 teardown() {
     cluster_stop
@@ -82,4 +83,66 @@ END
     run_json launch -- true
     assert_error interface-missing node2 "matches ib0 (it has: lo, eth0)"
     assert_statuses ok failed ok
+}
+
+# awkward_networks_deploy [MPI_HOME]: the three ways in which Open MPI, left to a subnet, hangs or refuses to start.
+awkward_networks_deploy() {
+    local number
+    cluster_start 3
+    [[ -z ${1-} ]] || printf '[mpi]\nhome = %s\n' "$1" >>test.ini
+    for number in 1 2 3; do
+        # As on Google Cloud, the address is a /32. The other NICs lead nowhere.
+        on_host "node$number" ip -batch - <<END
+address flush dev eth0
+address add 10.77.0.$number/32 dev eth0
+route add 10.77.0.0/16 dev eth0
+link add eth1 type veth peer name docker0
+address add 192.168.$number.1/24 dev eth1
+address add 172.17.0.1/16 dev docker0
+link set eth1 up
+link set docker0 up
+END
+    done
+    for number in 1 2; do
+        as_tester "node$number" sh -c 'mkdir .openmpi && cat >.openmpi/mca-params.conf' <<'END'
+# from the image
+btl_tcp_if_exclude = lo,docker0
+oob_tcp_if_exclude=lo,docker0
+END
+    done
+    run_json deploy
+    assert_status 0
+    assert_json '.runs[0].rows | length > 0' true
+
+    for number in 1 2 3; do
+        on_host "node$number" ip -batch - <<END
+address add 10.77.0.$number/16 dev eth0
+address delete 10.77.0.$number/32 dev eth0
+address flush dev eth1
+address add 10.77.9.$number/16 dev eth1 metric 500
+END
+        on_host "node$number" sysctl -qw net.ipv4.conf.all.arp_ignore=1
+    done
+    run_json deploy
+    assert_status 0
+    assert_contains "$stderr" "eth0, 10.77.0.0/16"
+    assert_json '.runs[0].rows | length > 0' true
+}
+
+@test "/32 addresses, a dead NIC in the subnet and an image's if_exclude deploy untouched" {
+    awkward_networks_deploy
+}
+
+@test "the same networks deploy on Open MPI 5" {
+    need_open_mpi_5
+    awkward_networks_deploy "$OPEN_MPI_5"
+}
+
+@test "a user's program keeps the transports of the hosts' own Open MPI" {
+    cluster_start 2
+    # shellcheck disable=SC2016 # for the ranks to expand
+    run orchestrate launch -- sh -c 'echo "pml=${OMPI_MCA_pml-} btl=${OMPI_MCA_btl-}."'
+    assert_status 0
+    assert_contains "$output" "pml= btl=."
+    refute_contains "$output" ob1
 }

@@ -3,6 +3,7 @@
 #include <string.h>
 #include <sys/stat.h>
 
+#include "../support/mca.h"
 #include "common/files.h"
 #include "common/libraries.h"
 #include "common/secrets.h"
@@ -157,6 +158,8 @@ void put_nccl_settings(struct fact_writer *writer)
     put_variables(writer, "env", true);
     put_variables(&(struct fact_writer){writer->call, &login}, "env_inherited", false);
     put_profiles(writer);
+    if (mca_excludes_interfaces(writer->variables))
+        fact_put(writer, "1", "mca/excludes_interfaces");
 }
 
 /* NCCL_NET_PLUGIN lists paths, libraries' names, or the X of libnccl-net-X.so. */

@@ -8,6 +8,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "../support/mca.h"
 #include "../support/processes.h"
 #include "../support/task.h"
 #include "common/files.h"
@@ -133,6 +134,8 @@ int task_job(struct task_call *call, struct error *error)
 {
     const char *folder = call->folders->files;
     AUTO(job_request) request = job_request_get(&call->arguments);
+    mca_settle_interfaces(&request.launcher);
+    mca_settle_interfaces(&request.ranks);
     AUTO(string_list) variables = login_variables(&request.launcher);
     const char *hostfile = request.hostfile;
     if (write_rank_file(call, &request.ranks, error) < 0 ||

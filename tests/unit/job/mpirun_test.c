@@ -12,7 +12,8 @@ static struct job job_for(const char *sections)
 {
     static char prefix[] = "/opt/ours";
     static char mpirun[] = "/usr/bin/mpirun";
-    static char subnets[][16] = {"10.0.0.0/24", "10.0.1.0/24"};
+    static char subnets[][16] = {"10.0.0.0/24", "10.0.1.7/32"};
+    static char interfaces[][8] = {"eth0", "ens5"};
     static char program[] = "true";
     static char *words[] = {program, NULL};
     static const struct facts facts = {.has_gpu = true, .usable_gpus = 4};
@@ -23,7 +24,8 @@ static struct job job_for(const char *sections)
     if (!cluster)
         fail_msg("%s", error.text);
     for (size_t i = 0; cluster && i < COUNT_OF(nodes); i++) {
-        plans[i] = (struct host_plan){.subnet = subnets[i], .mpi.mpirun = mpirun};
+        plans[i] = (struct host_plan){
+            .interface = interfaces[i], .subnet = subnets[i], .mpi.mpirun = mpirun};
         *nodes[i] = (struct node){.host = &cluster->hosts[i],
                                   .index = i,
                                   .prefix_setting = prefix,
@@ -63,11 +65,11 @@ static void the_file_places_the_ranks_and_not_its_mpi_args(UNUSED void **state)
     assert_contains(with_own_slots, " -n 3 --bind-to none /bin/sh");
 }
 
-static void the_line_by_hand_has_each_planned_subnet(UNUSED void **state)
+static void the_line_by_hand_has_subnets_where_names_differ(UNUSED void **state)
 {
     struct job job = job_for("");
     AUTO_FREE char *line = job_by_hand(cluster, &job);
-    assert_contains(line, "OMPI_MCA_btl_tcp_if_include=10.0.0.0/24,10.0.1.0/24");
+    assert_contains(line, "OMPI_MCA_btl_tcp_if_include=10.0.0.0/24,10.0.1.7/31");
     assert_contains(line, "-F /opt/ours/hosts/a/ssh_config");
     assert_contains(line, "/usr/bin/mpirun --host localhost:4,nccl-host2:4 ");
 }
@@ -77,7 +79,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test_teardown(ranks_share_out_the_gpus, destroy_cluster),
         cmocka_unit_test_teardown(the_file_places_the_ranks_and_not_its_mpi_args, destroy_cluster),
-        cmocka_unit_test_teardown(the_line_by_hand_has_each_planned_subnet, destroy_cluster),
+        cmocka_unit_test_teardown(the_line_by_hand_has_subnets_where_names_differ, destroy_cluster),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
