@@ -8,6 +8,7 @@
  *   code      what that call returned, if it failed
  *   detail    the cause, in words
  *   pci       the address of the GPU that was being looked at
+ *   generation, width   of that GPU's PCIe link, under load
  */
 #pragma once
 

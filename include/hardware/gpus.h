@@ -27,13 +27,22 @@ int gpu_visible_count(const struct facts *facts);
 /* The GPU that a host's Nth rank takes. Where that cannot be told, N. */
 int gpu_of_rank(const struct facts *facts, size_t rank);
 
-/* Whether a process computes on it, or holds a good part of its memory. */
+/* Whether a process computes on it, or holds a good part of memory that is its own. */
 bool gpu_is_busy(const struct facts *facts, int gpu);
 
 /* The addresses of those that are busy. The caller releases these lists. */
 struct string_list gpus_in_others_use(const struct facts *facts);
 
 bool gpu_is_geforce(const struct facts *facts);
+
+/*
+ * Whether it is joined to a Grace CPU, as in GH200, GB200 and DGX Spark. Its PCIe link then carries
+ * no data and tells nothing, and the system may hold its memory.
+ */
+bool gpu_is_coherent(const struct facts *facts, int gpu);
+
+/* DGX Spark and its kin. */
+bool gpu_is_gb10(const struct facts *facts);
 
 /* Whether NCCL sends traffic over PCIe from a GPU to another, or to an RDMA NIC. */
 bool gpus_use_pcie_peers(const struct facts *facts);

@@ -67,12 +67,35 @@ int gpu_of_rank(const struct facts *facts, size_t rank)
     return (int)rank;
 }
 
+/* The bus tells before NVML is asked, and so in time for the plan. */
+static bool has_pci_id(const struct facts *facts, int gpu, const char *id)
+{
+    return fact_is(facts, id, "pci/%s/device", fact_text_or(facts, "", "gpu/%d/pci", gpu));
+}
+
+bool gpu_is_gb10(const struct facts *facts)
+{
+    return has_pci_id(facts, 0, "0x2e12") || fact_is(facts, "NVIDIA GB10", "gpu/0/name");
+}
+
+bool gpu_is_coherent(const struct facts *facts, int gpu)
+{
+    static const char *const gh200_to_gb300[] = {"0x2342", "0x2348", "0x2941", "0x31c2"};
+    const char *name = fact_text_or(facts, "", "gpu/%d/name", gpu);
+    bool is_coherent = gpu_is_gb10(facts) || fact_number(facts, "gpu/%d/c2c", gpu) == 1 ||
+                       text_starts_with(name, "NVIDIA GH") || text_starts_with(name, "NVIDIA GB");
+    for (size_t i = 0; i < COUNT_OF(gh200_to_gb300); i++)
+        is_coherent |= has_pci_id(facts, gpu, gh200_to_gb300[i]);
+    return is_coherent;
+}
+
 bool gpu_is_busy(const struct facts *facts, int gpu)
 {
     /* A container is not shown the processes of another. */
     return fact_number(facts, "gpu/%d/processes", gpu) > 0 ||
-           fact_number(facts, "gpu/%d/memory_free", gpu) <
-               (1 - IDLE_SHARE_OF_MEMORY) * fact_number(facts, "gpu/%d/memory", gpu);
+           (!gpu_is_coherent(facts, gpu) &&
+            fact_number(facts, "gpu/%d/memory_free", gpu) <
+                (1 - IDLE_SHARE_OF_MEMORY) * fact_number(facts, "gpu/%d/memory", gpu));
 }
 
 struct string_list gpus_in_others_use(const struct facts *facts)

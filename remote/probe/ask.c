@@ -66,20 +66,47 @@ static void ask_links(unsigned index, struct nvml_gpu *gpu, int architecture)
     tell_of_gpu(index, "nvlinks", "%u", active);
     if (active && architecture)
         tell_of_gpu(index, "nvlink_rate", "%g", active * rate_of_one_link(architecture));
+}
 
-    unsigned width = 0;
-    if (CALL(nvmlDeviceGetCurrPcieLinkWidth, gpu, &width) == NVML_OK && width)
-        tell_of_gpu(index, "width", "%u", width);
-    if (CALL(nvmlDeviceGetMaxPcieLinkWidth, gpu, &width) == NVML_OK && width)
-        tell_of_gpu(index, "max_width", "%u", width);
+static void ask_pcie(unsigned index, struct nvml_gpu *gpu)
+{
+    unsigned value = 0;
+    if (CALL(nvmlDeviceGetCurrPcieLinkWidth, gpu, &value) == NVML_OK && value)
+        tell_of_gpu(index, "width", "%u", value);
+    if (CALL(nvmlDeviceGetMaxPcieLinkWidth, gpu, &value) == NVML_OK && value)
+        tell_of_gpu(index, "max_width", "%u", value);
+    if (CALL(nvmlDeviceGetCurrPcieLinkGeneration, gpu, &value) == NVML_OK && value)
+        tell_of_gpu(index, "generation", "%u", value);
+    if (CALL(nvmlDeviceGetMaxPcieLinkGeneration, gpu, &value) == NVML_OK && value)
+        tell_of_gpu(index, "max_generation", "%u", value);
+    if (CALL(nvmlDeviceGetC2cModeInfoV, gpu, &value) == NVML_OK && value)
+        tell_of_gpu(index, "c2c", "1");
+}
 
+/* "CLUSTER.CLIQUE". A cluster of zeros is a fabric that ends at the host. */
+static void tell_clique(unsigned index, const struct nvml_fabric *fabric)
+{
+    char cluster[2 * sizeof(fabric->cluster) + 1];
+    bool is_named = false;
+    for (size_t i = 0; i < sizeof(fabric->cluster); i++) {
+        snprintf(cluster + 2 * i, sizeof(cluster) - 2 * i, "%02x", fabric->cluster[i]);
+        is_named |= fabric->cluster[i] != 0;
+    }
+    if (is_named)
+        tell_of_gpu(index, "clique", "%s.%u", cluster, fabric->clique);
+}
+
+static void ask_fabric(unsigned index, struct nvml_gpu *gpu)
+{
     struct nvml_fabric fabric = {0};
     if (CALL(nvmlDeviceGetGpuFabricInfo, gpu, &fabric) != NVML_OK || !fabric.state)
         return;
-    if (fabric.state != NVML_FABRIC_COMPLETED)
+    if (fabric.state != NVML_FABRIC_COMPLETED) {
         tell_of_gpu(index, "fabric", "%s", fabric.state == 1 ? "not started" : "in progress");
-    else
-        tell_of_gpu(index, "fabric", "%s", fabric.status ? text_of(fabric.status) : "ready");
+        return;
+    }
+    tell_of_gpu(index, "fabric", "%s", fabric.status ? text_of(fabric.status) : "ready");
+    tell_clique(index, &fabric);
 }
 
 static void ask_use(unsigned index, struct nvml_gpu *gpu)
@@ -98,6 +125,9 @@ static void ask_use(unsigned index, struct nvml_gpu *gpu)
     code = CALL(nvmlDeviceGetComputeRunningProcesses, gpu, &value, NULL);
     if (code == NVML_OK || code == NVML_NEEDS_MORE_ROOM)
         tell_of_gpu(index, "processes", "%u", value);
+    struct nvml_utilization utilization;
+    if (CALL(nvmlDeviceGetUtilizationRates, gpu, &utilization) == NVML_OK)
+        tell_of_gpu(index, "utilization", "%u", utilization.gpu);
     if (CALL(nvmlDeviceGetMigMode, gpu, &value, &pending) == NVML_OK)
         tell_of_gpu(index, "mig", "%u", value);
     static const char *const modes[] = {"default", "exclusive", "prohibited", "exclusive"};
@@ -122,6 +152,12 @@ static void ask_health(unsigned index, struct nvml_gpu *gpu)
     }
     if (CALL(nvmlDeviceGetCurrentClocksThrottleReasons, gpu, &value) == NVML_OK)
         tell_of_gpu(index, "throttle", "%" PRIu64, value);
+    /* What Xid 154 logs. The others ask for traffic to end, and then perhaps for a reset. */
+    static const char *const actions[] = {"none", "reset", "reboot"};
+    struct nvml_field field = {.id = NVML_FIELD_RECOVERY};
+    if (CALL(nvmlDeviceGetFieldValues, gpu, 1, &field) == NVML_OK && field.status == NVML_OK)
+        tell_of_gpu(index, "recovery", "%s",
+                    field.value.number < COUNT_OF(actions) ? actions[field.value.number] : "reset");
 }
 
 static void ask_gpu(unsigned index, struct nvml_gpu *gpu)
@@ -139,11 +175,17 @@ static void ask_gpu(unsigned index, struct nvml_gpu *gpu)
         tell_of_gpu(index, "name", "%s", text);
     if (CALL(nvmlDeviceGetUUID, gpu, text, sizeof(text)) == NVML_OK)
         tell_of_gpu(index, "uuid", "%s", text);
+    if (CALL(nvmlDeviceGetSerial, gpu, text, sizeof(text)) == NVML_OK)
+        tell_of_gpu(index, "serial", "%s", text);
+    if (CALL(nvmlDeviceGetVbiosVersion, gpu, text, sizeof(text)) == NVML_OK)
+        tell_of_gpu(index, "vbios", "%s", text);
     if (CALL(nvmlDeviceGetCudaComputeCapability, gpu, &major, &minor) == NVML_OK)
         tell_of_gpu(index, "architecture", "sm_%d%d", major, minor);
     ask_use(index, gpu);
     ask_health(index, gpu);
     ask_links(index, gpu, major * 10 + minor);
+    ask_pcie(index, gpu);
+    ask_fabric(index, gpu);
     tell("pci", "%s", "");
 }
 
@@ -184,20 +226,52 @@ static void ask_gpus(unsigned count)
                 ask_peer(i, gpus[i], peer, gpus[peer]);
 }
 
+static bool load_nvml(void)
+{
+    calling("dlopen of libnvidia-ml.so.1");
+    void *library = dlopen("libnvidia-ml.so.1", RTLD_NOW);
+    if (!library)
+        return false;
+    NVML_FUNCTIONS(BIND)
+    bind_function(library, "nvmlErrorString", &nvml.error_text);
+    return true;
+}
+
+struct nvml_gpu *gpu_open(const char *address)
+{
+    struct nvml_gpu *gpu = NULL;
+    bool is_found = load_nvml() && CALL(nvmlInit_v2, ) == NVML_OK &&
+                    CALL(nvmlDeviceGetHandleByPciBusId_v2, address, &gpu) == NVML_OK;
+    return is_found ? gpu : NULL;
+}
+
+bool tell_link(struct nvml_gpu *gpu)
+{
+    unsigned now = 0;
+    unsigned most = 0;
+    bool could_do_more = false;
+    if (CALL(nvmlDeviceGetCurrPcieLinkGeneration, gpu, &now) == NVML_OK && now) {
+        tell("generation", "%u", now);
+        could_do_more =
+            CALL(nvmlDeviceGetMaxPcieLinkGeneration, gpu, &most) == NVML_OK && now < most;
+    }
+    if (CALL(nvmlDeviceGetCurrPcieLinkWidth, gpu, &now) == NVML_OK && now) {
+        tell("width", "%u", now);
+        could_do_more |= CALL(nvmlDeviceGetMaxPcieLinkWidth, gpu, &most) == NVML_OK && now < most;
+    }
+    return could_do_more;
+}
+
 void ask_driver(void)
 {
     char version[96];
     unsigned count = 0;
     ask_cuda_version();
-    calling("dlopen of libnvidia-ml.so.1");
-    void *library = dlopen("libnvidia-ml.so.1", RTLD_NOW);
-    if (!library) {
+    if (!load_nvml()) {
         tell("detail", "%s", dlerror());
         tell("outcome", PROBE_NO_LIBRARY);
         return;
     }
-    NVML_FUNCTIONS(BIND)
-    bind_function(library, "nvmlErrorString", &nvml.error_text);
     if (CALL(nvmlSystemGetNVMLVersion, version, sizeof(version)) == NVML_OK)
         tell("driver/nvml", "%s", version);
     if (!succeeds(CALL(nvmlInit_v2, )))

@@ -11,6 +11,8 @@
 
 enum {
     ELEMENTS = 1 << 18,
+    LOAD_ROUNDS = 100,
+    LOAD_PAUSE_MICROSECONDS = 10000,
     ATTRIBUTE_DMA_BUF = 124, /* these two are newer than the oldest headers that will do */
     REDUCTION_AVERAGE = 4,
     FIRST_MINOR_WITH_AVERAGE = 10,
@@ -70,10 +72,30 @@ static void ask_dmabuf(CUdevice device)
 static bool finish(struct exercise *exercise, CUstream stream)
 {
     CUresult result;
-    calling("cuStreamQuery, awaiting ncclAllReduce");
+    calling("cuStreamQuery, awaiting the GPU");
     while ((result = exercise->cuda.stream_query(stream)) == CUDA_ERROR_NOT_READY)
         usleep(1000);
     return cuda_succeeds(exercise, result);
+}
+
+/* An idle GPU slows its PCIe link, so that is read while it carries copies, for up to a second. */
+static bool load_link(struct exercise *exercise, const char *address)
+{
+    struct nvml_gpu *gpu = gpu_open(address);
+    CUstream stream;
+    CUdeviceptr memory;
+    if (!CUDA("cuStreamCreate", stream_create, &stream, CU_STREAM_NON_BLOCKING) ||
+        !CUDA("cuMemAlloc", allocate, &memory, sizeof(sent)))
+        return false;
+    for (int round = 0; gpu && round < LOAD_ROUNDS; round++) {
+        if (!CUDA("cuMemcpyHtoDAsync", copy_in, memory, sent, sizeof(sent), stream) ||
+            !finish(exercise, stream))
+            return false;
+        if (!tell_link(gpu))
+            break;
+        usleep(LOAD_PAUSE_MICROSECONDS);
+    }
+    return true;
 }
 
 /* The sum over one rank is a mere copy. The average runs a kernel, and gives the same values. */
@@ -145,7 +167,7 @@ static const char *exercise_device(struct exercise *exercise, int ordinal, char 
         if (strcmp(*spared, address) == 0)
             return PROBE_SPARED;
     if (!CUDA("cuDevicePrimaryCtxRetain", context_retain, &context, exercise->device) ||
-        !CUDA("cuCtxSetCurrent", context_select, context))
+        !CUDA("cuCtxSetCurrent", context_select, context) || !load_link(exercise, address))
         return PROBE_FAILED;
     return exercise_nccl(exercise);
 }

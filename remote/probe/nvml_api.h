@@ -19,6 +19,7 @@ enum {
     NVML_PEER_NVLINK = 2,
     NVML_LINK_LIMIT = 36,
     NVML_FABRIC_COMPLETED = 3,
+    NVML_FIELD_RECOVERY = 230,
 };
 
 struct nvml_gpu;
@@ -40,16 +41,33 @@ struct nvml_fabric {
     unsigned char state;
 };
 
-/* A driver for CUDA 11.0 has all but the last. */
+struct nvml_utilization {
+    unsigned gpu, memory;
+};
+
+struct nvml_field {
+    unsigned id, scope;
+    int64_t time, latency;
+    int type, status;
+    union {
+        unsigned number;
+        uint64_t widest;
+    } value;
+};
+
+/* A driver for CUDA 11.0 has all but the last two. */
 #define NVML_FUNCTIONS(X)                                                                          \
     X(nvmlInit_v2, void)                                                                           \
     X(nvmlSystemGetNVMLVersion, char *, unsigned)                                                  \
     X(nvmlSystemGetDriverVersion, char *, unsigned)                                                \
     X(nvmlDeviceGetCount_v2, unsigned *)                                                           \
     X(nvmlDeviceGetHandleByIndex_v2, unsigned, struct nvml_gpu **)                                 \
+    X(nvmlDeviceGetHandleByPciBusId_v2, const char *, struct nvml_gpu **)                          \
     X(nvmlDeviceGetPciInfo_v3, struct nvml_gpu *, struct nvml_pci *)                               \
     X(nvmlDeviceGetName, struct nvml_gpu *, char *, unsigned)                                      \
     X(nvmlDeviceGetUUID, struct nvml_gpu *, char *, unsigned)                                      \
+    X(nvmlDeviceGetSerial, struct nvml_gpu *, char *, unsigned)                                    \
+    X(nvmlDeviceGetVbiosVersion, struct nvml_gpu *, char *, unsigned)                              \
     X(nvmlDeviceGetCudaComputeCapability, struct nvml_gpu *, int *, int *)                         \
     X(nvmlDeviceGetMemoryInfo, struct nvml_gpu *, struct nvml_memory *)                            \
     X(nvmlDeviceGetMigMode, struct nvml_gpu *, unsigned *, unsigned *)                             \
@@ -62,6 +80,11 @@ struct nvml_fabric {
     X(nvmlDeviceGetCurrentClocksThrottleReasons, struct nvml_gpu *, uint64_t *)                    \
     X(nvmlDeviceGetCurrPcieLinkWidth, struct nvml_gpu *, unsigned *)                               \
     X(nvmlDeviceGetMaxPcieLinkWidth, struct nvml_gpu *, unsigned *)                                \
+    X(nvmlDeviceGetCurrPcieLinkGeneration, struct nvml_gpu *, unsigned *)                          \
+    X(nvmlDeviceGetMaxPcieLinkGeneration, struct nvml_gpu *, unsigned *)                           \
+    X(nvmlDeviceGetUtilizationRates, struct nvml_gpu *, struct nvml_utilization *)                 \
+    X(nvmlDeviceGetFieldValues, struct nvml_gpu *, int, struct nvml_field *)                       \
     X(nvmlDeviceGetNvLinkState, struct nvml_gpu *, unsigned, unsigned *)                           \
     X(nvmlDeviceGetP2PStatus, struct nvml_gpu *, struct nvml_gpu *, int, unsigned *)               \
+    X(nvmlDeviceGetC2cModeInfoV, struct nvml_gpu *, unsigned *)                                    \
     X(nvmlDeviceGetGpuFabricInfo, struct nvml_gpu *, struct nvml_fabric *)

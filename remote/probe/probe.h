@@ -1,6 +1,8 @@
 /* nccl-probe's parts. See common/probe.h for what it tells the agent. */
 #pragma once
 
+#include <stdbool.h>
+
 #include "common/memory.h"
 
 /* Sends one fact at once, since the next call may never return. */
@@ -12,6 +14,12 @@ void calling(const char *name);
 
 /* Sets the function pointer at `pointer`, to NULL if the library lacks the symbol. */
 void bind_function(void *library, const char *name, void *pointer);
+
+/* NVML's handle, or NULL. */
+struct nvml_gpu *gpu_open(const char *address);
+
+/* Tells the generation and width that its PCIe link has now. Returns whether it could do more. */
+bool tell_link(struct nvml_gpu *gpu);
 
 /* Each ends by telling its outcome. */
 void ask_driver(void);

@@ -22,6 +22,8 @@ void fact_put_file(struct fact_writer *writer, const char *folder, const char *f
                    const char *key_format, ...);
 
 void put_gpus(struct fact_writer *writer);
+void put_machine(struct fact_writer *writer, bool has_gpus);
+void put_kernel_log(struct fact_writer *writer);
 void put_rdma(struct fact_writer *writer);
 
 /* The value that NCCL would see: the variable's, else that of its files. The caller frees it. */

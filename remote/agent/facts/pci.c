@@ -109,6 +109,16 @@ static void put_binding(struct fact_writer *writer, const char *address)
     fact_put(writer, driver, "pci/%s/driver", address);
 }
 
+/* Its model; and for an SR-IOV function, the one whose wire it shares. */
+static void put_model(struct fact_writer *writer, const char *address)
+{
+    AUTO_FREE char *folder = xformat(PCI_DEVICES "/%s", address);
+    AUTO_FREE char *parent = link_name("%s/physfn", folder);
+    fact_put_file(writer, folder, "device", "pci/%s/device", address);
+    if (*parent)
+        fact_put(writer, parent, "pci/%s/parent", address);
+}
+
 /* From the nearest root complex down to the device. Hyper-V and VMD put others above that. */
 static struct string_list path_of(const char *address)
 {
@@ -143,6 +153,7 @@ static void put_endpoint(struct fact_writer *writer, const char *address, const 
     }
     put_device(writer, &path, kind);
     put_binding(writer, address);
+    put_model(writer, address);
 }
 
 static bool is_nvidias(const char *address)
@@ -191,17 +202,24 @@ static void put_driver(struct fact_writer *writer)
     }
 }
 
-static bool process_runs(const char *name)
+/* A container cannot see the host's processes. */
+static void put_daemons(struct fact_writer *writer)
 {
+    if (writer->call->site->is_container)
+        return;
     AUTO(string_list) processes = names_in("/proc");
-    bool runs = false;
-    for (size_t i = 0; i < processes.count && !runs; i++) {
+    bool has_fabric_manager = false;
+    bool has_imex = false;
+    for (size_t i = 0; i < processes.count; i++) {
         if (!isdigit((unsigned char)*processes.items[i]))
             continue;
+        /* The kernel keeps 15 characters of a name. */
         AUTO_FREE char *command = first_line("/proc/%s/comm", processes.items[i]);
-        runs = strcmp(command, name) == 0;
+        has_fabric_manager |= strcmp(command, "nv-fabricmanage") == 0;
+        has_imex |= strcmp(command, "nvidia-imex") == 0;
     }
-    return runs;
+    fact_put_number(writer, has_fabric_manager, "fabric_manager/running");
+    fact_put_number(writer, has_imex, "imex/running");
 }
 
 /* A cgroup, as of a Slurm job, leaves the other GPUs' files there and refuses them with EPERM. */
@@ -226,10 +244,9 @@ void put_gpus(struct fact_writer *writer)
         fact_put(writer, found.gpus.items[i], "gpu/%zu/pci", i);
     if (found.gpus.count) {
         fact_put_number(writer, found.nvswitches, "nvswitch/count");
-        /* The kernel keeps 15 characters of a name. A container cannot see the host's processes. */
-        if (!writer->call->site->is_container)
-            fact_put(writer, process_runs("nv-fabricmanage") ? "1" : "0", "fabric_manager/running");
+        put_daemons(writer);
     }
+    put_machine(writer, found.gpus.count);
     string_list_release(&found.gpus);
 }
 
