@@ -13,6 +13,8 @@ enum task_kind {
     TASK_FACTS,             /* an environment -> facts, as pairs of texts */
     TASK_PROBE,             /* probe_request -> facts */
     TASK_READ_ACS,          /* a list of bridges' addresses -> facts */
+    TASK_ASK_VERBS,         /* verbs_request -> facts */
+    TASK_SEND_RDMA,         /* verbs_request; its input and output are in common/verbs.h */
     TASK_INVENTORY,         /* inventory_request, program_request... -> software_facts, facts */
     TASK_FIND_LIBRARIES,    /* an environment, library_request... -> u8 library_presence... */
     TASK_BUILD,             /* build_request -> a frame with a manifest, then its files' bytes */
@@ -128,6 +130,13 @@ struct probe_request {
 };
 MESSAGE(probe_request, environment, program, gpu_count, busy);
 
+struct verbs_request {
+    struct environment environment;
+    struct span program;      /* nccl-verbs */
+    struct string_list words; /* its command line, for sending */
+};
+MESSAGE(verbs_request, environment, program, words);
+
 struct connect_request {
     uint32_t milliseconds;
     bool with_full_packet;
@@ -217,10 +226,13 @@ struct container_request {
     const char *engine;
     bool is_rootless_docker;
     const char *image_id;
-    const char *agent_name;     /* "" if the agent was not kept */
-    struct string_list options; /* the user's, for `run` */
+    const char *agent_name;         /* "" if the agent was not kept */
+    struct string_list options;     /* the user's, for `run` */
+    struct environment environment; /* the cluster file's */
+    bool is_slurm_step;
 };
-MESSAGE(container_request, engine, is_rootless_docker, image_id, agent_name, options);
+MESSAGE(container_request, engine, is_rootless_docker, image_id, agent_name, options, environment,
+        is_slurm_step);
 
 /* Commands and jobs */
 

@@ -176,4 +176,5 @@ void check_rdma(const struct check *check)
     }
     add_errors(check->findings, &found);
     add_lesser(check->findings, &found);
+    check_rails(check);
 }

@@ -34,9 +34,7 @@ struct reason reason_of_obstacle(const struct facts *facts, const struct rdma_po
     case RDMA_NO_LIBRARY:
         return reason_of("libibverbs.so.1 is not installed", install);
     case RDMA_NO_PROVIDER:
-        return (struct reason){xformat("libibverbs has no provider for %s",
-                                       fact_text(facts, "rdma/%s/driver", port->device)),
-                               xstrdup(install)};
+        return reason_of_verbs(facts, port);
     case RDMA_NO_DEVICE_FILE:
         return (struct reason){
             xformat(

@@ -37,6 +37,9 @@ void check_rdma_ports(const struct check *check, const struct peers *peers);
 void check_rdma_addresses(const struct check *check, const struct peers *peers);
 void check_rdma_settings(const struct host_check *host);
 
+void check_verbs(const struct host_check *host);
+void check_rails(const struct check *check);
+
 /* Why NCCL does not use RDMA, or a port, and what to do. */
 struct reason {
     char *text;
@@ -45,6 +48,7 @@ struct reason {
 
 struct reason reason_for_tcp(const struct facts *facts);
 struct reason reason_of_obstacle(const struct facts *facts, const struct rdma_port *port);
+struct reason reason_of_verbs(const struct facts *facts, const struct rdma_port *port);
 void reason_release(struct reason *reason);
 
 /* "NCCL_IB_HCA=mlx5_1", with " (in /etc/nccl.conf)" where it is from a file. It must be set. */

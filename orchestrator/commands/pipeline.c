@@ -11,6 +11,7 @@
 #include "deploy/container.h"
 #include "deploy/hardware.h"
 #include "deploy/software.h"
+#include "deploy/verbs.h"
 #include "job/job.h"
 #include "model/verdict.h"
 #include "transport/ssh.h"
@@ -276,6 +277,16 @@ static void install_environment(struct pipeline *pipeline)
     tell_changes(pipeline, 0);
 }
 
+/* Only now, since what was sent or taken away decides which libibverbs the ranks load. */
+static void test_verbs(struct pipeline *pipeline)
+{
+    struct operation *operation = pipeline->operation;
+    verbs_ask(operation);
+    if (pipeline->tests_are_due || count_changes(operation->fleet))
+        rails_test(operation);
+    preflight_apply(operation, check_rdma);
+}
+
 static void test_what_changed(struct pipeline *pipeline)
 {
     struct operation *operation = pipeline->operation;
@@ -329,11 +340,13 @@ static const struct step {
     {PIPELINE_ALL, .on_hosts = network_choose},
     {PIPELINE_INSPECT | PIPELINE_DEPLOY, .on_software = software_survey},
     {PIPELINE_USE, .on_hosts = survey_mpi},
+    {PIPELINE_INSPECT | PIPELINE_MEASURE, .on_hosts = verbs_ask},
     {PIPELINE_ALL, .on_hosts = rdma_announce},
     {PIPELINE_USE, .run = check_artifacts},
     {PIPELINE_USE, .on_hosts = fail_unfit},
     {PIPELINE_ALL & ~PIPELINE_LAUNCH, .run = probe},
     {PIPELINE_CHECK, .run = read_acs},
+    {PIPELINE_CHECK, .on_hosts = rails_test},
 
     /* Checks, with the builds that the later ones need. */
     {PIPELINE_CHECK | PIPELINE_DEPLOY, .run = check_systems},
@@ -346,6 +359,7 @@ static const struct step {
     /* Applying the plan. */
     {PIPELINE_DEPLOY, .run = send_files},
     {PIPELINE_DEPLOY, .run = install_environment},
+    {PIPELINE_DEPLOY, .run = test_verbs},
     {PIPELINE_DEPLOY, .run = test_what_changed},
     {PIPELINE_DEPLOY, .on_hosts = fail_unfit},
     {PIPELINE_DEPLOY, .run = restore_launch_test},

@@ -33,6 +33,8 @@ static bool container_takes(const struct node *node, enum task_kind kind)
     switch (kind) {
     case TASK_FACTS:
     case TASK_PROBE:
+    case TASK_ASK_VERBS:
+    case TASK_SEND_RDMA:
     case TASK_INVENTORY:
     case TASK_FIND_LIBRARIES:
     case TASK_BUILD:

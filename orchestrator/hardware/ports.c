@@ -8,6 +8,7 @@
 #include <strings.h>
 
 #include "common/hostlist.h"
+#include "common/probe.h"
 #include "common/text.h"
 #include "hardware/gpus.h"
 #include "hardware/peers.h"
@@ -190,15 +191,12 @@ const char *rdma_disabled_by(const struct facts *facts)
     return strcasecmp(fact_text_or(facts, "", "env/NCCL_NET"), "Socket") == 0 ? "NCCL_NET" : NULL;
 }
 
-/* A kernel driver that is not listed here is given the benefit of the doubt. */
+/* Until libibverbs has been asked, it has the benefit of the doubt. */
 static bool lacks_provider(const struct facts *facts, const struct rdma_port *port)
 {
-    static const char *const providers[][2] = {
-        {"mlx5_core", "mlx5"}, {"mlx4_core", "mlx4"}, {"bnxt_en", "bnxt_re"}, {"efa", "efa"}};
-    for (size_t i = 0; i < COUNT_OF(providers); i++)
-        if (fact_is(facts, providers[i][0], "rdma/%s/driver", port->device))
-            return !fact_text(facts, "verbs/provider/%s", providers[i][1]);
-    return false;
+    return fact_is(facts, PROBE_NO_LIBRARY, "verbs/ask/outcome") ||
+           (fact_is(facts, PROBE_DONE, "verbs/ask/outcome") &&
+            !fact_is(facts, "", "verbs/ask/device/%s", port->device));
 }
 
 enum rdma_obstacle port_obstacle(const struct facts *facts, const struct rdma_port *port)
@@ -206,10 +204,10 @@ enum rdma_obstacle port_obstacle(const struct facts *facts, const struct rdma_po
     const char *plugin = fact_text_or(facts, "none", "nccl/plugin");
     if (fact_is(facts, "", "verbs/library"))
         return RDMA_NO_LIBRARY;
-    if (lacks_provider(facts, port))
-        return RDMA_NO_PROVIDER;
     if (fact_number(facts, "rdma/%s/openable", port->device) == 0)
         return RDMA_NO_DEVICE_FILE;
+    if (lacks_provider(facts, port))
+        return RDMA_NO_PROVIDER;
     return port->layer == LINK_OTHER && strcmp(plugin, "none") == 0 ? RDMA_NO_PLUGIN : RDMA_CLEAR;
 }
 

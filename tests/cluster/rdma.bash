@@ -1,5 +1,6 @@
 # Made-up RDMA hardware for the hosts of hosts.bash, in the formats of the kernel's
-# Documentation/ABI/stable/sysfs-class-infiniband. It can be looked at, and carries no traffic.
+# Documentation/ABI/stable/sysfs-class-infiniband. The host's libibverbs becomes
+# tests/unit/verbs/pretend_verbs.c, which lists it and carries no traffic.
 #
 #   host_add_hca NAME DEVICE LAYER GBPS [STATE [PCI]]   one port; LAYER is InfiniBand or Ethernet, and
 #                              STATE is ACTIVE, INIT or DOWN. A RoCE port starts with two
@@ -22,6 +23,7 @@ prepare_rdma() {
     local folder
     folder=$(rdma_folder "$1")
     mkdir -p "$folder"/{class/{net,infiniband,infiniband_verbs},dev,real-dev,own-dev}
+    cp "$BUILD_DIR/tests/unit/verbs/libpretend_verbs.so" "$folder"
     # shellcheck disable=SC2016 # the host's shell expands these
     on_host "$1" sh -ec '
         mount --bind /sys/class/net "$1/class/net"
@@ -29,7 +31,8 @@ prepare_rdma() {
         mount --rbind /dev "$1/real-dev"
         ln -s "$1"/real-dev/* "$1/own-dev"
         ln -sfn "$1/dev" "$1/own-dev/infiniband"
-        mount --bind "$1/own-dev" /dev' sh "$folder"
+        mount --bind "$1/own-dev" /dev
+        mount --bind "$1/libpretend_verbs.so" /usr/lib/*-linux-gnu/libibverbs.so.1' sh "$folder"
 }
 
 write_gid() {

@@ -29,6 +29,16 @@ void put_rdma(struct fact_writer *writer);
 /* The value that NCCL would see: the variable's, else that of its files. The caller frees it. */
 char *nccl_setting(const struct string_list *variables, const char *home, const char *name);
 
+/* The libibverbs that a rank would load: "" where there is none. */
+void put_verbs_library(struct fact_writer *writer);
+
+/* A program that came with a request, as a file to run; or -1. */
+int take_program(const struct task_call *call, struct span bytes);
+
+/* Runs it, and writes what it tells as common/probe.h describes. */
+void put_answers(struct fact_writer *writer, const char *topic, int program,
+                 const struct string_list *words);
+
 void put_nccl_settings(struct fact_writer *writer);
 
 /* `library` may be NULL. The plug-in is sought beside it, in `folders`, and in the system's. */

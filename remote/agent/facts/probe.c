@@ -34,7 +34,7 @@ static int fill(int fd, struct span bytes)
 }
 
 /* In memory; or where a host lets nothing run from there, in a file without a name. */
-static int take_program(const struct task_call *call, struct span bytes)
+int take_program(const struct task_call *call, struct span bytes)
 {
     const char *folders[] = {"/tmp", "/dev/shm", call->site->prefix, call->site->home};
     int program = fill(memfd_create("nccl-probe", MFD_CLOEXEC), bytes);
@@ -96,6 +96,15 @@ static void put_reported(struct fact_writer *writer, const char *topic, const st
         put_bad_end(writer, topic, child, last_call);
 }
 
+void put_answers(struct fact_writer *writer, const char *topic, int program,
+                 const struct string_list *words)
+{
+    struct watched child;
+    watched_start(&child, program, words, writer->variables, PROBE_FD);
+    watched_await(&child, 1, timeout_of(writer->variables));
+    put_reported(writer, topic, &child);
+}
+
 /* It prints "Fabric Manager version is : 535.104.05". */
 static void put_fabric_manager(struct fact_writer *writer)
 {
@@ -113,11 +122,8 @@ static void put_fabric_manager(struct fact_writer *writer)
 static void ask(struct fact_writer *writer, int program)
 {
     AUTO(string_list) words = {0};
-    struct watched child;
     text_split("nccl-probe ask", " ", &words);
-    watched_start(&child, program, &words, writer->variables, PROBE_FD);
-    watched_await(&child, 1, timeout_of(writer->variables));
-    put_reported(writer, "probe/ask", &child);
+    put_answers(writer, "probe/ask", program, &words);
     put_fabric_manager(writer);
     put_kernel_log(writer);
 }

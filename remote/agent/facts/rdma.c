@@ -2,7 +2,6 @@
 #include <arpa/inet.h>
 #include <errno.h>
 #include <fcntl.h>
-#include <glob.h>
 #include <linux/capability.h>
 #include <stdlib.h>
 #include <string.h>
@@ -10,44 +9,9 @@
 #include <unistd.h>
 
 #include "../support/files.h"
-#include "common/environment.h"
 #include "common/files.h"
-#include "common/libraries.h"
 #include "common/text.h"
 #include "facts.h"
-
-/* rdma-core keeps libNAME-rdmavN.so in libibverbs/, and older releases beside the library. */
-static void put_providers(struct fact_writer *writer, const char *library)
-{
-    AUTO_FREE char *folder = path_parent(library);
-    AUTO_FREE char *pattern =
-        xformat("{%s,/usr/lib64,/usr/lib/*-linux-gnu}{/libibverbs,}/lib*-rdmav*.so", folder);
-    glob_t found = {0};
-    glob(pattern, GLOB_BRACE, NULL, &found);
-    for (size_t i = 0; i < found.gl_pathc; i++) {
-        const char *name = path_name(found.gl_pathv[i]) + strlen("lib");
-        fact_put(writer, "1", "verbs/provider/%.*s", (int)(strstr(name, "-rdmav") - name), name);
-    }
-    globfree(&found);
-}
-
-/* The library is "" where the loader finds none. */
-static void put_library(struct fact_writer *writer)
-{
-    static const char call[] = "ibv_reg_dmabuf_mr";
-    AUTO(library_search) search = {0};
-    AUTO(buffer) contents = {0};
-    struct error ignored;
-    search_path_split(variables_get(writer->variables, "LD_LIBRARY_PATH"), NULL, &search.folders);
-    AUTO_FREE char *library = library_find(&search, NULL, "libibverbs.so.1");
-    fact_put(writer, library ? library : "", "verbs/library");
-    if (library)
-        put_providers(writer, library);
-    if (library && file_read(library, 16 << 20, &contents, &ignored) == 0)
-        fact_put_number(writer,
-                        memmem(buffer_text(&contents), contents.size, call, sizeof(call)) != NULL,
-                        "verbs/dmabuf");
-}
 
 /* ofed_info is a script that holds its answer. Without it, the kernel's own drivers are in use. */
 static void put_ofed(struct fact_writer *writer)
@@ -103,7 +67,7 @@ static void put_lock_capability(struct fact_writer *writer)
 
 static void put_verbs(struct fact_writer *writer)
 {
-    put_library(writer);
+    put_verbs_library(writer);
     put_ofed(writer);
     put_peermem(writer);
     put_dmabuf_backport(writer);

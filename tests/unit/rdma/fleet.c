@@ -53,7 +53,7 @@ void fleet_start(size_t hosts, int gpus)
         {"nccl/version", "2.27.3+cuda12.9"}, {"nccl/plugin", "none"},
         {"limits/memlock", "unlimited"},     {"peermem/nvidia_peermem", "1"},
         {"system/kernel", "5.15.0-119"},     {"verbs/library", "/lib/libibverbs.so.1"},
-        {"verbs/provider/mlx5", "1"},        {"driver/version", "550.54"},
+        {"verbs/configured", "1"},           {"driver/version", "550.54"},
     };
     fleet_end(NULL);
     fleet.check =
