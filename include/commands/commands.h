@@ -19,7 +19,8 @@ struct invocation {
     bool has_exports;       /* it was asked for some, and they can be written */
     json_t *hosts;          /* for --json: what a command has to say of each host, by position */
     json_t *extra;          /* and other members of the object */
-    size_t connections;     /* that the test of the networks tried */
+    struct digest_text launch_fingerprint; /* of what a deploy has left */
+    size_t connections;                    /* that the test of the networks tried */
     char *holder;
     bool keeps_password; /* for a second fleet, until invocation_forget_password */
     char *password;

@@ -32,6 +32,9 @@ uint64_t software_send(struct software *software);
 /* Once the plans are stored: notes what each host has, and removes what is no longer used. */
 void software_finish(struct software *software);
 
+/* While this and the hosts' own trees and settings stay the same, a launch test holds. */
+struct digest_text software_launch_fingerprint(const struct software *software);
+
 /* In place of all those: finds each host's deployed Open MPI, and checks that they agree. */
 void survey_mpi(struct operation *operation);
 

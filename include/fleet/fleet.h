@@ -46,6 +46,7 @@ struct node {
     const struct host_plan *plan; /* the deployed one, until the command has made its own */
     const struct facts *planned;  /* the facts as that plan leaves them, for rules and reports */
     struct string_list changes;   /* each starts with "+ ", "~ " or "- " */
+    size_t artifact_changes;      /* how many of them are new versions of artifacts */
     struct link *link;
 };
 

@@ -2,23 +2,11 @@
 #include <string.h>
 
 #include "commands/pipeline.h"
-#include "common/sha256.h"
 
-/* Stands for what a launch depends on and no host stores. */
-static struct digest_text launch_fingerprint(const struct operation *operation)
+static bool test_launch(struct invocation *invocation, bool has_runs)
 {
-    AUTO(buffer) setting = {0};
-    wire_put_list(&setting, &operation->cluster->mpi_args);
-    FOR_EACH_NODE (node, operation->fleet)
-        buffer_printf(&setting, "%s %d %d %s\n", node->host->name, node->host->slots,
-                      node->facts->usable_gpus, node->plan->mpi.version);
-    struct digest digest = sha256_of(setting.data, setting.size);
-    return digest_to_text(&digest);
-}
-
-static bool test_launch(struct operation *operation, bool has_runs)
-{
-    struct digest_text fingerprint = launch_fingerprint(operation);
+    struct operation *operation = &invocation->operation;
+    struct digest_text fingerprint = invocation->launch_fingerprint;
     bool is_proven = true;
     FOR_EACH_NODE (node, operation->fleet) {
         const char *tested = state_host(operation->state, node->host->name).launch_test;
@@ -45,7 +33,7 @@ int command_deploy(struct invocation *invocation, struct error *error)
     bool has_runs = !option(invocation, OPTION_NO_RUN);
     if (operation->dry_run ||
         !invocation_all_usable(invocation, has_runs ? "the runs" : "the launch test") ||
-        !test_launch(operation, has_runs) || !has_runs)
+        !test_launch(invocation, has_runs) || !has_runs)
         return 0;
     AUTO_FREE const struct run **runs = xcalloc(cluster->run_count, sizeof(*runs));
     for (size_t i = 0; i < cluster->run_count; i++)

@@ -136,11 +136,20 @@ static void void_launch_test(struct pipeline *pipeline)
     operation_save(operation);
 }
 
+/* New data, say, in an artifact is no reason to test again. */
+static bool launches_as_before(const struct pipeline *pipeline, const struct node *node)
+{
+    const char *passed = pipeline->launch_tests.items[node->index];
+    return !node->changes.count ||
+           (node->changes.count == node->artifact_changes &&
+            strcmp(passed, pipeline->invocation->launch_fingerprint.hex) == 0);
+}
+
 static void restore_launch_test(struct pipeline *pipeline)
 {
     FOR_EACH_NODE (node, pipeline->operation->fleet) {
         const char *passed = pipeline->launch_tests.items[node->index];
-        if (node->status == NODE_OK && *passed)
+        if (node_is_usable(node) && launches_as_before(pipeline, node) && *passed)
             state_put_launch_test(pipeline->operation->state, node->host->name, passed);
     }
     operation_save(pipeline->operation);
@@ -290,7 +299,10 @@ static void test_verbs(struct pipeline *pipeline)
 static void test_what_changed(struct pipeline *pipeline)
 {
     struct operation *operation = pipeline->operation;
-    bool has_changed = count_changes(operation->fleet);
+    pipeline->invocation->launch_fingerprint = software_launch_fingerprint(pipeline->software);
+    bool has_changed = false;
+    FOR_EACH_NODE (node, operation->fleet)
+        has_changed |= !launches_as_before(pipeline, node);
     if (has_changed && !pipeline->tests_are_due)
         network_test(operation);
     /* Only here do the hosts have the NCCL that their ranks will load. */

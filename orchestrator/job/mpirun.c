@@ -64,6 +64,13 @@ static const struct setting transport_settings[] = {
     {"OMPI_MCA_coll_hcoll_enable", "0"},
 };
 
+/* nccl-bench needs neither hwloc's plug-ins, which load X11 and libxml2, nor PMIx's shared files.
+ */
+static const struct setting quick_start_settings[] = {
+    {"HWLOC_PLUGINS_BLACKLIST", "hwloc_gl,hwloc_opencl,hwloc_pci,hwloc_xml_libxml"},
+    {"PMIX_MCA_gds", "hash"},
+};
+
 /*
  * Open MPI 5's daemons and ranks also take the IPv6 addresses of the chosen interface, which no
  * check has tried. PRRTE's releases differ in the setting's name.
@@ -284,6 +291,8 @@ void mpirun_arguments(const struct cluster *cluster, const struct job *job, cons
         job->variables(job->context, node, &ranks);
     add_launcher_variables(&ranks, &launcher);
     mpirun_add_common_settings(node->plan, job->id != NULL, ENV_DEFAULT, &launcher);
+    if (job->record)
+        add_settings(&launcher, ENV_DEFAULT, quick_start_settings, COUNT_OF(quick_start_settings));
     add_settings(&launcher, ENV_SET_TEXT, agent_settings, COUNT_OF(agent_settings));
     AUTO_FREE char *network = mpirun_network(node->plan);
     mpirun_add_networks(cluster, network, &launcher, &ranks);

@@ -149,9 +149,43 @@ static void ring_gather(const struct ring *ring, size_t slice, char *output)
     }
 }
 
+/* Up a binomial tree to rank 0, and down again. `data` fits one segment. */
+static void tree_all_reduce(struct pipeline *pipeline, char *data, size_t bytes)
+{
+    int rank = pipeline->rank;
+    int ranks = pipeline->shape.ranks;
+    int distance = 1;
+    for (; distance < ranks && !(rank & distance); distance *= 2) {
+        struct hop up = {.result = data,
+                         .receive_bytes = bytes,
+                         .from = rank + distance,
+                         .operand = data,
+                         .completes_reduction = rank == 0 && 2 * distance >= ranks};
+        if (up.from < ranks)
+            pipeline_post(pipeline, 0, &up);
+    }
+    if (rank > 0) {
+        int parent = rank - distance;
+        pipeline_post(pipeline, 0, &(struct hop){.send = data, .send_bytes = bytes, .to = parent});
+        pipeline_post(pipeline, 0,
+                      &(struct hop){.result = data, .receive_bytes = bytes, .from = parent});
+    }
+    while ((distance /= 2) > 0) {
+        struct hop down = {.send = data, .send_bytes = bytes, .to = rank + distance};
+        if (down.to < ranks)
+            pipeline_post(pipeline, 0, &down);
+    }
+}
+
 static void all_reduce(struct pipeline *pipeline, struct buffers buffers)
 {
     const struct shape *shape = &pipeline->shape;
+    /* A ring cannot share out so few values, and would only pass them from rank to rank. */
+    if (shape->count < (size_t)shape->ranks && shape_bytes(shape) <= SEGMENT_BYTES) {
+        copy_unless_in_place(buffers.receive, buffers.send, shape_bytes(shape));
+        tree_all_reduce(pipeline, buffers.receive, shape_bytes(shape));
+        return;
+    }
     size_t block_count = (shape->count + (size_t)shape->ranks - 1) / (size_t)shape->ranks;
     struct ring ring = {pipeline, shape_bytes(shape), block_count * element_size(shape->datatype)};
     char *own_block = buffers.receive + ring_segment(&ring, 0, 0).start;

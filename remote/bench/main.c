@@ -5,6 +5,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/prctl.h>
 #include <unistd.h>
 
 #include "common/text.h"
@@ -19,6 +20,12 @@
 #define BUILT_FOR(major) "\nBuilt for Open MPI " TEXT_OF(major)
 
 #define EXIT_USAGE 2
+
+/*
+ * While it starts and ends, Open MPI wakes every 100 microseconds to see if the others have come.
+ * Where ranks share processors, that starves the ones that it waits for.
+ */
+#define WAITING_SLACK_NS 20000000UL
 
 /* For a failure that the other processes do not know of, and would wait on for ever. */
 static _Noreturn void abort_job(int exit_status, const char *cause)
@@ -144,7 +151,9 @@ int main(int argc, char **argv)
     if (options.takes_groups && usage_status == 0 && options.records_fd >= 0 && can_record)
         rounds_start_pulse(options.records_fd);
 
+    prctl(PR_SET_TIMERSLACK, WAITING_SLACK_NS);
     MPI_Init(NULL, NULL);
+    prctl(PR_SET_TIMERSLACK, 0UL);
     MPI_Errhandler handler;
     MPI_Comm_create_errhandler(on_mpi_error, &handler);
     MPI_Comm_set_errhandler(MPI_COMM_WORLD, handler);
@@ -154,6 +163,7 @@ int main(int argc, char **argv)
     /* mpirun kills the job at the first failed exit, so the reason must be out before any. */
     if (!options.takes_groups)
         MPI_Barrier(MPI_COMM_WORLD);
+    prctl(PR_SET_TIMERSLACK, WAITING_SLACK_NS);
     MPI_Finalize();
     return exit_status;
 }

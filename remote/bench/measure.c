@@ -113,7 +113,7 @@ static int calls_needed(const struct meter *meter, int calls, double seconds)
 static int time_one_call(struct meter *meter, bool in_place, double *time_us, struct error *error)
 {
     /* Even with no warm-up: NCCL makes its connections during a first call. */
-    if (run_calls(meter, 1, in_place, error) < 0)
+    if (!meter->options->is_rough && run_calls(meter, 1, in_place, error) < 0)
         return -1;
     for (int calls = 0, needed = meter->options->iterations; needed > calls;) {
         calls = needed;

@@ -88,6 +88,8 @@ the_one_complaint_has() {
     is_right 1 0
     on_host 4 -b 4 -e 20 -i 16
     is_right 2 0
+    on_host 6 -o avg -b 4 -e 20 -i 16
+    is_right 2 0
 }
 
 @test "bench: a corrupted buffer fails the run and names its process" {

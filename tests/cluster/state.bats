@@ -208,6 +208,23 @@ kill_when_present() {
     assert_equal "$(snapshot node1)" "$before"
 }
 
+@test "the launch test is repeated for an artifact's libraries, and not for its data" {
+    cluster_start 1
+    add_artifact
+    orchestrate deploy --no-run
+    date >tool/notes
+    run_json deploy --no-run
+    assert_statuses changed
+    refute_contains "$stderr" 'launch test'
+    mkdir -p tool/lib
+    date >tool/lib/libnew.so
+    run_json deploy --no-run
+    assert_contains "$stderr" 'launch test'
+    rm -r tool/lib
+    run_json deploy --no-run
+    assert_contains "$stderr" 'launch test'
+}
+
 @test "a deploy killed after a change voids the launch test, and a dead host's turn is taken over" {
     cluster_start 1
     add_artifact

@@ -10,6 +10,8 @@
 
 enum {
     LAUNCH_TEST_SECONDS = 120,
+    MANY_RANKS = 64,
+    FEW_BYTES = 16,
 };
 
 static void compare_with_hardware(const struct operation *operation,
@@ -170,6 +172,9 @@ bool measure_launch_test(struct operation *operation, const struct run *runs, si
     enum backend backend = launch_test_backend(runs, run_count, &measurement.job);
     if (!measurement_may_start(operation, &measurement.job, backend))
         return false;
+    /* A ring of so many takes long, and its messages are too short to try the full packet. */
+    if (backend == BACKEND_HOST && job_process_count(&measurement.job) > MANY_RANKS)
+        test.min_bytes = test.max_bytes = FEW_BYTES;
     AUTO(log_folder) logs = log_folder_create(operation->state, "launch-test", operation->findings);
     if (!logs.path)
         return false;

@@ -265,6 +265,20 @@ void tree_take_changes(const struct operation *operation, struct node *node,
     node_take_changes(node, wire_read(&changes));
 }
 
+static bool is_artifact(const struct source *source)
+{
+    return text_starts_with(source->link, "artifacts/");
+}
+
+static void take_changes(const struct delivery *delivery, struct wire_reader payload)
+{
+    struct node *node = delivery->node;
+    size_t before = node->changes.count;
+    tree_take_changes(delivery->transfer->operation, node, payload);
+    if (is_artifact(delivery->transfer->feeding.source))
+        node->artifact_changes += node->changes.count - before;
+}
+
 static int take_message(struct delivery *delivery, const struct frame *frame)
 {
     struct transfer *transfer = delivery->transfer;
@@ -286,7 +300,7 @@ static int take_message(struct delivery *delivery, const struct frame *frame)
         while (transfer->lacking && wire_more(&payload))
             transfer->lacking[delivery->node->index] |= change_get(&payload).action == CHANGE_ADD;
         if (!transfer->lacking)
-            tree_take_changes(transfer->operation, delivery->node, payload);
+            take_changes(delivery, payload);
         delivery->is_complete = true;
         task_expect_silence(delivery->task, true);
         count_one_done(transfer);
@@ -436,8 +450,7 @@ static uint64_t run_transfer(struct operation *operation, const struct source *s
     routes_report(&transfer);
 
     for (size_t i = 0; i < transfer.count; i++) {
-        if (transfer.deliveries[i].is_complete && !lacking &&
-            text_starts_with(source->link, "artifacts/"))
+        if (transfer.deliveries[i].is_complete && !lacking && is_artifact(source))
             state_put_artifact(operation->state, transfer.deliveries[i].node->host->name,
                                source->store_name, digest_to_text(&source->digest).hex);
         frame_splitter_release(&transfer.deliveries[i].messages);
