@@ -6,6 +6,7 @@
 
 #include <jansson.h>
 
+#include "logs/job_model.h"
 #include "logs/log_lines.h"
 #include "model/findings.h"
 #include "model/fix_texts.h"
@@ -52,6 +53,9 @@ enum weight log_source_heaviest(const struct log_source *source, const char **te
 
 /* How far NCCL had come, as in "in NCCL's set-up"; NULL if the source does not show it. */
 const char *log_source_stage(const struct log_source *source);
+
+/* What the lines have fed so far. It belongs to the log, and others may feed it too. */
+struct job_model *job_log_model(const struct job_log *log);
 
 void job_log_add_alias(struct job_log *log, const char *alias, const char *host);
 

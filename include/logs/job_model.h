@@ -101,6 +101,9 @@ void job_model_destroy(struct job_model *job);
 /* The job has at least this many ranks. */
 void job_model_set_size(struct job_model *job, size_t ranks);
 
+/* For a feeder that may not have heard every rank: none is then named as SIGN_SILENT. */
+void job_model_allow_silence(struct job_model *job);
+
 /* Says for sure where a rank runs. */
 void job_model_place(struct job_model *job, struct who who);
 

@@ -7,7 +7,6 @@
 #include "evidence.h"
 
 enum {
-    MAX_RANKS_TEXT = 80,
     MAX_NAMED_VICTIMS = 100,
 };
 
@@ -31,7 +30,7 @@ static void mark_host(struct marks *marks, int host)
 
 static void mark_rank(struct marks *marks, int rank)
 {
-    if (rank >= 0 && (size_t)rank < marks->log->rank_count)
+    if (rank >= 0 && (size_t)rank < marks->log->job->rank_count)
         marks->ranks[rank] = true;
 }
 
@@ -47,7 +46,7 @@ static bool is_on_every_path(const struct job_log *log, const struct sighting *s
 {
     for (size_t i = 0; i < sighting->witness_count && host != NOBODY; i++) {
         const struct witness *witness = &sighting->witnesses[i];
-        if (witness_host(log, witness) != host && name_host(log, witness->peer) != host)
+        if (witness_host(log, witness) != host && name_host(log->job, witness->peer) != host)
             return false;
     }
     return host != NOBODY;
@@ -57,10 +56,10 @@ static void mark_ends(struct marks *marks, const struct sighting *sighting, bool
 {
     const struct job_log *log = marks->log;
     int speaker = witness_host(log, sighting->witnesses);
-    int peer = name_host(log, sighting->witnesses->peer);
+    int peer = name_host(log->job, sighting->witnesses->peer);
     bool speaker_is_common = is_on_every_path(log, sighting, speaker);
     /* Addresses that no host owned up to may all be one host's. */
-    bool peer_is_host = peer != NOBODY && log->names[peer].has_spoken;
+    bool peer_is_host = peer != NOBODY && log->job->names[peer].has_spoken;
     if (is_on_every_path(log, sighting, peer) ? !speaker_is_common
                                               : speaker_is_common && peer_is_host) {
         mark_host(marks, speaker_is_common ? speaker : peer);
@@ -68,7 +67,7 @@ static void mark_ends(struct marks *marks, const struct sighting *sighting, bool
     }
     for (size_t i = 0; i < sighting->witness_count; i++) {
         const struct witness *witness = &sighting->witnesses[i];
-        mark_host(marks, name_host(log, witness->peer));
+        mark_host(marks, name_host(log->job, witness->peer));
         if (both || witness->peer == NOBODY)
             mark_host(marks, witness_host(log, witness));
     }
@@ -78,70 +77,47 @@ static void mark_ends(struct marks *marks, const struct sighting *sighting, bool
 static void mark_lost_peers(struct marks *marks, const struct sighting *sighting)
 {
     const struct job_log *log = marks->log;
-    AUTO_FREE bool *has_complained = xcalloc(log->name_count + 1, sizeof(*has_complained));
+    AUTO_FREE bool *has_complained = xcalloc(log->job->name_count + 1, sizeof(*has_complained));
     bool has_marked = false;
     for (size_t i = 0; i < sighting->witness_count; i++) {
         int speaker = witness_host(log, &sighting->witnesses[i]);
-        if (speaker != NOBODY && speaker != name_host(log, sighting->witnesses[i].peer))
+        if (speaker != NOBODY && speaker != name_host(log->job, sighting->witnesses[i].peer))
             has_complained[speaker] = true;
     }
     for (size_t i = 0; i < sighting->witness_count; i++) {
-        int peer = name_host(log, sighting->witnesses[i].peer);
+        int peer = name_host(log->job, sighting->witnesses[i].peer);
         if (peer != NOBODY && !has_complained[peer])
             has_marked = marks->hosts[peer] = true;
     }
     if (!has_marked)
-        mark_host(marks, name_host(log, sighting->witnesses->peer));
+        mark_host(marks, name_host(log->job, sighting->witnesses->peer));
 }
 
 /* Where half the ranks are silent, the log may be that of one host of two, unless it has theirs. */
 static void mark_silent(struct marks *marks, const struct sighting *sighting)
 {
-    size_t count = marks->log->rank_count;
+    size_t count = marks->log->job->rank_count;
     size_t silent = 0;
     size_t unseen = 0;
     for (size_t i = 0; i < sighting->witness_count; i++)
         mark_rank(marks, sighting->witnesses[i].rank);
     for (size_t rank = 0; rank < count; rank++) {
         silent += !marks->ranks[rank];
-        unseen += !marks->ranks[rank] && rank_host(marks->log, (int)rank) == NOBODY;
+        unseen += !marks->ranks[rank] && rank_host(marks->log->job, (int)rank) == NOBODY;
     }
     bool stand_out = silent * 2 <= count && (unseen * 2 < count || silent == 1);
     for (size_t rank = 0; rank < count; rank++) {
         marks->ranks[rank] = !marks->ranks[rank] && stand_out;
         if (marks->ranks[rank])
-            mark_host(marks, rank_host(marks->log, (int)rank));
+            mark_host(marks, rank_host(marks->log->job, (int)rank));
     }
-}
-
-static char *fold_ranks(const bool *ranks, size_t count)
-{
-    AUTO(buffer) text = {0};
-    size_t total = 0;
-    for (size_t first = 0; first < count; first++) {
-        if (!ranks[first])
-            continue;
-        size_t last = first;
-        while (last + 1 < count && ranks[last + 1])
-            last++;
-        total += last - first + 1;
-        if (text.size > MAX_RANKS_TEXT) {
-            buffer_append_text(&text, ",...");
-            break;
-        }
-        buffer_printf(&text, "%s%zu", text.size ? "," : "", first);
-        if (last > first)
-            buffer_printf(&text, "-%zu", last);
-        first = last;
-    }
-    return total ? xformat("rank%s %s", total > 1 ? "s" : "", text.data) : NULL;
 }
 
 static struct culprits culprits_of(const struct job_log *log, const struct sighting *sighting)
 {
     enum blame blame = sighting->rule->blame;
-    struct marks marks = {log, xcalloc(log->name_count + 1, sizeof(bool)),
-                          xcalloc(log->rank_count + 1, sizeof(bool))};
+    struct marks marks = {log, xcalloc(log->job->name_count + 1, sizeof(bool)),
+                          xcalloc(log->job->rank_count + 1, sizeof(bool))};
     if (blame == BLAME_SPEAKER)
         mark_speakers(&marks, sighting->witnesses, sighting->witness_count);
     else if (blame == BLAME_FIRST)
@@ -153,10 +129,12 @@ static struct culprits culprits_of(const struct job_log *log, const struct sight
     else if (blame != BLAME_NOBODY)
         mark_ends(&marks, sighting, blame == BLAME_PATH);
 
-    struct culprits culprits = {.ranks = fold_ranks(marks.ranks, log->rank_count)};
-    for (size_t i = 0; i < log->name_count; i++)
-        if (marks.hosts[i] && (!log->is_own || log->names[i].has_spoken))
-            string_list_add(&culprits.hosts, log->names[i].text);
+    struct culprits culprits = {.ranks = fold_ranks(marks.ranks, log->job->rank_count)};
+    if (!*culprits.ranks)
+        free(TAKE(culprits.ranks));
+    for (size_t i = 0; i < log->job->name_count; i++)
+        if (marks.hosts[i] && (!log->is_own || log->job->names[i].has_spoken))
+            string_list_add(&culprits.hosts, log->job->names[i].text);
     string_list_sort_naturally(&culprits.hosts);
     free(marks.hosts);
     free(marks.ranks);
@@ -222,7 +200,7 @@ enum weight job_log_heaviest(const struct job_log *log)
 static void describe_victims(const struct job_log *log, enum weight cause,
                              const struct string_list *culprits, struct buffer *message)
 {
-    AUTO_FREE bool *is_victim = xcalloc(log->name_count + 1, sizeof(*is_victim));
+    AUTO_FREE bool *is_victim = xcalloc(log->job->name_count + 1, sizeof(*is_victim));
     for (size_t rule = 0; rule < log->sighting_count && culprits->count; rule++) {
         const struct sighting *sighting = &log->sightings[rule];
         enum weight weight = sighting->rule->weight;
@@ -234,12 +212,12 @@ static void describe_victims(const struct job_log *log, enum weight cause,
                 is_victim[witness_host(log, &sighting->witnesses[i])] = true;
     }
     for (size_t i = 0; i < culprits->count; i++)
-        if (name_find(log, culprits->items[i]) != NOBODY)
-            is_victim[name_find(log, culprits->items[i])] = false;
+        if (name_find(log->job, culprits->items[i]) != NOBODY)
+            is_victim[name_find(log->job, culprits->items[i])] = false;
     AUTO(string_list) victims = {0};
-    for (size_t i = 0; i < log->name_count; i++)
+    for (size_t i = 0; i < log->job->name_count; i++)
         if (is_victim[i])
-            string_list_add(&victims, log->names[i].text);
+            string_list_add(&victims, log->job->names[i].text);
     string_list_sort_naturally(&victims);
     AUTO_FREE char *folded = hostlist_fold(&victims);
     if (strlen(folded) > MAX_NAMED_VICTIMS)
@@ -359,10 +337,10 @@ static bool shows_failure(const struct job_log *log, bool has_ended_well)
 static bool stops_in_setup(const struct job_log *log)
 {
     bool began = false;
-    for (size_t i = 0; i < log->name_count; i++) {
-        if (log->names[i].ended_setup)
+    for (size_t i = 0; i < log->setup_count; i++) {
+        if (log->setups[i].ended_setup)
             return false;
-        began |= log->names[i].began_setup;
+        began |= log->setups[i].began_setup;
     }
     return began || first_line(log, WEIGHT_RETRY) != UINT64_MAX;
 }

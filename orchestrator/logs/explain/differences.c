@@ -22,7 +22,7 @@ static const char *const trait_names[TRAIT_COUNT] = {
     "gpudirect", "interface",   "paths",   "settings",
 };
 
-static char *describe_trait(const struct name *host, enum trait trait)
+static char *describe_trait(const struct host_setup *host, enum trait trait)
 {
     AUTO(string_list) values = {0};
     string_list_extend(&values, &host->traits[trait]);
@@ -49,12 +49,12 @@ static int compare_groups(const void *left, const void *right)
 static struct host_groups groups_of(const struct job_log *log, enum trait trait)
 {
     struct host_groups groups = {0};
-    for (size_t i = 0; i < log->name_count; i++) {
-        if (!log->names[i].traits[trait].count)
+    for (size_t i = 0; i < log->setup_count; i++) {
+        if (!log->setups[i].traits[trait].count)
             continue;
-        AUTO_FREE char *value = describe_trait(&log->names[i], trait);
+        AUTO_FREE char *value = describe_trait(&log->setups[i], trait);
         if (groups.count < MAX_GROUPS || host_groups_count(&groups, value))
-            host_groups_add(&groups, value, log->names[i].text);
+            host_groups_add(&groups, value, log->job->names[i].text);
     }
     for (size_t i = 0; i < groups.count; i++)
         string_list_sort_naturally(&groups.groups[i].hosts);
@@ -85,14 +85,14 @@ static json_t *json_of_trait(const struct job_log *log, enum trait trait)
 
 static json_t *json_of_all_hosts(const struct job_log *log)
 {
-    AUTO_FREE bool *has_rank = xcalloc(log->name_count + 1, sizeof(*has_rank));
-    for (size_t rank = 0; rank < log->rank_count; rank++)
-        if (rank_host(log, (int)rank) != NOBODY)
-            has_rank[rank_host(log, (int)rank)] = true;
+    AUTO_FREE bool *has_rank = xcalloc(log->job->name_count + 1, sizeof(*has_rank));
+    for (size_t rank = 0; rank < log->job->rank_count; rank++)
+        if (rank_host(log->job, (int)rank) != NOBODY)
+            has_rank[rank_host(log->job, (int)rank)] = true;
     AUTO(string_list) hosts = {0};
-    for (size_t i = 0; i < log->name_count; i++)
-        if (has_rank[i] || log->names[i].has_spoken)
-            string_list_add(&hosts, log->names[i].text);
+    for (size_t i = 0; i < log->job->name_count; i++)
+        if (has_rank[i] || log->job->names[i].has_spoken)
+            string_list_add(&hosts, log->job->names[i].text);
     string_list_sort_naturally(&hosts);
     return json_from_list(&hosts);
 }
@@ -106,7 +106,7 @@ json_t *job_log_summary(const struct job_log *log)
             json_object_set(setup, trait_names[trait], groups);
     }
     return json_pack("{s:I, s:o, s:o, s:o}", "lines", (json_int_t)log->line_count, "ranks",
-                     log->knows_size ? json_integer((json_int_t)log->rank_count) : json_null(),
+                     log->knows_size ? json_integer((json_int_t)log->job->rank_count) : json_null(),
                      "hosts", json_of_all_hosts(log), "setup", setup);
 }
 
@@ -202,8 +202,8 @@ static bool compare_unplaced(const struct job_log *log, enum severity severity,
 {
     AUTO(string_list) versions = {0};
     string_list_extend(&versions, &log->unplaced_versions);
-    for (size_t i = 0; i < log->name_count && versions.count < 2; i++) {
-        const struct string_list *own = &log->names[i].traits[TRAIT_VERSION];
+    for (size_t i = 0; i < log->setup_count && versions.count < 2; i++) {
+        const struct string_list *own = &log->setups[i].traits[TRAIT_VERSION];
         for (size_t at = 0; at < own->count; at++)
             if (!string_list_contains(&versions, own->items[at]))
                 string_list_add(&versions, own->items[at]);
@@ -228,14 +228,14 @@ bool differences_blame(const struct job_log *log, struct findings *findings)
 bool shared_address_blame(const struct job_log *log, struct findings *findings)
 {
     bool is_shared = false;
-    for (size_t i = 0; i < log->name_count; i++) {
-        const char *address = log->names[i].address;
-        int first = address ? name_host(log, name_find(log, address)) : NOBODY;
-        if (first == NOBODY || first == (int)i || !log->names[first].address ||
-            text_starts_with(address, "127."))
+    for (size_t i = 0; i < log->setup_count; i++) {
+        const char *address = log->setups[i].address;
+        int first = address ? name_host(log->job, name_find(log->job, address)) : NOBODY;
+        if (first == NOBODY || first == (int)i || (size_t)first >= log->setup_count ||
+            !log->setups[first].address || text_starts_with(address, "127."))
             continue;
         is_shared = true;
-        const char *hosts[] = {log->names[first].text, log->names[i].text};
+        const char *hosts[] = {log->job->names[first].text, log->job->names[i].text};
         for (size_t at = 0; at < COUNT_OF(hosts); at++)
             findings_add(findings, SEVERITY_ERROR, FINDING_ADDRESS_DUPLICATE, hosts[at],
                          "set NCCL_SOCKET_IFNAME to an interface that joins the hosts",
@@ -253,8 +253,8 @@ static void tell_all(const struct host_group *group, enum severity severity, enu
 
 static bool has_setting(const struct job_log *log, const char *setting)
 {
-    for (size_t i = 0; i < log->name_count; i++)
-        if (string_list_contains(&log->names[i].traits[TRAIT_SETTINGS], setting))
+    for (size_t i = 0; i < log->setup_count; i++)
+        if (string_list_contains(&log->setups[i].traits[TRAIT_SETTINGS], setting))
             return true;
     return false;
 }

@@ -1,12 +1,12 @@
 /* The inside of a job_log: what its lines showed, kept small. */
 #pragma once
 
+#include "../job_model/inside.h"
 #include "common/buffer.h"
 #include "phrases.h"
 #include "rules.h"
 
 enum {
-    NOBODY = -1,
     MAX_PARAGRAPH = 1500, /* bytes that are kept of one message */
 };
 
@@ -24,20 +24,12 @@ enum trait {
     TRAIT_COUNT,
 };
 
-/* A host, or another name or an address of one. Elsewhere it is an index, or NOBODY. */
-struct name {
-    char *text;
-    int alias_of;
-    bool has_spoken;                        /* it is surely a host of the job */
+/* How NCCL set up the ranks of one host. */
+struct host_setup {
     struct string_list traits[TRAIT_COUNT]; /* the distinct values of its ranks */
     char *address;                          /* that NCCL gave its peers */
     bool began_setup;
     bool ended_setup;
-};
-
-struct rank_place {
-    int host;
-    int certainty; /* the size of the communicator that told; 0: nothing did */
 };
 
 /* Who wrote a rule's line, or whom it is about. */
@@ -141,11 +133,9 @@ struct job_log {
     struct phrases *paragraph_phrases;
     struct phrases *setup_phrases;
     struct log_source *sources;
-    struct name *names;
-    size_t name_count;
-    json_t *name_indexes;
-    struct rank_place *ranks;
-    size_t rank_count;
+    struct job_model *job;
+    struct host_setup *setups; /* as the job's names, up to the last that has one */
+    size_t setup_count;
     int *task_hosts; /* by the launcher's tag */
     size_t task_count;
     bool has_wide_tasks;        /* one runs several ranks, as torchrun under srun does */
@@ -175,18 +165,6 @@ NEVER_NULL char *quote_line(const char *text);
 /* The last line of that rank's own file, fit to quote; or NULL. */
 char *rank_last_words(const struct job_log *log, int rank);
 
-int name_find(const struct job_log *log, const char *text);
-int name_add(struct job_log *log, const char *text);
-
-/* The same for a name from a log, which may be a long form of a known one. */
-int name_add_spoken(struct job_log *log, const char *text);
-
-/* The same for a peer, which may go by the name of one of its NICs: "node1-ib". */
-int name_add_peer(struct job_log *log, const char *text);
-void name_add_alias(struct job_log *log, const char *alias, int host);
-int name_host(const struct job_log *log, int name);
-void rank_place(struct job_log *log, long rank, int host, int certainty);
-int rank_host(const struct job_log *log, int rank);
 void task_place(struct job_log *log, int task, int host);
 int task_host(const struct job_log *log, int task);
 int witness_host(const struct job_log *log, const struct witness *witness);

@@ -19,7 +19,7 @@ struct job_log *job_log_create(bool is_own)
                             .info_phrases = phrases_create(),
                             .paragraph_phrases = phrases_create(),
                             .setup_phrases = setup_phrases_create(),
-                            .name_indexes = json_object(),
+                            .job = job_model_create(),
                             .known_witnesses = json_object()};
     const struct rule *rule;
     for (size_t i = 0; (rule = log_rule(i)); i++) {
@@ -48,12 +48,11 @@ static void release_sighting(struct sighting *sighting)
     free(sighting->witnesses);
 }
 
-static void release_name(struct name *name)
+static void release_setup(struct host_setup *setup)
 {
     for (size_t i = 0; i < TRAIT_COUNT; i++)
-        string_list_release(&name->traits[i]);
-    free(name->text);
-    free(name->address);
+        string_list_release(&setup->traits[i]);
+    free(setup->address);
 }
 
 void job_log_destroy(struct job_log *log)
@@ -73,8 +72,8 @@ void job_log_destroy(struct job_log *log)
         buffer_release(&source->last_words);
         pending_release(&source->pending);
     }
-    for (size_t i = 0; i < log->name_count; i++)
-        release_name(&log->names[i]);
+    for (size_t i = 0; i < log->setup_count; i++)
+        release_setup(&log->setups[i]);
     for (size_t i = 0; i < log->sighting_count; i++) {
         release_sighting(&log->sightings[i]);
         release_sighting(&log->survived[i]);
@@ -83,11 +82,10 @@ void job_log_destroy(struct job_log *log)
     phrases_destroy(log->info_phrases);
     phrases_destroy(log->paragraph_phrases);
     phrases_destroy(log->setup_phrases);
-    json_decref(log->name_indexes);
+    job_model_destroy(log->job);
     json_decref(log->known_witnesses);
     string_list_release(&log->unplaced_versions);
-    free(log->names);
-    free(log->ranks);
+    free(log->setups);
     free(log->task_hosts);
     free(log->sightings);
     free(log->survived);
@@ -101,15 +99,15 @@ struct log_source *job_log_add_source(struct job_log *log, const char *name, con
     *source = (struct log_source){.log = log,
                                   .next = log->sources,
                                   .name = xstrdup_optional(name),
-                                  .host = host ? name_add(log, host) : NOBODY,
+                                  .host = host ? name_add(log->job, host) : NOBODY,
                                   .rank = rank,
                                   .last_speaker = NOBODY,
                                   .heaviest = WEIGHT_NONE};
     log->sources = source;
     counters_reset(&source->health.counters);
     if (source->host != NOBODY)
-        log->names[source->host].has_spoken = true;
-    rank_place(log, rank, source->host, INT32_MAX);
+        log->job->names[source->host].has_spoken = true;
+    rank_place(log->job, rank, source->host, INT32_MAX);
     return source;
 }
 
@@ -129,11 +127,11 @@ static void take_words(struct job_log *log, const struct phrase_match *match,
     bool has_rank = text_to_number(match->words[CAPTURE_RANK], INT32_MAX, &rank);
     if (has_rank || *match->words[CAPTURE_HOST]) {
         witness->rank = has_rank ? (int)rank : NOBODY;
-        witness->host = name_add_spoken(log, match->words[CAPTURE_HOST]);
-        rank_place(log, witness->rank, witness->host, 1);
+        witness->host = name_add_spoken(log->job, match->words[CAPTURE_HOST]);
+        rank_place(log->job, witness->rank, witness->host, 1);
     }
     if (*match->words[CAPTURE_PEER])
-        witness->peer = name_add_peer(log, match->words[CAPTURE_PEER]);
+        witness->peer = name_add_peer(log->job, match->words[CAPTURE_PEER]);
 }
 
 static void end_paragraph(struct log_source *source)

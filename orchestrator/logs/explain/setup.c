@@ -32,9 +32,16 @@ static void add_value(struct string_list *values, const char *text, size_t size,
         string_list_add(values, value);
 }
 
-static struct name *host_of(const struct reading *reading)
+static struct host_setup *setup_of(struct job_log *log, int host)
 {
-    return &reading->source->log->names[reading->host];
+    while (log->setup_count <= (size_t)host)
+        APPEND(log->setups, log->setup_count);
+    return &log->setups[host];
+}
+
+static struct host_setup *host_of(const struct reading *reading)
+{
+    return setup_of(reading->source->log, reading->host);
 }
 
 static void add_trait(const struct reading *reading, enum trait trait, const char *text,
@@ -111,7 +118,7 @@ static void add_address(const struct reading *reading, const char *text)
 {
     struct phrase_match address = {0};
     if (text && phrase_find(":{value}<", text, &address))
-        name_add_alias(reading->source->log, address.words[CAPTURE_VALUE], reading->host);
+        name_add_alias(reading->source->log->job, address.words[CAPTURE_VALUE], reading->host);
 }
 
 static void read_sockets(const struct reading *reading)
@@ -148,7 +155,7 @@ static void read_interface(const struct reading *reading)
         return;
     add_trait(reading, TRAIT_INTERFACE, text, size);
     char *address = xstrndup(text + size + 1, strcspn(text + size + 1, "<") % WORD_SIZE);
-    name_add_alias(reading->source->log, address, reading->host);
+    name_add_alias(reading->source->log->job, address, reading->host);
     free(host_of(reading)->address);
     host_of(reading)->address = address;
     if (!reading->source->stage)
@@ -208,8 +215,8 @@ static void place_in_communicator(const struct reading *reading)
         return;
     reading->source->log->knows_size = true;
     /* The largest communicator is the job's own. */
-    rank_place(reading->source->log, (long)size - 1, NOBODY, 0);
-    rank_place(reading->source->log, (long)rank, reading->host, (int)size);
+    rank_place(reading->source->log->job, (long)size - 1, NOBODY, 0);
+    rank_place(reading->source->log->job, (long)rank, reading->host, (int)size);
     task_place(reading->source->log, reading->task, reading->host);
 }
 
@@ -278,7 +285,7 @@ struct phrases *setup_phrases_create(void)
 /* With -g or -t, one process has several ranks, and the launcher counts processes. */
 static void place_device(struct log_source *source, int rank, const struct phrase_match *match)
 {
-    int host = name_add_spoken(source->log, match->words[CAPTURE_HOST]);
+    int host = name_add_spoken(source->log->job, match->words[CAPTURE_HOST]);
     char *process = xformat("%s %d", match->words[CAPTURE_VALUE], host);
     if (rank == 0 || !source->last_process_name)
         source->last_process = rank;
@@ -286,7 +293,7 @@ static void place_device(struct log_source *source, int rank, const struct phras
         source->last_process++;
     free(source->last_process_name);
     source->last_process_name = process;
-    rank_place(source->log, rank, host, INT32_MAX);
+    rank_place(source->log->job, rank, host, INT32_MAX);
     task_place(source->log, source->last_process, host);
     source->has_many_speakers |= rank > 0;
 }
@@ -312,10 +319,10 @@ static void read_plain_line(struct log_source *source, const struct speech *spee
     struct job_log *log = source->log;
     const char *text = speech->message + strspn(speech->message, " ");
     if (line_starts_with(text, "NCCL version ")) {
-        int host = speech->host != NOBODY ? speech->host : rank_host(log, speech->rank);
+        int host = speech->host != NOBODY ? speech->host : rank_host(log->job, speech->rank);
         text += strlen("NCCL version ");
         add_value(host == NOBODY ? &log->unplaced_versions
-                                 : &log->names[host].traits[TRAIT_VERSION],
+                                 : &setup_of(log, host)->traits[TRAIT_VERSION],
                   text, version_size(text), MAX_VALUES);
         log->knows_a_line = true;
     } else if (*text == '#' && strstr(text, "Rank")) {

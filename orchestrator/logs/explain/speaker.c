@@ -23,11 +23,11 @@ static int name_after_figure(struct job_log *log, const char *name)
 {
     size_t figure = strspn(name, "-+.0123456789eA");
     for (size_t skipped = 0; skipped <= figure; skipped++) {
-        int known = name_find(log, name + skipped);
+        int known = name_find(log->job, name + skipped);
         if (known != NOBODY)
             return known;
     }
-    return isalpha((unsigned char)*name) ? name_add_spoken(log, name) : NOBODY;
+    return isalpha((unsigned char)*name) ? name_add_spoken(log->job, name) : NOBODY;
 }
 
 /* "HOST:PID:THREAD [DEVICE] ", where `bracket` is that of the device. */
@@ -46,21 +46,21 @@ static int read_nccl_host(struct log_source *source, const char *text, const cha
     struct job_log *log = source->log;
     if (source->host != NOBODY) {
         if (source->last_speaker == NOBODY && start == text)
-            name_add_alias(log, name, source->host);
+            name_add_alias(log->job, name, source->host);
         return source->host;
     }
     const char *first = text + strspn(text, " \t");
     bool is_in_row = start > first && (isdigit((unsigned char)*first) || *first == 'N');
-    return is_in_row ? name_after_figure(log, name) : name_add_spoken(log, name);
+    return is_in_row ? name_after_figure(log, name) : name_add_spoken(log->job, name);
 }
 
 static void note_speaker(struct log_source *source, const struct speech *speech)
 {
-    rank_place(source->log, speech->rank, speech->host, 1);
+    rank_place(source->log->job, speech->rank, speech->host, 1);
     task_place(source->log, speech->task, speech->host);
     if (speech->host == NOBODY)
         return;
-    source->log->names[speech->host].has_spoken = true;
+    source->log->job->names[speech->host].has_spoken = true;
     if (source->last_speaker != NOBODY && source->last_speaker != speech->host)
         source->has_many_speakers = true;
     source->last_speaker = speech->host;
@@ -126,13 +126,13 @@ struct speech speech_read(struct log_source *source, const struct log_line *line
     if (speech.host == NOBODY)
         speech.host = source->host;
     if (speech.host == NOBODY && *line->prefix.host)
-        speech.host = name_add_spoken(source->log, line->prefix.host);
+        speech.host = name_add_spoken(source->log->job, line->prefix.host);
     else if (speech.host != source->host && *line->prefix.host)
-        name_add_alias(source->log, line->prefix.host, speech.host);
+        name_add_alias(source->log->job, line->prefix.host, speech.host);
     if (mark)
         note_speaker(source, &speech);
     else
-        rank_place(source->log, speech.rank, NOBODY, 0);
+        rank_place(source->log->job, speech.rank, NOBODY, 0);
     return speech;
 }
 
@@ -145,7 +145,7 @@ static int read_other_host(struct job_log *log, struct speech *speech)
     if (phrase_find(".. {host} pid ", text, &match) ||
         phrase_find("nccl-bench: {host}: cannot", text, &match) ||
         phrase_find("][{host}][[", text, &match) || phrase_find("[{host}][[", text, &match))
-        return name_add_spoken(log, match.words[CAPTURE_HOST]);
+        return name_add_spoken(log->job, match.words[CAPTURE_HOST]);
     const char *end = test;
     if (!test && *text == '[')
         end = before_number(text, strchr(text, ']'));
@@ -155,7 +155,8 @@ static int read_other_host(struct job_log *log, struct speech *speech)
     if (start == end || (!test && start != text + 1))
         return NOBODY;
     AUTO_FREE char *name = xstrndup(start, (size_t)(end - start) % WORD_SIZE);
-    int host = test && start > text ? name_after_figure(log, name) : name_add_spoken(log, name);
+    int host =
+        test && start > text ? name_after_figure(log, name) : name_add_spoken(log->job, name);
     speech->message = test ? test + strlen(": ") : text;
     return host;
 }

@@ -1,0 +1,176 @@
+/* Compares the ranks, to name those that hold up the job and to tell how it stands. */
+#include "inside.h"
+
+typedef bool party_f(const struct party *party);
+
+static size_t weigh(const struct census *census, party_f *fits)
+{
+    size_t weight = 0;
+    for (size_t i = 0; i < census->count; i++)
+        weight += fits(&census->parties[i]) ? census->parties[i].weight : 0;
+    return weight;
+}
+
+static void mark(struct census *census, party_f *fits)
+{
+    for (size_t i = 0; i < census->count; i++)
+        census->parties[i].is_suspect |= census->parties[i].weight && fits(&census->parties[i]);
+}
+
+static bool is_anyone(UNUSED const struct party *party)
+{
+    return true;
+}
+
+static bool is_quiet(const struct party *party)
+{
+    return !party_waits(party);
+}
+
+static bool is_unheard(const struct party *party)
+{
+    return is_quiet(party) && !(party->signs & (BIT(SIGN_HEARD) | BIT(SIGN_IDLE)));
+}
+
+static bool is_unseen(const struct party *party)
+{
+    return is_unheard(party) && party->host == NOBODY;
+}
+
+static bool has_left(const struct party *party)
+{
+    return is_quiet(party) && party->signs & (BIT(SIGN_FINISHED) | BIT(SIGN_EXITED)) &&
+           !(party->signs & (BIT(SIGN_FAILED) | BIT(SIGN_ENDED)));
+}
+
+/* Its output is at hand, and shows no trouble at all. */
+static bool is_untroubled(const struct party *party)
+{
+    return has_left(party) || (is_unheard(party) && party->signs & BIT(SIGN_PRESENT) &&
+                               !(party->signs & (BIT(SIGN_FAILED) | BIT(SIGN_ENDED))));
+}
+
+/* Where all ranks have a weak sign, it sets none apart. */
+static bool find_noted(struct census *census, enum sign sign, struct oddity *oddity)
+{
+    size_t count = 0;
+    for (size_t i = 0; i < census->count; i++)
+        count += (census->parties[i].signs & BIT(sign)) != 0;
+    if (!count || (sign == SIGN_FROZEN && count * 2 > census->count))
+        return false;
+    for (size_t i = 0; i < census->count; i++)
+        census->parties[i].is_suspect = census->parties[i].signs & BIT(sign);
+    oddity->sign = sign;
+    return true;
+}
+
+static bool find_left(struct census *census, struct oddity *oddity)
+{
+    size_t left = weigh(census, has_left);
+    size_t waiting = weigh(census, party_waits);
+    if (!left || left > waiting)
+        return false;
+    mark(census, has_left);
+    *oddity = (struct oddity){SIGN_LEFT, .is_tie = left == waiting};
+    return true;
+}
+
+/* The others got through the program, so what these wait in is a call too many. */
+static bool find_left_over(struct census *census, struct oddity *oddity)
+{
+    size_t waiting = weigh(census, party_waits);
+    size_t untroubled = weigh(census, is_untroubled);
+    bool have_finished = weigh(census, has_left) > waiting;
+    if (!waiting || !(have_finished ||
+                      (untroubled > waiting && untroubled + waiting == weigh(census, is_anyone))))
+        return false;
+    mark(census, party_waits);
+    *oddity = (struct oddity){
+        SIGN_AHEAD,
+        .doing = xstrdup(have_finished ? "waited in a collective after the others had finished"
+                                       : "waited in a collective, while the others show no "
+                                         "trouble and have probably finished")};
+    return true;
+}
+
+/* Where half the ranks are silent, the log may be that of one host of two, unless it has theirs. */
+static bool find_silent(struct census *census, struct oddity *oddity)
+{
+    size_t all = weigh(census, is_anyone);
+    party_f *is_silent = weigh(census, is_unheard) ? is_unheard : is_quiet;
+    size_t silent = weigh(census, is_silent);
+    if (census->job->allows_silence || !silent || !weigh(census, party_waits) || silent * 2 > all ||
+        (weigh(census, is_unseen) * 2 >= all && silent > 1))
+        return false;
+    mark(census, is_silent);
+    oddity->sign = SIGN_SILENT;
+    return true;
+}
+
+static bool find(struct census *census, enum sign sign, struct oddity *oddity)
+{
+    static bool (*const finders[SIGN_NONE])(struct census * census, struct oddity * oddity) = {
+        [SIGN_DIVERGED] = find_diverged,   [SIGN_LEFT] = find_left,     [SIGN_BEHIND] = find_behind,
+        [SIGN_AHEAD] = find_left_over,     [SIGN_SILENT] = find_silent, [SIGN_STUCK] = find_stuck,
+        [SIGN_ELSEWHERE] = find_elsewhere,
+    };
+    return (finders[sign] && finders[sign](census, oddity)) || find_noted(census, sign, oddity);
+}
+
+struct holdup job_model_compare(const struct job_model *job)
+{
+    AUTO(census) census = census_take(job);
+    struct oddity oddity = {.sign = SIGN_NONE};
+    struct holdup holdup = {.sign = SIGN_NONE};
+    for (enum sign sign = 0; sign < SIGN_NONE && !find(&census, sign, &oddity); sign++)
+        continue;
+    if (oddity.sign == SIGN_NONE)
+        return holdup;
+    for (size_t i = 0; i < census.count; i++) {
+        const struct party *party = &census.parties[i];
+        if (party->is_suspect)
+            *APPEND(holdup.suspects, holdup.count) =
+                (struct who){party->rank, name_text(job, party->host), party->pid};
+    }
+    holdup.sign = oddity.sign;
+    holdup.is_tie = oddity.is_tie;
+    holdup_describe(&census, &oddity, &holdup);
+    free(oddity.doing);
+    return holdup;
+}
+
+void holdup_release(struct holdup *holdup)
+{
+    free(holdup->suspects);
+    free(holdup->text);
+    free(holdup->evidence);
+    *holdup = (struct holdup){.sign = SIGN_NONE};
+}
+
+/* Ranks that wait are at work, unless one of them gave up or another is found to hold them up. */
+enum job_state job_model_state(const struct job_model *job)
+{
+    uint64_t signs = 0;
+    for (size_t i = 0; i < job->member_count; i++)
+        signs |= job->members[i].signs;
+    if (signs & BIT(SIGN_FAILED))
+        return JOB_STATE_FAILED;
+    if (signs & BIT(SIGN_TIMED_OUT))
+        return JOB_STATE_STALLED;
+    if (signs & (BIT(SIGN_LOST_PEER) | BIT(SIGN_ENDED)))
+        return JOB_STATE_FAILED;
+    AUTO(holdup) holdup = job_model_compare(job);
+    if (holdup.sign < SIGN_FROZEN || holdup.sign == SIGN_STUCK)
+        return JOB_STATE_STALLED;
+    if (signs & (BIT(SIGN_DOUBT) | BIT(SIGN_LAGGING)))
+        return JOB_STATE_UNKNOWN;
+    return signs & BIT(SIGN_FINISHED)   ? JOB_STATE_ENDED_WELL
+           : signs & BIT(SIGN_PROGRESS) ? JOB_STATE_AT_WORK
+                                        : JOB_STATE_UNKNOWN;
+}
+
+const char *job_state_name(enum job_state state)
+{
+    static const char *const names[] = {"unknown", "ended-well", "at-work", "stalled", "failed"};
+    return names[state];
+}
