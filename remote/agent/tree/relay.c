@@ -36,7 +36,7 @@ struct client {
     const struct tree *tree;
     struct tls *tls;
     char *old_version; /* by its own path, since the link will move */
-    char block[4 * TLS_RECORD_SIZE];
+    char block[TLS_BATCH_SIZE];
     size_t filled;
 };
 
@@ -206,10 +206,10 @@ static void fetch(struct tls *tls, const struct buffer *wants, int output)
 {
     AUTO(buffer) request = {0};
     wire_put_span(&request, (struct span){wants->data, wants->size});
-    char record[TLS_RECORD_SIZE];
+    static char block[TLS_BATCH_SIZE];
     ssize_t got = tls_write(tls, request.data, request.size);
-    while (got >= 0 && (got = tls_read(tls, record, sizeof(record))) > 0)
-        got = write_all(output, record, (size_t)got);
+    while (got >= 0 && (got = tls_read(tls, block, sizeof(block))) > 0)
+        got = write_all(output, block, (size_t)got);
 }
 
 int fetcher_start(struct fetcher *fetcher, const struct buffer *wants, struct sync_peer peer,

@@ -4,6 +4,7 @@
 #include <fcntl.h>
 #include <mbedtls/net_sockets.h>
 #include <mbedtls/ssl.h>
+#include <string.h>
 #include <sys/socket.h>
 #include <unistd.h>
 #if defined(MBEDTLS_USE_PSA_CRYPTO) || defined(MBEDTLS_SSL_PROTO_TLS1_3)
@@ -17,6 +18,12 @@ struct tls {
     mbedtls_ssl_config config;
     int socket;
     int random;
+    /* Mbed TLS moves one record a call, and its header apart. The socket is spared that. */
+    unsigned char in[TLS_BATCH_SIZE];
+    size_t in_start;
+    size_t in_end;
+    unsigned char out[TLS_BATCH_SIZE + TLS_RECORD_SIZE];
+    size_t out_size;
 };
 
 static int get_random(void *context, unsigned char *bytes, size_t size)
@@ -26,18 +33,42 @@ static int get_random(void *context, unsigned char *bytes, size_t size)
                                                                 : MBEDTLS_ERR_SSL_INTERNAL_ERROR;
 }
 
+static int flush(struct tls *tls)
+{
+    for (size_t done = 0; done < tls->out_size;) {
+        ssize_t sent = send(tls->socket, tls->out + done, tls->out_size - done, MSG_NOSIGNAL);
+        if (sent < 0)
+            return -1;
+        done += (size_t)sent;
+    }
+    tls->out_size = 0;
+    return 0;
+}
+
 static int send_bytes(void *context, const unsigned char *bytes, size_t size)
 {
-    const struct tls *tls = context;
-    ssize_t sent = send(tls->socket, bytes, size, MSG_NOSIGNAL);
-    return sent < 0 ? MBEDTLS_ERR_NET_SEND_FAILED : (int)sent;
+    struct tls *tls = context;
+    if (size > sizeof(tls->out) - tls->out_size && flush(tls) < 0)
+        return MBEDTLS_ERR_NET_SEND_FAILED;
+    memcpy(tls->out + tls->out_size, bytes, size);
+    tls->out_size += size;
+    return (int)size;
 }
 
 static int receive_bytes(void *context, unsigned char *bytes, size_t size)
 {
-    const struct tls *tls = context;
-    ssize_t got = recv(tls->socket, bytes, size, 0);
-    return got < 0 ? MBEDTLS_ERR_NET_RECV_FAILED : (int)got;
+    struct tls *tls = context;
+    if (tls->in_start == tls->in_end) {
+        ssize_t got = flush(tls) < 0 ? -1 : recv(tls->socket, tls->in, sizeof(tls->in), 0);
+        if (got < 0)
+            return MBEDTLS_ERR_NET_RECV_FAILED;
+        tls->in_start = 0;
+        tls->in_end = (size_t)got;
+    }
+    size = size < tls->in_end - tls->in_start ? size : tls->in_end - tls->in_start;
+    memcpy(bytes, tls->in + tls->in_start, size);
+    tls->in_start += size;
+    return (int)size;
 }
 
 static int configure(struct tls *tls, bool is_server, const struct tls_key *key)
@@ -76,7 +107,8 @@ struct tls *tls_open(int socket, bool is_server, const struct tls_key *key, stru
         return NULL;
     }
     mbedtls_ssl_set_bio(&tls.context, &tls, send_bytes, receive_bytes, NULL);
-    if (mbedtls_ssl_handshake(&tls.context) == 0)
+    int result = mbedtls_ssl_handshake(&tls.context);
+    if (flush(&tls) == 0 && result == 0)
         return &tls;
     error_format(error, "the TLS handshake failed");
     return NULL;
@@ -91,13 +123,19 @@ int tls_write(struct tls *tls, const void *data, size_t size)
             return -1;
         done += (size_t)sent;
     }
-    return 0;
+    return flush(tls);
 }
 
 ssize_t tls_read(struct tls *tls, void *data, size_t size)
 {
-    int got = mbedtls_ssl_read(&tls->context, data, size);
-    return got > 0 ? got : -1;
+    size_t done = 0;
+    do {
+        int got = mbedtls_ssl_read(&tls->context, (unsigned char *)data + done, size - done);
+        if (got <= 0)
+            return -1;
+        done += (size_t)got;
+    } while (done < size && tls->in_end - tls->in_start > 2 * TLS_RECORD_SIZE);
+    return (ssize_t)done;
 }
 
 int tls_read_full(struct tls *tls, void *data, size_t size)

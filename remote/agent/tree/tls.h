@@ -14,7 +14,8 @@ struct tls_key {
 };
 
 enum {
-    TLS_RECORD_SIZE = 16384
+    TLS_RECORD_SIZE = 16384,
+    TLS_BATCH_SIZE = 16 * TLS_RECORD_SIZE, /* the most that is worth one read or write */
 };
 
 /* Completes the handshake on a connected socket. A process has one connection, until it exits. */
