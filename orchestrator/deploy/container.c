@@ -56,10 +56,13 @@ static void take_image(struct node *node, const struct buffer *output, void *con
             "ranks on other hosts cannot reach them");
     if (*image.id) {
         AUTO(buffer) arguments = {0};
-        container_request_put(&arguments, &(struct container_request){
-                                              image.engine, image.is_rootless_docker, image.id,
-                                              node->agent_is_kept ? node_agent_name(node) : "",
-                                              container->args});
+        AUTO(environment) environment = {0};
+        user_environment(entering->operation->cluster, node->host, NULL, &environment);
+        container_request_put(&arguments,
+                              &(struct container_request){
+                                  image.engine, image.is_rootless_docker, image.id,
+                                  node->agent_is_kept ? node_agent_name(node) : "", container->args,
+                                  environment, cluster_uses_slurm(entering->operation->cluster)});
         node_enter_container(node, &arguments);
         fact_set(gathered_facts(node), "container/engine", image.engine);
         fact_set(gathered_facts(node), "container/image", container->image);
