@@ -213,6 +213,12 @@ FINDING(SHM_REMOVED, "shm-removed", RANK_JOB, SEVERITY_ERROR, EFFECT_USUAL,
         "A rank cannot open another's shared memory")
 FINDING(P2P_UNAVAILABLE, "p2p-unavailable", RANK_JOB, SEVERITY_ERROR, EFFECT_USUAL,
         "A host's GPUs cannot map each other's memory")
+FINDING(CUMEM_HOST, "cumem-host", RANK_JOB, SEVERITY_ERROR, EFFECT_USUAL,
+        "NCCL's shared-memory transport cannot use cuMem host memory")
+FINDING(TOPOLOGY_UNREADABLE, "topology-unreadable", RANK_JOB, SEVERITY_ERROR, EFFECT_USUAL,
+        "NCCL cannot build the host's topology from sysfs")
+FINDING(PROGRAM_ERROR, "program-error", RANK_JOB, SEVERITY_ERROR, EFFECT_USUAL,
+        "The program raised an exception of its own, or a kernel's assertion failed")
 FINDING(COLLECTIVE_MISMATCH, "collective-mismatch", RANK_JOB, SEVERITY_ERROR, EFFECT_USUAL,
         "The ranks called different collectives or sizes")
 FINDING(RANK_COUNT_MISMATCH, "rank-count-mismatch", RANK_JOB, SEVERITY_ERROR, EFFECT_USUAL,
