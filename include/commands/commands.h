@@ -36,6 +36,7 @@ int command_destroy(struct invocation *invocation, struct error *error);
 int command_check(struct invocation *invocation, struct error *error);
 int command_info(struct invocation *invocation, struct error *error);
 int command_isolate(struct invocation *invocation, struct error *error);
+int command_diagnose(struct invocation *invocation, struct error *error);
 int command_tune(struct invocation *invocation, struct error *error);
 int command_history(struct invocation *invocation, struct error *error);
 int command_compare(struct invocation *invocation, struct error *error);

@@ -27,5 +27,12 @@ enum {
 #define PROBE_STUCK "stuck"
 #define PROBE_CRASHED "crashed"
 
+/*
+ * The keys of `nccl-probe watch`. A GPU's use is its index, its kernels' and its memory's share of
+ * the time, its watts and their limit, the KiB that NVLink has sent, and its main process or -1.
+ */
+#define PROBE_GPU_USE "use"
+#define PROBE_GPU_LOST "lost" /* its index */
+
 /* In a host's environment: how long one call may take. */
 #define PROBE_TIMEOUT_VARIABLE "NCCL_ORCHESTRATE_PROBE_SECONDS"

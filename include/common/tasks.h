@@ -34,7 +34,9 @@ enum task_kind {
     TASK_EXEC,              /* exec_request -> the command's own output */
     TASK_USER_EXEC,         /* job_identity, exec_request -> the same; reports leftover... */
     TASK_JOB,               /* job_identity, job_request, rank_request -> see job_report */
-    TASK_SNAPSHOT,          /* u8 whether to ask NCCL, rank_pid... -> process_state... */
+    TASK_FIND_RANKS,        /* u8 whether to find all, else known_rank... -> common/live.h */
+    TASK_WATCH_RANKS,       /* nccl-probe or no bytes, known_rank... -> frames, for ever */
+    TASK_ASK_RANKS,         /* ask_request, known_rank... -> frames */
     TASK_LIST_JOBS,         /* u8 whether hosts that share the prefix count -> listed_job... */
     TASK_KIND_COUNT,
 };
@@ -308,23 +310,6 @@ struct rank_exit {
     bool told_to_stop;
 };
 MESSAGE(rank_exit, status, signal, told_to_stop);
-
-struct rank_pid {
-    uint32_t rank;
-    uint32_t pid;
-};
-MESSAGE(rank_pid, rank, pid);
-
-/* Of a rank's program or one of its descendants. NCCL's own status comes as the task's reports. */
-struct process_state {
-    uint32_t rank;
-    uint32_t pid;
-    uint8_t state; /* the letter in /proc */
-    bool has_run;  /* while it was watched */
-    const char *name;
-    const char *waits_in; /* a kernel function */
-};
-MESSAGE(process_state, rank, pid, state, has_run, name, waits_in);
 
 enum {
     JOB_RECORDS_FD = 9

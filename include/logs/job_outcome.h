@@ -8,14 +8,7 @@
 #define RANK_LOG_NAME "rank%u.%s.log" /* of a rank, on a host */
 #define NCCL_LOG_NAME "nccl." RANK_LOG_NAME
 
-/* A rank's program or a descendant of it, as its host saw it when the job ran out of time. */
-struct rank_process {
-    uint32_t pid;
-    char state;   /* as in /proc */
-    bool has_run; /* while it was watched */
-    char *name;
-    char *waits_in; /* a function of the kernel */
-};
+struct live_job;
 
 struct rank_outcome {
     const char *host; /* NULL until it starts */
@@ -26,12 +19,7 @@ struct rank_outcome {
     struct buffer last_words;     /* the end of its diagnostics */
     const struct log_source *log; /* may be NULL */
     uint32_t pid;
-
-    /* Of a job that ran out of time. */
-    char *last_line;
-    struct rank_process *processes; /* parents first */
-    size_t process_count;
-    bool is_unanswered;
+    char *last_line; /* when the snapshot was taken */
 };
 
 enum job_ending {
@@ -54,8 +42,8 @@ struct job_outcome {
     struct string_list mpi_names; /* what mpirun calls each of them */
     struct rank_outcome *ranks;
     size_t rank_count;
-    struct job_log *log;              /* all that the job printed; may be NULL */
-    struct string_list nccl_statuses; /* as some of the hosts gave them */
+    struct job_log *log;       /* all that the job printed; may be NULL */
+    struct live_job *snapshot; /* from just before we ended it; may be NULL */
 };
 
 /* Every rank ran and ended well, and so did mpirun. */

@@ -195,6 +195,12 @@ FINDING(RANK_DIED, "rank-died", RANK_JOB, SEVERITY_ERROR, EFFECT_USUAL,
         "A rank failed or was killed. Its victims are not named")
 FINDING(HANG, "hang", RANK_JOB, SEVERITY_ERROR, EFFECT_USUAL,
         "No progress until the timeout; names the rank that is stopped, missing or silent")
+FINDING(TIME_LIMIT, "time-limit", RANK_JOB, SEVERITY_ERROR, EFFECT_USUAL,
+        "The job was still at work when its time was up")
+FINDING(PROGRESS_UNKNOWN, "progress-unknown", RANK_JOB, SEVERITY_UNKNOWN, EFFECT_UNANSWERED,
+        "`diagnose` found no job or several, or saw neither progress nor a stall. A note for what it could not look at")
+FINDING(DEVICE_TROUBLE, "device-trouble", RANK_JOB, SEVERITY_WARNING, EFFECT_USUAL,
+        "A GPU logged an error, or a link went down or saw errors, under a running job")
 FINDING(WRONG_RESULTS, "wrong-results", RANK_JOB, SEVERITY_ERROR, EFFECT_USUAL,
         "Wrong values, on the hosts whose ranks saw them")
 FINDING(LAUNCH_FAILED, "launch-failed", RANK_JOB, SEVERITY_ERROR, EFFECT_USUAL,

@@ -86,6 +86,17 @@ const struct command command_table[] = {
         .role = ROLE_ISOLATES,
     },
     {
+        .name = "diagnose",
+        .operands = OPERANDS_NAMES,
+        .operand_names = "[JOB]",
+        .options = WITH(DURATION),
+        .summary = "look at a running job, and name the host that holds it up",
+        .details = "It finds this login's jobs, whether launch, torchrun, mpirun or srun started\n"
+                   "them, and needs no deploy. The job goes on. It counts as stalled after 10 s\n"
+                   "without progress, or --duration. The exit status is 1 then, and 3 in doubt.",
+        .run = command_diagnose,
+    },
+    {
         .name = "tune",
         .operands = OPERANDS_NAMES,
         .operand_names = "[RUN]",

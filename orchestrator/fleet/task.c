@@ -39,7 +39,9 @@ static bool container_takes(const struct node *node, enum task_kind kind)
     case TASK_FIND_LIBRARIES:
     case TASK_BUILD:
     case TASK_JOB:
-    case TASK_SNAPSHOT:
+    case TASK_FIND_RANKS:
+    case TASK_WATCH_RANKS:
+    case TASK_ASK_RANKS:
         return node->link->container;
     default:
         return false;

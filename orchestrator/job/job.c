@@ -7,10 +7,10 @@
 #include "common/clock.h"
 #include "common/frame.h"
 #include "fleet/task.h"
+#include "job/snapshot.h"
 #include "job/user_command.h"
 #include "mpirun.h"
 #include "rank_output.h"
-#include "snapshot.h"
 
 enum {
     START_SECONDS = 30,
@@ -55,8 +55,7 @@ struct job_handle {
     double began;
     double first_failure; /* 0: none */
     double last_end;      /* of the last rank; 0 until all have ended */
-    struct snapshot *snapshot;
-    bool is_settled; /* how the job ends */
+    bool is_settled;      /* how the job ends */
     bool is_stopping;
     bool mpirun_lingered;
 };
@@ -316,9 +315,11 @@ enum job_ending job_wait(struct job_handle *handle)
 
 void job_snapshot(struct job_handle *handle)
 {
-    for (size_t i = 0; i < handle->outcome.rank_count; i++)
+    for (size_t i = 0; i < handle->outcome.rank_count; i++) {
         handle->outcome.ranks[i].last_line = rank_output_last_line(&handle->outputs[i]);
-    handle->snapshot = snapshot_take(handle->job, &handle->outcome);
+        handle->outcome.ranks[i].log = handle->outputs[i].reader.source;
+    }
+    handle->outcome.snapshot = snapshot_of_own_job(handle->job, &handle->outcome);
 }
 
 static bool have_launchers_ended(void *context)
@@ -352,7 +353,6 @@ static void log_ending(const struct job *job, const struct job_outcome *outcome)
 struct job_outcome job_stop(struct job_handle *handle)
 {
     stop_launchers(handle);
-    snapshot_destroy(handle->snapshot);
     struct job_outcome outcome = handle->outcome;
     outcome.mpirun_words = TAKE(handle->hosts[0].words);
     for (size_t i = 0; i < outcome.rank_count; i++)

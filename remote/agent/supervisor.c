@@ -51,7 +51,9 @@ static task_f *const tasks[TASK_KIND_COUNT] = {
     [TASK_EXEC] = task_exec,
     [TASK_USER_EXEC] = task_exec,
     [TASK_JOB] = task_job,
-    [TASK_SNAPSHOT] = task_snapshot,
+    [TASK_FIND_RANKS] = task_find_ranks,
+    [TASK_WATCH_RANKS] = task_watch_ranks,
+    [TASK_ASK_RANKS] = task_ask_ranks,
     [TASK_LIST_JOBS] = task_list_jobs,
 };
 

@@ -1,4 +1,4 @@
-add_host_program(nccl-probe SOURCES ask.c calls.c main.c)
+add_host_program(nccl-probe SOURCES ask.c calls.c main.c watch.c)
 if(TARGET bench_gpu_headers)
     target_sources(nccl-probe PRIVATE exercise.c ../bench/gpu_libraries.c)
     target_link_libraries(nccl-probe PRIVATE bench_gpu_headers)

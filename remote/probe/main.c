@@ -1,5 +1,6 @@
 /*
  * nccl-probe ask
+ * nccl-probe watch
  * nccl-probe exercise ORDINAL [ADDRESS...]
  *
  * All that enters the NVIDIA driver, in a process that the agent can give up on. An exercise leaves
@@ -25,6 +26,8 @@ int main(int argc, char **argv)
 {
     if (argc == 2 && strcmp(argv[1], "ask") == 0) {
         ask_driver();
+    } else if (argc == 2 && strcmp(argv[1], "watch") == 0) {
+        watch_gpus();
     } else if (argc > 2 && strcmp(argv[1], "exercise") == 0) {
         /* Not strtol, for which a new glibc's headers ask for a new glibc. */
         exercise_gpu((int)strtod(argv[2], NULL), argv + 3);

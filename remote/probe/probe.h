@@ -24,3 +24,6 @@ bool tell_link(struct nvml_gpu *gpu);
 /* Each ends by telling its outcome. */
 void ask_driver(void);
 void exercise_gpu(int ordinal, char *const *spared);
+
+/* Returns only if the driver cannot be asked. */
+void watch_gpus(void);

@@ -110,7 +110,7 @@ has_rows() {
     echo 'timeout = 4s' >>test.ini
     run_json run slow
     assert_status 1
-    assert_json '[.runs[0].complete, .findings[].id]' '[false,"hang"]'
+    assert_json '[.runs[0].complete, .findings[].id]' '[false,"time-limit"]'
     assert_nothing_left node1 node2
 }
 

@@ -1,11 +1,10 @@
-/* What to tell of a job that ran out of time. */
+/* What to tell of a job of ours that ran out of time, or was interrupted. */
 #pragma once
 
 #include "logs/job_outcome.h"
 
-/* Returns false, with no finding, if no rank stands out. */
-bool hang_blame_stalled(const struct job_outcome *outcome, const char *logs,
-                        struct findings *findings);
+/* Returns false, with no finding, unless a rank stands out or the job was still at work. */
+bool hang_explain(const struct job_outcome *outcome, const char *logs, struct findings *findings);
 
 /* Names every host that was still awaited. */
 void hang_blame_all(const struct job_outcome *outcome, const char *logs, struct findings *findings);

@@ -9,6 +9,7 @@
 #include "common/units.h"
 #include "common/untrusted.h"
 #include "hang.h"
+#include "logs/live_job.h"
 
 enum {
     MAX_QUOTE = 300
@@ -257,7 +258,7 @@ static bool blame_by_evidence(const struct job_outcome *outcome, const struct ra
     if (weight != WEIGHT_CAUSE) {
         if (outcome->ending == JOB_EXITED && blame_vanished(outcome, read_logs, findings))
             return true;
-        if (outcome->ending == JOB_TIMED_OUT && hang_blame_stalled(outcome, logs, findings))
+        if (outcome->ending == JOB_TIMED_OUT && hang_explain(outcome, logs, findings))
             return true;
         if (weight < WEIGHT_NETWORK || weight > WEIGHT_TIMEOUT ||
             !began_with_peers(outcome, culprit))
@@ -300,6 +301,8 @@ static void advise_deploy(struct findings *findings)
 
 void job_diagnose(const struct job_outcome *outcome, const char *logs, struct findings *findings)
 {
+    if (outcome->ending == JOB_CUT_SHORT)
+        hang_explain(outcome, logs, findings);
     if (job_succeeded(outcome) || outcome->ending == JOB_CUT_SHORT)
         return;
     AUTO_FREE char *read_logs = xformat("see the logs in %s", logs);
@@ -337,9 +340,10 @@ char *job_describe_ending(const struct job_outcome *outcome)
         buffer_printf(&text, "nccl-orchestrate: rank %td on %s %s\n", culprit - outcome->ranks,
                       culprit->host, how);
     }
-    if (outcome->ending == JOB_TIMED_OUT || outcome->ending == JOB_NEVER_STARTED)
+    if (outcome->ending == JOB_TIMED_OUT || outcome->ending == JOB_NEVER_STARTED ||
+        outcome->snapshot)
         hang_describe(outcome, &text);
-    else if (outcome->ending == JOB_CUT_SHORT)
+    if (outcome->ending == JOB_CUT_SHORT)
         buffer_append_text(&text,
                            "nccl-orchestrate: the job was cut short by a lost host or a signal\n");
     return buffer_take(&text);
@@ -347,11 +351,6 @@ char *job_describe_ending(const struct job_outcome *outcome)
 
 static void release_rank(struct rank_outcome *rank)
 {
-    for (size_t i = 0; i < rank->process_count; i++) {
-        free(rank->processes[i].name);
-        free(rank->processes[i].waits_in);
-    }
-    free(rank->processes);
     free(rank->last_line);
     buffer_release(&rank->last_words);
 }
@@ -361,7 +360,7 @@ void job_outcome_release(struct job_outcome *outcome)
     for (size_t i = 0; i < outcome->rank_count; i++)
         release_rank(&outcome->ranks[i]);
     job_log_destroy(outcome->log);
-    string_list_release(&outcome->nccl_statuses);
+    live_job_destroy(outcome->snapshot);
     free(outcome->ranks);
     buffer_release(&outcome->mpirun_words);
     buffer_release(&outcome->daemon_words);

@@ -45,8 +45,9 @@ task_f task_ask_verbs, task_send_rdma;
 task_f task_inventory, task_find_libraries, task_build, task_prune_own_trees;
 task_f task_authorize, task_profile, task_place_files;
 task_f task_sync_tree, task_artifact_versions, task_prune_artifacts;
+task_f task_find_ranks, task_watch_ranks, task_ask_ranks;
 task_f task_image, task_remove_image, task_container;
-task_f task_exec, task_job, task_snapshot, task_list_jobs;
+task_f task_exec, task_job, task_list_jobs;
 
 PRINTF_LIKE(3)
 void task_change(struct task_call *call, enum change_action action, const char *format, ...);

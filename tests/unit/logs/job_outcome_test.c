@@ -140,80 +140,6 @@ static void a_hang_names_the_hosts_that_were_awaited(UNUSED void **state)
     assert_diagnosis(&outcome, "hang[b,c]", "had not started after 30 s");
 }
 
-/* `states` has a letter a rank, as in /proc; a capital S ran meanwhile, and a small one did not. */
-static struct job_outcome hung_job(const char *states)
-{
-    struct job_outcome outcome = job(JOB_TIMED_OUT, 1);
-    for (size_t i = 0; i < outcome.rank_count; i++) {
-        struct rank_outcome *rank = &outcome.ranks[i];
-        end_rank(&outcome, i, 128 + SIGTERM, "");
-        char address[] = {'1', '.', (char)('1' + i), '\0'};
-        job_log_add_alias(outcome.log, address, rank->host);
-        rank->pid = 7;
-        rank->is_unanswered = states[i] == '?';
-        if (rank->is_unanswered)
-            continue;
-        *APPEND(rank->processes, rank->process_count) =
-            (struct rank_process){7, 'S', false, xstrdup("sh"), xstrdup("do_wait")};
-        *APPEND(rank->processes, rank->process_count) = (struct rank_process){
-            8, states[i], strchr("RS", states[i]), xstrdup("train"), xstrdup("here")};
-    }
-    return outcome;
-}
-
-static void a_hang_names_the_rank_that_the_others_wait_for(UNUSED void **state)
-{
-    static const char *const cases[][3] = {
-        {"RTR", "hang[b]",
-         "rank 1 is stopped by a signal or a debugger (train, process 8, in here); 2 other ranks"},
-        {"sTD", "hang[b]", "rank 1 is stopped"},
-        {"RSD", "hang[c]", "rank 2 is stuck in the kernel"},
-        {"?Rs", "hang[a]", "did not answer"},
-        {"RsS", "hang[b]", "rank 1 sleeps while the others poll (train"},
-        {"Rss", "hang[a,b,c]", "no rank stands out"},
-        {"RRR", "hang[a,b,c]", "no rank stands out: rank 0 is running"},
-    };
-    for (size_t i = 0; i < COUNT_OF(cases); i++) {
-        struct job_outcome outcome = hung_job(cases[i][0]);
-        assert_diagnosis(&outcome, cases[i][1], cases[i][2]);
-    }
-}
-
-static void a_stalled_rank_comes_with_a_command(UNUSED void **state)
-{
-    static const char *const cases[][2] = {{"RTR", "`pgrep "},
-                                           {"RSD", "`sudo dmesg "},
-                                           {"?Rs", "`uptime; "},
-                                           {"RsS", "`tail 'my logs/rank1.b.log'`"}};
-    for (size_t i = 0; i < COUNT_OF(cases); i++) {
-        struct job_outcome outcome = hung_job(cases[i][0]);
-        struct findings findings = {0};
-        job_diagnose(&outcome, "my logs", &findings);
-        assert_contains(findings.items[0].fix, cases[i][1]);
-        findings_release(&findings);
-        job_outcome_release(&outcome);
-    }
-}
-
-static void nccls_status_names_a_rank_that_is_cut_off_or_behind(UNUSED void **state)
-{
-    struct job_outcome outcome = hung_job("RRR");
-    string_list_add(&outcome.nccl_statuses, "INCOMPLETE\n  Process 8 on node 1.1 managing GPU 0\n"
-                                            "  Process 8 on node 1.2 managing GPU 0\n");
-    string_list_add(&outcome.nccl_statuses, "INCOMPLETE\n  Process 8 on node 1.3 managing GPU 0\n");
-    assert_diagnosis(&outcome, "hang[c]", "rank 2 does not answer its peers");
-
-#define COUNTS(most, one)                                                                          \
-    "#0-0 (1) MISMATCH\n  2 ranks have launched up to operation " most "\n"                        \
-    "  Rank 1 has launched up to operation " one " -- GPU 0 managed by process 8 on node 1.2\n"
-    outcome = hung_job("RRR");
-    string_list_add(&outcome.nccl_statuses, COUNTS("10", "9"));
-    assert_diagnosis(&outcome, "hang[b]", "fewer calls");
-    outcome = hung_job("RRR");
-    string_list_add(&outcome.nccl_statuses, COUNTS("9", "10"));
-    assert_diagnosis(&outcome, "hang[a,b,c]", "no rank stands out");
-}
-
 static void a_network_error_is_the_cause_only_if_no_rank_failed_before(UNUSED void **state)
 {
     static const char timeout[] =
@@ -292,9 +218,6 @@ int main(void)
         cmocka_unit_test(of_equal_suspects_the_first_to_end_is_blamed),
         cmocka_unit_test(a_known_symptom_names_every_host_that_has_it),
         cmocka_unit_test(a_hang_names_the_hosts_that_were_awaited),
-        cmocka_unit_test(a_hang_names_the_rank_that_the_others_wait_for),
-        cmocka_unit_test(a_stalled_rank_comes_with_a_command),
-        cmocka_unit_test(nccls_status_names_a_rank_that_is_cut_off_or_behind),
         cmocka_unit_test(a_network_error_is_the_cause_only_if_no_rank_failed_before),
         cmocka_unit_test(a_full_gpu_is_the_cause_though_peers_cannot_connect_to_it),
         cmocka_unit_test(open_mpis_own_failures_quote_it),

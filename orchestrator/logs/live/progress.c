@@ -1,0 +1,221 @@
+/* Whether a job gets on, and for how long to watch before saying that it does not. */
+#include <limits.h>
+
+#include "live.h"
+
+enum {
+    BUSY_ROUNDS = 3,   /* fewer may be a late rank's arrival at the collective */
+    SETTLE_ROUNDS = 2, /* it takes that many to see that a rank is stopped */
+    EXTRA_ROUNDS = 5,
+    LONG_SILENCE_SECONDS = 60,
+    MAX_SET_UP_BYTES = 16 << 20,
+};
+
+unsigned live_job_rounds(const struct live_job *job)
+{
+    unsigned rounds = UINT_MAX;
+    FOR_EACH_RANK (rank, job)
+        if (!rank->host->is_unreached && rank->host->rounds < rounds)
+            rounds = rank->host->rounds;
+    return rounds == UINT_MAX ? 0 : rounds;
+}
+
+/* A rank that has not come as far as the others lacks theirs. */
+enum comm_library library_of(const struct live_job *job)
+{
+    enum comm_library library = LIBRARY_UNKNOWN;
+    FOR_EACH_RANK (rank, job)
+        if (library != LIBRARY_NCCL && rank->process.library != LIBRARY_UNKNOWN)
+            library = rank->process.library;
+    return library;
+}
+
+bool has_connections(const struct live_job *job)
+{
+    FOR_EACH_RANK (rank, job)
+        if (rank->traffic.connections)
+            return true;
+    return false;
+}
+
+bool is_busy(const struct live_rank *rank)
+{
+    return is_present(rank) && rank->moves >= BUSY_ROUNDS;
+}
+
+static bool spans_hosts(const struct live_job *job)
+{
+    FOR_EACH_RANK (rank, job)
+        if (rank->host != job->ranks->host)
+            return true;
+    return job->absent_count;
+}
+
+static bool uses_rdma(const struct live_job *job)
+{
+    FOR_EACH_RANK (rank, job)
+        if (rank->process.uses_rdma)
+            return true;
+    return false;
+}
+
+/* NCCL and MPI have sockets for their set-up, whatever carries their data. */
+static bool exchanges_over_tcp(const struct live_job *job, uint64_t least_bytes)
+{
+    enum comm_library library = library_of(job);
+    uint64_t ever_sent = 0;
+    FOR_EACH_RANK (rank, job) {
+        if (rank->traffic.connections == NOT_KNOWN)
+            return false;
+        ever_sent = rank->traffic.ever_sent > ever_sent ? rank->traffic.ever_sent : ever_sent;
+    }
+    if (library != LIBRARY_NCCL && library != LIBRARY_MPI)
+        return has_connections(job);
+    return spans_hosts(job) && !uses_rdma(job) && has_connections(job) && ever_sent >= least_bytes;
+}
+
+bool is_out_of_sight(const struct live_job *job)
+{
+    bool sees_gpus = true;
+    FOR_EACH_RANK (rank, job)
+        sees_gpus &= !is_present(rank) || gpu_state_of(rank) != GPU_UNKNOWN;
+    if (sees_gpus || (spans_hosts(job) && uses_rdma(job)) || exchanges_over_tcp(job, 0))
+        return false;
+    /* Gloo without a connection is still setting up. */
+    return library_of(job) != LIBRARY_GLOO || has_connections(job);
+}
+
+static unsigned rounds_since_move(const struct live_job *job)
+{
+    unsigned rounds = live_job_rounds(job);
+    FOR_EACH_RANK (rank, job)
+        if (rank->moved && (unsigned)__builtin_ctz(rank->moved) < rounds)
+            rounds = (unsigned)__builtin_ctz(rank->moved);
+    return rounds;
+}
+
+/* The sockets remember what happened before we came. */
+unsigned still_seconds(const struct live_job *job)
+{
+    unsigned watched = rounds_since_move(job);
+    if (watched < live_job_rounds(job) || !exchanges_over_tcp(job, MAX_SET_UP_BYTES))
+        return watched;
+    uint32_t silent = NOT_KNOWN;
+    FOR_EACH_RANK (rank, job)
+        if (is_present(rank) && rank->traffic.silent_milliseconds < silent)
+            silent = rank->traffic.silent_milliseconds;
+    return silent == NOT_KNOWN || silent / 1000 < watched ? watched : silent / 1000;
+}
+
+/* A diagnosis leaves out the first round, which may hold the last steps before a stall. */
+static bool has_progressed(const struct live_job *job)
+{
+    FOR_EACH_RANK (rank, job) {
+        unsigned rounds = rank->host->rounds;
+        bool only_at_first = rank->moves == 1 && rounds <= 32 && rank->moved >> (rounds - 1);
+        if (!is_present(rank) || !rank->moves || (job->purpose == LIVE_DIAGNOSIS && only_at_first))
+            return false;
+        if (job->absent_count && job->purpose == LIVE_DIAGNOSIS && !rank->has_exchanged)
+            return false;
+    }
+    return true;
+}
+
+static size_t count_ranks(const struct live_job *job, enum manner manner)
+{
+    size_t count = 0;
+    FOR_EACH_RANK (rank, job)
+        count += manner_of(rank) == manner;
+    return count;
+}
+
+/* Its ranks have neither talked nor printed, so they are unlikely to begin now. */
+static bool has_never_stirred(const struct live_job *job)
+{
+    FOR_EACH_RANK (rank, job)
+        if (rank->sockets || rank->files.has_ever_written)
+            return false;
+    return library_of(job) == LIBRARY_UNKNOWN;
+}
+
+bool has_run_out_of_patience(const struct live_job *job)
+{
+    return live_job_rounds(job) >= job->patience || still_seconds(job) >= job->patience;
+}
+
+static bool has_waited_enough(const struct live_job *job)
+{
+    unsigned rounds = live_job_rounds(job);
+    unsigned still = still_seconds(job);
+    if (rounds >= job->patience + EXTRA_ROUNDS)
+        return true;
+    if (rounds_since_move(job) < SETTLE_ROUNDS)
+        return false;
+    if (job->purpose == LIVE_DIAGNOSIS)
+        return rounds >= job->patience ||
+               (rounds > SETTLE_ROUNDS && still >= job->patience && still >= LONG_SILENCE_SECONDS);
+    return has_run_out_of_patience(job) || has_never_stirred(job) ||
+           (job->purpose == LIVE_ENDING && !has_waiting_rank(job));
+}
+
+enum live_state live_job_state(const struct live_job *job)
+{
+    unsigned rounds = live_job_rounds(job);
+    size_t unseen = count_ranks(job, MANNER_UNSEEN);
+    if (unseen == job->rank_count)
+        return LIVE_STILL;
+    if (!rounds)
+        return LIVE_UNDECIDED;
+    if (unseen + count_ranks(job, MANNER_GONE) == job->rank_count)
+        return LIVE_ENDED;
+    if (has_progressed(job) || job->has_nccl_progress)
+        return LIVE_PROGRESS;
+    if (count_ranks(job, MANNER_STOPPED))
+        return LIVE_STILL;
+    FOR_EACH_RANK (rank, job)
+        if (is_busy(rank) && (rounds >= job->patience || job->purpose == LIVE_ENDING))
+            return LIVE_PARTLY_BUSY;
+    return has_waited_enough(job) ? LIVE_STILL : LIVE_UNDECIDED;
+}
+
+static bool stands_still(const struct live_job *job)
+{
+    return live_job_state(job) == LIVE_STILL && !is_out_of_sight(job) && rounds_since_move(job) > 0;
+}
+
+bool live_job_is_worth_asking(const struct live_job *job)
+{
+    return stands_still(job) || live_job_state(job) == LIVE_PARTLY_BUSY;
+}
+
+/*
+ * A rank that sets up a communicator spins on its sockets, with no kernel on its GPU. So a kernel
+ * must be waiting somewhere, and beside every rank that spins.
+ */
+bool live_job_can_take_ras(const struct live_job *job)
+{
+    bool has_kernel = false;
+    if (library_of(job) != LIBRARY_NCCL || !stands_still(job) ||
+        (!has_run_out_of_patience(job) && !count_ranks(job, MANNER_STOPPED)))
+        return false;
+    FOR_EACH_RANK (rank, job) {
+        uint32_t use = rank->gpu.index == NOT_KNOWN ? rank->host->gpu_use : rank->gpu.use;
+        bool runs_kernel = use != NOT_KNOWN && use > 0;
+        bool spins = manner_of(rank) >= MANNER_SPINNING || has_spinning_thread(rank);
+        if (is_present(rank) && (is_in_set_up(rank) || (spins && !runs_kernel)))
+            return false;
+        has_kernel |= runs_kernel;
+    }
+    return has_kernel;
+}
+
+bool live_job_can_answer(const struct live_job *job, const struct live_host *host)
+{
+    bool has_rank = false;
+    FOR_EACH_RANK (rank, job) {
+        if (rank->host == host && manner_of(rank) < MANNER_ASLEEP)
+            return false;
+        has_rank |= rank->host == host;
+    }
+    return has_rank;
+}
