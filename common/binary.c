@@ -9,16 +9,6 @@
 
 #include "common/text.h"
 
-#if defined(__x86_64__)
-#define NATIVE_MACHINE EM_X86_64
-#elif defined(__aarch64__)
-#define NATIVE_MACHINE EM_AARCH64
-#elif defined(__powerpc64__)
-#define NATIVE_MACHINE EM_PPC64
-#else
-#error "NVIDIA's drivers do not run on this processor"
-#endif
-
 #define FATBIN_MAGIC 0xba55ed50U
 
 enum {
@@ -35,6 +25,7 @@ enum {
 /* Read in pieces, not mapped: a file that shrinks meanwhile must not end this process. */
 struct elf_file {
     int fd;
+    Elf64_Ehdr header;
     Elf64_Shdr *sections;
     size_t section_count;
     struct buffer names;
@@ -61,29 +52,38 @@ static bool read_at(int fd, uint64_t offset, void *data, size_t size)
     return offset <= INT64_MAX && pread(fd, data, size, (off_t)offset) == (ssize_t)size;
 }
 
-static int open_native(const char *path, Elf64_Ehdr *header)
+/* NULL for anything but a 64-bit program or library for a processor that has NVIDIA's drivers. */
+static const char *processor_of(const Elf64_Ehdr *header)
+{
+    if (memcmp(header->e_ident, ELFMAG, SELFMAG) != 0 || header->e_ident[EI_CLASS] != ELFCLASS64 ||
+        (header->e_type != ET_EXEC && header->e_type != ET_DYN))
+        return NULL;
+    return header->e_machine == EM_X86_64    ? "x86_64"
+           : header->e_machine == EM_AARCH64 ? "aarch64"
+           : header->e_machine == EM_PPC64   ? "ppc64le"
+                                             : NULL;
+}
+
+static int open_binary(const char *path, Elf64_Ehdr *header)
 {
     struct stat status;
     if (stat(path, &status) < 0 || !S_ISREG(status.st_mode))
         return -1;
     int fd = open(path, O_RDONLY | O_CLOEXEC);
-    if (fd >= 0 && read_at(fd, 0, header, sizeof(*header)) &&
-        memcmp(header->e_ident, ELFMAG, SELFMAG) == 0 && header->e_ident[EI_CLASS] == ELFCLASS64 &&
-        header->e_machine == NATIVE_MACHINE &&
-        (header->e_type == ET_EXEC || header->e_type == ET_DYN))
+    if (fd >= 0 && read_at(fd, 0, header, sizeof(*header)) && processor_of(header))
         return fd;
     if (fd >= 0)
         close(fd);
     return -1;
 }
 
-bool binary_is_native(const char *path)
+bool binary_is_for(const char *path, const char *processor)
 {
     Elf64_Ehdr header;
-    int fd = open_native(path, &header);
+    int fd = open_binary(path, &header);
     if (fd >= 0)
         close(fd);
-    return fd >= 0;
+    return fd >= 0 && strcmp(processor_of(&header), processor) == 0;
 }
 
 /* Empty where the section is absent, cut short or absurdly large. */
@@ -115,9 +115,10 @@ static bool copy_at(const struct buffer *section, uint64_t offset, void *item, s
 static bool elf_open(const char *path, struct elf_file *file)
 {
     Elf64_Ehdr header;
-    *file = (struct elf_file){.fd = open_native(path, &header)};
+    *file = (struct elf_file){.fd = open_binary(path, &header)};
     if (file->fd < 0)
         return false;
+    file->header = header;
     file->sections = xcalloc(header.e_shnum + 1U, sizeof(Elf64_Shdr));
     if (read_at(file->fd, header.e_shoff, file->sections, header.e_shnum * sizeof(Elf64_Shdr)))
         file->section_count = header.e_shnum;
@@ -217,7 +218,9 @@ bool binary_read(const char *path, struct binary *binary)
     *binary = (struct binary){0};
     if (!elf_open(path, &file))
         return false;
-    binary->is_program = section_named(&file, ".interp") < file.section_count;
+    binary->processor = processor_of(&file.header);
+    binary->is_program =
+        file.header.e_type == ET_EXEC || section_named(&file, ".interp") < file.section_count;
     AUTO(buffer) texts = load_section(&file, section_named(&file, ".dynstr"));
     for (size_t i = 0; i < COUNT_OF(readers); i++) {
         AUTO(buffer) section = load_section(&file, section_named(&file, readers[i].name));

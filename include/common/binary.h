@@ -3,12 +3,24 @@
 
 #include "common/string_list.h"
 
+/* As `uname -m` prints it. */
+#if defined(__x86_64__)
+#define NATIVE_PROCESSOR "x86_64"
+#elif defined(__aarch64__)
+#define NATIVE_PROCESSOR "aarch64"
+#elif defined(__powerpc64__)
+#define NATIVE_PROCESSOR "ppc64le"
+#else
+#error "NVIDIA's drivers do not run on this processor"
+#endif
+
 struct binary_need {
     char *library;
     struct string_list versions; /* of its symbols: "GLIBC_2.34" */
 };
 
 struct binary {
+    const char *processor;
     bool is_program;
     struct binary_need *needs;
     size_t need_count;
@@ -17,8 +29,13 @@ struct binary {
     struct string_list defined_versions;
 };
 
-/* Whether it is an ELF file for this kind of processor. The calls below take no other. */
-bool binary_is_native(const char *path);
+/* Whether it is an ELF file for that kind of processor. The calls below take any of the three. */
+bool binary_is_for(const char *path, const char *processor);
+
+static inline bool binary_is_native(const char *path)
+{
+    return binary_is_for(path, NATIVE_PROCESSOR);
+}
 
 bool binary_read(const char *path, struct binary *binary);
 void binary_release(struct binary *binary);

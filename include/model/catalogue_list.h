@@ -26,7 +26,7 @@ FINDING(PREFIX_OWNED, "prefix-owned", RANK_LOGIN, SEVERITY_ERROR, EFFECT_USUAL,
 FINDING(AGENT_FAILED, "agent-failed", RANK_LOGIN, SEVERITY_ERROR, EFFECT_USUAL,
         "The login gave no shell, no folder lets a program run, or something else writes to the connection")
 FINDING(CPU_ARCHITECTURE, "cpu-architecture", RANK_LOGIN, SEVERITY_ERROR, EFFECT_USUAL,
-        "The host's system or processor is not the controller's")
+        "A host, or a program for it, has the wrong kind of system or processor")
 FINDING(HOST_STUCK, "host-stuck", RANK_LOGIN, SEVERITY_ERROR, EFFECT_USUAL,
         "The host answers, but a step has made no progress for 120 s, or did not end 15 s after it was stopped")
 FINDING(KEY_REFUSED, "key-refused", RANK_LOGIN, SEVERITY_WARNING, EFFECT_USUAL,

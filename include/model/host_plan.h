@@ -14,6 +14,9 @@
 /* A `home` in the cluster file is this word, an artifact's name, or a path. */
 #define HOME_CONTROLLER "controller"
 
+/* In an artifact that is a conda environment, this takes the place of lib/ on LD_LIBRARY_PATH. */
+#define CONDA_EXPORTS "lib-exported"
+
 /* The last two are sent to the host. */
 enum origin {
     ORIGIN_NONE,
@@ -45,8 +48,9 @@ struct host_plan {
     char *gid_index;
     struct mpi_plan mpi;
     struct nccl_plan nccl;
-    char *libraries;      /* the tree with those that it lacks */
-    char *bench_replaces; /* the digest of the controller's nccl-bench, where that did not fit */
+    char *libraries;       /* the tree with those that it lacks */
+    char *conda_artifacts; /* their names, with spaces between: see CONDA_EXPORTS */
+    char *bench_replaces;  /* the digest of the controller's nccl-bench, where that did not fit */
     json_t *forecast; /* the facts that what is sent will change; not stored, and never edited */
 };
 

@@ -12,7 +12,6 @@ struct inventory {
     bool has_gpu;
     bool is_known;
     bool is_at_hand;
-    bool is_foreign; /* see struct platform */
 };
 
 /* Reads TASK_INVENTORY's output. */
@@ -45,18 +44,23 @@ enum package {
     PACKAGE_COUNT,
 };
 
-/* The controller's copy of a package. */
+/* The controller's copy of a package, for the hosts' kind of processor. */
 struct local_package {
     char *version; /* NULL: it has none */
     char *gpu_code;
     unsigned glibc_minor;
     const char *failure; /* why it has none, or NULL */
+    bool is_bundled;     /* it came with nccl-orchestrate */
 };
 
 /* Older than Open MPI 4 or NCCL 2.8. A version that cannot be read is not. */
 bool version_is_too_old(enum package package, const char *version);
 
 bool hosts_own_serves(enum package package, struct inventories hosts);
+
+/* Whether it suits every host, also those left out. It must have a version. */
+bool local_package_fits(enum package package, struct inventories hosts,
+                        const struct local_package *local);
 
 /* The hosts' own or the controller's, and why. `local` matters only where their own do not serve.
  */

@@ -32,6 +32,7 @@ struct linked_file {
     bool is_root;  /* something other than the loader starts or opens it */
     bool is_vital; /* its failing is an error, not a warning */
     bool needs_gpu;
+    const char *foreign_processor; /* what it is built for, if the hosts are not that */
     char *gpu_code;
     struct string_list defined_versions;
     struct link_need *needs;
@@ -44,7 +45,8 @@ struct link_graph {
     size_t file_count;
     struct link_question *questions;
     size_t question_count;
-    bool awaits_a_build; /* which may bring any library */
+    const char *processor; /* the hosts' */
+    bool awaits_a_build;   /* which may bring any library */
 };
 
 /*

@@ -26,6 +26,9 @@ void plan_release(struct plan *plan);
 /* A copy of the facts as they will be once the plan is applied. */
 struct facts facts_as_planned(const struct facts *facts, const struct host_plan *plan);
 
+/* Sets nccl/architectures: "80 90 +90" as "sm_80 sm_90". */
+void facts_set_gpu_code(struct facts *facts, const char *code);
+
 /* The one with the fewest failures. There must be one. */
 const struct tried_network *survey_best_network(const struct survey *survey);
 

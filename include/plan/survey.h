@@ -16,6 +16,7 @@ enum build_status {
 struct contents {
     enum build_status status;
     bool exists; /* false until its first build */
+    bool is_conda;
     bool has_mpirun;
     unsigned mpi_major; /* told by its daemon, or 0: its programs are not run on the controller */
     unsigned mpi_layout;

@@ -47,10 +47,15 @@ static void report_missing_mpi(const struct package_check *check, size_t index)
     const char *host = check->cluster->hosts[index].name;
     const char *setting = check->cluster->mpi_home;
     const char *why_unsent = check->plan->choices[PACKAGE_MPI].reason;
+    const struct platform *platform = &check->survey->hosts[index].facts->platform;
+    AUTO_FREE char *fix = xformat(
+        "%s, install it on every host (`apt-get install openmpi-bin`), or name in [mpi] home "
+        "a folder or an artifact with Open MPI 4 or later for %s",
+        platform->is_foreign ? "deploy from nccl-orchestrate's archive"
+                             : "deploy from a machine that has it",
+        platform->arch);
     if (uses_own_mpi(check->cluster, &check->plan->hosts[index]))
-        findings_add(check->findings, SEVERITY_ERROR, FINDING_MPI_MISSING, host,
-                     "deploy from a machine that has it, install it (`apt-get install "
-                     "openmpi-bin`), or name its folder in [mpi] home",
+        findings_add(check->findings, SEVERITY_ERROR, FINDING_MPI_MISSING, host, fix,
                      "no Open MPI is on the PATH or in the usual places%s%s",
                      why_unsent ? ", and " : "", why_unsent ? why_unsent : "");
     else if (setting && strcmp(setting, HOME_CONTROLLER) != 0)
@@ -126,11 +131,18 @@ static void report_missing_nccl(struct package_host host)
     const struct contents *sent =
         chosen_contents(check->survey->software, check->plan, PACKAGE_NCCL);
     const char *setting = check->cluster->nccl_home;
+    const struct platform *platform = &check->survey->hosts[host.index].facts->platform;
+    AUTO_FREE char *to_bring =
+        xformat("install libnccl2 on every host, or add an [artifact] that holds a " NCCL_LIBRARY
+                " for %s, such as NVIDIA's wheel nvidia-nccl-cu12 for %s, unzipped",
+                platform->arch, platform->arch);
     if (setting && (!sent || sent->exists))
         report(host, FINDING_LIBRARY_MISSING, "correct [nccl] home",
                "%s has no usable " NCCL_LIBRARY, setting);
     else if (!setting)
-        report(host, FINDING_LIBRARY_MISSING, "install libnccl2 here or there, or " OTHER_NCCL "it",
+        report(host, FINDING_LIBRARY_MISSING,
+               platform->is_foreign ? to_bring
+                                    : "install libnccl2 here or there, or " OTHER_NCCL "it",
                "the host has no NCCL, and %s", check->plan->choices[PACKAGE_NCCL].reason);
 }
 

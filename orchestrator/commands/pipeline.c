@@ -354,6 +354,7 @@ static const struct step {
     {PIPELINE_USE, .on_hosts = survey_mpi},
     {PIPELINE_INSPECT | PIPELINE_MEASURE, .on_hosts = verbs_ask},
     {PIPELINE_ALL, .on_hosts = rdma_announce},
+    {PIPELINE_INFO, .on_software = software_show_present},
     {PIPELINE_USE, .run = check_artifacts},
     {PIPELINE_USE, .on_hosts = fail_unfit},
     {PIPELINE_ALL & ~PIPELINE_LAUNCH, .run = probe},

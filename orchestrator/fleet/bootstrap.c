@@ -69,13 +69,12 @@ static void list_platforms(struct buffer *script, const struct fleet *fleet)
 {
     buffer_append_text(script, "set --");
     for (size_t i = 0; i < fleet->platform_count; i++)
-        buffer_printf(script, " '%s'", fleet->programs[i].uname);
-    buffer_append_text(script, "\nchoose() { case \"$n_uname $n_libc\" in\n");
+        buffer_printf(script, " 'Linux %s'", fleet->programs[i].processor);
+    buffer_append_text(script, "\nchoose() { case $n_uname in\n");
     for (size_t i = 0; i < fleet->platform_count; i++) {
         const struct programs *programs = &fleet->programs[i];
-        buffer_printf(script, "'%s '%s) n_row=%zu n_kept=%s n_digest=%s n_size=%zu ;;\n",
-                      programs->uname, programs->libc, i,
-                      fleet->always_send_agent ? "" : programs->agent_name,
+        buffer_printf(script, "'Linux %s') n_row=%zu n_kept=%s n_digest=%s n_size=%zu ;;\n",
+                      programs->processor, i, fleet->always_send_agent ? "" : programs->agent_name,
                       programs->agent_digest.hex, programs->agent.size);
     }
     buffer_append_text(script, "*) false ;;\nesac; }\n");
@@ -143,18 +142,22 @@ static void take_platform(struct node *node, const char *text)
                      : strcmp(words.items[1], "musl") == 0 ? LIBC_MUSL
                                                            : LIBC_UNKNOWN;
     snprintf(platform->system, sizeof(platform->system), "%s", words.items[2]);
-    snprintf(platform->arch, sizeof(platform->arch), "%s", words.items[3]);
+    snprintf(platform->arch, sizeof(platform->arch), "%s", node->link->programs->processor);
 }
 
 static void refuse_platform(struct node *node, const char *uname)
 {
     AUTO(string_list) built = {0};
     for (size_t i = 0; i < node->fleet->platform_count; i++)
-        string_list_add(&built, node->fleet->programs[i].uname);
+        string_list_addf(&built, "Linux %s", node->fleet->programs[i].processor);
     AUTO_FREE char *list = string_list_join(&built, " and ");
     AUTO_FREE char *found = untrusted_to_line(uname, 100);
+    bool can_be_built = strcmp(found, "Linux x86_64") == 0 || strcmp(found, "Linux aarch64") == 0;
     node_fail(node, FINDING_CPU_ARCHITECTURE,
-              "run nccl-orchestrate from a machine of the hosts' kind, such as one of them",
+              can_be_built
+                  ? "use nccl-orchestrate's archive, which has both kinds; or run "
+                    "`scripts/install-packages` and build again"
+                  : "run nccl-orchestrate from a machine of the hosts' kind, such as one of them",
               "the host is %s, and our programs are built for %s", found, list);
 }
 

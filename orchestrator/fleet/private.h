@@ -20,8 +20,7 @@ enum link_state {
 
 /* What is sent to the hosts of one platform. */
 struct programs {
-    const char *uname; /* as `uname -sm` prints it */
-    const char *libc;  /* "glibc", "musl", or "*" for any */
+    const char *processor; /* as `uname -m` prints it */
     char *folder;
     struct buffer agent;
     struct buffer packed_agent;

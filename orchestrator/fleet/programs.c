@@ -1,8 +1,10 @@
 /* The programs that are sent to the hosts, for each platform that they are built for. */
 #define ZLIB_CONST
 
+#include <unistd.h>
 #include <zlib.h>
 
+#include "common/binary.h"
 #include "common/files.h"
 #include "private.h"
 
@@ -13,35 +15,33 @@ enum {
     GZIP_WINDOW = MAX_WBITS + 16, /* which asks zlib for gzip's header */
 };
 
-/*
- * A host gets the first row that fits it; the top one is the controller's. For another platform,
- * install its agent and probe in a folder of their own, and add a row such as {"Linux aarch64",
- * "glibc", "/aarch64"}.
- */
-static const struct {
-    const char *uname;
-    const char *libc;
-    const char *folder;
-} platforms[] = {
-    {"Linux " NATIVE_ARCH, "*", ""},
-};
+static int add_platform(struct fleet *fleet, const char *processor, const char *folder,
+                        const char *agent_name, struct error *error)
+{
+    struct programs *programs = APPEND(fleet->programs, fleet->platform_count);
+    programs->processor = processor;
+    programs->folder = xstrdup(folder);
+    AUTO_FREE char *path = xformat("%s/%s", folder, agent_name);
+    if (file_read(path, MAX_AGENT_SIZE, &programs->agent, error) < 0)
+        return error_set(error, "%s; install nccl-orchestrate again", error->text);
+    struct digest digest = sha256_of(buffer_text(&programs->agent), programs->agent.size);
+    programs->agent_digest = digest_to_text(&digest);
+    programs->agent_name = xformat("nccl-agent-%.16s", programs->agent_digest.hex);
+    return 0;
+}
 
+/* The controller's come first. Those for another processor are in a folder of its name. */
 int programs_load(struct fleet *fleet, const char *agent_path, struct error *error)
 {
+    static const char *const others[] = {"x86_64", "aarch64"};
     AUTO_FREE char *root = path_parent(agent_path);
-    for (size_t i = 0; i < COUNT_OF(platforms); i++) {
-        struct programs *programs = APPEND(fleet->programs, fleet->platform_count);
-        programs->uname = platforms[i].uname;
-        programs->libc = platforms[i].libc;
-        programs->folder = xformat("%s%s", root, platforms[i].folder);
-        AUTO_FREE char *path = xformat("%s/%s", programs->folder, path_name(agent_path));
-        if (file_read(path, MAX_AGENT_SIZE, &programs->agent, error) < 0)
-            return error_set(error, "%s; install nccl-orchestrate again", error->text);
-        struct digest digest = sha256_of(buffer_text(&programs->agent), programs->agent.size);
-        programs->agent_digest = digest_to_text(&digest);
-        programs->agent_name = xformat("nccl-agent-%.16s", programs->agent_digest.hex);
+    int result = add_platform(fleet, NATIVE_PROCESSOR, root, path_name(agent_path), error);
+    for (size_t i = 0; i < COUNT_OF(others) && result == 0; i++) {
+        AUTO_FREE char *folder = xformat("%s/%s", root, others[i]);
+        if (access(folder, F_OK) == 0)
+            result = add_platform(fleet, others[i], folder, path_name(agent_path), error);
     }
-    return 0;
+    return result;
 }
 
 void programs_release(struct fleet *fleet)

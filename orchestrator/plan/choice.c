@@ -67,12 +67,12 @@ bool hosts_own_serves(enum package package, struct inventories hosts)
 }
 
 static char *local_objection(enum package package, struct inventories hosts,
-                             const struct local_package *local)
+                             const struct local_package *local, bool only_at_hand)
 {
     char *objection = NULL;
     for (size_t i = 0; i < hosts.count && !objection; i++) {
         const struct inventory *host = &hosts.items[i];
-        if (!counts(package, host, true))
+        if (!counts(package, host, only_at_hand))
             continue;
         if (!glibc_suffices(host, local->glibc_minor))
             objection = xformat("%s needs a newer glibc than %s has", local->version, host->host);
@@ -82,13 +82,11 @@ static char *local_objection(enum package package, struct inventories hosts,
     return objection;
 }
 
-/* The name of a host that runs nothing built for the controller, or NULL. */
-static const char *foreign_host(struct inventories hosts)
+bool local_package_fits(enum package package, struct inventories hosts,
+                        const struct local_package *local)
 {
-    for (size_t i = 0; i < hosts.count; i++)
-        if (hosts.items[i].is_foreign)
-            return hosts.items[i].host;
-    return NULL;
+    AUTO_FREE char *objection = local_objection(package, hosts, local, false);
+    return !objection && !version_is_too_old(package, local->version);
 }
 
 enum origin choose_origin(enum package package, struct inventories hosts,
@@ -100,11 +98,6 @@ enum origin choose_origin(enum package package, struct inventories hosts,
                                                  : "all have the same, and it suits the driver");
         return ORIGIN_HOSTS;
     }
-    if (foreign_host(hosts)) {
-        *reason =
-            xformat("the controller's does not run on the platform of %s", foreign_host(hosts));
-        return ORIGIN_HOSTS;
-    }
     if (!local->version || version_is_too_old(package, local->version)) {
         *reason = local->version
                       ? xformat("the controller's %s is too old", local->version)
@@ -112,7 +105,7 @@ enum origin choose_origin(enum package package, struct inventories hosts,
                                 local->failure ? local->failure : "");
         return ORIGIN_HOSTS;
     }
-    AUTO_FREE char *against_local = local_objection(package, hosts, local);
+    AUTO_FREE char *against_local = local_objection(package, hosts, local, true);
     AUTO_FREE char *against_those_at_hand = own_objection(package, hosts, true);
     enum origin origin = ORIGIN_CONTROLLER;
     /* A host that is left out keeps the others on the controller's copy only while that works. */
@@ -128,8 +121,6 @@ enum origin choose_origin(enum package package, struct inventories hosts,
 char *benchmark_objection(const struct benchmark_build *build, struct inventories hosts,
                           bool only_at_hand, unsigned mpi_major, bool needs_cuda)
 {
-    if (foreign_host(hosts))
-        return xformat("does not run on the platform of %s", foreign_host(hosts));
     for (size_t i = 0; i < hosts.count && needs_cuda && !build->has_cuda; i++)
         if (counts(PACKAGE_NCCL, &hosts.items[i], only_at_hand))
             return xstrdup("was built without CUDA");
@@ -241,7 +232,7 @@ struct choice package_choose(const struct cluster *cluster, const struct softwar
             choose_origin(package, software->hosts, &software->local[package], &choice.reason);
 
     if (choice.origin == ORIGIN_CONTROLLER)
-        choice.version = xstrdup(software->local[package].version);
+        choice.version = xstrdup_optional(software->local[package].version);
     else if (choice.origin == ORIGIN_HOSTS)
         choice.version = version_on_hosts(software->hosts, package);
     else if (choice.origin == ORIGIN_ARTIFACT && package == PACKAGE_NCCL)

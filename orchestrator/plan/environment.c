@@ -48,6 +48,13 @@ static void add_home(struct environment *paths, struct planned_host host, const 
         return;
     AUTO_FREE char *root = home_on_host(host, home, own_tree);
     add_folder(paths, "PATH", root, "/bin");
+    AUTO(string_list) conda = {0};
+    if (host.plan->conda_artifacts)
+        text_split(host.plan->conda_artifacts, " ", &conda);
+    if (string_list_contains(&conda, home)) {
+        add_folder(paths, "LD_LIBRARY_PATH", root, "/" CONDA_EXPORTS);
+        return;
+    }
     add_folder(paths, "LD_LIBRARY_PATH", root, "/lib");
     add_folder(paths, "LD_LIBRARY_PATH", root, "/lib64");
 }

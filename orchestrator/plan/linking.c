@@ -17,6 +17,13 @@ struct mark {
     bool is_collected;
 };
 
+/* The file that needs the newest glibc, of all that one owner's programs load. */
+struct glibc_need {
+    const struct linked_file *root;
+    const struct linked_file *file;
+    unsigned minor;
+};
+
 struct walk {
     const struct link_graph *graph;
     const uint8_t *answers;
@@ -27,6 +34,8 @@ struct walk {
     const struct linked_file *root;
     struct mark *marks;
     struct string_list reported;
+    struct glibc_need *glibc_needs;
+    size_t glibc_need_count;
     bool is_fit;
 };
 
@@ -45,8 +54,11 @@ static void report(struct walk *walk, enum finding_id id, const char *topic, con
         bool is_error = root->is_vital && !walk->force;
         AUTO_FREE char *advice =
             xformat("%s%s", fix, is_error ? "; or try anyway with --force" : "");
+        AUTO_FREE char *subject = strcmp(root->name, root->owner) == 0
+                                      ? xstrdup(root->name)
+                                      : xformat("%s of %s", root->name, root->owner);
         findings_add(walk->findings, is_error ? SEVERITY_ERROR : SEVERITY_WARNING, id,
-                     walk->host->host, advice, "%s of %s %s", root->name, root->owner, fault);
+                     walk->host->host, advice, "%s %s", subject, fault);
         walk->is_fit &= !is_error;
         string_list_add(&walk->reported, key);
     }
@@ -62,8 +74,39 @@ static void report_doubt(struct walk *walk, const char *library)
                  walk->root->owner, library);
 }
 
-static void report_lack(struct walk *walk, const struct link_need *need, enum library_kind kind)
+static void note_glibc_need(struct walk *walk, const struct linked_file *file, unsigned minor)
 {
+    struct glibc_need *greatest = NULL;
+    for (size_t i = 0; i < walk->glibc_need_count && !greatest; i++)
+        if (strcmp(walk->glibc_needs[i].root->owner, walk->root->owner) == 0)
+            greatest = &walk->glibc_needs[i];
+    if (!greatest)
+        greatest = APPEND(walk->glibc_needs, walk->glibc_need_count);
+    if (!greatest->root ||
+        (minor > greatest->minor && walk->root->is_vital == greatest->root->is_vital))
+        *greatest = (struct glibc_need){walk->root, file, minor};
+}
+
+static void report_glibc_needs(struct walk *walk)
+{
+    const char *own = walk->host->facts[FACT_GLIBC_MINOR];
+    for (size_t i = 0; i < walk->glibc_need_count; i++) {
+        const struct glibc_need *need = &walk->glibc_needs[i];
+        AUTO_FREE char *through =
+            need->file == need->root
+                ? xstrdup("")
+                : xformat("loads %s%s, which ", need->file->owner ? "" : "the controller's ",
+                          need->file->name);
+        walk->root = need->root;
+        report(walk, FINDING_LIBRARY_MISSING, "glibc", need->root->fix,
+               "%sneeds glibc 2.%u, and the host has 2.%s", through, need->minor, own);
+    }
+}
+
+static void report_lack(struct walk *walk, const struct linked_file *file,
+                        const struct link_need *need)
+{
+    enum library_kind kind = library_kind_of(need->library);
     const char *name = need->library;
     if (walk->graph->awaits_a_build && kind != LIBRARY_GLIBC && kind != LIBRARY_DRIVER) {
         report_doubt(walk, name);
@@ -77,11 +120,9 @@ static void report_lack(struct walk *walk, const struct link_need *need, enum li
     bool is_outdated = need->lacks_versions || walk->answers[need->question] == LIBRARY_OUTDATED;
     unsigned glibc = glibc_minor_in(&walk->graph->questions[need->question].versions);
     if (kind == LIBRARY_GLIBC && is_outdated && !glibc_suffices(walk->host, glibc))
-        report(walk, FINDING_LIBRARY_MISSING, "glibc", walk->root->fix,
-               "needs glibc 2.%u, and the host has 2.%s", glibc,
-               walk->host->facts[FACT_GLIBC_MINOR]);
+        note_glibc_need(walk, file, glibc);
     else if (kind == LIBRARY_GLIBC)
-        report(walk, FINDING_LIBRARY_MISSING, "glibc", walk->root->fix,
+        report(walk, FINDING_LIBRARY_MISSING, "part of glibc", walk->root->fix,
                "needs a newer glibc than the host's, for %s", name);
     else if (kind == LIBRARY_DRIVER)
         report(walk, FINDING_DRIVER_TOO_OLD, name, "install NVIDIA's driver with its libraries",
@@ -140,6 +181,10 @@ static void visit(struct walk *walk, size_t index)
     if (walk->marks[index].is_visited)
         return;
     walk->marks[index].is_visited = true;
+    if (file->foreign_processor)
+        report(walk, FINDING_CPU_ARCHITECTURE, "processor", file->fix,
+               "is built for %s, and the host is %s", file->foreign_processor,
+               walk->graph->processor);
     if (walk->host->has_gpu)
         check_gpu_code(walk, file);
     for (size_t i = 0; i < file->need_count; i++) {
@@ -149,7 +194,7 @@ static void visit(struct walk *walk, size_t index)
         if (can_be_met(need)) {
             visit(walk, need->file);
         } else {
-            report_lack(walk, need, library_kind_of(need->library));
+            report_lack(walk, file, need);
             walk->marks[index].cannot_load = true;
         }
     }
@@ -217,10 +262,12 @@ bool linking_check(const struct link_graph *graph, const uint8_t *answers,
     struct walk walk = {graph, answers, host, force, wanted, findings, .is_fit = true};
     walk.marks = xcalloc(graph->file_count + 1, sizeof(*walk.marks));
     from_each_root(&walk, visit);
+    report_glibc_needs(&walk);
     while (spread_failures(&walk))
         continue;
     from_each_root(&walk, collect);
     string_list_release(&walk.reported);
+    free(walk.glibc_needs);
     free(walk.marks);
     return walk.is_fit;
 }

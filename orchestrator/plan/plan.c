@@ -112,8 +112,7 @@ static void plan_mpi(struct draft *draft)
     mpi->layout = sent->mpi_layout;
 }
 
-/* "80 90 +90" as "sm_80 sm_90". */
-static void forecast_architectures(struct draft *draft, const char *code)
+void facts_set_gpu_code(struct facts *facts, const char *code)
 {
     AUTO(string_list) numbers = {0};
     AUTO(buffer) names = {0};
@@ -122,7 +121,7 @@ static void forecast_architectures(struct draft *draft, const char *code)
         if (*numbers.items[i] != '+')
             buffer_printf(&names, "%ssm_%s", names.size ? " " : "", numbers.items[i]);
     if (names.size)
-        fact_set(&draft->forecast, "nccl/architectures", names.data);
+        fact_set(facts, "nccl/architectures", names.data);
 }
 
 static void plan_nccl(struct draft *draft)
@@ -138,14 +137,14 @@ static void plan_nccl(struct draft *draft)
         nccl->folder = xformat("%s/%s", link, sent->nccl_folder ? sent->nccl_folder : "lib");
     }
     if (nccl->origin < ORIGIN_CONTROLLER || !sent->nccl_version) {
-        forecast_architectures(draft, draft->inventory->facts[FACT_NCCL_GPU_CODE]);
+        facts_set_gpu_code(&draft->forecast, draft->inventory->facts[FACT_NCCL_GPU_CODE]);
         return;
     }
     AUTO_FREE char *path = xformat("%s/%s/" NCCL_LIBRARY, draft->host->prefix, nccl->folder);
     fact_set(&draft->forecast, "nccl/version", choice->version);
     fact_set(&draft->forecast, "nccl/variables", sent->nccl_variables);
     fact_set(&draft->forecast, "nccl/path", path);
-    forecast_architectures(draft, sent->nccl_gpu_code);
+    facts_set_gpu_code(&draft->forecast, sent->nccl_gpu_code);
 }
 
 static void forecast_plugin(struct draft *draft)
@@ -239,8 +238,19 @@ static void plan_libraries(const struct link_graph *graph, const uint8_t *answer
     plan->libraries = library_tree_name(&names);
 }
 
+static void plan_conda_artifacts(struct draft *draft)
+{
+    AUTO(string_list) names = {0};
+    for (size_t i = 0; i < draft->software->artifact_count; i++)
+        if (draft->software->artifacts[i].is_conda)
+            string_list_add(&names, draft->cluster->artifacts[i].name);
+    AUTO_FREE char *joined = string_list_join(&names, " ");
+    plan_set(&draft->plan->conda_artifacts, names.count ? joined : NULL);
+}
+
 static void plan_software(struct draft *draft)
 {
+    plan_conda_artifacts(draft);
     plan_mpi(draft);
     forecast_plugin(draft);
     plan_nccl(draft);

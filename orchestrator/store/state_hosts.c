@@ -64,6 +64,7 @@ static const struct {
     {"mpi_home", offsetof(struct host_plan, mpi.home)},
     {"nccl_folder", offsetof(struct host_plan, nccl.folder)},
     {"libraries", offsetof(struct host_plan, libraries)},
+    {"conda_artifacts", offsetof(struct host_plan, conda_artifacts)},
     {"bench_replaces", offsetof(struct host_plan, bench_replaces)},
 };
 

@@ -6,6 +6,7 @@
 #   make_library PATH [CC ARG...]   a shared library from the C on standard input
 #   make_nccl PATH VERSION [ARCHITECTURE]  a libnccl.so.2 that has only its version and GPU code
 #   make_wrapped_mpi FOLDER [VERSION]  the system's Open MPI, with a script for its mpirun
+#   without_bundle               the controller has no Open MPI but this machine's
 #   need_open_mpi_5              sets OPEN_MPI_5 to an installation's prefix, or skips the test
 #   assert_unchanged ARG...      a deploy with these options leaves every host `ok`
 
@@ -74,6 +75,14 @@ host_pretend_gpu() {
     make_library "$root$LIBRARIES/libcuda.so.$2" </dev/null
     ln -sf "libcuda.so.$2" "$root$LIBRARIES/libcuda.so.1"
     printf '#!/bin/sh\necho %s\n' "$3" | install -m 755 /dev/stdin "$root/usr/bin/nvidia-smi"
+}
+
+without_bundle() {
+    [[ -e $BUILD_DIR/libexec/nccl-orchestrate/bundled ]] || return 0
+    mkdir unbundled
+    cp -a "$BUILD_DIR"/{bin,libexec} unbundled
+    rm -r unbundled/libexec/nccl-orchestrate/bundled
+    export CONTROLLER=$PWD/unbundled/bin/nccl-orchestrate
 }
 
 need_open_mpi_5() {

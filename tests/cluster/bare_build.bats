@@ -143,6 +143,7 @@ END
     mkdir stack tools
     touch stack/Makefile
     cc -x c - -o tools/program -Wl,--no-as-needed -Lelsewhere -llater <<<'int main(void) {}'
+    without_bundle
     make_wrapped_mpi wrapped
     describe node1 <<<$'[artifact stack]\nsource = stack\nbuild = make\n[artifact tools]\nsource = tools'
     sed -i '/^backend/d' test.ini

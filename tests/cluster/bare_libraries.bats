@@ -67,8 +67,43 @@ nccl_on_hosts() {
     assert_error library-missing "node1 node2" "ask of artifact tools needs glibc 2.99"
     assert_error library-missing "node1 node2" 'and a `build`'
     assert_json '.runs // []' '[]'
+    [[ ! -e $(on_disk node1 "$PREFIX")/artifacts/tools ]]
     run_json deploy --force
     assert_status 0
+}
+
+@test "a program for another processor is an error where it is meant to run, and else a warning" {
+    cluster_start 1
+    make_program tools/vendor/ask -x c <(echo 'int answer(void) { return 1; }')
+    # ELF's number for 64-bit POWER.
+    printf '\25' | dd of=tools/vendor/ask bs=1 seek=18 conv=notrunc status=none
+    local fault
+    fault="ask of artifact tools is built for ppc64le, and the host is $(uname -m)"
+    describe node1 <<<$'[artifact tools]\nsource = tools'
+    run_json deploy --dry-run
+    assert_finding cpu-architecture warning node1 "$fault"
+    printf '[run own]\nprogram = tools/vendor/ask\n' >>test.ini
+    run_json deploy --dry-run
+    assert_error cpu-architecture node1 "$fault"
+}
+
+@test "a conda environment lends its NCCL and what is asked for, but not its OpenSSL" {
+    cluster_start 1
+    host_strip node1 nccl
+    host_pretend_gpu node1 535.104.05 9.0
+    mkdir -p env/conda-meta
+    make_library env/lib/libcrypto.so.3 <<<'int answer(void) { return 3; }'
+    make_library env/lib/libouter.so.1 <<<'int answer(void) { return 42; }'
+    make_nccl env/lib/libnccl.so.2 2.19.3+cuda12.2
+    make_program env/bin/own env/lib/libcrypto.so.3 '-Wl,--disable-new-dtags,-rpath,$ORIGIN/../lib'
+    make_program tools/bin/ask env/lib/libouter.so.1
+    describe node1 <<<$'[artifact env]\nsource = env\n[artifact tools]\nsource = tools'
+    orchestrate deploy --no-run
+    run_json exec -- 'own && ask && echo x | openssl base64'
+    assert_json '.hosts[0].stdout' $'3\n42\neAo='
+    assert_equal "$(nccl_on_hosts)" '["2.19.3"]'
+    run_json check
+    assert_json '[.findings[] | select(.id == "deploy-due")]' '[]'
 }
 
 @test "NCCL is an artifact's, else the hosts' if it suits, else the controller's, and only for GPUs" {

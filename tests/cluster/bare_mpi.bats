@@ -53,6 +53,23 @@ assert_works_by_hand() {
     assert_equal "$(snapshot node2)" "$before"
 }
 
+@test "info says which Open MPI is there, and apart from that what a deploy would bring" {
+    cluster_start 2
+    host_strip node2 mpi
+    local version offer
+    version=$(mpirun --version | sed -n '1s/.* //p')
+    offer="\na deploy would bring $version from the controller"
+    run_json info
+    assert_json '[.hosts[].summary.open_mpi]' "[\"$version, /usr/bin/mpirun.openmpi$offer\",\"none$offer\"]"
+    assert_json '.hosts[1].facts.details.mpi' null
+    assert_json '.hosts[1].summary.platform' "$(uname -m), $(getconf GNU_LIBC_VERSION)"
+
+    orchestrate deploy --no-run
+    rm "$(on_disk node2 "$PREFIX")/mpi/bin/mpirun"
+    run_json info
+    assert_json '[.hosts[].summary.open_mpi]' "[\"$version, from a deploy, in PREFIX/mpi/bin/mpirun\",\"none$offer\"]"
+}
+
 @test "one bare host gives all the controller's, --limit keeps that, and it goes when not needed" {
     cluster_start 3
     host_strip node3 mpi
@@ -141,6 +158,7 @@ assert_works_by_hand() {
 @test "the controller's mpirun may be a script beside the program, and must be version 4 or later" {
     cluster_start 1
     host_strip node1 mpi
+    without_bundle
     make_wrapped_mpi wrapped
     PATH=$PWD/wrapped/bin:$PATH run_json deploy --dry-run
     assert_error mpi-missing node1 "wrapped/bin/mpirun is a script"

@@ -39,6 +39,7 @@ static bool replace_by_build(struct software *software, bool needs_cuda, bool ma
     const struct inventory *builder = benchmark_builder(software->survey.hosts, needs_cuda);
     struct contents contents = {.status = BUILD_FAILED};
     AUTO(bundle) built = {.contents = &contents,
+                          .processor = software->processor,
                           .fix = xstrdup("install gcc on the host with the oldest system")};
     source_name_own(&built.source, BENCH_TREE, "nccl-bench");
     struct build build = {&built, needs_cuda ? BUILD_COMMAND " --with-cuda" : BUILD_COMMAND,
@@ -95,8 +96,23 @@ static bool uses_controllers(const struct node *node, UNUSED void *context)
     return !node->plan->bench_replaces;
 }
 
+void benchmark_read_for(const struct node *host, struct source *source)
+{
+    struct error error;
+    source_release(source);
+    if (benchmark_read(node_programs_folder(host), source, &error) < 0)
+        FOR_EACH_USABLE (node, host->fleet)
+            node_fail(node, FINDING_PROGRAM_MISSING, "", "%s", error.text);
+}
+
 void benchmark_refresh(struct operation *operation, const struct source *benchmark)
 {
+    const struct node *host = hosts_keep_one_processor(operation->fleet);
+    AUTO(source) foreign = {0};
+    if (host && host->platform.is_foreign) {
+        benchmark_read_for(host, &foreign);
+        benchmark = &foreign;
+    }
     FOR_EACH_USABLE (node, operation->fleet) {
         const char *replaced = node->plan->bench_replaces;
         if (replaced && strcmp(replaced, digest_to_text(&benchmark->digest).hex) != 0)

@@ -106,6 +106,8 @@ static void scan_result(void *context)
         source->folder = TAKE(folder);
     if (source->folder && !operation->dry_run)
         manifest_cache_store(hashes, &source->manifest);
+    if (source->folder)
+        conda_export_libraries(source);
     bundle_read_contents(loading->bundle);
 }
 

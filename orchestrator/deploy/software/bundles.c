@@ -1,123 +1,15 @@
-/* What the controller has for the hosts, and what the plan needs to know of it. */
+/* What the controller has for the hosts, and which of it the plan chose. */
 #include <string.h>
 #include <unistd.h>
 
-#include "common/files.h"
-#include "common/libraries.h"
-#include "common/nccl_install.h"
-#include "common/text.h"
+#include "common/binary.h"
 #include "private.h"
 
-void bundle_release(struct bundle *bundle)
+static struct shipped_program read_program(struct bundle *bundle, const char *path)
 {
-    source_release(&bundle->source);
-    source_release(&bundle->input);
-    if (bundle->contents)
-        contents_release(bundle->contents);
-    free(bundle->libraries);
-    free(bundle->fix);
-    *bundle = (struct bundle){0};
-}
-
-static bool is_usable_library(const struct source *source, const char *path)
-{
-    AUTO_FREE char *location = xformat("%s/%s", source->folder, path);
-    return !strchr(path, ':') && source_has_file(source, path) && binary_is_native(location);
-}
-
-/* Of several, the least deep. */
-static void read_nccl(const struct source *source, struct contents *contents)
-{
-    const char *best = NULL;
-    for (size_t i = 0; i < source->manifest.count; i++) {
-        const char *path = source->manifest.entries[i].path;
-        if (strcmp(path_name(path), NCCL_LIBRARY) != 0)
-            continue;
-        if (!is_usable_library(source, path))
-            contents->has_unusable_nccl = true;
-        else if (!best || strlen(path) < strlen(best))
-            best = path;
-    }
-    if (!best)
-        return;
-    AUTO(nccl_install) nccl = {0};
-    nccl_describe(xformat("%s/%s", source->folder, best), &nccl);
-    contents->nccl_folder = path_parent(best);
-    contents->nccl_version = xstrdup(nccl.version);
-    contents->nccl_gpu_code = binary_gpu_code(nccl.library);
-    contents->nccl_variables = binary_names_starting(nccl.library, "NCCL_");
-}
-
-void bundle_read_contents(struct bundle *bundle)
-{
-    static const char *const plugins[] = {"lib/libnccl-net.so", "lib64/libnccl-net.so"};
-    const struct source *source = &bundle->source;
-    struct contents *contents = bundle->contents;
-    contents_release(contents);
-    if (!source->folder)
-        return;
-    contents->exists = true;
-    contents->has_mpirun = source_has_file(source, "bin/mpirun");
-    contents->mpi_major = source_has_file(source, "bin/orted")   ? 4
-                          : source_has_file(source, "bin/prted") ? 5
-                                                                 : 0;
-    contents->mpi_layout = contents->has_mpirun ? mpi_layout(source->folder) : 0;
-    read_nccl(source, contents);
-    for (size_t i = 0; i < COUNT_OF(plugins) && !contents->plugin; i++)
-        if (source_has_file(source, plugins[i]))
-            contents->plugin = plugins[i];
-    for (size_t i = 0; i < source->manifest.count; i++) {
-        const char *path = source->manifest.entries[i].path;
-        if ((text_starts_with(path, "lib/") || text_starts_with(path, "lib64/")) &&
-            strchr(path, '/') == strrchr(path, '/') && source_has_file(source, path))
-            string_list_add(&contents->libraries, path_name(path));
-    }
-}
-
-static const struct {
-    const char *fix;
-    int (*stage)(const struct operation *, struct source *, struct local_package *, struct error *);
-} packages[] = {
-    [PACKAGE_MPI] = {"install one Open MPI on all hosts, or name in [mpi] home an artifact with "
-                     "one that fits",
-                     local_mpi_stage},
-    [PACKAGE_NCCL] = {"name in [nccl] home an artifact or a folder with one that fits",
-                      local_nccl_stage},
-};
-
-struct local_search {
-    struct software *software;
-    enum package package;
-};
-
-static void stage_local_package(void *context)
-{
-    const struct local_search *search = context;
-    struct software *software = search->software;
-    struct bundle *bundle = &software->local[search->package];
-    struct local_package *package = &software->survey.local[search->package];
-    struct error *failure = &software->local_failures[search->package];
-    *bundle = (struct bundle){.contents = &software->survey.local_contents[search->package],
-                              .fix = xstrdup(packages[search->package].fix),
-                              .needs_gpu = search->package == PACKAGE_NCCL};
-    if (packages[search->package].stage(software->operation, &bundle->source, package, failure) <
-        0) {
-        package->failure = failure->text;
-        return;
-    }
-    bundle_read_contents(bundle);
-    package->gpu_code = xstrdup_optional(bundle->contents->nccl_gpu_code);
-}
-
-static void find_local_package(struct software *software, enum package package)
-{
-    if (!software->local[package].fix)
-        run_in_thread(software->operation, stage_local_package,
-                      &(struct local_search){software, package});
-}
-
-static struct shipped_program read_program(const struct source *artifact, const char *path)
-{
+    const struct source *artifact = &bundle->source;
+    if (!string_list_contains(&bundle->run_programs, path))
+        string_list_add(&bundle->run_programs, path);
     if (!source_has_file(artifact, path)) {
         /* A link may lead out of the tree, to something that only the hosts have. */
         const struct manifest_entry *entry = manifest_find(&artifact->manifest, path);
@@ -137,12 +29,12 @@ static struct shipped_program find_program(const struct software *software, cons
         if (run->program && !path)
             path = program_in_artifacts(run, node->prefix);
     for (size_t i = 0; path && i < software->survey.artifact_count; i++) {
-        const struct bundle *artifact = &software->artifacts[i];
+        struct bundle *artifact = &software->artifacts[i];
         const char *name = software->operation->cluster->artifacts[i].name;
         size_t size = strcspn(path, "/");
         if (strlen(name) == size && strncmp(name, path, size) == 0 &&
             artifact->contents->status == BUILD_CURRENT)
-            return read_program(&artifact->source, path + size + (path[size] == '/'));
+            return read_program(artifact, path + size + (path[size] == '/'));
     }
     return (struct shipped_program){0};
 }
@@ -153,18 +45,35 @@ void software_plan(struct software *software, size_t artifact_count)
     software->survey.artifact_count = artifact_count;
     for (enum package package = 0; package < PACKAGE_COUNT; package++)
         if (plan_needs_local_package(cluster, &software->survey, package))
-            find_local_package(software, package);
+            offer_find(software, package);
     for (size_t i = 0; i < cluster->run_count; i++)
         software->survey.programs[i] = find_program(software, &cluster->runs[i]);
     operation_plan(software->operation);
 }
 
-const struct bundle *chosen_bundle(const struct software *software, enum package package)
+const struct bundle *bundle_of(const struct software *software, const struct choice *choice,
+                               enum package package)
 {
-    const struct choice *choice = &software->operation->plan.choices[package];
     if (choice->origin == ORIGIN_ARTIFACT)
         return &software->artifacts[choice->artifact];
     return choice->origin == ORIGIN_CONTROLLER ? &software->local[package] : NULL;
+}
+
+const struct bundle *chosen_bundle(const struct software *software, enum package package)
+{
+    return bundle_of(software, &software->operation->plan.choices[package], package);
+}
+
+const char *choice_source(const struct software *software, const struct choice *choice,
+                          enum package package)
+{
+    const char *setting = package_setting(software->operation->cluster, package);
+    if (choice->origin == ORIGIN_CONTROLLER)
+        return software->survey.local[package].is_bundled ? "the controller's bundle"
+                                                          : "the controller";
+    if (choice->origin == ORIGIN_ARTIFACT)
+        return software->artifacts[choice->artifact].source.description;
+    return setting ? setting : "the hosts";
 }
 
 struct bundle_list planned_bundles(const struct software *software, bool with_benchmark)
@@ -209,6 +118,7 @@ static int prepare_artifact(struct software *software, size_t index, struct erro
     const struct artifact *artifact = &software->operation->cluster->artifacts[index];
     struct bundle *bundle = &software->artifacts[index];
     bundle->contents = &software->survey.artifacts[index];
+    bundle->processor = software->processor;
     bundle->fix =
         xformat(artifact->build ? "change `build` or `build_host` in [artifact %s]"
                                 : "give [artifact %s] its source and a `build`, so that a host "
@@ -227,6 +137,8 @@ static int prepare_artifact(struct software *software, size_t index, struct erro
         bundle->input.folder = TAKE(bundle->source.folder);
         bundle->input.manifest = TAKE(bundle->source.manifest);
         bundle->input.digest = bundle->source.digest;
+    } else {
+        conda_export_libraries(&bundle->source);
     }
     bundle_read_contents(bundle);
     return 0;
@@ -244,7 +156,7 @@ static int prepare(struct software *software, struct error *error)
         const char *setting = package_setting(cluster, package);
         if (!setting || strcmp(setting, HOME_CONTROLLER) != 0)
             continue;
-        find_local_package(software, package);
+        offer_find(software, package);
         if (!software->survey.local[package].version)
             return error_set(error, "%s:%d: home is controller, but %s", cluster->path,
                              package == PACKAGE_MPI ? cluster->mpi_home_line
@@ -262,12 +174,16 @@ struct software *software_prepare(struct operation *operation, const char *progr
     *software = (struct software){
         operation,
         xstrdup(programs),
-        {.hosts = {xcalloc(cluster->host_count, sizeof(struct inventory)), cluster->host_count},
-         .artifacts = xcalloc(cluster->artifact_count + 1, sizeof(struct contents)),
-         .programs = xcalloc(cluster->run_count + 1, sizeof(struct shipped_program))},
+        NATIVE_PROCESSOR,
+        .survey = {.hosts = {xcalloc(cluster->host_count, sizeof(struct inventory)),
+                             cluster->host_count},
+                   .artifacts = xcalloc(cluster->artifact_count + 1, sizeof(struct contents)),
+                   .programs = xcalloc(cluster->run_count + 1, sizeof(struct shipped_program))},
         .artifacts = xcalloc(cluster->artifact_count + 1, sizeof(struct bundle)),
         .benchmark = {.contents = &software->benchmark_contents,
+                      .processor = NATIVE_PROCESSOR,
                       .fix = xstrdup("install gcc on one host, which then builds it")}};
+    software->host_programs = software->programs;
     if (prepare(software, error) == 0)
         return software;
     software_destroy(software);
@@ -284,11 +200,8 @@ void software_destroy(struct software *software)
         bundle_release(&software->artifacts[i]);
     for (size_t i = 0; i < survey->hosts.count; i++)
         inventory_release(&survey->hosts.items[i]);
-    for (enum package package = 0; package < PACKAGE_COUNT; package++) {
-        bundle_release(&software->local[package]);
-        free(survey->local[package].version);
-        free(survey->local[package].gpu_code);
-    }
+    for (enum package package = 0; package < PACKAGE_COUNT; package++)
+        offer_forget(software, package);
     bundle_release(&software->benchmark);
     free(survey->hosts.items);
     free(survey->artifacts);

@@ -60,6 +60,7 @@ struct library_query {
     struct software *software;
     const struct bundle_list *bundles;
     const struct node *builder; /* if only that is asked */
+    bool is_for_sending;        /* a host on which something could not start then gets none of it */
     struct library_survey survey;
     struct library_set *sets;
     size_t set_count;
@@ -138,18 +139,21 @@ static void take_libraries(struct node *node, const struct buffer *output, void 
     /* A build host is checked later, with all the others and on the finished set of bundles. */
     AUTO(findings) unreported = {0};
     AUTO_FREE bool *wanted = xcalloc(query->survey.graph.file_count + 1, sizeof(*wanted));
-    node->is_unfit |=
-        !linking_check(&query->survey.graph, answers, inventory_of(query->software, node),
-                       operation->force || query->builder, wanted,
-                       query->builder ? &unreported : operation->findings);
-    note_set(query, wanted);
+    bool can_start =
+        linking_check(&query->survey.graph, answers, inventory_of(query->software, node),
+                      operation->force || query->builder, wanted,
+                      query->builder ? &unreported : operation->findings);
+    node->is_unfit |= !can_start;
+    if (can_start)
+        note_set(query, wanted);
+    else if (query->is_for_sending)
+        node->status = NODE_FAILED;
 }
 
 static void survey_libraries(struct library_query *query)
 {
     const struct software *software = query->software;
     query->survey.answers = xcalloc(software->operation->cluster->host_count, sizeof(uint8_t *));
-    run_in_thread(software->operation, read_bundles, query);
     for (size_t i = 0; i < software->survey.artifact_count; i++)
         query->survey.graph.awaits_a_build |= software->survey.artifacts[i].status == BUILD_DUE;
     fleet_call(software->operation->fleet,
@@ -189,14 +193,36 @@ static void send_set(struct software *software, struct library_set *set, const s
             node_fail(node, FINDING_SETUP_FAILED, "", "%s", work.error.text);
 }
 
+static void send_all(struct software *software, const struct bundle_list *bundles,
+                     const struct node *only)
+{
+    for (size_t i = 0; i < bundles->count; i++)
+        if (bundles->items[i]->contents->status == BUILD_CURRENT && !bundles->items[i]->is_sent)
+            bundle_send(software, bundles->items[i], only);
+}
+
+/* Then the hosts can tell what they lack only once they have the trees. */
+static bool has_run_path_in_prefix(const struct link_graph *graph, const struct fleet *fleet)
+{
+    for (size_t i = 0; i < graph->question_count; i++)
+        for (size_t j = 0; j < graph->questions[i].folders.count; j++)
+            FOR_EACH_USABLE (node, fleet)
+                if (text_starts_with_folder(graph->questions[i].folders.items[j], node->prefix))
+                    return true;
+    return false;
+}
+
 void bundles_send(struct software *software, const struct node *builder)
 {
     AUTO(bundle_list) bundles = planned_bundles(software, !builder);
-    for (size_t i = 0; i < bundles.count; i++)
-        if (bundles.items[i]->contents->status == BUILD_CURRENT && !bundles.items[i]->is_sent)
-            bundle_send(software, bundles.items[i], builder);
-    AUTO(library_query) query = {software, &bundles, .builder = builder};
+    AUTO(library_query) query = {software, &bundles, builder, .is_for_sending = true};
+    run_in_thread(software->operation, read_bundles, &query);
+    bool must_send_first = has_run_path_in_prefix(&query.survey.graph, software->operation->fleet);
+    if (must_send_first)
+        send_all(software, &bundles, builder);
     survey_libraries(&query);
+    if (!must_send_first)
+        send_all(software, &bundles, builder);
     for (size_t i = 0; i < query.set_count; i++)
         send_set(software, &query.sets[i], builder);
 }
@@ -251,6 +277,7 @@ void bundles_check(struct software *software)
 {
     AUTO(bundle_list) bundles = planned_bundles(software, true);
     AUTO(library_query) query = {software, .bundles = &bundles};
+    run_in_thread(software->operation, read_bundles, &query);
     survey_libraries(&query);
     check_room(software->operation, &bundles);
 }

@@ -65,7 +65,6 @@ static void take_inventory(struct node *node, const struct buffer *output, void 
     take_reply(node, output, inventory);
     inventory->has_gpu = node->facts->has_gpu;
     inventory->is_at_hand = true;
-    inventory->is_foreign = node->platform.is_foreign;
 }
 
 void survey_inventories(struct software *software)

@@ -109,6 +109,12 @@ static size_t shipped_on_run_path(struct reading *reading, const struct dependen
     return file;
 }
 
+static bool is_on_path(const struct bundle *bundle, const char *name)
+{
+    AUTO_FREE char *link = xformat(CONDA_EXPORTS "/%s", name);
+    return !bundle->contents->is_conda || manifest_find(&bundle->source.manifest, link);
+}
+
 /* The one that the loader meets first. It looks no further, even if that one is too old. */
 static size_t find_shipped(struct reading *reading, const struct dependent *dependent,
                            const char *name)
@@ -119,7 +125,8 @@ static size_t find_shipped(struct reading *reading, const struct dependent *depe
         const struct bundle *bundle = reading->bundles[i];
         const char *const folders[] = {
             bundle == reading->with_nccl ? bundle->contents->nccl_folder : NULL, "lib", "lib64"};
-        for (size_t j = !folders[0]; j < COUNT_OF(folders) && file == LINK_NONE; j++) {
+        size_t count = is_on_path(bundle, name) ? COUNT_OF(folders) : 1;
+        for (size_t j = !folders[0]; j < count && file == LINK_NONE; j++) {
             AUTO_FREE char *folder = xformat("%s/%s", reading->roots[i], folders[j]);
             file = shipped_in(reading, dependent, i, folder, name);
         }
@@ -139,8 +146,13 @@ static void list_candidates(struct reading *reading, const struct dependent *dep
                             const char *name, struct string_list *paths)
 {
     const struct bundle *bundle = reading->bundles[dependent->place.bundle];
+    AUTO_FREE char *in_conda = xformat("lib/%s", name);
+    for (size_t i = 0; i < reading->count; i++)
+        if (reading->bundles[i]->contents->is_conda &&
+            source_has_file(&reading->bundles[i]->source, in_conda))
+            string_list_addf(paths, "%s/%s", reading->roots[i], in_conda);
     if (bundle->libraries) {
-        /* Built on a host, which thus cannot make us send it a file of its choosing. */
+        /* A host that built it thus cannot make us send it a file of its choosing. */
         string_list_addf(paths, "%s/%s", bundle->libraries, name);
         return;
     }
@@ -171,7 +183,8 @@ static void find_on_controller(struct reading *reading, const struct dependent *
     list_candidates(reading, dependent, need->library, &paths);
     for (size_t i = 0; i < paths.count && need->file == LINK_NONE; i++) {
         AUTO(binary) library = {0};
-        if (!binary_read(paths.items[i], &library))
+        if (!binary_is_for(paths.items[i], reading->graph->processor) ||
+            !binary_read(paths.items[i], &library))
             continue;
         need->lacks_versions = !versions_suffice(&library.defined_versions, versions);
         if (!need->lacks_versions)
@@ -212,6 +225,21 @@ static void add_needs(struct reading *reading, size_t index, const struct depend
     }
 }
 
+/* Source trees often carry tools for several processors, so only the likely ones must fit. */
+static size_t add_foreign(struct link_graph *graph, const struct bundle *bundle, const char *name,
+                          const char *location, const char *processor)
+{
+    *APPEND(graph->files, graph->file_count) =
+        (struct linked_file){xstrdup(name),
+                             xstrdup(location),
+                             bundle->source.description,
+                             bundle->fix,
+                             .is_vital = !strchr(name, '/') || text_starts_with(name, "bin/") ||
+                                         string_list_contains(&bundle->run_programs, name),
+                             .foreign_processor = processor};
+    return graph->file_count - 1;
+}
+
 static size_t add_file(struct reading *reading, struct place place)
 {
     struct link_graph *graph = reading->graph;
@@ -227,6 +255,10 @@ static size_t add_file(struct reading *reading, struct place place)
     AUTO(binary) binary = {0};
     if (graph->file_count >= MAX_FILES || !binary_read(place.location, &binary))
         return LINK_NONE;
+    if (strcmp(binary.processor, graph->processor) != 0)
+        return binary.is_program && !place.loader
+                   ? add_foreign(graph, bundle, name, place.location, binary.processor)
+                   : LINK_NONE;
     size_t index = graph->file_count;
     struct linked_file *file = APPEND(graph->files, graph->file_count);
     *file = (struct linked_file){xstrdup(name), .location = xstrdup(place.location)};
@@ -253,7 +285,8 @@ static void add_roots(struct reading *reading, size_t bundle, bool libraries)
         bool is_root = strcmp(path_name(entry->path), NCCL_LIBRARY) == 0
                            ? source_has_file(source, entry->path)
                            : entry->type == ENTRY_FILE && (is_library || entry->mode & S_IXUSR);
-        if (!is_root || is_library != libraries)
+        if (!is_root || is_library != libraries ||
+            text_starts_with_folder(entry->path, CONDA_EXPORTS))
             continue;
         AUTO_FREE char *location = xformat("%s/%s", reading->roots[bundle], entry->path);
         size_t index = add_file(reading, (struct place){bundle, location, true, NULL});
@@ -268,6 +301,7 @@ void link_graph_make(const struct bundle_list *list, struct link_graph *graph)
     size_t count = list->count;
     struct reading reading = {graph, bundles, xcalloc(count + 1, sizeof(char *)), .count = count,
                               .with_nccl = list->with_nccl};
+    graph->processor = count ? bundles[0]->processor : NATIVE_PROCESSOR;
     AUTO(string_list) variables = variables_of_process();
     AUTO_FREE char *cuda = cuda_home_find(&variables);
     search_path_split(variables_get(&variables, "LD_LIBRARY_PATH"), NULL, &reading.listed_folders);

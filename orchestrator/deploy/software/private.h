@@ -8,10 +8,12 @@
 
 /* A tree that hosts will run programs or load libraries from. */
 struct bundle {
-    struct source source;      /* without a folder until its first build */
-    struct contents *contents; /* in the survey */
-    char *libraries;           /* the build host's copies of what it was linked against, or NULL */
-    char *fix;                 /* for a host that it does not fit */
+    struct source source;            /* without a folder until its first build */
+    struct contents *contents;       /* in the survey */
+    const char *processor;           /* the hosts' */
+    struct string_list run_programs; /* the paths that the runs start */
+    char *libraries;                 /* the only folder with copies of what it needs, or NULL */
+    char *fix;                       /* for a host that it does not fit */
     bool needs_gpu;
     bool is_sent;         /* ahead of the others */
     struct source input;  /* what an artifact is built from */
@@ -21,6 +23,8 @@ struct bundle {
 struct software {
     struct operation *operation;
     char *programs;
+    const char *processor; /* the hosts', once they have answered; and our folder for that kind */
+    const char *host_programs;
     struct software_survey survey;
     struct bundle *artifacts;
     struct bundle local[PACKAGE_COUNT]; /* the controller's own; without `fix` until looked for */
@@ -55,12 +59,28 @@ int local_mpi_stage(const struct operation *operation, struct source *source,
 int local_nccl_stage(const struct operation *operation, struct source *source,
                      struct local_package *package, struct error *error);
 
-/* bundles.c */
+/* conda.c */
+
+bool is_conda_environment(const struct source *source);
+bool conda_environment_is_at(const char *folder);
+
+/* Adds CONDA_EXPORTS to the manifest, if it is one's. The folder exists only on the hosts. */
+void conda_export_libraries(struct source *source);
+
+/* contents.c */
 
 void bundle_release(struct bundle *bundle);
 
 /* Brings `contents` in line with the source. Any thread may call it. */
 void bundle_read_contents(struct bundle *bundle);
+
+/* offer.c */
+
+/* Fills in the controller's copy of the package, unless that has been done. */
+void offer_find(struct software *software, enum package package);
+void offer_forget(struct software *software, enum package package);
+
+/* bundles.c */
 
 /* One of our own trees in `programs`. */
 int own_tree_read(const char *programs, const char *folder, const char *name,
@@ -71,6 +91,12 @@ void software_plan(struct software *software, size_t artifact_count);
 
 /* NULL where the package is not ours to send. */
 const struct bundle *chosen_bundle(const struct software *software, enum package package);
+const struct bundle *bundle_of(const struct software *software, const struct choice *choice,
+                               enum package package);
+
+/* "the hosts", "artifact tools" and so on. */
+const char *choice_source(const struct software *software, const struct choice *choice,
+                          enum package package);
 
 struct bundle_list planned_bundles(const struct software *software, bool with_benchmark);
 
@@ -135,3 +161,14 @@ struct node *usable_node_named(const struct fleet *fleet, const char *name);
 
 /* Replaces the controller's nccl-bench by one built on a host, where it does not fit. */
 void benchmark_fit(struct software *software, bool may_build);
+
+/* Replaces `source` by the nccl-bench for this host's processor. If it cannot, all hosts fail. */
+void benchmark_read_for(const struct node *host, struct source *source);
+
+/* processor.c */
+
+/* Fails the hosts whose processor is not the usual one. Returns one of the others, or NULL. */
+const struct node *hosts_keep_one_processor(struct fleet *fleet);
+
+/* Does that, and turns all that was read for the controller's processor to the hosts'. */
+void software_suit_processor(struct software *software);

@@ -49,6 +49,7 @@ static struct build load_artifact(struct software *software, size_t index)
 void software_survey(struct software *software)
 {
     const struct cluster *cluster = software->operation->cluster;
+    software_suit_processor(software);
     survey_inventories(software);
     if (!fleet_usable_count(software->operation->fleet))
         return;
@@ -74,18 +75,12 @@ static void build_artifact(struct software *software, size_t index)
 static void announce(const struct software *software, enum package package)
 {
     const struct choice *choice = &software->operation->plan.choices[package];
-    const struct bundle *bundle = chosen_bundle(software, package);
-    const char *setting = package_setting(software->operation->cluster, package);
-    if (!bundle && !choice->version)
+    if (choice->origin < ORIGIN_CONTROLLER && !choice->version)
         return;
     console_phase_begin(package == PACKAGE_MPI ? "mpi" : "nccl");
     console_phase_end("%s%s%s from %s: %s", package == PACKAGE_MPI ? "Open MPI" : "NCCL",
                       choice->version ? " " : "", choice->version ? choice->version : "",
-                      choice->origin == ORIGIN_CONTROLLER ? "the controller"
-                      : bundle                            ? bundle->source.description
-                      : setting                           ? setting
-                                                          : "the hosts",
-                      choice->reason);
+                      choice_source(software, choice, package), choice->reason);
 }
 
 static void check_package(struct operation *operation, void (*rules)(const struct package_check *))
@@ -165,6 +160,7 @@ void software_finish(struct software *software)
 
 void survey_mpi(struct operation *operation)
 {
+    hosts_keep_one_processor(operation->fleet);
     console_phase_begin("mpi");
     survey_installed_mpi(operation);
     check_package(operation, check_planned_mpi);

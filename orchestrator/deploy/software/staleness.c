@@ -16,10 +16,11 @@ enum {
     MAX_NOTE = 256
 };
 
-/* Whether its tree is unpacked or built from its source, and so has another digest. */
+/* Whether its tree is unpacked, built or extended from its source, and so has another digest. */
 static bool artifact_is_derived(const struct artifact *artifact)
 {
-    return artifact->build || source_is_unpacked(artifact);
+    return artifact->build || source_is_unpacked(artifact) ||
+           conda_environment_is_at(artifact->source);
 }
 
 static struct digest_text command_digest(const struct artifact *artifact)

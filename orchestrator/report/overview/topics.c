@@ -37,6 +37,13 @@ static char *system_of(const struct checked_host *host, UNUSED const char *prefi
     return text.data;
 }
 
+static char *platform_of(const struct checked_host *host, UNUSED const char *prefix)
+{
+    const char *processor = host->facts->platform.arch;
+    const char *glibc = fact_text(host->facts, "system/glibc");
+    return glibc ? xformat("%s, glibc %s", processor, glibc) : xstrdup(processor);
+}
+
 static char *kernel_of(const struct checked_host *host, UNUSED const char *prefix)
 {
     return xstrdup_optional(fact_text(host->facts, "system/kernel"));
@@ -116,6 +123,13 @@ static char *software_of(const struct checked_host *host, const char *name, cons
     return xformat("%s, %s", version, path);
 }
 
+static void add_offer(const struct checked_host *host, const char *name, struct buffer *text)
+{
+    const char *offer = fact_text(host->facts, "offered/%s", name);
+    if (offer)
+        buffer_printf(text, "\na deploy would bring %s", offer);
+}
+
 static char *nccl_of(const struct checked_host *host, const char *prefix)
 {
     AUTO_FREE char *library = software_of(host, "nccl", prefix);
@@ -127,12 +141,17 @@ static char *nccl_of(const struct checked_host *host, const char *prefix)
         buffer_printf(&text, "\nbuilt for %s", architectures);
     if (strcmp(plugin, "none") != 0)
         buffer_printf(&text, "\nplug-in %s", plugin);
+    add_offer(host, "nccl", &text);
     return buffer_take(&text);
 }
 
 static char *mpi_of(const struct checked_host *host, const char *prefix)
 {
-    return software_of(host, "mpi", prefix);
+    AUTO_FREE char *present = software_of(host, "mpi", prefix);
+    struct buffer text = {0};
+    buffer_append_text(&text, present);
+    add_offer(host, "mpi", &text);
+    return buffer_take(&text);
 }
 
 struct string_list overview_variables(const struct facts *facts)
@@ -240,6 +259,7 @@ const struct overview_topic overview_topics[] = {
     {"settings", "Settings", false, settings_of},
     {"open_mpi", "Open MPI", false, mpi_of},
     {"system", "System", true, system_of},
+    {"platform", "Platform", false, platform_of},
     {"kernel", "Kernel", false, kernel_of},
     {"cpus", "CPUs", false, cpus_of},
     {"network", "Network", true, network_of},

@@ -76,7 +76,7 @@ static void put_program(struct fact_writer *writer, unsigned index, const char *
                                       : PROGRAM_PRESENT,
              "program/%u/state", index);
     AUTO(binary) binary = {0};
-    if (!binary_read(path, &binary))
+    if (!binary_is_native(path) || !binary_read(path, &binary))
         return;
     struct loader loader = {0};
     search_path_split(variables_get(writer->variables, "LD_LIBRARY_PATH"), NULL,
@@ -108,12 +108,16 @@ static char *program_find(const struct inventory *inventory, const char *name)
     return program_find_in(&folders, name);
 }
 
+/* By its banner: a release that adds no function, such as 2.31, defines no symbol version. */
 static void take_glibc(struct inventory *inventory)
 {
     AUTO_FREE char *path = library_find(&inventory->search, NULL, "libc.so.6");
     AUTO(binary) glibc = {0};
-    if (path && binary_read(path, &glibc))
-        inventory->facts[FACT_GLIBC_MINOR] = xformat("%u", glibc_minor_in(&glibc.defined_versions));
+    if (!path || !binary_read(path, &glibc))
+        return;
+    AUTO_FREE char *minor = binary_text_after(path, "release version 2.");
+    inventory->facts[FACT_GLIBC_MINOR] =
+        xformat("%lu", minor ? strtoul(minor, NULL, 10) : glibc_minor_in(&glibc.defined_versions));
 }
 
 static void take_mpi(struct inventory *inventory, const char *home)

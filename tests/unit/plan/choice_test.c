@@ -9,7 +9,6 @@ struct description {
     const char *facts[FACT_COUNT];
     bool has_gpu;
     bool is_left_out;
-    bool is_foreign;
 };
 
 #define HOSTS(...)                                                                                 \
@@ -30,7 +29,6 @@ static struct inventories hosts_of(const struct description *descriptions, size_
         inventories[i].host = names[i];
         inventories[i].has_gpu = descriptions[i].has_gpu;
         inventories[i].is_at_hand = !descriptions[i].is_left_out;
-        inventories[i].is_foreign = descriptions[i].is_foreign;
         buffer_release(&output);
     }
     return (struct inventories){inventories, count};
@@ -40,7 +38,7 @@ static void assert_choice(enum package package, struct inventories hosts, const 
                           enum origin origin, const char *why)
 {
     struct local_package local = {xstrdup_optional(offered), xstrdup("80 90"), 34,
-                                  "it is a script"};
+                                  .failure = "it is a script"};
     char *reason;
     assert_int_equal(choose_origin(package, hosts, &local, &reason), origin);
     assert_contains(reason, why);
@@ -130,13 +128,15 @@ static void the_benchmark_is_rebuilt_for_cuda_glibc_or_an_older_mpi(UNUSED void 
                      "was built for Open MPI 5, and the hosts use 4");
 }
 
-static void another_platform_gets_nothing_built_for_the_controller(UNUSED void **state)
+static void the_controllers_copy_must_fit_the_hosts_left_out_too(UNUSED void **state)
 {
-    struct inventories hosts = HOSTS({.is_foreign = true});
-    assert_choice(PACKAGE_MPI, hosts, "4.1.4", ORIGIN_HOSTS, "the platform of a");
-    AUTO_FREE char *objection =
-        benchmark_objection(&(struct benchmark_build){true, 31, 4}, hosts, false, 4, false);
-    assert_string_equal(objection, "does not run on the platform of a");
+    char version[] = "2.28.9+cuda13.0";
+    char code[] = "90";
+    struct local_package nccl = {version, code, .glibc_minor = 28};
+    struct description recent = {{[FACT_DRIVER] = "580.65"}, .has_gpu = true};
+    struct description older = {{[FACT_DRIVER] = "570.86"}, true, .is_left_out = true};
+    assert_true(local_package_fits(PACKAGE_NCCL, HOSTS(recent), &nccl));
+    assert_false(local_package_fits(PACKAGE_NCCL, HOSTS(recent, older), &nccl));
 }
 
 static void the_benchmark_is_built_on_the_oldest_system_that_can(UNUSED void **state)
@@ -172,7 +172,7 @@ int main(void)
         cmocka_unit_test(gencode_names_each_architecture_once),
         cmocka_unit_test(the_benchmark_is_rebuilt_for_cuda_glibc_or_an_older_mpi),
         cmocka_unit_test(the_benchmark_is_built_on_the_oldest_system_that_can),
-        cmocka_unit_test(another_platform_gets_nothing_built_for_the_controller),
+        cmocka_unit_test(the_controllers_copy_must_fit_the_hosts_left_out_too),
         cmocka_unit_test(an_inventory_is_cleaned),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

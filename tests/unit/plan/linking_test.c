@@ -19,6 +19,7 @@ enum {
     HAS_RUNTIME,
     HAS_DRIVER,
     HAS_GLIBC,
+    HAS_NEWER_GLIBC,
     QUESTION_COUNT,
 };
 
@@ -128,6 +129,26 @@ static void an_old_glibc_is_an_error_unless_forced_or_not_vital(void **state)
     assert_true(check(scene, false));
 }
 
+static void the_file_that_needs_the_newest_glibc_is_blamed(void **state)
+{
+    struct scene *scene = *state;
+    struct link_graph *graph = &scene->graph;
+    add_need(graph, INNER, "libc.so.6", LINK_NONE);
+    string_list_add(&graph->questions[HAS_NEWER_GLIBC].versions, "GLIBC_2.36");
+    free(graph->files[INNER].name);
+    graph->files[INNER].name = xstrdup("libinner.so.1");
+    scene->answers[HAS_GLIBC] = scene->answers[HAS_NEWER_GLIBC] = LIBRARY_OUTDATED;
+    scene->answers[HAS_OUTER] = scene->answers[HAS_INNER] = LIBRARY_ABSENT;
+    set_fact(scene, FACT_GLIBC_MINOR, "31");
+    assert_false(check(scene, false));
+    assert_finding(
+        scene, SEVERITY_ERROR, FINDING_LIBRARY_MISSING,
+        "bin/p of artifact x loads the controller's libinner.so.1, which needs glibc 2.36");
+    scene->answers[HAS_INNER] = LIBRARY_PRESENT;
+    assert_false(check(scene, false));
+    assert_finding(scene, SEVERITY_ERROR, FINDING_LIBRARY_MISSING, "artifact x needs glibc 2.34");
+}
+
 static void nothing_is_sent_that_cannot_load_or_is_for_what_cannot(void **state)
 {
     struct scene *scene = *state;
@@ -168,6 +189,7 @@ int main(void)
         SCENE(only_a_library_that_is_sent_brings_its_own_needs),
         SCENE(gpu_libraries_matter_only_with_a_gpu),
         SCENE(an_old_glibc_is_an_error_unless_forced_or_not_vital),
+        SCENE(the_file_that_needs_the_newest_glibc_is_blamed),
         SCENE(nothing_is_sent_that_cannot_load_or_is_for_what_cannot),
         SCENE(code_must_suit_the_gpus_and_the_driver),
     };
