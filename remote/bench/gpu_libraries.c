@@ -2,6 +2,7 @@
 
 #include <dlfcn.h>
 #include <stdbool.h>
+#include <stdlib.h>
 #include <string.h>
 
 #define OLDEST_NCCL_MINOR 8
@@ -88,6 +89,8 @@ int nccl_load(struct nccl_api *nccl, struct nccl_version *version, struct error 
         {"ncclSend", &nccl->send},
         {"ncclRecv", &nccl->receive},
     };
+    /* With 0, also from nccl.conf, calls return before they are done. It changes no transfer. */
+    setenv("NCCL_COMM_BLOCKING", "1", 1);
     /* Global, as if linked: NCCL's plug-ins may look its symbols up. */
     void *library = dlopen("libnccl.so.2", RTLD_NOW | RTLD_GLOBAL);
     if (!library)

@@ -145,6 +145,12 @@ the_one_complaint_has() {
     the_one_complaint_has "4 GPUs are needed (2 processes with -g 2) but CUDA shows 3"
 }
 
+@test "bench: NCCL_COMM_BLOCKING=0, which a training job may want, does not fail it" {
+    needs_gpu_backend
+    NCCL_COMM_BLOCKING=0 run -0 on_pretend_gpus 1
+    records_satisfy '.[-1].wrong == 0'
+}
+
 @test "bench: a process that sees only its own GPUs takes them" {
     needs_gpu_backend
     PRETEND_GPUS=2 EACH_RANK='export PRETEND_FIRST_GPU=$((4 - 4 * rank))' \

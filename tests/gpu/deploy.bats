@@ -14,6 +14,13 @@ setup() {
     assert_json '[.runs[0].rows[] | .out_of_place.wrong, .in_place.wrong]' '[0,0,0,0,0,0]'
 }
 
+@test "NCCL_COMM_BLOCKING=0 fails neither the probe nor the benchmark" {
+    lab_add '[env]' 'NCCL_COMM_BLOCKING = 0'
+    run_json deploy
+    assert_status 0
+    assert_json '.runs[0] | [.backend, .complete]' '["nccl",true]'
+}
+
 @test "a buffer corrupted on the GPU fails the run, and names its host" {
     lab_add '[env run small]' 'NCCL_BENCH_CORRUPT_RANK = 1'
     run_json deploy

@@ -24,6 +24,7 @@ enum {
     CUDA_NOT_READY = 600,
     NCCL_INVALID_USAGE = 5,
     NCCL_REMOTE_ERROR = 6,
+    NCCL_IN_PROGRESS = 7,
 };
 
 struct unique_id {
@@ -184,5 +185,5 @@ int ncclGroupEnd(void)
             memcpy(gpu->receive, sums, queued_count * sizeof(*sums));
     free(sums);
     queued_count = 0;
-    return 0;
+    return setting("NCCL_COMM_BLOCKING", 1) ? 0 : NCCL_IN_PROGRESS;
 }
