@@ -12,7 +12,9 @@ folder_sources(protocol_sources)
 list(TRANSFORM sources PREPEND ${CMAKE_CURRENT_SOURCE_DIR}/)
 list(REMOVE_ITEM protocol_sources ${sources})
 
-add_module(protocol SOURCES ${protocol_sources} LIBRARIES common OpenSSL::Crypto)
+if(NOT HOST_PROGRAMS_ONLY)
+    add_module(protocol SOURCES ${protocol_sources} LIBRARIES common OpenSSL::Crypto)
+endif()
 
 find_library(STATIC_CRYPTO libcrypto.a REQUIRED)
 add_library(protocol_portable STATIC EXCLUDE_FROM_ALL ${protocol_sources})

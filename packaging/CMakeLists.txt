@@ -47,6 +47,9 @@ set(CPACK_DEBIAN_PACKAGE_DESCRIPTION
     "It takes hosts that have only sshd and a driver, distributes Open MPI, NCCL and
 your files, checks the hosts, and runs collectives across them.")
 set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
+set(CPACK_PROJECT_CONFIG_FILE ${CMAKE_CURRENT_BINARY_DIR}/shlibdeps.cmake)
+file(WRITE ${CPACK_PROJECT_CONFIG_FILE}
+    "set(SHLIBDEPS_EXECUTABLE \"${CMAKE_CURRENT_SOURCE_DIR}/controller-shlibdeps\")\n")
 set(CPACK_DEBIAN_PACKAGE_DEPENDS "openmpi-bin, openssh-client")
 set(CPACK_DEBIAN_PACKAGE_RECOMMENDS iproute2)
 # Only the lab needs sshd, and installing it opens the machine to the network.

@@ -1,7 +1,16 @@
 set(WITH_CUDA AUTO CACHE STRING "Build nccl-bench's GPU backend: AUTO, ON or OFF")
 set_property(CACHE WITH_CUDA PROPERTY STRINGS AUTO ON OFF)
 
-find_package(MPI REQUIRED COMPONENTS C)
+# Version 4 where there is a choice, since what is built on it also runs under 5.
+if(BUNDLED)
+    set(MPI_C_INCLUDE_DIRS ${BUNDLED}/open-mpi/include)
+    set(MPI_C_LIBRARIES ${BUNDLED}/open-mpi/lib/libmpi.so)
+elseif(CMAKE_CROSSCOMPILING)
+    find_path(MPI_C_INCLUDE_DIRS mpi.h PATH_SUFFIXES openmpi REQUIRED)
+    find_library(MPI_C_LIBRARIES libmpi.so.40 REQUIRED)
+else()
+    find_package(MPI REQUIRED COMPONENTS C)
+endif()
 
 # Not MPI::MPI_C, whose link flags can hold a run path. Each host's environment picks its libmpi.
 add_library(bench_mpi INTERFACE)

@@ -14,7 +14,7 @@ teardown() {
     cmake --install "$BUILD_DIR" --prefix "$PWD/installed"
     mv installed 'moved tree'
     ln -s 'moved tree/bin/nccl-orchestrate' link
-    (($(du --summarize --block-size 1M 'moved tree/libexec' | cut -f 1) < 10))
+    (($(du --summarize --block-size 1M --exclude bundled 'moved tree/libexec' | cut -f 1) < 10))
 
     # shellcheck disable=SC2016
     run unshare --mount sh -c 'mount -t tmpfs none "$0" && mount -t tmpfs none "$1" &&
