@@ -10,6 +10,7 @@ void check_hosts(const struct check *check);
 void check_programs(const struct check *check);
 
 void check_gpus(const struct check *check);
+void check_before_burn_in(const struct check *check);
 void check_rdma(const struct check *check);
 void check_drift(const struct check *check);
 

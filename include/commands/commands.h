@@ -35,6 +35,7 @@ int command_destroy(struct invocation *invocation, struct error *error);
 
 int command_check(struct invocation *invocation, struct error *error);
 int command_info(struct invocation *invocation, struct error *error);
+int command_burn_in(struct invocation *invocation, struct error *error);
 int command_isolate(struct invocation *invocation, struct error *error);
 int command_diagnose(struct invocation *invocation, struct error *error);
 int command_tune(struct invocation *invocation, struct error *error);

@@ -12,6 +12,7 @@ enum task_kind {
     TASK_LOCK,              /* who asks -> a byte once it is locked; holds until its input ends */
     TASK_FACTS,             /* an environment -> facts, as pairs of texts */
     TASK_PROBE,             /* probe_request -> facts */
+    TASK_BURN,              /* burn_request -> a newline; when its input ends, common/burn.h */
     TASK_READ_ACS,          /* a list of bridges' addresses -> facts */
     TASK_ASK_VERBS,         /* verbs_request -> facts */
     TASK_SEND_RDMA,         /* verbs_request; its input and output are in common/verbs.h */
@@ -131,6 +132,13 @@ struct probe_request {
     struct string_list busy; /* the addresses of GPUs to leave alone */
 };
 MESSAGE(probe_request, environment, program, gpu_count, busy);
+
+struct burn_request {
+    struct environment environment;
+    struct span program; /* nccl-burn */
+    struct string_list words;
+};
+MESSAGE(burn_request, environment, program, words);
 
 struct verbs_request {
     struct environment environment;

@@ -161,14 +161,24 @@ FINDING(GPU_ARCHITECTURE, "gpu-architecture", RANK_GPU, SEVERITY_ERROR, EFFECT_U
         "NCCL or a program has no code for the GPU")
 FINDING(GPU_MODE, "gpu-mode", RANK_GPU, SEVERITY_ERROR, EFFECT_USUAL,
         "MIG is on, or the compute mode is Prohibited")
-FINDING(GPU_BUSY, "gpu-busy", RANK_GPU, SEVERITY_ERROR, EFFECT_USUAL,
-        "Another job uses the GPU. In `check`, a warning if ranks would still fit")
+FINDING(GPU_BUSY, "gpu-busy", RANK_GPU, SEVERITY_ERROR, EFFECT_UNANSWERED,
+        "Another job uses the GPU. In `check`, a warning if ranks would still fit; in `burn-in`, unknown")
 FINDING(GPU_ERRORS, "gpu-errors", RANK_GPU, SEVERITY_ERROR, EFFECT_USUAL,
         "ECC errors, row remaps, throttling, a hardware Xid, or a lost GPU")
 FINDING(GPU_UNRESPONSIVE, "gpu-unresponsive", RANK_GPU, SEVERITY_ERROR, EFFECT_USUAL,
         "A call into the driver or NCCL hung or crashed")
+FINDING(GPU_WRONG, "gpu-wrong", RANK_GPU, SEVERITY_ERROR, EFFECT_USUAL,
+        "Under load, a GPU's arithmetic, memory or copies gave wrong values")
+FINDING(GPU_HOT, "gpu-hot", RANK_GPU, SEVERITY_ERROR, EFFECT_USUAL,
+        "Heat or the power supply throttled a GPU under load; a warning if briefly, or if it is only hotter than its peers")
+FINDING(GPU_SLOW, "gpu-slow", RANK_GPU, SEVERITY_ERROR, EFFECT_USUAL,
+        "A GPU computes or copies more slowly than its peers or its published figure; a warning for a lowered power limit")
+FINDING(GPU_NOT_LOADED, "gpu-not-loaded", RANK_GPU, SEVERITY_UNKNOWN, EFFECT_UNANSWERED,
+        "`burn-in` has no verdict on a GPU, or found none")
 FINDING(GPU_TEST_FAILED, "gpu-test-failed", RANK_GPU, SEVERITY_ERROR, EFFECT_USUAL,
         "The one-rank all-reduce failed")
+FINDING(HOST_DIED, "host-died", RANK_GPU, SEVERITY_ERROR, EFFECT_USUAL,
+        "The host's connection was lost while it was under load")
 FINDING(GPU_UNTESTED, "gpu-untested", RANK_GPU, SEVERITY_UNKNOWN, EFFECT_USUAL,
         "The GPU could not be asked or exercised")
 FINDING(ACS_ENABLED, "acs-enabled", RANK_GPU, SEVERITY_WARNING, EFFECT_USUAL,

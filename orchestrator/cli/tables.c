@@ -75,6 +75,15 @@ const struct command command_table[] = {
         .verdict_line = VERDICT_UNLESS_PASS,
     },
     {
+        .name = "burn-in",
+        .operand_names = "",
+        .options = WITH(DURATION),
+        .summary = "load every GPU, and name the wrong, slow and hot ones",
+        .details = "It checks each GPU's arithmetic, memory and links, for one minute by default.\n"
+                   "It needs only the driver and no deploy, and leaves a GPU that is in use alone.",
+        .run = command_burn_in,
+    },
+    {
         .name = "isolate",
         .operand_names = "",
         .options = WITH(ALL_PAIRS) | WITH(FORCE) | EXPORTS,

@@ -29,6 +29,7 @@ static task_f *const tasks[TASK_KIND_COUNT] = {
     [TASK_LOCK] = task_lock,
     [TASK_FACTS] = task_facts,
     [TASK_PROBE] = task_probe,
+    [TASK_BURN] = task_burn,
     [TASK_READ_ACS] = task_read_acs,
     [TASK_ASK_VERBS] = task_ask_verbs,
     [TASK_SEND_RDMA] = task_send_rdma,

@@ -40,7 +40,7 @@ typedef int task_f(struct task_call *call, struct error *error);
 
 task_f task_owner, task_claim, task_lock, task_remove_prefix;
 task_f task_facts, task_listen, task_connect;
-task_f task_probe, task_read_acs;
+task_f task_probe, task_burn, task_read_acs;
 task_f task_ask_verbs, task_send_rdma;
 task_f task_inventory, task_find_libraries, task_build, task_prune_own_trees;
 task_f task_authorize, task_profile, task_place_files;
