@@ -6,6 +6,7 @@
 
 #include <jansson.h>
 
+#include "common/error.h"
 #include "logs/job_model.h"
 #include "logs/log_lines.h"
 #include "model/findings.h"
@@ -15,7 +16,7 @@
 enum weight {
     WEIGHT_CAUSE,
     WEIGHT_DEATH,     /* of a rank, which its peers then miss */
-    WEIGHT_EXCEPTION, /* a program's own, that no rule knows */
+    WEIGHT_EXCEPTION, /* a program's own */
     WEIGHT_NETWORK,   /* unless a dead peer explains it */
     WEIGHT_SYMPTOM,   /* of ranks that differ, unless the logs show how they do */
     WEIGHT_RETRY,     /* in an INFO line; nothing, unless the job failed */
@@ -27,7 +28,8 @@ enum weight {
     WEIGHT_ERROR_WORD, /* any other line that says "error" */
     WEIGHT_EXIT,       /* a launcher's word that something failed */
     WEIGHT_ECHO,       /* of an earlier failure, on its way up */
-    WEIGHT_ADVICE,     /* a warning, whether the job failed or not */
+    WEIGHT_OMEN,   /* a fault that jobs can survive; the cause, if the ranks then wait in vain */
+    WEIGHT_ADVICE, /* a warning, whether the job failed or not */
     WEIGHT_NONE,
 };
 
@@ -44,9 +46,19 @@ void job_log_destroy(struct job_log *log);
 struct log_source *job_log_add_source(struct job_log *log, const char *name, const char *host,
                                       int rank);
 
+/* The same for a file, whose path may tell its host and its rank. */
+struct log_source *job_log_add_file(struct job_log *log, const char *path);
+
+/* For a file that is a flight recorder's dump, in place of its lines. */
+int log_source_take_dump(struct log_source *source, const char *data, size_t size,
+                         struct error *error);
+
 /* A log_line_f, whose context is a source. */
 void log_source_take(void *context, const struct log_line *line);
 void log_source_end(struct log_source *source);
+
+/* For a file that was not read, whose silence says nothing of its host. */
+void log_source_disown(struct log_source *source);
 
 /* The weight of the source's most telling line. Sets `text` to it, or to "". */
 enum weight log_source_heaviest(const struct log_source *source, const char **text);
@@ -63,8 +75,8 @@ void job_log_add_alias(struct job_log *log, const char *alias, const char *host)
 const char *job_log_host_called(const struct job_log *log, const char *name);
 
 /* For a job that is known to have failed: what job_log_blame would go by, and its errors. */
-enum weight job_log_heaviest(const struct job_log *log);
-void job_log_blame(const struct job_log *log, struct findings *findings);
+enum weight job_log_heaviest(struct job_log *log);
+void job_log_blame(struct job_log *log, struct findings *findings);
 
 /* Warns of what slows a job, and of ranks that differ, unless `findings` has that already. */
 void job_log_advise(const struct job_log *log, struct findings *findings);
@@ -77,12 +89,15 @@ struct log_tables {
     bool is_cut_short;       /* a log lacks its end, so silence is no hang; the caller reports it */
 };
 
-/* Decides from the logs alone whether the job failed, and adds all findings. */
-void job_log_explain(const struct job_log *log, const struct log_tables *tables,
+/* Decides from the logs alone how the job went, and adds all findings. */
+void job_log_explain(struct job_log *log, const struct log_tables *tables,
                      struct findings *findings);
 
 /* The network that carried data between hosts, as NCCL names it; or NULL. The caller frees it. */
 char *job_log_transport(const struct job_log *log);
 
-/* {"ranks": 16, "hosts": [...], "setup": {"network": [{"value": "IB", "hosts": [...]}], ...}} */
+/*
+ * After job_log_explain: {"outcome": "failed", "ranks": 16, "hosts": [...], "endings": [...],
+ * "setup": {"network": [{"value": "IB", "hosts": [...]}], ...}}
+ */
 json_t *job_log_summary(const struct job_log *log);

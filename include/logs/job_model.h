@@ -66,6 +66,9 @@ struct position {
     int64_t completed;
 };
 
+/* Calls of this group, all with one number, are the functions in which ranks wait. */
+#define GROUP_OF_STACKS "#stacks"
+
 struct call {
     const char *group;
     int64_t sequence;
@@ -119,7 +122,8 @@ void job_model_end(struct job_model *job, const struct ending *ending);
 
 /* The ranks with the job's surest sign. */
 struct holdup {
-    enum sign sign;       /* SIGN_NONE: no rank stands out */
+    enum sign sign; /* SIGN_NONE: no rank stands out */
+    enum finding_id id;
     struct who *suspects; /* their hosts' names belong to the model */
     size_t count;
     bool is_tie;    /* as many ranks are on each side, and `text` says so */

@@ -67,6 +67,8 @@ static bool is_named_like_no_log(const char *name)
         ".cfg",  ".conf", ".xml",   ".csv",        ".tsv",     ".md",        ".rst",
         ".html", ".diff", ".patch", ".pt",         ".pth",     ".ckpt",      ".safetensors",
         ".bin",  ".npy",  ".npz",   "command.txt", "Makefile", "Dockerfile", "README"};
+    if (text_ends_with(name, ".json") && (text_starts_with(name, "ras") || strstr(name, "ncclras")))
+        return false;
     for (size_t i = 0; i < COUNT_OF(endings); i++)
         if (text_ends_with(name, endings[i]))
             return true;
@@ -189,6 +191,16 @@ static void conclude(struct reading *reading, struct findings *findings)
                      "what was read shows no failure, but a part of the logs was not read");
 }
 
+/* The tables, a stored result and what was not read count too, and the lines know none of them. */
+static void set_outcome(json_t *summary, const struct findings *findings)
+{
+    const char *outcome = member_text(summary, "outcome");
+    if (findings_have_error(findings) && strcmp(outcome, job_state_name(JOB_STATE_STALLED)) != 0)
+        json_object_set_new(summary, "outcome", json_string(job_state_name(JOB_STATE_FAILED)));
+    else if (findings_include(findings, FINDING_NO_VERDICT, NULL))
+        json_object_set_new(summary, "outcome", json_string(job_state_name(JOB_STATE_UNKNOWN)));
+}
+
 int command_explain(struct invocation *invocation, struct error *error)
 {
     const struct string_list *operands = &invocation->options.operands;
@@ -200,7 +212,9 @@ int command_explain(struct invocation *invocation, struct error *error)
         return error_set(error, "the log is empty; keep both the job's stdout and its stderr");
     conclude(&reading, &invocation->findings);
     json_t *summary = job_log_summary(reading.job.log);
+    set_outcome(summary, &invocation->findings);
     json_object_set_new(summary, "files", json_integer((json_int_t)reading.file_count));
+    json_object_set_new(summary, "dumps", json_integer((json_int_t)reading.job.dump_count));
     json_object_set_new(summary, "skipped", json_from_list(&reading.skipped));
     terminal_job(summary);
     json_object_set_new(invocation->extra, "job", summary);

@@ -7,6 +7,7 @@
 #include "common/files.h"
 #include "common/text.h"
 #include "job_reading.h"
+#include "logs/flight_dump.h"
 
 enum {
     CHUNK_SIZE = 128 * 1024,
@@ -113,46 +114,6 @@ static enum log_file_status check_end(const struct input *input, const char *nam
     return LOG_CUT_SHORT;
 }
 
-static enum log_file_status read_lines(struct input *input, const char *name,
-                                       struct log_lines *lines, struct error *error)
-{
-    AUTO_FREE char *chunk = xcalloc(CHUNK_SIZE + 1, 1);
-    size_t size = read_chunk(input, chunk);
-    const char *unpacker = unpacker_of(chunk);
-    if (unpacker)
-        return error_set(
-            error,
-            "%s is compressed, and not with gzip; pipe it through `%s`, and give - as the log",
-            name, unpacker);
-    if (!input->is_damaged && is_binary(chunk, size)) {
-        error_set(error, "%s is not text, so it is no log; name the file that has the job's output",
-                  name);
-        return LOG_NOT_TEXT;
-    }
-    for (; size > 0; size = read_chunk(input, chunk))
-        log_lines_feed(lines, chunk, size);
-    return check_end(input, name, error);
-}
-
-static enum log_file_status log_file_read(const char *path, log_line_f *take, void *context,
-                                          struct error *error)
-{
-    const char *name = log_file_name(path);
-    AUTO_FREE struct input *input = xcalloc(1, sizeof(*input));
-    input->file = strcmp(path, "-") == 0 ? stdin : fopen(path, "rbe");
-    if (!input->file)
-        return error_errno(error, "cannot read %s", name);
-    struct log_lines *lines = log_lines_create(take, context);
-    enum log_file_status result = inflateInit2(&input->stream, GZIP_WINDOW_BITS) == Z_OK
-                                      ? read_lines(input, name, lines, error)
-                                      : error_set(error, "cannot read %s: out of memory", name);
-    log_lines_finish(lines);
-    inflateEnd(&input->stream);
-    if (input->file != stdin)
-        fclose(input->file);
-    return result;
-}
-
 struct pass {
     struct job_reading *reading;
     struct log_source *source;
@@ -167,38 +128,71 @@ static void take_line(void *context, const struct log_line *line)
     table_reader_take(pass->tables, line);
 }
 
-/* What other people's scripts put where ours put the host: "rank0.stderr.log". */
-static bool is_no_host(const char *word)
+static enum log_file_status read_dump(struct input *input, const char *name, char *chunk,
+                                      size_t size, struct pass *pass, struct error *error)
 {
-    static const char *const streams[] = {"out", "err", "stdout", "stderr", "nccl", "debug", NULL};
-    return name_index(streams, word) >= 0 || !word[strspn(word, "0123456789")];
+    AUTO(buffer) dump = {0};
+    while (size && buffer_append_capped(&dump, chunk, size, FLIGHT_DUMP_LIMIT + 1))
+        size = read_chunk(input, chunk);
+    if (log_source_take_dump(pass->source, dump.data, dump.size, error) < 0)
+        return error_set(error, "cannot read the flight recorder's dump %s: %s", name, error->text);
+    pass->reading->has_text = true;
+    pass->reading->dump_count++;
+    return LOG_WHOLE;
 }
 
-/* A run's folder has [nccl.]rankN.HOST.log and daemon.HOST.log. */
-static struct log_source *add_source(struct job_log *log, const char *path)
+static enum log_file_status read_lines(struct input *input, const char *name, struct pass *pass,
+                                       struct error *error)
 {
-    const char *name = path_name(path);
-    name += text_starts_with(name, "nccl.") ? strlen("nccl.") : 0;
-    const char *dot = strchr(name, '.');
-    size_t digits =
-        text_starts_with(name, "rank") ? strspn(name + strlen("rank"), "0123456789") : 0;
-    bool is_rank = digits && digits < 9 && name + strlen("rank") + digits == dot;
-    AUTO_FREE char *host = NULL;
-    if ((is_rank || text_starts_with(name, "daemon.")) && text_ends_with(dot + 1, ".log"))
-        host = xstrndup(dot + 1, strlen(dot + 1) - strlen(".log"));
-    int rank = is_rank && host ? (int)strtol(name + strlen("rank"), NULL, 10) : -1;
-    return job_log_add_source(log, log_file_name(path), host && !is_no_host(host) ? host : NULL,
-                              rank);
+    AUTO_FREE char *chunk = xcalloc(CHUNK_SIZE + 1, 1);
+    size_t size = read_chunk(input, chunk);
+    const char *unpacker = unpacker_of(chunk);
+    if (unpacker)
+        return error_set(
+            error,
+            "%s is compressed, and not with gzip; pipe it through `%s`, and give - as the log",
+            name, unpacker);
+    if (flight_dump_is_one(chunk, size))
+        return read_dump(input, name, chunk, size, pass, error);
+    if (!input->is_damaged && is_binary(chunk, size)) {
+        error_set(error, "%s is not text, so it is no log; name the file that has the job's output",
+                  name);
+        return LOG_NOT_TEXT;
+    }
+    struct log_lines *lines = log_lines_create(take_line, pass);
+    for (; size > 0; size = read_chunk(input, chunk))
+        log_lines_feed(lines, chunk, size);
+    enum log_file_status status = check_end(input, name, error);
+    log_lines_finish(lines);
+    return status;
+}
+
+static enum log_file_status log_file_read(const char *path, struct pass *pass, struct error *error)
+{
+    const char *name = log_file_name(path);
+    AUTO_FREE struct input *input = xcalloc(1, sizeof(*input));
+    input->file = strcmp(path, "-") == 0 ? stdin : fopen(path, "rbe");
+    if (!input->file)
+        return error_errno(error, "cannot read %s", name);
+    enum log_file_status result = inflateInit2(&input->stream, GZIP_WINDOW_BITS) == Z_OK
+                                      ? read_lines(input, name, pass, error)
+                                      : error_set(error, "cannot read %s: out of memory", name);
+    inflateEnd(&input->stream);
+    if (input->file != stdin)
+        fclose(input->file);
+    return result;
 }
 
 enum log_file_status job_reading_add(struct job_reading *reading, const char *path,
                                      struct table_reader **tables, struct error *error)
 {
     *tables = table_reader_create(log_file_name(path));
-    struct pass pass = {reading, add_source(reading->log, path), *tables};
-    enum log_file_status status = log_file_read(path, take_line, &pass, error);
+    struct pass pass = {reading, job_log_add_file(reading->log, log_file_name(path)), *tables};
+    enum log_file_status status = log_file_read(path, &pass, error);
     reading->tables.is_cut_short |= status == LOG_CUT_SHORT;
     log_source_end(pass.source);
+    if (status == LOG_UNREADABLE || status == LOG_NOT_TEXT)
+        log_source_disown(pass.source);
     table_reader_finish(*tables);
     for (size_t i = 0; i < table_reader_count(*tables); i++) {
         const struct table *table = table_reader_get(*tables, i);

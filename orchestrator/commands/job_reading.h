@@ -20,12 +20,14 @@ const char *log_file_name(const char *path);
 struct job_reading {
     struct job_log *log;
     struct log_tables tables;
+    size_t dump_count;
     bool has_text;
 };
 
 /*
- * Reads a file, compressed with gzip or not, or "-" for standard input. Sets `error` unless the log
- * is whole, and always `tables`, to a finished reader that the caller destroys.
+ * Reads a log or a flight recorder's dump, compressed with gzip or not, or "-" for standard input.
+ * Sets `error` unless the log is whole, and always `tables`, to a finished reader that the caller
+ * destroys.
  */
 enum log_file_status job_reading_add(struct job_reading *reading, const char *path,
                                      struct table_reader **tables, struct error *error);

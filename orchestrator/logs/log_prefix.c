@@ -1,6 +1,7 @@
 /* What launchers, log collectors and web pages put before each line of a program's output. */
 #include <ctype.h>
 #include <string.h>
+#include <strings.h>
 
 #include "logs/log_lines.h"
 
@@ -187,11 +188,32 @@ static const char *read_kubectl(const char *text, struct log_prefix *prefix)
     return past_one_space(close + 1);
 }
 
+/* "45%|", "45/100 [" or "45it [" */
+static bool starts_a_bar(const char *text)
+{
+    text = past_blanks(text);
+    const char *end = text + strspn(text, DIGITS "/");
+    return end > text && (line_starts_with(end, "%|") || line_starts_with(end, "% ") ||
+                          line_starts_with(end, "it [") || line_starts_with(end, " ["));
+}
+
+/* "epoch3", "Step_10", "cuda0" */
+static bool is_a_label(const char *name)
+{
+    static const char *const words[] = {"epoch", "step",   "iter", "rank", "cuda",  "layer",
+                                        "mlx",   "python", "fp",   "bf",   "stage", "fold"};
+    size_t size = strcspn(name, DIGITS "_-.:");
+    for (size_t i = 0; i < COUNT_OF(words); i++)
+        if (strlen(words[i]) == size && strncasecmp(name, words[i], size) == 0)
+            return true;
+    return false;
+}
+
 /* Most words before a colon are a program's or an error's name; a host's has a digit in it. */
 static bool names_a_host(const char *name, size_t size, const char *rest)
 {
-    if (line_starts_with(rest, "Test ") || line_starts_with(name, "mlx") ||
-        line_starts_with(name, "python") || strspn(name, DIGITS) == size)
+    if (line_starts_with(rest, "Test ") || is_a_label(name) || starts_a_bar(rest) ||
+        strspn(name, DIGITS) == size)
         return false;
     return strcspn(name, DIGITS) < size || *rest == '#' ||
            (strncmp(rest, name, size) == 0 && rest[size] == ':') ||
@@ -210,7 +232,9 @@ static const char *read_host(const char *text, struct log_prefix *prefix)
     if ((*mark != '|' && text[size] != ':') || (mark[1] && mark[1] != ' ') ||
         !names_a_host(text, size, past_one_space(mark + 1)))
         return NULL;
-    set_host(prefix, text, size);
+    /* Slurm's daemon may put its host's name behind its own. */
+    size_t daemon = line_starts_with(text, "slurmstepd-") ? strlen("slurmstepd-") : 0;
+    set_host(prefix, text + daemon, size - daemon);
     return past_one_space(mark + 1);
 }
 

@@ -5,6 +5,7 @@
 load controller
 
 LOGS=$BATS_TEST_DIRNAME/../fuzz/corpus/job_log
+JOBS=$BATS_TEST_DIRNAME/job-logs
 BLAMED='[.findings[] | select(.severity == "error") | .id + ":" + (.hosts | join(","))] | join(" ")'
 
 teardown() {
@@ -38,6 +39,76 @@ END
     assert_contains "$stderr" NCCL_DEBUG=INFO
     explain "$LOGS/fail-rank-killed.log"
     assert_contains "$stderr" "node1 failed as a result"
+}
+
+@test "each kind of reported failure, and each fault of a real PyTorch job, names its host" {
+    while read -r name outcome expected; do
+        explain --json "$JOBS/$name"
+        assert_status "$([[ -z $expected ]] && echo 0 || echo 1)"
+        assert_json ".job.outcome + \" \" + ($BLAMED)" "$outcome $expected"
+    done <<'END'
+kinds/container-start.log failed driver-too-old:cedar06
+kinds/cumem-host.log failed cumem-host:c0ffee12ab34
+kinds/device-assert-index.log failed program-error:
+kinds/dump-signal-straggler.log stalled hang:birch2
+kinds/efa-unreachable.log failed rdma-timeout:
+kinds/gid-change.log failed rdma-gid:elm22
+kinds/healthy-called-unknown.log ended-well
+kinds/init-error-unwind.log failed topology-unreadable:vm-otter
+kinds/launcher-sigbus.log failed rank-died:
+kinds/nccl-diag-p2p.log stalled p2p-unavailable:quill
+kinds/outside-signal.log failed job-cancelled:
+kinds/ras-mismatch.log stalled hang:10.44.7.13
+kinds/ray-host-memory.log failed host-memory:10.52.3.18
+kinds/ray-placement-wait.log stalled gpu-count:
+kinds/slurm-step-launch.log failed launch-failed:aspen14
+kinds/survived-warning-blamed.log failed program-error:yew2
+kinds/vllm-worker.log failed rank-died:
+kinds/watchdog-op-mismatch.log stalled collective-mismatch:ash02
+training/healthy ended-well
+training/extra-node3 failed collective-mismatch:node3
+training/leave-node3 failed rank-died:node3
+training/sleep-node3 stalled hang:node3
+END
+}
+
+@test "the host is still named from one merged log, without NCCL's lines, or with its file empty" {
+    cd "$BATS_TEST_TMPDIR"
+    local fault log form
+    for fault in extra leave sleep; do
+        mkdir -p "$fault"/{quiet,empty}
+        cat "$JOBS/training/$fault-node3"/node*.log >"$fault/merged.log"
+        for log in "$JOBS/training/$fault-node3"/node*.log; do
+            grep -v ' NCCL INFO ' "$log" | tee "$fault/empty/${log##*/}" >"$fault/quiet/${log##*/}" || true
+        done
+        [[ $fault == extra ]] || : >"$fault/empty/node3.log"
+        for form in merged.log quiet empty; do
+            explain --json "$fault/$form"
+            assert_json "\"$fault $form \" + (.findings[0].hosts | join(\",\"))" "$fault $form node3"
+        done
+    done
+}
+
+@test "dumps alone name the rank, and the folder its host; a bad one is refused and runs nothing" {
+    cd "$BATS_TEST_TMPDIR"
+    for rank in 0 1 2 3; do
+        mkdir -p "dumps/ash$rank"
+        gzip <"$JOBS/training/sleep-node3/trace_$rank" >"dumps/ash$rank/nccl_trace_rank_$rank.gz"
+    done
+    explain --json dumps
+    assert_error hang ash2 "rank 2 never joined operation 36"
+    assert_json .job.dumps 4
+    explain dumps/ash0
+    assert_status 3
+
+    printf '\200\002cos\nsystem\n(Vtouch ran pg_config\ntR.' >trace_0
+    explain trace_0
+    assert_status 2
+    assert_contains "$stderr" "more than plain data"
+    [[ ! -e ran ]]
+    cp "$JOBS/training/sleep-node3/trace_0" nameless
+    explain nameless
+    assert_contains "$stderr" "does not end with its rank"
 }
 
 @test "a healthy log is summed up, its table is checked, and bad input is refused" {
@@ -93,7 +164,7 @@ END
 crashed.log 1 rank-died
 killed.log 1 rank-died
 refused.log 1 launch-failed
-srun.log 1 cause-unknown
+srun.log 1 launch-failed
 odd.log 3 no-verdict
 END
 
@@ -122,7 +193,7 @@ END
     assert_status 3
     echo '1234 Killed python train.py' >job/a/b/c/d/e/node7
     explain --json job
-    assert_error rank-died "" node7:1
+    assert_error rank-died node7 node7:1
 }
 
 @test "import fails on sockets beside RDMA ports, and says where it cannot see the transport" {

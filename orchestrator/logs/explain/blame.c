@@ -1,184 +1,228 @@
-/* Turns the heaviest lines of a job into findings, and folds the lighter ones behind them. */
-#include <stdlib.h>
-#include <string.h>
-
-#include "common/hostlist.h"
-#include "common/units.h"
+/* Chooses what explains a failure: the heaviest lines, unless time or the model knows better. */
 #include "evidence.h"
 
 enum {
-    MAX_NAMED_VICTIMS = 100,
+    OMEN_SECONDS = 3600, /* longer than ranks wait for each other */
 };
 
-/* Whom the lines of one rule point at. */
-struct culprits {
-    struct string_list hosts;
-    char *ranks; /* "rank 3", "ranks 0-7, 12"; or NULL */
-};
-
-struct marks {
-    const struct job_log *log;
-    bool *hosts;
-    bool *ranks;
-};
-
-static void mark_host(struct marks *marks, int host)
+static bool was_seen(const struct sighting *sighting, enum weight weight)
 {
-    if (host != NOBODY)
-        marks->hosts[host] = true;
+    return sighting->count && sighting->rule->weight == weight;
 }
 
-static void mark_rank(struct marks *marks, int rank)
-{
-    if (rank >= 0 && (size_t)rank < marks->log->job->rank_count)
-        marks->ranks[rank] = true;
-}
-
-static void mark_speakers(struct marks *marks, const struct witness *witnesses, size_t count)
-{
-    for (size_t i = 0; i < count; i++) {
-        mark_host(marks, witness_host(marks->log, &witnesses[i]));
-        mark_rank(marks, witnesses[i].rank);
-    }
-}
-
-static bool is_on_every_path(const struct job_log *log, const struct sighting *sighting, int host)
-{
-    for (size_t i = 0; i < sighting->witness_count && host != NOBODY; i++) {
-        const struct witness *witness = &sighting->witnesses[i];
-        if (witness_host(log, witness) != host && name_host(log->job, witness->peer) != host)
-            return false;
-    }
-    return host != NOBODY;
-}
-
-static void mark_ends(struct marks *marks, const struct sighting *sighting, bool both)
-{
-    const struct job_log *log = marks->log;
-    int speaker = witness_host(log, sighting->witnesses);
-    int peer = name_host(log->job, sighting->witnesses->peer);
-    bool speaker_is_common = is_on_every_path(log, sighting, speaker);
-    /* Addresses that no host owned up to may all be one host's. */
-    bool peer_is_host = peer != NOBODY && log->job->names[peer].has_spoken;
-    if (is_on_every_path(log, sighting, peer) ? !speaker_is_common
-                                              : speaker_is_common && peer_is_host) {
-        mark_host(marks, speaker_is_common ? speaker : peer);
-        return;
-    }
-    for (size_t i = 0; i < sighting->witness_count; i++) {
-        const struct witness *witness = &sighting->witnesses[i];
-        mark_host(marks, name_host(log->job, witness->peer));
-        if (both || witness->peer == NOBODY)
-            mark_host(marks, witness_host(log, witness));
-    }
-}
-
-/* A peer that lost a peer of its own went down with the job. */
-static void mark_lost_peers(struct marks *marks, const struct sighting *sighting)
-{
-    const struct job_log *log = marks->log;
-    AUTO_FREE bool *has_complained = xcalloc(log->job->name_count + 1, sizeof(*has_complained));
-    bool has_marked = false;
-    for (size_t i = 0; i < sighting->witness_count; i++) {
-        int speaker = witness_host(log, &sighting->witnesses[i]);
-        if (speaker != NOBODY && speaker != name_host(log->job, sighting->witnesses[i].peer))
-            has_complained[speaker] = true;
-    }
-    for (size_t i = 0; i < sighting->witness_count; i++) {
-        int peer = name_host(log->job, sighting->witnesses[i].peer);
-        if (peer != NOBODY && !has_complained[peer])
-            has_marked = marks->hosts[peer] = true;
-    }
-    if (!has_marked)
-        mark_host(marks, name_host(log->job, sighting->witnesses->peer));
-}
-
-/* Where half the ranks are silent, the log may be that of one host of two, unless it has theirs. */
-static void mark_silent(struct marks *marks, const struct sighting *sighting)
-{
-    size_t count = marks->log->job->rank_count;
-    size_t silent = 0;
-    size_t unseen = 0;
-    for (size_t i = 0; i < sighting->witness_count; i++)
-        mark_rank(marks, sighting->witnesses[i].rank);
-    for (size_t rank = 0; rank < count; rank++) {
-        silent += !marks->ranks[rank];
-        unseen += !marks->ranks[rank] && rank_host(marks->log->job, (int)rank) == NOBODY;
-    }
-    bool stand_out = silent * 2 <= count && (unseen * 2 < count || silent == 1);
-    for (size_t rank = 0; rank < count; rank++) {
-        marks->ranks[rank] = !marks->ranks[rank] && stand_out;
-        if (marks->ranks[rank])
-            mark_host(marks, rank_host(marks->log->job, (int)rank));
-    }
-}
-
-static struct culprits culprits_of(const struct job_log *log, const struct sighting *sighting)
-{
-    enum blame blame = sighting->rule->blame;
-    struct marks marks = {log, xcalloc(log->job->name_count + 1, sizeof(bool)),
-                          xcalloc(log->job->rank_count + 1, sizeof(bool))};
-    if (blame == BLAME_SPEAKER)
-        mark_speakers(&marks, sighting->witnesses, sighting->witness_count);
-    else if (blame == BLAME_FIRST)
-        mark_speakers(&marks, &sighting->first, 1);
-    else if (blame == BLAME_SILENT)
-        mark_silent(&marks, sighting);
-    else if (blame == BLAME_PEER && sighting->rule->weight == WEIGHT_LOST_PEER)
-        mark_lost_peers(&marks, sighting);
-    else if (blame != BLAME_NOBODY)
-        mark_ends(&marks, sighting, blame == BLAME_PATH);
-
-    struct culprits culprits = {.ranks = fold_ranks(marks.ranks, log->job->rank_count)};
-    if (!*culprits.ranks)
-        free(TAKE(culprits.ranks));
-    for (size_t i = 0; i < log->job->name_count; i++)
-        if (marks.hosts[i] && (!log->is_own || log->job->names[i].has_spoken))
-            string_list_add(&culprits.hosts, log->job->names[i].text);
-    string_list_sort_naturally(&culprits.hosts);
-    free(marks.hosts);
-    free(marks.ranks);
-    return culprits;
-}
-
-static void culprits_release(struct culprits *culprits)
-{
-    string_list_release(&culprits->hosts);
-    free(culprits->ranks);
-}
-
-/* Of the rules of this weight, the one whose first line came next after `order`; or NULL. */
-static const struct sighting *next_sighting(const struct job_log *log, enum weight weight,
-                                            uint64_t order)
+/* Of the rules of this weight, in the order in which they were read. */
+const struct sighting *next_sighting(const struct job_log *log, enum weight weight,
+                                     const struct sighting *after)
 {
     const struct sighting *next = NULL;
     for (size_t i = 0; i < log->sighting_count; i++) {
         const struct sighting *sighting = &log->sightings[i];
-        if (sighting->rule->weight == weight && sighting->order > order &&
-            (!next || sighting->order < next->order))
+        uint64_t order = sighting->moment.order;
+        if (was_seen(sighting, weight) && order > (after ? after->moment.order : 0) &&
+            (!next || order < next->moment.order))
             next = sighting;
     }
     return next;
 }
 
-static uint64_t first_line(const struct job_log *log, enum weight weight)
+static const struct sighting *earliest(const struct job_log *log, enum weight weight,
+                                       bool must_say_who)
 {
-    const struct sighting *first = next_sighting(log, weight, 0);
-    return first ? first->order : UINT64_MAX;
+    const struct sighting *first = NULL;
+    for (size_t i = 0; i < log->sighting_count; i++) {
+        const struct sighting *sighting = &log->sightings[i];
+        if (!was_seen(sighting, weight) ||
+            (first && !comes_first(&sighting->moment, &first->moment)))
+            continue;
+        AUTO(culprits) culprits = must_say_who ? culprits_of(log, sighting) : (struct culprits){0};
+        if (!must_say_who || culprits.hosts.count || *culprits.ranks)
+            first = sighting;
+    }
+    return first;
 }
 
-static enum weight heaviest_line(const struct job_log *log)
+/* A line that says who is better than an earlier one that does not. */
+const struct sighting *most_telling(const struct job_log *log, enum weight weight)
 {
-    for (enum weight weight = 0; weight < WEIGHT_ADVICE; weight++) {
-        uint64_t first = first_line(log, weight);
-        bool is_clearing_up = (weight == WEIGHT_KILLED || weight == WEIGHT_ERROR_WORD) &&
-                              first > first_line(log, WEIGHT_EXIT);
-        bool follows_warning =
-            weight == WEIGHT_LOST_PEER && first > first_line(log, WEIGHT_WARNING);
-        if (first != UINT64_MAX && !is_clearing_up && !follows_warning)
-            return weight;
+    const struct sighting *sighting = earliest(log, weight, true);
+    return sighting ? sighting : earliest(log, weight, false);
+}
+
+/* Whether both weights have lines, and the first of one surely came before the other's. */
+static bool precedes(const struct job_log *log, enum weight one, enum weight other)
+{
+    const struct sighting *first = earliest(log, one, false);
+    const struct sighting *second = earliest(log, other, false);
+    return first && second && first->proof != PROOF_NONE &&
+           is_before(&first->moment, &second->moment);
+}
+
+static bool is_proven(const struct job_log *log, enum weight weight)
+{
+    for (size_t i = 0; i < log->sighting_count; i++)
+        if (was_seen(&log->sightings[i], weight) && log->sightings[i].proof != PROOF_NONE)
+            return true;
+    return false;
+}
+
+static bool has_proven_failure(const struct job_log *log)
+{
+    for (enum weight weight = WEIGHT_TIMEOUT; weight < WEIGHT_OMEN; weight++)
+        if (is_proven(log, weight))
+            return true;
+    return false;
+}
+
+/* A rank may crash as it gives up waiting. */
+static bool are_all_witnesses(const struct job_log *log, enum weight weight)
+{
+    bool has_one = false;
+    for (const struct sighting *next = NULL; (next = next_sighting(log, weight, next));) {
+        for (size_t i = 0; i < next->witness_count; i++) {
+            int rank = next->witnesses[i].rank;
+            bool gave_up = rank_signs(log->job, rank) & (BIT(SIGN_TIMED_OUT) | BIT(SIGN_LOST_PEER));
+            if (rank >= 0 && (!gave_up || next->rule->topic == TOPIC_NONE))
+                return false;
+            has_one |= gave_up;
+        }
     }
-    return WEIGHT_NONE;
+    return has_one;
+}
+
+/* Whether lighter lines came first, and explain those of this weight. */
+static bool is_consequence(const struct job_log *log, enum weight weight)
+{
+    switch (weight) {
+    case WEIGHT_CAUSE:
+        return !is_proven(log, weight) &&
+               (is_proven(log, WEIGHT_DEATH) || is_proven(log, WEIGHT_EXCEPTION));
+    case WEIGHT_DEATH:
+        return are_all_witnesses(log, weight) ||
+               (earliest(log, weight, false)->rule->topic == TOPIC_CRASHED &&
+                precedes(log, WEIGHT_EXCEPTION, weight));
+    case WEIGHT_EXCEPTION:
+    case WEIGHT_NETWORK:
+        return precedes(log, WEIGHT_KILLED, weight) && !precedes(log, WEIGHT_EXIT, WEIGHT_KILLED);
+    case WEIGHT_RETRY:
+        /* Ranks wait also for what has failed. */
+        return precedes(log, WEIGHT_KILLED, weight) ||
+               (earliest(log, weight, false)->rule->id != FINDING_GPU_COUNT &&
+                earliest(log, weight, false)->rule->waits && has_proven_failure(log));
+    case WEIGHT_TIMEOUT:
+        if (earliest(log, weight, false)->rule->cancels)
+            return precedes(log, WEIGHT_KILLED, weight) || precedes(log, WEIGHT_EXIT, weight);
+        return precedes(log, WEIGHT_KILLED, weight) && !precedes(log, WEIGHT_EXIT, WEIGHT_KILLED);
+    case WEIGHT_KILLED:
+    case WEIGHT_ERROR_WORD:
+        return precedes(log, WEIGHT_EXIT, weight);
+    case WEIGHT_LOST_PEER:
+        return precedes(log, WEIGHT_WARNING, weight);
+    default:
+        return false;
+    }
+}
+
+enum weight heaviest_line(const struct job_log *log)
+{
+    enum weight first = WEIGHT_NONE;
+    for (enum weight weight = 0; weight < WEIGHT_OMEN; weight++) {
+        if (!next_sighting(log, weight, NULL))
+            continue;
+        if (!is_consequence(log, weight))
+            return weight;
+        first = first == WEIGHT_NONE ? weight : first;
+    }
+    return first;
+}
+
+/* Ranks lose a peer in the same second in which it is told to end. */
+static bool follows_cancel(const struct sighting *sighting, const struct sighting *cancel)
+{
+    enum weight weight = sighting->rule->weight;
+    if (sighting->proof == PROOF_NONE || sighting->rule->cancels || weight >= WEIGHT_ECHO ||
+        (sighting->proof != PROOF_FAILURE && weight == WEIGHT_WARNING))
+        return true;
+    bool is_quick = weight == WEIGHT_LOST_PEER || weight == WEIGHT_VAGUE;
+    return weight != WEIGHT_CAUSE && (is_quick ? !is_before(&sighting->moment, &cancel->moment)
+                                               : is_before(&cancel->moment, &sighting->moment));
+}
+
+/* The signal from outside that came before every failure, or NULL. A time limit says the most. */
+static const struct sighting *find_cancel(const struct job_log *log)
+{
+    const struct sighting *first = NULL;
+    const struct sighting *best = NULL;
+    for (size_t i = 0; i < log->sighting_count; i++) {
+        const struct sighting *sighting = &log->sightings[i];
+        if (!sighting->count || !sighting->rule->cancels)
+            continue;
+        best = best ? best : sighting;
+        first = !first || comes_first(&sighting->moment, &first->moment) ? sighting : first;
+    }
+    for (size_t i = 0; first && i < log->sighting_count; i++)
+        if (!follows_cancel(&log->sightings[i], first))
+            return NULL;
+    return best;
+}
+
+/* A fault that the job did not get past, if the ranks then waited in vain. */
+static const struct sighting *find_omen(const struct job_log *log, enum weight heaviest)
+{
+    const struct sighting *failure = heaviest < WEIGHT_OMEN ? earliest(log, heaviest, false) : NULL;
+    const struct sighting *found = NULL;
+    for (size_t i = 0; i < log->sighting_count && !found; i++) {
+        const struct sighting *omen = &log->sightings[i];
+        bool is_old = failure && omen->moment.time > 0 && omen->count == 1 &&
+                      failure->moment.time - omen->moment.time > OMEN_SECONDS;
+        if (was_seen(omen, WEIGHT_OMEN) && !is_old && !omen->rule->is_routine)
+            found = omen;
+    }
+    for (const struct sighting *omen = NULL;
+         !found && (omen = next_sighting(log, WEIGHT_OMEN, omen));)
+        if (omen->rule->is_routine && heaviest == WEIGHT_NETWORK && failure &&
+            failure->rule->topic == TOPIC_NO_ANSWER)
+            found = omen;
+    return found;
+}
+
+static bool holdup_names_host(const struct holdup *holdup)
+{
+    return holdup->count && holdup->suspects->host;
+}
+
+/* How the model's answer stands against the heaviest lines. */
+static bool is_holdup_better(const struct job_log *log, const struct holdup *holdup,
+                             enum weight heaviest)
+{
+    if (holdup->sign == SIGN_NONE || heaviest <= WEIGHT_EXCEPTION || heaviest == WEIGHT_KILLED)
+        return false;
+    if (holdup->sign <= SIGN_LEFT)
+        return true;
+    if (heaviest <= WEIGHT_RETRY) {
+        AUTO(culprits) culprits = culprits_of(log, most_telling(log, heaviest));
+        if (heaviest == WEIGHT_SYMPTOM)
+            return holdup->id == FINDING_COLLECTIVE_MISMATCH &&
+                   most_telling(log, heaviest)->rule->id == holdup->id;
+        return heaviest == WEIGHT_NETWORK && log->has_made_progress && !culprits.hosts.count &&
+               holdup_names_host(holdup);
+    }
+    if (holdup->sign < SIGN_FROZEN)
+        return true;
+    if (find_omen(log, heaviest))
+        return false;
+    if (heaviest != WEIGHT_LOST_PEER)
+        return heaviest == WEIGHT_TIMEOUT || heaviest == WEIGHT_NONE;
+    AUTO(culprits) culprits = culprits_of(log, most_telling(log, heaviest));
+    return !culprits.has_sure_host && (holdup_names_host(holdup) || !culprits.hosts.count);
+}
+
+/* Ranks may time out long after the first of them saw a peer go, and named it. */
+static enum weight prefer_lost_peer(const struct job_log *log, enum weight heaviest)
+{
+    if (heaviest != WEIGHT_TIMEOUT || !precedes(log, WEIGHT_LOST_PEER, WEIGHT_TIMEOUT))
+        return heaviest;
+    AUTO(culprits) culprits = culprits_of(log, earliest(log, WEIGHT_LOST_PEER, false));
+    return culprits.hosts.count ? WEIGHT_LOST_PEER : heaviest;
 }
 
 static bool blame_setup(const struct job_log *log, enum weight heaviest, struct findings *findings)
@@ -187,226 +231,59 @@ static bool blame_setup(const struct job_log *log, enum weight heaviest, struct 
            (heaviest >= WEIGHT_SYMPTOM && differences_blame(log, findings));
 }
 
-enum weight job_log_heaviest(const struct job_log *log)
+/* Every cause is told, once; of lighter lines, one is enough. */
+static void blame_lines(const struct job_log *log, enum weight weight, struct findings *findings)
+{
+    size_t first = findings->count;
+    if (weight != WEIGHT_CAUSE)
+        sighting_report(log, most_telling(log, weight), SEVERITY_ERROR, first, findings);
+    for (const struct sighting *next = NULL;
+         weight == WEIGHT_CAUSE && (next = next_sighting(log, weight, next));)
+        sighting_report(log, next, SEVERITY_ERROR, first, findings);
+}
+
+enum weight blame(const struct job_log *log, bool is_stall, struct findings *findings)
+{
+    enum weight heaviest = prefer_lost_peer(log, heaviest_line(log));
+    if (is_stall && heaviest > WEIGHT_RETRY)
+        heaviest = WEIGHT_NONE;
+    AUTO(holdup) holdup = job_model_compare(log->job);
+    const struct sighting *cancel = is_stall ? NULL : find_cancel(log);
+    /* A job that is ended because it hangs has its reason in the dumps and status replies. */
+    bool had_stalled = holdup.sign < SIGN_FROZEN && !is_proven(log, WEIGHT_LOST_PEER);
+    if (cancel && !had_stalled) {
+        sighting_report(log, cancel, SEVERITY_ERROR, findings->count, findings);
+        return cancel->rule->weight;
+    }
+    bool is_better = is_holdup_better(log, &holdup, cancel ? WEIGHT_NONE : heaviest);
+    if (!(is_better && holdup.sign < SIGN_FROZEN) && blame_setup(log, heaviest, findings))
+        return heaviest < WEIGHT_SYMPTOM ? heaviest : WEIGHT_SYMPTOM;
+    if (is_better) {
+        holdup_report(&holdup, SEVERITY_ERROR, NULL, findings);
+        return holdup.sign < SIGN_FROZEN ? WEIGHT_SYMPTOM : WEIGHT_TIMEOUT;
+    }
+    bool waited_in_vain = is_stall ? heaviest >= WEIGHT_NETWORK
+                                   : heaviest >= WEIGHT_NETWORK && heaviest <= WEIGHT_VAGUE &&
+                                         heaviest != WEIGHT_KILLED;
+    const struct sighting *omen = waited_in_vain ? find_omen(log, heaviest) : NULL;
+    if (omen) {
+        sighting_report(log, omen, SEVERITY_ERROR, findings->count, findings);
+        return WEIGHT_NETWORK;
+    }
+    if (heaviest != WEIGHT_NONE)
+        blame_lines(log, heaviest, findings);
+    return heaviest;
+}
+
+enum weight job_log_heaviest(struct job_log *log)
 {
     AUTO(findings) findings = {0};
-    enum weight weight = heaviest_line(log);
-    if (blame_setup(log, weight, &findings) && weight > WEIGHT_SYMPTOM)
-        weight = WEIGHT_SYMPTOM;
-    return weight;
+    job_log_settle(log, true);
+    return blame(log, false, &findings);
 }
 
-/* The hosts that only lost a peer or gave up waiting. */
-static void describe_victims(const struct job_log *log, enum weight cause,
-                             const struct string_list *culprits, struct buffer *message)
+void job_log_blame(struct job_log *log, struct findings *findings)
 {
-    AUTO_FREE bool *is_victim = xcalloc(log->job->name_count + 1, sizeof(*is_victim));
-    for (size_t rule = 0; rule < log->sighting_count && culprits->count; rule++) {
-        const struct sighting *sighting = &log->sightings[rule];
-        enum weight weight = sighting->rule->weight;
-        if (weight < cause || weight < WEIGHT_NETWORK || weight > WEIGHT_VAGUE ||
-            weight == WEIGHT_WARNING)
-            continue;
-        for (size_t i = 0; i < sighting->witness_count; i++)
-            if (witness_host(log, &sighting->witnesses[i]) != NOBODY)
-                is_victim[witness_host(log, &sighting->witnesses[i])] = true;
-    }
-    for (size_t i = 0; i < culprits->count; i++)
-        if (name_find(log->job, culprits->items[i]) != NOBODY)
-            is_victim[name_find(log->job, culprits->items[i])] = false;
-    AUTO(string_list) victims = {0};
-    for (size_t i = 0; i < log->job->name_count; i++)
-        if (is_victim[i])
-            string_list_add(&victims, log->job->names[i].text);
-    string_list_sort_naturally(&victims);
-    AUTO_FREE char *folded = hostlist_fold(&victims);
-    if (strlen(folded) > MAX_NAMED_VICTIMS)
-        buffer_printf(message, "; %zu other host%s failed as a result", victims.count,
-                      plural(victims.count));
-    else if (victims.count)
-        buffer_printf(message, "; %s failed as a result", folded);
-}
-
-static void report(const struct job_log *log, const struct sighting *sighting,
-                   enum severity severity, bool with_victims, struct findings *findings)
-{
-    const struct rule *rule = sighting->rule;
-    AUTO(culprits) culprits = culprits_of(log, sighting);
-    AUTO(buffer) message = {0};
-    bool is_unknown = rule->id == FINDING_CAUSE_UNKNOWN;
-    bool is_mere_warning = is_unknown && severity == SEVERITY_WARNING;
-    buffer_append_text(
-        &message, is_mere_warning ? "NCCL gave a warning that no rule knows"
-                  : is_unknown && severity == SEVERITY_UNKNOWN
-                      ? "the log does not show how the job ended, and no rule knows its first error"
-                      : rule->meaning);
-    if (sighting->is_survived)
-        buffer_append_text(&message, ", and the program went on");
-    if (culprits.ranks && rule->blame == BLAME_SILENT)
-        buffer_printf(&message, " on all but %s, which the others probably waited for%s",
-                      culprits.ranks,
-                      culprits.hosts.count ? "" : " (if no rank's output is missing)");
-    buffer_printf(&message, ": \"%s\"", sighting->evidence);
-    const char *ranks = rule->blame == BLAME_SILENT || log->is_own ? NULL : culprits.ranks;
-    if (ranks || sighting->place)
-        buffer_printf(&message, " (%s%s%s)", ranks ? ranks : "",
-                      ranks && sighting->place ? ", " : "", sighting->place ? sighting->place : "");
-    AUTO_FREE char *last_words =
-        rule->weight == WEIGHT_EXIT ? rank_last_words(log, sighting->first.rank) : NULL;
-    if (last_words)
-        buffer_printf(&message, "; that rank's last line: \"%s\"", last_words);
-    if (with_victims)
-        describe_victims(log, rule->weight, &culprits.hosts, &message);
-    enum finding_id id = is_mere_warning ? FINDING_NCCL_WARNING : rule->id;
-    const char *fix = log->is_own && rule->own_fix ? rule->own_fix : rule->fix;
-    size_t before = findings->count;
-    findings_add(findings, severity, id, NULL, fix, "%s", message.data);
-    for (size_t i = 0; findings->count > before && i < culprits.hosts.count; i++)
-        finding_add_host(&findings->items[before], culprits.hosts.items[i]);
-}
-
-/* A line that says who is better than an earlier one that does not. */
-static const struct sighting *most_telling(const struct job_log *log, enum weight weight)
-{
-    const struct sighting *first = next_sighting(log, weight, 0);
-    for (const struct sighting *next = first; next;
-         next = next_sighting(log, weight, next->order)) {
-        AUTO(culprits) culprits = culprits_of(log, next);
-        bool says_who = culprits.hosts.count || culprits.ranks;
-        if (says_who)
-            return next;
-    }
-    return first;
-}
-
-static bool is_told(const struct findings *findings, size_t first, enum finding_id id)
-{
-    for (size_t i = first; i < findings->count; i++)
-        if (findings->items[i].id == id)
-            return true;
-    return false;
-}
-
-/* Every cause is told, once; of lighter lines, one is enough. */
-static void report_weight(const struct job_log *log, enum weight weight, enum severity severity,
-                          struct findings *findings)
-{
-    size_t before = weight == WEIGHT_ADVICE ? 0 : findings->count;
-    bool tells_all = weight == WEIGHT_CAUSE || weight == WEIGHT_ADVICE;
-    const struct sighting *sighting =
-        tells_all ? next_sighting(log, weight, 0) : most_telling(log, weight);
-    while (sighting) {
-        enum finding_id id = sighting->rule->id;
-        if (!is_told(findings, before, id) &&
-            (id != FINDING_SOCKET_FALLBACK || may_use_sockets(log)))
-            report(log, sighting, severity, severity == SEVERITY_ERROR && findings->count == before,
-                   findings);
-        sighting = tells_all ? next_sighting(log, weight, sighting->order) : NULL;
-    }
-}
-
-void job_log_blame(const struct job_log *log, struct findings *findings)
-{
-    enum weight weight = heaviest_line(log);
-    if (!blame_setup(log, weight, findings) && weight != WEIGHT_NONE)
-        report_weight(log, weight, SEVERITY_ERROR, findings);
-}
-
-void job_log_advise(const struct job_log *log, struct findings *findings)
-{
-    differences_advise(log, findings);
-    report_weight(log, WEIGHT_ADVICE, SEVERITY_WARNING, findings);
-    for (size_t i = 0; i < log->sighting_count; i++)
-        if (log->survived[i].order && !findings_include(findings, log->survived[i].rule->id, NULL))
-            report(log, &log->survived[i], SEVERITY_WARNING, false, findings);
-}
-
-/* NCCL's warnings alone prove a failure only where a rule knows them, and nothing ended well. */
-static bool shows_failure(const struct job_log *log, bool has_ended_well)
-{
-    for (size_t i = 0; i < log->sighting_count; i++) {
-        enum weight weight = log->sightings[i].rule->weight;
-        enum proof needed =
-            weight < WEIGHT_WARNING && !has_ended_well ? PROOF_UNLESS_ENDED_WELL : PROOF_FAILURE;
-        if (weight < WEIGHT_ADVICE && log->sightings[i].proof >= needed)
-            return true;
-    }
-    return false;
-}
-
-static bool stops_in_setup(const struct job_log *log)
-{
-    bool began = false;
-    for (size_t i = 0; i < log->setup_count; i++) {
-        if (log->setups[i].ended_setup)
-            return false;
-        began |= log->setups[i].began_setup;
-    }
-    return began || first_line(log, WEIGHT_RETRY) != UINT64_MAX;
-}
-
-static void blame_silence(const struct job_log *log, const struct log_tables *tables,
-                          struct findings *findings)
-{
-    static const char fix[] =
-        "run it again with `NCCL_DEBUG=INFO`, and while it hangs ask NCCL 2.24 or later who is "
-        "missing: `echo verbose status | nc localhost 28028`";
-    if (job_log_heaviest(log) <= WEIGHT_RETRY) {
-        job_log_blame(log, findings);
-        return;
-    }
-    AUTO_FREE char *where =
-        !tables->stopped ? xstrdup("the log stops in NCCL's set-up")
-        : !tables->rows_before_stop
-            ? xstrdup("the table stops before its first row")
-            : xformat("the table stops after %zu row%s", tables->rows_before_stop,
-                      plural(tables->rows_before_stop));
-    findings_add(findings, SEVERITY_ERROR, FINDING_HANG, NULL, fix,
-                 "the job hung, unless the log is cut short: %s, with no error", where);
-}
-
-/* Lines that would explain a failure, in logs that prove none. */
-static void mention_survived(const struct job_log *log, bool is_healthy, struct findings *findings)
-{
-    if (heaviest_line(log) <= WEIGHT_NETWORK)
-        report_weight(log, heaviest_line(log), SEVERITY_WARNING, findings);
-    if (first_line(log, WEIGHT_WARNING) != UINT64_MAX)
-        report_weight(log, WEIGHT_WARNING, is_healthy ? SEVERITY_WARNING : SEVERITY_UNKNOWN,
-                      findings);
-    else if (!is_healthy)
-        report_weight(log, WEIGHT_ERROR_WORD, SEVERITY_UNKNOWN, findings);
-}
-
-static void admit_no_verdict(const struct job_log *log, const char *doubt,
-                             struct findings *findings)
-{
-    if (doubt)
-        findings_add(findings, SEVERITY_UNKNOWN, FINDING_NO_VERDICT, NULL,
-                     "read the lines around that one",
-                     "nothing shows that the job went on after %s", doubt);
-    else
-        findings_add(findings, SEVERITY_UNKNOWN, FINDING_NO_VERDICT, NULL,
-                     "run the job with NCCL_DEBUG=INFO, and keep all of its stdout and stderr",
-                     "the log shows no failure, but neither progress nor an orderly end%s",
-                     log->knows_a_line ? "" : ", and no line is known as NCCL's or a launcher's");
-}
-
-void job_log_explain(const struct job_log *log, const struct log_tables *tables,
-                     struct findings *findings)
-{
-    bool has_ended_well = !tables->stopped && (tables->ended || log->has_ended_well);
-    bool has_worked = has_ended_well || health_is_shown(log);
-    const char *doubt = health_open_doubt(log, has_ended_well);
-    bool has_failed = shows_failure(log, has_ended_well);
-    bool has_hung =
-        !tables->is_cut_short && (tables->stopped || (!has_worked && stops_in_setup(log)));
-    if (has_failed)
-        job_log_blame(log, findings);
-    else if (has_hung)
-        blame_silence(log, tables, findings);
-    if (!has_failed)
-        mention_survived(log, has_ended_well || (has_worked && !doubt), findings);
-    job_log_advise(log, findings);
-    if (!has_failed && !has_hung && !tables->is_cut_short && (!has_worked || doubt))
-        admit_no_verdict(log, doubt, findings);
+    job_log_settle(log, true);
+    blame(log, false, findings);
 }

@@ -63,7 +63,8 @@ static bool starts_with_exception(const char *text)
     size_t size = 0;
     while (isalnum((unsigned char)text[size]) || text[size] == '.' || text[size] == '_')
         size++;
-    if (text[size] && text[size] != ':')
+    /* Its repr is RuntimeError('...'). */
+    if (text[size] && text[size] != ':' && !line_starts_with(text + size, "('"))
         return false;
     return (size > 5 && memcmp(text + size - 5, "Error", 5) == 0) ||
            (size >= 9 && memcmp(text + size - 9, "Exception", 9) == 0);
@@ -89,7 +90,7 @@ bool line_is_warning(const char *text)
 
 static enum proof proof_of_warning(const struct log_source *source, const struct rule *rule)
 {
-    if (rule->is_survivable)
+    if (rule->weight == WEIGHT_OMEN)
         return PROOF_NONE;
     /* One communicator's orderly end does not vouch for what comes after it. */
     return source->teardown_line && rule->weight <= WEIGHT_NETWORK && rule->blame != BLAME_PEER
@@ -97,26 +98,41 @@ static enum proof proof_of_warning(const struct log_source *source, const struct
                : PROOF_UNLESS_ENDED_WELL;
 }
 
-/* Without NCCL_DEBUG, NCCL's warning shows only where PyTorch repeats it under "Last error:". */
-static bool is_last_error(struct log_source *source, const struct speech *speech, uint64_t order)
+/*
+ * Without NCCL_DEBUG, NCCL's warning shows only where PyTorch repeats it under "Last error:".
+ * Returns that warning, behind as long a lead as a logger put before the label; or NULL.
+ */
+static const char *find_last_error(struct log_source *source, const struct speech *speech,
+                                   uint64_t order)
 {
-    const char *text = speech->message + (*speech->message == ' ');
-    if (*text == 'L' && line_starts_with(text, "Last error:")) {
+    const char *text = speech->message;
+    const char *label = line_find(text, "Last error:");
+    if (label) {
         source->last_error_line = order + 1;
         source->last_error_rank = speech->rank;
+        source->last_error_lead = (size_t)(label - text);
     }
-    return source->last_error_line == order && source->last_error_rank == speech->rank && *text &&
-           !line_starts_with(text, "Exception raised from");
+    if (source->last_error_line != order || source->last_error_rank != speech->rank)
+        return NULL;
+    text += strnlen(text, source->last_error_lead);
+    return *text && !line_starts_with(text, "Exception raised from") && !strstr(text, "Traceback (")
+               ? text
+               : NULL;
 }
 
-static bool repeats_last_report(struct log_source *source, const char *text)
+/* After a failure, frameworks raise errors of their own that only wrap it. */
+static bool follows_failure(const struct log_source *source, const struct speech *speech)
 {
-    if (source->laggard && !source->has_new_report)
-        return false;
-    AUTO_FREE char *before = TAKE(source->laggard);
-    source->laggard = xstrdup(text);
-    source->has_new_report = false;
-    return before && strcmp(before, text) == 0;
+    return (source->has_failed && (speech->rank < 0 || source->rank >= 0)) ||
+           rank_signs(source->log->job, speech->rank) & SIGNS_OF_WAITING;
+}
+
+static enum proof proof_of_plain(const struct rule *rule, bool warns, bool is_exception)
+{
+    if (rule->tells_ending)
+        return PROOF_FAILURE;
+    bool is_unsure = warns || rule->weight == WEIGHT_OMEN || (rule->is_ambiguous && !is_exception);
+    return is_unsure ? PROOF_NONE : PROOF_FAILURE;
 }
 
 /* A line that NCCL's logger did not write, and that a rule knows or that may be an exception. */
@@ -126,26 +142,25 @@ static void classify_plain(struct log_source *source, const struct speech *speec
 {
     const char *exception = find_exception(speech->message);
     /* Python prints a traceback for an error in a destructor, and goes on. */
-    if (exception && source->ignores_next_exception) {
-        source->ignores_next_exception = false;
+    if (exception && TAKE(source->ignores_next_exception))
         return;
-    }
     source->ignores_next_exception |= strstr(speech->message, "Exception ignored ") != NULL;
     bool is_vague = !sighting || sighting->rule->weight == WEIGHT_ERROR_WORD;
-    bool warns = (sighting || exception) && line_is_warning(speech->message);
-    /* After a failure, frameworks raise errors of their own that only wrap it. */
-    if (is_vague && source->has_failed && (speech->rank < 0 || source->rank >= 0))
+    /* What an exception says may hold any word. */
+    AUTO_FREE char *lead =
+        exception ? xstrndup(speech->message, (size_t)(exception - speech->message)) : NULL;
+    bool warns = (sighting || exception) && line_is_warning(lead ? lead : speech->message);
+    if ((is_vague || sighting->rule->weight == WEIGHT_EXCEPTION) && follows_failure(source, speech))
         return;
     if (is_vague && exception) {
-        sighting = sighting_of_weight(source->log, WEIGHT_EXCEPTION);
+        sighting = sighting_of_topic(source->log, TOPIC_EXCEPTION);
         *match = (struct phrase_match){.start = exception};
     }
     if (!sighting || (is_vague && (warns || (!exception && source->unfinished.sighting))))
         return;
     statement->sighting = sighting;
     statement->is_exception = exception;
-    statement->proof =
-        warns || (sighting->rule->is_ambiguous && !exception) ? PROOF_NONE : PROOF_FAILURE;
+    statement->proof = proof_of_plain(sighting->rule, warns, exception);
 }
 
 void statement_classify(struct log_source *source, const struct log_line *line,
@@ -159,18 +174,23 @@ void statement_classify(struct log_source *source, const struct log_line *line,
         return;
     }
     struct phrases *phrases = speech->level == NCCL_INFO ? log->info_phrases : log->line_phrases;
+    bool is_found = phrases_find(phrases, speech->origin, match);
     struct sighting *sighting =
-        phrases_find(phrases, speech->origin, match) ? &log->sightings[match->tag] : NULL;
-    source->has_new_report |= source->laggard && line_starts_with(speech->message, "Job summary");
-    if (sighting && sighting->rule->needs_two_reports && !repeats_last_report(source, match->start))
-        return;
+        is_found && match->tag < log->sighting_count ? &log->sightings[match->tag] : NULL;
+    statement->may_have_fact = is_found && speech->level == NCCL_NONE;
+    const char *last_error = speech->level == NCCL_NONE
+                                 ? find_last_error(source, speech, statement->moment.order)
+                                 : NULL;
+    statement->is_from_nccl = speech->level != NCCL_NONE;
     if (speech->level != NCCL_NONE) {
         statement->sighting = sighting;
         if (sighting && speech->level == NCCL_WARN)
             statement->proof = proof_of_warning(source, sighting->rule);
-    } else if (is_last_error(source, speech, statement->order) && !sighting) {
-        *match = (struct phrase_match){.start = speech->message};
-        statement->sighting = sighting_of_weight(log, WEIGHT_WARNING);
+        else if (sighting && sighting->rule->is_info)
+            statement->proof = PROOF_UNLESS_ENDED_WELL;
+    } else if (last_error && (!sighting || sighting->rule->weight == WEIGHT_ERROR_WORD)) {
+        *match = (struct phrase_match){.start = last_error};
+        statement->sighting = sighting_of_topic(log, TOPIC_WARNING);
         statement->proof = PROOF_FAILURE;
     } else if (sighting || line_find(speech->message, "Error") ||
                line_find(speech->message, "Exception")) {

@@ -105,9 +105,11 @@ json_t *job_log_summary(const struct job_log *log)
         if (json_array_size(groups))
             json_object_set(setup, trait_names[trait], groups);
     }
-    return json_pack("{s:I, s:o, s:o, s:o}", "lines", (json_int_t)log->line_count, "ranks",
-                     log->knows_size ? json_integer((json_int_t)log->job->rank_count) : json_null(),
-                     "hosts", json_of_all_hosts(log), "setup", setup);
+    return json_pack(
+        "{s:s, s:I, s:o, s:o, s:o, s:o}", "outcome", job_state_name(job_model_state(log->job)),
+        "lines", (json_int_t)log->line_count, "ranks",
+        log->knows_size ? json_integer((json_int_t)log->job->rank_count) : json_null(), "hosts",
+        json_of_all_hosts(log), "endings", job_model_endings(log->job), "setup", setup);
 }
 
 struct difference {
@@ -265,7 +267,7 @@ static bool asks_for_sockets(const struct job_log *log)
            has_setting(log, "NCCL_NET=socket");
 }
 
-static bool is_on_one_host(const struct job_log *log)
+bool is_on_one_host(const struct job_log *log)
 {
     return log->counts_hosts && !log->crosses_hosts;
 }

@@ -51,16 +51,13 @@ int witness_host(const struct job_log *log, const struct witness *witness)
     int host = name_host(log->job, witness->host);
     if (host == NOBODY)
         host = rank_host(log->job, witness->rank);
-    /* Among several files, one in which a single host speaks is that host's. */
-    if (host == NOBODY && log->sources->next && !witness->source->has_many_speakers)
-        host = witness->source->last_speaker;
-    return host;
+    return host == NOBODY ? witness->source->file_host : host;
 }
 
-struct sighting *sighting_of_weight(const struct job_log *log, enum weight weight)
+struct sighting *sighting_of_topic(const struct job_log *log, enum topic topic)
 {
     struct sighting *sighting = log->sightings;
-    while (sighting->rule->weight != weight)
+    while (sighting->rule->topic != topic)
         sighting++;
     return sighting;
 }
@@ -75,6 +72,21 @@ char *quote_line(const char *text)
     return untrusted_to_line(masked, MAX_EVIDENCE);
 }
 
+const char *clause_start(const char *line, const char *phrase)
+{
+    const char *at = phrase;
+    while (at > line && phrase - at < MAX_LEAD && at[-1] != ']' && !line_starts_with(at, ". "))
+        at--;
+    return phrase - at == MAX_LEAD ? phrase : at + strspn(at, ".: ");
+}
+
+char *cite_line(const struct log_source *source, uint64_t number, const char *text)
+{
+    AUTO_FREE char *line = quote_line(text);
+    return source->name ? xformat("\"%s\" (%s:%" PRIu64 ")", line, source->name, number)
+                        : xformat("\"%s\"", line);
+}
+
 char *rank_last_words(const struct job_log *log, int rank)
 {
     for (const struct log_source *source = log->sources; source; source = source->next)
@@ -87,8 +99,8 @@ static void add_witness(struct job_log *log, struct sighting *sighting,
                         const struct witness *witness)
 {
     char key[96];
-    snprintf(key, sizeof(key), "%p %d %d %d %p", (void *)sighting, witness->host, witness->rank,
-             witness->peer, (const void *)witness->source);
+    snprintf(key, sizeof(key), "%p %d %d %d %u %p", (void *)sighting, witness->host, witness->rank,
+             witness->peer, witness->pid, (const void *)witness->source);
     if (json_object_get(log->known_witnesses, key) ||
         (sighting->witness_count && json_object_size(log->known_witnesses) >= MAX_WITNESSES))
         return;
@@ -100,10 +112,10 @@ void statement_record(struct log_source *source, const struct statement *stateme
                       const char *text)
 {
     struct sighting *sighting = statement->sighting;
-    if (!sighting->order || statement->order < sighting->order) {
+    if (!sighting->count++ || comes_first(&statement->moment, &sighting->moment)) {
         free(sighting->evidence);
         free(sighting->place);
-        sighting->order = statement->order;
+        sighting->moment = statement->moment;
         sighting->first = statement->witness;
         sighting->evidence = quote_line(text);
         sighting->place =
@@ -113,9 +125,7 @@ void statement_record(struct log_source *source, const struct statement *stateme
         sighting->proof = statement->proof;
     add_witness(source->log, sighting, &statement->witness);
     enum weight weight = sighting->rule->weight;
-    source->has_failed |= statement->proof != PROOF_NONE && weight >= WEIGHT_NETWORK &&
-                          weight <= WEIGHT_VAGUE && weight != WEIGHT_WARNING;
-    if (weight < source->heaviest && weight != WEIGHT_ADVICE && !sighting->is_survived) {
+    if (weight < source->heaviest && weight < WEIGHT_OMEN && !sighting->is_survived) {
         source->heaviest = weight;
         free(source->heaviest_line);
         source->heaviest_line = quote_line(text);

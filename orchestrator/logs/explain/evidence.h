@@ -3,11 +3,13 @@
 
 #include "../job_model/inside.h"
 #include "common/buffer.h"
+#include "logs/ras.h"
 #include "phrases.h"
 #include "rules.h"
 
 enum {
     MAX_PARAGRAPH = 1500, /* bytes that are kept of one message */
+    MAX_LEAD = 120,       /* and of what stands before its phrase */
 };
 
 /* What ranks should agree on. */
@@ -32,11 +34,19 @@ struct host_setup {
     bool ended_setup;
 };
 
+/* When a line was written. */
+struct moment {
+    const struct log_source *source;
+    uint64_t order; /* among all lines; 0: none */
+    double time;    /* its own, or else the next of its source; 0: unknown */
+};
+
 /* Who wrote a rule's line, or whom it is about. */
 struct witness {
     int host;
     int rank;
     int peer;
+    uint32_t pid;
     const struct log_source *source;
 };
 
@@ -50,33 +60,39 @@ enum proof {
 /* The lines of one rule. */
 struct sighting {
     const struct rule *rule;
-    uint64_t order; /* of the first, among all lines; 0: none */
+    struct moment moment; /* of the first */
+    uint64_t count;
     char *evidence;
     char *place;      /* "FILE:LINE", or NULL */
     enum proof proof; /* the strongest among them */
     struct witness first;
     struct witness *witnesses;
     size_t witness_count;
-    bool is_survived; /* these are the errors that the program caught */
+    bool is_survived; /* these are the errors that the job got past */
 };
 
 /* A line that a rule knows. */
 struct statement {
     struct sighting *sighting; /* of that rule */
     struct witness witness;
-    uint64_t order;
+    struct moment moment;
     uint64_t number;
     enum proof proof;
     bool is_exception; /* in Python's form */
+    bool is_from_nccl;
+    bool may_have_fact;
 };
 
 enum {
-    COUNTER_KINDS = 3,
-    ADVANCES_OF_WORK = 2, /* another rank may be one step ahead of the one that fails */
+    COUNTER_KINDS = 5,
+    ADVANCE = 10,       /* what a counter's rise is worth */
+    WORK = 2 * ADVANCE, /* another rank may be one step ahead of the one that fails */
 };
 
-struct counters {
-    double highest[COUNTER_KINDS]; /* step, iteration and epoch */
+struct counter {
+    double highest;
+    double last;
+    unsigned rises; /* in a row */
 };
 
 /* Whether a source has shown its job at work, or ending in order, since its last odd line. */
@@ -84,17 +100,21 @@ struct health {
     bool is_shown;  /* at any time */
     char *doubt;    /* the first such line since, quoted; or NULL */
     bool is_slight; /* an orderly end outweighs it, also an earlier one */
-    struct counters counters;
-    uint64_t advances;
+    struct counter counters[COUNTER_KINDS];
+    double loss;
+    uint64_t work; /* all so far */
+    uint64_t work_at_doubt;
 };
 
-/* A source's errors that its program may have caught, until the next lines tell. */
+/* A source's errors that its job may have survived, until the next lines tell. */
 struct pending {
     struct pending_error *errors;
     size_t count;
+    size_t timed;                  /* the first so many have their times */
     uint64_t outermost_frame_line; /* of a traceback; 0: none */
-    struct counters counters;      /* since the first error */
-    uint64_t advances;             /* of those */
+    uint64_t last_wait_line;
+    uint64_t wait_count; /* one alone may be a slow start */
+    uint64_t work_seen;
 };
 
 struct log_source {
@@ -103,15 +123,23 @@ struct log_source {
     char *name;
     int host;
     int rank;
+    int file_host; /* as its name or its only speaker tells, once all files are read */
+    int *ranks;    /* that spoke in it, while they may all be of one host */
+    size_t rank_count;
+    uint64_t signs;   /* of its host */
+    int raising_host; /* of the exception that Ray is about to quote */
+    int frame_rank;   /* of the last frame of a traceback, and its function */
+    char *frame;
+    bool is_dump;
+    bool is_in_ras_reply;
     int last_speaker;
     bool has_many_speakers;
     bool ignores_next_exception;
     uint64_t teardown_line;   /* the last orderly end of a communicator; 0: none */
     uint64_t last_error_line; /* that follows PyTorch's "Last error:" */
     int last_error_rank;
-    char *laggard;       /* the first line of its kind in NCCL's last status report that had one */
-    bool has_new_report; /* since that line */
-    int last_process;    /* in nccl-tests' list of devices */
+    size_t last_error_lead;
+    int last_process; /* in nccl-tests' list of devices */
     char *last_process_name;
     bool has_failed; /* in NCCL or for its peers */
     const char *stage;
@@ -132,6 +160,8 @@ struct job_log {
     struct phrases *info_phrases;
     struct phrases *paragraph_phrases;
     struct phrases *setup_phrases;
+    struct phrases *fact_phrases;
+    struct ras_reader *ras;
     struct log_source *sources;
     struct job_model *job;
     struct host_setup *setups; /* as the job's names, up to the last that has one */
@@ -152,15 +182,25 @@ struct job_log {
     bool counts_hosts; /* NCCL said how many there are */
     bool crosses_hosts;
     bool has_ended_well;
+    bool has_made_progress;
+    bool ends_on_a_wait;
+    unsigned contexts;    /* those that single lines tell */
+    int64_t last_awaited; /* the highest sequence number that a rank waited in */
 };
 
-/* evidence.c. The sighting is that of the first rule of the weight. */
-struct sighting *sighting_of_weight(const struct job_log *log, enum weight weight);
+/* evidence.c */
+struct sighting *sighting_of_topic(const struct job_log *log, enum topic topic);
 void statement_record(struct log_source *source, const struct statement *statement,
                       const char *text);
 
 /* One short line, without secrets. */
 NEVER_NULL char *quote_line(const char *text);
+
+/* Where the clause starts in which `phrase` stands, past a logger's long lead. */
+const char *clause_start(const char *line, const char *phrase);
+
+/* One short line in quotes, with where it stands. */
+NEVER_NULL char *cite_line(const struct log_source *source, uint64_t number, const char *text);
 
 /* The last line of that rank's own file, fit to quote; or NULL. */
 char *rank_last_words(const struct job_log *log, int rank);
@@ -169,29 +209,50 @@ void task_place(struct job_log *log, int task, int host);
 int task_host(const struct job_log *log, int task);
 int witness_host(const struct job_log *log, const struct witness *witness);
 
-/* health.c. The first keeps back an error that may have been caught, or returns false. */
+/* clock.c. Seconds since the start of the year, or 0 if the line has no date and time. */
+double line_time(const char *line);
+
+/* Whether it is sure. Lines of two files need their times for that. */
+bool is_before(const struct moment *one, const struct moment *other);
+
+/* The same, but any two lines have an order. */
+bool comes_first(const struct moment *one, const struct moment *other);
+
+/* pending.c. The first keeps back an error that the job may survive, or returns false. */
 bool pending_add(struct log_source *source, const struct statement *statement, const char *text);
 
-/* Takes each line that neither NCCL wrote nor a rule knows. */
+/* Takes each line that neither NCCL wrote nor a rule knows, after health_read. */
 void pending_read(struct log_source *source, const char *text);
+void pending_stamp(struct pending *pending, double time);
+
+/* The job has ended well, and so survived all that it could. */
+void pending_clear(struct log_source *source);
 
 /* Records the errors that the source has not outlived. */
 void pending_settle(struct log_source *source);
 void pending_release(struct pending *pending);
 
-void counters_reset(struct counters *counters);
-void health_show(struct health *health);
-
-/* The first takes the lines that pending_read does, and the second those that may be a failure. */
+/* health.c. The first takes the lines that pending_read does. */
 void health_read(struct log_source *source, uint64_t number, const char *text);
+void health_advance(struct log_source *source, unsigned work);
+void health_reset_counters(struct health *health);
+void health_show(struct health *health);
 void health_doubt(struct log_source *source, uint64_t number, const char *text, bool is_slight);
 const char *health_open_doubt(const struct job_log *log, bool has_ended_well);
 bool health_is_shown(const struct job_log *log);
+
+/* files.c */
+void source_add_rank(struct log_source *source, int rank);
+void source_add_speaker(struct log_source *source, int host);
+
+/* Gives each file its host, if it has one, and places its ranks there. */
+void files_place(struct job_log *log);
 
 /* speaker.c */
 enum nccl_level {
     NCCL_NONE,
     NCCL_INFO,
+    NCCL_REMARK, /* ATTN or DIAG */
     NCCL_WARN,
 };
 
@@ -202,6 +263,7 @@ struct speech {
     int host;
     int rank;
     int task;
+    uint32_t pid;
 };
 
 /* Most of a large job's log is "Channel 00/0 : 1[0] -> 0[0] via PATH", where only the end tells. */
@@ -223,6 +285,44 @@ void statement_classify(struct log_source *source, const struct log_line *line,
 
 bool line_is_warning(const char *text);
 
+/* facts.c: the lines that feed the model, whatever a rule makes of them. */
+void facts_add_phrases(struct phrases *phrases, size_t first_tag);
+void facts_read(struct log_source *source, const struct log_line *line, const struct speech *speech,
+                double time);
+
+/* endings.c: reads a launcher's word into the model, and gives it the rule of its signal. */
+void ending_read(struct log_source *source, struct statement *statement, const char *text);
+
+/* culprits.c: whom the lines of one rule point at. */
+struct culprits {
+    struct string_list hosts;
+    char *ranks;        /* "rank 3", "ranks 0-7,12"; or "" */
+    bool is_tie;        /* between the two ends of a path */
+    bool has_sure_host; /* that is known to be of the job, and no bare address */
+};
+
+struct culprits culprits_of(const struct job_log *log, const struct sighting *sighting);
+void culprits_release(struct culprits *culprits);
+
+/* The host of all ranks, or NOBODY. */
+int only_host(const struct job_log *log);
+
+/* report.c. Nothing is added where a finding from `first` on has the same id. */
+void sighting_report(const struct job_log *log, const struct sighting *sighting,
+                     enum severity severity, size_t first, struct findings *findings);
+
+/* blame.c */
+const struct sighting *next_sighting(const struct job_log *log, enum weight weight,
+                                     const struct sighting *after);
+const struct sighting *most_telling(const struct job_log *log, enum weight weight);
+enum weight heaviest_line(const struct job_log *log);
+
+/* Completes the model with what only all lines together tell. It may be called again. */
+void job_log_settle(struct job_log *log, bool has_failed);
+
+/* Adds the errors, and returns how much they explain. Of a stall, without what lines it has. */
+enum weight blame(const struct job_log *log, bool is_stall, struct findings *findings);
+
 /* setup.c */
 struct phrases *setup_phrases_create(void);
 void setup_read(struct log_source *source, const struct speech *speech);
@@ -231,6 +331,8 @@ void setup_read(struct log_source *source, const struct speech *speech);
 bool differences_blame(const struct job_log *log, struct findings *findings);
 bool shared_address_blame(const struct job_log *log, struct findings *findings);
 void differences_advise(const struct job_log *log, struct findings *findings);
+
+bool is_on_one_host(const struct job_log *log);
 
 /* False where the logs show that no data went between hosts over TCP. */
 bool may_use_sockets(const struct job_log *log);

@@ -1,32 +1,37 @@
-/* Whether a job went on working: by its progress or an orderly end, also after an error. */
+/* Whether a job went on working: by its progress or an orderly end, also after an odd line. */
 #include <ctype.h>
-#include <inttypes.h>
 #include <math.h>
-#include <stdlib.h>
 #include <string.h>
+#include <strings.h>
 
-#include "common/text.h"
 #include "evidence.h"
 
 enum {
-    MAX_PENDING = 4096,
-    MAX_TEXT = 1500,
-    MAX_WAIT_LINES = 100000,
-    TRACEBACK_LINES = 1000, /* with those of other ranks in between */
+    NAMED_COUNTERS = COUNTER_KINDS - 1, /* the last is a progress bar's */
+    RISES_OF_NEW_ROUND = 3,             /* as when the steps of each epoch start at 0 */
 };
 
-void counters_reset(struct counters *counters)
+void health_reset_counters(struct health *health)
 {
     for (size_t i = 0; i < COUNTER_KINDS; i++)
-        counters->highest[i] = NAN;
+        health->counters[i] = (struct counter){NAN, NAN, 0};
+    health->loss = NAN;
+}
+
+static bool counter_advances(struct counter *counter, double value)
+{
+    bool rises = value > counter->last;
+    counter->rises = rises ? counter->rises + 1 : value < counter->last ? 0 : counter->rises;
+    bool advances = value > counter->highest || (rises && counter->rises >= RISES_OF_NEW_ROUND);
+    counter->highest = fmax(counter->highest, value);
+    counter->last = value;
+    return advances;
 }
 
 /* Of "step 7", "iteration 7/100" or "'epoch': 0.25", from the end of the name; NAN if none follows.
  */
-static double read_counter(const char *at, bool takes_plural)
+static double read_counter(const char *at)
 {
-    if (!takes_plural && tolower((unsigned char)at[-1]) == 's')
-        return NAN;
     at += strspn(at, " :='\"[#");
     /* Most are whole, and strtod takes a tenth of a line's time. */
     const char *end = at;
@@ -36,50 +41,97 @@ static double read_counter(const char *at, bool takes_plural)
     return end == at ? NAN : *end == '.' || isalpha((unsigned char)*end) ? strtod(at, NULL) : whole;
 }
 
-/* Which counter's name has its "t" or "c" at `at`; else COUNTER_KINDS. */
+/* Behind most words, as in "save_steps=500", it is a setting. */
+static bool starts_a_counter(const char *text, const char *name)
+{
+    static const char *const leads[] = {"global", "train", "training", "current", "cur", "micro"};
+    const char *end = name - (name > text && (name[-1] == '_' || name[-1] == '-'));
+    if (name == text || (end == name && !isalpha((unsigned char)name[-1])))
+        return true;
+    for (size_t i = 0; i < COUNT_OF(leads); i++) {
+        size_t size = strlen(leads[i]);
+        if ((size_t)(end - text) >= size && strncasecmp(end - size, leads[i], size) == 0)
+            return true;
+    }
+    return false;
+}
+
+/* Which counter's name has its "t" or "c" at `at`; else NAMED_COUNTERS. */
 static size_t counter_at(const char *text, const char *at)
 {
     static const struct {
         const char *name;
         ptrdiff_t offset;
-    } names[COUNTER_KINDS] = {{"step", 1}, {"iter", 1}, {"epoch", 3}};
-    for (size_t kind = 0; kind < COUNTER_KINDS; kind++) {
+    } names[NAMED_COUNTERS] = {{"step", 1}, {"iter", 1}, {"epoch", 3}, {"batch", 2}};
+    for (size_t kind = 0; kind < NAMED_COUNTERS; kind++) {
         const char *name = names[kind].name;
         ptrdiff_t offset = names[kind].offset;
         if (at - text >= offset && (at[-offset] | ('a' - 'A')) == *name &&
-            strncasecmp(at - offset, name, strlen(name)) == 0)
+            strncasecmp(at - offset, name, strlen(name)) == 0 &&
+            starts_a_counter(text, at - offset))
             return kind;
     }
-    return COUNTER_KINDS;
+    return NAMED_COUNTERS;
 }
 
-/*
- * In one pass, since a program that never advances has every line searched. A plural is more often
- * a setting, as in "save_steps=500".
- */
-static bool counters_advance(struct counters *counters, const char *text, bool takes_plural)
+/* In one pass, since a program that never advances has every line searched. */
+static bool names_advance(struct health *health, const char *text)
 {
-    const char *read_up_to[COUNTER_KINDS] = {text, text, text};
+    bool is_read[NAMED_COUNTERS] = {false}; /* only the first counts */
     bool has_advanced = false;
     for (const char *at = text; (at = strpbrk(at, "tTcC")); at++) {
         size_t kind = counter_at(text, at);
-        if (kind == COUNTER_KINDS || !read_up_to[kind] || at < read_up_to[kind])
+        if (kind == NAMED_COUNTERS || is_read[kind])
             continue;
-        const char *end = at;
-        while (isalpha((unsigned char)*end))
-            end++;
-        double counter = read_counter(end, takes_plural);
-        read_up_to[kind] = isnan(counter) ? end : NULL; /* only the first counts */
-        has_advanced |= counter > counters->highest[kind];
-        counters->highest[kind] = fmax(counters->highest[kind], counter);
+        while (isalpha((unsigned char)at[1]))
+            at++;
+        double value = read_counter(at + 1);
+        is_read[kind] = !isnan(value);
+        has_advanced |= is_read[kind] && counter_advances(&health->counters[kind], value);
     }
     return has_advanced;
+}
+
+/* "Epoch 1:  45%|####  | 45/100 [". Bars without such a label also load files and models. */
+static bool bar_advances(struct health *health, const char *text)
+{
+    static const char *const labels[] = {"train", "epoch", "step", "iter"};
+    const char *bar = strchr(text, '%');
+    const char *count = bar && bar[1] == '|' ? strchr(bar + 2, '|') : NULL;
+    if (!count || isnan(read_counter(count + 1)))
+        return false;
+    AUTO_FREE char *label = xstrndup(text, (size_t)(bar - text));
+    for (size_t i = 0; i < COUNT_OF(labels); i++)
+        if (strcasestr(label, labels[i]) && !strstr(label, " split"))
+            return counter_advances(&health->counters[NAMED_COUNTERS], read_counter(count + 1));
+    return false;
+}
+
+static bool loss_changes(struct health *health, const char *text)
+{
+    const char *name = line_find(text, "oss");
+    double loss = name && name > text && tolower((unsigned char)name[-1]) == 'l'
+                      ? read_counter(name + 3)
+                      : NAN;
+    bool changes = fabs(loss - health->loss) > 0;
+    health->loss = isnan(loss) ? health->loss : loss;
+    return changes;
 }
 
 void health_show(struct health *health)
 {
     health->is_shown = true;
     free(TAKE(health->doubt));
+}
+
+void health_advance(struct log_source *source, unsigned work)
+{
+    struct health *health = &source->health;
+    health->work += work;
+    if (work && health->work - health->work_at_doubt >= WORK) {
+        health_show(health);
+        source->log->has_made_progress = true;
+    }
 }
 
 static bool hints_at_failure(const char *text)
@@ -89,34 +141,37 @@ static bool hints_at_failure(const char *text)
            !line_is_warning(text);
 }
 
-/* Counters are slow to find, and matter only while health is in question. */
-static bool resumes_work(struct health *health, const char *text)
+/* After an error, each of the other ranks may still print its own loss. */
+static unsigned work_shown(struct health *health, bool is_after_error, const char *text)
 {
-    return (!health->is_shown || health->doubt) &&
-           counters_advance(&health->counters, text, false) &&
-           ++health->advances >= ADVANCES_OF_WORK;
+    if (names_advance(health, text) || bar_advances(health, text))
+        return ADVANCE;
+    return !loss_changes(health, text) ? 0 : is_after_error ? 1 : ADVANCE;
 }
 
 void health_read(struct log_source *source, uint64_t number, const char *text)
 {
+    struct health *health = &source->health;
+    bool is_after_error = health->doubt || source->pending.count;
     if (hints_at_failure(text))
         health_doubt(source, number, text, true);
-    else if (line_find(text, "Avg bus bandwidth") || resumes_work(&source->health, text))
-        health_show(&source->health);
+    else if (line_find(text, "Avg bus bandwidth"))
+        health_show(health);
+    /* Progress is slow to find, and matters only while health is in question. */
+    else if (!health->is_shown || is_after_error || !source->log->has_made_progress)
+        health_advance(source, work_shown(health, is_after_error, text));
 }
 
 void health_doubt(struct log_source *source, uint64_t number, const char *text, bool is_slight)
 {
     struct health *health = &source->health;
-    health->advances = 0;
-    if (!health->doubt)
-        counters_reset(&health->counters);
+    health->work_at_doubt = health->work;
+    if (!health->doubt && !source->pending.count)
+        health_reset_counters(health);
     if (health->doubt && (is_slight || !health->is_slight))
         return;
-    AUTO_FREE char *line = quote_line(text);
     free(health->doubt);
-    health->doubt =
-        xformat("\"%s\" (%s:%" PRIu64 ")", line, source->name ? source->name : "line", number);
+    health->doubt = cite_line(source, number, text);
     health->is_slight = is_slight;
 }
 
@@ -138,120 +193,4 @@ bool health_is_shown(const struct job_log *log)
         if (source->health.is_shown)
             return true;
     return false;
-}
-
-/*
- * A Python program may catch an error and print it, as a search for the largest batch does, and a
- * job may outlast a port's flap. Only the lines that follow can tell, so the error waits for them.
- */
-struct pending_error {
-    struct statement statement;
-    char *text;
-    uint64_t advances; /* before it */
-};
-
-/* Only a traceback that starts at the program's outermost frame has gone uncaught. */
-static bool may_be_caught(const struct pending *pending, const struct statement *statement,
-                          const char *text)
-{
-    enum weight weight = statement->sighting->rule->weight;
-    uint64_t frame = pending->outermost_frame_line;
-    if (statement->sighting->rule->is_survivable)
-        return true;
-    return (weight == WEIGHT_CAUSE || weight == WEIGHT_EXCEPTION) &&
-           statement->proof == PROOF_FAILURE &&
-           (!frame || statement->order > frame + TRACEBACK_LINES) &&
-           (statement->is_exception || strstr(text, "CUDA out of memory"));
-}
-
-bool pending_add(struct log_source *source, const struct statement *statement, const char *text)
-{
-    struct pending *pending = &source->pending;
-    if (source->log->pending_count == MAX_PENDING || !may_be_caught(pending, statement, text))
-        return false;
-    if (!pending->count)
-        counters_reset(&pending->counters);
-    *APPEND(pending->errors, pending->count) = (struct pending_error){
-        *statement, xstrndup(text, strnlen(text, MAX_TEXT)), pending->advances};
-    source->log->pending_count++;
-    return true;
-}
-
-/* A known cause stays worth a warning. Any other exception is just a line that says "error". */
-static void record_survived(struct log_source *source, struct pending_error *error)
-{
-    struct job_log *log = source->log;
-    struct statement *statement = &error->statement;
-    statement->proof = PROOF_NONE;
-    statement->sighting = statement->sighting->rule->weight == WEIGHT_CAUSE
-                              ? &log->survived[statement->sighting - log->sightings]
-                              : sighting_of_weight(log, WEIGHT_ERROR_WORD);
-    statement_record(source, statement, error->text);
-}
-
-/* Of a program, or of a child that multiprocessing started. */
-static bool is_outermost_frame(const char *text)
-{
-    const char *child = line_find(text, ", in _bootstrap");
-    return line_find(text, "<module>") || (child && text_ends_with(child, ", in _bootstrap"));
-}
-
-void pending_read(struct log_source *source, const char *text)
-{
-    struct pending *pending = &source->pending;
-    if (is_outermost_frame(text))
-        pending->outermost_frame_line = source->log->line_count;
-    if (pending->count &&
-        source->log->line_count - pending->errors[pending->count - 1].statement.order >
-            MAX_WAIT_LINES)
-        pending_settle(source);
-    if (!pending->count || !counters_advance(&pending->counters, text, true))
-        return;
-    pending->advances++;
-    size_t kept = 0;
-    for (size_t i = 0; i < pending->count; i++) {
-        struct pending_error *error = &pending->errors[i];
-        if (pending->advances - error->advances < ADVANCES_OF_WORK) {
-            pending->errors[kept++] = *error;
-            continue;
-        }
-        record_survived(source, error);
-        free(error->text);
-        source->log->pending_count--;
-    }
-    pending->count = kept;
-}
-
-/* A program also ends NCCL in order on its way out, after "training failed: ...". */
-static bool speaks_of_failure(const char *text)
-{
-    static const char *const words[] = {"fail",  "error", "fatal", "critical",
-                                        "abort", "exit",  "what()"};
-    for (size_t i = 0; i < COUNT_OF(words); i++)
-        if (strcasestr(text, words[i]))
-            return true;
-    return false;
-}
-
-void pending_settle(struct log_source *source)
-{
-    struct pending *pending = &source->pending;
-    for (size_t i = 0; i < pending->count; i++) {
-        struct statement *statement = &pending->errors[i].statement;
-        /* The program printed the bare message itself, and later ended NCCL in order. */
-        if (!statement->is_exception && source->teardown_line > statement->order &&
-            !speaks_of_failure(pending->errors[i].text))
-            statement->proof = PROOF_UNLESS_ENDED_WELL;
-        statement_record(source, statement, pending->errors[i].text);
-    }
-    source->log->pending_count -= pending->count;
-    pending_release(pending);
-}
-
-void pending_release(struct pending *pending)
-{
-    for (size_t i = 0; i < pending->count; i++)
-        free(pending->errors[i].text);
-    free(pending->errors);
-    *pending = (struct pending){0};
 }

@@ -1,4 +1,5 @@
 /* Reads lines, and keeps the first of each rule with everyone who said the like. */
+#include <ctype.h>
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
@@ -6,10 +7,6 @@
 #include "common/text.h"
 #include "common/untrusted.h"
 #include "evidence.h"
-
-enum {
-    MAX_LEAD = 120,
-};
 
 struct job_log *job_log_create(bool is_own)
 {
@@ -19,6 +16,8 @@ struct job_log *job_log_create(bool is_own)
                             .info_phrases = phrases_create(),
                             .paragraph_phrases = phrases_create(),
                             .setup_phrases = setup_phrases_create(),
+                            .fact_phrases = phrases_create(),
+                            .ras = ras_reader_create(),
                             .job = job_model_create(),
                             .known_witnesses = json_object()};
     const struct rule *rule;
@@ -27,14 +26,19 @@ struct job_log *job_log_create(bool is_own)
         if (rule->names_signals && !log->first_signal_rule)
             log->first_signal_rule = i;
         for (const char *const *phrase = rule->phrases; *phrase && !rule->names_signals; phrase++) {
-            phrases_add(log->line_phrases, *phrase, i);
+            if (!rule->is_info)
+                phrases_add(log->line_phrases, *phrase, i);
             /* NCCL demotes to INFO the errors that it recovers from. */
-            if (rule->weight == WEIGHT_RETRY || rule->weight == WEIGHT_ADVICE)
+            if (rule->is_info || (rule->weight == WEIGHT_RETRY && !rule->waits) ||
+                (rule->weight >= WEIGHT_OMEN && rule->weight <= WEIGHT_ADVICE &&
+                 !text_starts_with(*phrase, "NCCL ")))
                 phrases_add(log->info_phrases, *phrase, i);
             if (rule->is_paragraph)
                 phrases_add(log->paragraph_phrases, *phrase, i);
         }
     }
+    facts_add_phrases(log->line_phrases, log->sighting_count);
+    facts_add_phrases(log->fact_phrases, 0);
     log->survived = xcalloc(log->sighting_count, sizeof(*log->survived));
     for (size_t i = 0; i < log->sighting_count; i++)
         log->survived[i] = (struct sighting){log->sightings[i].rule, .is_survived = true};
@@ -65,7 +69,8 @@ void job_log_destroy(struct job_log *log)
         free(source->heaviest_line);
         free(source->health.doubt);
         free(source->last_process_name);
-        free(source->laggard);
+        free(source->ranks);
+        free(source->frame);
         buffer_release(&source->paragraph);
         buffer_release(&source->channel_head);
         buffer_release(&source->channel_path);
@@ -82,6 +87,8 @@ void job_log_destroy(struct job_log *log)
     phrases_destroy(log->info_phrases);
     phrases_destroy(log->paragraph_phrases);
     phrases_destroy(log->setup_phrases);
+    phrases_destroy(log->fact_phrases);
+    ras_reader_destroy(log->ras);
     job_model_destroy(log->job);
     json_decref(log->known_witnesses);
     string_list_release(&log->unplaced_versions);
@@ -101,13 +108,15 @@ struct log_source *job_log_add_source(struct job_log *log, const char *name, con
                                   .name = xstrdup_optional(name),
                                   .host = host ? name_add(log->job, host) : NOBODY,
                                   .rank = rank,
+                                  .file_host = NOBODY,
+                                  .raising_host = NOBODY,
                                   .last_speaker = NOBODY,
                                   .heaviest = WEIGHT_NONE};
     log->sources = source;
-    counters_reset(&source->health.counters);
+    health_reset_counters(&source->health);
     if (source->host != NOBODY)
         log->job->names[source->host].has_spoken = true;
-    rank_place(log->job, rank, source->host, INT32_MAX);
+    rank_place(log->job, rank, source->host, SURELY - 1);
     return source;
 }
 
@@ -123,12 +132,21 @@ static void keep_last_words(struct log_source *source, const char *text)
 static void take_words(struct job_log *log, const struct phrase_match *match,
                        struct witness *witness)
 {
-    uint64_t rank;
-    bool has_rank = text_to_number(match->words[CAPTURE_RANK], INT32_MAX, &rank);
-    if (has_rank || *match->words[CAPTURE_HOST]) {
-        witness->rank = has_rank ? (int)rank : NOBODY;
-        witness->host = name_add_spoken(log->job, match->words[CAPTURE_HOST]);
-        rank_place(log->job, witness->rank, witness->host, 1);
+    const char *number = match->words[CAPTURE_RANK];
+    bool is_in_set = *number == '{';
+    long rank =
+        isdigit((unsigned char)number[is_in_set]) ? strtol(number + is_in_set, NULL, 10) : NOBODY;
+    if (rank >= MAX_RANKS)
+        rank = NOBODY;
+    if (rank != NOBODY || *match->words[CAPTURE_HOST]) {
+        /* NCCL's diagnostics of a pair of GPUs come from their host, if nothing says otherwise. */
+        bool keeps_host = strstr(match->start ? match->start : "", "srcRank=") &&
+                          rank_host(log->job, (int)rank) == NOBODY;
+        witness->rank = (int)rank;
+        witness->pid = 0;
+        if (!keeps_host)
+            witness->host = name_add_spoken(log->job, match->words[CAPTURE_HOST]);
+        rank_place(log->job, rank, witness->host, 1);
     }
     if (*match->words[CAPTURE_PEER])
         witness->peer = name_add_peer(log->job, match->words[CAPTURE_PEER]);
@@ -143,6 +161,7 @@ static void end_paragraph(struct log_source *source)
         "Remote daemon:*on node {host}",
         "Node: {host}",
         "Remote host: {peer}",
+        "Peer host: {peer}",
         "Message: connect() to {peer} failed",
         "process rank {rank}",
         "Process name: [[*],{rank}]",
@@ -164,6 +183,10 @@ static void end_paragraph(struct log_source *source)
     char *rest = strstr(text, " error_file:");
     if (rest)
         *rest = '\0';
+    if (statement->moment.time <= 0)
+        statement->moment.time = line_time(text);
+    pending_stamp(&source->pending, statement->moment.time);
+    ending_read(source, statement, text);
     statement_record(source, statement, text);
     statement->sighting = NULL;
     buffer_release(&source->paragraph);
@@ -197,6 +220,70 @@ static void keep_channel(struct log_source *source, const char *line, const stru
     buffer_append_text(&source->channel_path, speech->origin);
 }
 
+/* What this source says from now on may only follow from it. */
+static void note_failure(struct log_source *source, const struct statement *statement)
+{
+    const struct rule *rule = statement->sighting->rule;
+    source->has_failed |= statement->proof != PROOF_NONE && rule->weight >= WEIGHT_NETWORK &&
+                          rule->weight <= WEIGHT_VAGUE && rule->weight != WEIGHT_WARNING &&
+                          !rule->is_info;
+    if (statement->proof == PROOF_FAILURE && BIT(rule->sign) & SIGNS_OF_WAITING &&
+        statement->witness.rank >= 0 && !rule->is_ambiguous)
+        job_model_note(source->log->job, (struct who){.rank = statement->witness.rank}, rule->sign,
+                       0, NULL);
+}
+
+static void take_statement(struct log_source *source, const struct speech *speech,
+                           const struct phrase_match *match, struct statement *statement)
+{
+    const struct rule *rule = statement->sighting->rule;
+    source->log->knows_a_line = true;
+    statement->witness = (struct witness){speech->host, speech->rank, NOBODY, speech->pid, source};
+    if (statement->is_exception && source->raising_host != NOBODY) {
+        statement->witness.host = source->raising_host;
+        source->raising_host = NOBODY;
+    }
+    /* A progress bar or another rank's output may stand before what matters. */
+    const char *text = match->start - speech->message > MAX_LEAD
+                           ? clause_start(speech->message, match->start)
+                           : speech->message;
+    bool is_warning = speech->level == NCCL_WARN;
+    if (rule->weight != WEIGHT_ADVICE && !rule->is_routine &&
+        (is_warning || rule->waits ||
+         (speech->level == NCCL_NONE && !line_is_warning(speech->message))))
+        health_doubt(source, statement->number, text, is_warning);
+    if (rule->is_paragraph) {
+        source->unfinished = *statement;
+        continue_paragraph(source, text);
+        return;
+    }
+    take_words(source->log, match, &statement->witness);
+    if (speech->level == NCCL_NONE && rule->weight != WEIGHT_ERROR_WORD)
+        ending_read(source, statement, speech->message);
+    if (rule->topic == TOPIC_LIBFABRIC &&
+        (strstr(text, "EFA") || strstr(text, "Unresponsive receiver")))
+        source->log->contexts |= CONTEXT_EFA;
+    note_failure(source, statement);
+    if (!pending_add(source, statement, text))
+        statement_record(source, statement, text);
+}
+
+static void take_plain_line(struct log_source *source, const struct log_line *line,
+                            const struct speech *speech, const struct statement *statement)
+{
+    struct job_log *log = source->log;
+    if (source->rank >= 0 && !log->is_own)
+        keep_last_words(source, speech->message);
+    if (statement->may_have_fact)
+        facts_read(source, line, speech, statement->moment.time);
+    if (source->is_in_ras_reply)
+        source->is_in_ras_reply = ras_reader_take(log->ras, speech->message);
+    if (!statement->sighting) {
+        health_read(source, line->number, speech->message);
+        pending_read(source, speech->message);
+    }
+}
+
 void log_source_take(void *context, const struct log_line *line)
 {
     struct log_source *source = context;
@@ -206,43 +293,28 @@ void log_source_take(void *context, const struct log_line *line)
         return;
     source->channel_head.size = 0;
     struct speech speech = speech_read(source, line);
-    struct statement statement = {.order = log->line_count, .number = line->number};
+    struct statement statement = {.moment = {source, log->line_count}, .number = line->number};
     struct phrase_match match;
     log->knows_a_line |= speech.level != NCCL_NONE;
     setup_read(source, &speech);
-    if (source->rank >= 0 && speech.level == NCCL_NONE && !log->is_own)
-        keep_last_words(source, speech.message);
     statement_classify(source, line, &speech, &match, &statement);
-    if (!statement.sighting && speech.level == NCCL_INFO && speech.origin != speech.message)
-        keep_channel(source, line->whole, &speech);
-    if (!statement.sighting && speech.level == NCCL_NONE) {
-        pending_read(source, speech.message);
-        health_read(source, line->number, speech.message);
+    if (statement.sighting || statement.may_have_fact) {
+        speech_place(source, &speech);
+        statement.moment.time = line_time(line->whole);
+        pending_stamp(&source->pending, statement.moment.time);
     }
+    if (speech.level == NCCL_NONE)
+        take_plain_line(source, line, &speech, &statement);
+    else if (!statement.sighting && speech.level == NCCL_INFO && speech.origin != speech.message)
+        keep_channel(source, line->whole, &speech);
     if (statement.sighting && statement.sighting == source->unfinished.sighting)
         statement.sighting = NULL;
     else if (statement.sighting && statement.sighting->rule->is_paragraph)
         end_paragraph(source);
     if (source->unfinished.sighting && speech.level == NCCL_NONE)
         continue_paragraph(source, speech.message);
-    if (!statement.sighting || statement.sighting->rule->weight == WEIGHT_NONE)
-        return;
-    log->knows_a_line = true;
-    speech_place(source, &speech);
-    statement.witness = (struct witness){speech.host, speech.rank, NOBODY, source};
-    /* A progress bar or another rank's output may stand before what matters. */
-    const char *text = match.start - speech.message > MAX_LEAD ? match.start : speech.message;
-    if (statement.sighting->rule->weight != WEIGHT_ADVICE && speech.level != NCCL_INFO &&
-        (speech.level == NCCL_WARN || !line_is_warning(speech.message)))
-        health_doubt(source, line->number, text, speech.level == NCCL_WARN);
-    if (statement.sighting->rule->is_paragraph) {
-        source->unfinished = statement;
-        continue_paragraph(source, text);
-    } else {
-        take_words(log, &match, &statement.witness);
-        if (!pending_add(source, &statement, text))
-            statement_record(source, &statement, text);
-    }
+    if (statement.sighting && statement.sighting->rule->weight != WEIGHT_NONE)
+        take_statement(source, &speech, &match, &statement);
 }
 
 void log_source_end(struct log_source *source)

@@ -57,7 +57,7 @@ void phrases_add(struct phrases *phrases, const char *phrase, size_t tag)
 /* Returns the end of the word, which leaves out a sentence's punctuation; NULL if there is none. */
 static const char *take_word(const char *name, const char *text, struct phrase_match *match)
 {
-    static const char *const names[] = {"{host}", "{peer}", "{rank}", "{value}"};
+    static const char *const names[] = {"{host}", "{peer}", "{rank}", "{id}", "{value}"};
     size_t size = 0;
     while (size < WORD_SIZE &&
            (isalnum((unsigned char)text[size]) || !strchr(" \t,;<>'\"()[]", text[size])))

@@ -1,6 +1,7 @@
 /*
  * Finds any of many phrases in a line, in one pass. In a phrase, `*` is any text, and {host},
- * {peer}, {rank} and {value} each take one word. It starts with four plain characters or more.
+ * {peer}, {rank}, {id} and {value} each take one word. It starts with four plain characters or
+ * more.
  */
 #pragma once
 
@@ -11,6 +12,7 @@ enum capture {
     CAPTURE_HOST,
     CAPTURE_PEER,
     CAPTURE_RANK,
+    CAPTURE_ID,
     CAPTURE_VALUE,
     CAPTURE_COUNT,
 };

@@ -9,8 +9,36 @@ enum blame {
     BLAME_FIRST,   /* the same, of the first such line only */
     BLAME_PEER,    /* the {peer}; but the speaker, if it alone fails with several peers */
     BLAME_PATH,    /* the end that all failing paths share, or else all their ends */
-    BLAME_SILENT,  /* the ranks that did not say it */
+    BLAME_FEW,     /* the speakers, if other hosts failed without saying it */
     BLAME_NOBODY,
+};
+
+/* What the code asks for by name: a rule that an ending selects, or that a context rewords. */
+enum topic {
+    TOPIC_NONE,
+    TOPIC_KILLED,
+    TOPIC_KILLED_LATE, /* perhaps only by the launcher, clearing up */
+    TOPIC_CRASHED,
+    TOPIC_CRASHED_SOMEWHERE,
+    TOPIC_BUS_ERROR,
+    TOPIC_TOLD_TO_END,
+    TOPIC_VANISHED,
+    TOPIC_CLEARED_UP,
+    TOPIC_HANGUP, /* this and the next two, of the launcher itself */
+    TOPIC_INTERRUPT,
+    TOPIC_TERMINATION,
+
+    TOPIC_EXCEPTION,
+    TOPIC_WARNING,
+    TOPIC_ERROR_WORD,
+    TOPIC_NO_ANSWER,
+    TOPIC_LIBFABRIC,
+    TOPIC_QUEUE_PAIR,
+    TOPIC_PEER_ACCESS,
+    TOPIC_CUDA_CALL,
+    TOPIC_NO_CONNECTION,
+    TOPIC_TIMEOUT,
+    TOPIC_NO_REASON,
 };
 
 struct rule {
@@ -22,9 +50,15 @@ struct rule {
     const char *own_fix; /* for a job of ours, if it differs */
     bool is_paragraph;   /* the message goes on in the next lines, which may name its host */
     bool is_ambiguous;  /* healthy jobs print it too, so it proves a failure only as an exception */
-    bool is_survivable; /* NCCL warns of it and goes on */
+    bool is_routine;    /* an omen that counts only if the network then fails */
+    bool is_info;       /* NCCL says it in INFO lines */
     bool names_signals; /* its phrases count only in a shell's report; such rules stand together */
-    bool needs_two_reports;     /* one status report of a healthy job may have it too */
+    bool tells_ending;  /* a launcher's word, whose signal may select another rule */
+    bool cancels;       /* what follows it is its consequence */
+    bool waits;         /* for something to start; a stall if the log ends on it */
+    bool needs_rank;    /* launchers say it too, so `sign` holds only for a rank's line */
+    enum sign sign;     /* of whoever says it; 0: none */
+    enum topic topic;
     const char *const *phrases; /* see phrases.h; ends with NULL */
 };
 
@@ -32,9 +66,39 @@ struct rule {
 const struct rule *log_rule(size_t index);
 
 #define PHRASES(...) .phrases = ((const char *const[]){__VA_ARGS__, NULL})
+#define NO_PHRASES .phrases = ((const char *const[]){NULL})
 
-/* The table, in sections. Each ends with a rule that has no phrases. */
+/* The table, in sections. Each ends with a rule whose `phrases` is NULL. */
 extern const struct rule rules_of_launch[];
 extern const struct rule rules_of_host[];
 extern const struct rule rules_of_network[];
 extern const struct rule rules_of_ending[];
+extern const struct rule rules_of_waiting[];
+extern const struct rule rules_of_last_resort[];
+
+/* What the rest of the logs tells of a job. */
+enum context {
+    CONTEXT_EFA = 1 << 0,
+    CONTEXT_INFINIBAND = 1 << 1, /* and no RoCE */
+    CONTEXT_IN_SHM = 1 << 2,     /* NCCL failed in its shared-memory transport */
+    CONTEXT_ONE_HOST = 1 << 3,
+    CONTEXT_HAS_INFO = 1 << 4,
+    CONTEXT_HAD_WORKED = 1 << 5,
+    CONTEXT_ALL_WAIT = 1 << 6,
+    CONTEXT_MIXED = 1 << 7,    /* InfiniBand and RoCE ports */
+    CONTEXT_AT_START = 1 << 8, /* of a group's collectives */
+};
+
+/* The rule, with the finding and the fix that suit these contexts. */
+struct rule rule_in_context(const struct rule *rule, unsigned contexts);
+
+#define ASK_FOR_INFO "run it again with `NCCL_DEBUG=INFO`, and keep the output of every rank"
+#define READ_AROUND "read the lines around that one"
+#define FIRST_ERROR "the job failed for an unknown reason; its first error"
+#define LACKS_CAUSE "the job failed, and the log lacks the cause"
+#define EFA_SILENT                                                                                 \
+    "packets over EFA get no answer, most often because the security group lacks a rule to and "   \
+    "from itself"
+#define EFA_FIX                                                                                    \
+    "allow all traffic to and from the hosts' own security group, and keep them in one subnet; "   \
+    "`fi_pingpong -p efa` tests a pair"

@@ -17,6 +17,7 @@ struct reading {
     struct log_source *source;
     int host;
     int task;
+    uint32_t pid;
     const struct phrase_match *match;
 };
 
@@ -158,6 +159,7 @@ static void read_interface(const struct reading *reading)
     name_add_alias(reading->source->log->job, address, reading->host);
     free(host_of(reading)->address);
     host_of(reading)->address = address;
+    reading->source->log->job->names[reading->host].has_ranks = true;
     if (!reading->source->stage)
         reading->source->stage = "before NCCL's set-up";
 }
@@ -206,24 +208,36 @@ static void read_setting(const struct reading *reading)
     add_text(reading, TRAIT_SETTINGS, masked);
 }
 
-static void place_in_communicator(const struct reading *reading)
+/* Returns the rank if the communicator is the largest so far, which is the job's own. */
+static int place_in_communicator(const struct reading *reading)
 {
+    struct job_log *log = reading->source->log;
     uint64_t rank;
     uint64_t size;
     if (!text_to_number(reading->match->words[CAPTURE_RANK], INT32_MAX, &rank) ||
-        !text_to_number(captured_value(reading), INT32_MAX - 1, &size) || rank >= size)
-        return;
-    reading->source->log->knows_size = true;
-    /* The largest communicator is the job's own. */
-    rank_place(reading->source->log->job, (long)size - 1, NOBODY, 0);
-    rank_place(reading->source->log->job, (long)rank, reading->host, (int)size);
-    task_place(reading->source->log, reading->task, reading->host);
+        !text_to_number(captured_value(reading), MAX_RANKS, &size) || rank >= size)
+        return NOBODY;
+    log->knows_size = true;
+    job_model_set_size(log->job, size);
+    rank_place(log->job, (long)rank, reading->host, (int)size);
+    task_place(log, reading->task, reading->host);
+    if (size < log->job->rank_count)
+        return NOBODY;
+    log->job->ranks[rank].pid = reading->pid;
+    return (int)rank;
+}
+
+static void note_rank(const struct reading *reading, int rank, enum sign sign)
+{
+    if (rank != NOBODY)
+        job_model_note(reading->source->log->job, (struct who){.rank = rank}, sign, 0, NULL);
 }
 
 static void read_setup_start(const struct reading *reading)
 {
-    place_in_communicator(reading);
+    note_rank(reading, place_in_communicator(reading), SIGN_STARTING);
     host_of(reading)->began_setup = true;
+    reading->source->log->has_ended_well &= !reading->source->teardown_line;
     reading->source->stage = "in NCCL's set-up";
 }
 
@@ -234,13 +248,26 @@ static void read_setup_end(const struct reading *reading)
     reading->source->stage = "after NCCL's set-up";
 }
 
+/* After a failure, a program may end NCCL in order on its way out. */
 static void read_teardown(const struct reading *reading)
 {
+    if (!reading->source->has_failed)
+        note_rank(reading, place_in_communicator(reading), SIGN_FINISHED);
     host_of(reading)->ended_setup = true;
     reading->source->log->has_ended_well = true;
     health_show(&reading->source->health);
     reading->source->teardown_line = reading->source->log->line_count;
     reading->source->stage = "after NCCL's end";
+}
+
+static void read_efa(const struct reading *reading)
+{
+    reading->source->log->contexts |= CONTEXT_EFA;
+}
+
+static void read_shm_failure(const struct reading *reading)
+{
+    reading->source->log->contexts |= CONTEXT_IN_SHM;
 }
 
 static const struct {
@@ -271,7 +298,10 @@ static const struct {
     {"NCCL_{value} set by environment to ", read_setting},
     {" rank {rank} nranks {value}*Init START", read_setup_start},
     {" rank {rank} nranks {value}*Init COMPLETE", read_setup_end},
+    {" rank {rank} nranks {value}*- Destroy COMPLETE", read_teardown},
     {"- Destroy COMPLETE", read_teardown},
+    {"rovider is efa", read_efa},
+    {"shm.cc:{value} -> 1", read_shm_failure},
 };
 
 struct phrases *setup_phrases_create(void)
@@ -293,7 +323,7 @@ static void place_device(struct log_source *source, int rank, const struct phras
         source->last_process++;
     free(source->last_process_name);
     source->last_process_name = process;
-    rank_place(source->log->job, rank, host, INT32_MAX);
+    rank_place(source->log->job, rank, host, SURELY);
     task_place(source->log, source->last_process, host);
     source->has_many_speakers |= rank > 0;
 }
@@ -337,9 +367,14 @@ static void read_plain_line(struct log_source *source, const struct speech *spee
 void setup_read(struct log_source *source, const struct speech *speech)
 {
     struct phrase_match match;
+    source->log->contexts |= speech->level == NCCL_INFO ? CONTEXT_HAS_INFO : 0;
+    if (speech->level == NCCL_WARN && strstr(speech->origin, "shm.cc:") &&
+        strstr(speech->message, "Cuda failure"))
+        source->log->contexts |= CONTEXT_IN_SHM;
     if (speech->level == NCCL_NONE)
         read_plain_line(source, speech);
     else if (speech->level == NCCL_INFO && speech->host != NOBODY &&
              phrases_find(source->log->setup_phrases, speech->origin, &match))
-        readers[match.tag].read(&(struct reading){source, speech->host, speech->task, &match});
+        readers[match.tag].read(
+            &(struct reading){source, speech->host, speech->task, speech->pid, &match});
 }

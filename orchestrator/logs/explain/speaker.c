@@ -30,10 +30,9 @@ static int name_after_figure(struct job_log *log, const char *name)
     return isalpha((unsigned char)*name) ? name_add_spoken(log->job, name) : NOBODY;
 }
 
-/* "HOST:PID:THREAD [DEVICE] ", where `bracket` is that of the device. */
-static int read_nccl_host(struct log_source *source, const char *text, const char *bracket)
+/* "HOST:PID", where `end` is the colon, or NULL. */
+static int read_nccl_host(struct log_source *source, const char *text, const char *end)
 {
-    const char *end = bracket > text ? before_number(text, before_number(text, bracket - 1)) : NULL;
     const char *start = end;
     while (start && start > text && is_in_name(start[-1]) && end - start < WORD_SIZE - 1)
         start--;
@@ -58,12 +57,7 @@ static void note_speaker(struct log_source *source, const struct speech *speech)
 {
     rank_place(source->log->job, speech->rank, speech->host, 1);
     task_place(source->log, speech->task, speech->host);
-    if (speech->host == NOBODY)
-        return;
-    source->log->job->names[speech->host].has_spoken = true;
-    if (source->last_speaker != NOBODY && source->last_speaker != speech->host)
-        source->has_many_speakers = true;
-    source->last_speaker = speech->host;
+    source_add_speaker(source, speech->host);
 }
 
 /* The last "[" that follows a digit and a space. */
@@ -78,6 +72,9 @@ static const char *find_device(const char *text, size_t size)
 
 static int rank_of_line(struct log_source *source, const struct log_prefix *prefix)
 {
+    /* One process of a launcher's, such as torchrun, may run several ranks. */
+    if (source->rank >= 0 && prefix->is_pytorch_rank && prefix->rank != source->rank)
+        source->rank = NOBODY;
     if (source->rank >= 0)
         return source->rank;
     source->log->has_wide_tasks |= prefix->task >= 0 && prefix->task != prefix->rank;
@@ -97,52 +94,80 @@ static const char *telling_part(const char *info)
     return path ? path : info;
 }
 
+/* Output that is cut short can leave an INFO line and a warning on one line. */
+static const char *find_level(const char *text, enum nccl_level *level)
+{
+    const char *nccl = line_find(text, "NCCL ");
+    const char *mark = NULL;
+    if (nccl && (mark = line_find(nccl, "NCCL WARN ")))
+        *level = NCCL_WARN;
+    else if (nccl && (mark = line_find(nccl, "NCCL INFO ")))
+        *level = NCCL_INFO;
+    else if (nccl &&
+             ((mark = line_find(nccl, "NCCL ATTN ")) || (mark = line_find(nccl, "NCCL DIAG "))))
+        *level = NCCL_REMARK;
+    return mark;
+}
+
+/* "HOST:PID:THREAD [DEVICE] FILE:LINE NCCL WARN ", or only "HOST:PID NCCL DIAG ". */
+static void read_nccl_prefix(struct log_source *source, const char *text, const char *mark,
+                             struct speech *speech)
+{
+    size_t reach = mark - text < MAX_ORIGIN ? (size_t)(mark - text) : MAX_ORIGIN;
+    bool is_diagnosis = mark[strlen("NCCL ")] == 'D';
+    const char *bracket = is_diagnosis ? NULL : find_device(mark - reach, reach);
+    const char *end = is_diagnosis && mark > text ? before_number(text, mark - 1)
+                      : bracket && bracket > text
+                          ? before_number(text, before_number(text, bracket - 1))
+                          : NULL;
+    speech->message = mark + strlen("NCCL WARN ");
+    speech->origin = speech->level == NCCL_INFO ? telling_part(speech->message)
+                     : bracket                  ? bracket
+                                                : text;
+    speech->host = read_nccl_host(source, text, end);
+    for (const char *at = end; at && isdigit((unsigned char)*++at);)
+        speech->pid = speech->pid * 10 + (uint32_t)(*at - '0');
+}
+
 struct speech speech_read(struct log_source *source, const struct log_line *line)
 {
     const char *text = line->text;
-    struct speech speech = {NCCL_NONE,
-                            text,
-                            text,
-                            NOBODY,
-                            rank_of_line(source, &line->prefix),
-                            source->rank >= 0 ? NOBODY : line->prefix.task};
+    struct job_model *job = source->log->job;
+    struct speech speech = {NCCL_NONE, text, text, NOBODY,
+                            .rank = rank_of_line(source, &line->prefix)};
+    speech.task = source->rank >= 0 ? NOBODY : line->prefix.task;
     /* mpirun may put another task's output, with its tag, into this one's line. */
     if (speech.task != NOBODY && line_find(text, "]<std"))
         speech.task = NOBODY;
-    /* Output that is cut short can leave an INFO line and a warning on one line. */
-    const char *nccl = line_find(text, "NCCL ");
-    const char *warning = nccl ? line_find(nccl, "NCCL WARN ") : NULL;
-    const char *mark = nccl && !warning ? line_find(nccl, "NCCL INFO ") : warning;
-    speech.level = warning ? NCCL_WARN : mark ? NCCL_INFO : NCCL_NONE;
-    if (mark) {
-        size_t reach = mark - text < MAX_ORIGIN ? (size_t)(mark - text) : MAX_ORIGIN;
-        const char *bracket = find_device(mark - reach, reach);
-        speech.message = mark + strlen("NCCL WARN ");
-        speech.origin = speech.level == NCCL_INFO ? telling_part(speech.message)
-                        : bracket                 ? bracket
-                                                  : text;
-        speech.host = bracket ? read_nccl_host(source, text, bracket) : NOBODY;
-    }
+    const char *mark = find_level(text, &speech.level);
+    if (mark)
+        read_nccl_prefix(source, text, mark, &speech);
     if (speech.host == NOBODY)
         speech.host = source->host;
     if (speech.host == NOBODY && *line->prefix.host)
-        speech.host = name_add_spoken(source->log->job, line->prefix.host);
+        speech.host = name_add_spoken(job, line->prefix.host);
     else if (speech.host != source->host && *line->prefix.host)
-        name_add_alias(source->log->job, line->prefix.host, speech.host);
+        name_add_alias(job, line->prefix.host, speech.host);
     if (mark)
         note_speaker(source, &speech);
-    else
-        rank_place(source->log->job, speech.rank, NOBODY, 0);
+    bool is_sure = line->prefix.is_pytorch_rank && source->host != NOBODY;
+    if (speech.rank >= 0 && !mark) {
+        rank_place(job, speech.rank, line->prefix.is_pytorch_rank ? speech.host : NOBODY,
+                   is_sure ? SURELY : 1);
+        source_add_rank(source, speech.rank);
+    }
     return speech;
 }
 
-/* "HOST: Test NCCL failure", " .. HOST pid 7: Test failure", and Open MPI's "[HOST:PID] ". */
+/* "HOST: Test NCCL failure", " .. HOST pid 7: Test failure", Ray's "ip=HOST)" and Open MPI's
+ * "[HOST:PID] ". */
 static int read_other_host(struct job_log *log, struct speech *speech)
 {
     const char *text = speech->message;
     const char *test = strstr(text, ": Test ");
     struct phrase_match match = {0};
     if (phrase_find(".. {host} pid ", text, &match) ||
+        (*text == '(' && phrase_find(", ip={host})", text, &match)) ||
         phrase_find("nccl-bench: {host}: cannot", text, &match) ||
         phrase_find("][{host}][[", text, &match) || phrase_find("[{host}][[", text, &match))
         return name_add_spoken(log->job, match.words[CAPTURE_HOST]);
@@ -169,7 +194,9 @@ void speech_place(struct log_source *source, struct speech *speech)
         speech->host = task_host(source->log, speech->task);
     if (speech->rank < 0 &&
         (phrase_find("[rank{rank}]", speech->origin, &match) ||
-         phrase_find("Rank {rank}]", speech->origin, &match)) &&
+         phrase_find("Rank {rank}]", speech->origin, &match) ||
+         phrase_find(" rank={rank} pid=", speech->origin, &match) ||
+         phrase_find("(Worker_TP{rank} pid=", speech->origin, &match)) &&
         text_to_number(match.words[CAPTURE_RANK], INT32_MAX, &rank))
         speech->rank = (int)rank;
     int host = speech->level == NCCL_NONE ? read_other_host(source->log, speech) : NOBODY;
@@ -177,4 +204,5 @@ void speech_place(struct log_source *source, struct speech *speech)
         speech->host = host;
     if (host != NOBODY || speech->rank >= 0)
         note_speaker(source, speech);
+    source_add_rank(source, speech->rank);
 }

@@ -55,7 +55,8 @@ static void share_signs(struct census *census, const struct host_tally *tallies)
             continue;
         const struct host_tally *tally = &tallies[party->host];
         bool knows_who_waits = tally->signs & (SIGNS_OF_WAITING | BIT(SIGN_HEARD));
-        party->signs |= tally->own_signs & ~(knows_who_waits ? SIGNS_OF_WAITING : 0);
+        party->signs |=
+            tally->own_signs & ~(knows_who_waits ? SIGNS_OF_WAITING | BIT(SIGN_ENDED) : 0);
         party->shared = party->shared ? party->shared : tally->member;
     }
 }

@@ -37,10 +37,26 @@ static bool is_unseen(const struct party *party)
     return is_unheard(party) && party->host == NOBODY;
 }
 
+/* Its host's launcher may fail for other reasons, long after the rank has ended. */
+static bool has_ended_badly(const struct party *party)
+{
+    return party->rank >= 0 && party->member && party->member->signs & BIT(SIGN_ENDED);
+}
+
+static bool has_timed_out(const struct party *party)
+{
+    return party->signs & BIT(SIGN_TIMED_OUT);
+}
+
+static bool has_lost_peer(const struct party *party)
+{
+    return party->signs & BIT(SIGN_LOST_PEER);
+}
+
 static bool has_left(const struct party *party)
 {
     return is_quiet(party) && party->signs & (BIT(SIGN_FINISHED) | BIT(SIGN_EXITED)) &&
-           !(party->signs & (BIT(SIGN_FAILED) | BIT(SIGN_ENDED)));
+           !(party->signs & BIT(SIGN_FAILED)) && !has_ended_badly(party);
 }
 
 /* Its output is at hand, and shows no trouble at all. */
@@ -50,16 +66,22 @@ static bool is_untroubled(const struct party *party)
                                !(party->signs & (BIT(SIGN_FAILED) | BIT(SIGN_ENDED))));
 }
 
-/* Where all ranks have a weak sign, it sets none apart. */
+/* A watchdog also freezes as it gives up waiting. */
+static bool has_sign(const struct party *party, enum sign sign)
+{
+    return party->signs & BIT(sign) && !(sign == SIGN_FROZEN && party_waits(party));
+}
+
+/* Where most ranks have a weak sign, it sets none apart. */
 static bool find_noted(struct census *census, enum sign sign, struct oddity *oddity)
 {
     size_t count = 0;
     for (size_t i = 0; i < census->count; i++)
-        count += (census->parties[i].signs & BIT(sign)) != 0;
+        count += has_sign(&census->parties[i], sign);
     if (!count || (sign == SIGN_FROZEN && count * 2 > census->count))
         return false;
     for (size_t i = 0; i < census->count; i++)
-        census->parties[i].is_suspect = census->parties[i].signs & BIT(sign);
+        census->parties[i].is_suspect = has_sign(&census->parties[i], sign);
     oddity->sign = sign;
     return true;
 }
@@ -93,17 +115,41 @@ static bool find_left_over(struct census *census, struct oddity *oddity)
     return true;
 }
 
-/* Where half the ranks are silent, the log may be that of one host of two, unless it has theirs. */
+static bool has_failed_quietly(const struct party *party)
+{
+    return is_quiet(party) && has_ended_badly(party);
+}
+
+/* Where nothing is seen of half the ranks, the logs of their hosts are probably missing. */
+static void leave_out_unseen(struct census *census)
+{
+    size_t unseen = weigh(census, is_unseen);
+    if (unseen < 2 || unseen * 2 < weigh(census, is_anyone))
+        return;
+    for (size_t i = 0; i < census->count; i++)
+        if (is_unseen(&census->parties[i]))
+            census->parties[i].weight = 0;
+}
+
 static bool find_silent(struct census *census, struct oddity *oddity)
 {
-    size_t all = weigh(census, is_anyone);
-    party_f *is_silent = weigh(census, is_unheard) ? is_unheard : is_quiet;
+    if (census->job->allows_silence || !weigh(census, party_waits))
+        return false;
+    leave_out_unseen(census);
+    bool has_ended = weigh(census, has_failed_quietly);
+    party_f *is_silent = has_ended                   ? has_failed_quietly
+                         : weigh(census, is_unheard) ? is_unheard
+                                                     : is_quiet;
     size_t silent = weigh(census, is_silent);
-    if (census->job->allows_silence || !silent || !weigh(census, party_waits) || silent * 2 > all ||
-        (weigh(census, is_unseen) * 2 >= all && silent > 1))
+    if (!silent || silent * 2 > weigh(census, is_anyone))
         return false;
     mark(census, is_silent);
     oddity->sign = SIGN_SILENT;
+    if (has_ended || (weigh(census, has_lost_peer) && !weigh(census, has_timed_out))) {
+        oddity->id = FINDING_RANK_DIED;
+        oddity->doing =
+            xstrdup(has_ended ? "failed without a message" : "vanished without a message");
+    }
     return true;
 }
 

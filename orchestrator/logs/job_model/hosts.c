@@ -135,18 +135,16 @@ static bool has_blocks(const struct job_model *job, bool *has_rank)
     return is_in_blocks;
 }
 
-/* The one host whose output is at hand and that has no rank, or NOBODY. */
+/* The one host that has ranks of which none is placed, or NOBODY. */
 static int find_spare_host(const struct job_model *job, const bool *has_rank)
 {
     int spare = NOBODY;
-    for (size_t i = 0; i < job->member_count; i++) {
-        int host = name_host(job, job->members[i].host);
-        if (host == NOBODY || host == spare || has_rank[host] ||
-            !(job->members[i].signs & BIT(SIGN_PRESENT)))
+    for (size_t i = 0; i < job->name_count; i++) {
+        if (!job->names[i].has_ranks || has_rank[i])
             continue;
         if (spare != NOBODY)
             return NOBODY;
-        spare = host;
+        spare = (int)i;
     }
     return spare;
 }

@@ -18,6 +18,7 @@ struct name {
     char *text;
     int alias_of;
     bool has_spoken; /* it is surely a host of the job */
+    bool has_ranks;  /* even if none is known */
 };
 
 struct event {
@@ -144,7 +145,8 @@ static inline bool party_waits(const struct party *party)
 struct oddity {
     enum sign sign;
     bool is_tie;
-    char *doing; /* what follows "rank 3" or "ranks 3-4" */
+    char *doing;        /* what follows "rank 3" or "ranks 3-4" */
+    enum finding_id id; /* 0: the sign's own */
 };
 
 /* sequences.c. Each returns whether it found something. */

@@ -191,15 +191,33 @@ void job_model_call(struct job_model *job, int rank, const struct call *call)
     job->call_count++;
 }
 
+/* A launcher may tell of one process twice, and says more the second time. */
+static struct kept_ending *find_ending(const struct job_model *job, const struct ending *ending)
+{
+    for (size_t i = job->ending_count; i-- > 0 && job->ending_count - i < MAX_SHOWN_ENDINGS;) {
+        const struct ending *kept = &job->endings[i].ending;
+        if (kept->launcher == ending->launcher && kept->who.rank < 0 &&
+            job->endings[i].host == NOBODY && kept->is_of_launcher == ending->is_of_launcher &&
+            kept->signal == ending->signal && kept->status == ending->status &&
+            (ending->is_of_launcher ? !kept->who.pid
+                                    : kept->who.pid && kept->who.pid == ending->who.pid))
+            return &job->endings[i];
+    }
+    return NULL;
+}
+
 void job_model_end(struct job_model *job, const struct ending *ending)
 {
     bool is_good = !ending->status && !ending->signal;
-    if (ending->who.rank >= 0 || ending->who.host)
+    if (ending->sender != SENDER_LAUNCHER && (ending->who.rank >= 0 || ending->who.host))
         job_model_note(job, ending->who, is_good ? SIGN_FINISHED : SIGN_ENDED, ending->time, NULL);
-    if (job->ending_count == MAX_ENDINGS || (is_good && job->ending_count >= MAX_SHOWN_ENDINGS))
+    struct kept_ending *kept = find_ending(job, ending);
+    if (!kept && job->ending_count >= (is_good ? MAX_SHOWN_ENDINGS : MAX_ENDINGS))
         return;
-    struct kept_ending *kept = APPEND(job->endings, job->ending_count);
+    kept = kept ? kept : APPEND(job->endings, job->ending_count);
+    double time = ending->time > 0 ? ending->time : kept->ending.time;
     kept->ending = *ending;
+    kept->ending.time = time;
     kept->ending.who.host = NULL;
     kept->host = ending->who.host ? name_add_spoken(job, ending->who.host) : NOBODY;
 }

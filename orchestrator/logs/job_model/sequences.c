@@ -88,7 +88,8 @@ static struct odd_one mark_few(struct census *census, odd_f *is_odd)
 static bool has_not_joined(const struct party *party, const struct standing *standing,
                            const struct front *front)
 {
-    return !party_waits(party) && standing->enqueued < front->enqueued;
+    return !(party->signs & (BIT(SIGN_WAITING) | BIT(SIGN_TIMED_OUT))) &&
+           standing->enqueued < front->enqueued;
 }
 
 static bool waits_alone(UNUSED const struct party *party, const struct standing *standing,
@@ -189,23 +190,6 @@ bool find_stuck(struct census *census, struct oddity *oddity)
     return true;
 }
 
-bool find_elsewhere(struct census *census, struct oddity *oddity)
-{
-    struct odd_one odd = mark_few(census, waits_in_another_group);
-    bool is_in_group = !odd.standing;
-    if (is_in_group)
-        odd = mark_few(census, waits_further_on);
-    if (!odd.standing)
-        return false;
-    AUTO_FREE char *operation =
-        describe_operation(census->job, odd.standing->group, odd.front.awaited);
-    *oddity =
-        (struct oddity){SIGN_ELSEWHERE, odd.front.odd * 2 == odd.front.members,
-                        xformat("waited in %s, and the others in %s",
-                                is_in_group ? "a later operation" : "another group", operation)};
-    return true;
-}
-
 static int compare_calls(const void *left, const void *right)
 {
     const struct kept_call *first = left;
@@ -239,6 +223,11 @@ static void find_usual(struct round *round)
     }
 }
 
+static bool is_of_stacks(const struct job_model *job, size_t group)
+{
+    return strcmp(job->groups[group].name, GROUP_OF_STACKS) == 0;
+}
+
 static void mark_round(struct census *census, size_t group, struct round *round,
                        struct oddity *oddity)
 {
@@ -253,11 +242,16 @@ static void mark_round(struct census *census, size_t group, struct round *round,
     AUTO_FREE char *operation = describe_operation(job, group, round->calls->sequence);
     const char *own = job->operations.items[odd];
     const char *usual = job->operations.items[round->usual];
-    *oddity = (struct oddity){
-        SIGN_DIVERGED, round->is_tie,
-        round->is_tie
-            ? xformat("disagree on %s, with %s against %s", operation, usual, own)
-            : xformat("called %s as %s, where the others called %s", own, operation, usual)};
+    *oddity = (struct oddity){is_of_stacks(job, group) ? SIGN_ELSEWHERE : SIGN_DIVERGED,
+                              .is_tie = round->is_tie};
+    if (oddity->sign == SIGN_ELSEWHERE)
+        oddity->doing = xformat("waited in %s, and %s in %s", own,
+                                round->is_tie ? "some" : "the others", usual);
+    else if (round->is_tie)
+        oddity->doing = xformat("disagree on %s, with %s against %s", operation, usual, own);
+    else
+        oddity->doing =
+            xformat("called %s as %s, where the others called %s", own, operation, usual);
 }
 
 /* All that follows a group's first difference differs because of it. */
@@ -284,7 +278,26 @@ static bool find_first_difference(struct census *census, size_t index, struct od
 bool find_diverged(struct census *census, struct oddity *oddity)
 {
     for (size_t i = 0; i < census->job->group_count; i++)
-        if (find_first_difference(census, i, oddity))
+        if (!is_of_stacks(census->job, i) && find_first_difference(census, i, oddity))
             return true;
     return false;
+}
+
+bool find_elsewhere(struct census *census, struct oddity *oddity)
+{
+    struct odd_one odd = mark_few(census, waits_in_another_group);
+    bool is_in_group = !odd.standing;
+    if (is_in_group)
+        odd = mark_few(census, waits_further_on);
+    size_t stacks;
+    if (!odd.standing)
+        return name_table_find(&census->job->group_indexes, GROUP_OF_STACKS, &stacks) &&
+               find_first_difference(census, stacks, oddity);
+    AUTO_FREE char *operation =
+        describe_operation(census->job, odd.standing->group, odd.front.awaited);
+    *oddity = (struct oddity){SIGN_ELSEWHERE, odd.front.odd * 2 == odd.front.members,
+                              .doing = xformat("waited in %s, and the others in %s",
+                                               is_in_group ? "a later operation" : "another group",
+                                               operation)};
+    return true;
 }

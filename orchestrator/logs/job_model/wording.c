@@ -52,7 +52,8 @@ static const struct {
     [SIGN_ASLEEP] = {FINDING_HANG, "slept outside the collective", SEE_STACK},
     [SIGN_SPINNING] = {FINDING_HANG, "ran on outside the collective", SEE_STACK},
     [SIGN_SILENT] = {FINDING_HANG, "fell silent",
-                     "read its last lines, and `sudo dmesg -T` on its host; " SEE_STACK},
+                     "read its last lines, and `sudo dmesg -T` on its host; if it still runs, "
+                     "see what it does with `py-spy dump --pid PID`"},
     [SIGN_STUCK] = {FINDING_HANG, "did not finish a collective that the others did",
                     "look at `sudo dmesg | grep Xid` and `ibstat` there, for a GPU or a link that "
                     "stopped"},
@@ -143,6 +144,7 @@ void holdup_describe(const struct census *census, const struct oddity *oddity,
         buffer_append_text(&text, oddity->sign == SIGN_LEFT
                                       ? " (a tie, since those may have made a call too many)"
                                       : " (a tie, with as many ranks on each side)");
+    holdup->id = oddity->id ? oddity->id : signs[oddity->sign].id;
     holdup->text = buffer_take(&text);
     holdup->evidence = find_evidence(census, oddity->sign);
 }
@@ -153,9 +155,9 @@ void holdup_report(const struct holdup *holdup, enum severity severity, const ch
     AUTO(findings) found = {0};
     if (holdup->sign == SIGN_NONE)
         return;
-    findings_add(&found, severity, signs[holdup->sign].id, NULL,
-                 fix ? fix : signs[holdup->sign].fix, "%s%s%s", holdup->text,
-                 holdup->evidence ? ": " : "", holdup->evidence ? holdup->evidence : "");
+    findings_add(&found, severity, holdup->id, NULL, fix ? fix : signs[holdup->sign].fix, "%s%s%s",
+                 holdup->text, holdup->evidence ? ": " : "",
+                 holdup->evidence ? holdup->evidence : "");
     for (size_t i = 0; i < holdup->count; i++)
         finding_add_host(found.items, holdup->suspects[i].host);
     findings_merge(findings, &found);

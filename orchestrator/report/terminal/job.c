@@ -1,4 +1,5 @@
-/* What a job's logs show of its set-up. */
+/* What a job's logs show of its set-up and its end. */
+#include <signal.h>
 #include <string.h>
 
 #include "common/buffer.h"
@@ -44,6 +45,63 @@ static void print_size(const json_t *summary)
         FIELD("job", "%s%zu host%s seen%s", ranks ? of_ranks : "", count, plural(count), hosts);
 }
 
+static void print_state(const json_t *summary)
+{
+    AUTO_FREE char *outcome = xstrdup(member_text(summary, "outcome"));
+    for (char *dash = outcome; (dash = strchr(dash, '-'));)
+        *dash = ' ';
+    FIELD("outcome", "%s", outcome);
+}
+
+static void describe_subject(const json_t *ending, struct buffer *text)
+{
+    const json_t *rank = json_object_get(ending, "rank");
+    const json_t *pid = json_object_get(ending, "pid");
+    if (json_is_true(json_object_get(ending, "of_launcher")))
+        buffer_append_text(text, "the launcher");
+    else if (json_is_integer(rank) || json_is_integer(pid))
+        buffer_printf(text, "%s %lld", json_is_integer(rank) ? "rank" : "process",
+                      json_integer_value(json_is_integer(rank) ? rank : pid));
+    else
+        buffer_append_text(text, "a process");
+    if (*member_text(ending, "host"))
+        buffer_printf(text, " on %s", member_text(ending, "host"));
+}
+
+/* The first few, without those that a launcher only cleared up. */
+static void print_endings(const json_t *endings)
+{
+    size_t shown = 0;
+    for (size_t i = 0; i < json_array_size(endings) && shown < MAX_SHOWN_GROUPS; i++) {
+        const json_t *ending = json_array_get(endings, i);
+        const char *sender = member_text(ending, "sender");
+        int signal = (int)json_integer_value(json_object_get(ending, "signal"));
+        json_int_t status = json_integer_value(json_object_get(ending, "status"));
+        AUTO(buffer) text = {0};
+        if (strcmp(sender, "launcher") == 0 && signal != SIGKILL)
+            continue;
+        describe_subject(ending, &text);
+        if (signal)
+            buffer_printf(&text, ", by signal %d (%s)", signal, strsignal(signal));
+        else if (status)
+            buffer_printf(&text, ", with status %lld", status);
+        if (signal && *sender && strcmp(sender, "itself") != 0)
+            buffer_printf(&text, " from %s%s", strcmp(sender, "outside") == 0 ? "" : "the ",
+                          sender);
+        FIELD(shown++ ? "" : "ended", "%s, says %s", text.data, member_text(ending, "launcher"));
+    }
+}
+
+static void print_read(const json_t *summary)
+{
+    size_t lines = (size_t)json_integer_value(json_object_get(summary, "lines"));
+    size_t dumps = (size_t)json_integer_value(json_object_get(summary, "dumps"));
+    AUTO_FREE char *of_dumps = xformat(" and %zu dump%s", dumps, plural(dumps));
+    bool knows_network = json_object_get(json_object_get(summary, "setup"), "network");
+    FIELD("read", "%zu line%s%s%s", lines, plural(lines), dumps ? of_dumps : "",
+          knows_network || !lines ? "" : "; NCCL_DEBUG=INFO would show the network that was used");
+}
+
 static void print_skipped(const json_t *paths)
 {
     size_t count = json_array_size(paths);
@@ -64,13 +122,11 @@ void terminal_job(const json_t *summary)
         {"interface", "interface"}, {"paths", "within a host"},     {"settings", "settings"},
     };
     const json_t *setup = json_object_get(summary, "setup");
-    size_t lines = (size_t)json_integer_value(json_object_get(summary, "lines"));
     print_size(summary);
     for (size_t i = 0; i < COUNT_OF(traits); i++)
         print_trait(traits[i][1], json_object_get(setup, traits[i][0]));
-    FIELD("read", "%zu line%s%s", lines, plural(lines),
-          json_object_get(setup, "network")
-              ? ""
-              : "; NCCL_DEBUG=INFO would show the network that was used");
+    print_state(summary);
+    print_endings(json_object_get(summary, "endings"));
+    print_read(summary);
     print_skipped(json_object_get(summary, "skipped"));
 }

@@ -1,4 +1,5 @@
 add_unit_test(explain logs)
+add_unit_test(explain_jobs logs)
 add_unit_test(job_model logs)
 add_unit_test(job_outcome logs)
 add_unit_test(run_outcome logs)

@@ -1,20 +1,10 @@
 /* Made-up logs in the software's own wordings. */
 #include <stdlib.h>
 
-#include "common/buffer.h"
-#include "common/text.h"
-#include "expected_findings.h"
+#include "explaining.h"
 #include "orchestrator/logs/explain/phrases.h"
 #include "orchestrator/logs/explain/rules.h"
 
-#define INFO(host, text) #host ":7:7 [0] NCCL INFO " text "\n"
-#define WARN(host, text) "\n" #host ":7:9 [0] misc/file.cc:71 NCCL WARN " text "\n"
-#define BOOT(host, address) INFO(host, "Bootstrap : Using eth0:" address "<0>")
-#define THREE BOOT(a, "10.0.0.1") BOOT(b, "10.0.0.2") BOOT(c, "10.0.0.3")
-#define COMM(host, rank, what) INFO(host, "comm 0x1 rank " #rank " nranks 3 cudaDev 0 - " what)
-#define STARTED COMM(a, 0, "Init START") COMM(b, 1, "Init START") COMM(c, 2, "Init START")
-#define READY COMM(a, 0, "Init COMPLETE") COMM(b, 1, "Init COMPLETE") COMM(c, 2, "Init COMPLETE")
-#define DONE COMM(a, 0, "Destroy COMPLETE")
 #define TWO_TASKS                                                                                  \
     "0: " COMM(a, 0, "Init COMPLETE") "0: " COMM(a, 1, "Init COMPLETE") "1: " COMM(                \
         b, 2, "Init COMPLETE")
@@ -30,26 +20,11 @@
 #define WATCHDOG(rank)                                                                             \
     "[rank" #rank "]:[E1206 ProcessGroupNCCL.cpp:607] [Rank 0] Watchdog caught collective "        \
     "operation timeout: WorkNCCL(SeqNum=7)\n"
-#define ROOT_CAUSE(host, rank, code)                                                               \
-    "torch.distributed.elastic.multiprocessing.errors.ChildFailedError:\n"                         \
-    "Root Cause (first observed failure):\n[0]:\n  time      : 2025-01-01_00:00:00\n  host      "  \
-    ": " host "\n  rank      : " #rank " (local_rank: 0)\n  exitcode  : " #code                    \
-    " (pid: 7)\n  error_file: <N/A>\n======\n"
-
-#define OOM "CUDA out of memory. Tried to allocate 2 GiB\n"
-#define RAISED(frame, error)                                                                       \
-    "Traceback (most recent call last):\n  File \"t.py\", line 9, in " frame "\n" error
 #define STATUS(operation)                                                                          \
-    "Job summary\n#0-0 (3b) MISMATCH\n  Rank 2 has launched up to operation " #operation           \
+    "Job summary\n#0-0 (3b) MISMATCH\n  2 ranks have launched up to operation 1" #operation        \
+    "\n  Rank 2 has launched up to operation " #operation                                          \
     " -- GPU 0 managed by process 7 on node 10.0.0.3\n"
-#define STEPS "step 1 loss 2.3\nstep 2 loss 2.2\nstep 3 loss 2.1\n"
-
-/* Form feeds part the files. `expected` is "ID[HOST,HOST]", with a mark for less than an error. */
-static const struct example {
-    const char *log;
-    const char *expected;
-    const char *words; /* of the first finding */
-} examples[] = {
+static const struct example examples[] = {
     /* Wordings that changed. */
     {COMPLETION(a, "10.0.0.2", "error 12, opcode 0, len 0, vendor err 129") THREE,
      "rdma-timeout[a,b]", "err 129"},
@@ -121,7 +96,7 @@ static const struct example {
      "host-memory[b]", ""},
 
     /* PyTorch. */
-    {READY WATCHDOG(0) WATCHDOG(2) ROOT_CAUSE("a", 0, -6), "hang[b]", "all but rank 1"},
+    {READY WATCHDOG(0) WATCHDOG(2) ROOT_CAUSE("a", 0, -6), "hang[b]", "rank 1 fell silent"},
     {READY WATCHDOG(0) WATCHDOG(1) WATCHDOG(2), "hang[]", "timed out: "},
     {READY WATCHDOG(
          0) "[rank2]: torch.OutOfMemoryError: CUDA out of memory. Tried to allocate 2 GiB\n",
@@ -151,7 +126,7 @@ static const struct example {
     {TWO_TASKS "1: [rank2]: CUDA out of memory\n", "gpu-memory[b]", "(rank 2, log:4)"},
     {TWO_TASKS "0: [E x.cpp:1] [Rank 0] Timeout at NCCL work\n"
                "0: [E x.cpp:1] [Rank 1] Timeout at NCCL work\n",
-     "hang[b]", "all but rank 2"},
+     "hang[b]", "rank 2 fell silent"},
     {DEVICE(0, 7, a) DEVICE(1, 7, a) DEVICE(2, 7, b)
          DEVICE(3, 7, b) "[1,1]<stdout>:Cuda failure 'out of memory'\n",
      "gpu-memory[b]", ""},
@@ -161,7 +136,7 @@ static const struct example {
 
     /* A part of a job's output. */
     {WATCHDOG(2) WATCHDOG(3), "hang[]", "timed out: "},
-    {WATCHDOG(1) WATCHDOG(2), "hang[]", "all but rank 0"},
+    {WATCHDOG(1) WATCHDOG(2), "hang[]", "rank 0 fell silent"},
     {NETWORK(a, "IB"), "hang[]", "stops in NCCL's set-up"},
     {"[rank9]: ncclInternalError: Internal check failed.\n[rank9]: Last error:\n"
      "[rank9]: The moon is full\n",
@@ -177,9 +152,9 @@ static const struct example {
     /* What no rule knows. */
     {READY "Traceback (most recent call last):\n    raise KeyError(x)\n[rank1]: KeyError: "
            "'label'\n" WATCHDOG(0) ROOT_CAUSE("b", 1, 1),
-     "cause-unknown[b]", "first error: \"KeyError: 'label'\" (rank 1, log:6)"},
+     "program-error[b]", "an exception: \"KeyError: 'label'\" (rank 1, log:6)"},
     {"(Worker pid=5) ERROR 05-28 03:19:56 [worker.py:6] ValueError: HF_TOKEN=abcdef is bad\n",
-     "cause-unknown[]", "HF_TOKEN=*** is"},
+     "program-error[]", "HF_TOKEN=*** is"},
     {WARN(b, "The moon is full") "b: Test NCCL failure x.cu:1 'internal error'\n" MPIRUN_FAILED,
      "cause-unknown[b]", "The moon is full"},
     {"FATAL: no licence\nERROR: giving up\n" MPIRUN_FAILED, "cause-unknown[]",
@@ -229,12 +204,13 @@ static const struct example {
     {STEPS "make: *** [Makefile:3: run] Error 139\n", "cause-unknown?[] no-verdict?[]", ""},
 
     /* NCCL's status reports. */
-    {STATUS(7) STATUS(7), "hang[10.0.0.3]", "(rank 2"},
-    {STATUS(7) STATUS(9), "no-verdict?[]", ""},
+    {STATUS(7) STATUS(7), "hang[10.0.0.3]", "rank 2 never joined"},
+    {STATUS(7) STATUS(9), "", ""},
+    {STATUS(7), "hang?[10.0.0.3] no-verdict?[]", "rank 2"},
 
     /* Survived. */
     {READY WARN(a, "NET/IB : Got async event : port error") STEPS "[rank2]: KeyError: 7\n",
-     "cause-unknown[c] rdma-port-down~[a]", "KeyError"},
+     "program-error[c] rdma-port-down~[a]", "KeyError"},
     {"[E socket.cpp:4] [c10d] " NO_LISTENING "\n" READY
      "W0726 10:59:50.7 1 x.py:8] no heartbeat, due to a RendezvousConnectionError.\n" STEPS,
      "", ""},
@@ -251,7 +227,7 @@ static const struct example {
     {READY OOM "{'epoch': 0.1}\n" OOM "{'epoch': 0.2}\n{'epoch': 0.3}\n", "gpu-memory~[]", ""},
     {READY OOM DONE, "gpu-memory~[]", ""},
     {READY "ValueError: bad sample\n" STEPS DONE, "", ""},
-    {READY OOM STEPS WATCHDOG(0) WATCHDOG(2), "hang[b] gpu-memory~[]", "timed out"},
+    {READY OOM STEPS WATCHDOG(0) WATCHDOG(2), "hang[b] gpu-memory~[]", "fell silent"},
     {READY "[rank0]: " OOM STEPS "[rank2]: " OOM, "gpu-memory[c]", "(rank 2, log:8)"},
     {READY OOM DONE MPIRUN_FAILED, "gpu-memory[]", ""},
     {READY "Training failed: " OOM DONE, "gpu-memory[]", ""},
@@ -263,7 +239,7 @@ static const struct example {
     {READY OOM "step 7\nstep 8\nstep 7\nstep 8\nwandb: epoch 3\n", "gpu-memory[]", ""},
     {READY OOM "\f" STEPS, "gpu-memory[]", ""},
     {READY "[rank1]: KeyError: 1\n" RAISED("<module>", "[rank2]: KeyError: 2\n"),
-     "cause-unknown[b]", "KeyError: 1"},
+     "program-error[b]", "KeyError: 1"},
 
     /* What a shell or a launcher says of the end. */
     {READY STEPS "1234 Killed python train.py\n", "rank-died[]", "lack of memory"},
@@ -312,48 +288,6 @@ static const struct example {
      "last):\nAttributeError: x\n" STEPS,
      "", ""},
 };
-
-static struct job_log *read_logs(const char *text)
-{
-    struct job_log *log = job_log_create(false);
-    struct string_list files = {0};
-    text_split(text, "\f", &files);
-    for (size_t i = 0; i < files.count; i++) {
-        struct log_source *source = job_log_add_source(log, "log", NULL, -1);
-        struct log_lines *lines = log_lines_create(log_source_take, source);
-        log_lines_feed(lines, files.items[i], strlen(files.items[i]));
-        log_lines_finish(lines);
-        log_source_end(source);
-    }
-    string_list_release(&files);
-    return log;
-}
-
-static bool is_explained(const struct example *example, const char *text)
-{
-    static const char *const marks[] = {"", "~", "?", "."};
-    struct job_log *log = read_logs(text);
-    struct findings findings = {0};
-    struct buffer shown = {0};
-    job_log_explain(log, &(struct log_tables){0}, &findings);
-    for (size_t i = 0; i < findings.count; i++) {
-        char *hosts = string_list_join(&findings.items[i].hosts, ",");
-        buffer_printf(&shown, "%s%s%s[%s]", i ? " " : "", finding_name(&findings.items[i]),
-                      marks[findings.items[i].severity], hosts);
-        free(hosts);
-        assert_pasteable(findings.items[i].fix);
-    }
-    const char *message = findings.count ? findings.items[0].message : "";
-    bool is_right =
-        strcmp(buffer_text(&shown), example->expected) == 0 && strstr(message, example->words);
-    if (!is_right)
-        print_error("%s\nshould give %s \"%s\", not %s \"%s\"\n\n", text, example->expected,
-                    example->words, buffer_text(&shown), message);
-    buffer_release(&shown);
-    findings_release(&findings);
-    job_log_destroy(log);
-    return is_right;
-}
 
 static void each_example_gives_its_finding_also_behind_a_prefix(UNUSED void **state)
 {

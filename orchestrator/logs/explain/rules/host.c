@@ -27,7 +27,8 @@ const struct rule rules_of_host[] = {
      "NCCL is missing, or too old for the program",
      "install NCCL there, and pass its folder on with `mpirun -x LD_LIBRARY_PATH`",
      "install NCCL there, or ship libnccl.so.2 in an [artifact]'s lib folder",
-     PHRASES("libnccl.so.2: cannot open", "libnccl.so.2 lacks", "undefined symbol: nccl")},
+     PHRASES("libnccl.so.2: cannot open", "libnccl.so.2 lacks", "doesn't have NCCL built in",
+             "undefined symbol: nccl")},
     {FINDING_LIBRARY_MISSING, WEIGHT_CAUSE, BLAME_SPEAKER,
      "the program was built on a newer system",
      "build the program on a system no newer than the hosts'; compare `ldd --version`",
@@ -45,8 +46,8 @@ const struct rule rules_of_host[] = {
      "NVLink SHARP cannot be set up, as after a restart of the fabric manager alone",
      "sudo systemctl stop nvidia-fabricmanager && sudo nvidia-smi --gpu-reset; sudo systemctl "
      "start nvidia-fabricmanager # or reboot; until then set NCCL_NVLS_ENABLE=0",
-     PHRASES("Failed to bind NVLink SHARP", "nvls.cc:*NCCL WARN Cuda failure 1 ",
-             "nvls.cc:*NCCL WARN Cuda failure 401 ", "nvls.cc:*NCCL WARN Cuda failure 801 ",
+     PHRASES("Failed to bind NVLink SHARP", "Cuda failure 401 ",
+             "nvls.cc:*NCCL WARN Cuda failure 1 ", "nvls.cc:*NCCL WARN Cuda failure 801 ",
              "nvls.cc:*NCCL WARN Cuda failure 'invalid argument'")},
     {FINDING_FABRIC_MANAGER, WEIGHT_CAUSE, BLAME_SPEAKER,
      "NVLink between hosts is there, and IMEX does not work",
@@ -57,6 +58,8 @@ const struct rule rules_of_host[] = {
     {FINDING_GPU_MISSING, WEIGHT_CAUSE, BLAME_SPEAKER, "CUDA sees no GPU",
      "look at `nvidia-smi -L; printenv CUDA_VISIBLE_DEVICES` there; give a container `--gpus all`",
      PHRASES("no CUDA-capable device", "No CUDA GPUs are available",
+             "Failed to initialize NVML: Unknown Error", "nvmlInit_v2() failed: Unknown Error",
+             "nvmlDeviceGetHandleByPciBusId() failed: Not Found",
              "only supported with GPUs, no GPUs found")},
     {FINDING_GPU_COUNT, WEIGHT_CAUSE, BLAME_SPEAKER, "more GPUs were asked for than a host has",
      "keep ranks a host times GPUs a rank (-g, -t, --nproc-per-node) within `nvidia-smi -L`, and "
@@ -64,9 +67,10 @@ const struct rule rules_of_host[] = {
      "lower `slots` or `gpus_per_rank`, or look at CUDA_VISIBLE_DEVICES",
      PHRASES("Invalid number of GPUs", "invalid device ordinal",
              "GPUs are needed (*but CUDA shows")},
-    {FINDING_GPU_COUNT, WEIGHT_CAUSE, BLAME_NOBODY, "the job waits for more GPUs than Ray has",
-     "compare what it asks for with `ray status`", .is_ambiguous = true,
-     PHRASES("required GPUs exceeds the total number of available GPUs")},
+    {FINDING_GPU_COUNT, WEIGHT_CAUSE, BLAME_NOBODY, "the job asks for more GPUs than Ray has",
+     "compare what it asks for with `ray status`",
+     PHRASES("Cannot provide a placement group", "ValueError: *required GPUs exceeds the total",
+             "Total available GPUs {value} is less than")},
     {FINDING_GPU_DUPLICATE, WEIGHT_CAUSE, BLAME_SPEAKER, "two ranks use one GPU",
      "start at most one rank a GPU, and have each choose the GPU of its local rank before NCCL "
      "starts: `torch.cuda.set_device(local_rank)`",
@@ -98,7 +102,13 @@ const struct rule rules_of_host[] = {
      "lower max_bytes or the program's needs, and look for other processes with `nvidia-smi`",
      PHRASES("CUDA out of memory", "CUDA error: out of memory", "Cuda failure*out of memory",
              "CUDA failure*out of memory", "out of memory (CUDA error", "CUDA_ERROR_OUT_OF_MEMORY",
-             "CUBLAS_STATUS_ALLOC_FAILED", "its GPU has no room for two buffers")},
+             "HIP out of memory", "RESOURCE_EXHAUSTED: Out of memory", "OOM when allocating tensor",
+             "No available memory for the cache blocks", "Free memory on device*is less than",
+             "its GPU has no room for two buffers")},
+    /* cuBLAS says so also after a kernel's assertion. */
+    {FINDING_GPU_MEMORY, WEIGHT_DEATH, BLAME_SPEAKER, "cuBLAS got no memory on a GPU",
+     "use a smaller batch or size, and look for other processes with `nvidia-smi`",
+     PHRASES("CUBLAS_STATUS_ALLOC_FAILED")},
 
     /* The host. */
     {FINDING_HOST_MEMORY, WEIGHT_CAUSE, BLAME_SPEAKER,
@@ -106,9 +116,12 @@ const struct rule rules_of_host[] = {
      "ask for more (`srun --mem=0` takes all of a host's), raise the container's limit, or use "
      "fewer data loader workers",
      PHRASES("srun: error: {host}: task*Out Of Memory", "oom-kill event", "oom_kill event",
-             "OOMKilled", "Out of memory: Killed process",
-             "DefaultCPUAllocator: can't allocate memory",
-             "killed due to the node running low on memory")},
+             "OOMKilled", "std::bad_alloc", "[Errno 12] Cannot allocate memory",
+             "Exceeded job memory limit", "Exceeded step memory limit",
+             "Out of memory: Killed process", "DefaultCPUAllocator: can't allocate memory",
+             "killed due to the node running low on memory", "Memory on the node (IP: {host},",
+             "killed due to memory pressure*IP: {host})",
+             "RayOutOfMemoryError: *on node {host} is used", "TERM_MEMLIMIT: job killed")},
     {FINDING_SHM_SMALL, WEIGHT_CAUSE, BLAME_SPEAKER, "/dev/shm is too small",
      "sudo mount -o remount,size=8G /dev/shm # give a container --shm-size=8g or --ipc=host, and a "
      "pod an emptyDir in Memory at /dev/shm",
@@ -146,8 +159,15 @@ const struct rule rules_of_host[] = {
      "the GPUs of a host cannot map each other's memory",
      "let all ranks of a host see all its GPUs; `NCCL_P2P_DISABLE=1` works without that, more "
      "slowly",
+     .topic = TOPIC_PEER_ACCESS,
      PHRASES("peer access is not supported", "failed to open CUDA IPC handle",
              "failed to peer with device", "peer mapping resources exhausted")},
+
+    {FINDING_TOPOLOGY_UNREADABLE, WEIGHT_CAUSE, BLAME_SPEAKER,
+     "NCCL's set-up failed, because it cannot find a PCI device in sysfs to build the topology",
+     "look at `ls -l /sys/class/pci_bus /sys/bus/pci/devices` there; a VM or a container must show "
+     "the real ones, or set NCCL_TOPO_FILE, or try a newer NCCL",
+     PHRASES("Could not find real path of /sys", "Attribute {value} of node {peer} not found")},
 
     /* Settings. */
     {FINDING_ENV_INVALID, WEIGHT_CAUSE, BLAME_SPEAKER,
@@ -170,12 +190,13 @@ const struct rule rules_of_host[] = {
      "set",
      PHRASES("Invalid value * for NCCL_", "Unable to recognize NCCL_",
              "is being ignored because it is not a power")},
-    {FINDING_COLLECTIVE_MISMATCH, WEIGHT_CAUSE, BLAME_NOBODY,
+    {FINDING_COLLECTIVE_MISMATCH, WEIGHT_SYMPTOM, BLAME_NOBODY,
      "the ranks called different collectives, or with different sizes",
      "make every rank issue the same calls with the same NCCL_ variables; "
      "`TORCH_DISTRIBUTED_DEBUG=DETAIL` names the call",
      PHRASES("collective mismatch error", "Mismatched collective detected",
-             "Detected mismatch between collectives")},
+             "Detected mismatch between collectives", "op.preamble.length <= op.nbytes",
+             "DDP expects same model across all ranks")},
     {FINDING_RANK_COUNT_MISMATCH, WEIGHT_CAUSE, BLAME_NOBODY,
      "the ranks disagree on their number or their ranks",
      "give every process the same world size and a rank of its own; `nvidia-smi` shows what is "

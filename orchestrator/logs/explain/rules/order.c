@@ -1,6 +1,11 @@
 /* The order of the rules. Narrow phrases come before wide ones, whatever their weights. */
 #include "../rules.h"
 
+#define P2P_FAILS "NCCL's diagnostics found that peer-to-peer data between GPUs does not arrive"
+#define P2P_FIX                                                                                    \
+    "turn ACS off on the PCI bridges (`sudo lspci -vvv | grep ACSCtl`) and boot with iommu=pt; "   \
+    "`NCCL_P2P_DISABLE=1` works without that, more slowly"
+
 static const struct rule first_rules[] = {
     /* Our own summary of a hang, which quotes other lines. */
     {FINDING_HANG, WEIGHT_DEATH, BLAME_SPEAKER, "the job hung",
@@ -8,6 +13,26 @@ static const struct rule first_rules[] = {
      "there",
      PHRASES("nccl-orchestrate: rank {rank} on {host} holds up the job")},
     {FINDING_NONE, WEIGHT_NONE, PHRASES("nccl-orchestrate: rank {rank} on {host} is ")},
+
+    /* NCCL's diagnostics, which report every fault as INFO, and go on. */
+    {FINDING_NONE, WEIGHT_NONE,
+     PHRASES("NCCL DIAG [OK]", "NCCL DIAG [INFO] *: unavailable",
+             "NCCL DIAG [INFO] *cleanup failed")},
+    {FINDING_P2P_UNAVAILABLE, WEIGHT_OMEN, BLAME_SPEAKER, P2P_FAILS, P2P_FIX,
+     PHRASES("NCCL DIAG [INFO] p2p: *srcRank={rank}")},
+    {FINDING_P2P_UNAVAILABLE, WEIGHT_OMEN, BLAME_NOBODY, P2P_FAILS, P2P_FIX,
+     PHRASES("NCCL DIAG [INFO] p2p: only ", "NCCL DIAG [INFO] p2p: *edges verified")},
+    {FINDING_GPU_ERRORS, WEIGHT_OMEN, BLAME_SPEAKER, "NCCL's diagnostics found ECC errors on a GPU",
+     "look at `nvidia-smi -q -d ECC,ROW_REMAPPER` there",
+     PHRASES("NCCL DIAG [INFO] ECC: uncorrected*rank(s) {rank}")},
+    {FINDING_NVLINK_DOWN, WEIGHT_OMEN, BLAME_SPEAKER, "NCCL's diagnostics found a fault of NVLink",
+     "look at `nvidia-smi nvlink -s` there", PHRASES("NCCL DIAG [INFO] NVLink*rank(s) {rank}")},
+    {FINDING_DRIFT, WEIGHT_ADVICE, BLAME_SPEAKER, "NCCL's diagnostics found that the ranks differ",
+     "compare `nvidia-smi; env | grep ^NCCL_` between the hosts",
+     PHRASES("NCCL DIAG [INFO] *mismatch across*rank(s) {rank}")},
+    {FINDING_NCCL_WARNING, WEIGHT_ADVICE, BLAME_NOBODY, "NCCL's diagnostics made a remark",
+     "read the report around that line, which `grep 'NCCL DIAG'` shows",
+     PHRASES("NCCL DIAG [INFO] ")},
 
     /* Harmless, and often blamed. What c10d cannot get past, it repeats in an exception. */
     {FINDING_NONE, WEIGHT_NONE,
@@ -17,21 +42,22 @@ static const struct rule first_rules[] = {
              "Warning: setpgid(", "Attempting to register factory",
              "Only EFA provider is supported", "aws-ofi-nccl initialization failed",
              "No eligible providers were found", "Failed to initialize GDRCopy",
-             "Got async event : client reregistration", "Got async event : GID table change",
-             "async event*port active", "async event*communication established",
-             "Got non-fatal async event*client reregistration",
-             "Got non-fatal async event*GID table", "GID table changed",
+             "async event*client reregistration", "async event*port active",
+             "async event*communication established",
+
+             "Failed to initialize NET plugin", "Error waiting on exit barrier",
              "[c10d] The client socket has failed to connect to [",
              "[c10d] The client socket cannot be initialized", "error: ioctl(TIOCGWINSZ)",
-             "srun: error: spank", "[c10d] The server socket ",
-             "destroy_process_group() was not called")},
+             "srun: error: spank", "couldn't chdir to *going to /tmp instead",
+             "[c10d] The server socket ", "destroy_process_group() was not called")},
     {0},
 };
 
 const struct rule *log_rule(size_t index)
 {
-    static const struct rule *const sections[] = {first_rules, rules_of_launch, rules_of_host,
-                                                  rules_of_network, rules_of_ending};
+    static const struct rule *const sections[] = {
+        first_rules,      rules_of_launch, rules_of_host,       rules_of_network,
+        rules_of_waiting, rules_of_ending, rules_of_last_resort};
     for (size_t i = 0; i < COUNT_OF(sections); i++)
         for (const struct rule *rule = sections[i]; rule->phrases; rule++)
             if (index-- == 0)

@@ -1,0 +1,52 @@
+/* Errors that give no reason, and those that no other rule knows. */
+#include "../rules.h"
+
+#define READ_BEFORE "read the lines before that one, which `NCCL_DEBUG=INFO` makes fuller"
+
+const struct rule rules_of_last_resort[] = {
+    {FINDING_CAUSE_UNKNOWN, WEIGHT_VAGUE, BLAME_SPEAKER, "NCCL failed, and the log lacks the cause",
+     ASK_FOR_INFO, .topic = TOPIC_NO_REASON,
+     PHRASES("NCCL failure ", "NCCL error in", "NCCL error:", "NCCL Error ", "NCCL: unhandled ",
+             "NCCL reports ", "ncclSystemError", "ncclInternalError", "ncclUnhandledCudaError",
+             "ncclInvalidUsage", "ncclInvalidArgument", "DistBackendError",
+             "NcclError: ", "ncclCommInitRank failed", "NCCL operation *failed: ")},
+    /* An error on its way up to the program. Those that NCCL gets past stop lower down. */
+    {FINDING_CAUSE_UNKNOWN, WEIGHT_VAGUE, BLAME_SPEAKER,
+     "NCCL returned an error to the program, and the log lacks its warning",
+     "keep all of every rank's stdout, where the warning stands before that line", .is_info = true,
+     PHRASES("group.cc:{value} -> ", "init.cc:{value} -> ", "enqueue.cc:{value} -> ")},
+    {FINDING_CAUSE_UNKNOWN, WEIGHT_ECHO, BLAME_FIRST, LACKS_CAUSE, ASK_FOR_INFO,
+     .topic = TOPIC_NO_REASON,
+     PHRASES("Primary job  terminated normally, but", ": Test failure ", "[Service thread] ",
+             "[Proxy Service", "[Proxy Progress", "Socket recv failed while polling",
+             "Proxy Call to rank", "Failed to CUDA ",
+             "commReclaim: ", "communicator encountered a fatal error", "terminate called ",
+             "Process received signal", "Abort is in progress")},
+    /* classify.c gives Python's exceptions to this one. */
+    {FINDING_PROGRAM_ERROR, WEIGHT_EXCEPTION, BLAME_FIRST, "the program raised an exception",
+     "read its traceback with `grep -B 30 Error LOG`; the fault is the program's, and not NCCL's",
+     .topic = TOPIC_EXCEPTION, NO_PHRASES},
+    {FINDING_CAUSE_UNKNOWN, WEIGHT_EXCEPTION, BLAME_FIRST, "a CUDA call failed",
+     "run it with `CUDA_LAUNCH_BLOCKING=1`, and look at `sudo dmesg | grep Xid` there",
+     PHRASES("Error: CUDA error: ", "Error: CUDA driver error: ", "Error: CUDA unknown error")},
+    {FINDING_CAUSE_UNKNOWN, WEIGHT_EXCEPTION, BLAME_FIRST, FIRST_ERROR, READ_AROUND,
+     PHRASES("Test CUDA failure", "Cuda failure common.cu",
+             "what():  ", "Check failed: ", "Assertion `*' failed", "Assertion `*` failed")},
+    {FINDING_CAUSE_UNKNOWN, WEIGHT_WARNING, BLAME_FIRST, "one of NCCL's CUDA calls failed",
+     READ_BEFORE, .topic = TOPIC_CUDA_CALL, PHRASES("NCCL WARN Cuda failure")},
+    {FINDING_CAUSE_UNKNOWN, WEIGHT_WARNING, BLAME_FIRST, FIRST_ERROR, READ_BEFORE,
+     .topic = TOPIC_WARNING, PHRASES("NCCL WARN ")},
+    {FINDING_NCCL_WARNING, WEIGHT_ADVICE, BLAME_SPEAKER, "NCCL asks for attention",
+     "`grep 'NCCL ATTN' LOG` shows all such lines", PHRASES("NCCL ATTN ")},
+    {FINDING_CAUSE_UNKNOWN, WEIGHT_VAGUE, BLAME_FIRST, FIRST_ERROR, READ_AROUND,
+     PHRASES("nccl-bench: ")},
+    {FINDING_CAUSE_UNKNOWN, WEIGHT_ERROR_WORD, BLAME_FIRST, FIRST_ERROR, READ_AROUND,
+     .is_ambiguous = true, .topic = TOPIC_ERROR_WORD,
+     PHRASES("ERROR:", "ERROR ", "ERROR]", "Error: ", "error: ", "FATAL", "CRITICAL", "Fatal ",
+             "fatal: ", "fatal error", "panic: ", ": line {value}: *not found",
+             ": line {value}: *No such file", ": line {value}: *Permission denied",
+             "Connection to {value} closed by remote host", "make: *] Error ", "died from signal",
+             "terminated by signal", "interrupted by signal", "exit code 134", "exit code 137",
+             "exit code 139")},
+    {0},
+};
