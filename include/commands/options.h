@@ -22,6 +22,15 @@ enum option_id {
     OPTION_DRY_RUN,
     OPTION_VERIFY,
     OPTION_FORCE,
+    OPTION_EACH_HOST,
+    OPTION_DETACH,
+    OPTION_NAME,
+    OPTION_CWD,
+    OPTION_EXPORT,
+    OPTION_FOLLOW,
+    OPTION_RANK,
+    OPTION_TAIL,
+    OPTION_LABEL,
     OPTION_PRINT,
     OPTION_STREAM,
     OPTION_TIMEOUT,
@@ -99,5 +108,6 @@ struct options {
     const struct command *command;
     const char *cluster_file;
     char *values[OPTION_COUNT]; /* NULL: not given; "" for one without a value */
+    struct string_list exports; /* every value of -x */
     struct string_list operands;
 };

@@ -10,14 +10,15 @@
 #include "common/tasks.h"
 
 enum frame_type {
-    FRAME_PING,
+    FRAME_PING,   /* from the controller: u32 the seconds of its silence to put up with */
     FRAME_CREDIT, /* u32 bytes */
 
     FRAME_START, /* task_header, then that kind's arguments */
     FRAME_INPUT,
     FRAME_INPUT_END,
     FRAME_STOP,    /* end the task and all its descendants */
-    FRAME_GOODBYE, /* the same for every task; then exit */
+    FRAME_NOTICE,  /* a job's ranks get SIGTERM, and time to save their work */
+    FRAME_GOODBYE, /* stop every task; then exit */
 
     FRAME_HELLO, /* text prefix, text home */
     FRAME_OUTPUT,

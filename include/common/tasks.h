@@ -39,6 +39,12 @@ enum task_kind {
     TASK_WATCH_RANKS,       /* nccl-probe or no bytes, known_rank... -> frames, for ever */
     TASK_ASK_RANKS,         /* ask_request, known_rank... -> frames */
     TASK_LIST_JOBS,         /* u8 whether hosts that share the prefix count -> listed_job... */
+    TASK_START_KEEPER,      /* see common/keeper.h for this and the next four */
+    TASK_LINK_KEEPER,       /* a job's id; as the one before, it carries orders and news */
+    TASK_SURVEY_JOBS,       /* a job's id, or "" for all -> kept_job... */
+    TASK_READ_LOGS,         /* log_request, log_piece... -> frames with a log_piece each */
+    TASK_STOP_JOB,          /* stop_request; ends when the job has */
+    TASK_COLLECT,           /* collect_request; its input and output are in common/collect.h */
     TASK_KIND_COUNT,
 };
 
@@ -290,7 +296,7 @@ enum job_report {
     JOB_DAEMON_END,
     JOB_UNRECORDED, /* why the host has no record of it */
     JOB_RANK_STARTED,
-    JOB_RANK_PROCESS, /* u32 the program's process id */
+    JOB_RANK_PROCESS, /* u32 the program's process id, once it has been loaded */
     JOB_RANK_OUTPUT,
     JOB_RANK_DIAGNOSTICS,
     JOB_RANK_RECORDS,

@@ -113,6 +113,7 @@ struct cluster {
     char *password_env;
     bool strict_host_keys;
     double timeout_seconds;
+    bool names_timeout; /* the file sets it */
     enum peer_keys peer_keys;
     bool names_peer_keys; /* the file sets it */
     enum install_keys install_keys;

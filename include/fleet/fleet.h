@@ -104,6 +104,25 @@ void fleet_offload(struct fleet *fleet, void (*work)(void *), void (*done)(void 
 /* The signal that interrupted the command, or 0. */
 int fleet_signal(const struct fleet *fleet);
 
+/*
+ * From now on the first signal is only noted, so that a command can end its work in order. A second
+ * one takes effect at once, and the first does when it is released.
+ */
+void fleet_hold_signals(struct fleet *fleet);
+int fleet_held_signal(const struct fleet *fleet);
+void fleet_release_signals(struct fleet *fleet);
+
+/*
+ * From now on a host is lost only after this long a silence. If its connection breaks, its tasks
+ * end as TASK_LOST with no finding, and it is away: not usable until a new login has succeeded.
+ */
+void fleet_be_patient(struct fleet *fleet, double seconds);
+bool node_is_away(const struct node *node);
+double node_silence(const struct node *node);
+
+/* Gives up a host as unreachable: for its silence, or else since its agent has ended. */
+void node_give_up(struct node *node, bool is_for_silence);
+
 /* For a node that has connected: the name that its platform's agent is kept under. */
 const char *node_agent_name(const struct node *node);
 

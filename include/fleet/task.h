@@ -33,6 +33,9 @@ struct task *task_start(struct node *node, enum task_kind kind, const struct buf
 /* For a task that is waiting for us, and so may be silent. */
 void task_expect_silence(struct task *task, bool expected);
 
+/* For bulk output: lets this many more bytes be under way, for a link with a long round trip. */
+void task_widen_window(struct task *task, uint32_t bytes);
+
 /* Queues input. To bound memory, write only while task_has_room. */
 void task_write(struct task *task, const void *data, size_t size);
 bool task_has_room(const struct task *task);

@@ -5,6 +5,8 @@
 #include "fleet/fleet.h"
 #include "logs/job_outcome.h"
 
+struct launch;
+
 struct job {
     struct node **nodes; /* in rank order */
     size_t node_count;
@@ -18,6 +20,7 @@ struct job {
     const char *logs;        /* an existing folder */
     const char *id;          /* of a user's job, which the hosts record; else NULL */
     const char *description; /* for that record */
+    struct launch *launch;   /* of a user's job, else NULL: see job/launch.h */
 
     /* Whole lines of a rank's descriptor 1 or 2. */
     void (*output)(void *context, const struct node *node, int fd, const char *lines, size_t size);

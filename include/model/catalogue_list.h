@@ -258,7 +258,11 @@ FINDING(BACKGROUND_KILLED, "background-killed", RANK_JOB, SEVERITY_ERROR, EFFECT
 FINDING(OUTPUT_CUT, "output-cut", RANK_JOB, SEVERITY_WARNING, EFFECT_USUAL,
         "More output than is kept, so its middle is left out")
 FINDING(JOB_UNRECORDED, "job-unrecorded", RANK_JOB, SEVERITY_WARNING, EFFECT_USUAL,
-        "The prefix had no room for a launch's record")
+        "The prefix had no room for a launch's record, or `logs` lacks a host's part")
+FINDING(CPU_BINDING, "cpu-binding", RANK_JOB, SEVERITY_WARNING, EFFECT_USUAL,
+        "`[mpi] args` bind each rank of a launch to one core")
+FINDING(NOT_COLLECTED, "not-collected", RANK_JOB, SEVERITY_ERROR, EFFECT_USUAL,
+        "`collect` could not read or write a file, or no host has the path. A warning for a host without it, a file that still grows, and links or devices that are left out")
 FINDING(RUN_SKIPPED, "run-skipped", RANK_JOB, SEVERITY_ERROR, EFFECT_UNANSWERED,
         "`--limit` or `--exclude` leaves no run a host; a warning if others ran. Unknown in `report` and `compare`: the last command left no complete result")
 FINDING(HOSTS_FAILED, "hosts-failed", RANK_JOB, SEVERITY_NOTE, EFFECT_USUAL,

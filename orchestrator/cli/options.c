@@ -89,6 +89,8 @@ static int take_option(char **argv, int *at, struct options *options, struct err
     if (option->value_name && !*value)
         return error_set(error, "--%s needs a value: --%s %s", option->name, option->name,
                          option->value_name);
+    if (id == OPTION_EXPORT)
+        string_list_add(&options->exports, value);
     AUTO_FREE char *old = options->values[id];
     bool adds_up = old && (id == OPTION_LIMIT || id == OPTION_EXCLUDE);
     options->values[id] = adds_up ? xformat("%s,%s", old, value) : xstrdup(value);
@@ -173,6 +175,7 @@ void options_release(struct options *options)
 {
     for (int id = 0; id < OPTION_COUNT; id++)
         free(options->values[id]);
+    string_list_release(&options->exports);
     string_list_release(&options->operands);
 }
 

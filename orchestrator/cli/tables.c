@@ -36,13 +36,56 @@ const struct command command_table[] = {
         .name = "launch",
         .operands = OPERANDS_COMMAND,
         .operand_names = "-- PROGRAM [ARG...]",
-        .options = WITH(PRINT) | WITH(TIMEOUT) | WITH(FORCE),
-        .summary = "start any program through mpirun, one rank a slot",
+        .options = WITH(EACH_HOST) | WITH(DETACH) | WITH(NAME) | WITH(CWD) | WITH(EXPORT) |
+                   WITH(LABEL) | WITH(PRINT) | WITH(TIMEOUT) | WITH(FORCE),
+        .summary = "start a training job or any program, one rank a slot",
         .details = "The arguments arrive unchanged, with no shell between, and the ranks' output\n"
-                   "passes through. By default there is no time limit.",
+                   "passes through. Each rank has mpirun's variables and torchrun's. By default\n"
+                   "there is no time limit.",
         .run = command_launch,
         .starts_joint_job = true,
         .verdict_line = VERDICT_ON_STDERR,
+    },
+    {
+        .name = "jobs",
+        .operands = OPERANDS_NAMES,
+        .operand_names = "[JOB]",
+        .summary = "list the launches on the hosts, running and recent",
+        .details = "It gives the cause and the host of each failure. JOB is an id or a name; with\n"
+                   "it, the exit status is 1 unless that job runs or has succeeded.",
+        .run = command_jobs,
+        .verdict_line = VERDICT_UNLESS_PASS,
+    },
+    {
+        .name = "logs",
+        .operands = OPERANDS_NAMES,
+        .operand_names = "[JOB]",
+        .options = WITH(FOLLOW) | WITH(RANK) | WITH(TAIL) | WITH(LABEL),
+        .summary = "print a launch's output; by default the last one's",
+        .details = "It reads the logs on the hosts, one rank after another. Leaving --follow does\n"
+                   "nothing to the job.",
+        .run = command_logs,
+        .verdict_line = VERDICT_UNLESS_PASS,
+    },
+    {
+        .name = "stop",
+        .operands = OPERANDS_NAMES,
+        .operand_names = "JOB",
+        .options = WITH(TIMEOUT),
+        .summary = "end a launch everywhere, with time for a checkpoint",
+        .details = "Each rank gets SIGTERM, and is killed if it still runs after 30 s, or after\n"
+                   "--timeout.",
+        .run = command_stop,
+        .verdict_line = VERDICT_ON_STDERR,
+    },
+    {
+        .name = "collect",
+        .operands = OPERANDS_NAMES,
+        .operand_names = "PATH DIR",
+        .summary = "copy a file or folder from every host into DIR/HOST/",
+        .details = "A relative PATH starts in the home, or with an artifact's name. Each file is\n"
+                   "verified, and a second collect fetches only what is missing or differs.",
+        .run = command_collect,
     },
     {
         .name = "exec",

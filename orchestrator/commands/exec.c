@@ -7,6 +7,7 @@
 #include "common/text.h"
 #include "deploy/running.h"
 #include "fleet/task.h"
+#include "job/launch.h"
 #include "job/user_command.h"
 #include "plan/environment.h"
 #include "report/fold.h"
@@ -131,6 +132,8 @@ static void start(struct node *node, void *context)
     struct remote_command *command = &execution->commands[node->index];
     AUTO(environment) environment = {0};
     AUTO(buffer) arguments = {0};
+    AUTO_FREE char *artifacts = xformat("%s/artifacts", node->prefix);
+    environment_add(&environment, ENV_DEFAULT, ARTIFACTS_VARIABLE, artifacts);
     plan_environment(execution->invocation->cluster, node_planned(node), NULL, &environment);
     job_identity_put(&arguments, &execution->identity);
     exec_request_put(&arguments, &(struct exec_request){environment, *execution->words});

@@ -7,7 +7,9 @@
 #include "base/console.h"
 #include "model/json.h"
 #include "model/wording.h"
+#include "report/jobs.h"
 #include "report/terminal.h"
+#include "store/launches.h"
 #include "stored.h"
 
 enum {
@@ -29,13 +31,39 @@ static bool is_wanted(const struct entry *entry, const struct string_list *names
     return !names->count && !entry->trouble;
 }
 
+/* "launch" stands for all of them. */
+static bool launch_is_named(const json_t *job, const char *name)
+{
+    return strcasecmp(name, "launch") == 0 || strcmp(member_text(job, "name"), name) == 0;
+}
+
+static json_t *wanted_launches(struct invocation *invocation, struct error *error)
+{
+    const struct string_list *names = &invocation->options.operands;
+    struct state *state =
+        state_open(option(invocation, OPTION_STATE_DIR), invocation->cluster, true, error);
+    json_t *jobs = state ? launches_read(state, &invocation->findings) : NULL;
+    state_close(state);
+    for (size_t i = json_array_size(jobs); i-- > 0;) {
+        bool is_named = !names->count;
+        for (size_t j = 0; j < names->count; j++)
+            is_named |= launch_is_named(json_array_get(jobs, i), names->items[j]);
+        if (!is_named)
+            json_array_remove(jobs, i);
+    }
+    return jobs;
+}
+
 /* A run that has left the cluster file still has its results. */
 static int check_names(const struct invocation *invocation, const struct history *history,
-                       struct error *error)
+                       const json_t *launches, struct error *error)
 {
     const struct string_list *names = &invocation->options.operands;
     for (size_t i = 0; i < names->count; i++) {
-        bool is_known = strcasecmp(names->items[i], "isolate") == 0;
+        bool is_known =
+            strcasecmp(names->items[i], "isolate") == 0 || launch_is_named(NULL, names->items[i]);
+        for (size_t j = 0; j < json_array_size(launches); j++)
+            is_known |= launch_is_named(json_array_get(launches, j), names->items[i]);
         for (size_t j = 0; j < history->count; j++)
             is_known |= entry_is_named(&history->entries[j], names->items[i]);
         if (!is_known && !cluster_find_run(invocation->cluster, names->items[i], error))
@@ -160,7 +188,7 @@ static void print_entries(const struct entry *const *entries, size_t count, bool
     }
 }
 
-static void list(struct invocation *invocation, const struct history *history)
+static void list(struct invocation *invocation, const struct history *history, json_t *launches)
 {
     AUTO_FREE const struct entry **entries = xcalloc(history->count + 1, sizeof(*entries));
     size_t count = 0;
@@ -172,10 +200,15 @@ static void list(struct invocation *invocation, const struct history *history)
                             member_ensure(invocation->extra, "isolations", json_array)};
         for (size_t i = 0; i < count; i++)
             json_array_append_new(arrays[entries[i]->is_isolation], entry_to_json(entries[i]));
+        json_object_set(invocation->extra, "launches", launches);
     } else if (count) {
         print_entries(entries, count, option(invocation, OPTION_VERBOSE));
-    } else {
+    } else if (!json_array_size(launches)) {
         console_note(VERBOSITY_NORMAL, "no stored results; `deploy` and `run` make them");
+    }
+    if (json_array_size(launches)) {
+        console_print(STDOUT_FILENO, STYLE_PLAIN, "%s", count ? "\n" : "");
+        terminal_jobs(launches, 0, option(invocation, OPTION_VERBOSE));
     }
     history_warn(history, &invocation->findings);
 }
@@ -183,9 +216,10 @@ static void list(struct invocation *invocation, const struct history *history)
 int command_history(struct invocation *invocation, struct error *error)
 {
     AUTO(history) history = {0};
-    if (stored_load(invocation, &history, error) < 0 ||
-        check_names(invocation, &history, error) < 0)
+    json_auto_t *launches = wanted_launches(invocation, error);
+    if (!launches || stored_load(invocation, &history, error) < 0 ||
+        check_names(invocation, &history, launches, error) < 0)
         return -1;
-    list(invocation, &history);
+    list(invocation, &history, launches);
     return 0;
 }

@@ -133,6 +133,7 @@ static int read_ssh_section(struct cluster *cluster, const struct section *secti
         return -1;
     cluster->strict_host_keys = strict;
     cluster->peer_keys = (enum peer_keys)peer_keys;
+    cluster->names_timeout = section_find(section, "timeout");
     cluster->names_peer_keys = section_find(section, "peer_keys");
     cluster->install_keys = (enum install_keys)install_keys;
     if (cluster->is_lab)

@@ -37,7 +37,7 @@ static void on_ended(void *context, int status, const char *cause)
 {
     struct node *node = context;
     struct link *link = node->link;
-    if (status != TASK_LOST && link->state == LINK_READY)
+    if (status != TASK_LOST && link->state == LINK_READY && !link->is_leaving_container)
         node_fail(node, FINDING_CONTAINER_FAILED,
                   "check [container] args, and that the engine can run this image by hand; GPUs "
                   "need the NVIDIA Container Toolkit",
@@ -57,6 +57,9 @@ void node_enter_container(struct node *node, const struct buffer *arguments)
     static const struct task_events events = {.output = on_output, .ended = on_ended};
     node->link->container = task_start(node, TASK_CONTAINER, arguments, &events, node);
     node->link->is_entering = true;
+    node->link->is_leaving_container = false;
+    buffer_truncate(&node->link->container_arguments, 0);
+    buffer_append(&node->link->container_arguments, arguments->data, arguments->size);
 }
 
 static bool have_entered(void *context)
@@ -71,4 +74,31 @@ static bool have_entered(void *context)
 void fleet_await_containers(struct fleet *fleet)
 {
     fleet_wait(fleet, have_entered, fleet);
+}
+
+static bool have_left(void *context)
+{
+    const struct fleet *fleet = context;
+    FOR_EACH_NODE (node, fleet)
+        if (node->link->container)
+            return false;
+    return true;
+}
+
+void fleet_leave_containers(struct fleet *fleet)
+{
+    FOR_EACH_NODE (node, fleet) {
+        if (!node->link->container)
+            continue;
+        container_send(node, FRAME_GOODBYE, 0, NULL, 0);
+        node->link->is_leaving_container = true;
+        task_expect_silence(node->link->container, false);
+    }
+    fleet_wait(fleet, have_left, fleet);
+}
+
+struct span node_container_arguments(const struct node *node)
+{
+    const struct buffer *arguments = &node->link->container_arguments;
+    return (struct span){arguments->data, arguments->size};
 }

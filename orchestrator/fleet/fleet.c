@@ -16,15 +16,12 @@ enum {
     TICK_MS = 50,
 };
 
-static void interrupt(struct fleet *fleet, int signal)
+static void leave_hosts(struct fleet *fleet, int signal, bool is_repeat)
 {
-    bool is_repeat = fleet->signal;
-    if (!is_repeat && signal != SIGPIPE)
-        console_note(VERBOSITY_NORMAL, "interrupted: ending what was started on the hosts");
-    if (!is_repeat)
-        fleet->signal = signal;
+    fleet->signal = fleet->signal ? fleet->signal : signal;
+    fleet->patience_seconds = 0;
     FOR_EACH_NODE (node, fleet) {
-        if (node->status < NODE_FAILED && node->link->state != LINK_CLOSED)
+        if (node->status < NODE_FAILED && (node->link->state != LINK_CLOSED || node->link->is_away))
             node->status = NODE_FAILED;
         /* The agents clean up without us too, so an impatient user need not wait. */
         if (is_repeat)
@@ -32,6 +29,39 @@ static void interrupt(struct fleet *fleet, int signal)
         else
             node_leave(node);
     }
+}
+
+static void interrupt(struct fleet *fleet, int signal)
+{
+    bool is_repeat = fleet->signal || fleet->held_signal;
+    if (!is_repeat && signal != SIGPIPE)
+        console_note(VERBOSITY_NORMAL, "interrupted: ending what was started on the hosts");
+    if (fleet->holds_signals && !is_repeat)
+        fleet->held_signal = signal;
+    else
+        leave_hosts(fleet, fleet->held_signal ? fleet->held_signal : signal, is_repeat);
+}
+
+void fleet_hold_signals(struct fleet *fleet)
+{
+    fleet->holds_signals = true;
+}
+
+int fleet_held_signal(const struct fleet *fleet)
+{
+    return fleet->held_signal;
+}
+
+void fleet_release_signals(struct fleet *fleet)
+{
+    fleet->holds_signals = false;
+    if (fleet->held_signal && !fleet->signal)
+        leave_hosts(fleet, fleet->held_signal, false);
+}
+
+void fleet_be_patient(struct fleet *fleet, double seconds)
+{
+    fleet->patience_seconds = fleet->signal ? 0 : seconds;
 }
 
 static void on_signal(uv_signal_t *handle, int signal)
@@ -42,7 +72,7 @@ static void on_signal(uv_signal_t *handle, int signal)
 static void on_tick(uv_timer_t *timer)
 {
     struct fleet *fleet = timer->data;
-    if (output_queue_stdout_error() == EPIPE && !fleet->signal)
+    if (output_queue_stdout_error() == EPIPE && !fleet->signal && !fleet->held_signal)
         interrupt(fleet, SIGPIPE);
     double now = clock_seconds();
     bool is_beat = now - fleet->last_beat >= fleet->beat_seconds;
@@ -131,6 +161,7 @@ struct fleet *fleet_create(const struct fleet_options *options, struct error *er
 
 void fleet_disconnect(struct fleet *fleet)
 {
+    fleet->patience_seconds = 0;
     FOR_EACH_NODE (node, fleet)
         node_leave(node);
     fleet_wait_for_count(fleet, &fleet->open_links, fleet->node_count);
@@ -145,6 +176,7 @@ static void node_destroy(struct node *node)
     buffer_release(&node->link->complaints);
     frame_splitter_release(&node->link->inbox);
     frame_splitter_release(&node->link->container_inbox);
+    buffer_release(&node->link->container_arguments);
     facts_release(&node->link->facts);
     string_list_release(&node->changes);
     free(node->link);

@@ -1,9 +1,12 @@
 /* One host's connection: login, bootstrap, then frames until either side leaves. */
+#include <math.h>
+
 #include "private.h"
 
 enum {
     MAX_COMPLAINTS = 4096,
     LEAVING_SECONDS = 13,
+    RETRY_SECONDS = 5,
     SLOWEST_UPLOAD_BYTES_A_SECOND = 250000,
 };
 
@@ -43,8 +46,33 @@ static void lose(struct node *node, enum finding_id id, const char *cause, const
     node_disconnect(node);
 }
 
+bool node_is_away(const struct node *node)
+{
+    return node->link->is_away && node->fleet->patience_seconds > 0 && node->status < NODE_FAILED;
+}
+
+double node_silence(const struct node *node)
+{
+    return node->link->unheard_beats * node->fleet->beat_seconds;
+}
+
+/* Returns false, and does nothing, unless the host may come back. */
+static bool step_away(struct node *node)
+{
+    struct link *link = node->link;
+    if (node->fleet->patience_seconds == 0 || !node->prefix || node->status >= NODE_FAILED)
+        return false;
+    double pause = link->is_away ? RETRY_SECONDS : 0;
+    link->retry_beat = link->unheard_beats + (unsigned)(pause / node->fleet->beat_seconds);
+    link->is_away = true;
+    node_disconnect(node);
+    return true;
+}
+
 static void fail_to_start(struct node *node, const char *what_happened)
 {
+    if (step_away(node))
+        return;
     bootstrap_blame(node, what_happened);
     node_disconnect(node);
 }
@@ -56,8 +84,12 @@ static int take_hello(struct node *node, const struct frame *frame)
     const char *prefix = wire_get_text(&reader);
     if (frame->type != FRAME_HELLO || *prefix != '/')
         return -1;
-    node->prefix = xstrdup(prefix);
-    node->home = xstrdup(wire_get_text(&reader));
+    if (!node->prefix) {
+        node->prefix = xstrdup(prefix);
+        node->home = xstrdup(wire_get_text(&reader));
+    }
+    node->link->is_away = false;
+    node->link->unheard_beats = 0;
     node->agent_is_kept = !node->link->upload;
     node->link->state = LINK_READY;
     buffer_release(&node->link->complaints);
@@ -89,7 +121,8 @@ static void on_opened(void *context, const struct stream_login *login)
 {
     struct node *node = context;
     node->link->state = LINK_STARTING_AGENT;
-    node->host_key = xstrdup_optional(login->host_key);
+    if (!node->host_key)
+        node->host_key = xstrdup_optional(login->host_key);
     node->cluster_key_was_refused = login->cluster_key_was_refused;
     node->safeguard = login->safeguard;
     node->is_behind_jump_host = login->is_behind_jump_host;
@@ -103,6 +136,8 @@ static void on_output(void *context, const char *data, size_t size)
     if (link->state != LINK_STARTING_AGENT) {
         if (link->state != LINK_LEAVING)
             link->silent_beats = 0;
+        if (link->state == LINK_READY)
+            link->unheard_beats = 0;
         take_frames(node, data, size);
         return;
     }
@@ -132,6 +167,13 @@ static void on_drained(void *context)
         tasks_resume(node);
 }
 
+static void lose_agent(struct node *node)
+{
+    lose(node, FINDING_SSH_UNREACHABLE, "the agent ended in the middle of the work",
+         "check whether the host restarted or ran out of memory; an agent also leaves when this "
+         "machine is suspended or cut off for too long, which [ssh] timeout can lengthen");
+}
+
 static void on_ended(void *context, enum stream_ending ending, const char *cause, const char *fix)
 {
     struct node *node = context;
@@ -143,14 +185,14 @@ static void on_ended(void *context, enum stream_ending ending, const char *cause
         lose(node, FINDING_SSH_AUTH, cause, fix);
     else if (ending == STREAM_HOST_KEY_REFUSED)
         lose(node, FINDING_SSH_HOST_KEY, cause, fix);
+    else if (step_away(node))
+        return;
     else if (ending != STREAM_ENDED)
         lose(node, FINDING_SSH_UNREACHABLE, cause, fix);
     else if (node->link->state < LINK_READY)
         fail_to_start(node, "the login ended before the agent started");
     else
-        lose(node, FINDING_SSH_UNREACHABLE, "the agent ended in the middle of the work",
-             "check whether the host restarted or ran out of memory; an agent also leaves when "
-             "this machine is suspended or cut off for 15 s");
+        lose_agent(node);
 }
 
 void node_connect(struct node *node)
@@ -179,7 +221,7 @@ static void check_starting(struct node *node, double silence)
     double sending = (double)fleet->agent_bytes_sent / SLOWEST_UPLOAD_BYTES_A_SECOND;
     if (silence <= fleet->timeout_seconds + (node->link->upload ? sending : 0))
         return;
-    if (node->link->upload)
+    if (node->link->upload && !node_is_away(node))
         lose(node, FINDING_SSH_UNREACHABLE, "the host fell silent while the agent was being sent",
              "check the host and the network, or raise [ssh] timeout");
     else
@@ -191,6 +233,16 @@ static void lose_to_silence(struct node *node, double seconds)
     AUTO_FREE char *cause = xformat("lost: it has been silent for %g s", seconds);
     lose(node, FINDING_SSH_UNREACHABLE, cause,
          "check the host and the network, or raise [ssh] timeout");
+}
+
+void node_give_up(struct node *node, bool is_for_silence)
+{
+    if (node->status >= NODE_FAILED)
+        return;
+    if (is_for_silence)
+        lose_to_silence(node, floor(node_silence(node)));
+    else
+        lose_agent(node);
 }
 
 /* Fails and disconnects the node, as stuck if it still answers and else as lost. */
@@ -206,10 +258,37 @@ static void give_up_task(struct node *node, double waited_seconds)
     node_disconnect(node);
 }
 
+static void log_in_again(struct node *node)
+{
+    struct link *link = node->link;
+    buffer_release(&link->greeting);
+    buffer_release(&link->complaints);
+    frame_splitter_release(&link->inbox);
+    link->upload = NULL;
+    link->uploaded = link->silent_beats = 0;
+    link->programs = NULL;
+    node_connect(node);
+}
+
+static void ping(struct node *node)
+{
+    AUTO(buffer) patience = {0};
+    double seconds = fmax(node->fleet->timeout_seconds, PROTOCOL_AGENT_TIMEOUT_SECONDS);
+    wire_put_u32(&patience, (uint32_t)fmin(seconds, UINT32_MAX));
+    node_send(node, FRAME_PING, 0, patience.data, patience.size);
+    container_send(node, FRAME_PING, 0, patience.data, patience.size);
+}
+
 void node_beat(struct node *node)
 {
     struct link *link = node->link;
     const struct fleet *fleet = node->fleet;
+    double limit = fleet->patience_seconds > 0 ? fleet->patience_seconds : fleet->timeout_seconds;
+    link->unheard_beats++;
+    if (node_is_away(node) && node_silence(node) > limit)
+        lose_to_silence(node, limit);
+    if (node_is_away(node) && link->state == LINK_CLOSED && link->unheard_beats > link->retry_beat)
+        log_in_again(node);
     if (link->state <= LINK_LOGGING_IN || link->state == LINK_CLOSED)
         return;
     double silence = ++link->silent_beats * fleet->beat_seconds;
@@ -218,11 +297,10 @@ void node_beat(struct node *node)
     } else if (link->state == LINK_LEAVING) {
         if (silence > LEAVING_SECONDS)
             node_disconnect(node);
-    } else if (silence + fleet->beat_seconds > fleet->timeout_seconds) {
-        lose_to_silence(node, fleet->timeout_seconds);
+    } else if (silence + fleet->beat_seconds > limit) {
+        lose_to_silence(node, limit);
     } else {
-        node_send(node, FRAME_PING, 0, NULL, 0);
-        container_send(node, FRAME_PING, 0, NULL, 0);
+        ping(node);
         double waited = tasks_beat(node);
         if (waited > 0)
             give_up_task(node, waited);

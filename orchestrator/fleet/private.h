@@ -34,6 +34,9 @@ struct link {
     bool has_cluster_key;
     struct stream *stream;
     unsigned silent_beats;
+    unsigned unheard_beats; /* since the last frame, across logins */
+    unsigned retry_beat;
+    bool is_away;
     struct facts facts;
 
     struct buffer greeting; /* what the login printed before the agent spoke */
@@ -48,7 +51,9 @@ struct link {
 
     struct task *container; /* carries the frames of the agent inside */
     struct frame_splitter container_inbox;
+    struct buffer container_arguments;
     bool is_entering;
+    bool is_leaving_container;
     bool is_container_broken;
 };
 
@@ -65,10 +70,13 @@ struct fleet {
     void (*ready)(struct node *, void *);
     void *ready_context;
     int signal;
+    bool holds_signals;
+    int held_signal;
     bool dry_run;
 
     /* Silence is counted in beats of our own timer, so a stalled controller blames no host. */
     double timeout_seconds;
+    double patience_seconds; /* 0: see fleet_be_patient */
     double beat_seconds;
     double last_beat;
 

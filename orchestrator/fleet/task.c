@@ -21,6 +21,7 @@ struct task {
     bool input_ends;
     size_t input_credit;
     size_t credit_owed;
+    size_t output_window;
 
     struct buffer cause;
     double timeout_seconds; /* 0: endless */
@@ -74,7 +75,8 @@ struct task *task_start(struct node *node, enum task_kind kind, const struct buf
                           .is_contained = container_takes(node, kind),
                           .events = events,
                           .context = context,
-                          .input_credit = PROTOCOL_INPUT_WINDOW};
+                          .input_credit = PROTOCOL_INPUT_WINDOW,
+                          .output_window = PROTOCOL_OUTPUT_WINDOW};
     task_expect_silence(task, kind == TASK_EXEC || kind == TASK_JOB);
     node->link->tasks = task;
     AUTO(buffer) request = {0};
@@ -149,15 +151,24 @@ void task_stop(struct task *task)
     task->silent_beats = 0;
 }
 
+static void give_credit(const struct task *task, uint32_t bytes)
+{
+    AUTO(buffer) credit = {0};
+    wire_put_u32(&credit, bytes);
+    send_frame(task, FRAME_CREDIT, credit.data, credit.size);
+}
+
+void task_widen_window(struct task *task, uint32_t bytes)
+{
+    task->output_window += bytes;
+    give_credit(task, bytes);
+}
+
 /* Withheld while our own output is backed up, which makes the host's process wait. */
 static void return_credit(struct task *task)
 {
-    if (task->credit_owed < PROTOCOL_OUTPUT_WINDOW / 4 || output_queue_is_congested())
-        return;
-    AUTO(buffer) credit = {0};
-    wire_put_u32(&credit, (uint32_t)task->credit_owed);
-    send_frame(task, FRAME_CREDIT, credit.data, credit.size);
-    task->credit_owed = 0;
+    if (task->credit_owed >= task->output_window / 4 && !output_queue_is_congested())
+        give_credit(task, (uint32_t)TAKE(task->credit_owed));
 }
 
 static void resume(struct task *task)
@@ -186,7 +197,7 @@ static void finish(struct task **place, int status)
 static int take_bytes(struct task *task, const struct frame *frame)
 {
     task->credit_owed += frame->size;
-    if (task->credit_owed > PROTOCOL_OUTPUT_WINDOW)
+    if (task->credit_owed > task->output_window)
         return -1;
     const struct task_events *events = task->events;
     if (frame->type == FRAME_OUTPUT && events->output)

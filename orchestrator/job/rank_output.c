@@ -7,6 +7,7 @@
 #include "common/protocol.h"
 #include "common/secrets.h"
 #include "common/untrusted.h"
+#include "job/launch.h"
 
 enum {
     KEPT_DIAGNOSTICS = 2048,
@@ -52,6 +53,7 @@ void rank_output_open(struct rank_output *output, const struct job *job, const s
 {
     output->job = job;
     output->node = node;
+    output->rank = rank;
     output->log.path = xformat("%s/" RANK_LOG_NAME, job->logs, rank, node->host->name);
     capped_log_write(&output->log, "", 0);
     output->nccl_log.path = xformat("%s/" NCCL_LOG_NAME, job->logs, rank, node->host->name);
@@ -74,6 +76,18 @@ static void pass_records(const struct rank_output *output, const char *lines, si
         job->record(job->context, output->node, next, (size_t)(end - next));
 }
 
+static void show(struct rank_output *output, int fd, struct span lines)
+{
+    const struct job *job = output->job;
+    AUTO(buffer) labelled = {0};
+    if (job->launch && job->launch->labels_lines) {
+        label_lines(&labelled, output->node->host->name, output->rank, lines,
+                    &output->is_mid_line[fd == STDERR_FILENO]);
+        lines = (struct span){labelled.data, labelled.size};
+    }
+    job->output(job->context, output->node, fd, lines.data, lines.size);
+}
+
 static void pass_on(struct rank_output *output, size_t stream, size_t size)
 {
     const struct job *job = output->job;
@@ -83,7 +97,7 @@ static void pass_on(struct rank_output *output, size_t stream, size_t size)
         capped_log_write(fd == NCCL_LOG ? &output->nccl_log : &output->log, lines->data, size);
         log_lines_feed(output->reader.lines, lines->data, size);
         if (fd != NCCL_LOG)
-            job->output(job->context, output->node, fd, lines->data, size);
+            show(output, fd, (struct span){lines->data, size});
     } else if (job->record) {
         pass_records(output, lines->data, size);
     }

@@ -19,10 +19,12 @@ void log_reader_close(struct log_reader *reader);
 struct rank_output {
     const struct job *job;
     const struct node *node;
+    uint32_t rank;
     struct capped_log log;
     struct capped_log nccl_log;
     struct log_reader reader;
     struct buffer partial_lines[4];
+    bool is_mid_line[2];
     struct buffer last_diagnostics;
 };
 

@@ -2,6 +2,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/prctl.h>
 #include <unistd.h>
 
 #include "common/files.h"
@@ -42,10 +43,14 @@ int main(int argc, char **argv)
     if (argc == 2 && strcmp(argv[1], "digest") == 0)
         return print_digest();
 
-    if (argc == 4 && strcmp(argv[1], "serve-inside") == 0)
-        return serve_at(
-            (struct site){.prefix = argv[2], .host_name = argv[3], .is_container = true},
-            LONGEST_PING_MS);
+    /* In a container, or under a keeper. */
+    if (argc == 4 && (strcmp(argv[1], "serve-inside") == 0 || strcmp(argv[1], "serve-job") == 0)) {
+        prctl(PR_SET_NAME, "nccl-agent");
+        return serve_at((struct site){.prefix = argv[2],
+                                      .host_name = argv[3],
+                                      .is_container = strcmp(argv[1], "serve-inside") == 0},
+                        LONGEST_PING_MS);
+    }
 
     uint64_t ping_ms;
     bool is_temporary = argc == 6 && strcmp(argv[1], "serve-once") == 0;

@@ -11,7 +11,9 @@
 #include <unistd.h>
 
 #include "common/clock.h"
+#include "common/files.h"
 #include "common/frame.h"
+#include "keeper/keeper.h"
 #include "supervisor.h"
 #include "support/processes.h"
 
@@ -25,6 +27,7 @@ enum {
 
 struct running_task {
     uint32_t id;
+    bool links_keeper;
     struct supervisor process; /* a closed descriptor is -1 */
     struct buffer input;
     size_t input_offset;
@@ -40,6 +43,7 @@ struct server {
     struct running_task tasks[MAX_TASKS];
     size_t task_count;
     double silence_seconds;
+    double patience_seconds;
     bool finished;
 };
 
@@ -55,9 +59,13 @@ static void start_task(struct server *server, const struct frame *frame)
     struct error error;
     struct running_task task = {.id = frame->id, .output_credit = PROTOCOL_OUTPUT_WINDOW};
     struct wire_reader request = {frame->payload, frame->size, false};
+    struct wire_reader arguments = request;
+    enum task_kind kind = task_header_get(&arguments).kind;
+    task.links_keeper = kind == TASK_START_KEEPER || kind == TASK_LINK_KEEPER;
     if (server->task_count == MAX_TASKS) {
         error_format(&error, "the agent has too many tasks");
-    } else if (supervisor_start(server->site, request, &task.process, &error) == 0) {
+    } else if ((kind != TASK_START_KEEPER || keeper_spawn(server->site, arguments, &error) == 0) &&
+               supervisor_start(server->site, request, &task.process, &error) == 0) {
         server->tasks[server->task_count++] = task;
         return;
     }
@@ -76,6 +84,8 @@ static void pass_to_task(struct running_task *task, const struct frame *frame)
             wire_get_u32(&(struct wire_reader){frame->payload, frame->size, false});
     else if (frame->type == FRAME_STOP && task->process.lifeline >= 0)
         shutdown(task->process.lifeline, SHUT_WR);
+    else if (frame->type == FRAME_NOTICE && task->process.notice >= 0)
+        write_all(task->process.notice, "!", 1);
 }
 
 static void read_controller(struct server *server)
@@ -93,6 +103,9 @@ static void read_controller(struct server *server)
     while ((found = frame_splitter_next(&server->inbox, PROTOCOL_MAX_START, &frame)) > 0) {
         if (frame.type == FRAME_START)
             start_task(server, &frame);
+        if (frame.type == FRAME_PING && frame.size == sizeof(uint32_t))
+            server->patience_seconds =
+                wire_get_u32(&(struct wire_reader){frame.payload, frame.size, false});
         server->finished |= frame.type == FRAME_GOODBYE;
         for (size_t i = 0; i < server->task_count; i++)
             if (server->tasks[i].id == frame.id)
@@ -180,6 +193,7 @@ static void advance_tasks(struct server *server)
             continue;
         frame_put(&server->outbox, FRAME_EXIT, task->id, &task->status, 1);
         close_end(&task->process.input);
+        close_end(&task->process.notice);
         buffer_release(&task->input);
         *task = server->tasks[--server->task_count];
     }
@@ -219,10 +233,20 @@ static void end_tasks(struct server *server)
     descendants_kill();
 }
 
+/* A keeper has its own limit, at which it closes the link. */
+static bool has_lost_patience(const struct server *server)
+{
+    for (size_t i = 0; i < server->task_count; i++)
+        if (server->tasks[i].links_keeper && server->tasks[i].process.lifeline >= 0)
+            return false;
+    return server->silence_seconds > server->patience_seconds;
+}
+
 int serve(const struct site *site, int ping_ms)
 {
     static struct server server;
     server.site = site;
+    server.patience_seconds = PROTOCOL_AGENT_TIMEOUT_SECONDS;
     signal(SIGPIPE, SIG_IGN);
     signal(SIGCHLD, SIG_DFL);
     prctl(PR_SET_CHILD_SUBREAPER, 1);
@@ -251,7 +275,7 @@ int serve(const struct site *site, int ping_ms)
             frame_put(&server.outbox, FRAME_PING, 0, NULL, 0);
             next_ping = now + ping_ms / 1e3;
         }
-        server.finished |= server.silence_seconds > PROTOCOL_AGENT_TIMEOUT_SECONDS;
+        server.finished |= has_lost_patience(&server);
     }
     end_tasks(&server);
     return 0;

@@ -56,6 +56,12 @@ static task_f *const tasks[TASK_KIND_COUNT] = {
     [TASK_WATCH_RANKS] = task_watch_ranks,
     [TASK_ASK_RANKS] = task_ask_ranks,
     [TASK_LIST_JOBS] = task_list_jobs,
+    [TASK_START_KEEPER] = task_link_keeper, /* the agent has made it by then */
+    [TASK_LINK_KEEPER] = task_link_keeper,
+    [TASK_SURVEY_JOBS] = task_survey_jobs,
+    [TASK_READ_LOGS] = task_read_logs,
+    [TASK_STOP_JOB] = task_stop_job,
+    [TASK_COLLECT] = task_collect,
 };
 
 void task_run(enum task_kind kind, struct task_call *call)
@@ -301,11 +307,13 @@ int supervisor_start(const struct site *site, struct wire_reader request,
         job_folders_remove(&folders);
     }
     close_ends(theirs);
+    int notice = pid > 0 && header.kind == TASK_JOB ? job_notice_open(folders.files) : -1;
     free(folders.files);
     free(folders.shared_memory);
     *supervisor = (struct supervisor){pid,
                                       ours[LIFELINE_FD],
                                       ours[STDIN_FILENO],
-                                      {ours[STDOUT_FILENO], ours[STDERR_FILENO], ours[REPORT_FD]}};
+                                      {ours[STDOUT_FILENO], ours[STDERR_FILENO], ours[REPORT_FD]},
+                                      notice};
     return pid < 0 ? -1 : 0;
 }

@@ -21,6 +21,7 @@ struct supervisor {
     int lifeline; /* shut it for writing to stop the task; it reads EOF once all have ended */
     int input;
     int channels[CHANNEL_COUNT];
+    int notice; /* of a job, else -1: see job_notice_open */
 };
 
 /* `request` is a FRAME_START's payload. */

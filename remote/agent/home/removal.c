@@ -11,6 +11,7 @@
 #include "../tree/prune.h"
 #include "common/files.h"
 #include "common/inventory.h"
+#include "common/keeper.h"
 #include "common/owner.h"
 #include "common/text.h"
 
@@ -18,7 +19,8 @@
 #define TEMPORARY ".[0-9]*-[0-9]*.tmp"
 
 /* Patterns of paths from the prefix. These folders are emptied of what is ours, one by one. */
-static const char *const own_folders[] = {"artifacts", "bin", "hosts", "hosts/*", "running"};
+static const char *const own_folders[] = {"artifacts", "bin",       "hosts",           "hosts/*",
+                                          "running",   JOBS_FOLDER, (JOBS_FOLDER "/*")};
 
 /* All that we write there besides trees. Whatever is not listed is the user's. */
 static const struct own_entry {
@@ -29,6 +31,7 @@ static const struct own_entry {
     {"env.sh", S_IFREG, "env.sh"},
     {"bin/" KEPT_AGENT_START "*", S_IFREG, "nccl-agent"},
     {"running/*@*@*", S_IFREG, NULL},
+    {JOBS_FOLDER "/[0-9]*-launch*/*", S_IFDIR, "the launches' logs"},
     {HOSTNAME_LINKS "/*", S_IFLNK, NULL},
     {"hosts/*/env.sh", S_IFREG, "environment"},
     {"hosts/*/peer_key", S_IFREG, "private key for the peers"},
@@ -171,7 +174,7 @@ static int remove_all(struct removal *removal, struct error *error)
     return remove_path(removal, owner, NULL, error);
 }
 
-/* Its folder, and the link that env.sh finds that by. */
+/* Its folder, the link that env.sh finds that by, and its launches' logs. */
 static int remove_this_host(struct removal *removal, struct error *error)
 {
     const struct site *site = removal->site;
@@ -184,6 +187,12 @@ static int remove_this_host(struct removal *removal, struct error *error)
         AUTO_FREE char *target = link_read(link);
         if (target && strcmp(target, own_target) == 0 &&
             remove_path(removal, link, NULL, error) < 0)
+            return -1;
+    }
+    AUTO(string_list) ids = names_in("%s/" JOBS_FOLDER, site->prefix);
+    for (size_t i = 0; i < ids.count; i++) {
+        AUTO_FREE char *logs = xformat(JOBS_FOLDER "/%s/%s", ids.items[i], site->host_name);
+        if (remove_entry(removal, logs, error) < 0)
             return -1;
     }
     AUTO_FREE char *folder = xformat("hosts/%s", site->host_name);

@@ -12,6 +12,12 @@ void job_folders_remove(const struct job_folders *folders);
 /* Returns -1 with errno. */
 int job_reports_open(const char *folder, int flags);
 
+/*
+ * A FIFO that nobody reads. Once it holds a byte, each rank's wrapper gives its program SIGTERM,
+ * and keeps its end from mpirun, which would kill the others before they have saved their work.
+ */
+int job_notice_open(const char *folder);
+
 /* Sends the bytes in frames small enough that those of several writers never mix. */
 int job_report(int fd, enum job_report type, uint32_t id, const void *data, size_t size);
 

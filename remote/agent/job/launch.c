@@ -33,7 +33,8 @@ int job_folders_make(struct job_folders *folders, struct error *error)
     if (!folders->files)
         return error_errno(error, "cannot make a temporary folder in /tmp, /dev/shm or the home");
     AUTO_FREE char *fifo = xformat("%s/reports", folders->files);
-    if (mkfifo(fifo, 0600) < 0) {
+    AUTO_FREE char *notice = xformat("%s/notice", folders->files);
+    if (mkfifo(fifo, 0600) < 0 || mkfifo(notice, 0600) < 0) {
         error_format_errno(error, "cannot make %s", fifo);
         job_folders_remove(folders);
         free(folders->files);
@@ -56,6 +57,12 @@ int job_reports_open(const char *folder, int flags)
 {
     AUTO_FREE char *path = xformat("%s/reports", folder);
     return open(path, flags | O_CLOEXEC);
+}
+
+int job_notice_open(const char *folder)
+{
+    AUTO_FREE char *path = xformat("%s/notice", folder);
+    return open(path, O_RDWR | O_CLOEXEC);
 }
 
 int job_report(int fd, enum job_report type, uint32_t id, const void *data, size_t size)
@@ -91,25 +98,14 @@ static int link_agent(const char *folder, const char *name, struct error *error)
     return link_replace(path, agent, error);
 }
 
-static void settle(struct string_list *settings, const struct string_list *variables,
-                   const char *name)
-{
-    const char *value = variables_get(variables, name);
-    if (value)
-        string_list_addf(settings, "%s=%s", name, value);
-    else
-        string_list_add(settings, name);
-}
-
 /*
- * The rank's variables are expanded here, against the plain login: under mpirun they would see
- * what mpirun added, and only on its own host.
+ * With the plain login's variables, against which each rank expands its own: under mpirun they
+ * would see what mpirun added, and only on its own host.
  */
 static int write_rank_file(struct task_call *call, struct environment *environment,
                            struct error *error)
 {
-    struct string_list variables = variables_of_process();
-    struct string_list settings = {0};
+    AUTO(string_list) login = variables_of_process();
     if (call->folders->shared_memory) {
         /* Open MPI leaves these files behind when its ranks are killed. */
         environment_add(environment, ENV_DEFAULT, "OMPI_MCA_btl_vader_backing_directory",
@@ -117,15 +113,9 @@ static int write_rank_file(struct task_call *call, struct environment *environme
         environment_add(environment, ENV_DEFAULT, "OMPI_MCA_btl_sm_backing_directory",
                         call->folders->shared_memory);
     }
-    environment_apply(environment, &variables);
-    settle(&settings, &variables, "PATH");
-    settle(&settings, &variables, "LD_LIBRARY_PATH");
-    settle(&settings, &variables, "TMPDIR");
-    for (size_t i = 0; i < environment->count; i++)
-        settle(&settings, &variables, environment->steps[i].name);
-
-    struct buffer file = {0};
-    wire_put_list(&file, &settings);
+    AUTO(buffer) file = {0};
+    wire_put_list(&file, &login);
+    environment_encode(environment, &file);
     buffer_append(&file, call->arguments.next, call->arguments.left);
     return write_job_file(call->folders->files, "rank", file.data, file.size, error);
 }

@@ -4,8 +4,8 @@
  */
 #include <errno.h>
 #include <fcntl.h>
-#include <fnmatch.h>
 #include <poll.h>
+#include <sched.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -19,10 +19,12 @@
 #include <unistd.h>
 
 #include "../facts/facts.h"
+#include "../support/files.h"
 #include "../support/processes.h"
 #include "common/files.h"
 #include "common/text.h"
 #include "job.h"
+#include "rank_variables.h"
 
 /* What NCCL would see, in its variables or its files; or NULL. */
 static char *setting(const char *name)
@@ -84,18 +86,23 @@ static const struct {
 enum {
     STREAM_COUNT = COUNT_OF(streams),
     PIPE_COUNT = STREAM_COUNT - 1, /* NCCL opens its log by name */
+    ORPHAN_LOOK_MS = 500,
+    ORPHANED_SECONDS = 1,
 };
 
 struct rank {
     uint32_t number;
     int reports;
+    int notice;
     pid_t program;
+    char *trouble; /* why the program cannot start, or NULL */
     int pipes[STREAM_COUNT][2];
     struct rank_request request;
 };
 
-static _Noreturn void become_program(const struct rank *rank)
+static _Noreturn void become_program(const struct rank *rank, int loading)
 {
+    loading = fcntl(loading, F_DUPFD_CLOEXEC, JOB_RECORDS_FD + 1);
     prctl(PR_SET_PDEATHSIG, SIGKILL);
     signals_restore();
     /* mpirun would feed rank 0 from an input that never ends. */
@@ -105,8 +112,16 @@ static _Noreturn void become_program(const struct rank *rank)
         dup2(rank->pipes[i][1], streams[i].fd);
         fcntl(streams[i].fd, F_SETFD, 0);
     }
-    struct string_list variables = variables_of_process();
-    process_become(&rank->request.words, &variables);
+    char *const *words = rank->request.words.items;
+    if (!rank->trouble && words)
+        execvp(words[0], words);
+    int cause = errno;
+    write_all(loading, "!", 1);
+    if (rank->trouble)
+        dprintf(STDERR_FILENO, "nccl-agent: %s\n", rank->trouble);
+    else if (words)
+        dprintf(STDERR_FILENO, "nccl-agent: cannot start %s: %s\n", words[0], strerror(cause));
+    _exit(rank->trouble ? 1 : cause == ENOENT ? 127 : 126);
 }
 
 static ssize_t forward(const struct rank *rank, size_t stream)
@@ -137,14 +152,42 @@ static bool take_signals(const struct rank *rank, int signals)
     return is_told_to_stop;
 }
 
-/* Orphans come to us too. Returns whether the program has ended. */
-static bool reap(const struct rank *rank, int *status)
+/* How far the program and what it has started have come. */
+struct watch {
+    int status; /* -1 until the program has ended */
+    bool has_children;
+    bool is_told_to_stop;
+    bool has_notice;
+    struct string_list notified; /* children that have had SIGTERM */
+};
+
+/* Orphans come to us too. */
+static void reap(const struct rank *rank, struct watch *watch)
 {
+    int status;
     pid_t pid;
-    do
-        pid = waitpid(-1, status, WNOHANG);
-    while (pid > 0 && pid != rank->program);
-    return pid != 0;
+    while ((pid = waitpid(-1, &status, WNOHANG)) > 0)
+        if (pid == rank->program)
+            watch->status = status;
+    watch->has_children = pid == 0;
+}
+
+/*
+ * Each child gets one SIGTERM: the program, and then those that it leaves to us, as a shell does
+ * the real program. The whole family at once would cost a trainer its data loader.
+ */
+static void pass_notice_on(struct watch *watch)
+{
+    AUTO(string_list) pids = names_in("/proc");
+    for (size_t i = 0; i < pids.count; i++) {
+        if (process_parent(pids.items[i]) != getpid() ||
+            string_list_contains(&watch->notified, pids.items[i]))
+            continue;
+        pid_t child = (pid_t)strtol(pids.items[i], NULL, 10);
+        kill(child, SIGTERM);
+        kill(child, SIGCONT);
+        string_list_add(&watch->notified, pids.items[i]);
+    }
 }
 
 static void report_leftovers(const struct rank *rank)
@@ -155,90 +198,106 @@ static void report_leftovers(const struct rank *rank)
         job_report(rank->reports, JOB_RANK_LEFTOVERS, rank->number, list.data, list.size);
 }
 
-static int watch_program(const struct rank *rank, int signals)
+static bool is_over(const struct watch *watch)
 {
-    struct pollfd fds[STREAM_COUNT + 1];
+    bool is_saving = watch->has_notice && watch->has_children && !watch->is_told_to_stop;
+    return watch->status >= 0 && !is_saving;
+}
+
+static void await_program(const struct rank *rank, int signals, struct watch *watch)
+{
+    enum {
+        SIGNALS = STREAM_COUNT,
+        NOTICE,
+        REPORTS,
+        FD_COUNT
+    };
+    struct pollfd fds[FD_COUNT] = {[SIGNALS] = {signals, POLLIN, 0},
+                                   [NOTICE] = {rank->notice, POLLIN, 0},
+                                   [REPORTS] = {rank->reports, 0, 0}};
     for (size_t i = 0; i < STREAM_COUNT; i++)
         fds[i] = (struct pollfd){rank->pipes[i][0], POLLIN, 0};
-    fds[STREAM_COUNT] = (struct pollfd){signals, POLLIN, 0};
-    bool told_to_stop = false;
-    int status = 0;
-    for (bool ended = false; !ended;) {
-        poll(fds, COUNT_OF(fds), -1);
+    while (!is_over(watch)) {
+        /* Nothing tells us of a grandchild that becomes our child. */
+        poll(fds, FD_COUNT, watch->has_notice && watch->status >= 0 ? ORPHAN_LOOK_MS : -1);
         for (size_t i = 0; i < STREAM_COUNT; i++)
             if (fds[i].revents && forward(rank, i) <= 0)
                 fds[i].fd = -1;
         /* Signals first: a SIGCHLD read after the look would leave nothing to wake the poll. */
         if (take_signals(rank, signals)) {
-            told_to_stop = true;
-            kill(rank->program, SIGTERM);
+            watch->is_told_to_stop = true;
+            if (watch->status < 0)
+                kill(rank->program, SIGTERM);
         }
-        ended = reap(rank, &status);
+        reap(rank, watch);
+        watch->has_notice |= fds[NOTICE].revents;
+        if (fds[NOTICE].revents || (watch->has_notice && watch->status >= 0))
+            pass_notice_on(watch);
+        fds[NOTICE].fd = watch->has_notice ? -1 : rank->notice;
+        /* The agent is gone. If the supervisor is too, nobody else will end the program. */
+        if (fds[REPORTS].revents) {
+            children_signal(SIGTERM, 0);
+            sleep(ORPHANED_SECONDS);
+            descendants_kill();
+            _exit(1);
+        }
     }
-    told_to_stop |= take_signals(rank, signals);
-    if (status == 0 && !told_to_stop)
+}
+
+static int watch_program(const struct rank *rank, int signals)
+{
+    struct watch watch = {.status = -1};
+    await_program(rank, signals, &watch);
+    string_list_release(&watch.notified);
+    watch.is_told_to_stop |= take_signals(rank, signals);
+    bool was_asked = watch.is_told_to_stop || watch.has_notice;
+    if (watch.status == 0 && !was_asked)
         report_leftovers(rank);
     for (size_t i = 0; i < STREAM_COUNT; i++)
         forward_rest(rank, i);
-    struct rank_exit ending = {(uint8_t)exit_status_of(status),
-                               (uint8_t)(WIFSIGNALED(status) ? WTERMSIG(status) : 0), told_to_stop};
+    struct rank_exit ending = {(uint8_t)exit_status_of(watch.status),
+                               (uint8_t)(WIFSIGNALED(watch.status) ? WTERMSIG(watch.status) : 0),
+                               was_asked};
     AUTO(buffer) report = {0};
     rank_exit_put(&report, &ending);
     job_report(rank->reports, JOB_RANK_EXIT, rank->number, report.data, report.size);
+    /* See job_notice_open. */
+    struct pollfd fds[] = {{signals, POLLIN, 0}, {rank->reports, 0, 0}};
+    while (watch.has_notice && !watch.is_told_to_stop && !fds[1].revents) {
+        poll(fds, COUNT_OF(fds), -1);
+        watch.is_told_to_stop = take_signals(rank, signals);
+    }
     return ending.status;
 }
 
-/* If `folder` lies in a deployed tree, makes it lead into the version of this moment. */
-static void pin_folder(char **folder)
+/* The kernel leaves out the processors that are not ours. */
+static void drop_binding(void)
 {
-    AUTO_FREE char *real = realpath(*folder, NULL);
-    if (real && fnmatch("*/store/*/version-*", real, 0) == 0) {
-        free(*folder);
-        *folder = TAKE(real);
-    }
+    cpu_set_t all;
+    memset(&all, 0xff, sizeof(all));
+    sched_setaffinity(0, sizeof(all), &all);
 }
 
-/* So that the programs, libraries and modules which a job loads late fit those that it has. */
-static void pin_versions(struct string_list *words)
-{
-    static const char *const search_paths[] = {"PATH", "LD_LIBRARY_PATH", "PYTHONPATH"};
-    for (size_t i = 0; i < COUNT_OF(search_paths); i++) {
-        AUTO_FREE char *old = xstrdup_optional(getenv(search_paths[i]));
-        AUTO(string_list) folders = {0};
-        for (char *rest = old; rest;) {
-            char *folder = xstrdup(strsep(&rest, ":"));
-            if (*folder == '/')
-                pin_folder(&folder);
-            string_list_adopt(&folders, folder);
-        }
-        AUTO_FREE char *pinned = string_list_join(&folders, ":");
-        if (old)
-            setenv(search_paths[i], pinned, 1);
-    }
-    /* Not the program's own name, which may be a link that it is known by. */
-    AUTO_FREE char *program = words->count ? words->items[0] : NULL;
-    if (!program)
-        return;
-    const char *slash = strrchr(program, '/');
-    AUTO_FREE char *folder = xstrndup(program, slash ? (size_t)(slash - program) : 0);
-    pin_folder(&folder);
-    words->items[0] = xformat("%s%s", folder, slash ? slash : program);
-}
-
-/* The file holds a list of the variables to set, and a rank_request. */
+/* The file holds the login's variables, an environment, a rank_request, and any rank_setup. */
 static void adopt_settings(struct rank *rank, const char *folder, const struct buffer *file)
 {
     struct wire_reader reader = wire_read(file);
-    struct string_list settings = {0};
-    wire_get_list(&reader, &settings);
+    AUTO(string_list) login = message_get_list(&reader);
+    AUTO(environment) environment = message_get_environment(&reader);
     rank->request = rank_request_get(&reader);
+    AUTO(rank_setup) setup = rank_setup_get(&reader);
     const char *home = getenv("HOME");
     if (rank->request.starts_in_home && home && chdir(home) == 0)
         setenv("PWD", home, 1);
-    for (size_t i = 0; i < settings.count; i++)
-        putenv(settings.items[i]); /* a bare name removes the variable */
+    if (*setup.folder && chdir(setup.folder) < 0)
+        rank->trouble = xformat("cannot enter the folder %s: %m", setup.folder);
+    else if (*setup.folder)
+        setenv("PWD", setup.folder, 1);
+    rank_variables_adopt(&login, &environment, &setup);
+    if (setup.drops_binding)
+        drop_binding();
     if (rank->request.pins_versions)
-        pin_versions(&rank->request.words);
+        rank_variables_pin_versions(&rank->request.words);
     rank->pipes[PIPE_COUNT][0] =
         rank->request.keeps_nccl_log ? nccl_log_divert(folder, rank->number) : -1;
 }
@@ -257,12 +316,23 @@ static int prepare(struct rank *rank, struct error *error)
     for (size_t i = 0; i < PIPE_COUNT; i++)
         if (pipe2(rank->pipes[i], O_CLOEXEC) < 0)
             return error_errno(error, "cannot make a pipe");
+    rank->notice = job_notice_open(folder);
     AUTO_FREE char *path = xformat("%s/rank", folder);
     AUTO(buffer) file = {0};
     if (file_read(path, 2 * PROTOCOL_MAX_START, &file, error) < 0)
         return -1;
     adopt_settings(rank, folder, &file);
     return 0;
+}
+
+/* `loading` closes when the child has become the program. One that cannot writes to it. */
+static void report_if_loaded(const struct rank *rank, int loading)
+{
+    AUTO(buffer) pid = {0};
+    wire_put_u32(&pid, (uint32_t)rank->program);
+    if (read_full(loading, &(char){0}, 1) == 0)
+        job_report(rank->reports, JOB_RANK_PROCESS, rank->number, pid.data, pid.size);
+    close(loading);
 }
 
 int rank_main(void)
@@ -278,18 +348,19 @@ int rank_main(void)
     sigaddset(&watched, SIGCHLD);
     sigaddset(&watched, SIGTERM);
     sigprocmask(SIG_BLOCK, &watched, NULL);
+    signal(SIGPIPE, SIG_IGN);
     prctl(PR_SET_CHILD_SUBREAPER, 1);
     job_report(rank.reports, JOB_RANK_STARTED, rank.number, "", 0);
-    rank.program = fork();
+    int loading[2];
+    rank.program = pipe2(loading, O_CLOEXEC) < 0 ? -1 : fork();
     if (rank.program < 0) {
         perror(JOB_RANK_NAME ": cannot start a process");
         return 1;
     }
     if (rank.program == 0)
-        become_program(&rank);
-    AUTO(buffer) pid = {0};
-    wire_put_u32(&pid, (uint32_t)rank.program);
-    job_report(rank.reports, JOB_RANK_PROCESS, rank.number, pid.data, pid.size);
+        become_program(&rank, loading[1]);
+    close(loading[1]);
+    report_if_loaded(&rank, loading[0]);
     for (size_t i = 0; i < PIPE_COUNT; i++)
         close(rank.pipes[i][1]);
     return watch_program(&rank, signalfd(-1, &watched, SFD_NONBLOCK));

@@ -48,6 +48,7 @@ task_f task_sync_tree, task_artifact_versions, task_prune_artifacts;
 task_f task_find_ranks, task_watch_ranks, task_ask_ranks;
 task_f task_image, task_remove_image, task_container;
 task_f task_exec, task_job, task_list_jobs;
+task_f task_link_keeper, task_survey_jobs, task_read_logs, task_stop_job, task_collect;
 
 PRINTF_LIKE(3)
 void task_change(struct task_call *call, enum change_action action, const char *format, ...);

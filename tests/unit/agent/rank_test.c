@@ -7,7 +7,7 @@
 #include "scratch.h"
 
 enum {
-    PROGRAM_PIPES = 3
+    PROGRAM_PIPES = 4 /* with the one that tells of its start */
 };
 
 static int closed_pipes;
@@ -45,6 +45,7 @@ static void write_rank_file(const char *script)
     AUTO(string_list) words = {0};
     struct error error;
     wire_put_list(&file, &words);
+    environment_encode(&(struct environment){0}, &file);
 
     string_list_add(&words, "/bin/sh");
     string_list_add(&words, "-c");

@@ -1,0 +1,20 @@
+/*
+ * Where a launch is found on a host. Its keeper's socket is an abstract one, which takes no room on
+ * a disk and exists exactly as long as the keeper. So no process id is ever stored or trusted.
+ */
+#pragma once
+
+#include "../support/task.h"
+
+/* PREFIX/jobs/ID/HOST, since hosts may share the prefix. */
+NEVER_NULL char *place_folder(const struct site *site, const char *id);
+
+/* Each returns a descriptor or -1. Only processes of this user are met. */
+int place_listen(const struct site *site, const char *id, struct error *error);
+int place_accept(int listener);
+int place_connect(const struct site *site, const char *id);
+
+bool place_has_keeper(const struct site *site, const char *id);
+
+/* Of the jobs with a folder or a keeper here. */
+struct string_list place_ids(const struct site *site);

@@ -1,0 +1,30 @@
+/* The hub's judgement of when a job is over. mpirun is only one witness: it can hang, and lie. */
+#pragma once
+
+#include "common/keeper.h"
+#include "common/tasks.h"
+
+/* Set the first two and `blamed`, and zero the rest. A time is 0 until it has come. */
+struct referee {
+    uint32_t rank_count;
+    double deadline;
+    uint32_t blamed; /* the host whose rank or daemon failed first, or NO_HOST */
+
+    uint32_t ended_ranks;
+    double last_end;
+    double first_failure;
+    bool has_daemon_failed;
+    double mpirun_end;
+    uint32_t mpirun_status;
+    double stop_deadline;
+};
+
+void referee_rank_ended(struct referee *referee, uint32_t place, struct rank_exit ending,
+                        double now);
+void referee_launcher_ended(struct referee *referee, uint32_t place, uint32_t status,
+                            bool have_ranks_ended, double now);
+
+/* A job that has already failed stays so. */
+void referee_stop(struct referee *referee, double deadline);
+
+enum kept_ending referee_judge(const struct referee *referee, double now);

@@ -1,0 +1,190 @@
+#!/usr/bin/env bats
+# A detached job's life, and jobs, logs and stop.
+# shellcheck disable=SC2016,SC2154 # the hosts expand quoted variables, and bats sets stderr
+
+load jobs
+
+AWAIT_GO='until [ -e go ]; do sleep 0.3; done'
+
+teardown() {
+    cluster_stop
+}
+
+kill_keeper() {
+    as_tester "$1" kill -KILL "$(as_tester "$1" pgrep --exact nccl-keeper)"
+}
+
+@test "a detached job needs no controller, and any that owns the cluster can follow it to its end" {
+    cluster_start 2
+    describe 'node[1-2]' <<<'slots = 2'
+    detach fit "echo \"began \$RANK\"; $AWAIT_GO; echo \"ended \$RANK\" >&2 # --token=hunter2hunter2"
+    has_processes node1 2 'sh -c echo'
+    has_processes node2 2 'sh -c echo'
+    ip link set cluster down
+    wait_until 30 has_processes node2 0 sshd
+    ip link set cluster up
+    wait_until 20 links_are_up
+
+    run_json jobs --state-dir elsewhere
+    assert_status 0
+    assert_json '.jobs[] | [.id, .name, .state, .hosts, .command[0], .ended]' \
+        "[\"$job\",\"fit\",\"running\",[\"node1\",\"node2\"],\"sh\",null]"
+    refute_contains "$output" hunter2
+    run_json run
+    assert_error job-running "node1 node2" "$job"
+
+    start_controller left logs --follow
+    wait_until 60 grep -q 'began 3' left.out
+    kill -INT "$controller_pid"
+    await_controller left "$controller_pid"
+    assert_status 130
+    start_controller resumed logs fit --follow --label
+    wait_until 60 grep -q 'began 3' resumed.out
+    touch "$(host_home node1)/go" "$(host_home node2)/go"
+    await_controller resumed "$controller_pid"
+    assert_status 0
+    assert_equal "$(grep -c . <<<"$output") $(grep :2 <<<"$output")" \
+        $'8 [node2:2] began 2\n[node2:2] ended 2'
+    assert_contains "$stderr" "job $job: succeeded"
+    assert_nothing_left node1 node2
+
+    assert_equal "$(orchestrate logs -q "${job%-launch}" --tail 1)" "$(printf 'ended %s\n' 0 1 2 3)"
+    assert_equal "$(orchestrate logs -q --rank 1)" $'began 1\nended 1'
+    run orchestrate history
+    [[ $output =~ $job\ +fit\ +succeeded\ .*sh\ -c\ \'echo ]]
+    for words in 'logs other' 'logs --rank 4' 'stop' 'launch --name 1st -- true'; do
+        # shellcheck disable=SC2086
+        run_json $words
+        assert_status 2
+    done
+    run_json destroy
+    assert_status 0
+    [[ ! -e $(on_disk node2 "$PREFIX") ]]
+}
+
+@test "a failed rank or a time limit ends it everywhere, and jobs gives a launch's own cause" {
+    cluster_start 3
+    describe 'node[1-3]' <<<"$QUICK_ABORT"
+    script="[ \$RANK = 1 ] || exec sleep 4321; $AWAIT_GO; echo no data >&2; echo bye; exit 7"
+    detach bad "$script"
+    touch "$(host_home node2)/go"
+    assert_nothing_left node{1..3}
+    run_json jobs bad
+    assert_status 1
+    assert_json '.jobs[].state' failed
+    assert_error rank-died node2 "rank 1 exited with status 7: no data"
+    cause=$(jq -c '.findings[] | del(.fix)' <<<"$output")
+    run_json launch -- sh -c "$script"
+    assert_json '.findings[] | del(.fix)' "$cause"
+
+    run_json launch --detach --limit node1 -- /no/program
+    assert_status 1
+    assert_error program-missing node1
+    detach slow 'exec sleep 4321' --timeout 12s --limit node3
+    assert_nothing_left node3
+    run orchestrate jobs
+    assert_status 0
+    assert_contains "$output" "node2: rank 1 exited with status 7: no data"
+    assert_contains "$output" "still running after 12 s"
+}
+
+@test "stop gives every rank time for a checkpoint, also behind a shell, and then kills" {
+    cluster_start 2
+    for name in node1 node2; do
+        # Rank 0 ends at once, and mpirun must not take that for a reason to kill rank 1.
+        cat >"$(host_home "$name")/train" <<'END'
+save() { [ "$RANK" = 0 ] || sleep 4; echo "saved $RANK"; exit 143; }
+trap save TERM
+echo ready
+while :; do sleep 0.3; done
+END
+    done
+    detach fit 'sh train; true'
+    detach deaf 'trap "" TERM; echo ready; sleep 4321 & wait'
+    wait_until 60 has_logged fit 2 ready
+    wait_until 60 has_logged deaf 2 ready
+    # One host is enough to reach them all.
+    run_json stop fit --limit node2 --timeout 5m
+    assert_status 0
+    assert_json '.jobs[].state' stopped
+    has_logged fit 2 saved
+    has_processes node1 1 'sleep 4321'
+
+    run_json stop deaf --timeout 1s
+    assert_json '.jobs[].state' stopped
+    has_processes node1 0 'sleep 4321'
+    run_json stop deaf
+    assert_status 0
+
+    start_controller attached --json launch --name shown -- sh train
+    wait_until 60 has_logged shown 2 ready
+    orchestrate stop shown --timeout 5m
+    await_controller attached "$controller_pid"
+    assert_status 1
+    assert_error job-cancelled "" 'ended by `stop`'
+    assert_json '.hosts[1].stdout' $'ready\nsaved 1'
+    assert_nothing_left node1 node2
+}
+
+@test "stop and Ctrl-C first name a rank that holds the job up" {
+    cluster_start 2
+    script='echo ready; [ $RANK = 0 ] || kill -STOP $$; exec sleep 4321'
+    detach stuck "$script"
+    wait_until 60 has_logged stuck 2 ready
+    run_json stop stuck --timeout 5m
+    assert_finding hang warning node2 "rank 1 is stopped"
+
+    start_controller attached --json launch --name shown -- sh -c "$script"
+    wait_until 60 has_logged shown 2 ready
+    kill -INT "$controller_pid"
+    await_controller attached "$controller_pid"
+    assert_status 130
+    assert_finding hang warning node2 "rank 1 is stopped"
+    assert_json '.jobs[].state' stopped
+    assert_nothing_left node1 node2
+}
+
+@test "a killed keeper, a restart and a host that is cut off each end it everywhere" {
+    cluster_start 3
+    set_ssh timeout 15s
+    for victim in node1 node3; do
+        detach "$victim" 'exec sleep 4321'
+        kill_keeper "$victim"
+        assert_nothing_left node{1..3}
+        run_json jobs "$victim"
+        assert_json '.jobs[].state' lost
+        assert_error job-cancelled "$victim" "the job lost this host"
+    done
+
+    detach cut 'exec sleep 4321'
+    host_cut node1
+    wait_until 90 are_clean node{1..3}
+    host_restore node1
+    run_json jobs cut
+    assert_error job-cancelled node1 "the job lost this host"
+
+    # As in a power cut, no process there gets to write a last word.
+    detach restarted 'exec sleep 4321'
+    mapfile -t pids < <(host_processes node2 | cut -d ' ' -f 1)
+    as_tester node2 kill -STOP "${pids[@]}" || true
+    as_tester node2 kill -KILL "${pids[@]}" || true
+    assert_nothing_left node1 node3
+    run_json stop restarted
+    assert_json '.jobs[] | [.state, .findings[].hosts]' '["lost",["node2"]]'
+}
+
+@test "a full disk costs a job only the middle of its log" {
+    cluster_start 1
+    on_host node1 sh -c 'mkdir /home/small && mount -t tmpfs -o size=32m,mode=1777 small /home/small'
+    describe node1 <<<'prefix = /home/small/ours'
+    detach full "echo first; seq -f %01023.0f 40000; touch flooded; $AWAIT_GO; echo last >&2; exit 3"
+    wait_until 60 test -e "$(host_home node1)/flooded"
+    assert_equal "$(job_state full)" running
+    touch "$(host_home node1)/go"
+    assert_nothing_left node1
+    run_json jobs full
+    assert_error rank-died node1 "status 3: last"
+    orchestrate logs -q >log
+    assert_equal "$(head -n 1 log) $(tail -n 2 log | tr -d '0\n')" "first 4last"
+    grep -q 'bytes are left out here' log
+}
