@@ -21,6 +21,10 @@ is_loaded() {
     (($(smi memory.used) > $(smi memory.total) / 2))
 }
 
+is_computing() {
+    is_loaded && (($(smi utilization.gpu) > 50))
+}
+
 is_idle() {
     (($(smi memory.used) < $(smi memory.total) / 20))
 }
@@ -78,18 +82,27 @@ assert_no_alarm() {
     assert_no_alarm
 }
 
-@test "a GPU in use is left alone, and Ctrl-C frees it within 2 s" {
-    "$CONTROLLER" lab.ini --state-dir other burn-in --duration 5m >job.out 2>&1 3>&- &
+@test "a GPU in use is left alone" {
+    "$BUILD_DIR/libexec/nccl-orchestrate/nccl-burn" 120 "$(smi uuid)" >job.out 3>&- &
     job=$!
     wait_until 60 is_loaded
     run_json burn-in
     assert_status 3
     assert_json '[.findings[] | select(.id == "gpu-busy") | .severity]' '["unknown"]'
+    refute_contains "$(<job.out)" shared
+}
 
-    # A shell starts its background jobs deaf to SIGINT, which the controller treats like this one.
+# SIGTERM, since a shell starts its background jobs deaf to SIGINT. The controller treats both alike.
+@test "a signal ends the command and frees the GPU within 2 s" {
+    wait_until 60 is_idle
+    "$CONTROLLER" lab.ini --state-dir state burn-in --duration 5m >job.out 2>&1 3>&- &
+    job=$!
+    wait_until 60 is_computing
     local began=${EPOCHREALTIME/./}
     kill -TERM "$job"
     wait "$job" || true
-    is_idle
-    ((${EPOCHREALTIME/./} - began < 2000000))
+    wait_until 60 is_idle
+    local milliseconds=$(((${EPOCHREALTIME/./} - began) / 1000))
+    echo "# stopped in $milliseconds ms" >&3
+    ((milliseconds < 2000))
 }
