@@ -31,7 +31,8 @@ static int refuse_command(const char *word, struct error *error)
     const char *names[32] = {0};
     for (size_t i = 0; command_table[i].name; i++)
         names[i] = command_table[i].name;
-    const char *meant = suggest_close(word, names);
+    /* Whoever guesses "status" is close to "stop", and does not mean it. */
+    const char *meant = strcmp(word, "status") == 0 ? NULL : suggest_close(word, names);
     if (meant)
         return error_set(error, "unknown command \"%s\"; did you mean \"%s\"?", word, meant);
     error_format(error, "unknown command \"%.200s\"", word);
