@@ -248,6 +248,17 @@ static bool began_with_peers(const struct job_outcome *outcome, const struct ran
     return !culprit || (weight_of(culprit) >= WEIGHT_WARNING && weight_of(culprit) <= WEIGHT_VAGUE);
 }
 
+/* No line shows that a rank left early, or that all but one got to the end. */
+static void note_good_ends(const struct job_outcome *outcome)
+{
+    for (size_t i = 0; outcome->log && i < outcome->rank_count; i++) {
+        const struct rank_outcome *rank = &outcome->ranks[i];
+        if (rank->end_order && !rank->status && !rank->told_to_stop)
+            job_model_note(job_log_model(outcome->log), (struct who){(int)i, rank->host, 0},
+                           SIGN_FINISHED, 0, NULL);
+    }
+}
+
 /* The rules know more than an exit status does, except of a rank that was killed or is stuck. */
 static bool blame_by_evidence(const struct job_outcome *outcome, const struct rank_outcome *culprit,
                               const char *logs, const char *read_logs, struct findings *findings)
@@ -272,6 +283,7 @@ static void blame(const struct job_outcome *outcome, const char *logs, const cha
                   struct findings *findings)
 {
     const struct rank_outcome *culprit = find_culprit(outcome);
+    note_good_ends(outcome);
     if (blame_by_evidence(outcome, culprit, logs, read_logs, findings))
         return;
     if (culprit && (outcome->ending == JOB_EXITED || !culprit->told_to_stop))

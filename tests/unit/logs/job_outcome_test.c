@@ -65,6 +65,19 @@ static void success_needs_every_rank_whatever_mpirun_says(UNUSED void **state)
     }
 }
 
+static void a_rank_that_left_early_or_went_on_alone_is_named(UNUSED void **state)
+{
+    for (size_t finished = 1; finished <= 2; finished++) {
+        struct job_outcome outcome = job(JOB_EXITED, 1);
+        for (size_t rank = 0; rank < 3; rank++)
+            end_rank(&outcome, rank, rank >= finished,
+                     rank < finished ? ""
+                                     : "RuntimeError: Connection closed by peer [10.0.0.2]:5\n");
+        assert_diagnosis(&outcome, finished == 1 ? "rank-died[a]" : "collective-mismatch[c]",
+                         finished == 1 ? "left the job early" : "had finished");
+    }
+}
+
 static void a_missing_program_asks_for_the_deploy_that_is_due(UNUSED void **state)
 {
     for (int is_due = 0; is_due <= 1; is_due++) {
@@ -211,6 +224,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(success_needs_every_rank_whatever_mpirun_says),
+        cmocka_unit_test(a_rank_that_left_early_or_went_on_alone_is_named),
         cmocka_unit_test(a_missing_program_asks_for_the_deploy_that_is_due),
         cmocka_unit_test(a_rank_that_aborts_is_blamed_though_mpirun_ends_it),
         cmocka_unit_test(a_killed_rank_is_blamed_before_those_that_noticed),
