@@ -52,7 +52,7 @@ make_image() {
     local library layer
     mkdir -p image/{bin,tmp} archive
     cp /bin/sh /bin/sleep image/bin
-    for library in $(ldd /bin/sh | grep -o '/[^ ]*') "$LIBRARIES"/lib{m.so.6,dl.so.2,pthread.so.0}; do
+    for library in $(ldd /bin/sh | grep -o '/[^ ]*') "$LIBRARIES"/lib{m.so.6,dl.so.2,pthread.so.0,rt.so.1}; do
         install -D "$library" "image${library#/usr}"
     done
     tar --create --file archive/layer.tar --directory image .
@@ -67,4 +67,21 @@ make_image() {
 
 containers() {
     as_tester "$1" podman ps --all --format '{{.Names}}'
+}
+
+# stand_in_engines NAME: both engines write the line of `run` to ~/line. `info` prints ~/info and
+# succeeds even with ~/refused, as Docker 23 to 28.0 do.
+stand_in_engines() {
+    own_usr "$1"
+    on_host "$1" sh -ec 'rm -f /usr/local/bin/docker
+        tee /usr/bin/docker >/usr/bin/podman; chmod 755 /usr/bin/docker /usr/bin/podman' <<'END'
+#!/bin/sh
+case $* in
+*" run "*) echo "${0##*/} $*" >~/line && exit 125 ;;
+*lacking) exit 1 ;;
+ps*) test ! -e ~/refused ;;
+info*) cat ~/info || true ;;
+*) echo 1d ;;
+esac
+END
 }

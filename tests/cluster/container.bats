@@ -108,21 +108,42 @@ has_no_container() {
     assert_equal "$(as_tester node1 docker images --all --quiet)" ""
 }
 
-# stand_in_engines NAME: both engines write the line of `run` to ~/line. `info` prints ~/info and
-# succeeds even with ~/refused, as Docker 23 to 28.0 do.
-stand_in_engines() {
-    own_usr "$1"
-    on_host "$1" sh -ec 'rm -f /usr/local/bin/docker
-        tee /usr/bin/docker >/usr/bin/podman; chmod 755 /usr/bin/docker /usr/bin/podman' <<'END'
-#!/bin/sh
-case $* in
-*" run "*) echo "${0##*/} $*" >~/line && exit 125 ;;
-*lacking) exit 1 ;;
-ps*) test ! -e ~/refused ;;
-info*) cat ~/info || true ;;
-*) echo 1d ;;
-esac
+@test "ranks in a container have the host's groups, IMEX channel, nccl.conf and topology file" {
+    cluster_start 1
+    host_podman node1
+    make_image tiny.tar
+    on_host node1 sh -e <<'END'
+usermod -aG video tester
+mkdir /etc/cloud /dev/nvidia-caps-imex-channels
+echo of-a-group | install -m 640 -g video /dev/stdin /etc/cloud/data
+echo '<system/>' >/etc/cloud/topo.xml
+echo NCCL_TOPO_FILE=/etc/cloud/topo.xml >/etc/nccl.conf
+echo NCCL_DEBUG=WARN >/home/tester/.nccl.conf
+touch /dev/nvidiactl
+cp -a /dev/null /dev/nvidia-caps-imex-channels/channel7
+cp -a /dev/null /dev/nvidia-caps-imex-channels/channel0
+chmod 600 /dev/nvidia-caps-imex-channels/channel0
+mkdir -p /etc/cdi
+echo '{"cdiVersion": "0.5.0", "kind": "nvidia.com/gpu",
+    "devices": [{"name": "all", "containerEdits": {"env": ["GPUS=all"]}}]}' >/etc/cdi/nvidia.json
 END
+    printf '%s\n' '[container]' 'image = tiny.tar' 'args = --volume /etc/cloud/data:/data' >>test.ini
+    run_json deploy --no-run
+    assert_status 0
+    # shellcheck disable=SC2016 # for the container's shell
+    local show='for file; do read -r line <"$file"; echo "$line"; done; echo /dev/nvidia-caps*/*'
+    run_json launch -- sh -c "$show" sh /data /etc/nccl.conf /etc/cloud/topo.xml /root/.nccl.conf
+    assert_json '.hosts[0].stdout' "of-a-group
+NCCL_TOPO_FILE=/etc/cloud/topo.xml
+<system/>
+NCCL_DEBUG=WARN
+/dev/nvidia-caps-imex-channels/channel7"
+
+    # The options with which people have made up for their lack take their place.
+    sed -i 's,^args = .*,args = --group-add 5 -v /etc/cloud/data:/etc/nccl.conf,' test.ini
+    on_host node1 chmod 644 /etc/cloud/data
+    run_json launch -- sh -c "$show" sh /etc/nccl.conf
+    assert_contains "$output" of-a-group
 }
 
 @test "each engine is asked for the GPUs, the RDMA devices and the host's network and memory" {

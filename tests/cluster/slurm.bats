@@ -2,7 +2,7 @@
 # Real slurmctld, slurmd and munge. node1 is the login node, and the others refuse ssh.
 # Slurm takes two other devices for GPUs, and hands them out as such.
 
-load controller
+load container
 
 teardown() {
     cluster_stop
@@ -117,4 +117,31 @@ has_no_step() {
     assert_status 3
     assert_json '[.hosts[].name]' '["node2","node3","node4","node5"]'
     assert_error ssh-unreachable "node2 node3 node4 node5" "Slurm started no step there: srun"
+}
+
+@test "a container gets the job's GPUs and no others" {
+    local job allocation=() line
+    slurm_start 2
+    stand_in_engines node2
+    own_dev node2
+    on_host node2 sh -ec 'cd /dev; touch nvidiactl nvidia0 nvidia1
+        mkdir pts; mount -t devpts -o ptmxmode=666 devpts pts; ln -s pts/ptmx ptmx'
+    printf '#!/bin/sh\necho GPU-aaaa; echo GPU-bbbb\n' |
+        install -m 755 /dev/stdin "$(on_disk node2 /usr/bin/nvidia-smi)"
+    printf '%s\n' '[container]' 'image = a/b:1' >>"$(host_home node1)/test.ini"
+    line=$(host_home node2)/line
+    allocate node2 --gpus 1
+
+    run_json check
+    assert_error container-failed node2 "did not start"
+    assert_contains "$(<"$line")" ' --gpus="device=GPU-aaaa" '
+    refute_contains "$(<"$line")" CUDA_VISIBLE_DEVICES
+    echo 'engine = podman' >>"$(host_home node1)/test.ini"
+    run_json check
+    assert_equal "$(grep -o 'nvidia.com/[^ ]*' "$line")" nvidia.com/gpu=GPU-aaaa
+
+    rm "$line" "$(on_disk node2 /usr/bin/nvidia-smi)"
+    run_json check
+    assert_error container-failed node2 "cannot be told from other people's"
+    [[ ! -e $line ]]
 }

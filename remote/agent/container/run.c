@@ -1,6 +1,6 @@
 /*
  * A container whose only program is a second agent. The controller talks to that one through this
- * task, and it leaves, inventory the container along, when its input ends or falls silent.
+ * task, and it leaves, taking the container along, when its input ends or falls silent.
  */
 #include <stdlib.h>
 #include <string.h>
@@ -11,6 +11,7 @@
 #include "../support/processes.h"
 #include "common/text.h"
 #include "engine.h"
+#include "host_parts.h"
 
 #define AGENT_INSIDE "/.nccl-agent"
 
@@ -45,8 +46,17 @@ static void add_own_limit(struct string_list *words, const char *name, int resou
     string_list_addf(words, "--ulimit=%s=%lld:%lld", name, most, most);
 }
 
+/* Podman refuses this beside any other group. */
+static void keep_groups(struct string_list *words, const struct string_list *options)
+{
+    for (size_t i = 0; i < options->count; i++)
+        if (text_starts_with(options->items[i], "--group-add"))
+            return;
+    string_list_add(words, "--group-add=keep-groups");
+}
+
 /* Podman is our child, so it refuses any limit above ours. Without root, its root is our user. */
-static void add_podman_options(struct string_list *words, bool has_gpu)
+static void add_podman_options(struct string_list *words, const struct string_list *options)
 {
     setrlimit(RLIMIT_MEMLOCK, &(struct rlimit){RLIM_INFINITY, RLIM_INFINITY});
     add_own_limit(words, "memlock", RLIMIT_MEMLOCK);
@@ -62,8 +72,7 @@ static void add_podman_options(struct string_list *words, bool has_gpu)
     string_list_add(words, "--pids-limit=-1");
     /* Podman looks for these keys also where its input is no terminal. */
     string_list_add(words, "--detach-keys=");
-    if (has_gpu)
-        string_list_add(words, "--device=nvidia.com/gpu=all");
+    keep_groups(words, options);
 }
 
 /* What the container writes under the prefix must be the user's. */
@@ -78,7 +87,7 @@ static void add_login_ids(struct string_list *words)
         string_list_addf(words, "--group-add=%u", groups[i]);
 }
 
-static void add_docker_options(struct string_list *words, bool is_rootless, bool has_gpu)
+static void add_docker_options(struct string_list *words, bool is_rootless)
 {
     if (is_rootless) {
         add_own_limit(words, "memlock", RLIMIT_MEMLOCK);
@@ -89,8 +98,20 @@ static void add_docker_options(struct string_list *words, bool is_rootless, bool
     }
     /* Without it Docker forbids the NUMA calls, which NCCL's host memory needs from 2.24 on. */
     string_list_add(words, "--cap-add=SYS_NICE");
-    if (has_gpu)
-        string_list_add(words, "--gpus=all");
+}
+
+static void add_gpus(struct string_list *words, bool is_docker, const struct gpu_share *share)
+{
+    AUTO_FREE char *list = string_list_join(&share->uuids, ",");
+    if (share->is_all)
+        string_list_add(words, is_docker ? "--gpus=all" : "--device=nvidia.com/gpu=all");
+    else if (!*list) /* CUDA's images ask for all, which NVIDIA's runtime would grant. */
+        string_list_add(words, "--env=NVIDIA_VISIBLE_DEVICES=void");
+    else if (is_docker) /* The quotes keep the list one field. */
+        string_list_addf(words, "--gpus=\"device=%s\"", list);
+    for (size_t i = 0; i < share->uuids.count && !is_docker; i++)
+        string_list_addf(words, "--device=nvidia.com/gpu=%s", share->uuids.items[i]);
+    add_imex_channels(words);
 }
 
 static void add_host(struct string_list *words, const struct site *site)
@@ -112,8 +133,14 @@ int task_container(struct task_call *call, struct error *error)
 {
     AUTO(container_request) request = container_request_get(&call->arguments);
     AUTO_FREE char *agent = agent_file(call, request.agent_name, error);
-    if (!agent)
+    bool is_docker = strcmp(request.engine, "docker") == 0;
+    bool has_gpu = access("/dev/nvidiactl", F_OK) == 0;
+    struct gpu_share share = {.is_all = true};
+    if (!agent || (has_gpu && gpu_share_find(request.is_slurm_step, &share, error) < 0))
         return -1;
+    /* Inside, Slurm's choice is all that there is, and has other numbers. */
+    if (request.is_slurm_step && !share.is_all)
+        unsetenv("CUDA_VISIBLE_DEVICES");
     AUTO_FREE char *name = container_name(call);
     struct string_list words = {0};
     string_list_add(&words, request.engine);
@@ -124,11 +151,14 @@ int task_container(struct task_call *call, struct error *error)
     string_list_addf(&words, "--name=%s", name);
     string_list_addf(&words, "--volume=%s:" AGENT_INSIDE ":ro", agent);
     add_host(&words, call->site);
-    bool has_gpu = access("/dev/nvidiactl", F_OK) == 0;
-    if (strcmp(request.engine, "docker") == 0)
-        add_docker_options(&words, request.is_rootless_docker, has_gpu);
+    if (is_docker)
+        add_docker_options(&words, request.is_rootless_docker);
     else
-        add_podman_options(&words, has_gpu);
+        add_podman_options(&words, &request.options);
+    if (has_gpu)
+        add_gpus(&words, is_docker, &share);
+    add_nccl_files(&words, call->site, &request,
+                   !is_docker || request.is_rootless_docker || getuid() == 0);
     string_list_extend(&words, &request.options);
     string_list_add(&words, "--entrypoint=" AGENT_INSIDE);
     string_list_add(&words, request.image_id);
