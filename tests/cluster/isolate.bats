@@ -104,7 +104,7 @@ PRETEND_MEETING = $meeting
 [env node3]
 PRETEND_SLOW_RAIL = 1
 PRETEND_COUNTER = /sys/class/infiniband/mlx5_2/$counter
-PRETEND_GIGABITS = 0.004
+PRETEND_GIGABITS = 98.1
 [mpi]
 args = --map-by ppr:1:node
 END
@@ -127,7 +127,7 @@ END
     assert_json '.suspects[0].evidence[]' "mlx5_2 links at 100 Gb/s where a healthy host has 200
 mlx5_2 is on PCIe x8 where x16 is possible (0000:24:00.0)
 mlx5_2's symbol_error rose by 42 during the search
-ib_write_bw on mlx5_2 sends 0 Gb/s and receives 196.3, so the NIC or the fabric is slow without NCCL too"
+ib_write_bw on mlx5_2 sends 98.1 Gb/s and receives 196.3, where a healthy pair gets 196.3 Gb/s, so the NIC or the fabric is slow without NCCL too"
     assert_contains "$(<"$meeting/calls")" "--ib-dev=mlx5_2 --ib-port=1 $(host_address node1)"
     assert_json '.findings[] | select(.id == "bandwidth-low") | [.severity, .hosts]' '["error",[]]'
     assert_nothing_left node{1..4}

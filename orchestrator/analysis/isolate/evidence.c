@@ -1,4 +1,4 @@
-/* What the facts and ib_write_bw say about a suspect, beside a healthy host. */
+/* What the facts say about a suspect, beside a healthy host. */
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
@@ -6,14 +6,12 @@
 #include "analysis/isolate_summary.h"
 #include "common/text.h"
 #include "common/units.h"
-#include "common/untrusted.h"
+#include "hardware/gpus.h"
 #include "model/wording.h"
 
 #define ONE_WAY_SHARE 0.85
 /* Of a link's rate, what a healthy fabric gives at least. */
 #define HEALTHY_SHARE 0.85
-#define AVERAGE_COLUMN 4 /* of ib_write_bw's table */
-#define MAX_QUOTE 200
 
 struct accused_host {
     const struct isolate_summary *summary;
@@ -54,17 +52,23 @@ static void note_directions(const struct accused_host *accused)
                      rate_text(in).text);
 }
 
-/* The narrowest link on the way from the root counts, which may be a bridge's. */
+/*
+ * A link is judged at its lower end: the device, and each switch's upstream port. The port above is
+ * often wider than the card in it, and a hypervisor makes its bridges up.
+ */
 static void note_width(const struct accused_host *accused, const char *name, const char *address)
 {
     AUTO(string_list) path = pci_path(accused->facts, address);
-    for (size_t i = 0; i < path.count; i++) {
-        double width = fact_number(accused->facts, "pci/%s/width", path.items[i]);
-        double limit = pci_link_limit(accused->facts, path.items[i], "width");
-        if (width > 0 && width < limit)
+    bool is_virtual = fact_number(accused->facts, "system/virtual") == 1;
+    for (size_t above = 0; above + 1 < path.count && !(above && is_virtual); above += 2) {
+        const char *end = path.items[path.count - 1 - above];
+        double width = fact_number(accused->facts, "pci/%s/width", end);
+        double limit = pci_link_limit(accused->facts, end, "width");
+        bool is_root_port = above && above + 2 == path.count;
+        bool is_like_peer = width == fact_number(accused->peer_facts, "pci/%s/width", end);
+        if (width > 0 && width < limit && !is_root_port && !is_like_peer)
             add_evidence(accused, "%s%s is on PCIe x%g where x%g is possible (%s)",
-                         i + 1 < path.count ? "a bridge above " : "", name, width, limit,
-                         path.items[i]);
+                         above ? "the switch above " : "", name, width, limit, end);
     }
 }
 
@@ -115,22 +119,38 @@ static void examine_port(const struct accused_host *accused, const struct rdma_p
     note_counters(accused, port->device, folder);
 }
 
-static void add_rail(const struct accused_host *accused, const struct rdma_port *port,
-                     const struct rdma_port *peer_port)
+/* The port of GPU number `gpu` on that host, or for -1 its first. */
+static bool find_port(const struct facts *facts, long gpu, struct rdma_port *found)
 {
-    if (!peer_port || accused->suspect->kind == SUSPECT_LINK)
+    AUTO(rdma_ports) ports = rdma_ports_used(facts);
+    const struct rdma_port *port =
+        gpu < 0 || !ports.count ? ports.items : rdma_nearest_port(facts, &ports, (size_t)gpu);
+    if (ports.count && port)
+        *found = *port;
+    return ports.count && port;
+}
+
+static void add_rail(const struct accused_host *accused, const struct rdma_port *port, long gpu)
+{
+    const struct index_list *healthy = conclusion_peers(accused->summary->conclusion);
+    struct rail rail = {{accused->host}, {*port}, .has_control = false};
+    size_t count = 1;
+    for (size_t i = 0; i < healthy->count && count < RAIL_PLACES; i++) {
+        rail.hosts[count] = healthy->items[i];
+        count +=
+            find_port(accused->summary->hosts[healthy->items[i]].facts, gpu, &rail.ports[count]);
+    }
+    if (count == 1 || accused->suspect->kind == SUSPECT_LINK)
         return;
-    double enough = HEALTHY_SHARE * peer_port->gigabits;
+    rail.has_control = count == RAIL_PLACES;
+    rail.enough_gigabits = HEALTHY_SHARE * rail.ports[RAIL_HEALTHY].gigabits;
     if (accused->suspect->healthy_rail_busbw > 0)
-        enough = fmin(enough, accused->suspect->healthy_rail_busbw * 8);
-    *APPEND(accused->details->rails, accused->details->rail_count) =
-        (struct rail){{accused->host, conclusion_peers(accused->summary->conclusion)->items[0]},
-                      {*port, *peer_port},
-                      enough};
+        rail.enough_gigabits = fmin(rail.enough_gigabits, accused->suspect->healthy_rail_busbw * 8);
+    *APPEND(accused->details->rails, accused->details->rail_count) = rail;
 }
 
 /* A rank's GPU has another number in the facts where CUDA_VISIBLE_DEVICES reorders them. */
-static size_t gpu_of_rank(const struct accused_host *accused, size_t rank)
+static size_t gpu_in_facts(const struct accused_host *accused, size_t rank)
 {
     const struct string_list *bus_ids = &accused->summary->bus_ids[accused->host];
     const char *wanted = rank < bus_ids->count ? bus_ids->items[rank] : "";
@@ -147,7 +167,8 @@ static void examine_gpu(const struct accused_host *accused, size_t gpu)
     AUTO_FREE char *name = xformat("GPU %zu", gpu);
     double links = fact_number(accused->facts, "gpu/%zu/nvlinks", gpu);
     double peer_links = fact_number(accused->peer_facts, "gpu/%zu/nvlinks", gpu);
-    note_width(accused, name, fact_text(accused->facts, "gpu/%zu/pci", gpu));
+    if (!gpu_is_coherent(accused->facts, (int)gpu))
+        note_width(accused, name, fact_text(accused->facts, "gpu/%zu/pci", gpu));
     if (links < peer_links)
         add_evidence(accused, "%s has %g NVLinks up where a healthy host's has %g", name, links,
                      peer_links);
@@ -173,12 +194,12 @@ static void examine_gpus(const struct accused_host *accused)
     const struct index_list *ranks = &accused->suspect->gpus;
     note_equipment(accused);
     for (size_t i = 0; i < ranks->count; i++) {
-        index_list_add(&accused->details->gpus, gpu_of_rank(accused, ranks->items[i]));
+        index_list_add(&accused->details->gpus, gpu_in_facts(accused, ranks->items[i]));
         examine_gpu(accused, accused->details->gpus.items[i]);
     }
     for (int rank = 0; !ranks->count && rank < accused->summary->state->hosts[accused->host].gpus;
          rank++)
-        examine_gpu(accused, gpu_of_rank(accused, (size_t)rank));
+        examine_gpu(accused, gpu_in_facts(accused, (size_t)rank));
 }
 
 /* The ports of the suspect's GPUs, or else all. Returns false where NCCL uses none. */
@@ -195,13 +216,13 @@ static bool examine_ports(const struct accused_host *accused)
             continue;
         string_list_add(&accused->details->nics, port->device);
         examine_port(accused, port, peer);
-        add_rail(accused, port, peer);
+        add_rail(accused, port, (long)gpus->items[i]);
     }
     for (size_t i = 0; i < ports.count && !gpus->count; i++) {
         const struct rdma_port *peer = i < peers.count ? &peers.items[i] : NULL;
         examine_port(accused, &ports.items[i], peer);
         if (i == 0)
-            add_rail(accused, ports.items, peer);
+            add_rail(accused, ports.items, -1);
     }
     if (ports.count < peers.count)
         add_evidence(accused, "NCCL can use %zu RDMA ports there, and %zu on a healthy host",
@@ -284,53 +305,4 @@ void isolate_summary_release(struct isolate_summary *summary)
         string_list_release(&summary->details[i].evidence);
     }
     free(summary->details);
-}
-
-/* A row of ib_write_bw has bytes, iterations, peak and average. Warnings may stand before it. */
-static double read_gigabits(const char *output)
-{
-    const char *line = strstr(output, "BW average[Gb/sec]");
-    while (line && (line = strchr(line, '\n'))) {
-        const char *next = ++line;
-        double number = 0;
-        int columns = 0;
-        for (char *end = NULL; columns < AVERAGE_COLUMN; columns++, next = end) {
-            number = strtod(next, &end);
-            if (end == next)
-                break;
-        }
-        if (columns == AVERAGE_COLUMN && isfinite(number) && number >= 0)
-            return number;
-    }
-    return NAN;
-}
-
-static void quote_failure(struct suspect_details *details, const struct rail *rail,
-                          const char *output)
-{
-    AUTO(string_list) lines = {0};
-    text_split(output, "\n", &lines);
-    AUTO_FREE char *last =
-        untrusted_to_line(lines.count ? lines.items[lines.count - 1] : "it hung", MAX_QUOTE);
-    string_list_addf(&details->evidence, "ib_write_bw gave no figure on %s (%s)",
-                     rail->ports[0].device, last);
-}
-
-void suspect_details_add_perftest(struct suspect_details *details, const struct rail *rail,
-                                  const char *const outputs[2])
-{
-    double out = read_gigabits(outputs[0]);
-    double in = read_gigabits(outputs[1]);
-    if (isnan(out) || isnan(in)) {
-        quote_failure(details, rail, outputs[!isnan(out)]);
-        return;
-    }
-    const char *meaning = "";
-    if (rail->enough_gigabits > 0)
-        meaning = fmin(out, in) < rail->enough_gigabits
-                      ? ", so the NIC or the fabric is slow without NCCL too"
-                      : ", so the fabric is healthy: suspect the GPU's way to the NIC, or NCCL's "
-                        "settings there";
-    string_list_addf(&details->evidence, "ib_write_bw on %s sends %.4g Gb/s and receives %.4g%s",
-                     rail->ports[0].device, out, in, meaning);
 }

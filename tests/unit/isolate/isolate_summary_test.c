@@ -4,9 +4,6 @@
 #include "simulation.h"
 #include "unit.h"
 
-#define HEADING " #bytes     #iterations    BW peak[Gb/sec]    BW average[Gb/sec]   MsgRate[Mpps]\n"
-#define ROW(average) " 1048576    23000            0.00               " average " \t\t   0.023\n"
-
 enum {
     HOSTS = 6
 };
@@ -18,28 +15,6 @@ struct cluster_of_six {
     struct facts facts[HOSTS];
     struct facts later[HOSTS];
 };
-
-static void assert_perftest_says(const char *out, const char *in, const char *expected)
-{
-    struct suspect_details details = {0};
-    struct rail rail = {.ports = {{.device = "mlx5_3"}}, .enough_gigabits = 170};
-    suspect_details_add_perftest(&details, &rail, (const char *const[]){out, in});
-    assert_contains(details.evidence.items[0], expected);
-    string_list_release(&details.evidence);
-}
-
-static void perftest_tells_the_fabric_from_nccl(UNUSED void **state)
-{
-    const char *healthy = " Mtu : 4096[B]\n" HEADING "Conflicting CPU frequency values detected: "
-                          "1200.0 != 3000.0.\n" ROW("196.31") "-------\n";
-    assert_perftest_says(healthy, healthy,
-                         "sends 196.3 Gb/s and receives 196.3, so the fabric is healthy");
-    assert_perftest_says(healthy, HEADING ROW("98.10"),
-                         "receives 98.1, so the NIC or the fabric is slow");
-    assert_perftest_says(healthy, HEADING " Failed status 12: wr_id 0 \033[2Jsyndrom 0x81\n",
-                         "no figure on mlx5_3 (Failed status 12: wr_id 0 syndrom 0x81)");
-    assert_perftest_says("", healthy, "no figure on mlx5_3 (it hung)");
-}
 
 /* Runs the search, compares its findings as text, and releases it all. */
 static void assert_findings(struct cluster_of_six *cluster, const char *expected)
@@ -103,6 +78,41 @@ static void a_slow_host_comes_with_its_rate_and_counters(UNUSED void **state)
                     "rx_errors rose by 7 during the search\n");
 }
 
+/* An x8 card in an x16 slot, behind a switch. Only the slow host has these facts. */
+static struct cluster_of_six with_uplink_of(const char *width)
+{
+    const char *const devices[][3] = {{"root", width, "16"},
+                                      {"upstream", width, "16"},
+                                      {"downstream", "8", "16"},
+                                      {"nic", "8", "8"}};
+    struct cluster_of_six cluster = with_links("10000");
+    AUTO(buffer) path = {0};
+    buffer_append_text(&path, "pci0000:00");
+    cluster.simulation.faults[4] = FAULT_SLOW;
+    fact_set(&cluster.facts[4], "net/eth0/pci", "nic");
+    for (size_t i = 0; i < COUNT_OF(devices); i++) {
+        buffer_printf(&path, " %s", devices[i][0]);
+        const char *const facts[][2] = {
+            {"path", path.data}, {"width", devices[i][1]}, {"max_width", devices[i][2]}};
+        for (size_t j = 0; j < COUNT_OF(facts); j++) {
+            AUTO_FREE char *name = xformat("pci/%s/%s", devices[i][0], facts[j][0]);
+            fact_set(&cluster.facts[4], name, facts[j][1]);
+        }
+    }
+    return cluster;
+}
+
+static void a_link_is_narrow_only_at_its_lower_end(UNUSED void **state)
+{
+    struct cluster_of_six cluster = with_uplink_of("16");
+    assert_findings(&cluster, "error slow-host n4: with healthy partners it gets 700 MB/s, 70% of "
+                              "the others' 1 GB/s\n");
+    cluster = with_uplink_of("4");
+    assert_findings(&cluster, "error slow-host n4: with healthy partners it gets 700 MB/s, 70% of "
+                              "the others' 1 GB/s; the switch above eth0 is on PCIe x4 where x16 "
+                              "is possible (upstream)\n");
+}
+
 static void a_host_alone_on_its_switch_may_have_a_slow_uplink(UNUSED void **state)
 {
     struct cluster_of_six cluster = with_links("10000");
@@ -157,7 +167,7 @@ static void a_wrong_value_that_never_returns_is_still_an_error(UNUSED void **sta
 int main(void)
 {
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test(perftest_tells_the_fabric_from_nccl),
+        cmocka_unit_test(a_link_is_narrow_only_at_its_lower_end),
         cmocka_unit_test(a_slow_host_comes_with_its_rate_and_counters),
         cmocka_unit_test(a_host_alone_on_its_switch_may_have_a_slow_uplink),
         cmocka_unit_test(lesser_equipment_is_named),

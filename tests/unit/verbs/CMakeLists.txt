@@ -1,3 +1,4 @@
+add_unit_test(perftest analysis)
 add_unit_test(rails checks)
 target_sources(rails_test PRIVATE ../rdma/fleet.c)
 
