@@ -35,7 +35,8 @@ static bool report_unused(const struct host_check *host, const struct rdma_port 
         host_report(host, SEVERITY_WARNING, FINDING_RDMA_UNAVAILABLE, reason.fix,
                     "%s is left out: %s", port_name(port).text, reason.text);
     } else if (port->layer == LINK_ROCE && !gid_best(host->facts, port).address) {
-        host_report(host, SEVERITY_WARNING, FINDING_RDMA_GID, "give its interface an IP address",
+        host_report(host, if_nccl_joins_others(host), FINDING_RDMA_GID,
+                    "give its interface an IP address",
                     "%s is left out, since it has no RoCE v2 GID but a link-local one",
                     port_name(port).text);
     } else {

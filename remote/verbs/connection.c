@@ -10,9 +10,9 @@
 enum {
     SMALLEST_PACKET = 64,
     LARGEST_PACKET = 4096,
-    /* Eight tries of half a second. NCCL's own would take half a minute to fail. */
+    /* Seven tries of half a second. NCCL's take half a minute, and never end on Soft-RoCE. */
     ACK_TIMEOUT = 17,
-    RETRIES = 7,
+    RETRIES = 6,
     COMPLETION_SECONDS = 30,
     POLL_MICROSECONDS = 2000,
     ACCESS = IBV_ACCESS_LOCAL_WRITE | IBV_ACCESS_REMOTE_WRITE,

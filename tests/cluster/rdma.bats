@@ -109,3 +109,24 @@ END
     assert_json '.runs[0] | [.expected_busbw, .expected_from]' '[0.024,"TCP at 200 Mb/s"]'
     assert_json '[.findings[] | select(.id == "bandwidth-low")]' '[]'
 }
+
+@test "every rail of many hosts is tried, and a program that crashes passes none" {
+    cluster_start 7
+    for host in node{1..7}; do
+        host_add_hca "$host" mlx5_0 InfiniBand 400
+        host_add_hca "$host" mlx5_1 InfiniBand 400
+    done
+    printf '%s\n' '[env node4]' 'PRETEND_DEAD_DEVICE = mlx5_1' >>test.ini
+    run_json check
+    assert_contains "${stderr-}" "42 RDMA connections tried, on 2 rails"
+    assert_finding rdma-timeout warning node4 "mlx5_1:1 cannot reach its namesake on the other hosts"
+    assert_json '[.findings[] | select(.id == "rdma-timeout")] | length' 1
+
+    printf '%s\n' '[env node2]' 'PRETEND_VERBS_CRASH = ibv_create_qp' \
+        '[env node6]' 'PRETEND_VERBS_CRASH = ibv_open_device' >>test.ini
+    run_json check
+    assert_finding rdma-timeout unknown node2 "no packet was sent over mlx5_0:1: nccl-verbs ended with status 139"
+    assert_finding rdma-unavailable warning node6 "libibverbs crashes in ibv_open_device"
+    assert_finding rdma-timeout warning node4 "cannot reach"
+    assert_nothing_left node{1..7}
+}

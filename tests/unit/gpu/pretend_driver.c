@@ -57,14 +57,28 @@ static int result_of(const char *function)
     return is_named("PRETEND_FAILS", function) ? setting("PRETEND_CODE") : 0;
 }
 
+/* In a guest, other devices have drivers too. */
+static int is_display(const char *link)
+{
+    char text[128];
+    snprintf(text, sizeof(text), "%.*sclass", (int)(strlen(link) - strlen("driver")), link);
+    FILE *file = fopen(text, "re");
+    int is_one = file && fgets(text, sizeof(text), file) && strncmp(text, "0x03", 4) == 0;
+    if (file)
+        fclose(file);
+    return is_one;
+}
+
 static int find_gpus(void)
 {
     glob_t found = {0};
     int count = 0;
     glob(GPU_LINKS, 0, NULL, &found);
-    for (; count < (int)found.gl_pathc && count < (int)COUNT_OF(gpus); count++) {
+    for (size_t i = 0; i < found.gl_pathc && count < (int)COUNT_OF(gpus); i++) {
+        if (!is_display(found.gl_pathv[i]))
+            continue;
         gpus[count].index = count;
-        memcpy(gpus[count].address, found.gl_pathv[count] + strcspn(GPU_LINKS, "*"),
+        memcpy(gpus[count++].address, found.gl_pathv[i] + strcspn(GPU_LINKS, "*"),
                ADDRESS_SIZE - 1);
     }
     globfree(&found);
