@@ -67,7 +67,7 @@ static void describe_suspect(struct buffer *text, const char *device,
     } else if (out == 0 && in == 0) {
         buffer_printf(text, "ib_write_bw gets nothing through %s", device);
     } else if (out == 0 || in == 0) {
-        buffer_printf(text, "ib_write_bw on %s %s nothing", device, out ? "receives" : "sends");
+        buffer_printf(text, "ib_write_bw on %s %s nothing", device, out > 0 ? "receives" : "sends");
     } else {
         buffer_printf(text, "ib_write_bw on %s sends %.4g Gb/s and receives %.4g", device, out, in);
     }

@@ -85,13 +85,13 @@ assert_errors() {
 }
 
 @test "a missing provider, a missing /etc/libibverbs.d and a shipped copy each have their cause" {
-    on_guest node1 sh -c 'mv "$0"/librxe-* /run' $LIBRARIES/libibverbs
-    at_end on_guest node1 sh -c 'mv /run/librxe-* "$0"' $LIBRARIES/libibverbs
+    on_guest node1 sh -c 'mv "$0"/librxe-* /run' "$LIBRARIES"/libibverbs
+    at_end on_guest node1 sh -c 'mv /run/librxe-* "$0"' "$LIBRARIES"/libibverbs
     on_guest node2 mount -t tmpfs tmpfs /etc/libibverbs.d
     at_end on_guest node2 umount /etc/libibverbs.d
     # Like another release's library, it looks for providers under other names than the hosts' have.
     mkdir -p tools/lib
-    LC_ALL=C sed 's/-rdmav../-rdmav00/g' $LIBRARIES/libibverbs.so.1 >tools/lib/libibverbs.so.1
+    LC_ALL=C sed 's/-rdmav../-rdmav00/g' "$LIBRARIES"/libibverbs.so.1 >tools/lib/libibverbs.so.1
     printf '%s\n' '[artifact tools]' 'source = tools' >>test.ini
     at_end on_each rm -rf /home/tester/nccl-orchestrate
 
