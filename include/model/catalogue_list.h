@@ -120,7 +120,7 @@ FINDING(RDMA_UNAVAILABLE, "rdma-unavailable", RANK_RDMA, SEVERITY_ERROR, EFFECT_
 FINDING(RDMA_MIXED, "rdma-mixed", RANK_RDMA, SEVERITY_ERROR, EFFECT_USUAL,
         "The ports in use are partly InfiniBand and partly RoCE")
 FINDING(RDMA_GID, "rdma-gid", RANK_RDMA, SEVERITY_ERROR, EFFECT_USUAL,
-        "The GID in use is empty; a warning if link-local or RoCE v1")
+        "The GID in use is empty, or a rail lacks the address that its peers have; a warning if link-local or RoCE v1")
 FINDING(RDMA_TIMEOUT, "rdma-timeout", RANK_RDMA, SEVERITY_ERROR, EFFECT_USUAL,
         "Ports cannot reach each other")
 FINDING(RDMA_PORT_DOWN, "rdma-port-down", RANK_RDMA, SEVERITY_WARNING, EFFECT_USUAL,

@@ -138,7 +138,7 @@ static double share_lost(const struct tested_port *tested, enum loss loss)
         lost += tested->links[i].loss == loss;
         tried += tested->links[i].loss >= loss;
     }
-    return lost ? lost / tried : 0;
+    return lost > 0 ? lost / tried : 0;
 }
 
 struct accusation {

@@ -14,6 +14,7 @@
 
 #include "common/memory.h"
 
+/* NOLINTBEGIN(readability-inconsistent-declaration-parameter-name): the header's are terse */
 #define NEW(type, ...) memcpy(malloc(sizeof(type)), &(type){__VA_ARGS__}, sizeof(type))
 
 static int is_named(const char *variable, const char *name)
@@ -117,3 +118,4 @@ const char *ibv_wc_status_str(UNUSED enum ibv_wc_status status)
 {
     return "transport retry counter exceeded";
 }
+/* NOLINTEND(readability-inconsistent-declaration-parameter-name) */
