@@ -12,6 +12,15 @@ enum {
     EVERY_GPU = -1,
 };
 
+/* What has come within this share of the healthy figure is good enough, unless proven slow. */
+#define TOLERATED_LOSS 0.2
+
+enum search_depth {
+    SEARCH_EXACT,    /* whatever noise could hide is a doubt */
+    SEARCH_TOLERANT, /* a doubt must be of more than TOLERATED_LOSS */
+    SEARCH_BRIEF,    /* no smaller loss is pursued at all, and no link */
+};
+
 struct candidate {
     int gpus;         /* its ranks; 1 on the host backend */
     size_t switch_id; /* from 0, below the number of hosts; those without a switch share one */
@@ -77,6 +86,7 @@ struct sample {
 struct isolate_state {
     struct candidate *hosts;
     size_t host_count;
+    enum search_depth depth;
     bool all_pairs;
     bool shares_gpus; /* a large group is then slow for that alone */
     bool is_one_way;  /* a pair's directions take turns, and one thread moves the data */

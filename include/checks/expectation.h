@@ -15,6 +15,9 @@ void expectation_check(const struct check *check, struct result *result);
 void expectation_check_imported(const char *gpu_name, struct result *result,
                                 struct findings *findings);
 
+/* Whether an all_reduce on `check`'s hosts can fail for being far below what their links give. */
+bool expectation_can_fail(const struct check *check, enum backend backend, size_t ranks_each);
+
 bool result_used_sockets(const struct result *result);
 
 /*

@@ -15,10 +15,11 @@ struct invocation {
     struct operation operation;
     struct findings findings;
     struct results results;
-    struct history history; /* as it was before the runs, where a baseline is marked */
+    struct history history; /* read only once something needs it */
     bool has_exports;       /* it was asked for some, and they can be written */
     json_t *hosts;          /* for --json: what a command has to say of each host, by position */
     json_t *extra;          /* and other members of the object */
+    const char *remark;     /* for the last line */
     struct digest_text launch_fingerprint; /* of what a deploy has left */
     size_t connections;                    /* that the test of the networks tried */
     char *holder;
@@ -40,6 +41,7 @@ int command_destroy(struct invocation *invocation, struct error *error);
 int command_check(struct invocation *invocation, struct error *error);
 int command_info(struct invocation *invocation, struct error *error);
 int command_burn_in(struct invocation *invocation, struct error *error);
+int command_accept(struct invocation *invocation, struct error *error);
 int command_isolate(struct invocation *invocation, struct error *error);
 int command_diagnose(struct invocation *invocation, struct error *error);
 int command_tune(struct invocation *invocation, struct error *error);

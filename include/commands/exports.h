@@ -9,7 +9,7 @@
 int exports_check(struct invocation *invocation, struct error *error);
 
 /* Writes the files asked for, from what the command measured and how it ended. */
-int exports_write(const struct invocation *invocation, const struct findings *findings,
+int exports_write(struct invocation *invocation, const struct findings *findings,
                   struct verdict verdict, struct error *error);
 
 /* The same from stored results. */

@@ -76,6 +76,7 @@ enum command_role {
     ROLE_OTHER,
     ROLE_RUNS,
     ROLE_ISOLATES,
+    ROLE_ACCEPTS,
     ROLE_REPORTS,
     ROLE_DESTROYS,
 };

@@ -67,7 +67,8 @@ struct run {
     double timeout_seconds;
     struct string_list hosts; /* host names in rank order; empty: all */
     bool each_host;
-    char *program; /* NULL: nccl-bench */
+    bool is_default; /* the file has no [run] */
+    char *program;   /* NULL: nccl-bench */
     struct string_list args;
 };
 

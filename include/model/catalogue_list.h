@@ -299,6 +299,12 @@ FINDING(BASELINE_UNCHECKED, "baseline-unchecked", RANK_HISTORY, SEVERITY_UNKNOWN
         "The run has other ranks or sizes than its marked baseline")
 FINDING(SOAK_STOPPED, "soak-stopped", RANK_HISTORY, SEVERITY_NOTE, EFFECT_USUAL,
         "No run finished in five rounds in a row")
+FINDING(SOAK_UNSTEADY, "soak-unsteady", RANK_HISTORY, SEVERITY_WARNING, EFFECT_USUAL,
+        "A repeat of `accept`'s soak got under half of the median")
+FINDING(GOT_WORSE, "got-worse", RANK_HISTORY, SEVERITY_WARNING, EFFECT_USUAL,
+        "A host, a GPU or a run did worse than in an earlier `accept`")
+FINDING(FAILED_BEFORE, "failed-before", RANK_HISTORY, SEVERITY_WARNING, EFFECT_USUAL,
+        "An earlier `accept` said to return this machine; a note if it said to fix it")
 
 FINDING(SLOW_HOST, "slow-host", RANK_SEARCH, SEVERITY_ERROR, EFFECT_USUAL,
         "Slow with healthy partners, or among its own GPUs")
@@ -312,6 +318,8 @@ FINDING(COLLECTIVE_FAILED, "collective-failed", RANK_SEARCH, SEVERITY_ERROR, EFF
         "Groups with this host, or across this path, gave an error or no result")
 FINDING(INCONCLUSIVE, "inconclusive", RANK_SEARCH, SEVERITY_UNKNOWN, EFFECT_UNANSWERED,
         "Too few hosts, too much noise, or only the whole ring is slow")
+FINDING(HOSTS_UNCOMPARED, "hosts-uncompared", RANK_SEARCH, SEVERITY_UNKNOWN, EFFECT_USUAL,
+        "`deploy`'s pairs left a doubt; or `accept` had under three hosts, or too much noise for a small loss to show")
 FINDING(TUNE_START_FAILED, "tune-start-failed", RANK_SEARCH, SEVERITY_ERROR, EFFECT_USUAL,
         "The run fails with its current settings")
 FINDING(TUNE_UNCHECKED, "tune-unchecked", RANK_SEARCH, SEVERITY_ERROR, EFFECT_USUAL,

@@ -18,7 +18,8 @@ struct verdict {
     enum outcome outcome;
     size_t errors;
     size_t warnings;
-    size_t unknowns; /* checks that were not made */
+    size_t unknowns;    /* checks that were not made */
+    const char *remark; /* on what the verdict covers; may be NULL */
 };
 
 struct verdict verdict_of(const struct findings *findings, const struct result *results,
@@ -43,5 +44,5 @@ static inline enum outcome outcome_worse(enum outcome one, enum outcome other)
 const char *outcome_name(enum outcome outcome);
 const char *outcome_label(enum outcome outcome);
 
-/* "1 error, 2 warnings, 1 check not made", or "no fault found". */
+/* "1 error, 2 warnings, 1 check not made", or "no fault found"; and any remark. */
 NEVER_NULL char *verdict_tally(const struct verdict *verdict);

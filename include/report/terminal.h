@@ -41,6 +41,12 @@ void terminal_soak(json_t *soak);
 /* From isolate's JSON: any heat map, the suspects, the healthy hosts and an --exclude. */
 void terminal_isolation(const json_t *isolation);
 
+/* From accept's JSON: its steps, and a line for each host. */
+void terminal_acceptance(const json_t *acceptance);
+
+/* The hosts to keep and to return, and the --exclude. Nothing for another command's JSON. */
+void terminal_advice(const json_t *acceptance);
+
 /* Stored results, with their findings and verdict. */
 void terminal_report(const struct report_data *report, const char *id);
 

@@ -4,30 +4,47 @@
 #include "model/report_data.h"
 #include "store/state.h"
 
-/* A run or an isolation, without its bulky parts. */
+enum entry_kind {
+    ENTRY_RUN,
+    ENTRY_ISOLATION,
+    ENTRY_ACCEPTANCE,
+    ENTRY_KINDS,
+};
+
+extern const struct entry_names {
+    const char *command;
+    const char *noun;   /* of its main file */
+    const char *plural; /* its folder, and its array in history's JSON */
+} entry_names[ENTRY_KINDS];
+
+/* A stored result, without its bulky parts. */
 struct entry {
     char *id;
     char *folder;
     char *time;
     char *batch;   /* equal for the results of one command */
     char *trouble; /* why it cannot be read, or NULL */
-    bool is_isolation;
+    enum entry_kind kind;
     bool is_baseline;
     bool was_interrupted;
     enum outcome outcome;
     struct findings regression; /* against a baseline that was marked after it was stored */
     struct result result;       /* of a run; without the ranks' times */
     char *series;               /* of a run: see series_key */
+    json_t *machines;           /* of an acceptance */
 };
 
 /* Oldest first. */
 struct history {
     struct entry *entries;
     size_t count;
-    json_t *last_commands[2]; /* the records of the last run and the last isolate, or NULL */
+    json_t *last_commands[ENTRY_KINDS]; /* their records, or NULL */
 };
 
-/* Fails only if a folder of results is there and cannot be listed. */
+/*
+ * Adds the entries that `history` lacks; a zeroed one is empty. Fails only if a folder of results
+ * is there and cannot be listed.
+ */
 int history_load(const struct state *state, struct history *history, struct error *error);
 void history_release(struct history *history);
 
@@ -35,8 +52,9 @@ void history_release(struct history *history);
  * Records that a command which is to measure has begun, and with `findings` how it ended, so that
  * no older result stands for it. `batch` is the id of its first result, or NULL.
  */
-int history_record_command(const struct state *state, bool is_isolation, const char *command_line,
-                           const struct findings *findings, const char *batch, struct error *error);
+int history_record_command(const struct state *state, enum entry_kind kind,
+                           const char *command_line, const struct findings *findings,
+                           const char *batch, struct error *error);
 
 /*
  * The last result of the last command that was to measure, or NULL if it left none. Adds what that
@@ -48,15 +66,16 @@ const struct entry *history_last_command(const struct history *history, bool run
 /* Adds a warning for each entry that cannot be read. */
 void history_warn(const struct history *history, struct findings *findings);
 
-/* Whether it is a readable result of the run `name`, in any case. Isolations are "isolate". */
+/* Whether it is a readable result of the run `name`, in any case. Others have their command's. */
 bool entry_is_named(const struct entry *entry, const char *name);
 
 /* A readable entry by its id or folder, the start of its id, or as the last of a run's name. */
 const struct entry *history_find(const struct history *history, const char *wanted,
                                  struct error *error);
 
-/* The newest that is readable, or NULL. */
-const struct entry *history_last(const struct history *history, bool runs_only);
+/* The newest of its kind, or NULL. */
+const struct entry *history_last(const struct history *history, enum entry_kind kind,
+                                 bool must_be_readable);
 
 /* Fills `members`, which has room for all, with what the command that made `entry` stored. A repeat
  * that Ctrl-C cut short is left out. */
@@ -67,7 +86,7 @@ size_t history_batch(const struct history *history, const struct entry *entry,
 size_t history_repeats(const struct history *history, const struct entry *entry,
                        const struct entry **repeats);
 
-/* The entry's result.json or isolation.json, masked; or NULL with the cause. */
+/* The entry's main file, masked; or NULL with the cause. */
 json_t *entry_read(const struct entry *entry, struct error *error);
 
 /* Its facts.json, masked; or NULL with a warning. */

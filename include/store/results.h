@@ -3,7 +3,7 @@
 
 #include "model/facts.h"
 #include "model/verdict.h"
-#include "store/state.h"
+#include "store/history.h"
 
 /* A new folder in `kind`, named by the time and `name`. The caller frees these two. */
 char *store_new_folder(struct state *state, const char *kind, const char *name,
@@ -59,6 +59,7 @@ struct stored_run {
 bool store_result(struct batch *batch, const struct provenance *provenance,
                   const struct stored_run *run, struct findings *findings);
 
-/* Writes isolation.json, with `members` and the command's findings, and facts.json. */
-bool store_isolation(const struct provenance *provenance, json_t *members,
-                     struct findings *findings);
+/* Writes isolation.json or acceptance.json, with `members` and the command's findings; and
+ * facts.json. */
+bool store_summary(enum entry_kind kind, const struct provenance *provenance, json_t *members,
+                   struct findings *findings);

@@ -120,13 +120,26 @@ static bool is_below(const struct result *result, const struct bound *bound, dou
     return peak < share * (is_tcp ? fmin(bound->busbw, TCP_CPU_BOUND) : bound->busbw);
 }
 
-char *expectation_shortfall(const struct check *check, enum backend backend, size_t ranks_each,
-                            double busbw, enum severity *severity)
+static struct bound bound_of_ring(const struct check *check, enum backend backend,
+                                  size_t ranks_each)
 {
     const struct result ring = {.collective = COLLECTIVE_ALL_REDUCE, .backend = backend};
     struct shape shape = {(double)check->host_count, (double)(check->host_count * ranks_each),
                           ranks_each};
-    struct bound bound = bound_of(check, &ring, shape, false);
+    return bound_of(check, &ring, shape, false);
+}
+
+bool expectation_can_fail(const struct check *check, enum backend backend, size_t ranks_each)
+{
+    struct bound bound = bound_of_ring(check, backend, ranks_each);
+    return bound.busbw > 0 && models[bound.link.kind].failure > 0;
+}
+
+char *expectation_shortfall(const struct check *check, enum backend backend, size_t ranks_each,
+                            double busbw, enum severity *severity)
+{
+    const struct result ring = {.collective = COLLECTIVE_ALL_REDUCE, .backend = backend};
+    struct bound bound = bound_of_ring(check, backend, ranks_each);
     if (!is_below(&ring, &bound, busbw, models[bound.link.kind].alarm))
         return NULL;
     *severity = error_if(is_below(&ring, &bound, busbw, models[bound.link.kind].failure));

@@ -20,6 +20,18 @@ const struct command command_table[] = {
         .role = ROLE_RUNS,
     },
     {
+        .name = "accept",
+        .operand_names = "",
+        .options = WITH(DURATION) | WITH(FORCE) | EXPORTS,
+        .summary = "test everything, and say which hosts to keep and to return",
+        .details =
+            "From untouched hosts: deploy and check, burn-in, each host alone, isolate, the\n"
+            "runs, and a soak. A host that fails drops out, and the others go on. --duration\n"
+            "is the time under load: by default 80s, or 20s without GPUs.",
+        .run = command_accept,
+        .role = ROLE_ACCEPTS,
+    },
+    {
         .name = "run",
         .operands = OPERANDS_NAMES,
         .operand_names = "[NAME...]",

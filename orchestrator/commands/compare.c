@@ -62,9 +62,10 @@ static const struct entry *find_stored_run(const struct history *history, const 
                                            struct error *error)
 {
     const struct entry *entry = history_find(history, id, error);
-    if (!entry || !entry->is_isolation)
+    if (!entry || entry->kind == ENTRY_RUN)
         return entry;
-    error_format(error, "%s is an isolation; compare takes runs", entry->id);
+    error_format(error, "%s is an %s; compare takes runs", entry->id,
+                 entry_names[entry->kind].noun);
     return NULL;
 }
 
@@ -128,7 +129,7 @@ static size_t last_batch(struct invocation *invocation, const struct history *hi
                          const struct entry **runs, struct error *error)
 {
     history_warn(history, &invocation->findings);
-    const struct entry *last = history_last(history, true);
+    const struct entry *last = history_last(history, ENTRY_RUN, true);
     if (last)
         return history_batch(history, last, runs);
     stored_lacks_runs(invocation, error);

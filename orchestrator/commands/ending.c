@@ -174,6 +174,7 @@ static struct verdict final_verdict(const struct invocation *invocation,
 {
     struct verdict verdict =
         verdict_of(findings, invocation->results.items, invocation->results.count);
+    verdict.remark = invocation->remark;
     /* A refused login that `explain` finds in a log is an answer, not a doubt. */
     if (!invocation->cluster && verdict.outcome == OUTCOME_UNREACHABLE)
         verdict.outcome = OUTCOME_FAIL;
@@ -232,6 +233,7 @@ int invocation_report(struct invocation *invocation, const struct error *bad_inp
         add_bad_input(invocation, &findings, &error);
         verdict = final_verdict(invocation, &findings);
     }
+    terminal_advice(invocation->extra);
     print_verdict(invocation, &verdict);
     if (option(invocation, OPTION_JSON))
         print_json(invocation, &findings, verdict.outcome);

@@ -202,14 +202,14 @@ static json_t *describe_command(const struct invocation *invocation)
     return about;
 }
 
-int exports_write(const struct invocation *invocation, const struct findings *findings,
+int exports_write(struct invocation *invocation, const struct findings *findings,
                   struct verdict verdict, struct error *error)
 {
-    AUTO(history) history = {0};
+    struct history *history = &invocation->history;
     AUTO(report_data) report = {0};
     if (invocation->operation.state)
-        history_load(invocation->operation.state, &history, error);
-    bool is_stored = read_stored(invocation, &history, &report);
+        history_load(invocation->operation.state, history, error);
+    bool is_stored = read_stored(invocation, history, &report);
     if (!is_stored)
         report = (struct report_data){.about = describe_command(invocation),
                                       .results = invocation->results.items,
@@ -218,7 +218,7 @@ int exports_write(const struct invocation *invocation, const struct findings *fi
     json_object_set_new(report.about, "findings",
                         json_without_secrets(json_from_findings(findings)));
     if (invocation->cluster)
-        report_data_add_earlier(&report, &history, invocation->cluster);
+        report_data_add_earlier(&report, history, invocation->cluster);
     int status = exports_write_report(invocation, &report, error);
     if (!is_stored) {
         report.results = NULL;

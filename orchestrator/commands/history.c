@@ -3,6 +3,7 @@
 #include <strings.h>
 #include <unistd.h>
 
+#include "analysis/acceptance.h"
 #include "analysis/soak.h"
 #include "base/console.h"
 #include "model/json.h"
@@ -60,8 +61,9 @@ static int check_names(const struct invocation *invocation, const struct history
 {
     const struct string_list *names = &invocation->options.operands;
     for (size_t i = 0; i < names->count; i++) {
-        bool is_known =
-            strcasecmp(names->items[i], "isolate") == 0 || launch_is_named(NULL, names->items[i]);
+        bool is_known = launch_is_named(NULL, names->items[i]);
+        for (enum entry_kind kind = ENTRY_RUN + 1; kind < ENTRY_KINDS; kind++)
+            is_known |= strcasecmp(names->items[i], entry_names[kind].command) == 0;
         for (size_t j = 0; j < json_array_size(launches); j++)
             is_known |= launch_is_named(json_array_get(launches, j), names->items[i]);
         for (size_t j = 0; j < history->count; j++)
@@ -74,14 +76,16 @@ static int check_names(const struct invocation *invocation, const struct history
 
 static json_t *entry_to_json(const struct entry *entry)
 {
+    static const char *const bulky[] = {"rows", "matrix", "runs", "soak", "gpus", "isolate"};
     struct error ignored;
     json_t *object =
-        entry->is_isolation ? entry_read(entry, &ignored) : json_from_result(&entry->result);
-    json_object_del(object, entry->is_isolation ? "matrix" : "rows");
+        entry->kind == ENTRY_RUN ? json_from_result(&entry->result) : entry_read(entry, &ignored);
+    for (size_t i = 0; i < COUNT_OF(bulky); i++)
+        json_object_del(object, bulky[i]);
     json_set_verdict(object, entry->outcome);
     json_object_set_new(object, "id", json_from_text(entry->id));
     json_object_set_new(object, "time", *entry->time ? json_from_text(entry->time) : json_null());
-    if (!entry->is_isolation)
+    if (entry->kind == ENTRY_RUN)
         json_object_update_new(object,
                                json_pack("{s:o, s:b}", "batch", json_from_text(entry->batch),
                                          "baseline", entry->is_baseline));
@@ -96,10 +100,11 @@ static void print_start(const struct entry *entry, int width, enum outcome outco
                   VERDICT_WIDTH - (int)strlen(outcome_label(outcome)), "");
 }
 
-static void print_isolation(const struct entry *entry, int width)
+static void print_summary(const struct entry *entry, int width)
 {
     json_auto_t *stored = entry_to_json(entry);
-    AUTO_FREE char *outcome = describe_isolation(stored);
+    AUTO_FREE char *outcome =
+        entry->kind == ENTRY_ISOLATION ? describe_isolation(stored) : describe_acceptance(stored);
     print_start(entry, width, entry->outcome);
     console_print(STDOUT_FILENO, STYLE_PLAIN, "  %s\n", outcome);
 }
@@ -156,8 +161,8 @@ static void print_entry(const struct entry *entry, struct columns columns)
     if (entry->was_interrupted)
         console_print(STDOUT_FILENO, STYLE_FAINT, "%-*s  UNKNOWN  interrupted\n", columns.id,
                       entry->id);
-    else if (entry->is_isolation)
-        print_isolation(entry, columns.id);
+    else if (entry->kind != ENTRY_RUN)
+        print_summary(entry, columns.id);
     else
         print_run(entry, columns);
 }
@@ -196,10 +201,11 @@ static void list(struct invocation *invocation, const struct history *history, j
         if (is_wanted(&history->entries[i], &invocation->options.operands))
             entries[count++] = &history->entries[i];
     if (option(invocation, OPTION_JSON)) {
-        json_t *arrays[] = {member_ensure(invocation->extra, "runs", json_array),
-                            member_ensure(invocation->extra, "isolations", json_array)};
+        json_t *arrays[ENTRY_KINDS];
+        for (enum entry_kind kind = 0; kind < ENTRY_KINDS; kind++)
+            arrays[kind] = member_ensure(invocation->extra, entry_names[kind].plural, json_array);
         for (size_t i = 0; i < count; i++)
-            json_array_append_new(arrays[entries[i]->is_isolation], entry_to_json(entries[i]));
+            json_array_append_new(arrays[entries[i]->kind], entry_to_json(entries[i]));
         json_object_set(invocation->extra, "launches", launches);
     } else if (count) {
         print_entries(entries, count, option(invocation, OPTION_VERBOSE));

@@ -19,21 +19,24 @@ int stored_lacks_runs(const struct invocation *invocation, struct error *error)
                      invocation->cluster->name);
 }
 
-static bool isolates(const struct invocation *invocation)
+static enum entry_kind kind_of(const struct invocation *invocation)
 {
-    return invocation->options.command->role == ROLE_ISOLATES;
+    enum command_role role = invocation->options.command->role;
+    return role == ROLE_ISOLATES  ? ENTRY_ISOLATION
+           : role == ROLE_ACCEPTS ? ENTRY_ACCEPTANCE
+                                  : ENTRY_RUN;
 }
 
 static bool measures(const struct invocation *invocation)
 {
-    return isolates(invocation) ||
+    return kind_of(invocation) != ENTRY_RUN ||
            (invocation->options.command->role == ROLE_RUNS && !option(invocation, OPTION_NO_RUN) &&
             !option(invocation, OPTION_DRY_RUN));
 }
 
 const char *stored_first_id(const struct invocation *invocation)
 {
-    if (isolates(invocation))
+    if (kind_of(invocation) != ENTRY_RUN)
         return json_string_value(json_object_get(invocation->extra, "id"));
     return invocation->results.count ? invocation->results.items[0].id : NULL;
 }
@@ -44,9 +47,9 @@ int stored_begin(struct invocation *invocation, struct error *error)
     if (!measures(invocation))
         return 0;
     /* On a full disk the record is left empty, which serves as well. */
-    history_record_command(state, isolates(invocation), invocation->command_line, NULL, NULL,
-                           error);
-    return baselines_exist(state) ? history_load(state, &invocation->history, error) : 0;
+    history_record_command(state, kind_of(invocation), invocation->command_line, NULL, NULL, error);
+    bool looks_back = kind_of(invocation) == ENTRY_ACCEPTANCE || baselines_exist(state);
+    return looks_back ? history_load(state, &invocation->history, error) : 0;
 }
 
 int stored_end(const struct invocation *invocation, const struct findings *findings,
@@ -55,6 +58,6 @@ int stored_end(const struct invocation *invocation, const struct findings *findi
     const struct state *state = invocation->operation.state;
     if (!state || !measures(invocation))
         return 0;
-    return history_record_command(state, isolates(invocation), invocation->command_line, findings,
+    return history_record_command(state, kind_of(invocation), invocation->command_line, findings,
                                   stored_first_id(invocation), error);
 }

@@ -9,7 +9,8 @@ int stored_load(const struct invocation *invocation, struct history *history, st
 /* The error for that. Returns -1. */
 int stored_lacks_runs(const struct invocation *invocation, struct error *error);
 
-/* With the lock held: a command that measures records that it began, and reads its baselines. */
+/* With the lock held: a command that measures records that it began, and reads what it is
+ * compared with. */
 int stored_begin(struct invocation *invocation, struct error *error);
 
 /* For the end of any command: one that was to measure records how it ended. */

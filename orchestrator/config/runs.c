@@ -223,7 +223,7 @@ int load_runs(struct cluster *cluster, const struct document *document, struct e
             read_run(cluster, &document->sections[i], error) < 0)
             return -1;
     if (cluster->run_count == 0)
-        add_run(cluster, "quick");
+        add_run(cluster, "quick")->is_default = true;
     return 0;
 }
 

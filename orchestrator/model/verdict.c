@@ -112,5 +112,7 @@ char *verdict_tally(const struct verdict *verdict)
         buffer_append_text(&text, verdict->outcome == OUTCOME_INTERRUPTED ? "no fault so far"
                                   : verdict->outcome == OUTCOME_PASS      ? "no fault found"
                                                                           : "a run did not pass");
+    if (verdict->remark)
+        buffer_printf(&text, "; %s", verdict->remark);
     return buffer_take(&text);
 }

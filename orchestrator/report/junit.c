@@ -1,6 +1,8 @@
-/* A test case for each run, and for each finding that is a fault or a check not made. */
+/* A test case for each run and each host accepted, and for each finding that is a fault or a check
+ * not made. */
 #include <string.h>
 
+#include "analysis/acceptance.h"
 #include "common/hostlist.h"
 #include "common/units.h"
 #include "escape.h"
@@ -87,6 +89,17 @@ static void add_finding(struct suite *suite, json_t *seen, const struct finding 
              finding->message, line);
 }
 
+static void add_machine(struct suite *suite, const json_t *machine)
+{
+    AUTO_FREE char *name = xformat("host %s", member_text(machine, "name"));
+    AUTO_FREE char *reasons = describe_machine(machine);
+    add_case(suite,
+             machine_is_advised(machine, ADVICE_KEEP)        ? CASE_PASSED
+             : machine_is_advised(machine, ADVICE_UNDECIDED) ? CASE_ERROR
+                                                             : suite->fault,
+             name, member_text(machine, "advice"), reasons, reasons);
+}
+
 static void write_junit(const struct report_data *report, struct buffer *out)
 {
     const char *cluster = member_text(report->about, "cluster");
@@ -98,6 +111,9 @@ static void write_junit(const struct report_data *report, struct buffer *out)
     AUTO(findings) findings = {0};
     json_to_findings(json_object_get(report->about, "findings"), &findings);
     json_auto_t *seen = json_object();
+    const json_t *machines = json_object_get(report->about, "machines");
+    for (size_t i = 0; i < json_array_size(machines); i++)
+        add_machine(&suite, json_array_get(machines, i));
     for (size_t i = 0; i < report->count; i++)
         add_result(&suite, seen, &report->results[i]);
     for (size_t i = 0; i < findings.count; i++)

@@ -17,6 +17,7 @@ enum metric {
     METRIC_TIMESTAMP,
     METRIC_FINDING,
     METRIC_SUSPECT,
+    METRIC_HOST_OK,
     METRIC_RUN_TIMESTAMP,
     METRIC_PASSED,
     METRIC_REPEATS,
@@ -48,6 +49,7 @@ static const struct {
     {"result_timestamp_seconds", HIGHEST, "When the verdict was reached."},
     {"finding", HIGHEST, "1 for each finding, and each host that it names."},
     {"suspect", HIGHEST, "1 for each host that isolate suspects."},
+    {"host_ok", LOWEST, "1 if accept says to keep the host."},
     {"run_timestamp_seconds", HIGHEST, "When the run was last measured."},
     {"run_passed", LOWEST, "1 if every repeat of the run passed."},
     {"run_repeats", SUM, "How often the command did the run."},
@@ -137,6 +139,17 @@ static void add_blamed(struct samples *samples, enum metric metric, const json_t
     }
 }
 
+static void add_machines(struct samples *samples, const json_t *machines)
+{
+    for (size_t i = 0; i < json_array_size(machines); i++) {
+        const json_t *machine = json_array_get(machines, i);
+        set(samples, METRIC_HOST_OK,
+            (const char *[]){"host", member_text(machine, "name"), "advice",
+                             member_text(machine, "advice"), NULL},
+            strcmp(member_text(machine, "verdict"), "pass") == 0);
+    }
+}
+
 static double combine(const json_t *values, int how)
 {
     size_t count = json_array_size(values);
@@ -163,6 +176,7 @@ static void write_gauges(const struct report_data *report, struct buffer *out)
     set(&samples, METRIC_TIMESTAMP, none, seconds_of(time));
     add_blamed(&samples, METRIC_FINDING, json_object_get(report->about, "findings"));
     add_blamed(&samples, METRIC_SUSPECT, json_object_get(report->about, "suspects"));
+    add_machines(&samples, json_object_get(report->about, "machines"));
     for (size_t i = 0; i < report->count; i++)
         add_result(&samples, &report->results[i], time);
     for (size_t i = 0; i < report->earlier_count; i++)

@@ -15,10 +15,16 @@
 #include "store/baseline.h"
 #include "store/history.h"
 
+const struct entry_names entry_names[] = {
+    [ENTRY_RUN] = {"run", "result", "runs"},
+    [ENTRY_ISOLATION] = {"isolate", "isolation", "isolations"},
+    [ENTRY_ACCEPTANCE] = {"accept", "acceptance", "acceptances"},
+};
+
 static json_t *read_main_file(const struct entry *entry, struct error *error)
 {
-    return json_read_stored(entry->folder, entry->is_isolation ? "isolation.json" : "result.json",
-                            error);
+    AUTO_FREE char *name = xformat("%s.json", entry_names[entry->kind].noun);
+    return json_read_stored(entry->folder, name, error);
 }
 
 json_t *entry_read(const struct entry *entry, struct error *error)
@@ -72,7 +78,7 @@ static enum outcome outcome_of(json_t *stored, struct entry *entry)
             ? OUTCOME_INTERRUPTED
             : outcome_worse(json_findings_outcome(json_object_get(stored, "checks")),
                             json_findings_outcome(json_object_get(stored, "findings")));
-    if (!entry->is_isolation) {
+    if (entry->kind == ENTRY_RUN) {
         entry->result.was_cut_short |= !entry->result.complete && outcome > OUTCOME_FAIL;
         return outcome_worse(outcome, result_outcome(&entry->result));
     }
@@ -90,30 +96,35 @@ static void load_entry(struct entry *entry)
         xstrdup(*member_text(stored, "batch") ? member_text(stored, "batch") : entry->id);
     entry->was_interrupted = json_is_true(json_object_get(stored, "interrupted"));
     if (!stored ||
-        (!entry->is_isolation && entry_result(entry, stored, &entry->result, &error) < 0)) {
+        (entry->kind == ENTRY_RUN && entry_result(entry, stored, &entry->result, &error) < 0)) {
         entry->trouble = xstrdup(error.text);
-    } else if (!entry->is_isolation) {
+    } else if (entry->kind == ENTRY_RUN) {
         AUTO_FREE char *mark = xformat("%s/" BASELINE_FILE, entry->folder);
         entry->is_baseline = access(mark, F_OK) == 0;
         entry->series = series_key(&entry->result);
     }
+    entry->machines = json_incref(json_object_get(stored, "machines"));
     entry->outcome = outcome_of(stored, entry);
     drop_process_times(&entry->result);
 }
 
-static int load_kind(const struct state *state, bool is_isolation, struct history *history,
+static int load_kind(const struct state *state, enum entry_kind kind, struct history *history,
                      struct error *error)
 {
-    AUTO_FREE char *parent = state_path(state, is_isolation ? "isolations" : "runs");
+    AUTO_FREE char *parent = state_path(state, entry_names[kind].plural);
+    json_auto_t *known = json_object();
+    for (size_t i = 0; i < history->count; i++)
+        if (history->entries[i].kind == kind)
+            json_object_set_new_nocheck(known, history->entries[i].id, json_true());
     AUTO(string_list) names = {0};
     int status = folder_list(parent, &names, error) == 0 || errno == ENOENT ? 0 : -1;
     for (size_t i = 0; i < names.count; i++) {
-        if (*names.items[i] == '.')
+        if (*names.items[i] == '.' || json_object_get(known, names.items[i]))
             continue;
         struct entry *entry = APPEND(history->entries, history->count);
         entry->id = xstrdup(names.items[i]);
         entry->folder = xformat("%s/%s", parent, entry->id);
-        entry->is_isolation = is_isolation;
+        entry->kind = kind;
         load_entry(entry);
     }
     return status;
@@ -129,13 +140,13 @@ static int compare_oldest_first(const void *left, const void *right)
 
 int history_load(const struct state *state, struct history *history, struct error *error)
 {
-    *history = (struct history){0};
-    if (load_kind(state, false, history, error) < 0 || load_kind(state, true, history, error) < 0)
-        return -1;
+    for (enum entry_kind kind = 0; kind < ENTRY_KINDS; kind++)
+        if (load_kind(state, kind, history, error) < 0)
+            return -1;
     if (history->count)
         qsort(history->entries, history->count, sizeof(*history->entries), compare_oldest_first);
     last_commands_load(state, history);
-    baseline_check_last(history, history_last(history, true));
+    baseline_check_last(history, history_last(history, ENTRY_RUN, true));
     return 0;
 }
 
@@ -162,6 +173,7 @@ void history_release(struct history *history)
         free(entry->batch);
         free(entry->trouble);
         free(entry->series);
+        json_decref(entry->machines);
         result_release(&entry->result);
         findings_release(&entry->regression);
     }
@@ -173,8 +185,9 @@ void history_release(struct history *history)
 
 bool entry_is_named(const struct entry *entry, const char *name)
 {
-    return !entry->trouble &&
-           strcasecmp(entry->is_isolation ? "isolate" : entry->result.name, name) == 0;
+    const char *own =
+        entry->kind == ENTRY_RUN ? entry->result.name : entry_names[entry->kind].command;
+    return !entry->trouble && strcasecmp(own, name) == 0;
 }
 
 static const struct entry *find_by_id(const struct history *history, const char *id,
@@ -213,10 +226,11 @@ const struct entry *history_find(const struct history *history, const char *want
     return NULL;
 }
 
-const struct entry *history_last(const struct history *history, bool runs_only)
+const struct entry *history_last(const struct history *history, enum entry_kind kind,
+                                 bool must_be_readable)
 {
     for (size_t i = history->count; i-- > 0;)
-        if (!history->entries[i].trouble && !(runs_only && history->entries[i].is_isolation))
+        if (history->entries[i].kind == kind && !(must_be_readable && history->entries[i].trouble))
             return &history->entries[i];
     return NULL;
 }
@@ -227,8 +241,7 @@ size_t history_batch(const struct history *history, const struct entry *entry,
     size_t count = 0;
     for (size_t i = 0; i < history->count; i++) {
         const struct entry *other = &history->entries[i];
-        if (other->trouble || other->is_isolation != entry->is_isolation ||
-            strcmp(other->batch, entry->batch) != 0)
+        if (other->trouble || other->kind != entry->kind || strcmp(other->batch, entry->batch) != 0)
             continue;
         bool is_cut_repeat = false;
         for (size_t j = 0; j < count && other->was_interrupted && other->series; j++)

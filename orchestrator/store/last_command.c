@@ -1,4 +1,4 @@
-/* How the last run and the last isolate ended, also where they stored no result. */
+/* How the last run, isolate and accept ended, also where they stored no result. */
 #include <fcntl.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -10,18 +10,23 @@
 #include "model/json.h"
 #include "model/wording.h"
 
-static const char *const file_names[] = {"last-run.json", "last-isolate.json"};
+static char *record_name(enum entry_kind kind)
+{
+    return xformat("last-%s.json", entry_names[kind].command);
+}
 
 /* Written in place: emptying a file needs no free space, and an empty one reads as unfinished. */
-int history_record_command(const struct state *state, bool is_isolation, const char *command_line,
-                           const struct findings *findings, const char *batch, struct error *error)
+int history_record_command(const struct state *state, enum entry_kind kind,
+                           const char *command_line, const struct findings *findings,
+                           const char *batch, struct error *error)
 {
     json_auto_t *record = json_without_secrets(
         json_pack("{s:i, s:o, s:o, s:o*, s:o*}", "format", JSON_FORMAT, "time", json_time_now(),
                   "command_line", json_from_text(command_line), "batch", json_from_text(batch),
                   "findings", findings ? json_from_findings(findings) : NULL));
     AUTO_FREE char *text = json_to_text(record);
-    AUTO_FREE char *path = state_path(state, file_names[is_isolation]);
+    AUTO_FREE char *name = record_name(kind);
+    AUTO_FREE char *path = state_path(state, name);
     int fd = open(path, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0600);
     int status = fd < 0 || write_all(fd, text, strlen(text)) < 0 || fsync(fd) < 0
                      ? error_errno(error, "cannot write %s", path)
@@ -43,34 +48,26 @@ static json_t *read_record(const struct state *state, const char *name)
     return json_pack("{s:o}", "time", json_from_time(file.st_mtim));
 }
 
-static const struct entry *newest_of_kind(const struct history *history, bool is_isolation,
-                                          bool must_be_readable)
-{
-    for (size_t i = history->count; i-- > 0;) {
-        const struct entry *entry = &history->entries[i];
-        if (entry->is_isolation == is_isolation && !(must_be_readable && entry->trouble))
-            return entry;
-    }
-    return NULL;
-}
-
 void last_commands_load(const struct state *state, struct history *history)
 {
-    for (size_t i = 0; i < COUNT_OF(file_names); i++)
-        history->last_commands[i] = read_record(state, file_names[i]);
-    if (history->last_commands[0])
+    for (enum entry_kind kind = 0; kind < ENTRY_KINDS; kind++) {
+        AUTO_FREE char *name = record_name(kind);
+        json_decref(history->last_commands[kind]);
+        history->last_commands[kind] = read_record(state, name);
+    }
+    if (history->last_commands[ENTRY_RUN])
         return;
     /* Version 0.1 kept the same record, and only of a run that stored nothing. */
     json_auto_t *unmeasured = read_record(state, "unmeasured.json");
-    const struct entry *last = newest_of_kind(history, false, true);
+    const struct entry *last = history_last(history, ENTRY_RUN, true);
     if (!last || strcmp(member_text(unmeasured, "time"), last->time) > 0)
-        history->last_commands[0] = TAKE(unmeasured);
+        history->last_commands[ENTRY_RUN] = TAKE(unmeasured);
 }
 
-static const char *last_time(const struct history *history, bool is_isolation)
+static const char *last_time(const struct history *history, enum entry_kind kind)
 {
-    const struct entry *entry = newest_of_kind(history, is_isolation, false);
-    const char *recorded = member_text(history->last_commands[is_isolation], "time");
+    const struct entry *entry = history_last(history, kind, false);
+    const char *recorded = member_text(history->last_commands[kind], "time");
     return entry && strcmp(entry->time, recorded) > 0 ? entry->time : recorded;
 }
 
@@ -88,14 +85,16 @@ static void add_no_result(struct findings *findings, const struct entry *earlier
 const struct entry *history_last_command(const struct history *history, bool runs_only,
                                          struct findings *findings, json_t *about)
 {
-    bool is_isolation =
-        !runs_only && strcmp(last_time(history, true), last_time(history, false)) > 0;
-    json_t *record = history->last_commands[is_isolation];
+    enum entry_kind kind = ENTRY_RUN;
+    for (enum entry_kind other = kind + 1; other < ENTRY_KINDS && !runs_only; other++)
+        if (strcmp(last_time(history, other), last_time(history, kind)) > 0)
+            kind = other;
+    json_t *record = history->last_commands[kind];
     json_t *found = json_object_get(record, "findings");
     const char *time = member_text(record, "time");
     const char *command_line = member_text(record, "command_line");
-    const struct entry *last = newest_of_kind(history, is_isolation, true);
-    const struct entry *newest = newest_of_kind(history, is_isolation, false);
+    const struct entry *last = history_last(history, kind, true);
+    const struct entry *newest = history_last(history, kind, false);
     bool is_after_last = record && (!last || strcmp(time, last->time) > 0);
     if (last && strcmp(member_text(record, "batch"), last->batch) == 0) {
         json_to_findings(found, findings);

@@ -46,7 +46,7 @@ static void add_facts(json_t *about, const struct entry *entry, struct findings 
     json_object_foreach (json_object_get(facts, "hosts"), name, host) {
         if (!json_object_get(hosts, name))
             json_object_set(hosts, name, host);
-        if (!entry->is_isolation && json_object_get(host, "env")) {
+        if (entry->kind == ENTRY_RUN && json_object_get(host, "env")) {
             json_t *by_run = member_ensure(json_object_get(hosts, name), "env_by_run", json_object);
             json_object_set(by_run, entry->result.name, json_object_get(host, "env"));
             json_object_set_new(json_object_get(hosts, name), "env", merged_variables(by_run));
@@ -76,13 +76,14 @@ static void add_findings(struct report_data *report, json_t *all)
     json_array_foreach (all, i, array) {
         size_t known = findings.count;
         json_to_findings(array, &findings);
-        if (json_object_get(about, "soak"))
+        if (json_object_get(about, "soak") && !json_object_get(about, "machines"))
             soak_thin_findings(&findings, known);
     }
     json_object_set_new(about, "findings", json_from_findings(&findings));
     enum outcome of_entries = report->verdict.outcome;
     report->verdict = verdict_of(&findings, NULL, 0);
     report->verdict.outcome = outcome_worse(report->verdict.outcome, of_entries);
+    report->verdict.remark = json_string_value(json_object_get(about, "remark"));
     json_set_verdict(about, report->verdict.outcome);
 }
 
@@ -98,10 +99,29 @@ static void take_outcome(struct result *result, const struct result *checked)
 static void add_soak(json_t *about, const struct entry *const *entries, size_t count)
 {
     AUTO(soak) soak = {0};
-    for (size_t i = 0; i < count && !entries[i]->is_isolation; i++)
+    for (size_t i = 0; i < count && entries[i]->kind == ENTRY_RUN; i++)
         soak_add(&soak, &entries[i]->result);
     if (soak.count && soak.count < count)
         json_object_set_new(about, "soak", soak_to_json(&soak));
+}
+
+static void add_acceptance(struct report_data *report, const struct entry *entry, json_t *stored,
+                           struct findings *warnings)
+{
+    json_t *runs = json_object_get(stored, "runs");
+    report->results =
+        xreallocarray(report->results, json_array_size(runs) + 1, sizeof(*report->results));
+    for (size_t i = 0; i < json_array_size(runs); i++) {
+        struct error error;
+        AUTO(result) result = {0};
+        if (json_to_result(json_array_get(runs, i), &result, &error) == 0)
+            report->results[report->count++] = TAKE(result);
+        else
+            entry_warn(entry, error.text, warnings);
+    }
+    json_object_update(report->about, stored);
+    json_object_del(report->about, "runs");
+    member_ensure(report->about, "machines", json_array);
 }
 
 void report_data_read(const struct entry *const *entries, size_t count, const struct findings *more,
@@ -122,7 +142,10 @@ void report_data_read(const struct entry *const *entries, size_t count, const st
             json_array_append(all_findings, json_object_get(stored, "checks"));
         for (size_t j = 0; j < COUNT_OF(shared); j++)
             json_object_set(about, shared[j], json_object_get(stored, shared[j]));
-        if (entries[i]->is_isolation) {
+        if (entries[i]->kind == ENTRY_ACCEPTANCE) {
+            add_acceptance(report, entries[i], stored, warnings);
+            results = report->results;
+        } else if (entries[i]->kind == ENTRY_ISOLATION) {
             json_object_update(about, stored);
             member_ensure(about, "suspects", json_array);
         } else if (entry_result(entries[i], stored, &results[report->count], &error) == 0) {

@@ -166,13 +166,13 @@ bool store_result(struct batch *batch, const struct provenance *provenance,
     return true;
 }
 
-bool store_isolation(const struct provenance *provenance, json_t *members,
-                     struct findings *findings)
+bool store_summary(enum entry_kind kind, const struct provenance *provenance, json_t *members,
+                   struct findings *findings)
 {
     json_auto_t *object = envelope(provenance, verdict_of(findings, NULL, 0).outcome, findings);
     json_object_update(object, members);
     struct error error;
-    AUTO_FREE char *path = xformat("%s/isolation.json", provenance->folder);
+    AUTO_FREE char *path = xformat("%s/%s.json", provenance->folder, entry_names[kind].noun);
     if (write_facts(provenance, NULL, &error) < 0 || json_store(path, object, &error) < 0)
         return unwritable(findings, &error);
     return true;

@@ -38,8 +38,8 @@ static const struct kind {
 static bool print_row(const struct kind *kind, size_t hosts, int trials)
 {
     size_t faults = !kind->one_in ? 0 : hosts < kind->one_in ? 1 : hosts / kind->one_in;
-    struct scenario scenario = {hosts,       1, kind->noise, kind->loss, faults, kind->mixes_faults,
-                                kind->wander};
+    struct scenario scenario = {
+        hosts, 1, kind->noise, kind->loss, faults, kind->mixes_faults, .wander = kind->wander};
     trials = hosts > LARGE_HOSTS ? trials / 4 : trials;
     struct score one = simulation_score(scenario, trials / 2);
     scenario.gpus = 8;

@@ -119,7 +119,7 @@ holders_of_private_keys() {
     assert_status 3
     assert_equal "${#lines[@]}" 2
     [[ ${lines[0]} == "error: node[1-3]: "*password*"[ssh-auth]" ]]
-    assert_equal "${lines[1]}" "UNKNOWN deploy on 3 hosts: 1 error"
+    assert_equal "${lines[1]}" "UNKNOWN deploy on 3 hosts: 1 error; hosts were not compared"
 
     # Only a login that succeeds stores a host's key.
     orchestrate exec --limit node2 -- true

@@ -120,7 +120,7 @@ sleepers_number() {
 }
 
 @test "root deploys, and a second deploy changes nothing" {
-    sed -i '/^\[run/,$d' lab.ini
+    sed -i '/^max_bytes/d' lab.ini
     assert_deploys_and_repeats
 }
 

@@ -143,7 +143,7 @@ kill_when_present() {
     assert_status 0
     assert_json '[.hosts[] | .name + " " + .status]' '["node1 changed","node2 changed","node3 changed"]'
     run "$CONTROLLER" neighbour.ini -q deploy --no-run
-    assert_equal "$output" $'ok: node2\nPASS deploy --no-run on 1 host: no fault found'
+    assert_equal "$output" $'ok: node2\nPASS deploy --no-run on 1 host: no fault found; hosts were not compared'
     "$CONTROLLER" neighbour.ini destroy 3>&-
     assert_equal "$(snapshot node1 && snapshot node2 && snapshot node3)" "$before"
     compgen -G "$STATE/runs/*/result.json"

@@ -150,7 +150,7 @@ static void report_unexplained(const struct isolate_summary *summary, struct fin
 static void report_doubt(const struct isolate_summary *summary, enum doubt_kind kind,
                          struct findings *findings)
 {
-    static const char again[] = "isolate again when the cluster is idle, or with --all-pairs";
+    static const char again[] = "run `isolate` when the cluster is idle, or with --all-pairs";
     static const char *const texts[DOUBT_COUNT][2] = {
         [DOUBT_TOO_FEW] = {"fewer than three hosts leave no other pair to compare with",
                            "add a known healthy host, or compare a `run` with min_busbw"},
@@ -169,7 +169,11 @@ static void report_doubt(const struct isolate_summary *summary, enum doubt_kind 
         [DOUBT_UNFINISHED] = {"the search did not finish", ""},
     };
     const struct conclusion *conclusion = summary->conclusion;
-    struct wording wording = {FINDING_INCONCLUSIVE, .fix = texts[kind][1]};
+    /* A deploy has its own question, and so has the acceptance of one or two hosts. */
+    enum search_depth depth = summary->state->depth;
+    bool is_aside = depth == SEARCH_BRIEF || (depth == SEARCH_TOLERANT && kind == DOUBT_TOO_FEW);
+    struct wording wording = {is_aside ? FINDING_HOSTS_UNCOMPARED : FINDING_INCONCLUSIVE,
+                              .fix = texts[kind][1]};
     buffer_append_text(&wording.message, texts[kind][0]);
     if (kind == DOUBT_NOISE)
         buffer_printf(&wording.message, "%.0f%% to show", fmin(1, conclusion->least_loss) * 100);
@@ -212,4 +216,11 @@ void isolate_summary_add_findings(const struct isolate_summary *summary, struct 
     for (enum doubt_kind kind = 0; kind < DOUBT_COUNT; kind++)
         if (conclusion->doubts[kind].count && kind != DOUBT_BROKEN)
             report_doubt(summary, kind, findings);
+    if (summary->state->depth == SEARCH_TOLERANT && conclusion->healthy.count &&
+        conclusion->least_loss > TOLERATED_LOSS)
+        findings_add(findings, SEVERITY_UNKNOWN, FINDING_HOSTS_UNCOMPARED, NULL,
+                     "run `isolate` when the cluster is idle",
+                     "the pairs' figures vary too much to show a small loss; each healthy host "
+                     "reached %.0f%% of the usual figure at least once",
+                     100 * (1 - TOLERATED_LOSS));
 }

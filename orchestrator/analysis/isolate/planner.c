@@ -75,6 +75,12 @@ bool planner_is_in_reach(const struct planner *planner, size_t one, size_t other
            (first == second || !(planner->is_cut_off[first] || planner->is_cut_off[second]));
 }
 
+bool planner_tolerates(const struct planner *planner, double busbw, double healthy_busbw)
+{
+    return planner->state->depth != SEARCH_EXACT && busbw > 0 &&
+           !is_slower(busbw, healthy_busbw, TOLERATED_LOSS);
+}
+
 bool planner_has_round(const struct planner *planner)
 {
     return planner->state->sample_count > planner->known;

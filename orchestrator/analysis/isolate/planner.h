@@ -27,6 +27,9 @@ void planner_add_control(struct planner *planner, enum stage stage);
 /* Whether the two hosts are healthy, with no slow uplink between them. */
 bool planner_is_in_reach(const struct planner *planner, size_t one, size_t other);
 
+/* Whether the search's depth lets this figure pass for that healthy one. */
+bool planner_tolerates(const struct planner *planner, double busbw, double healthy_busbw);
+
 bool planner_has_round(const struct planner *planner);
 
 /* The suspect stays where it is only until the next is added. */

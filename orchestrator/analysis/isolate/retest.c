@@ -65,7 +65,12 @@ static enum retest_result decide(const struct planner *planner, struct figures *
     size_t tries = figures->control_count;
     if (healthy_busbw == 0)
         return RETEST_UNSURE;
-    if (!is_slower(figures->best, healthy_busbw, LEAST_LOSS) &&
+    bool is_tolerated = planner_tolerates(planner, figures->best, fmax(healthy_busbw, usual_busbw));
+    if (is_tolerated && (planner->state->depth == SEARCH_BRIEF ||
+                         reference_sure_loss(planner->reference) > TOLERATED_LOSS))
+        return RETEST_HEALTHY;
+    if ((is_tolerated || planner->state->depth == SEARCH_EXACT) &&
+        !is_slower(figures->best, healthy_busbw, LEAST_LOSS) &&
         !is_slower(figures->best, usual_busbw, reference_harmless_loss(planner->reference)))
         return RETEST_HEALTHY;
     size_t misses = 0;
@@ -77,7 +82,9 @@ static enum retest_result decide(const struct planner *planner, struct figures *
     bool keeps_up =
         tries >= TRIES_TO_GIVE_UP &&
         !is_slower(figures->best, percentile_of(figures->controls, tries, 100), LEAST_LOSS);
-    return keeps_up || tries == MOST_TRIES || misses > MOST_MISSES ? RETEST_UNSURE : RETEST_PENDING;
+    if (keeps_up || tries == MOST_TRIES || misses > MOST_MISSES)
+        return is_tolerated ? RETEST_HEALTHY : RETEST_UNSURE;
+    return RETEST_PENDING;
 }
 
 struct retest retest_read(const struct planner *planner, struct accusation accusation,

@@ -14,6 +14,7 @@
 #define LEAST_RING 3
 #define LEAST_HALVED_RING 4
 #define RING_TRIES 2
+#define TOLERANT_RING_TRIES 5 /* a doubt about the ring leaves every host undecided */
 
 struct record {
     int tries;
@@ -119,7 +120,8 @@ void plan_ring(struct planner *planner)
             index_list_add(&ring, i);
     if (ring.count >= LEAST_RING && require(planner, ring.items, ring.count)) {
         struct record record = look_up(planner, ring.items, ring.count);
-        if (is_slow(planner, record) && record.tries < RING_TRIES)
+        int tries = state->depth == SEARCH_EXACT ? RING_TRIES : TOLERANT_RING_TRIES;
+        if (is_slow(planner, record) && record.tries < tries)
             planner_add_hosts(planner, STAGE_RING, ring.items, ring.count);
         else if (is_slow(planner, record))
             bisect(planner, ring.items, ring.count);

@@ -158,6 +158,26 @@ static struct retest retest_host(struct planner *planner, size_t host)
     return retest;
 }
 
+/* Whether the search itself has shown the host to be healthy, so that it needs no retest. */
+static bool is_cleared(const struct search *search, size_t host)
+{
+    const struct planner *planner = search->planner;
+    const struct unit *unit = &search->pairs.units[host];
+    if (planner->state->depth == SEARCH_EXACT)
+        return unit->status == UNIT_HEALTHY;
+    return planner_tolerates(planner, unit->best, planner->reference.busbw) &&
+           (unit->status == UNIT_HEALTHY || planner->state->depth == SEARCH_BRIEF);
+}
+
+/* Of three hosts, the only control may be an unusually close pair, which explains a small loss. */
+static bool suffices_to_accuse(const struct planner *planner, const struct retest *retest,
+                               size_t compared)
+{
+    return compared > LEAST_COMPARABLE_HOSTS ||
+           (planner->state->depth != SEARCH_EXACT &&
+            !planner_tolerates(planner, retest->busbw, retest->healthy_busbw));
+}
+
 /* Of a host that works. `compared` hosts have a figure from some pair. */
 static void conclude_on_speed(struct search *search, size_t host, size_t compared)
 {
@@ -175,10 +195,10 @@ static void conclude_on_speed(struct search *search, size_t host, size_t compare
         return;
     }
     struct retest paired = {.result = RETEST_HEALTHY};
-    if (search->pairs.units[host].status != UNIT_HEALTHY)
+    if (!is_cleared(search, host))
         paired = retest_host(planner, host);
     planner->is_healthy[host] = paired.result == RETEST_HEALTHY && inside.result == RETEST_HEALTHY;
-    if (paired.result == RETEST_SLOW && compared > LEAST_COMPARABLE_HOSTS)
+    if (paired.result == RETEST_SLOW && suffices_to_accuse(planner, &paired, compared))
         accuse(search, host, CAUSE_SLOW, paired.busbw, paired.healthy_busbw);
     else if (!planner->is_healthy[host])
         index_list_add(&doubts[DOUBT_HOSTS], host);
@@ -194,8 +214,8 @@ static void conclude_on_hosts(struct search *search)
         compared += units[i].best > 0;
     planner->reference = search->pairs.reference;
     for (size_t i = 0; i < state->host_count; i++)
-        planner->is_healthy[i] = compared >= LEAST_COMPARABLE_HOSTS && !units[i].is_absent &&
-                                 units[i].status == UNIT_HEALTHY;
+        planner->is_healthy[i] =
+            compared >= LEAST_COMPARABLE_HOSTS && !units[i].is_absent && is_cleared(search, i);
     for (size_t i = 0; i < state->host_count; i++) {
         enum suspect_cause cause = search->causes[i];
         if (state->hosts[i].is_out)

@@ -99,14 +99,17 @@ static void conclude(struct planner *planner)
     list_excluded(conclusion, state->host_count);
     conclusion->healthy_busbw = planner->reference.busbw;
     conclusion->least_loss = find_least_loss(planner);
-    if (conclusion->least_loss > USEFUL_LOSS)
+    if (conclusion->least_loss > USEFUL_LOSS && state->depth == SEARCH_EXACT)
         conclusion->doubts[DOUBT_NOISE] = TAKE(conclusion->healthy);
 }
 
 bool isolate_plan(struct isolate_state *state, struct conclusion *conclusion)
 {
-    static void (*const stages[])(struct planner *) = {plan_search, plan_uplinks, plan_paths,
-                                                       plan_ring,   plan_gpus,    conclude};
+    static const struct {
+        void (*plan)(struct planner *);
+        bool seeks_links;
+    } stages[] = {{plan_search, false}, {plan_uplinks, true}, {plan_paths, true},
+                  {plan_ring, true},    {plan_gpus, false},   {conclude, false}};
     struct planner planner = {
         .state = state,
         .known = state->sample_count,
@@ -116,7 +119,8 @@ bool isolate_plan(struct isolate_state *state, struct conclusion *conclusion)
     };
     count_rounds(&planner, state);
     for (size_t i = 0; i < COUNT_OF(stages) && !planner_has_round(&planner); i++)
-        stages[i](&planner);
+        if (!stages[i].seeks_links || state->depth != SEARCH_BRIEF)
+            stages[i].plan(&planner);
     if (planner_has_round(&planner))
         conclusion_release(&planner.conclusion);
     else

@@ -1,7 +1,6 @@
 #include "commands/measure.h"
 
 #include "base/console.h"
-#include "checks/expectation.h"
 #include "common/units.h"
 #include "measurement.h"
 #include "report/terminal.h"
@@ -13,16 +12,6 @@ enum {
     MANY_RANKS = 64,
     FEW_BYTES = 16,
 };
-
-static void compare_with_hardware(const struct operation *operation,
-                                  struct measurement *measurement)
-{
-    const struct job *job = &measurement->job;
-    AUTO_FREE struct checked_host *hosts = checked_hosts_of(job->nodes, job->node_count);
-    expectation_check(
-        &(struct check){operation->cluster, hosts, job->node_count, &measurement->findings},
-        &measurement->result);
-}
 
 /* A lost host or a signal is the command's finding, which the stored run needs too. */
 static struct findings findings_to_store(const struct operation *operation,
@@ -63,8 +52,7 @@ static void measure_on(struct operation *operation, const struct run *run, struc
     console_phase_begin("run");
     measurement_execute(operation, &measurement, backend);
     console_phase_cancel();
-    compare_with_hardware(operation, &measurement);
-    result->passed &= !findings_have_error(&measurement.findings);
+    measurement_judge(operation, &measurement);
     baseline_check_result(results->history, result, &measurement.findings);
 
     AUTO(findings) stored = findings_to_store(operation, &measurement);

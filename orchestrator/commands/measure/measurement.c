@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "checks/checks.h"
+#include "checks/expectation.h"
 #include "common/files.h"
 #include "common/units.h"
 #include "logs/nccl_tests.h"
@@ -147,8 +148,8 @@ static void prepare_job(struct measurement *measurement, enum backend backend)
     }
 }
 
-void measurement_execute(struct operation *operation, struct measurement *measurement,
-                         enum backend backend)
+void measurement_start(struct operation *operation, struct measurement *measurement,
+                       enum backend backend)
 {
     const struct job *job = &measurement->job;
     struct result *result = &measurement->result;
@@ -161,7 +162,16 @@ void measurement_execute(struct operation *operation, struct measurement *measur
 
     if (job->run->program)
         measurement->program = program_create(job->run, job->logs, result);
-    struct job_handle *handle = job_start(operation->cluster, job, operation->findings);
+    measurement->handle = job_start(operation->cluster, job, operation->findings);
+}
+
+void measurement_finish(struct measurement *measurement)
+{
+    const struct job *job = &measurement->job;
+    struct result *result = &measurement->result;
+    struct job_handle *handle = TAKE(measurement->handle);
+    if (!handle)
+        return;
     if (job_wait(handle) == JOB_TIMED_OUT)
         job_snapshot(handle);
     AUTO(job_outcome) outcome = job_stop(handle);
@@ -169,6 +179,23 @@ void measurement_execute(struct operation *operation, struct measurement *measur
         program_finish(TAKE(measurement->program), &outcome, &measurement->findings))
         result_conclude(result, &outcome, job->run->min_busbw, job->logs, &measurement->findings);
     show_progress(measurement);
+}
+
+void measurement_execute(struct operation *operation, struct measurement *measurement,
+                         enum backend backend)
+{
+    measurement_start(operation, measurement, backend);
+    measurement_finish(measurement);
+}
+
+void measurement_judge(const struct operation *operation, struct measurement *measurement)
+{
+    const struct job *job = &measurement->job;
+    AUTO_FREE struct checked_host *hosts = checked_hosts_of(job->nodes, job->node_count);
+    expectation_check(
+        &(struct check){operation->cluster, hosts, job->node_count, &measurement->findings},
+        &measurement->result);
+    measurement->result.passed &= !findings_have_error(&measurement->findings);
 }
 
 void measurement_release(struct measurement *measurement)

@@ -18,6 +18,7 @@ struct measurement {
 
     bool is_in_lab;
     struct program *program;
+    struct job_handle *handle;
     bool has_heading;
     size_t shown_rows;
 };
@@ -31,6 +32,15 @@ enum backend measurement_backend(const struct run *run, struct node *const *node
 
 void measurement_execute(struct operation *operation, struct measurement *measurement,
                          enum backend backend);
+
+/* The same in two halves, so that several can run at once on different hosts. */
+void measurement_start(struct operation *operation, struct measurement *measurement,
+                       enum backend backend);
+void measurement_finish(struct measurement *measurement);
+
+/* Holds the result against what its hosts' links should give. */
+void measurement_judge(const struct operation *operation, struct measurement *measurement);
+
 void measurement_release(struct measurement *measurement);
 
 /* The nodes as the rules see them. The caller frees the array. */

@@ -27,6 +27,7 @@ struct series {
 struct plot {
     const struct result *result;
     bool is_latency; /* on a logarithmic axis */
+    struct rate_unit unit;
     struct series series[COUNT_OF(colours)];
     size_t series_count;
     double left, right; /* log2 of bytes */
@@ -69,7 +70,7 @@ static void choose_series(struct plot *plot)
         plot->series[plot->series_count++] = (struct series){plot->series[0].variant, true};
 }
 
-static double round_step(double rough)
+double html_round_step(double rough)
 {
     double unit = pow(10, floor(log10(rough)));
     return unit * (rough > 5 * unit ? 10 : rough > 2 * unit ? 5 : rough > unit ? 2 : 1);
@@ -96,7 +97,7 @@ static bool choose_scales(struct plot *plot)
     }
     if (!plot->is_latency)
         plot->top = fmax(fmax(plot->top, fmin(plot->result->expected_busbw, 1e12)), 1e-4);
-    plot->step = plot->is_latency ? 1 : round_step(plot->top / 6);
+    plot->step = plot->is_latency ? 1 : html_round_step(plot->top / 6);
     plot->bottom = plot->is_latency ? floor(plot->bottom) : 0;
     plot->top = (floor(plot->top / plot->step) + 1) * plot->step;
     return true;
@@ -107,8 +108,8 @@ static void put_axes(struct buffer *out, const struct plot *plot)
     for (int i = 0; i <= lround((plot->top - plot->bottom) / plot->step); i++) {
         double value = plot->bottom + i * plot->step;
         double y = y_of(plot, value);
-        AUTO_FREE char *label =
-            plot->is_latency ? xstrdup(duration_text(pow(10, value)).text) : xformat("%g", value);
+        AUTO_FREE char *label = plot->is_latency ? xstrdup(duration_text(pow(10, value)).text)
+                                                 : xformat("%g", value * plot->unit.per_gigabyte);
         buffer_printf(out,
                       "<path class=\"grid\" d=\"M%d %.1fH%d\"/><text x=\"%d\" y=\"%.1f\" "
                       "text-anchor=\"end\">%s</text>",
@@ -141,10 +142,12 @@ static void put_series(struct buffer *out, const struct plot *plot, size_t index
         buffer_printf(out, "%c%.1f %.1f", row->bytes > previous ? 'L' : 'M', x, y);
         if (result->row_count <= MOST_DOTS || row->bytes <= previous)
             buffer_printf(
-                &dots, "<circle cx=\"%.1f\" cy=\"%.1f\" r=\"2.6\"><title>%s: %s%s</title></circle>",
-                x, y, size_to_text(row->bytes).text,
-                (plot->is_latency ? duration_text(pow(10, value)) : bandwidth_text(value)).text,
-                plot->is_latency ? "" : " GB/s");
+                &dots,
+                "<circle cx=\"%.1f\" cy=\"%.1f\" r=\"2.6\"><title>%s: %s%s%s</title></circle>", x,
+                y, size_to_text(row->bytes).text,
+                (plot->is_latency ? duration_text(pow(10, value)) : rate_in(plot->unit, value))
+                    .text,
+                plot->is_latency ? "" : " ", plot->is_latency ? "" : plot->unit.name);
         previous = row->bytes;
     }
     buffer_printf(out, "\"/><g fill=\"%s\">%s</g>\n", colours[index], buffer_text(&dots));
@@ -157,14 +160,17 @@ static void put_ceiling(struct buffer *out, const struct plot *plot)
     buffer_printf(
         out, "<path class=\"ceiling\" d=\"M%d %.1fH%d\"/><text class=\"good\" x=\"%d\" y=\"%.1f\">",
         LEFT, y, RIGHT, LEFT + 4, y - 6);
-    markup(out, "expected: {} GB/s{}{}</text>", bandwidth_text(result->expected_busbw).text,
-           result->expected_from ? " from " : "", result->expected_from);
+    markup(out, "expected: {} {}{}{}</text>", rate_in(plot->unit, result->expected_busbw).text,
+           plot->unit.name, result->expected_from ? " from " : "", result->expected_from);
 }
 
 static void put_chart(struct buffer *out, const struct result *result, bool is_latency)
 {
-    const char *title = is_latency ? "Latency: the time of one call" : "Bus bandwidth (GB/s)";
-    struct plot plot = {.result = result, .is_latency = is_latency};
+    const struct row *peak = result_peak(result);
+    struct plot plot = {result, is_latency,
+                        .unit = rate_unit_for(peak ? peak->out_of_place.busbw : 0)};
+    AUTO_FREE char *title = is_latency ? xstrdup("Latency: the time of one call")
+                                       : xformat("Bus bandwidth (%s)", plot.unit.name);
     choose_series(&plot);
     if (!choose_scales(&plot))
         return;

@@ -94,8 +94,10 @@ void html_facts(struct buffer *out, json_t *about)
     json_t *host;
     json_object_foreach (hosts, name, host) {
         json_auto_t *traits = traits_of(host);
-        flatten(json_object_get(host, "details"), "",
-                member_ensure(traits, "details", json_object));
+        /* Serials are for the vendor, so only an acceptance has them, in its own section. */
+        json_auto_t *details = json_copy(json_object_get(host, "details"));
+        json_object_del(details, "identity");
+        flatten(details, "", member_ensure(traits, "details", json_object));
         const char *section;
         json_t *texts;
         json_object_foreach (traits, section, texts)

@@ -36,7 +36,8 @@ static const char html_style[] =
     "vertical-align:top}th{font-size:12px}\n"
     "th:first-child,td:first-child,.text th,.text td{text-align:left}\n"
     ".text{table-layout:fixed}.text th:first-child{width:30%}.text th:last-child{width:28%}\n"
-    "tr.fail td,tr.warning td{background:var(--tint)}\n"
+    ".identity td,.prose{text-align:left}.identity td:first-child{width:18%;color:var(--soft)}\n"
+    "tr.unknown td,tr.fail td,tr.warning td{background:var(--tint)}\n"
     ".bar{width:22%;vertical-align:middle}.bar i{display:block;height:9px;border-radius:2px;"
     "background:var(--blue)}.bar i.fail{background:var(--bad)}\n"
     "pre,code{font:12px/1.5 ui-monospace,Menlo,Consolas,monospace}\n"
@@ -59,6 +60,11 @@ static char *summary_of(const struct report_data *report)
     size_t failed = 0;
     for (size_t i = 0; i < report->count; i++)
         failed += !report->results[i].passed;
+    size_t hosts = json_array_size(json_object_get(report->about, "machines"));
+    if (hosts)
+        return xformat("%zu of %zu host%s passed.",
+                       json_array_size(json_object_get(report->about, "keep")), hosts,
+                       plural(hosts));
     if (json_object_get(report->about, "suspects"))
         return describe_isolation(report->about);
     if (failed && report->count > 1)
@@ -95,27 +101,6 @@ static void put_verdict(struct buffer *out, const struct report_data *report)
     markup(out, "</div>\n");
 }
 
-static void put_findings(struct buffer *out, const json_t *findings)
-{
-    if (!json_array_size(findings))
-        return;
-    markup(out, "<section id=\"findings\"><h2>Findings</h2>\n");
-    for (size_t i = 0; i < json_array_size(findings); i++) {
-        const json_t *finding = json_array_get(findings, i);
-        const char *severity = member_text(finding, "severity");
-        AUTO_FREE char *hosts = member_hosts(finding, "hosts");
-        markup(out,
-               "<div class=\"finding {}\"><span class=\"tag\">{}</span> <code>{}</code> "
-               "<b>{}</b><p>{}</p>",
-               severity, severity, member_text(finding, "id"), hosts,
-               member_text(finding, "message"));
-        if (*member_text(finding, "fix"))
-            markup(out, "<p class=\"soft\">What to do: {}</p>", member_text(finding, "fix"));
-        markup(out, "</div>\n");
-    }
-    markup(out, "</section>\n");
-}
-
 static void put_commands(struct buffer *out, json_t *about)
 {
     markup(out, "<section id=\"reproduce\"><h2>To reproduce</h2>\n<pre>{}</pre>\n",
@@ -135,20 +120,27 @@ static void write_page(const struct report_data *report, struct buffer *out)
 {
     json_t *about = report->about;
     const char *cluster = member_text(about, "cluster");
+    bool is_acceptance = json_object_get(about, "machines");
     const char *title = *cluster ? cluster : "Imported nccl-tests results";
     markup(out,
            PAGE_START "<meta name=\"viewport\" content=\"width=device-width,initial-scale=1\">\n"
                       "<title>{}: cluster report</title>\n",
            title);
     buffer_printf(out, "<style>\n%s</style></head>\n<body>\n", html_style);
-    markup(out, "<header><h1>{}</h1><span class=\"soft\">Collective communication report", title);
+    markup(out, "<header><h1>{}</h1><span class=\"soft\">{}", title,
+           is_acceptance ? "Acceptance test" : "Collective communication report");
     if (*member_text(about, "time"))
         markup(out, " · measured {} UTC", moment_text(member_text(about, "time")).text);
     markup(out, "</span></header>\n");
     put_verdict(out, report);
-    put_findings(out, json_object_get(about, "findings"));
-    html_isolation(out, about);
-    html_runs(out, report);
+    if (is_acceptance) {
+        html_advice(out, about);
+        html_acceptance(out, report);
+    } else {
+        html_findings(out, "Findings", json_object_get(about, "findings"));
+        html_isolation(out, about);
+        html_runs(out, report);
+    }
     html_facts(out, about);
     put_commands(out, about);
     markup(

@@ -45,16 +45,17 @@ static void put_rows(struct buffer *out, const struct result *result)
 static void put_cards(struct buffer *out, const struct result *result)
 {
     const struct row *peak = result_peak(result);
+    struct rate_unit unit = rate_unit_for(peak->out_of_place.busbw);
     const struct row *smallest = result->rows;
     for (size_t i = 0; i < result->row_count; i++)
         if (!smallest->bytes || (result->rows[i].bytes && result->rows[i].bytes < smallest->bytes))
             smallest = &result->rows[i];
-    markup(out, "<dl class=\"cards\"><div><dt>Peak bus bandwidth<dd><b>{} GB/s</b>at {}</div>",
-           bandwidth_text(peak->out_of_place.busbw).text, size_to_text(peak->bytes).text);
+    markup(out, "<dl class=\"cards\"><div><dt>Peak bus bandwidth<dd><b>{} {}</b>at {}</div>",
+           rate_in(unit, peak->out_of_place.busbw).text, unit.name, size_to_text(peak->bytes).text);
     double percent = percent_of_expected(result);
     if (!isnan(percent))
-        markup(out, "<div><dt>Of the expected {} GB/s<dd><b>{}%</b>from {}</div>",
-               bandwidth_text(result->expected_busbw).text,
+        markup(out, "<div><dt>Of the expected {} {}<dd><b>{}%</b>from {}</div>",
+               rate_in(unit, result->expected_busbw).text, unit.name,
                figure_text(percent, percent < 9.95).text,
                result->expected_from ? result->expected_from : "the hardware");
     markup(out, "<div><dt>Latency<dd><b>{}</b>at {}</div>",
@@ -179,8 +180,10 @@ void html_runs(struct buffer *out, const struct report_data *report)
     if (soak) {
         markup(out,
                "<section id=\"soak\"><h2>Soak test</h2><p class=\"soft\">Percentiles over the "
-               "repeats, out of place. "
-               "The sections below show each run's first failure, or else its last repeat.</p>\n");
+               "repeats, out of place. {}</p>\n",
+               json_object_get(report->about, "machines")
+                   ? ""
+                   : "The sections below show each run's first failure, or else its last repeat.");
         for (size_t i = 0; i < json_array_size(soak); i++)
             put_soak(out, json_array_get(soak, i), json_array_size(soak) <= 2);
         markup(out, "</section>\n");

@@ -218,11 +218,16 @@ void terminal_report(const struct report_data *report, const char *id)
         moment_text(member_text(about, "time")).text, member_text(about, "command_line"));
     if (json_object_get(about, "suspects"))
         terminal_isolation(about);
-    terminal_soak(soak);
-    for (size_t i = 0; i < report->count && !soak; i++)
+    bool is_acceptance = json_object_get(about, "machines");
+    if (is_acceptance)
+        terminal_acceptance(about);
+    else
+        terminal_soak(soak);
+    for (size_t i = 0; i < report->count && !soak && !is_acceptance; i++)
         terminal_result(&report->results[i]);
     AUTO(findings) findings = {0};
     json_to_findings(json_object_get(about, "findings"), &findings);
     terminal_findings(&findings);
+    terminal_advice(about);
     terminal_verdict(STDOUT_FILENO, id, &report->verdict);
 }

@@ -194,9 +194,9 @@ static size_t command_size(const char *command)
 /* Backticks also hold keys, options and this program's own commands, which no shell runs alone. */
 static bool is_shell_command(const char *text, size_t size)
 {
-    static const char *const ours[] = {"deploy",  "run",    "launch",  "exec",    "check",
-                                       "isolate", "tune",   "history", "compare", "report",
-                                       "destroy", "import", "explain", "init",    NULL};
+    static const char *const ours[] = {
+        "deploy",  "run",    "launch",  "exec",   "check",   "isolate", "tune",   "history",
+        "compare", "report", "destroy", "import", "explain", "init",    "accept", NULL};
     const char *space = memchr(text, ' ', size);
     return space && space[1] != '=' && islower((unsigned char)*text) &&
            !starts_with_word(text, ours);

@@ -21,6 +21,7 @@ PRINTF_LIKE(4)
 void fact_put_file(struct fact_writer *writer, const char *folder, const char *file,
                    const char *key_format, ...);
 
+void put_identity(struct fact_writer *writer);
 void put_gpus(struct fact_writer *writer);
 void put_machine(struct fact_writer *writer, bool has_gpus);
 void put_kernel_log(struct fact_writer *writer);

@@ -250,6 +250,7 @@ int task_facts(struct task_call *call, struct error *error)
                  variables_get(&variables, "CUDA_VISIBLE_DEVICES"));
     put_nccl_settings(&writer);
     put_system(&writer);
+    put_identity(&writer);
     put_gpus(&writer);
     put_rdma(&writer);
     return 0;

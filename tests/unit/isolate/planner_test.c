@@ -82,6 +82,49 @@ static void a_slow_host_shows_through_wandering_timings(UNUSED void **state)
     assert_int_equal(score.passed, 0);
 }
 
+static void a_tolerant_search_takes_noise_for_no_suspect(UNUSED void **state)
+{
+    for (enum search_depth depth = SEARCH_TOLERANT; depth <= SEARCH_BRIEF; depth++) {
+        for (size_t hosts = 3; hosts <= 5; hosts++) {
+            struct scenario scenario = {hosts, 1, .noise = 0.05, .wander = 0.1, .depth = depth};
+            struct score score = simulation_score(scenario, 2000);
+            scenario.wander = 0.3;
+            struct score wild = simulation_score(scenario, 2000);
+            assert_int_equal(score.false_alarms, 0);
+            assert_in_range(score.inconclusive, 0, depth == SEARCH_BRIEF ? 100 : 500);
+            assert_in_range(wild.false_alarms, 0, depth == SEARCH_BRIEF ? 0 : 2);
+        }
+    }
+}
+
+static void a_tolerant_search_names_a_slow_host_also_among_three(UNUSED void **state)
+{
+    for (enum search_depth depth = SEARCH_TOLERANT; depth <= SEARCH_BRIEF; depth++) {
+        for (size_t hosts = 3; hosts <= 5; hosts++) {
+            struct scenario steady = {hosts, 1, 0.02, 0.3, .most_faults = 1, .depth = depth};
+            struct scenario wandering = {hosts, 1, 0.05, 0.6, 1, .wander = 0.1, .depth = depth};
+            struct score score = simulation_score(wandering, 1000);
+            assert_int_equal(simulation_score(steady, 1000).exact, 1000);
+            assert_in_range(score.exact, 990, 1000);
+            assert_int_equal(score.passed, 0);
+        }
+    }
+}
+
+static void only_a_brief_search_lets_a_small_loss_pass(UNUSED void **state)
+{
+    struct scenario scenario = {8, 1, 0.01, 0.12, .most_faults = 1, .depth = SEARCH_TOLERANT};
+    assert_in_range(simulation_score(scenario, 200).exact, 198, 200);
+    scenario.depth = SEARCH_BRIEF;
+    assert_int_equal(simulation_score(scenario, 200).passed, 200);
+
+    struct simulation simulation = simulation_create(64, 1, 1);
+    simulation.state.depth = SEARCH_BRIEF;
+    simulation_run(&simulation);
+    assert_int_equal(simulation.conclusion.rounds + simulation.conclusion.narrowing_rounds, 1);
+    simulation_release(&simulation);
+}
+
 static void any_three_slow_hosts_of_twelve_are_named(UNUSED void **state)
 {
     struct scenario scenario = {12, 1, .noise = 0.02, .loss = 0.3, .most_faults = 3};
@@ -345,6 +388,9 @@ int main(void)
         cmocka_unit_test(a_slow_host_shows_through_wandering_timings),
         cmocka_unit_test(a_fault_that_is_gone_at_the_retest_is_not_named),
         cmocka_unit_test(a_gpu_that_was_unlucky_is_not_named),
+        cmocka_unit_test(a_tolerant_search_takes_noise_for_no_suspect),
+        cmocka_unit_test(a_tolerant_search_names_a_slow_host_also_among_three),
+        cmocka_unit_test(only_a_brief_search_lets_a_small_loss_pass),
         cmocka_unit_test(any_three_slow_hosts_of_twelve_are_named),
         cmocka_unit_test(every_kind_of_fault_is_named_in_every_place),
         cmocka_unit_test(a_healthy_cluster_takes_one_round_of_pairs),

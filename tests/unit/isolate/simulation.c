@@ -168,6 +168,7 @@ struct score simulation_score(struct scenario scenario, int trials)
     for (uint64_t trial = 0; trial < (uint64_t)trials; trial++) {
         struct simulation simulation =
             simulation_create(scenario.hosts, scenario.gpus, trial << 32 | scenario.hosts);
+        simulation.state.depth = scenario.depth;
         simulation.noise = scenario.noise;
         simulation.wander = scenario.wander;
         simulation.loss = scenario.loss;

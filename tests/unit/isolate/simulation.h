@@ -63,6 +63,7 @@ struct scenario {
     size_t most_faults; /* each trial has from one to so many; 0: none */
     bool mixes_faults;  /* hosts also crash, hang and give wrong values */
     double wander;
+    enum search_depth depth;
 };
 
 struct score simulation_score(struct scenario scenario, int trials);

@@ -11,10 +11,11 @@
 #include "report/isolation_json.h"
 #include "round_driver.h"
 
-/* NCCL, unless every run in the cluster file measures the network alone. */
-static enum backend choose_backend(const struct cluster *cluster, struct node *const *nodes,
-                                   size_t count)
+enum backend isolation_backend(const struct operation *operation)
 {
+    const struct cluster *cluster = operation->cluster;
+    size_t count;
+    AUTO_FREE struct node **nodes = measurement_nodes(operation->fleet, NULL, &count);
     for (size_t i = 0; i < cluster->run_count; i++)
         if (measurement_backend(&cluster->runs[i], nodes, count) == BACKEND_NCCL)
             return BACKEND_NCCL;
@@ -204,19 +205,16 @@ static void search_job_release(struct search_job *search)
     conclusion_release(&search->conclusion);
 }
 
-static void store(const struct search_job *search, const struct isolate_summary *summary,
-                  json_t *members, const char *command_line)
+static void store(const struct search_job *search, json_t *members, const char *command_line)
 {
     struct job whole = {search->nodes, search->state->host_count, .logs = search->folder};
-    json_auto_t *stored = json_copy(members);
-    json_object_set_new(stored, "measurements", json_from_samples(summary));
     struct operation *operation = search->operation;
     AUTO(provenance) from = provenance_of(operation, &whole, command_line, search->is_concluded);
-    if (store_isolation(&from, stored, operation->findings))
+    if (store_summary(ENTRY_ISOLATION, &from, members, operation->findings))
         console_note(VERBOSITY_NORMAL, "stored in %s", search->folder);
 }
 
-static json_t *summarize(const struct search_job *search, const char *command_line)
+static json_t *summarize(const struct search_job *search)
 {
     struct operation *operation = search->operation;
     size_t count = search->state->host_count;
@@ -234,31 +232,50 @@ static json_t *summarize(const struct search_job *search, const char *command_li
     perftest_rails(operation, search->nodes, &summary);
     isolate_summary_add_findings(&summary, operation->findings);
     json_t *members = json_from_isolate_summary(&summary, operation->cluster);
-    json_object_set_new(members, "id", json_from_text(path_name(search->folder)));
     json_object_set_new(members, "launches", json_integer((json_int_t)search->launches));
-    store(search, &summary, members, command_line);
+    json_object_set_new(members, "measurements", json_from_samples(&summary));
     isolate_summary_release(&summary);
     for (size_t i = 0; i < count; i++)
         facts_release(&later[i]);
     return members;
 }
 
+static bool prepare(struct search_job *search)
+{
+    struct operation *operation = search->operation;
+    size_t count;
+    search->nodes = measurement_nodes(operation->fleet, NULL, &count);
+    search->backend = isolation_backend(operation);
+    add_hosts(search);
+    return measurement_may_start(operation, &(struct job){search->nodes, .node_count = count},
+                                 search->backend);
+}
+
 json_t *isolation_run(struct operation *operation, bool all_pairs, const char *command_line)
 {
     AUTO(isolate_state) state = {.all_pairs = all_pairs};
     AUTO(search_job) search = {operation, .state = &state};
-    size_t count;
-    search.nodes = measurement_nodes(operation->fleet, NULL, &count);
-    search.backend = choose_backend(operation->cluster, search.nodes, count);
-    if (!measurement_may_start(operation, &(struct job){search.nodes, .node_count = count},
-                               search.backend))
+    if (!prepare(&search))
         return NULL;
     AUTO_FREE char *folder =
         store_new_folder(operation->state, "isolations", "isolate", operation->findings);
     if (!folder)
         return NULL;
     search.folder = folder;
-    add_hosts(&search);
     run_launches(&search);
-    return summarize(&search, command_line);
+    json_t *members = summarize(&search);
+    json_object_set_new(members, "id", json_from_text(path_name(folder)));
+    store(&search, members, command_line);
+    json_object_del(members, "measurements");
+    return members;
+}
+
+json_t *isolation_run_within(struct operation *operation, enum search_depth depth, const char *logs)
+{
+    AUTO(isolate_state) state = {.depth = depth};
+    AUTO(search_job) search = {operation, .state = &state, .folder = logs};
+    if (!prepare(&search))
+        return NULL;
+    run_launches(&search);
+    return summarize(&search);
 }

@@ -1,0 +1,111 @@
+/* Which hosts are still in, and what speaks against the others. */
+#include "acceptance.h"
+
+static void advise(struct acceptance *acceptance, const struct node *node, enum advice advice)
+{
+    struct standing *standing = &acceptance->standings[node->index];
+    standing->advice = advice;
+    standing->step = acceptance->step.name;
+    acceptance->step.outcome = outcome_worse(acceptance->step.outcome, advice_outcome(advice));
+}
+
+void acceptance_drop(struct acceptance *acceptance, struct node *node, bool others_passed)
+{
+    enum advice advice =
+        advice_for(node->host->name, acceptance->operation->findings,
+                   json_object_get(acceptance->invocation->extra, "gpus"), others_passed);
+    advise(acceptance, node, advice == ADVICE_KEEP ? ADVICE_UNDECIDED : advice);
+    acceptance->standings[node->index].is_out = true;
+    if (node->status < NODE_FAILED)
+        node->status = NODE_FAILED;
+}
+
+void acceptance_doubt(struct acceptance *acceptance, const struct node *node)
+{
+    if (acceptance->standings[node->index].advice == ADVICE_KEEP)
+        advise(acceptance, node, ADVICE_UNDECIDED);
+}
+
+void acceptance_doubt_all(struct acceptance *acceptance)
+{
+    FOR_EACH_NODE (node, acceptance->operation->fleet)
+        acceptance_doubt(acceptance, node);
+}
+
+void acceptance_doubt_unanswered(struct acceptance *acceptance, const struct findings *findings)
+{
+    for (size_t i = 0; i < findings->count; i++) {
+        const struct finding *finding = &findings->items[i];
+        if (finding_outcome(finding) != OUTCOME_INCONCLUSIVE)
+            continue;
+        FOR_EACH_NODE (node, acceptance->operation->fleet)
+            if (!finding->hosts.count || finding_names_host(finding, node->host->name))
+                acceptance_doubt(acceptance, node);
+    }
+}
+
+/* After a signal no host is usable, which says nothing of any. */
+size_t acceptance_drop_blamed(struct acceptance *acceptance, const struct findings *findings)
+{
+    const struct fleet *fleet = acceptance->operation->fleet;
+    AUTO_FREE bool *has_failed = xcalloc(fleet_size(fleet), sizeof(*has_failed));
+    size_t failed = 0;
+    bool others_passed = false;
+    FOR_EACH_NODE (node, fleet) {
+        if (acceptance->standings[node->index].is_out)
+            continue;
+        has_failed[node->index] = findings_blame(findings, node->host->name) ||
+                                  (!node_is_usable(node) && !fleet_signal(fleet));
+        failed += has_failed[node->index];
+        others_passed |= !has_failed[node->index];
+    }
+    FOR_EACH_NODE (node, fleet)
+        if (has_failed[node->index])
+            acceptance_drop(acceptance, node, others_passed);
+    return failed;
+}
+
+bool acceptance_is_cut_off(const struct acceptance *acceptance)
+{
+    const struct fleet *fleet = acceptance->operation->fleet;
+    size_t reachable = 0;
+    size_t loaded = 0;
+    FOR_EACH_NODE (node, fleet) {
+        reachable += node->status != NODE_UNREACHABLE;
+        loaded += !acceptance->standings[node->index].is_out;
+    }
+    return fleet_signal(fleet) || (!reachable && loaded > 1);
+}
+
+void acceptance_blame_dead(struct acceptance *acceptance)
+{
+    struct operation *operation = acceptance->operation;
+    if (acceptance_is_cut_off(acceptance))
+        return;
+    FOR_EACH_NODE (node, operation->fleet) {
+        const char *name = node->host->name;
+        if (acceptance->standings[node->index].is_out || node->status != NODE_UNREACHABLE)
+            continue;
+        findings_withdraw(operation->findings, FINDING_SSH_UNREACHABLE, name);
+        findings_add(operation->findings, SEVERITY_ERROR, FINDING_HOST_DIED, name,
+                     "return it; once it is back, `sudo journalctl -k -b -1` may show why",
+                     "the host died under load: its connection was lost in the step %s",
+                     acceptance->step.name);
+        acceptance_drop(acceptance, node, true);
+    }
+}
+
+void step_summarize(struct acceptance *acceptance, const char *format, ...)
+{
+    va_list args;
+    va_start(args, format);
+    free(acceptance->step.summary);
+    acceptance->step.summary = xvformat(format, args);
+    va_end(args);
+}
+
+void step_skip(struct acceptance *acceptance, const char *reason)
+{
+    acceptance->step.is_skipped = true;
+    step_summarize(acceptance, "%s", reason);
+}
