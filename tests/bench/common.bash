@@ -3,6 +3,7 @@
 #
 #   needs PROGRAM PACKAGE            stops, naming the package, if the program is missing
 #   bench_hosts N                    node1..nodeN, which know the controller's default key
+#   fix_neighbours N                 lets that many all talk with each other
 #   write_cluster FILE HOSTS         a cluster file; append sections to it
 #   timed LABEL CMD...               runs CMD and keeps its wall time; a failure ends the script
 #   median LABEL                     of those times, in seconds
@@ -47,6 +48,19 @@ bench_hosts() {
         echo "node$number $(<"$SANDBOX/keys/node$number.ed25519.pub")"
     done >"$HOME/.ssh/known_hosts"
     export PEER_SSH_OPTIONS='-o KexAlgorithms=curve25519-sha256 -o BatchMode=yes'
+}
+
+# All namespaces share the kernel's 1,024 learned neighbours, which real hosts have each. Fixed
+# entries do not count.
+fix_neighbours() {
+    local number
+    for ((number = 1; number <= $1; number++)); do
+        echo "neighbour replace $(host_address "node$number") dev eth0 nud permanent lladdr" \
+            "$(on_host "node$number" cat /sys/class/net/eth0/address)"
+    done >neighbours
+    for ((number = 1; number <= $1; number++)); do
+        on_host "node$number" ip -batch - <neighbours
+    done
 }
 
 write_cluster() {
