@@ -89,7 +89,7 @@ static const struct fault faults[] = {
     {ROCE, EVERY_HOST, {"env/NCCL_IB_GID_INDEX=3"}, "rdma-gid", SEVERITY_NOTE, "is right today"},
     {ROCE, EVERY_HOST, {"env/NCCL_IB_GID_INDEX=5"}, "rdma-gid", SEVERITY_ERROR, "empty entry"},
     {IB, EVERY_HOST, {"env/NCCL_IB_GID_INDEX=3"}, "rdma-gid", SEVERITY_NOTE, "does nothing"},
-    {ROCE, 1, {PORT "gid/3="}, "rdma-gid", SEVERITY_WARNING, "mlx5_1:1 is left out"},
+    {ROCE, 1, {PORT "gid/3="}, "rdma-gid", SEVERITY_ERROR, "mlx5_1:1 is left out"},
     {ROCE, 1, {PORT "gid/3=", "env/NCCL_IB_HCA=mlx5"},
      "rdma-gid", SEVERITY_WARNING, "give roce1 an IP address"},
     {ROCE, 1, {PORT "gid/3/address=fd00::1"},
