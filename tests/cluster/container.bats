@@ -60,6 +60,17 @@ has_no_container() {
     has_no_container node1
     has_no_container node2
 
+    # shellcheck disable=SC2016
+    orchestrate launch --detach --name fit -- sh -c 'trap "echo saved \$FROM_IMAGE" TERM
+        sleep 600 & wait'
+    wait_until 60 has_processes node1 1 'sleep 600'
+    wait_until 60 has_processes node2 1 'sleep 600'
+    run_json stop fit --timeout 5m
+    assert_json '.jobs[].state' stopped
+    assert_equal "$(orchestrate logs -q)" $'saved yes\nsaved yes'
+    has_no_container node1
+    has_no_container node2
+
     as_tester node1 podman create localhost/tiny:1
     run_json destroy
     assert_status 0
