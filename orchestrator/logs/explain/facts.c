@@ -9,6 +9,7 @@
 
 enum {
     LABEL_SIZE = 160,
+    MAX_CITED = 1024,
     MAX_LISTED = 4096,
 };
 
@@ -35,7 +36,8 @@ static void note(const struct fact *fact, int rank, enum sign sign)
     if (rank < 0 || rank_signs(job, rank) & BIT(sign))
         return;
     const char *text = clause_start(fact->speech->message, fact->match->start);
-    AUTO_FREE char *evidence = cite_line(fact->source, fact->number, text);
+    bool is_one_of_many = sign == SIGN_WAITING && job->member_count > MAX_CITED;
+    AUTO_FREE char *evidence = is_one_of_many ? NULL : cite_line(fact->source, fact->number, text);
     job_model_note(job, (struct who){.rank = rank}, sign, fact->time, evidence);
 }
 

@@ -141,6 +141,13 @@ static bool hints_at_failure(const char *text)
            !line_is_warning(text);
 }
 
+/* nccl-tests', with its figure: scripts also quote it where it is missing. */
+static bool is_footer(const char *text)
+{
+    const char *label = line_find(text, "Avg bus bandwidth");
+    return label && !isnan(read_counter(label + strlen("Avg bus bandwidth")));
+}
+
 /* After an error, each of the other ranks may still print its own loss. */
 static unsigned work_shown(struct health *health, bool is_after_error, const char *text)
 {
@@ -155,7 +162,7 @@ void health_read(struct log_source *source, uint64_t number, const char *text)
     bool is_after_error = health->doubt || source->pending.count;
     if (hints_at_failure(text))
         health_doubt(source, number, text, true);
-    else if (line_find(text, "Avg bus bandwidth"))
+    else if (is_footer(text))
         health_show(health);
     /* Progress is slow to find, and matters only while health is in question. */
     else if (!health->is_shown || is_after_error || !source->log->has_made_progress)

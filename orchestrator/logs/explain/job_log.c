@@ -148,8 +148,11 @@ static void take_words(struct job_log *log, const struct phrase_match *match,
             witness->host = name_add_spoken(log->job, match->words[CAPTURE_HOST]);
         rank_place(log->job, rank, witness->host, 1);
     }
-    if (*match->words[CAPTURE_PEER])
-        witness->peer = name_add_peer(log->job, match->words[CAPTURE_PEER]);
+    const char *peer = match->words[CAPTURE_PEER];
+    const char *port = strchr(peer, ':') == strrchr(peer, ':') ? strchr(peer, ':') : NULL;
+    AUTO_FREE char *name = xstrndup(peer, port ? (size_t)(port - peer) : strlen(peer));
+    if (*name)
+        witness->peer = name_add_peer(log->job, name);
 }
 
 static void end_paragraph(struct log_source *source)
@@ -176,9 +179,6 @@ static void end_paragraph(struct log_source *source)
         statement->sighting = &source->log->sightings[match.tag];
     for (size_t i = 0; i < COUNT_OF(details); i++)
         phrase_find(details[i], text, &match);
-    char *peer = match.words[CAPTURE_PEER];
-    if (strchr(peer, '.'))
-        peer[strcspn(peer, ":")] = '\0'; /* its port */
     take_words(source->log, &match, &statement->witness);
     char *rest = strstr(text, " error_file:");
     if (rest)
@@ -258,7 +258,7 @@ static void take_statement(struct log_source *source, const struct speech *speec
         return;
     }
     take_words(source->log, match, &statement->witness);
-    if (speech->level == NCCL_NONE && rule->weight != WEIGHT_ERROR_WORD)
+    if (speech->level == NCCL_NONE && (rule->tells_ending || rule->cancels || rule->id == FINDING_HOST_MEMORY || rule->id == FINDING_CONTAINER_FAILED))
         ending_read(source, statement, speech->message);
     if (rule->topic == TOPIC_LIBFABRIC &&
         (strstr(text, "EFA") || strstr(text, "Unresponsive receiver")))

@@ -51,6 +51,9 @@ static const struct {
     {TOPIC_TIMEOUT, CONTEXT_ALL_WAIT, FINDING_HANG,
      ALL_ALIKE ", so none was late, and a link or a GPU stopped",
      "look at `sudo dmesg -T | grep -E 'Xid|mlx5'` and `ibstat` on every host"},
+    {TOPIC_STORE, CONTEXT_HAD_WORKED, FINDING_RANK_DIED,
+     "the host that serves PyTorch's store went away during the job",
+     "read the output of the host that MASTER_ADDR names, and `sudo dmesg -T` there"},
     {TOPIC_NO_REASON, CONTEXT_HAS_INFO, FINDING_CAUSE_UNKNOWN, NULL,
      "give `explain` the whole stdout and stderr of every host, and look at `sudo dmesg -T` on "
      "the one that stopped first"},

@@ -9,6 +9,7 @@ const struct rule rules_of_last_resort[] = {
      PHRASES("NCCL failure ", "NCCL error in", "NCCL error:", "NCCL Error ", "NCCL: unhandled ",
              "NCCL reports ", "ncclSystemError", "ncclInternalError", "ncclUnhandledCudaError",
              "ncclInvalidUsage", "ncclInvalidArgument", "DistBackendError",
+             "watchdog thread terminated with exception", "we are taking the entire process down",
              "NcclError: ", "ncclCommInitRank failed", "NCCL operation *failed: ")},
     /* An error on its way up to the program. Those that NCCL gets past stop lower down. */
     {FINDING_CAUSE_UNKNOWN, WEIGHT_VAGUE, BLAME_SPEAKER,
@@ -28,7 +29,8 @@ const struct rule rules_of_last_resort[] = {
      .topic = TOPIC_EXCEPTION, NO_PHRASES},
     {FINDING_CAUSE_UNKNOWN, WEIGHT_EXCEPTION, BLAME_FIRST, "a CUDA call failed",
      "run it with `CUDA_LAUNCH_BLOCKING=1`, and look at `sudo dmesg | grep Xid` there",
-     PHRASES("Error: CUDA error: ", "Error: CUDA driver error: ", "Error: CUDA unknown error")},
+     PHRASES("Error: CUDA error: ", "with exception: CUDA error: ", "Error: CUDA driver error: ",
+             "Error: CUDA unknown error")},
     {FINDING_CAUSE_UNKNOWN, WEIGHT_EXCEPTION, BLAME_FIRST, FIRST_ERROR, READ_AROUND,
      PHRASES("Test CUDA failure", "Cuda failure common.cu",
              "what():  ", "Check failed: ", "Assertion `*' failed", "Assertion `*` failed")},

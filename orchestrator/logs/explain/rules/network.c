@@ -144,6 +144,7 @@ const struct rule rules_of_network[] = {
     {FINDING_RENDEZVOUS_FAILED, WEIGHT_NETWORK, BLAME_PEER, "PyTorch cannot reach its first host",
      "try `nc -zv $MASTER_ADDR $MASTER_PORT` while rank 0 runs; check those two, and the firewall",
      PHRASES("client socket has timed out after*connect to ({peer},", "Error: connect() timed out",
+             "client socket has timed out after*connect to {peer}",
              "client socket has failed to connect to any network address of ({peer},")},
     {FINDING_RENDEZVOUS_FAILED, WEIGHT_NETWORK, BLAME_NOBODY,
      "Gloo's ranks cannot connect to each other",
