@@ -7,7 +7,11 @@
 
 static void read_part(struct job_log *log, const char *host, const uint8_t *data, size_t size)
 {
-    struct log_source *source = job_log_add_source(log, "log", host, host ? 1 : -1);
+    /* Its first line is also its path, which may tell a host. */
+    AUTO_FREE char *path = xstrndup((const char *)data, size < 60 ? size : 60);
+    path[strcspn(path, "\n")] = '\0';
+    struct log_source *source =
+        host ? job_log_add_source(log, "log", host, 1) : job_log_add_file(log, path);
     struct log_lines *lines = log_lines_create(log_source_take, source);
     log_lines_feed(lines, (const char *)data, size);
     log_lines_finish(lines);

@@ -165,23 +165,25 @@ static const struct sighting *find_cancel(const struct job_log *log)
     return best;
 }
 
+/* Healthy jobs have routine ones, which count where packets got lost or progress stopped there. */
+static bool is_telling_omen(const struct sighting *omen, const struct sighting *failure)
+{
+    bool is_old = failure && omen->moment.time > 0 && omen->count == 1 &&
+                  failure->moment.time - omen->moment.time > OMEN_SECONDS;
+    return !is_old && (!omen->rule->is_routine ||
+                       (failure && (failure->rule->topic == TOPIC_NO_ANSWER || omen->moment.source->health.is_shown)));
+}
+
 /* A fault that the job did not get past, if the ranks then waited in vain. */
 static const struct sighting *find_omen(const struct job_log *log, enum weight heaviest)
 {
     const struct sighting *failure = heaviest < WEIGHT_OMEN ? earliest(log, heaviest, false) : NULL;
     const struct sighting *found = NULL;
-    for (size_t i = 0; i < log->sighting_count && !found; i++) {
+    for (size_t i = 0; i < log->sighting_count; i++) {
         const struct sighting *omen = &log->sightings[i];
-        bool is_old = failure && omen->moment.time > 0 && omen->count == 1 &&
-                      failure->moment.time - omen->moment.time > OMEN_SECONDS;
-        if (was_seen(omen, WEIGHT_OMEN) && !is_old && !omen->rule->is_routine)
+        if (was_seen(omen, WEIGHT_OMEN) && is_telling_omen(omen, failure) && (!found || found->rule->is_routine))
             found = omen;
     }
-    for (const struct sighting *omen = NULL;
-         !found && (omen = next_sighting(log, WEIGHT_OMEN, omen));)
-        if (omen->rule->is_routine && heaviest == WEIGHT_NETWORK && failure &&
-            failure->rule->topic == TOPIC_NO_ANSWER)
-            found = omen;
     return found;
 }
 
@@ -208,7 +210,8 @@ static bool is_holdup_better(const struct job_log *log, const struct holdup *hol
     }
     if (holdup->sign < SIGN_FROZEN)
         return true;
-    if (find_omen(log, heaviest))
+    const struct sighting *omen = find_omen(log, heaviest);
+    if (omen && !omen->rule->is_routine)
         return false;
     if (heaviest != WEIGHT_LOST_PEER)
         return heaviest == WEIGHT_TIMEOUT || heaviest == WEIGHT_NONE;

@@ -41,12 +41,24 @@ static void note(const struct fact *fact, int rank, enum sign sign)
     job_model_note(job, (struct who){.rank = rank}, sign, fact->time, evidence);
 }
 
+/* With TORCH_CPP_LOG_LEVEL=INFO, ranks at work tell their counts too. */
+static bool tells_of_trouble(const char *text)
+{
+    static const char *const words[] = {"watchdog", "dump signal", "exception", "timeout at", "timed out", "global timeout"};
+    for (size_t i = 0; i < COUNT_OF(words); i++)
+        if (strcasestr(text, words[i]))
+            return true;
+    return false;
+}
+
 /* Only a rank's first word counts: it says more as it gives up, when nothing is as it was. */
 static bool reach(const struct fact *fact, const struct position *position)
 {
     struct job_log *log = fact->source->log;
     int rank = fact->speech->rank;
     const struct member *member = member_of_rank(log->job, rank);
+    if (!tells_of_trouble(fact->speech->message))
+        return false;
     for (size_t i = 0; member && i < member->standing_count; i++)
         if (strcmp(log->job->groups[member->standings[i].group].name, position->group) == 0)
             return false;

@@ -51,7 +51,7 @@ struct rule {
     const char *own_fix; /* for a job of ours, if it differs */
     bool is_paragraph;   /* the message goes on in the next lines, which may name its host */
     bool is_ambiguous;  /* healthy jobs print it too, so it proves a failure only as an exception */
-    bool is_routine;    /* an omen that counts only if the network then fails */
+    bool is_routine;    /* an omen that healthy jobs have too, and that is no warning */
     bool is_info;       /* NCCL says it in INFO lines */
     bool names_signals; /* its phrases count only in a shell's report; such rules stand together */
     bool tells_ending;  /* a launcher's word, whose signal may select another rule */

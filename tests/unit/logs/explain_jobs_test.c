@@ -228,6 +228,7 @@ static const struct example in_context[] = {
      "rendezvous-failed[b]", ""},
     {STEPS "RendezvousConnectionError: The connection to the C10d store has failed\n",
      "rank-died[]", "store went away"},
+    {READY STEPS INFO(c, "NET/IB : mlx5_0:1 GID table changed") SUM(0) SUM(1) SUM(2), "rdma-gid[c]", ""},
     {PLACEMENT PLACEMENT, "gpu-count[]", "waits for more GPUs"},
     {PLACEMENT TEN TEN TEN TEN, "no-verdict?[]", ""},
     {PLACEMENT "INFO:     Application startup complete.\n", "", ""},
@@ -266,6 +267,8 @@ static void the_outcome_stands_apart_from_the_cause(UNUSED void **state)
         {"Avg generation throughput: 0.0 tokens/s\nAvg generation throughput: 0.0 tokens/s\n",
          "unknown"},
         {"ERROR: the output lacks\n'# Avg bus bandwidth'\n", "unknown"},
+        {"[rank0]:[I PG 0] update: last enqueued NCCL work: 9, last completed NCCL work: 8\n"
+         "[rank1]:[I PG 0] update: last enqueued NCCL work: 8, last completed NCCL work: 8\n" STEPS, "at-work"},
         {STEPS "Training completed\n", "ended-well"},
         {"ERROR: x\n:::MLLOG {\"key\": \"run_stop\", \"metadata\": {\"status\": \"success\"}}\n",
          "ended-well"},
