@@ -256,8 +256,8 @@ const struct command command_table[] = {
         .operand_names = "LOG...",
         .summary = "say why a job failed or was slow, from its logs",
         .details =
-            "It reads NCCL's, mpirun's, nccl-tests' and PyTorch's lines. Give it all the logs\n"
-            "of one job together.",
+            "It reads the lines of NCCL, PyTorch and their launchers, flight-recorder dumps and\n"
+            "RAS replies. Give it all the files of one job together, empty ones too.",
         .run = command_explain,
         .idle_options = NO_HOSTS,
     },

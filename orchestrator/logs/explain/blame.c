@@ -170,8 +170,9 @@ static bool is_telling_omen(const struct sighting *omen, const struct sighting *
 {
     bool is_old = failure && omen->moment.time > 0 && omen->count == 1 &&
                   failure->moment.time - omen->moment.time > OMEN_SECONDS;
-    return !is_old && (!omen->rule->is_routine ||
-                       (failure && (failure->rule->topic == TOPIC_NO_ANSWER || omen->moment.source->health.is_shown)));
+    return !is_old &&
+           (!omen->rule->is_routine || (failure && (failure->rule->topic == TOPIC_NO_ANSWER ||
+                                                    omen->moment.source->health.is_shown)));
 }
 
 /* A fault that the job did not get past, if the ranks then waited in vain. */
@@ -181,7 +182,8 @@ static const struct sighting *find_omen(const struct job_log *log, enum weight h
     const struct sighting *found = NULL;
     for (size_t i = 0; i < log->sighting_count; i++) {
         const struct sighting *omen = &log->sightings[i];
-        if (was_seen(omen, WEIGHT_OMEN) && is_telling_omen(omen, failure) && (!found || found->rule->is_routine))
+        if (was_seen(omen, WEIGHT_OMEN) && is_telling_omen(omen, failure) &&
+            (!found || found->rule->is_routine))
             found = omen;
     }
     return found;

@@ -37,14 +37,18 @@ static void note(const struct fact *fact, int rank, enum sign sign)
         return;
     const char *text = clause_start(fact->speech->message, fact->match->start);
     bool is_one_of_many = sign == SIGN_WAITING && job->member_count > MAX_CITED;
-    AUTO_FREE char *evidence = is_one_of_many ? NULL : cite_line(fact->source, fact->number, text);
+    const char *advice = strstr(text, ".This is most likely");
+    AUTO_FREE char *words =
+        xstrndup(text, advice ? (size_t)(advice - text) : strnlen(text, MAX_PARAGRAPH));
+    AUTO_FREE char *evidence = is_one_of_many ? NULL : cite_line(fact->source, fact->number, words);
     job_model_note(job, (struct who){.rank = rank}, sign, fact->time, evidence);
 }
 
 /* With TORCH_CPP_LOG_LEVEL=INFO, ranks at work tell their counts too. */
 static bool tells_of_trouble(const char *text)
 {
-    static const char *const words[] = {"watchdog", "dump signal", "exception", "timeout at", "timed out", "global timeout"};
+    static const char *const words[] = {"watchdog",   "dump signal", "exception",
+                                        "timeout at", "timed out",   "global timeout"};
     for (size_t i = 0; i < COUNT_OF(words); i++)
         if (strcasestr(text, words[i]))
             return true;

@@ -237,13 +237,13 @@ static const char *find_word(const char *path, const char *name)
 }
 
 /* What stands in `path` where the host's name stands in the path of `known`, or NULL. */
-static char *host_by_example(const struct file *known, const char *path)
+static char *host_by_example(const struct file *known, const char *path, size_t shared)
 {
     const char *example = known->source->name;
     const char *name = name_text(known->source->log->job, known->speaker);
     const char *start = find_word(example, name);
     size_t before = start ? (size_t)(start - example) : 0;
-    if (!start || strncmp(path, example, before) != 0)
+    if (!start || before + strlen(name) <= shared || strncmp(path, example, before) != 0)
         return NULL;
     const char *after = start + strlen(name);
     const char *own = path + before;
@@ -298,7 +298,8 @@ static void place_by_examples(struct files *files)
         for (size_t at = 0; at < files->count; at++) {
             struct file *file = &files->items[at];
             bool is_open = file->speaker == NOBODY && file->source->file_host == NOBODY;
-            AUTO_FREE char *host = is_open ? host_by_example(known, file->source->name) : NULL;
+            AUTO_FREE char *host =
+                is_open ? host_by_example(known, file->source->name, files->shared) : NULL;
             if (host)
                 set_host(file->source, host);
         }

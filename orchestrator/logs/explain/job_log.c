@@ -258,7 +258,9 @@ static void take_statement(struct log_source *source, const struct speech *speec
         return;
     }
     take_words(source->log, match, &statement->witness);
-    if (speech->level == NCCL_NONE && (rule->tells_ending || rule->cancels || rule->id == FINDING_HOST_MEMORY || rule->id == FINDING_CONTAINER_FAILED))
+    if (speech->level == NCCL_NONE &&
+        (rule->tells_ending || rule->cancels || rule->id == FINDING_HOST_MEMORY ||
+         rule->id == FINDING_CONTAINER_FAILED))
         ending_read(source, statement, speech->message);
     if (rule->topic == TOPIC_LIBFABRIC &&
         (strstr(text, "EFA") || strstr(text, "Unresponsive receiver")))
@@ -293,7 +295,7 @@ void log_source_take(void *context, const struct log_line *line)
         return;
     source->channel_head.size = 0;
     struct speech speech = speech_read(source, line);
-    struct statement statement = {.moment = {source, log->line_count}, .number = line->number};
+    struct statement statement = {.moment = {source, log->line_count, 0}, .number = line->number};
     struct phrase_match match;
     log->knows_a_line |= speech.level != NCCL_NONE;
     setup_read(source, &speech);

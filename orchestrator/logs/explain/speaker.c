@@ -18,7 +18,15 @@ static const char *before_number(const char *text, const char *end)
     return at && at < end && at > text && at[-1] == ':' ? at - 1 : NULL;
 }
 
-/* A line that cuts a row of a table has the row's last figure glued to its host's name. */
+/* "0.3364node1", which is no address. */
+static bool starts_with_fraction(const char *name)
+{
+    size_t size = strspn(name, ".0123456789");
+    const char *dot = memchr(name, '.', size);
+    return dot && name[size] && dot == memrchr(name, '.', size);
+}
+
+/* A line that cuts a row of a table, or a step's loss, has that figure glued to its host's name. */
 static int name_after_figure(struct job_log *log, const char *name)
 {
     size_t figure = strspn(name, "-+.0123456789eA");
@@ -49,7 +57,8 @@ static int read_nccl_host(struct log_source *source, const char *text, const cha
         return source->host;
     }
     const char *first = text + strspn(text, " \t");
-    bool is_in_row = start > first && (isdigit((unsigned char)*first) || *first == 'N');
+    bool is_in_row = start > first && (isdigit((unsigned char)*first) || *first == 'N' ||
+                                       starts_with_fraction(name));
     return is_in_row ? name_after_figure(log, name) : name_add_spoken(log->job, name);
 }
 

@@ -159,6 +159,16 @@ static void mention_unproven(const struct job_log *log, bool is_healthy, struct 
                         findings);
 }
 
+/* PyTorch writes its dumps when a collective times out, but also on request. */
+static bool has_waiting_dump(const struct job_log *log)
+{
+    for (const struct log_source *source = log->sources; source; source = source->next)
+        if (source->is_dump && source->rank_count &&
+            rank_signs(log->job, *source->ranks) & BIT(SIGN_WAITING))
+            return true;
+    return false;
+}
+
 static void admit_no_verdict(const struct job_log *log, const char *doubt,
                              struct findings *findings)
 {
@@ -171,21 +181,16 @@ static void admit_no_verdict(const struct job_log *log, const char *doubt,
     if (doubt)
         findings_add(findings, SEVERITY_UNKNOWN, FINDING_NO_VERDICT, NULL, READ_AROUND,
                      "nothing shows that the job went on after %s", doubt);
+    else if (has_waiting_dump(log))
+        findings_add(
+            findings, SEVERITY_UNKNOWN, FINDING_NO_VERDICT, NULL,
+            "give `explain` every rank's dump, and the job's logs",
+            "ranks wait in a collective, and the dumps do not show that the job stood still");
     else
         findings_add(findings, SEVERITY_UNKNOWN, FINDING_NO_VERDICT, NULL,
                      "run the job with NCCL_DEBUG=INFO, and keep all of its stdout and stderr",
                      "the log shows no failure, but neither progress nor an orderly end%s",
                      log->knows_a_line ? "" : ", and no line is known as NCCL's or a launcher's");
-}
-
-/* PyTorch writes its dumps when a collective times out, but also on request. */
-static bool has_waiting_dump(const struct job_log *log)
-{
-    for (const struct log_source *source = log->sources; source; source = source->next)
-        if (source->is_dump && source->rank_count &&
-            rank_signs(log->job, *source->ranks) & BIT(SIGN_WAITING))
-            return true;
-    return false;
 }
 
 void job_log_explain(struct job_log *log, const struct log_tables *tables,

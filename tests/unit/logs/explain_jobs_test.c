@@ -97,6 +97,9 @@ static const struct example of_files[] = {
     {"@1/rank.0/stderr\n" OOM "\f@1/rank.1/stderr\n", "gpu-memory[]", "rank 0"},
     {"@job.out\n" STEPS "\f@job.err\n" WARN(a, "The moon is full") "[rank9]: " OOM, "gpu-memory[]",
      "rank 9"},
+    {"@j/node1.log\nloss 0.33" INFO(node1, "x") BOOT(node1, "10.0.0.1") "loss 0.34" INFO(node1, "x")
+         OOM,
+     "gpu-memory[node1]", ""},
     {"slurmstepd-gpu20: error: Detected 1 oom-kill event(s)\n", "host-memory[gpu20]", ""},
     {"shard1:  45%|##  | 9/20 [00:10<00:12]RuntimeError: " OOM "Epoch2: " OOM, "gpu-memory[]", ""},
 };
@@ -228,7 +231,8 @@ static const struct example in_context[] = {
      "rendezvous-failed[b]", ""},
     {STEPS "RendezvousConnectionError: The connection to the C10d store has failed\n",
      "rank-died[]", "store went away"},
-    {READY STEPS INFO(c, "NET/IB : mlx5_0:1 GID table changed") SUM(0) SUM(1) SUM(2), "rdma-gid[c]", ""},
+    {READY STEPS INFO(c, "NET/IB : mlx5_0:1 GID table changed") SUM(0) SUM(1) SUM(2), "rdma-gid[c]",
+     ""},
     {PLACEMENT PLACEMENT, "gpu-count[]", "waits for more GPUs"},
     {PLACEMENT TEN TEN TEN TEN, "no-verdict?[]", ""},
     {PLACEMENT "INFO:     Application startup complete.\n", "", ""},
@@ -268,7 +272,8 @@ static void the_outcome_stands_apart_from_the_cause(UNUSED void **state)
          "unknown"},
         {"ERROR: the output lacks\n'# Avg bus bandwidth'\n", "unknown"},
         {"[rank0]:[I PG 0] update: last enqueued NCCL work: 9, last completed NCCL work: 8\n"
-         "[rank1]:[I PG 0] update: last enqueued NCCL work: 8, last completed NCCL work: 8\n" STEPS, "at-work"},
+         "[rank1]:[I PG 0] update: last enqueued NCCL work: 8, last completed NCCL work: 8\n" STEPS,
+         "at-work"},
         {STEPS "Training completed\n", "ended-well"},
         {"ERROR: x\n:::MLLOG {\"key\": \"run_stop\", \"metadata\": {\"status\": \"success\"}}\n",
          "ended-well"},
