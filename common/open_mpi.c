@@ -24,13 +24,15 @@ static const char *const usual_folders[] = {
 /* On Debian, plain mpirun may be MPICH's. */
 static const char *const launcher_names[] = {"mpirun.openmpi", "mpirun"};
 
+#define OWN_PMIX "/lib/openmpi/mca_pmix_pmix3x.so"
+
 /*
  * A prefix alone is not enough: distributions fix each folder when they build. PMIx is redirected
  * only where it came along. Layouts are stored, so add rows at the end.
  */
 static const struct {
     const char *variable;
-    const char *path;
+    const char *path; /* NULL unsets it */
     const char *witness;
 } places[] = {
     {"OPAL_PREFIX", "", "/share/openmpi"},
@@ -45,6 +47,15 @@ static const struct {
     {"PMIX_MCA_mca_base_component_path", "/lib/pmix", "/lib/pmix"},
     {"PRTE_PREFIX", "", "/bin/prted"},
     {"OMPI_PRTERUN", "/bin/prterun", "/bin/prterun"},
+    /* With its own PMIx, mpirun copies OPAL_ variables to these and hands them to every rank. One
+     * with another home then hangs in MPI_Init on the conflict. */
+    {"PMIX_INSTALL_PREFIX", NULL, OWN_PMIX},
+    {"PMIX_BINDIR", NULL, OWN_PMIX},
+    {"PMIX_PKGDATADIR", NULL, OWN_PMIX},
+    {"PMIX_LIBDIR", NULL, OWN_PMIX},
+    {"PMIX_PKGLIBDIR", NULL, OWN_PMIX},
+    {"PMIX_SYSCONFDIR", NULL, OWN_PMIX},
+    {"PMIX_INCLUDEDIR", NULL, OWN_PMIX},
 };
 
 bool mpi_home_is_system(const char *home)
@@ -91,9 +102,11 @@ unsigned mpi_layout(const char *home)
 void mpi_relocate(const char *home, unsigned layout, struct environment *environment)
 {
     for (size_t i = 0; i < COUNT_OF(places); i++) {
-        AUTO_FREE char *value = xformat("%s%s", home, places[i].path);
-        if (layout >> i & 1)
-            environment_add(environment, ENV_SET_TEXT, places[i].variable, value);
+        if (!(layout >> i & 1))
+            continue;
+        AUTO_FREE char *value = places[i].path ? xformat("%s%s", home, places[i].path) : NULL;
+        environment_add(environment, value ? ENV_SET_TEXT : ENV_UNSET, places[i].variable,
+                        value ? value : "");
     }
 }
 

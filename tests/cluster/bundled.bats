@@ -28,10 +28,12 @@ teardown() {
     done
 }
 
-@test "a controller whose Open MPI cannot be sent sends the bundled one" {
+@test "a controller whose Open MPI cannot be sent sends the bundled one, to homes that differ" {
     [[ -e $PROGRAMS/bundled ]] || skip "no Open MPI was fetched"
     cluster_start 2
     host_strip node1
+    host_add_user node2 other
+    describe 'node1, other@node2' </dev/null
     make_wrapped_mpi wrapped
     PATH=$PWD/wrapped/bin:$PATH run_json deploy
     assert_status 0
