@@ -70,7 +70,9 @@ static void print_host(const json_t *machine, int name_width, const bool *is_sho
                 &line, " %*s", FIGURE_WIDTH,
                 (columns[i].source == OF_HOST ? rate_text(figure) : figure_text(figure, 0)).text);
     }
-    buffer_printf(&line, "%s%s", *reasons ? "  " : "", reasons);
+    buffer_printf(&line, "  %s", reasons);
+    while (line.size && line.data[line.size - 1] == ' ')
+        buffer_truncate(&line, line.size - 1);
     SAY("%-*s  ", name_width, name);
     terminal_outcome(STDOUT_FILENO, outcome);
     SAY("%s\n", line.data);
