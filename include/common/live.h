@@ -61,6 +61,7 @@ enum comm_library {
 };
 
 enum {
+    USUAL_PATIENCE_SECONDS = 10, /* without progress, after which a job has stalled */
     LOOKS_A_SAMPLE = 5,
     NOT_KNOWN = INT32_MAX,
 };
@@ -133,9 +134,10 @@ MESSAGE(ask_request, for_stacks, max_dump_size, for_kernel_log, for_nccl_status)
 
 /* The frames of TASK_ASK_RANKS. The id is a rank's process id, or 0. */
 enum ask_frame {
-    ASK_STACK,         /* a line for each Python frame, the innermost first */
-    ASK_STACK_REFUSED, /* what py-spy said */
+    ASK_STACK = WATCH_HOST + 1, /* a line for each Python frame, the innermost first */
+    ASK_STACK_REFUSED,          /* what py-spy said */
     ASK_DUMP,
     ASK_KERNEL_LOG, /* facts */
     ASK_NCCL_STATUS,
+    FOUND_RANKS, /* TASK_FIND_RANKS' output, as the first frame of TASK_READ_LAST_LOOK */
 };

@@ -4,10 +4,6 @@
 #include "job/job.h"
 #include "logs/live_job.h"
 
-enum {
-    USUAL_PATIENCE_SECONDS = 10
-};
-
 struct snapshot_request {
     struct node *const *nodes;
     size_t node_count;
@@ -41,3 +37,10 @@ struct live_job *snapshot_of_own_job(const struct job *job, const struct job_out
 /* For one of our jobs that is about to be ended: warns if a rank holds it up. */
 void snapshot_before_stop(struct fleet *fleet, const char *id, const char *folder,
                           struct findings *findings);
+
+/*
+ * For a detached job that its hosts ended at its time limit: judges the samples that they kept.
+ * Returns false, with no finding, if those tell nothing.
+ */
+bool snapshot_judge_last_look(struct fleet *fleet, const char *id, double limit_seconds,
+                              struct findings *findings);

@@ -133,7 +133,7 @@ uint32_t live_job_age(const struct live_job *job);
 struct live_rank *live_job_rank(const struct live_job *job, const struct live_host *host,
                                 uint32_t pid);
 
-/* Frames of TASK_WATCH_RANKS, which arrived at `now`, and of TASK_ASK_RANKS. */
+/* Frames of TASK_WATCH_RANKS, which arrived at `now` or NAN, and of TASK_ASK_RANKS. */
 void live_job_take_sample(struct live_job *job, struct live_host *host, const struct frame *frame,
                           double now);
 void live_job_take_answer(struct live_job *job, struct live_host *host, const struct frame *frame);
@@ -149,6 +149,9 @@ enum live_state {
 };
 
 enum live_state live_job_state(const struct live_job *job);
+
+/* Whether its ranks run, and may well be at work, though nothing was seen to come of it. */
+bool live_job_may_be_at_work(const struct live_job *job);
 
 /* For how long it has been watched. */
 unsigned live_job_rounds(const struct live_job *job);

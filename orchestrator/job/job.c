@@ -82,6 +82,8 @@ static bool supervise(void *context)
     if (handle->is_settled)
         return true;
 
+    if (fleet_held_signal(job->nodes[0]->fleet))
+        job_settle(handle, JOB_CUT_SHORT);
     feed_first_rank(handle);
     for (size_t i = 0; i < job->node_count && handle->started_ranks < ranks; i++)
         if (!node_is_usable(job->nodes[i]))

@@ -185,6 +185,10 @@ static void put_start(const struct keeper_link *link, struct buffer *arguments)
     keeper_limits_put(arguments, &keepers->limits);
     keeper_hub_put(arguments, &(struct keeper_hub){launch_first_address(job), keepers->ports.hub,
                                                    keepers->token.hex});
+    bool watches_gpus = job->launch->detaches && job->timeout_seconds > 0 && node->facts->has_gpu;
+    const struct buffer *probe = watches_gpus ? node_probe(node, &(struct error){0}) : NULL;
+    wire_put_span(arguments,
+                  probe ? (struct span){probe->data, probe->size} : (struct span){"", 0});
 }
 
 /* Starts the keeper, or after a new login finds it again. */

@@ -5,6 +5,7 @@
 
 #include "common/text.h"
 #include "fleet/task.h"
+#include "job/snapshot.h"
 #include "model/members.h"
 #include "rank_output.h"
 
@@ -213,8 +214,9 @@ void job_explain(struct fleet *fleet, const struct job_record *record, const cha
                  struct findings *findings)
 {
     job_record_blame(record, logs, findings);
-    /* No controller was there to see whether it was at work. */
-    if (job_record_ending(record) == KEPT_TIMED_OUT)
+    if (job_record_ending(record) == KEPT_TIMED_OUT &&
+        !snapshot_judge_last_look(fleet, record->id, member_figure(record->heading, "timeout"),
+                                  findings))
         findings_add(findings, SEVERITY_ERROR, FINDING_TIME_LIMIT, NULL,
                      "raise --timeout, if its logs show that it was still at work",
                      "the job was still running after %g s",

@@ -55,6 +55,7 @@ static task_f *const tasks[TASK_KIND_COUNT] = {
     [TASK_FIND_RANKS] = task_find_ranks,
     [TASK_WATCH_RANKS] = task_watch_ranks,
     [TASK_ASK_RANKS] = task_ask_ranks,
+    [TASK_READ_LAST_LOOK] = task_read_last_look,
     [TASK_LIST_JOBS] = task_list_jobs,
     [TASK_START_KEEPER] = task_link_keeper, /* the agent has made it by then */
     [TASK_LINK_KEEPER] = task_link_keeper,

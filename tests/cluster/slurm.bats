@@ -84,6 +84,18 @@ has_no_step() {
     run_json check
     assert_status 0
 
+    # shellcheck disable=SC2016
+    as_tester node1 "${allocation[@]}" srun --overlap --gres none --job-name fit --nodes 4 --ntasks 4 \
+        sh -c '[ "$SLURM_PROCID" != 2 ] || kill -STOP $$; exec sleep 4321' </dev/null &>/dev/null &
+    for name in node2 node3 node5; do
+        wait_until 60 has_processes "$name" 1 'sleep 4321'
+    done
+    wait_until 60 has_processes node4 1 '.*sh -c .*kill -STOP'
+    run_json diagnose "$job"
+    assert_error hang node4 "rank 2 is stopped"
+    assert_json '.job | [.launcher, .ranks, .names[2]]' '["srun",4,"fit"]'
+    on_host node1 scancel --signal KILL "$(jq -r .job.id <<<"$output")"
+
     for name in node2 node3 node4 node5; do
         host_shape "$name" "$([[ $name == node4 ]] && echo 20mbit || echo 100mbit)"
     done

@@ -1,5 +1,6 @@
 #include "measurement.h"
 
+#include <signal.h>
 #include <string.h>
 
 #include "checks/checks.h"
@@ -172,8 +173,12 @@ void measurement_finish(struct measurement *measurement)
     struct job_handle *handle = TAKE(measurement->handle);
     if (!handle)
         return;
-    if (job_wait(handle) == JOB_TIMED_OUT)
+    struct fleet *fleet = job->nodes[0]->fleet;
+    fleet_hold_signals(fleet);
+    enum job_ending ending = job_wait(handle);
+    if (ending == JOB_TIMED_OUT || (ending == JOB_CUT_SHORT && fleet_held_signal(fleet) == SIGINT))
         job_snapshot(handle);
+    fleet_release_signals(fleet);
     AUTO(job_outcome) outcome = job_stop(handle);
     if (!measurement->program ||
         program_finish(TAKE(measurement->program), &outcome, &measurement->findings))

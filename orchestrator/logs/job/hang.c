@@ -19,11 +19,18 @@ static bool has_rank(const struct job_outcome *outcome, const char *host, bool s
     return false;
 }
 
-static bool was_at_work(const struct job_outcome *outcome)
+bool hang_is_ruled_out(const struct job_outcome *outcome)
 {
     enum live_state state = outcome->snapshot ? live_job_state(outcome->snapshot) : LIVE_UNDECIDED;
     return outcome->ending == JOB_TIMED_OUT &&
-           (state == LIVE_PROGRESS || state == LIVE_PARTLY_BUSY || state == LIVE_ENDED);
+           (state == LIVE_PROGRESS || state == LIVE_PARTLY_BUSY);
+}
+
+static bool was_at_work(const struct job_outcome *outcome)
+{
+    return outcome->ending == JOB_TIMED_OUT && outcome->snapshot &&
+           (hang_is_ruled_out(outcome) || live_job_state(outcome->snapshot) == LIVE_ENDED ||
+            live_job_may_be_at_work(outcome->snapshot));
 }
 
 static char *describe_occasion(const struct job_outcome *outcome)
@@ -43,7 +50,10 @@ bool hang_explain(const struct job_outcome *outcome, const char *logs, struct fi
         return false;
     AUTO_FREE char *occasion = describe_occasion(outcome);
     if (was_at_work(outcome)) {
-        AUTO_FREE char *headline = live_job_headline(outcome->snapshot);
+        AUTO_FREE char *headline =
+            live_job_state(outcome->snapshot) == LIVE_STILL
+                ? xstrdup("its ranks were running, and whether they got on could not be seen")
+                : live_job_headline(outcome->snapshot);
         AUTO_FREE char *fix = xformat("raise the timeout; the logs are in %s", logs);
         findings_add(findings, SEVERITY_ERROR, FINDING_TIME_LIMIT, NULL, fix, "%s; %s", occasion,
                      headline);

@@ -3,6 +3,9 @@
 
 #include "logs/job_outcome.h"
 
+/* Whether it was seen to make progress at its time limit, whatever its logs say of earlier. */
+bool hang_is_ruled_out(const struct job_outcome *outcome);
+
 /* Returns false, with no finding, unless a rank stands out or the job was still at work. */
 bool hang_explain(const struct job_outcome *outcome, const char *logs, struct findings *findings);
 

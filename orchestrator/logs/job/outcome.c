@@ -284,6 +284,8 @@ static void blame(const struct job_outcome *outcome, const char *logs, const cha
 {
     const struct rank_outcome *culprit = find_culprit(outcome);
     note_good_ends(outcome);
+    if (hang_is_ruled_out(outcome) && hang_explain(outcome, logs, findings))
+        return;
     if (blame_by_evidence(outcome, culprit, logs, read_logs, findings))
         return;
     if (culprit && (outcome->ending == JOB_EXITED || !culprit->told_to_stop))

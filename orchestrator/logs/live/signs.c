@@ -203,3 +203,14 @@ bool has_stalled(const struct live_job *job, const struct holdup *holdup)
            (live_job_state(job) == LIVE_STILL && has_run_out_of_patience(job) &&
             has_waiting_rank(job) && !is_out_of_sight(job));
 }
+
+/* MPI's ranks spin while they wait too, and so count only where their traffic would not show. */
+bool live_job_may_be_at_work(const struct live_job *job)
+{
+    AUTO(holdup) holdup = holdup_of(job);
+    bool is_running = false;
+    FOR_EACH_RANK (rank, job)
+        is_running |= manner_of(rank) >= MANNER_SPINNING;
+    return is_running && !has_stalled(job, &holdup) &&
+           (is_out_of_sight(job) || library_of(job) == LIBRARY_GLOO);
+}

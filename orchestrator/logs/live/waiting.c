@@ -2,6 +2,7 @@
  * Tells the ranks that wait in a collective from those that they wait for. NCCL's and MPI's waiting
  * ranks spin, and gloo's sleep.
  */
+#include <math.h>
 #include <string.h>
 
 #include "common/text.h"
@@ -190,26 +191,25 @@ static void sift(struct suspects *suspects, test_f *test, bool is_weak)
             clear(suspects, rank);
 }
 
-static char *posture_of(const struct live_rank *rank, bool has_stacks)
+static char *posture_of(const struct live_rank *rank, bool by_place)
 {
-    AUTO_FREE char *place = has_stacks ? place_of(rank) : xstrdup("");
+    AUTO_FREE char *place = by_place ? place_of(rank) : xstrdup("");
     bool sleeps = manner_of(rank) == MANNER_ASLEEP;
     return xformat("%d %s %s", sleeps, sleeps ? rank->waits_in : "", place);
 }
 
 /* Clears those that do the same, if they are more than half. */
-static void clear_majority(struct suspects *suspects)
+static void clear_majority(struct suspects *suspects, bool by_place)
 {
-    bool has_stacks = count_waiting(suspects, by_stack) != SIZE_MAX;
     AUTO(host_groups) postures = {0};
     FOR_EACH_SUSPECT (rank, suspects)
-        host_groups_adopt(&postures, posture_of(rank, has_stacks), rank->host->name);
+        host_groups_adopt(&postures, posture_of(rank, by_place), rank->host->name);
     const char *usual = host_groups_usual(&postures);
     size_t alike = usual ? host_groups_count(&postures, usual) : 0;
     if (alike == suspects->count || 2 * alike <= suspects->count)
         return;
     FOR_EACH_SUSPECT (rank, suspects) {
-        AUTO_FREE char *posture = posture_of(rank, has_stacks);
+        AUTO_FREE char *posture = posture_of(rank, by_place);
         if (strcmp(posture, usual) == 0)
             clear(suspects, rank);
     }
@@ -220,7 +220,7 @@ static void keep_longest_silent(struct suspects *suspects)
 {
     const struct live_rank *first = NULL;
     FOR_EACH_SUSPECT (rank, suspects) {
-        if (rank->traffic.silent_milliseconds == NOT_KNOWN)
+        if (rank->traffic.silent_milliseconds == NOT_KNOWN || isnan(rank->last_sent_at))
             return;
         first = !first || rank->last_sent_at < first->last_sent_at ? rank : first;
     }
@@ -250,7 +250,11 @@ static void narrow_down(struct suspects *suspects)
     /* Where the library is known, and no rank waits in it, they only differ in their work. */
     bool may_wait = has_waiting_rank(job) || suspects->style == LIBRARY_UNKNOWN;
     if (suspects->count == suspects->all && may_wait)
-        clear_majority(suspects);
+        clear_majority(suspects, false);
+    /* Only now, since rank 0 often waits in a branch of its own. */
+    if (suspects->count == suspects->all && may_wait &&
+        count_waiting(suspects, by_stack) != SIZE_MAX)
+        clear_majority(suspects, true);
     if (suspects->count == suspects->all && may_wait && suspects->style == LIBRARY_GLOO &&
         count_waiting(suspects, by_stack) != suspects->count)
         keep_longest_silent(suspects);

@@ -11,6 +11,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "../live/last_look.h"
 #include "clients.h"
 #include "common/clock.h"
 #include "peers.h"
@@ -40,6 +41,7 @@ struct keeper {
     struct runner runner;
     struct channel scribe;
     struct referee referee; /* used by the hub */
+    struct last_look last_look;
     int signals;
 
     struct frame_splitter reports;
@@ -97,6 +99,7 @@ static void end_job(struct keeper *keeper, enum kept_ending ending, uint32_t bla
     tell_peers(keeper, PEER_END, blamed, &(uint8_t){(uint8_t)ending}, 1);
     if (keeper->peers)
         peers_close_door(keeper->peers);
+    last_look_end(&keeper->last_look);
     runner_stop(&keeper->runner, keeper->now);
 }
 
@@ -265,6 +268,8 @@ static void set_up(struct keeper *keeper, const struct site *site, struct wire_r
     keeper->request = keeper_request_get(&arguments);
     struct keeper_limits limits = keeper_limits_get(&arguments);
     struct keeper_hub hub = keeper_hub_get(&arguments);
+    if (keeper->request.will_detach)
+        keeper->last_look = last_look_plan((double)limits.job_ms / 1e3, wire_get_span(&arguments));
     keeper->signals = watch_signals();
     keeper->now = 1e-3;
     keeper->clients.listener = LISTENER_FD;
@@ -368,6 +373,7 @@ static _Noreturn void keep(const struct site *site, struct wire_reader arguments
         AUTO(polls) polls = {0};
         wait_for_events(&keeper, &polls);
         take_events(&keeper, &polls);
+        last_look_advance(&keeper.last_look, site, keeper.request.id, keeper.now);
     }
     _exit(0);
 }

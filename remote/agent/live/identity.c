@@ -43,7 +43,7 @@ static bool read_torch(const struct string_list *variables, struct rank_identity
     identity->meeting = text_of(variables, "MASTER_ADDR");
     if (*run && strcmp(run, "none") != 0)
         string_list_add(&identity->names, run);
-    if (*port)
+    if (*port && *identity->meeting)
         string_list_addf(&identity->names, "%s:%s", identity->meeting, port);
     return true;
 }

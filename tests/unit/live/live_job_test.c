@@ -27,6 +27,9 @@ static const struct conduct conducts[128] = {
     ['r'] = {.spins = true},
     ['l'] = {.silent_milliseconds = 500},
     ['q'] = {.frame = "wait (threading.py:355)\nget (queue.py:171)\nload (data.py:9)\n"},
+    ['P'] = {.waits_in = "wait_woken", .frame = "pass_on (ring.py:10)\n"},
+    ['Q'] = {.waits_in = "wait_woken", .frame = "begin (ring.py:9)\n"},
+    ['p'] = {.waits_in = TIMER, .frame = "load (ring.py:8)\n"},
     ['i'] = {.gpu_use = -1},
     ['j'] = {.spins = true, .gpu_use = -1},
     ['w'] = {.writes = true},
@@ -65,7 +68,7 @@ struct example {
 static void assert_examples(enum comm_library library, const struct example *examples, size_t count)
 {
     for (const struct example *next = examples; next < examples + count; next++) {
-        const char *layout = strlen(next->letters) == 2 ? "0|1" : "0|1|2|3";
+        AUTO_FREE char *layout = xstrndup("0|1|2|3|4|5", 2 * strlen(next->letters) - 1);
         assert_judged(watched(layout, next->letters, library, LIVE_DIAGNOSIS), next->expected,
                       next->words);
     }
@@ -107,6 +110,13 @@ static void nccls_ranks_spin_while_they_wait(UNUSED void **state)
         {"KKKK", "error hang[]", "its GPU waiting in a kernel"},
     };
     assert_examples(LIBRARY_NCCL, examples, COUNT_OF(examples));
+}
+
+static void with_another_library_the_odd_rank_is_named(UNUSED void **state)
+{
+    static const struct example examples[] = {{"QPPPpP", "error hang[e]", "rank 4 is asleep"},
+                                              {"PPQP", "error hang[c]", "at begin (ring.py:9)"}};
+    assert_examples(LIBRARY_UNKNOWN, examples, COUNT_OF(examples));
 }
 
 static void work_raises_no_alarm_and_quiet_is_no_pass(UNUSED void **state)
@@ -268,6 +278,7 @@ static void our_own_job_is_called_hung_only_if_it_stood_still(UNUSED void **stat
     } cases[] = {
         {"11", JOB_TIMED_OUT, "error time-limit[]", "still at work when its 30 s were up"},
         {"Gw", JOB_TIMED_OUT, "error time-limit[]", "raise the timeout"},
+        {"rr", JOB_TIMED_OUT, "error time-limit[]", "could not be seen"},
         {"Gs", JOB_TIMED_OUT, "error hang[b]", "`tail 'my logs/rank1.b.log'`"},
         {"Gt", JOB_TIMED_OUT, "error hang[b]", "`pgrep "},
         {"Gd", JOB_TIMED_OUT, "error hang[b]", "`sudo dmesg "},
@@ -295,17 +306,55 @@ static void our_own_job_is_called_hung_only_if_it_stood_still(UNUSED void **stat
     }
 }
 
+static struct buffer noise(uint64_t *seed)
+{
+    struct buffer bytes = {0};
+    for (uint64_t left = random_below(seed, 160); left; left--)
+        buffer_append_char(&bytes, (char)(random_below(seed, 3) ? 0 : random_below(seed, 256)));
+    return bytes;
+}
+
+static void whatever_a_host_sends_gives_a_verdict(UNUSED void **state)
+{
+    for (uint64_t turn = 0, seed = 1; turn < 500; turn++) {
+        struct live_job *job = simulate_layout("01|2-|", 5, false);
+        job->patience = 3;
+        for (int i = 0; i < 60; i++) {
+            AUTO(buffer) bytes = noise(&seed);
+            struct frame frame = {(uint8_t)random_below(&seed, FOUND_RANKS),
+                                  100 + (uint32_t)random_below(&seed, 4), buffer_text(&bytes),
+                                  bytes.size};
+            struct live_host *host = &job->hosts[random_below(&seed, 2)];
+            live_job_take_sample(job, host, &frame, i);
+            live_job_take_answer(job, host, &frame);
+            free(live_rank_sample(job->ranks));
+        }
+        AUTO(findings) findings = {0};
+        AUTO(buffer) text = {0};
+        live_job_conclude(job);
+        live_job_judge(job, &(struct live_report){.severity = SEVERITY_ERROR}, &findings);
+        live_job_describe(job, &text);
+        json_auto_t *summary = live_job_summary(job);
+        assert_true(findings.count || live_job_state(job) == LIVE_PROGRESS);
+        assert_non_null(json_object_get(summary, "groups"));
+        assert_null(strchr(text.data, '\033'));
+        live_job_destroy(job);
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(gloos_ranks_sleep_while_they_wait),
         cmocka_unit_test(nccls_ranks_spin_while_they_wait),
+        cmocka_unit_test(with_another_library_the_odd_rank_is_named),
         cmocka_unit_test(work_raises_no_alarm_and_quiet_is_no_pass),
         cmocka_unit_test(it_watches_no_longer_than_it_must),
         cmocka_unit_test(a_missing_rank_is_traced_to_its_host),
         cmocka_unit_test(ras_is_asked_only_of_a_stalled_job_past_its_set_up),
         cmocka_unit_test(nccls_status_names_a_rank_that_is_cut_off_or_behind),
         cmocka_unit_test(a_failed_gpu_is_the_cause_and_a_link_only_for_want_of_another),
+        cmocka_unit_test(whatever_a_host_sends_gives_a_verdict),
         cmocka_unit_test(ranks_are_sorted_into_jobs),
         cmocka_unit_test(our_own_job_is_called_hung_only_if_it_stood_still),
     };
