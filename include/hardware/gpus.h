@@ -33,6 +33,16 @@ bool gpu_is_busy(const struct facts *facts, int gpu);
 /* The addresses of those that are busy. The caller releases these lists. */
 struct string_list gpus_in_others_use(const struct facts *facts);
 
+/* The addresses of all, also of those that the driver has lost or that a scheduler hides. */
+struct string_list gpus_on_the_bus(const struct facts *facts);
+
+/* How many others NVLink joins it to. */
+int gpu_nvlink_peers(const struct facts *facts, int gpu);
+bool gpus_have_nvswitch(const struct facts *facts);
+
+/* A card for a PCIe slot, on which NVLink is an optional bridge. */
+bool gpu_is_card(const struct facts *facts, int gpu);
+
 bool gpu_is_geforce(const struct facts *facts);
 
 /*

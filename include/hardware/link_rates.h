@@ -7,7 +7,8 @@ enum link_kind {
     OVER_UNKNOWN,
     OVER_NVLINK,
     OVER_PCIE_SWITCH,
-    OVER_PCIE_CPU, /* through the CPU or its memory, whose limits no file tells */
+    OVER_PCIE_CPU,    /* through the CPU or its memory, whose limits no file tells */
+    OVER_HOST_MEMORY, /* likewise, and with a copy on the way, for want of P2P */
     OVER_RDMA,
     OVER_TCP,
     OVER_NOMINAL, /* a lab's or a virtual machine's, which may not be there to be had */
@@ -24,14 +25,20 @@ struct link_rate {
 struct link_rate link_rate_between(const struct checked_host *host, enum backend backend,
                                    size_t gpus);
 
+/*
+ * The same for the network that the host was built with, whatever state that is in; zeroed where
+ * that cannot be told. `hcas` is a value of NCCL_IB_HCA that gives up rails, or NULL.
+ */
+struct link_rate link_rate_installed(const struct facts *facts, size_t gpus, const char *hcas);
+
 /* From one of those GPUs to the others. */
 struct link_rate link_rate_inside(const struct facts *facts, size_t gpus);
 
 /* The same by the GPUs' name alone, where `gpus` of them make a whole NVLink board. */
 struct link_rate link_rate_of_board(const char *gpu_name, size_t gpus);
 
-/* Whether NVSwitches would do part of an all-reduce on those GPUs. */
-bool link_has_nvls(const struct facts *facts, size_t gpus);
+/* How much faster NVSwitches that do part of it make an all-reduce on that many GPUs; or 1. */
+double link_nvls_gain(const struct facts *facts, size_t gpus);
 
 /* The interface that would carry a job's data over TCP; NULL for RDMA, or where there is none. */
 const char *link_tcp_interface(const struct checked_host *host, enum backend backend);

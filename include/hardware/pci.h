@@ -19,10 +19,16 @@ enum pci_distance pci_distance(const struct facts *facts, const char *one, const
 const char *pci_distance_name(enum pci_distance distance);
 
 /*
- * The GB/s of payload that the device's own link carries one way (12 for Gen3 x16), or NAN. It goes
- * by the present width and the highest speed, since an idle link slows down.
+ * The GB/s of payload that the device's own link is built to carry one way (12 for Gen3 x16), or
+ * NAN. A link that idles or has come up narrow carries less.
  */
 double pci_bandwidth(const struct facts *facts, const char *address);
+
+/* That is what NCCL plans with; a NIC's large packets get a little more through. */
+double pci_payload(const struct facts *facts, const char *address);
+
+/* What a link of this many GT/s and lanes carries. */
+double pci_link_bandwidth(double speed, double width);
 
 /* "width" or "speed": the most that both ends of the link above the device can do, or NAN. */
 double pci_link_limit(const struct facts *facts, const char *address, const char *quantity);

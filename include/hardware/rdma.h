@@ -32,7 +32,7 @@ void rdma_ports_release(struct rdma_ports *ports);
 
 struct rdma_ports rdma_ports_all(const struct facts *facts);
 
-/* Those that are active and lead to other hosts. */
+/* Those that are active and may carry a job: see roles.h. */
 struct rdma_ports rdma_ports_active(const struct facts *facts);
 
 /* The active ports that NCCL_IB_HCA allows: the user's, or else the one that discovery chose. */
@@ -77,6 +77,9 @@ enum gpu_direct {
 /* How the host's NCCL would let a NIC reach GPU memory. */
 enum gpu_direct rdma_gpu_direct(const struct facts *facts);
 
+/* Whether NCCL would try it for some port in use. It does only for one that is near a GPU. */
+bool rdma_would_go_direct(const struct facts *facts);
+
 /* Whether the driver is of a kind that has DMA-BUF, and only the active test can say for sure. */
 bool rdma_awaits_dmabuf_test(const struct facts *facts);
 
@@ -86,6 +89,11 @@ const char *rdma_wanted_peermem(const struct facts *facts);
 /* Discovery's choices for a host. Each is absent where the user has chosen, or none is needed. */
 #define FACT_CHOSEN_HCAS "chosen/NCCL_IB_HCA"
 #define FACT_CHOSEN_GID "chosen/NCCL_IB_GID_INDEX"
+#define FACT_CHOSEN_INTERFACES "chosen/NCCL_SOCKET_IFNAME" /* only where they are several */
+
+/* For hosts that are cabled to each other, with no switch. */
+#define SUBNET_ROUTING "NCCL_IB_SUBNET_AWARE_ROUTING"
+#define FACT_CHOSEN_ROUTING "chosen/" SUBNET_ROUTING
 
 /* "8 × 400 Gb/s RoCE (mlx5_[0-7]), GID index 3", of the ports in use; or NULL for TCP. */
 char *rdma_summary(const struct facts *facts);

@@ -62,6 +62,8 @@ FINDING(LAB_RATE_IGNORED, "lab-rate-ignored", RANK_SETUP, SEVERITY_WARNING, EFFE
         "The lab is on loopback ports, which cannot be shaped")
 FINDING(LAUNCH_UNTESTED, "launch-untested", RANK_SETUP, SEVERITY_UNKNOWN, EFFECT_USUAL,
         "`deploy --no-run` left out the launch test beside a job or a busy GPU")
+FINDING(REPLAYED, "replayed", RANK_SETUP, SEVERITY_UNKNOWN, EFFECT_USUAL,
+        "`check --replay` makes none of the tests that need the hosts")
 FINDING(OPTION_UNUSED, "option-unused", RANK_SETUP, SEVERITY_NOTE, EFFECT_USUAL,
         "An option, or a key of the cluster file, has no effect here")
 FINDING(HOST_DROPPED, "host-dropped", RANK_SETUP, SEVERITY_WARNING, EFFECT_USUAL,
@@ -99,7 +101,9 @@ FINDING(DRIVER_MISMATCH, "driver-mismatch", RANK_SOFTWARE, SEVERITY_ERROR, EFFEC
 FINDING(GPU_MISSING, "gpu-missing", RANK_SOFTWARE, SEVERITY_ERROR, EFFECT_USUAL,
         "Fewer GPUs work than the host or its peers have, or an NCCL run finds none")
 FINDING(FABRIC_MANAGER, "fabric-manager", RANK_SOFTWARE, SEVERITY_ERROR, EFFECT_USUAL,
-        "It is stopped, has failed, or is not of the driver's version")
+        "It is stopped, has failed, or is not of the driver's version; or a tray has not joined its rack")
+FINDING(IMEX_UNAVAILABLE, "imex-unavailable", RANK_SOFTWARE, SEVERITY_ERROR, EFFECT_USUAL,
+        "NVLink joins the hosts, and the IMEX daemon or a channel is missing")
 FINDING(BUILD_FAILED, "build-failed", RANK_SOFTWARE, SEVERITY_ERROR, EFFECT_USUAL,
         "A build failed, or no host can do it")
 FINDING(PROGRAM_MISSING, "program-missing", RANK_SOFTWARE, SEVERITY_ERROR, EFFECT_USUAL,
@@ -120,11 +124,11 @@ FINDING(RDMA_UNAVAILABLE, "rdma-unavailable", RANK_RDMA, SEVERITY_ERROR, EFFECT_
 FINDING(RDMA_MIXED, "rdma-mixed", RANK_RDMA, SEVERITY_ERROR, EFFECT_USUAL,
         "The ports in use are partly InfiniBand and partly RoCE")
 FINDING(RDMA_GID, "rdma-gid", RANK_RDMA, SEVERITY_ERROR, EFFECT_USUAL,
-        "The GID in use is empty, or a rail lacks the address that its peers have; a warning if link-local or RoCE v1")
+        "A rail has no address, or the GID in use is empty; a warning if link-local or RoCE v1")
 FINDING(RDMA_TIMEOUT, "rdma-timeout", RANK_RDMA, SEVERITY_ERROR, EFFECT_USUAL,
         "Ports cannot reach each other")
-FINDING(RDMA_PORT_DOWN, "rdma-port-down", RANK_RDMA, SEVERITY_WARNING, EFFECT_USUAL,
-        "A port is not active, is missing, or is slower than its peers")
+FINDING(RDMA_PORT_DOWN, "rdma-port-down", RANK_RDMA, SEVERITY_ERROR, EFFECT_USUAL,
+        "A GPU's own adapter is down, slow or missing. A warning for another port that its peers have")
 FINDING(RDMA_LINK_ERRORS, "rdma-link-errors", RANK_RDMA, SEVERITY_NOTE, EFFECT_USUAL,
         "A port has counted many link losses or symbol errors")
 FINDING(MEMLOCK_LOW, "memlock-low", RANK_RDMA, SEVERITY_ERROR, EFFECT_USUAL,
@@ -133,6 +137,8 @@ FINDING(HCA_MISMATCH, "hca-mismatch", RANK_RDMA, SEVERITY_WARNING, EFFECT_USUAL,
         "By its log, NCCL uses fewer ports on some hosts")
 FINDING(GDR_UNAVAILABLE, "gdr-unavailable", RANK_RDMA, SEVERITY_WARNING, EFFECT_USUAL,
         "Neither peermem nor DMA-BUF, as this NCCL tests them")
+FINDING(TOPOLOGY_MISSING, "topology-missing", RANK_RDMA, SEVERITY_ERROR, EFFECT_USUAL,
+        "`NCCL_TOPO_FILE` cannot be read, or a virtual machine that hides its PCIe switches has none")
 FINDING(SOCKET_FALLBACK, "socket-fallback", RANK_RDMA, SEVERITY_ERROR, EFFECT_USUAL,
         "NCCL would use, or used, TCP beside active RDMA ports. A warning if the cluster file asks for that, and in `explain`")
 FINDING(TRANSPORT_UNKNOWN, "transport-unknown", RANK_RDMA, SEVERITY_UNKNOWN, EFFECT_USUAL,
@@ -164,7 +170,7 @@ FINDING(GPU_MODE, "gpu-mode", RANK_GPU, SEVERITY_ERROR, EFFECT_USUAL,
 FINDING(GPU_BUSY, "gpu-busy", RANK_GPU, SEVERITY_ERROR, EFFECT_UNANSWERED,
         "Another job uses the GPU. In `check`, a warning if ranks would still fit; in `burn-in`, unknown")
 FINDING(GPU_ERRORS, "gpu-errors", RANK_GPU, SEVERITY_ERROR, EFFECT_USUAL,
-        "ECC errors, row remaps, throttling, a hardware Xid, or a lost GPU")
+        "ECC errors, row remaps, throttling, a hardware Xid or SXid, or a lost GPU")
 FINDING(GPU_UNRESPONSIVE, "gpu-unresponsive", RANK_GPU, SEVERITY_ERROR, EFFECT_USUAL,
         "A call into the driver or NCCL hung or crashed")
 FINDING(GPU_WRONG, "gpu-wrong", RANK_GPU, SEVERITY_ERROR, EFFECT_USUAL,
@@ -185,10 +191,14 @@ FINDING(ACS_ENABLED, "acs-enabled", RANK_GPU, SEVERITY_WARNING, EFFECT_USUAL,
         "ACS redirects GPUDirect traffic; unknown without root")
 FINDING(IOMMU_TRANSLATED, "iommu-translated", RANK_GPU, SEVERITY_WARNING, EFFECT_USUAL,
         "The IOMMU translates for GPUs that talk over PCIe")
-FINDING(NVLINK_DOWN, "nvlink-down", RANK_GPU, SEVERITY_WARNING, EFFECT_USUAL,
-        "A GPU has fewer active links than another of its model")
-FINDING(PCIE_DEGRADED, "pcie-degraded", RANK_GPU, SEVERITY_WARNING, EFFECT_USUAL,
-        "A link is narrower than both its ends allow; in a VM, than like cards'; or an RDMA NIC's is too slow for its port")
+FINDING(XIDS_UNKNOWN, "xids-unknown", RANK_GPU, SEVERITY_UNKNOWN, EFFECT_USUAL,
+        "The kernel's log, where the GPUs' errors are, cannot be read")
+FINDING(NVLINK_DOWN, "nvlink-down", RANK_GPU, SEVERITY_ERROR, EFFECT_USUAL,
+        "A board's GPU has no active link; a warning if it has fewer than another of its model")
+FINDING(NVLINK_CLIQUE, "nvlink-clique", RANK_GPU, SEVERITY_ERROR, EFFECT_USUAL,
+        "A tray is outside the others' NVLink clique, or a setting keeps NCCL from it")
+FINDING(PCIE_DEGRADED, "pcie-degraded", RANK_GPU, SEVERITY_ERROR, EFFECT_USUAL,
+        "A link is narrower or slower than both its ends allow; in a VM, than like cards'. A warning above an eighth of its rate")
 FINDING(DRIFT, "drift", RANK_GPU, SEVERITY_WARNING, EFFECT_USUAL,
         "A host differs from the majority: `nccl.conf`, container image, GPUs, driver, OFED, firmware or kernel")
 

@@ -43,9 +43,10 @@ struct host_plan {
     char *interface; /* for MPI and NCCL's sockets */
     char *address;
     char *subnet;
-    char *nccl_interface; /* NULL where the host's nccl.conf names one */
+    char *nccl_interface; /* or several, with commas; NULL where the host's nccl.conf names one */
     char *hcas;
     char *gid_index;
+    char *ring_settings; /* "NAME=value NAME=value", where hosts are cabled to each other */
     struct mpi_plan mpi;
     struct nccl_plan nccl;
     char *libraries;       /* the tree with those that it lacks */

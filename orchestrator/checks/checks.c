@@ -1,5 +1,5 @@
 /* The order of the rules. One that comes earlier may silence a later one. */
-#include "rules.h"
+#include "machine_rules.h"
 
 void check_hosts(const struct check *check)
 {
@@ -18,6 +18,7 @@ static void check_own_gpus(const struct host_check *host)
     check_fabric(host);
     check_gpu_count(host);
     check_gpu_health(host);
+    check_xids(host);
     check_gpu_test(host);
 }
 
@@ -27,6 +28,7 @@ void check_gpus(const struct check *check)
         check_own_gpus(host);
     check_gpu_needs(check);
     check_gpu_peers(check);
+    check_cliques(check);
     FOR_EACH_HOST (host, check)
         check_pcie_links(host);
     FOR_EACH_HOST (host, check)

@@ -6,9 +6,10 @@
 #include <string.h>
 #include <strings.h>
 
+#include "hardware/cliques.h"
 #include "hardware/link_rates.h"
+#include "machine_rules.h"
 #include "model/wording.h"
-#include "rules.h"
 
 /* The share of each kind of link that a healthy ring gets, and of that, what is far too little. */
 static const struct link_model {
@@ -17,12 +18,12 @@ static const struct link_model {
     double step_seconds; /* one hop's latency */
     double failure;      /* 0: never */
 } models[] = {
-    [OVER_NVLINK] = {0.8, 0.6, 5e-6, 0.5}, [OVER_PCIE_SWITCH] = {0.9, 0.4, 5e-6, 0},
-    [OVER_PCIE_CPU] = {0.9, 0, 5e-6, 0},   [OVER_RDMA] = {0.96, 0.6, 5e-6, 0.5},
-    [OVER_TCP] = {0.96, 0.5, 1e-4, 0},     [OVER_NOMINAL] = {0.96, 0, 1e-4, 0},
+    [OVER_NVLINK] = {0.8, 0.6, 5e-6, 0.5},  [OVER_PCIE_SWITCH] = {0.9, 0.4, 5e-6, 0},
+    [OVER_PCIE_CPU] = {0.9, 0, 5e-6, 0},    [OVER_RDMA] = {0.96, 0.6, 5e-6, 0.5},
+    [OVER_TCP] = {0.96, 0.5, 1e-4, 0},      [OVER_NOMINAL] = {0.96, 0, 1e-4, 0},
+    [OVER_HOST_MEMORY] = {0.6, 0, 5e-6, 0},
 };
 
-static const double NVLS_GAIN = 1.28;
 static const double TCP_CPU_BOUND = 1.2;    /* GB/s; above it, a healthy host may be out of CPU */
 static const double BEYOND_THE_MODEL = 1.3; /* some link is in use that we do not know of */
 
@@ -46,28 +47,65 @@ static struct link_rate slower(struct link_rate one, struct link_rate other)
                : one;
 }
 
-static struct bound bound_inside(const struct check *check, struct shape shape, bool may_use_nvls)
+static const struct run *run_of(const struct check *check, const struct result *result)
+{
+    for (size_t i = 0; result->name && i < check->cluster->run_count; i++)
+        if (strcmp(check->cluster->runs[i].name, result->name) == 0)
+            return &check->cluster->runs[i];
+    return NULL;
+}
+
+/* Of NVSwitches that reduce among this many GPUs: the least on any host. */
+static double nvls_gain(const struct check *check, size_t gpus)
+{
+    double gain = INFINITY;
+    for (size_t i = 0; i < check->host_count; i++)
+        gain = fmin(gain, link_nvls_gain(check->hosts[i].facts, gpus));
+    return gain;
+}
+
+static struct bound bound_inside(const struct check *check, struct shape shape, double gain)
 {
     struct bound bound = {.link.rate = INFINITY, .manner = ""};
-    for (size_t i = 0; i < check->host_count; i++) {
+    for (size_t i = 0; i < check->host_count; i++)
         bound.link = slower(bound.link, link_rate_inside(check->hosts[i].facts, shape.per_host));
-        may_use_nvls &= link_has_nvls(check->hosts[i].facts, shape.per_host);
-    }
     bound.busbw = models[bound.link.kind].efficiency * bound.link.rate;
-    if (may_use_nvls && bound.link.kind == OVER_NVLINK) {
-        bound.busbw *= NVLS_GAIN;
+    if (gain > 1 && bound.link.kind == OVER_NVLINK) {
+        bound.busbw *= gain;
         bound.manner = " with NVLS";
     }
     return bound;
+}
+
+/* What is installed counts, working or not. Only the cluster file can settle for less. */
+static struct link_rate network_of(const struct host_check *host, const struct result *result,
+                                   size_t gpus)
+{
+    const struct run *run = run_of(host->check, result);
+    struct link_rate link = {0};
+    if (result->backend != BACKEND_HOST && !host->check->cluster->is_lab &&
+        !rdma_is_declined(host, run))
+        link = link_rate_installed(host->facts, gpus,
+                                   file_passes(host, run, "NCCL_IB_HCA")
+                                       ? fact_text(host->facts, "env/NCCL_IB_HCA")
+                                       : NULL);
+    return link.rate > 0 ? link : link_rate_between(host->checked, result->backend, gpus);
+}
+
+static bool is_one_rack(const struct check *check, const struct result *result)
+{
+    struct host_check first = host_check_at(check, 0);
+    return result->backend == BACKEND_NCCL && !check->cluster->is_lab &&
+           nvlink_should_join(check->hosts, check->host_count) &&
+           !cliques_are_declined(&first, run_of(check, result));
 }
 
 static struct bound bound_between(const struct check *check, const struct result *result,
                                   struct shape shape, bool is_tree)
 {
     struct bound bound = {.link.rate = INFINITY, .manner = is_tree ? " in a tree" : ""};
-    for (size_t i = 0; i < check->host_count; i++)
-        bound.link = slower(bound.link,
-                            link_rate_between(&check->hosts[i], result->backend, shape.per_host));
+    FOR_EACH_HOST (host, check)
+        bound.link = slower(bound.link, network_of(host, result, shape.per_host));
     double per_host = (double)shape.per_host;
     bound.busbw = models[bound.link.kind].efficiency * bound.link.rate;
     if (is_tree)
@@ -83,15 +121,20 @@ static struct bound bound_of(const struct check *check, const struct result *res
                              struct shape shape, bool is_tree)
 {
     bool is_all_reduce = result->collective == COLLECTIVE_ALL_REDUCE;
+    if (is_one_rack(check, result))
+        return bound_inside(check, shape,
+                            is_all_reduce ? nvls_gain(check, (size_t)shape.ranks) : 1);
+    bool may_use_nvls = is_all_reduce && (is_tree || shape.hosts == 1);
     struct bound inside = {0};
     if (result->backend == BACKEND_NCCL && shape.per_host > 1)
-        inside = bound_inside(check, shape, is_all_reduce && (is_tree || shape.hosts == 1));
+        inside = bound_inside(check, shape, may_use_nvls ? nvls_gain(check, shape.per_host) : 1);
     if (shape.hosts == 1)
         return inside;
     struct bound between = bound_between(check, result, shape, is_tree);
     if (inside.busbw > 0 && inside.busbw < between.busbw)
         return inside;
-    if (inside.link.kind == OVER_PCIE_CPU && between.link.kind == OVER_RDMA)
+    if ((inside.link.kind == OVER_PCIE_CPU || inside.link.kind == OVER_HOST_MEMORY) &&
+        between.link.kind == OVER_RDMA)
         between.link.kind = OVER_PCIE_CPU;
     return between;
 }
@@ -175,7 +218,8 @@ bool result_used_sockets(const struct result *result)
 /* Without NCCL's own word, a host that cannot use its ports still tells. */
 static void check_transport(const struct check *check, const struct run *run, struct result *result)
 {
-    if (check->host_count < 2 || result->backend != BACKEND_NCCL)
+    if (check->host_count < 2 || result->backend != BACKEND_NCCL ||
+        nvlink_joins(check->hosts, check->host_count))
         return;
     bool is_unseen = !result->transport && result->complete;
     if (is_unseen)
@@ -203,6 +247,14 @@ static void check_transport(const struct check *check, const struct run *run, st
     }
 }
 
+/* On two hosts whose NVSwitches reduce, and whose GPUs all have a way out. */
+static bool tree_is_faster(const struct check *check, struct shape shape, const struct bound *ring)
+{
+    return shape.hosts == 2 && nvls_gain(check, shape.per_host) > 1 &&
+           (ring->link.kind == OVER_NVLINK ||
+            (ring->link.kind == OVER_RDMA && ring->link.ports >= shape.per_host));
+}
+
 static void check_bandwidth(const struct check *check, struct result *result)
 {
     const struct row *peak_row = result_peak(result);
@@ -216,8 +268,9 @@ static void check_bandwidth(const struct check *check, struct result *result)
                           ((size_t)result->ranks + check->host_count - 1) / check->host_count};
     struct bound bound = bound_of(check, result, shape, false);
     /* NCCL does not say which algorithm it took, but a ring cannot pass a ring's bound. */
-    if (peak > 1.05 * bound.busbw && result->collective == COLLECTIVE_ALL_REDUCE &&
-        result->backend == BACKEND_NCCL && shape.hosts > 1 && shape.per_host > 1)
+    bool is_tree = peak > 1.05 * bound.busbw || tree_is_faster(check, shape, &bound);
+    if (is_tree && result->collective == COLLECTIVE_ALL_REDUCE && result->backend == BACKEND_NCCL &&
+        shape.hosts > 1 && shape.per_host > 1)
         bound = bound_of(check, result, shape, true);
     if (!(bound.busbw > 0) || peak > BEYOND_THE_MODEL * bound.busbw)
         return;
@@ -261,14 +314,33 @@ void expectation_check_imported(const char *gpu_name, struct result *result,
                  result->ranks, gpu_name);
 }
 
+/* A run makes no checks, and with one rail of eight dead it would still come near its bound. */
+static void check_network(const struct check *check, const struct run *run, struct result *result)
+{
+    if (!run || check->host_count < 2 || result->backend != BACKEND_NCCL ||
+        nvlink_joins(check->hosts, check->host_count))
+        return;
+    struct run alone = *run;
+    struct cluster cluster = *check->cluster;
+    cluster.runs = &alone;
+    cluster.run_count = 1;
+    AUTO(findings) found = {0};
+    const struct check own = {&cluster, check->hosts, check->host_count, &found};
+    check_own_rails(&own);
+    FOR_EACH_HOST (host, &own)
+        check_cloud_network(host);
+    for (size_t i = 0; i < found.count; i++)
+        if (found.items[i].severity == SEVERITY_ERROR)
+            findings_copy(check->findings, &found.items[i]);
+    result->passed &= !findings_have_error(&found);
+}
+
 void expectation_check(const struct check *check, struct result *result)
 {
-    const struct run *run = NULL;
-    for (size_t i = 0; i < check->cluster->run_count; i++)
-        if (strcmp(check->cluster->runs[i].name, result->name) == 0)
-            run = &check->cluster->runs[i];
+    const struct run *run = run_of(check, result);
     AUTO(run_view) view = run_view_make(check, run);
     check_transport(&view.check, run, result);
     check_tcp_rates(&view.check, result->backend);
     check_bandwidth(&view.check, result);
+    check_network(&view.check, run, result);
 }

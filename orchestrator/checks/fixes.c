@@ -3,6 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "hardware/machine.h"
 #include "model/fix_texts.h"
 #include "rules.h"
 
@@ -101,7 +102,8 @@ struct fixes fixes_plan(const struct check *check)
     struct fixes fixes = {0};
     for (size_t kind = 0; kind < COUNT_OF(planners); kind++)
         FOR_EACH_HOST (host, check)
-            planners[kind](&fixes, host);
+            if (planners[kind] == plan_memlock || !machine_is_container(host->facts))
+                planners[kind](&fixes, host);
     return fixes;
 }
 

@@ -3,8 +3,9 @@
 
 #include "common/text.h"
 #include "common/units.h"
+#include "hardware/machine.h"
 #include "hardware/settings.h"
-#include "rules.h"
+#include "machine_rules.h"
 
 #define FIX_LOST "look for Xid in `sudo dmesg`; power the host off and on, or have it replaced"
 
@@ -12,14 +13,14 @@
 static void check_unbound(const struct host_check *host)
 {
     AUTO(string_list) devices = fact_names(host->facts, "pci");
-    for (size_t i = 0; i < devices.count; i++) {
+    for (size_t i = 0; i < devices.count && !machine_is_container(host->facts); i++) {
         const char *address = devices.items[i];
         const char *driver = fact_text_or(host->facts, "nvidia", "pci/%s/driver", address);
         if (fact_is(host->facts, "gpu", "pci/%s/kind", address) && strcmp(driver, "nvidia") != 0 &&
             strcmp(driver, "vfio-pci") != 0)
-            host_report(host, SEVERITY_WARNING, FINDING_GPU_MISSING, FIX_LOST,
-                        "NVIDIA's driver is not bound to the GPU %s, which is on the PCI bus",
-                        address);
+            host_report(
+                host, SEVERITY_WARNING, FINDING_GPU_MISSING, fix_as_root(host->facts, FIX_LOST),
+                "NVIDIA's driver is not bound to the GPU %s, which is on the PCI bus", address);
     }
 }
 
@@ -68,8 +69,8 @@ void check_gpu_count(const struct host_check *host)
     /* With MIG, CUDA shows one slice, and that has its own finding. */
     if (working < facts->usable_gpus && fact_number(facts, "gpu/0/mig") != 1)
         host_report(host, error_if(!has_enough && host_runs_nccl(host, NULL)), FINDING_GPU_MISSING,
-                    FIX_LOST, "the driver finds only %g of the host's %d GPU%s", working,
-                    facts->usable_gpus, plural((uint64_t)facts->usable_gpus));
+                    fix_as_root(facts, FIX_LOST), "the driver finds only %g of the host's %d GPU%s",
+                    working, facts->usable_gpus, plural((uint64_t)facts->usable_gpus));
     else
         check_unbound(host);
 }
@@ -147,22 +148,35 @@ static bool should_have_links(const struct host_check *host, int gpu, const char
            !host_has_finding(host, FINDING_FABRIC_MANAGER);
 }
 
+static bool any_has_links(const struct facts *facts)
+{
+    for (int gpu = 0; gpu < gpu_count(facts); gpu++)
+        if (fact_number(facts, "gpu/%d/nvlinks", gpu) > 0)
+            return true;
+    return false;
+}
+
+/* A card needs no bridge. A board's GPU without any link drags the whole job down to PCIe. */
 static void check_host_nvlinks(const struct host_check *host, const char *model, double most)
 {
     const struct facts *facts = host->facts;
-    static const char fix[] = "see `nvidia-smi nvlink --status`; " FIX_RESET
-                              "; if the links stay down, have the host repaired";
+    const char *fix = fix_as_root(facts, "see `nvidia-smi nvlink --status`; " FIX_RESET
+                                         "; if the links stay down, have the host repaired");
+    bool has_switches = fact_number(facts, "nvswitch/count") > 0;
     for (int gpu = 0; gpu < gpu_count(facts); gpu++) {
         double active = fact_number(facts, "gpu/%d/nvlinks", gpu);
-        if (!should_have_links(host, gpu, model) || !gpu_is_visible(facts, gpu))
+        if (!should_have_links(host, gpu, model) || !gpu_is_visible(facts, gpu) ||
+            (active == 0 && gpu_is_card(facts, gpu)))
             continue;
-        if (active < most)
-            host_report(host, SEVERITY_WARNING, FINDING_NVLINK_DOWN, fix,
-                        "%s has %g active NVLink%s, and another %s has %g",
-                        gpu_label(facts, gpu).text, active, plural((uint64_t)active), model, most);
-        else if (active == 0 && fact_number(facts, "nvswitch/count") > 0)
-            host_report(host, SEVERITY_WARNING, FINDING_NVLINK_DOWN, fix,
+        if (active == 0 && has_switches && !any_has_links(facts))
+            host_report(host, if_nccl_runs(host), FINDING_NVLINK_DOWN, fix,
                         "the host has NVSwitches, and no GPU has an active NVLink");
+        else if (active < most)
+            host_report(
+                host,
+                active == 0 && any_has_links(facts) ? if_gpu_is_taken(host, gpu) : SEVERITY_WARNING,
+                FINDING_NVLINK_DOWN, fix, "%s has %g active NVLink%s, and another %s has %g",
+                gpu_label(facts, gpu).text, active, plural((uint64_t)active), model, most);
     }
 }
 

@@ -3,8 +3,9 @@
 
 #include "common/probe.h"
 #include "common/text.h"
+#include "hardware/machine.h"
+#include "machine_rules.h"
 #include "model/software.h"
-#include "rules.h"
 
 #define FIX_RELOAD "reboot, which loads the module of the driver that is installed"
 #define FIX_NCCL "name in [nccl] home an NCCL "
@@ -28,14 +29,17 @@ static bool check_lost_probe(const struct host_check *host, const char *topic,
                                     *address ? " on the GPU " : "", address);
     bool is_lost = true;
     if (strcmp(outcome, PROBE_STUCK) == 0)
-        host_report(host, severity, FINDING_GPU_UNRESPONSIVE,
-                    "look for Xid in `sudo dmesg`, and reboot; if the host is only slow, "
-                    "set " PROBE_TIMEOUT_VARIABLE " in [env]",
-                    "%s did not return within %s", where, detail);
+        host_report(
+            host, severity, FINDING_GPU_UNRESPONSIVE,
+            fix_as_root(facts,
+                        "look for Xid in `sudo dmesg`, and reboot; if the host is only slow, "
+                        "set " PROBE_TIMEOUT_VARIABLE " in [env]"),
+            "%s did not return within %s", where, detail);
     else if (strcmp(outcome, PROBE_CRASHED) == 0)
-        host_report(host, severity, FINDING_GPU_UNRESPONSIVE,
-                    "look for Xid in `sudo dmesg`; reboot, or install the driver again",
-                    "%s crashed: %s", where, detail);
+        host_report(
+            host, severity, FINDING_GPU_UNRESPONSIVE,
+            fix_as_root(facts, "look for Xid in `sudo dmesg`; reboot, or install the driver again"),
+            "%s crashed: %s", where, detail);
     else if (strcmp(outcome, PROBE_UNABLE) == 0)
         host_report(host, SEVERITY_UNKNOWN, FINDING_GPU_UNTESTED,
                     "look at the GPUs with `nvidia-smi`", "nccl-probe cannot test the GPUs: %s",
@@ -63,7 +67,7 @@ static void report_absent_module(const struct host_check *host)
     const char *bound = foreign_driver(host->facts);
     bool is_taken = bound && *bound;
     host_report(host, if_nccl_runs(host), FINDING_DRIVER_TOO_OLD,
-                "sudo modprobe nvidia # if that fails, " FIX_INSTALL,
+                fix_as_root(host->facts, "sudo modprobe nvidia # if that fails, " FIX_INSTALL),
                 "NVIDIA's kernel module is not loaded, though the host has an NVIDIA GPU%s%s",
                 is_taken ? ": the GPU is bound to " : "", is_taken ? bound : "");
 }
@@ -73,7 +77,10 @@ static void report_mismatch(const struct host_check *host)
     const char *library = fact_text_or(host->facts, "", "driver/nvml");
     /* NVML's version is CUDA's major one, then the driver's. */
     library += strcspn(library, ".");
-    host_report(host, if_nccl_runs(host), FINDING_DRIVER_MISMATCH, FIX_RELOAD,
+    host_report(host, if_nccl_runs(host), FINDING_DRIVER_MISMATCH,
+                machine_is_container(host->facts)
+                    ? "remove the driver's libraries that were installed in the container"
+                    : FIX_RELOAD,
                 "Driver/library version mismatch: the kernel's module is %s, and the libraries "
                 "are %s",
                 fact_text_or(host->facts, "one version", "driver/version"),
@@ -105,8 +112,8 @@ static bool check_libraries(const struct host_check *host)
         report_mismatch(host);
     else if (fact_is(facts, PROBE_FAILED, "probe/ask/outcome"))
         host_report(host, if_nccl_runs(host), FINDING_GPU_ERRORS,
-                    "see what `nvidia-smi` and `sudo dmesg` say; reboot", "%s fails: %s",
-                    fact_text_or(facts, "NVML", "probe/ask/call"),
+                    fix_as_root(facts, "see what `nvidia-smi` and `sudo dmesg` say; reboot"),
+                    "%s fails: %s", fact_text_or(facts, "NVML", "probe/ask/call"),
                     fact_text_or(facts, "no cause given", "probe/ask/detail"));
     else if (fact_number(facts, "driver/has_libcuda") == 0)
         host_report(host, if_nccl_runs(host), FINDING_DRIVER_TOO_OLD,
@@ -177,7 +184,9 @@ static void report_failure(const struct host_check *host, const char *topic, con
         cause++;
     if (causes[cause].id != FINDING_GPU_TEST_FAILED && host_has_finding(host, causes[cause].id))
         return;
-    host_report(host, if_probed_gpu_is_taken(host, topic), causes[cause].id, causes[cause].fix,
+    const char *fix = causes[cause].fix;
+    host_report(host, if_probed_gpu_is_taken(host, topic), causes[cause].id,
+                text_starts_with(fix, "sudo ") ? fix_as_root(host->facts, fix) : fix,
                 "%s fails%s: %s", fact_text_or(host->facts, "CUDA", "%s/call", topic), where,
                 detail);
 }

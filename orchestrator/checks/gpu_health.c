@@ -1,36 +1,14 @@
-/* Each GPU's state: its errors, its mode, its fabric, and whether another job has it. */
+/* Each GPU's state: its errors, its mode, and whether another job has it. */
 #include <string.h>
 
 #include "common/units.h"
-#include "rules.h"
-
-#define FIX_START "sudo systemctl start nvidia-fabricmanager # or check --fix"
+#include "machine_rules.h"
 
 enum {
-    XID_MEMORY_SECONDS = 24 * 3600,
-    MIN_USABLE_MEMORY = 1 << 30,
-    CUDA_SYSTEM_NOT_READY = 802,
+    MIN_USABLE_MEMORY = 1 << 30
 };
 
 #define FIX_REPAIR FIX_RESET "; if it comes back, have the GPU replaced"
-
-/* Those that point at the hardware. Most others are a program's own fault. */
-static const struct {
-    int code;
-    const char *meaning;
-} grave_xids[] = {
-    {48, "a double-bit ECC error"},
-    {62, "its microcontroller halted"},
-    {64, "a memory row could not be remapped"},
-    {74, "an NVLink error"},
-    {79, "it fell off the bus"},
-    {92, "many single-bit ECC errors"},
-    {94, "a contained ECC error"},
-    {95, "an uncontained ECC error"},
-    {119, "its system processor timed out"},
-    {120, "an error of its system processor"},
-    {140, "an unrecovered ECC error"},
-};
 
 /* NVML's bits, the most telling first. A power cap at full load is normal. */
 static const struct {
@@ -49,14 +27,17 @@ static void check_memory(const struct host_check *host, int gpu)
     struct gpu_label label = gpu_label(facts, gpu);
     double uncorrected = fact_number(facts, "gpu/%d/ecc_uncorrected", gpu);
     if (fact_number(facts, "gpu/%d/repair_failed", gpu) == 1)
-        host_report(host, if_gpu_is_taken(host, gpu), FINDING_GPU_ERRORS, "have the GPU replaced",
+        host_report(host, if_gpu_is_taken(host, gpu), FINDING_GPU_ERRORS,
+                    fix_as_root(facts, "have the GPU replaced"),
                     "%s could not remap a bad memory row", label.text);
     else if (uncorrected > 0)
-        host_report(host, if_gpu_is_taken(host, gpu), FINDING_GPU_ERRORS, FIX_REPAIR,
+        host_report(host, if_gpu_is_taken(host, gpu), FINDING_GPU_ERRORS,
+                    fix_as_root(host->facts, FIX_REPAIR),
                     "%s has had %.0f uncorrected ECC error%s since the driver was loaded",
                     label.text, uncorrected, uncorrected > 1 ? "s" : "");
     else if (fact_number(facts, "gpu/%d/repair_pending", gpu) == 1)
-        host_report(host, if_gpu_is_taken(host, gpu), FINDING_GPU_ERRORS, FIX_RESET,
+        host_report(host, if_gpu_is_taken(host, gpu), FINDING_GPU_ERRORS,
+                    fix_as_root(facts, FIX_RESET),
                     "%s has bad memory, which stays in use until a reset", label.text);
 }
 
@@ -65,30 +46,14 @@ static void check_slowdown(const struct host_check *host, int gpu)
     double reasons = fact_number(host->facts, "gpu/%d/throttle", gpu);
     for (size_t i = 0; i < COUNT_OF(slowdowns) && reasons > 0 && reasons <= UINT32_MAX; i++) {
         if ((unsigned)reasons & slowdowns[i].bit) {
-            host_report(host, SEVERITY_WARNING, FINDING_GPU_ERRORS,
-                        "see `nvidia-smi -q -d TEMPERATURE,POWER,PERFORMANCE`, and check the "
-                        "cooling and the power supply",
-                        "%s is throttled: %s", gpu_label(host->facts, gpu).text,
-                        slowdowns[i].cause);
+            host_report(
+                host, SEVERITY_WARNING, FINDING_GPU_ERRORS,
+                fix_by_hand(host->facts,
+                            "see `nvidia-smi -q -d TEMPERATURE,POWER,PERFORMANCE`, and check the "
+                            "cooling and the power supply"),
+                "%s is throttled: %s", gpu_label(host->facts, gpu).text, slowdowns[i].cause);
             return;
         }
-    }
-}
-
-/* By address, since a GPU that is lost has no number any more. */
-static void check_xids(const struct host_check *host)
-{
-    AUTO(string_list) addresses = fact_names(host->facts, "xid");
-    for (size_t i = 0; i < addresses.count; i++) {
-        int gpu = gpu_at(host->facts, addresses.items[i]);
-        if (gpu >= 0 && !gpu_is_visible(host->facts, gpu))
-            continue;
-        for (size_t x = 0; x < COUNT_OF(grave_xids); x++)
-            if (fact_number(host->facts, "xid/%s/%d", addresses.items[i], grave_xids[x].code) <
-                XID_MEMORY_SECONDS)
-                host_report(host, SEVERITY_WARNING, FINDING_GPU_ERRORS, FIX_REPAIR,
-                            "the GPU %s logged Xid %d within the last day: %s", addresses.items[i],
-                            grave_xids[x].code, grave_xids[x].meaning);
     }
 }
 
@@ -110,9 +75,12 @@ static bool is_exclusive(const struct facts *facts, int gpu)
 /* Under MPS the one process is the server, which takes more clients. */
 static bool is_full(const struct facts *facts, int gpu)
 {
-    return (gpu_is_busy(facts, gpu) && is_exclusive(facts, gpu) &&
+    bool is_busy = gpu_is_busy(facts, gpu);
+    /* The system gives back the cache that it keeps in a Grace's GPU. */
+    return (is_busy && is_exclusive(facts, gpu) &&
             !fact_text(facts, "env/CUDA_MPS_PIPE_DIRECTORY")) ||
-           fact_number(facts, "gpu/%d/memory_free", gpu) < MIN_USABLE_MEMORY;
+           (!gpu_is_coherent(facts, gpu) &&
+            fact_number(facts, "gpu/%d/memory_free", gpu) < MIN_USABLE_MEMORY);
 }
 
 static bool is_shared(const struct facts *facts, int gpu)
@@ -142,9 +110,11 @@ static void check_use(const struct host_check *host)
 {
     static const char fix_busy[] = "see whose it is with `nvidia-smi`; wait for it, or choose "
                                    "others with CUDA_VISIBLE_DEVICES";
-    report_where(host, is_sliced, true, FINDING_GPU_MODE, "sudo nvidia-smi -mig 0",
+    report_where(host, is_sliced, true, FINDING_GPU_MODE,
+                 fix_as_root(host->facts, "sudo nvidia-smi -mig 0"),
                  "MIG is on, and NCCL needs whole GPUs");
-    report_where(host, is_prohibited, true, FINDING_GPU_MODE, "sudo nvidia-smi -c DEFAULT",
+    report_where(host, is_prohibited, true, FINDING_GPU_MODE,
+                 fix_as_root(host->facts, "sudo nvidia-smi -c DEFAULT"),
                  "the compute mode is Prohibited, so no program can use it");
     report_where(host, is_full, true, FINDING_GPU_BUSY, fix_busy,
                  "in use by another job, which leaves no room for a rank");
@@ -159,12 +129,12 @@ void check_gpu_health(const struct host_check *host)
         if (!gpu_is_visible(host->facts, gpu))
             continue;
         if (fault)
-            host_report(host, if_nccl_runs(host), FINDING_GPU_ERRORS, FIX_REPAIR,
-                        "%s has failed: NVML says \"%s\"", gpu_label(host->facts, gpu).text, fault);
+            host_report(host, if_nccl_runs(host), FINDING_GPU_ERRORS,
+                        fix_as_root(host->facts, FIX_REPAIR), "%s has failed: NVML says \"%s\"",
+                        gpu_label(host->facts, gpu).text, fault);
         check_memory(host, gpu);
         check_slowdown(host, gpu);
     }
-    check_xids(host);
     check_use(host);
 }
 
@@ -188,75 +158,4 @@ bool check_gpus_are_free(const struct check *check, size_t index, const struct r
                     "GPU%s %s: in use by another job, which a measurement would disturb",
                     plural(busy.count), list);
     return !busy.count;
-}
-
-static bool is_outside_fabric(const struct facts *facts, int gpu)
-{
-    return strcmp(fact_text_or(facts, "ready", "gpu/%d/fabric", gpu), "ready") != 0;
-}
-
-/* What shows that the NVSwitches are not set up, or NULL. */
-static char *fabric_trouble(const struct facts *facts)
-{
-    if (fact_number(facts, "probe/exercise/0/code") == CUDA_SYSTEM_NOT_READY)
-        return xstrdup("cuInit says \"system not yet initialized\"");
-    for (int gpu = 0; gpu < gpu_count(facts); gpu++)
-        if (is_outside_fabric(facts, gpu) && gpu_is_visible(facts, gpu))
-            return xformat("the NVLink fabric's state is \"%s\"",
-                           fact_text(facts, "gpu/%d/fabric", gpu));
-    /* A container cannot see the process, but it can see what that has achieved. */
-    bool is_set_up = cuda_has_started(facts) || fact_text(facts, "gpu/0/fabric") ||
-                     fact_number(facts, "gpu/0/nvlinks") > 0;
-    if (fact_number(facts, "nvswitch/count") > 0 && !is_set_up &&
-        fact_number(facts, "fabric_manager/running") == 0)
-        return xstrdup("the host has NVSwitches");
-    return NULL;
-}
-
-static bool fabric_manager_differs(const struct facts *facts)
-{
-    const char *own = fact_text(facts, "fabric_manager/version");
-    const char *driver = fact_text(facts, "driver/version");
-    return own && driver && strcmp(own, driver) != 0;
-}
-
-bool fabric_manager_is_stopped(const struct facts *facts)
-{
-    AUTO_FREE char *trouble = fabric_trouble(facts);
-    return trouble && fact_number(facts, "fabric_manager/running") == 0 &&
-           !fabric_manager_differs(facts);
-}
-
-/* A set-up that has ended, with whatever status, may let CUDA start: the exercise will tell. */
-static bool may_start(const struct facts *facts)
-{
-    bool has_ended = fact_text(facts, "gpu/0/fabric") &&
-                     fact_number(facts, "probe/exercise/0/code") != CUDA_SYSTEM_NOT_READY;
-    for (int gpu = 0; gpu < gpu_count(facts); gpu++)
-        has_ended &= !fact_is(facts, "not started", "gpu/%d/fabric", gpu) &&
-                     !fact_is(facts, "in progress", "gpu/%d/fabric", gpu);
-    return has_ended || cuda_has_started(facts);
-}
-
-void check_fabric(const struct host_check *host)
-{
-    const struct facts *facts = host->facts;
-    const char *version = fact_text(facts, "fabric_manager/version");
-    AUTO_FREE char *trouble = fabric_trouble(facts);
-    enum severity severity = error_if(trouble && !may_start(facts) && host_runs_nccl(host, NULL));
-    if (fabric_manager_differs(facts) && (trouble || fact_number(facts, "nvswitch/count") > 0))
-        host_report(host, severity, FINDING_FABRIC_MANAGER,
-                    "install nvidia-fabricmanager of exactly the driver's version, and start it",
-                    "the fabric manager is %s, and will not start with the driver %s", version,
-                    fact_text(facts, "driver/version"));
-    else if (fabric_manager_is_stopped(facts))
-        host_report(host, severity, FINDING_FABRIC_MANAGER,
-                    version ? FIX_START
-                            : FIX_START ", once it is installed in the driver's version",
-                    "no fabric manager is running, and %s", trouble);
-    else if (trouble)
-        host_report(host, severity, FINDING_FABRIC_MANAGER,
-                    "read `journalctl -u nvidia-fabricmanager`; stop it, run `sudo nvidia-smi "
-                    "--gpu-reset`, and start it",
-                    "the fabric manager has not set up the NVSwitches: %s", trouble);
 }

@@ -4,8 +4,10 @@
 #include <strings.h>
 
 #include "common/units.h"
+#include "hardware/cliques.h"
+#include "hardware/machine.h"
+#include "machine_rules.h"
 #include "model/fix_texts.h"
-#include "rules.h"
 
 static void report_no_peermem(const struct host_check *host, const char *module)
 {
@@ -13,7 +15,7 @@ static void report_no_peermem(const struct host_check *host, const char *module)
         xformat("sudo modprobe %s # or check --fix; if that says Invalid argument, install "
                 "OFED and then the driver again",
                 module);
-    host_report(host, SEVERITY_WARNING, FINDING_GDR_UNAVAILABLE, fix,
+    host_report(host, SEVERITY_WARNING, FINDING_GDR_UNAVAILABLE, fix_as_root(host->facts, fix),
                 "no peermem module is loaded and DMA-BUF is not available, so RDMA traffic is "
                 "copied through host memory");
 }
@@ -27,6 +29,8 @@ static void check_gpu_direct(const struct host_check *host)
         host_report(host, SEVERITY_NOTE, FINDING_GDR_UNAVAILABLE, "",
                     "%s has no GPUDirect RDMA, so traffic goes through host memory",
                     fact_text(facts, "gpu/0/name"));
+    else if (!rdma_would_go_direct(facts))
+        return;
     else if (strcmp(level, "0") == 0 || strcmp(level, "LOC") == 0)
         host_report(host, SEVERITY_WARNING, FINDING_GDR_UNAVAILABLE, "unset NCCL_NET_GDR_LEVEL",
                     "NCCL_NET_GDR_LEVEL=%s turns GPUDirect RDMA off", level);
@@ -57,16 +61,17 @@ static void check_without_rdma(const struct host_check *host, size_t users)
         host_report(host, if_nccl_runs(host), FINDING_RDMA_UNAVAILABLE,
                     active.count ? reason.fix : "unset NCCL_NET",
                     "NCCL_NET=%s demands RDMA, but %s", network, reason.text);
+    } else if (rails_were_blamed(host) && !active.count) {
+        return;
     } else if (users) {
         AUTO_FREE char *fix =
             xformat("%s; or put NCCL_IB_DISABLE = 1 in [env] to use TCP everywhere", reason.fix);
         host_report(host, if_nccl_joins_others(host), FINDING_RDMA_UNAVAILABLE, fix,
                     "NCCL would use TCP here and RDMA on %zu other host%s, and cannot mix them: %s",
                     users, plural(users), reason.text);
-    } else if (has_hardware && !host->check->cluster->is_lab) {
-        const struct cluster *cluster = host->check->cluster;
-        bool is_fault =
-            active.count && !rdma_is_declined(host, cluster->run_count ? cluster->runs : NULL);
+    } else if (has_hardware && !host->check->cluster->is_lab &&
+               host->check->cluster->host_count > 1) {
+        bool is_fault = active.count && !rdma_is_declined(host, only_run(host->check));
         AUTO_FREE char *fix = xformat("%s%s", reason.fix, is_fault ? "; " SOCKETS_ON_PURPOSE : "");
         host_report(host, is_fault ? if_nccl_joins_others(host) : SEVERITY_WARNING,
                     FINDING_SOCKET_FALLBACK, fix, "NCCL would use TCP beside RDMA hardware: %s",
@@ -104,13 +109,19 @@ static void check_all(const struct check *check)
         users += host_uses_rdma(check->hosts[i].facts);
     }
     AUTO(peers) peers = peers_make(selected, check->host_count);
+    check_own_rails(check);
+    FOR_EACH_HOST (host, check)
+        check_cloud_network(host);
     check_rdma_ports(check, &peers);
     FOR_EACH_HOST (host, check) {
         check_rdma_settings(host);
+        check_topology_file(host);
         if (!host_uses_rdma(host->facts)) {
             check_without_rdma(host, users);
             continue;
         }
+        if (machine_is_container(host->facts) && check->cluster->host_count == 1)
+            continue;
         check_memlock(host);
         if (host->facts->has_gpu && !rdma_needs_plugin(host->facts))
             check_gpu_direct(host);
@@ -123,7 +134,8 @@ static void check_for(const struct check *check, struct run *run, struct finding
 {
     struct cluster cluster = *check->cluster;
     cluster.runs = run;
-    cluster.run_count = run != NULL;
+    /* A run that stays on NVLink meets no fault of the network. */
+    cluster.run_count = run && !nvlink_joins(check->hosts, check->host_count);
     check_all(&(struct check){&cluster, check->hosts, check->host_count, found});
 }
 

@@ -6,7 +6,7 @@
 #include "hardware/gids.h"
 #include "hardware/interfaces.h"
 #include "hardware/settings.h"
-#include "rules.h"
+#include "machine_rules.h"
 
 /* What the ports in use have, over the whole cluster. */
 struct usual {
@@ -159,10 +159,11 @@ static void check_host(const struct host_check *host, const struct usual *usual,
                        const struct rdma_ports *ports)
 {
     bool gids_are_good = true;
+    bool is_said = rails_were_blamed(host);
     for (size_t i = 0; i < ports->count; i++) {
         const struct rdma_port *port = &ports->items[i];
         check_subnet(host, usual, port);
-        if (port->layer != LINK_ROCE)
+        if (port->layer != LINK_ROCE || (is_said && !port_has_address(host->facts, port)))
             continue;
         gids_are_good = gids_are_good && check_gid(host, port);
         check_reach(host, usual, port);

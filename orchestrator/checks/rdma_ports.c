@@ -5,7 +5,8 @@
 #include "common/units.h"
 #include "hardware/gids.h"
 #include "hardware/interfaces.h"
-#include "rules.h"
+#include "hardware/roles.h"
+#include "machine_rules.h"
 
 static void report_inactive(const struct host_check *host, const struct rdma_port *port)
 {
@@ -19,7 +20,8 @@ static void report_inactive(const struct host_check *host, const struct rdma_por
         : port->layer == LINK_ROCE && port->netdev
             ? interface_command(port->netdev,
                                 "up # if it stays down, look at its cable and switch port")
-            : xstrdup("look at its cable and switch port, and at `ibstat`");
+            : xstrdup(
+                  fix_by_hand(host->facts, "look at its cable and switch port, and at `ibstat`"));
     host_report(host, state ? SEVERITY_WARNING : SEVERITY_UNKNOWN, FINDING_RDMA_PORT_DOWN, fix,
                 "%s is %s (%s), so NCCL silently skips it", port_name(port).text,
                 state ? state : "in an unknown state", physical ? physical : "link unknown");
@@ -52,12 +54,6 @@ static bool is_named(const char *list, const struct rdma_port *port)
         return false;
     AUTO_FREE char *exact = xformat("=%s", list + (*list == '='));
     return port_is_listed(port, exact);
-}
-
-static bool waits_for_manager(const struct facts *facts, const struct rdma_port *port)
-{
-    const char *state = rdma_port_fact(facts, port, "state");
-    return state && (strcmp(state, "INIT") == 0 || strcmp(state, "ARMED") == 0);
 }
 
 static bool has_layer(const struct rdma_ports *ports, enum link_layer layer)
@@ -97,6 +93,7 @@ static bool check_missing(const struct host_check *host, const struct peers *pee
     const struct rdma_ports *selected = &peers->ports[host->index];
     const char *list = fact_text(facts, "env/NCCL_IB_HCA");
     AUTO(rdma_ports) all = rdma_ports_all(facts);
+    AUTO(port_roles) roles = port_roles_of(facts);
     bool is_explained = false;
     for (size_t i = 0; i < all.count; i++) {
         const struct rdma_port *port = &all.items[i];
@@ -104,7 +101,8 @@ static bool check_missing(const struct host_check *host, const struct peers *pee
             ports_contain(selected, port)
                 ? port_obstacle(facts, port) != RDMA_CLEAR && host_uses_rdma(facts)
                 : is_named(list, port) || peers_miss(peers, host->index, port) ||
-                      (waits_for_manager(facts, port) && !has_layer(selected, port->layer));
+                      (port_awaits_manager(facts, port) && !has_layer(selected, port->layer) &&
+                       !ports_contain(&roles.aside, port));
         if (is_missed && !port->is_internal && port_is_listed(port, list))
             is_explained |= report_unused(host, port);
     }
@@ -116,8 +114,8 @@ static void check_counts(const struct check *check, const struct peers *peers)
     AUTO(host_groups) counts = {0};
     AUTO_FREE bool *is_settled = xcalloc(check->host_count, sizeof(*is_settled));
     FOR_EACH_HOST (host, check) {
-        is_settled[host->index] = rdma_disabled_by(host->facts) || check_missing(host, peers) ||
-                                  !peers->ports[host->index].count;
+        is_settled[host->index] = rdma_disabled_by(host->facts) || rails_were_blamed(host) ||
+                                  check_missing(host, peers) || !peers->ports[host->index].count;
         if (!is_settled[host->index])
             host_groups_adopt(&counts, xformat("%zu", peers->ports[host->index].count), "");
     }
@@ -132,13 +130,18 @@ static void check_counters(const struct host_check *host, const struct rdma_port
     static const struct {
         const char *name;
         double many;
-    } counters[] = {{"link_downed", 10}, {"symbol_error", 1000}, {"port_rcv_errors", 1000}};
+        double most; /* where it stops counting */
+    } counters[] = {
+        {"link_downed", 10, 255}, {"symbol_error", 1000, 65535}, {"port_rcv_errors", 1000, 65535}};
     for (size_t i = 0; i < COUNT_OF(counters); i++) {
         double count = fact_number(host->facts, "rdma/%s/port/%d/counters/%s", port->device,
                                    port->number, counters[i].name);
         if (count >= counters[i].many)
             host_report(host, SEVERITY_NOTE, FINDING_RDMA_LINK_ERRORS,
-                        "if it grows during a run, reseat or replace the cable",
+                        count == counters[i].most
+                            ? "it counts no further: clear it with perfquery -R, and if it grows "
+                              "again, reseat or replace the cable"
+                            : "if it grows during a run, reseat or replace the cable",
                         "%s has link errors: its counter %s is at %.0f", port_name(port).text,
                         counters[i].name, count);
     }
@@ -163,11 +166,14 @@ static void check_rate(const struct host_check *host, const struct rates *rates,
         return;
     AUTO_FREE char *named = name_with_rate(port);
     bool is_by_design = 2 * host_groups_count(&rates->by_name, named) > rates->host_count;
-    host_report(host, SEVERITY_WARNING, FINDING_RDMA_PORT_DOWN,
-                is_by_design ? "leave it out of NCCL_IB_HCA"
-                             : "reseat or replace its cable, and look at the switch port's speed",
-                "%s runs at %g Gb/s, and its peers at %g", port_name(port).text, port->gigabits,
-                rates->usual);
+    host_report(
+        host, SEVERITY_WARNING, FINDING_RDMA_PORT_DOWN,
+        is_by_design
+            ? "leave it out of NCCL_IB_HCA"
+            : fix_by_hand(host->facts,
+                          "reseat or replace its cable, and look at the switch port's speed"),
+        "%s runs at %g Gb/s, and its peers at %g", port_name(port).text, port->gigabits,
+        rates->usual);
 }
 
 static void check_rates(const struct check *check, const struct peers *peers)
@@ -181,9 +187,11 @@ static void check_rates(const struct check *check, const struct peers *peers)
         }
     rates.usual = host_groups_usual_number(&all);
     FOR_EACH_HOST (host, check) {
+        bool is_said = rails_were_blamed(host);
         for (size_t j = 0; j < peers->ports[host->index].count && !rdma_disabled_by(host->facts);
              j++) {
-            check_rate(host, &rates, &peers->ports[host->index].items[j]);
+            if (!is_said)
+                check_rate(host, &rates, &peers->ports[host->index].items[j]);
             check_counters(host, &peers->ports[host->index].items[j]);
         }
     }

@@ -5,8 +5,9 @@
 
 #include "common/text.h"
 #include "hardware/gids.h"
+#include "hardware/machine.h"
 #include "hardware/settings.h"
-#include "rules.h"
+#include "machine_rules.h"
 
 char *setting_text(const struct facts *facts, const char *name)
 {
@@ -40,13 +41,16 @@ struct reason reason_of_obstacle(const struct facts *facts, const struct rdma_po
             xformat(
                 "/dev/infiniband/uverbs* cannot be opened (%s)",
                 fact_text_or(facts, "ib_uverbs is not loaded", "rdma/%s/open_error", port->device)),
-            xstrdup("sudo modprobe ib_uverbs && sudo chmod a+rw /dev/infiniband/uverbs* # give a "
-                    "container --device /dev/infiniband")};
+            xstrdup(
+                machine_is_container(facts)
+                    ? "start the container with --device /dev/infiniband, or ask its provider for "
+                      "that"
+                    : "sudo modprobe ib_uverbs && sudo chmod a+rw /dev/infiniband/uverbs* # give a "
+                      "container --device /dev/infiniband")};
     default:
-        return reason_of(
-            "its ports are neither InfiniBand nor RoCE, and no network plug-in is found",
-            "install the fabric's plug-in (aws-ofi-nccl for EFA), and put its folder "
-            "on LD_LIBRARY_PATH in [env]");
+        return (struct reason){
+            xstrdup("its ports are neither InfiniBand nor RoCE, and no network plug-in is found"),
+            fix_for_plugin(facts, "the fabric's plug-in (aws-ofi-nccl for EFA)")};
     }
 }
 
@@ -74,11 +78,12 @@ struct reason reason_for_tcp(const struct facts *facts)
             "an InfiniBand adapter is on the PCI bus, but /sys/class/infiniband is empty",
             "sudo modprobe -a mlx5_ib ib_uverbs # or install OFED");
     if (fact_text(facts, "ofed/version"))
-        return reason_of("no RDMA port is active", "look at the cables, and at `ibstat`");
+        return reason_of("no RDMA port that could carry a job is active",
+                         "look at the cables, and at `ibstat`");
     return reason_of("there is no RDMA device", "load the adapter's driver, if it has one");
 }
 
-static bool file_passes(const struct host_check *host, const struct run *run, const char *name)
+bool file_passes(const struct host_check *host, const struct run *run, const char *name)
 {
     const struct cluster *cluster = host->check->cluster;
     AUTO_FREE char *assignment = xformat("%s=", name);
@@ -212,6 +217,21 @@ static bool is_disabled_by_lab(const struct host_check *host)
            !file_sets(host->check->cluster, host->config, NULL, "NCCL_IB_DISABLE");
 }
 
+/* A build from NVIDIA's branch has the variable under an older version number. */
+static void check_ring(const struct host_check *host)
+{
+    const struct facts *facts = host->facts;
+    const char *names = fact_text(facts, "nccl/variables");
+    bool is_too_old = names && strstr(names, "NCCL_DEBUG")
+                          ? !strstr(names, SUBNET_ROUTING)
+                          : fact_text(facts, "nccl/version") && !nccl_is_at_least(facts, 2, 30, 7);
+    if (fact_text(facts, FACT_CHOSEN_ROUTING) && is_too_old)
+        host_report(host, if_nccl_joins_others(host), FINDING_RDMA_TIMEOUT,
+                    "name NCCL 2.30.7 or later in [nccl] home, or cable the hosts to a switch",
+                    "this NCCL would connect ports that share no cable: the hosts form a ring, and "
+                    "it lacks " SUBNET_ROUTING);
+}
+
 void check_rdma_settings(const struct host_check *host)
 {
     const char *list = fact_text(host->facts, "env/NCCL_IB_HCA");
@@ -225,6 +245,7 @@ void check_rdma_settings(const struct host_check *host)
              "turns RoCE off too, and leaves TCP");
     if (nccl_number(host->facts, "NCCL_IB_GID_INDEX", -1) >= 0)
         check_gid_index(host);
+    check_ring(host);
     if (list && list[*list == '^'] != '=')
         check_prefixes(host, list, &all);
     if (list && *list != '^')

@@ -71,12 +71,14 @@ static const char texts[] =
 
 static const char foreign_names[] =
     "ASYNC_ERROR_HANDLING AVOID_RECORD_STREAMS BLOCKING_WAIT DESYNC_DEBUG DIR ENABLE_TIMING HOME "
-    "INCLUDE_DIR INCLUDE_DIRS LIBRARIES LIBRARY LIB_DIR PATH ROOT ROOT_DIR VERSION ";
+    "INCLUDE_DIR INCLUDE_DIRS LIBRARIES LIBRARY LIB_DIR PATH ROOT ROOT_DIR VERSION "
+    /* Google's plug-ins */
+    "DYNAMIC_CHUNK_SIZE MIN_ZCOPY_SIZE NET_PLUGIN_TELEMETRY_MODE TELEMETRY_MODE USE_SNAP ";
 
 static const char *const foreign_starts[] = {
-    "BENCH_",   "FASTRAK_",     "GPUDIRECTTCPX_", "IBEXT_",   "INSPECTOR_",
-    "OFI_",     "ORCHESTRATE_", "PLUGIN_",        "PROFILE_", "SHARP_",
-    "SHIMNET_", "TESTS_",       "TUNER_CONFIG_",  "UCX_",
+    "BENCH_",     "FASTRAK_", "GIB_",         "GPUDIRECTTCPX_", "IBEXT_",
+    "INSPECTOR_", "OFI_",     "ORCHESTRATE_", "PLUGIN_",        "PROFILE_",
+    "SHARP_",     "SHIMNET_", "TESTS_",       "TUNER_CONFIG_",  "UCX_",
 };
 
 static const struct {

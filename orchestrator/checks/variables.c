@@ -29,7 +29,7 @@ static const struct vocabulary {
     enum form form;
     const char *const *words;
 } vocabularies[] = {
-    {"NCCL_DEBUG", FORM_WORD, WORDS("VERSION", "WARN", "INFO", "ABORT", "TRACE", "NONE")},
+    {"NCCL_DEBUG", FORM_WORD, WORDS("VERSION", "WARN", "ATTN", "INFO", "ABORT", "TRACE", "NONE")},
     {"NCCL_DEBUG_SUBSYS", FORM_LIST,
      WORDS("INIT", "COLL", "P2P", "SHM", "NET", "GRAPH", "TUNING", "ENV", "ALLOC", "ALLOC_HOST",
            "CALL", "PROXY", "NVLS", "BOOTSTRAP", "REG", "PROFILE", "RAS", "DESTROY", "ALL")},

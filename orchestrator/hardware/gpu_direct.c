@@ -70,9 +70,30 @@ bool gpu_is_geforce(const struct facts *facts)
     return strstr(fact_text_or(facts, "", "gpu/0/name"), "GeForce");
 }
 
+/* A guest's distances may be a topology file's, which we do not read. */
+static bool goes_direct(const struct facts *facts, int gpu, const struct rdma_port *port)
+{
+    enum pci_distance distance =
+        pci_distance(facts, fact_text(facts, "gpu/%d/pci", gpu), port->pci);
+    return !gpu_is_geforce(facts) && !gpu_is_gb10(facts) &&
+           (distance <= PCI_PXB || distance == PCI_UNKNOWN || gpu_is_coherent(facts, gpu) ||
+            fact_text(facts, "env/NCCL_NET_GDR_LEVEL") || fact_text(facts, "topology/devices") ||
+            fact_number(facts, "system/virtual") == 1);
+}
+
+bool rdma_would_go_direct(const struct facts *facts)
+{
+    AUTO(rdma_ports) ports = rdma_ports_used(facts);
+    for (size_t i = 0; i < ports.count; i++)
+        for (int gpu = 0; gpu == 0 || gpu < gpu_count(facts); gpu++)
+            if (goes_direct(facts, gpu, &ports.items[i]))
+                return true;
+    return false;
+}
+
 const char *rdma_wanted_peermem(const struct facts *facts)
 {
-    if (!facts->has_gpu || gpu_is_geforce(facts) || !host_uses_rdma(facts) ||
+    if (!facts->has_gpu || !rdma_would_go_direct(facts) ||
         rdma_gpu_direct(facts) != GPU_DIRECT_NONE || has_peermem(facts, "nv_mem_nc") ||
         has_peermem(facts, "nvidia_peermem"))
         return NULL;
@@ -83,19 +104,27 @@ const char *rdma_wanted_peermem(const struct facts *facts)
 /* Two devices whose traffic NCCL sends over PCIe. */
 typedef void pair_f(const struct facts *facts, const char *one, const char *other, void *context);
 
+/* Without P2P, as between GeForce cards, it goes through the host's memory. */
+static bool are_pcie_peers(const struct facts *facts, int gpu, int peer)
+{
+    const char *way = fact_text(facts, "gpu/%d/peer/%d", gpu, peer);
+    return way ? strcmp(way, "p2p") == 0 : !gpu_is_geforce(facts);
+}
+
+/* A Grace's GPU goes through its CPU, needs the IOMMU, and with ConnectX-8 some of ACS's bits. */
 static void for_each_pair(const struct facts *facts, pair_f *visit, void *context)
 {
     AUTO(rdma_ports) ports = rdma_ports_used(facts);
     for (int gpu = 0; gpu < gpu_count(facts); gpu++) {
         const char *address = fact_text(facts, "gpu/%d/pci", gpu);
-        if (!gpu_is_visible(facts, gpu))
+        if (!gpu_is_visible(facts, gpu) || gpu_is_coherent(facts, gpu))
             continue;
         for (int peer = gpu + 1; peer < gpu_count(facts); peer++)
-            if (!fact_is(facts, "nvlink", "gpu/%d/peer/%d", gpu, peer) &&
-                gpu_is_visible(facts, peer))
+            if (are_pcie_peers(facts, gpu, peer) && gpu_is_visible(facts, peer))
                 visit(facts, address, fact_text(facts, "gpu/%d/pci", peer), context);
         for (size_t i = 0; i < ports.count; i++)
-            visit(facts, address, ports.items[i].pci, context);
+            if (goes_direct(facts, gpu, &ports.items[i]))
+                visit(facts, address, ports.items[i].pci, context);
     }
 }
 

@@ -1,6 +1,7 @@
 #include "hardware/gpus.h"
 
 #include <stdio.h>
+#include <string.h>
 
 #include "common/probe.h"
 #include "common/text.h"
@@ -65,6 +66,50 @@ int gpu_of_rank(const struct facts *facts, size_t rank)
         if (gpu_place(facts, setting, gpu) == (int)rank)
             return gpu;
     return (int)rank;
+}
+
+struct string_list gpus_on_the_bus(const struct facts *facts)
+{
+    AUTO(string_list) devices = fact_names(facts, "pci");
+    struct string_list gpus = {0};
+    for (size_t i = 0; i < devices.count; i++)
+        if (fact_is(facts, "gpu", "pci/%s/kind", devices.items[i]))
+            string_list_add(&gpus, devices.items[i]);
+    for (int gpu = 0; gpu < gpu_count(facts); gpu++) {
+        const char *address = fact_text(facts, "gpu/%d/pci", gpu);
+        if (address && !string_list_contains(&gpus, address))
+            string_list_add(&gpus, address);
+    }
+    return gpus;
+}
+
+int gpu_nvlink_peers(const struct facts *facts, int gpu)
+{
+    int peers = 0;
+    for (int peer = 0; peer < gpu_count(facts); peer++)
+        peers += fact_is(facts, "nvlink", "gpu/%d/peer/%d", gpu, peer);
+    return peers;
+}
+
+/* Blackwell's boards and racks, and some guests, do not show their switches on the PCI bus. */
+bool gpus_have_nvswitch(const struct facts *facts)
+{
+    enum {
+        PEERS_ON_A_SWITCHED_BOARD = 7
+    };
+    return fact_number(facts, "nvswitch/count") > 0 || fact_is(facts, "ready", "gpu/0/fabric") ||
+           gpu_nvlink_peers(facts, 0) >= PEERS_ON_A_SWITCHED_BOARD;
+}
+
+bool gpu_is_card(const struct facts *facts, int gpu)
+{
+    static const char *const marks[] = {"PCIe",   "PCIE",  " NVL", "RTX",
+                                        "Quadro", "TITAN", " A30", " A40"};
+    const char *name = fact_text_or(facts, "", "gpu/%d/name", gpu);
+    bool is_card = false;
+    for (size_t i = 0; i < COUNT_OF(marks); i++)
+        is_card |= strstr(name, marks[i]) != NULL;
+    return is_card && !gpu_is_coherent(facts, gpu);
 }
 
 /* The bus tells before NVML is asked, and so in time for the plan. */

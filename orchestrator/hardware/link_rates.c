@@ -7,8 +7,8 @@
 
 #include "common/text.h"
 #include "hardware/gpus.h"
-#include "hardware/pci.h"
-#include "hardware/rdma.h"
+#include "hardware/machine.h"
+#include "hardware/roles.h"
 #include "hardware/settings.h"
 
 enum {
@@ -30,40 +30,27 @@ static bool gpus_reach(const struct facts *facts, size_t gpus, const char *how)
     return true;
 }
 
-/* Of the first rank's GPU, in the job or not. */
-static size_t nvlink_peers(const struct facts *facts)
+/* Published results: 480 for a ring's 370 on Hopper, and 835 for 720 on Blackwell. */
+double link_nvls_gain(const struct facts *facts, size_t gpus)
 {
-    size_t peers = 0;
-    for (int peer = 0; peer < gpu_count(facts); peer++)
-        peers += fact_is(facts, "nvlink", "gpu/%d/peer/%d", gpu_of_rank(facts, 0), peer);
-    return peers;
-}
-
-/* Some boards do not show their switches on the PCI bus. */
-static bool has_nvswitch(const struct facts *facts)
-{
-    return fact_number(facts, "nvswitch/count") > 0 ||
-           nvlink_peers(facts) + 1 >= GPUS_ON_A_SWITCHED_BOARD;
-}
-
-bool link_has_nvls(const struct facts *facts, size_t gpus)
-{
-    const char *architecture = fact_text(facts, "gpu/0/architecture");
-    return gpus >= GPUS_ON_A_SWITCHED_BOARD && has_nvswitch(facts) && architecture &&
-           strtol(architecture + strcspn(architecture, "0123456789"), NULL, 10) >= 90 &&
-           nccl_is_at_least(facts, 2, 17, 0) && nccl_number(facts, "NCCL_NVLS_ENABLE", 1) &&
-           !fact_text(facts, "env/NCCL_ALGO");
+    const char *architecture = fact_text_or(facts, "", "gpu/0/architecture");
+    long number = strtol(architecture + strcspn(architecture, "0123456789"), NULL, 10);
+    bool has_nvls = gpus >= GPUS_ON_A_SWITCHED_BOARD && gpus_have_nvswitch(facts) && number >= 90 &&
+                    nccl_is_at_least(facts, 2, 17, 0) &&
+                    nccl_number(facts, "NCCL_NVLS_ENABLE", 1) && !fact_text(facts, "env/NCCL_ALGO");
+    return !has_nvls ? 1 : number < 100 ? 1.28 : 1.16;
 }
 
 static struct link_rate over_nvlink(const struct facts *facts, size_t gpus)
 {
     struct link_rate link = {OVER_NVLINK, .ports = 1};
-    for (size_t i = 0; i < gpus; i++)
-        link.rate =
-            fmax(link.rate, fact_number(facts, "gpu/%d/nvlink_rate", gpu_of_rank(facts, i)));
+    for (int gpu = 0; gpu < gpu_count(facts); gpu++)
+        link.rate = fmax(link.rate, fact_number(facts, "gpu/%d/nvlink_rate", gpu));
+    if (link.rate == 0)
+        return link_rate_of_board(fact_text_or(facts, "", "gpu/0/name"), gpus);
     /* Without a switch, a GPU's links are shared out among all its peers. */
-    size_t peers = nvlink_peers(facts);
-    if (!has_nvswitch(facts) && peers >= gpus)
+    size_t peers = (size_t)gpu_nvlink_peers(facts, gpu_of_rank(facts, 0));
+    if (!gpus_have_nvswitch(facts) && peers >= gpus)
         link.rate *= (double)(gpus - 1) / (double)peers;
     snprintf(link.name, sizeof(link.name), "%.0f GB/s of NVLink", link.rate);
     return link;
@@ -82,7 +69,7 @@ static struct link_rate over_pcie(const struct facts *facts, size_t gpus)
             link.kind = OVER_PCIE_CPU;
     }
     if (!gpus_reach(facts, gpus, "p2p"))
-        link.kind = OVER_PCIE_CPU;
+        link.kind = gpus_reach(facts, gpus, "none") ? OVER_HOST_MEMORY : OVER_PCIE_CPU;
     snprintf(link.name, sizeof(link.name), "%.0f GB/s of PCIe", link.rate);
     return link;
 }
@@ -91,7 +78,9 @@ struct link_rate link_rate_inside(const struct facts *facts, size_t gpus)
 {
     if (!fact_text(facts, "gpu/0/peer/1"))
         return (struct link_rate){0};
-    return gpus_reach(facts, gpus, "nvlink") ? over_nvlink(facts, gpus) : over_pcie(facts, gpus);
+    /* Behind NVSwitches, a GPU that NVLink does not reach is broken. */
+    return gpus_have_nvswitch(facts) || gpus_reach(facts, gpus, "nvlink") ? over_nvlink(facts, gpus)
+                                                                          : over_pcie(facts, gpus);
 }
 
 struct link_rate link_rate_of_board(const char *gpu_name, size_t gpus)
@@ -110,12 +99,6 @@ struct link_rate link_rate_of_board(const char *gpu_name, size_t gpus)
     return link;
 }
 
-/* pci_bandwidth is what NCCL plans with; a NIC's large packets get a little more through. */
-static double pcie_payload(const struct facts *facts, const char *address)
-{
-    return 1.05 * pci_bandwidth(facts, address);
-}
-
 /* The ports of one adapter share its PCIe link, also where each is a function of its own. */
 static double port_rate(const struct facts *facts, const struct rdma_ports *ports,
                         const struct rdma_port *port)
@@ -124,34 +107,91 @@ static double port_rate(const struct facts *facts, const struct rdma_ports *port
     for (size_t i = 0; port->pci && i < ports->count; i++)
         sharing += ports->items[i].pci &&
                    strncmp(ports->items[i].pci, port->pci, strcspn(port->pci, ".")) == 0;
-    return fmin(port->gigabits / 8, pcie_payload(facts, port->pci) / fmax(1, sharing));
+    return fmin(port->gigabits / 8, pci_payload(facts, port->pci) / fmax(1, sharing));
+}
+
+/* What the GPUs' own links let through, or NAN. A Grace's GPU has C2C instead. */
+static double through_gpus(const struct facts *facts, size_t gpus)
+{
+    double rate = gpus && !gpu_is_coherent(facts, 0) ? 0 : NAN;
+    for (size_t gpu = 0; gpu < gpus; gpu++)
+        rate += pci_payload(facts, address_of(facts, gpu));
+    return rate;
+}
+
+/* Where published results show that a machine gets only a share of its wires. */
+static const char *handicap_of(const struct facts *facts, size_t ports, double *share)
+{
+    if (gpu_is_gb10(facts)) {
+        *share = 10 / 21.9; /* NVIDIA's pass marks for a ring and for a pair */
+        return ports > 2 && (fact_text(facts, FACT_CHOSEN_ROUTING) ||
+                             nccl_number(facts, SUBNET_ROUTING, 0))
+                   ? " in a ring"
+                   : NULL;
+    }
+    *share = 80.0 / 96;
+    return gpu_is_coherent(facts, 0) && fact_text(facts, "nccl/version") &&
+                   !nccl_number(facts, "NCCL_NET_GDR_C2C", nccl_is_at_least(facts, 2, 27, 0))
+               ? " without GPUDirect over C2C"
+               : NULL;
+}
+
+/* Drops the ports that do not serve those GPUs. */
+static struct link_rate over_ports(const struct facts *facts, struct rdma_ports *ports, size_t gpus)
+{
+    size_t each = (size_t)ceil((double)ports->count / fmax(1, gpu_count(facts)));
+    if (gpus < (size_t)gpu_count(facts)) {
+        ports_keep_serving(facts, ports, gpus);
+        /* A hypervisor may hide which ports are whose, and a few GPUs cannot fill them all. */
+        if (gpus && isnan(through_gpus(facts, gpus)) && gpus * each < ports->count)
+            ports->count = gpus * each;
+    }
+    struct link_rate link = {OVER_RDMA, .ports = ports->count};
+    for (size_t i = 0; i < ports->count; i++)
+        link.rate += port_rate(facts, ports, &ports->items[i]);
+    link.rate = fmin(link.rate, through_gpus(facts, gpus));
+    bool is_behind_pcie = link.rate < 0.95 * ports_gigabits(ports) / 8;
+    double share;
+    const char *handicap = handicap_of(facts, ports->count, &share);
+    link.rate *= handicap ? share : 1;
+    AUTO_FREE char *rates = rdma_rates_of(ports);
+    snprintf(link.name, sizeof(link.name), "%s%s%s", rates, is_behind_pcie ? " behind PCIe" : "",
+             handicap ? handicap : "");
+    return link;
 }
 
 static struct link_rate over_rdma(const struct facts *facts, size_t gpus)
 {
-    AUTO(rdma_ports) ports = rdma_ports_serving(facts, gpus);
-    /* A hypervisor may hide which ports are whose, and a few GPUs cannot fill them all. */
-    if (gpus && gpus < (size_t)gpu_count(facts) &&
-        isnan(pcie_payload(facts, address_of(facts, 0)))) {
-        AUTO(rdma_ports) used = rdma_ports_used(facts);
-        size_t share = gpus * (size_t)ceil((double)used.count / gpu_count(facts));
-        ports.count = share < ports.count ? share : ports.count;
-    }
-    struct link_rate link = {OVER_RDMA, .ports = ports.count};
-    double on_the_wire = 0;
-    for (size_t i = 0; i < ports.count; i++) {
-        link.rate += port_rate(facts, &ports, &ports.items[i]);
-        on_the_wire += ports.items[i].gigabits / 8;
-    }
-    double of_gpus = 0;
-    for (size_t gpu = 0; gpu < gpus; gpu++)
-        of_gpus += pcie_payload(facts, address_of(facts, gpu));
-    if (of_gpus > 0)
-        link.rate = fmin(link.rate, of_gpus);
-    AUTO_FREE char *rates = rdma_rates_of(&ports);
-    snprintf(link.name, sizeof(link.name), "%s%s", rates,
-             link.rate < 0.95 * on_the_wire ? " behind PCIe" : "");
+    /* Even all its GPUs leave out a port that is nearest to none. */
+    AUTO(rdma_ports) ports = rdma_ports_serving(facts, gpus < (size_t)gpu_count(facts) ? 0 : gpus);
+    return over_ports(facts, &ports, gpus);
+}
+
+static struct link_rate over_cloud(const struct facts *facts, struct cloud_network network,
+                                   size_t gpus)
+{
+    double share = fmin(1, (double)gpus / fmax(1, gpu_count(facts)));
+    size_t devices = (size_t)ceil(share * (double)network.wanted);
+    struct link_rate link = {OVER_RDMA, (double)devices * network.gigabits / 8, .ports = devices};
+    snprintf(link.name, sizeof(link.name), "%zu × %g Gb/s", devices, network.gigabits);
     return link;
+}
+
+struct link_rate link_rate_installed(const struct facts *facts, size_t gpus, const char *hcas)
+{
+    struct cloud_network cloud = cloud_network_of(facts);
+    if (cloud.gigabits > 0)
+        return over_cloud(facts, cloud, gpus);
+    AUTO(port_roles) roles = port_roles_of(facts);
+    AUTO(rdma_ports) rails = ports_listed(&roles.rails, hcas);
+    if (!rails.count || roles.gigabits == 0)
+        return (struct link_rate){0};
+    bool takes_all = !hcas && gpus >= (size_t)gpu_count(facts);
+    for (size_t i = 0; takes_all && i < roles.missing_adapters * roles.ports_per_adapter; i++)
+        *APPEND(rails.items, rails.count) = (struct rdma_port){0};
+    for (size_t i = 0; i < rails.count; i++)
+        rails.items[i].gigabits = roles.gigabits;
+    return over_ports(facts, &rails, gpus);
 }
 
 const char *link_tcp_interface(const struct checked_host *host, enum backend backend)
@@ -187,19 +227,30 @@ struct rate_text link_rate_text(double megabits)
     return rate;
 }
 
-static struct link_rate over_tcp(const struct checked_host *host, const char *interface)
+/* Of the interfaces that were chosen, each GPU takes one. */
+static size_t tcp_interfaces(const struct facts *facts, enum backend backend, size_t gpus)
 {
-    double megabits = link_megabits(host, interface);
+    AUTO(string_list) names = {0};
+    if (backend != BACKEND_HOST && !fact_text(facts, "env/NCCL_SOCKET_IFNAME"))
+        text_split(fact_text_or(facts, "", FACT_CHOSEN_INTERFACES), ",", &names);
+    return (size_t)fmax(1, fmin((double)names.count, (double)gpus));
+}
+
+static struct link_rate over_tcp(const struct checked_host *host, enum backend backend, size_t gpus)
+{
+    double megabits = link_megabits(host, link_tcp_interface(host, backend));
+    size_t count = tcp_interfaces(host->facts, backend, gpus);
     bool is_nominal = host->host->lab_rate || fact_number(host->facts, "system/virtual") == 1;
-    struct link_rate link = {is_nominal ? OVER_NOMINAL : OVER_TCP, megabits / 8000, .ports = 1};
-    snprintf(link.name, sizeof(link.name), "TCP at %s", link_rate_text(megabits).text);
+    struct link_rate link = {is_nominal ? OVER_NOMINAL : OVER_TCP, (double)count * megabits / 8000,
+                             .ports = count};
+    AUTO_FREE char *times = count > 1 ? xformat("%zu × ", count) : xstrdup("");
+    snprintf(link.name, sizeof(link.name), "TCP at %s%s", times, link_rate_text(megabits).text);
     return link;
 }
 
 struct link_rate link_rate_between(const struct checked_host *host, enum backend backend,
                                    size_t gpus)
 {
-    return backend != BACKEND_HOST && host_uses_rdma(host->facts)
-               ? over_rdma(host->facts, gpus)
-               : over_tcp(host, link_tcp_interface(host, backend));
+    return backend != BACKEND_HOST && host_uses_rdma(host->facts) ? over_rdma(host->facts, gpus)
+                                                                  : over_tcp(host, backend, gpus);
 }

@@ -74,12 +74,24 @@ double pci_link_limit(const struct facts *facts, const char *address, const char
     return above < limit ? above : limit;
 }
 
+double pci_link_bandwidth(double speed, double width)
+{
+    /* Gen1 and Gen2 spend a fifth on their encoding. */
+    return width * speed * GIGABYTES_PER_GIGATRANSFER * (speed < 8 ? 0.8 : 1);
+}
+
 double pci_bandwidth(const struct facts *facts, const char *address)
 {
     if (!address)
         return NAN;
     double width = fact_number(facts, "pci/%s/width", address);
-    double speed = pci_link_limit(facts, address, "speed");
-    /* Gen1 and Gen2 spend a fifth on their encoding. */
-    return width * speed * GIGABYTES_PER_GIGATRANSFER * (speed < 8 ? 0.8 : 1);
+    /* A guest cannot see the slot, and clouds put x16 cards in x8 ones. */
+    if (fact_number(facts, "system/virtual") != 1)
+        width = fmax(width, pci_link_limit(facts, address, "width"));
+    return pci_link_bandwidth(pci_link_limit(facts, address, "speed"), width);
+}
+
+double pci_payload(const struct facts *facts, const char *address)
+{
+    return 1.05 * pci_bandwidth(facts, address);
 }

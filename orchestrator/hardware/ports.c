@@ -31,11 +31,17 @@ static bool port_fact_is(const struct facts *facts, const struct rdma_port *port
     return fact_is(facts, value, "rdma/%s/port/%d/%s", port->device, port->number, name);
 }
 
-/* On the HGX B200 and B300 these look like four InfiniBand ports, but for their board's id. */
-static bool manages_nvswitches(const struct facts *facts, const char *device)
+/*
+ * On the HGX B200 and B300 these look like four InfiniBand ports. A board that we do not know still
+ * shows by its link: no card for a fabric has four ports on two lanes.
+ */
+static bool manages_nvswitches(const struct facts *facts, const struct rdma_port *port)
 {
-    return fact_is(facts, "MT_0000001121", "rdma/%s/board", device) ||
-           fact_is(facts, "NVD0000000079", "rdma/%s/board", device);
+    const char *pci = port->pci ? port->pci : "";
+    return fact_is(facts, "MT_0000001121", "rdma/%s/board", port->device) ||
+           fact_is(facts, "NVD0000000079", "rdma/%s/board", port->device) ||
+           (port->layer == LINK_INFINIBAND && fact_number(facts, "pci/%s/width", pci) == 2 &&
+            fact_text(facts, "pci/%.*s.3/kind", (int)strcspn(pci, "."), pci));
 }
 
 static void add_port(const struct facts *facts, const char *device, const char *number_text,
@@ -52,10 +58,10 @@ static void add_port(const struct facts *facts, const char *device, const char *
                   : port_fact_is(facts, port, "link_layer", "Ethernet") ? LINK_ROCE
                                                                         : LINK_OTHER;
     port->is_active = port_fact_is(facts, port, "state", "ACTIVE");
-    port->is_internal = manages_nvswitches(facts, device);
     port->gigabits = fmax(0, fact_number(facts, "rdma/%s/port/%s/rate", device, number_text));
     port->pci = fact_text(facts, "rdma/%s/pci", device);
     port->netdev = rdma_port_fact(facts, port, "netdev");
+    port->is_internal = manages_nvswitches(facts, port);
 }
 
 static int compare_ports(const void *left, const void *right)
@@ -64,6 +70,12 @@ static int compare_ports(const void *left, const void *right)
     const struct rdma_port *other = right;
     int order = strverscmp(one->device, other->device);
     return order ? order : one->number - other->number;
+}
+
+void ports_sort(struct rdma_ports *ports)
+{
+    if (ports->count)
+        qsort(ports->items, ports->count, sizeof(*ports->items), compare_ports);
 }
 
 struct rdma_ports rdma_ports_all(const struct facts *facts)
@@ -75,8 +87,7 @@ struct rdma_ports rdma_ports_all(const struct facts *facts)
         for (size_t j = 0; j < numbers.count; j++)
             add_port(facts, devices.items[i], numbers.items[j], &ports);
     }
-    if (ports.count)
-        qsort(ports.items, ports.count, sizeof(*ports.items), compare_ports);
+    ports_sort(&ports);
     return ports;
 }
 
@@ -131,6 +142,15 @@ bool port_is_listed(const struct rdma_port *port, const char *list)
     return nccl_list_takes(list, port->device, port->number);
 }
 
+struct rdma_ports ports_listed(const struct rdma_ports *ports, const char *list)
+{
+    struct rdma_ports listed = {0};
+    for (size_t i = 0; i < ports->count; i++)
+        if (port_is_listed(&ports->items[i], list))
+            *APPEND(listed.items, listed.count) = ports->items[i];
+    return listed;
+}
+
 char *ports_list(const struct rdma_ports *ports)
 {
     struct buffer list = {0};
@@ -150,16 +170,6 @@ char *rdma_rates_of(const struct rdma_ports *ports)
         buffer_printf(&text, "%s%zu × %s Gb/s", i ? " + " : "", rates.groups[i].hosts.count,
                       rates.groups[i].value);
     return buffer_take(&text);
-}
-
-static bool leads_out(UNUSED const struct facts *facts, const struct rdma_port *port)
-{
-    return port->is_active && !port->is_internal;
-}
-
-struct rdma_ports rdma_ports_active(const struct facts *facts)
-{
-    return ports_where(facts, leads_out);
 }
 
 static bool is_selected(const struct facts *facts, const struct rdma_port *port)
@@ -251,24 +261,29 @@ const struct rdma_port *rdma_nearest_port(const struct facts *facts, const struc
     return count ? nearest[gpu % count] : NULL;
 }
 
-struct rdma_ports rdma_ports_serving(const struct facts *facts, size_t ranks)
+void ports_keep_serving(const struct facts *facts, struct rdma_ports *ports, size_t ranks)
 {
-    struct rdma_ports ports = rdma_ports_used(facts);
-    if (!ranks || !ports.count)
-        return ports;
+    if (!ranks || !ports->count)
+        return;
     bool serves[MAX_PORTS] = {0};
     for (size_t rank = 0; rank < ranks; rank++) {
         int gpu = gpu_of_rank(facts, rank);
         enum pci_distance closest =
-            port_distance(facts, rdma_nearest_port(facts, &ports, (size_t)gpu), gpu);
-        for (size_t i = 0; i < ports.count; i++)
-            serves[i] |= port_distance(facts, &ports.items[i], gpu) == closest;
+            port_distance(facts, rdma_nearest_port(facts, ports, (size_t)gpu), gpu);
+        for (size_t i = 0; i < ports->count; i++)
+            serves[i] |= port_distance(facts, &ports->items[i], gpu) == closest;
     }
     size_t kept = 0;
-    for (size_t i = 0; i < ports.count; i++)
+    for (size_t i = 0; i < ports->count; i++)
         if (serves[i])
-            ports.items[kept++] = ports.items[i];
-    ports.count = kept;
+            ports->items[kept++] = ports->items[i];
+    ports->count = kept;
+}
+
+struct rdma_ports rdma_ports_serving(const struct facts *facts, size_t ranks)
+{
+    struct rdma_ports ports = rdma_ports_used(facts);
+    ports_keep_serving(facts, &ports, ranks);
     return ports;
 }
 
@@ -293,6 +308,8 @@ char *rdma_summary(const struct facts *facts)
                       fact_text(facts, "env/NCCL_IB_HCA") ? ", by NCCL_IB_HCA" : "");
     if (ports.count && fact_text(facts, FACT_CHOSEN_GID))
         buffer_printf(&text, ", GID index %s", fact_text(facts, FACT_CHOSEN_GID));
+    if (ports.count && fact_text(facts, FACT_CHOSEN_ROUTING))
+        buffer_append_text(&text, ", cabled host to host");
     return text.data;
 }
 

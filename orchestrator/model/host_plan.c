@@ -2,11 +2,11 @@
 
 static void visit_texts(struct host_plan *plan, void (*visit)(char **text))
 {
-    char **texts[] = {&plan->interface,      &plan->address,    &plan->subnet,
-                      &plan->nccl_interface, &plan->hcas,       &plan->gid_index,
-                      &plan->mpi.home,       &plan->mpi.mpirun, &plan->mpi.version,
-                      &plan->nccl.folder,    &plan->libraries,  &plan->bench_replaces,
-                      &plan->conda_artifacts};
+    char **texts[] = {&plan->interface,       &plan->address,      &plan->subnet,
+                      &plan->nccl_interface,  &plan->hcas,         &plan->gid_index,
+                      &plan->mpi.home,        &plan->mpi.mpirun,   &plan->mpi.version,
+                      &plan->nccl.folder,     &plan->libraries,    &plan->bench_replaces,
+                      &plan->conda_artifacts, &plan->ring_settings};
     for (size_t i = 0; i < COUNT_OF(texts); i++)
         visit(texts[i]);
 }

@@ -131,6 +131,10 @@ static void add_network_defaults(const struct host_plan *plan, struct environmen
         environment_add(environment, ENV_DEFAULT, "NCCL_IB_HCA", plan->hcas);
     if (plan->gid_index)
         environment_add(environment, ENV_DEFAULT, "NCCL_IB_GID_INDEX", plan->gid_index);
+    AUTO(string_list) words = {0};
+    text_split(plan->ring_settings ? plan->ring_settings : "", "= ", &words);
+    for (size_t i = 0; i + 1 < words.count; i += 2)
+        environment_add(environment, ENV_DEFAULT, words.items[i], words.items[i + 1]);
 }
 
 static void compose(const struct cluster *cluster, struct planned_host host, const struct run *run,

@@ -50,17 +50,37 @@ const struct tried_network *survey_best_network(const struct survey *survey)
     return best;
 }
 
-static void take_address(struct host_plan *plan, const struct facts *facts,
-                         const struct address *address)
+/* Once one network has worked, only its twins are tried. A part of the cluster tries none. */
+static char *interfaces_for_nccl(const struct survey *survey, size_t host, const char *deployed)
 {
+    const struct tried_network *best = survey_best_network(survey);
+    AUTO(string_list) names = {0};
+    text_split(deployed ? deployed : "", ",", &names);
+    if (!names.count || strcmp(names.items[0], best->addresses[host]->interface) != 0) {
+        string_list_release(&names);
+        string_list_add(&names, best->addresses[host]->interface);
+    }
+    for (const struct tried_network *twin = best + 1;
+         twin < survey->networks + survey->network_count; twin++)
+        if (!twin->failures && !string_list_contains(&names, twin->addresses[host]->interface))
+            string_list_add(&names, twin->addresses[host]->interface);
+    return string_list_join(&names, ",");
+}
+
+static void take_address(const struct survey *survey, size_t host, bool is_part,
+                         struct host_plan *plan)
+{
+    const struct address *address = survey_best_network(survey)->addresses[host];
     plan_set(&plan->interface, address ? address->interface : NULL);
     if (!address)
         return;
     AUTO_FREE char *subnet = address_subnet(address);
+    AUTO_FREE char *names =
+        interfaces_for_nccl(survey, host, is_part ? plan->nccl_interface : NULL);
     plan_set(&plan->address, address->text);
     plan_set(&plan->subnet, subnet);
     plan_set(&plan->nccl_interface,
-             setting_origin(facts, "NCCL_SOCKET_IFNAME") ? NULL : address->interface);
+             setting_origin(survey->hosts[host].facts, "NCCL_SOCKET_IFNAME") ? NULL : names);
 }
 
 bool uses_own_mpi(const struct cluster *cluster, const struct host_plan *plan)
@@ -303,13 +323,16 @@ struct plan plan_make(const struct cluster *cluster, const struct survey *survey
         plan.benchmark_objection = benchmark_objection(&software->benchmark.own, software->hosts,
                                                        false, chosen_mpi_major(software, &plan),
                                                        cluster_needs_nccl(cluster, software));
+    bool is_part = false;
+    for (size_t i = 0; i < plan.host_count; i++)
+        is_part |= !survey->hosts[i].facts;
     for (size_t i = 0; i < plan.host_count; i++) {
         const struct surveyed_host *host = &survey->hosts[i];
         plan.hosts[i] = host_plan_copy(&earlier->hosts[i]);
         if (!host->facts)
             continue;
         if (survey->network_count)
-            take_address(&plan.hosts[i], host->facts, survey_best_network(survey)->addresses[i]);
+            take_address(survey, i, is_part, &plan.hosts[i]);
         if (software)
             plan_software(&(struct draft){cluster, software, &plan, host, &software->hosts.items[i],
                                           .plan = &plan.hosts[i]});
@@ -339,10 +362,15 @@ void plan_release(struct plan *plan)
 
 struct facts facts_as_planned(const struct facts *facts, const struct host_plan *plan)
 {
-    const char *const decided[][2] = {{"mpi/path", plan->mpi.mpirun},
-                                      {"mpi/version", plan->mpi.version},
-                                      {FACT_CHOSEN_HCAS, plan->hcas},
-                                      {FACT_CHOSEN_GID, plan->gid_index}};
+    bool has_twins = plan->nccl_interface && strchr(plan->nccl_interface, ',');
+    bool routes = plan->ring_settings && strstr(plan->ring_settings, SUBNET_ROUTING);
+    const char *const decided[][2] = {
+        {"mpi/path", plan->mpi.mpirun},
+        {"mpi/version", plan->mpi.version},
+        {FACT_CHOSEN_HCAS, plan->hcas},
+        {FACT_CHOSEN_GID, plan->gid_index},
+        {FACT_CHOSEN_INTERFACES, has_twins ? plan->nccl_interface : NULL},
+        {FACT_CHOSEN_ROUTING, routes ? "1" : NULL}};
     struct facts planned = facts_overlaid(facts, plan->forecast);
     plan_set(&planned.mpirun, plan->mpi.mpirun);
     plan_set(&planned.mpi_version, plan->mpi.version);

@@ -61,6 +61,7 @@ static const struct {
     {"nccl_interface", offsetof(struct host_plan, nccl_interface)},
     {"hcas", offsetof(struct host_plan, hcas)},
     {"gid_index", offsetof(struct host_plan, gid_index)},
+    {"ring_settings", offsetof(struct host_plan, ring_settings)},
     {"mpi_home", offsetof(struct host_plan, mpi.home)},
     {"nccl_folder", offsetof(struct host_plan, nccl.folder)},
     {"libraries", offsetof(struct host_plan, libraries)},

@@ -106,9 +106,12 @@ static void try_networks(struct trial *trial, const struct network_member *membe
     size_t chosen = 0;
     console_phase_begin("network");
     trial->listeners = listeners_start(trial->operation->fleet, trial->nodes, trial->count);
-    for (size_t i = 0; i < count && (i == 0 || reach_failure_count(&best)); i++) {
+    for (size_t i = 0; i < count; i++) {
+        if (i && !reach_failure_count(&best) &&
+            !network_plans_are_twins(members, trial->count, &candidates[chosen], &candidates[i]))
+            continue;
         AUTO(reach) reach = try_network(trial, candidates[i].addresses);
-        if (survey_best_network(survey) == &survey->networks[i]) {
+        if (survey_best_network(survey) == &survey->networks[survey->network_count - 1]) {
             reach_release(&best);
             best = TAKE(reach);
             chosen = i;

@@ -6,7 +6,7 @@
 #include "common/text.h"
 #include "hardware/gpus.h"
 #include "hardware/link_rates.h"
-#include "hardware/rdma.h"
+#include "hardware/roles.h"
 #include "model/host_groups.h"
 #include "plan/network.h"
 #include "report/overview.h"
@@ -211,7 +211,8 @@ static char *nics_of(const struct checked_host *host, UNUSED const char *prefix)
     return list_groups(&kinds);
 }
 
-static char *describe_port(const struct facts *facts, const struct rdma_port *port)
+static char *describe_port(const struct facts *facts, const struct port_roles *roles,
+                           const struct rdma_port *port)
 {
     const char *state = rdma_port_fact(facts, port, "state");
     const char *model = fact_text(facts, "rdma/%s/model", port->device);
@@ -226,18 +227,21 @@ static char *describe_port(const struct facts *facts, const struct rdma_port *po
         buffer_printf(&text, ", %s", model);
     if (firmware)
         buffer_printf(&text, ", firmware %s", firmware);
+    if (!ports_contain(&roles->unplaced, port))
+        buffer_append_text(&text, ports_contain(&roles->rails, port) ? "; rail" : "; not for jobs");
     return buffer_take(&text);
 }
 
 static char *ports_of(const struct checked_host *host, UNUSED const char *prefix)
 {
     struct rdma_ports ports = rdma_ports_all(host->facts);
+    AUTO(port_roles) roles = port_roles_of(host->facts);
     AUTO(host_groups) kinds = {0};
     for (size_t i = 0; i < ports.count; i++) {
         const struct rdma_port *port = &ports.items[i];
         AUTO_FREE char *name = port->number == 1 ? xstrdup(port->device)
                                                  : xformat("%s:%d", port->device, port->number);
-        host_groups_adopt(&kinds, describe_port(host->facts, port), name);
+        host_groups_adopt(&kinds, describe_port(host->facts, &roles, port), name);
     }
     free(ports.items);
     return list_groups(&kinds);

@@ -19,6 +19,7 @@ static char *describe_network(const struct checked_host *host)
     if (!host->interface)
         return xstrdup("no interface");
     const char *nccl = fact_text(host->facts, "env/NCCL_SOCKET_IFNAME");
+    nccl = nccl ? nccl : fact_text(host->facts, FACT_CHOSEN_INTERFACES);
     return xformat("%s, MTU %s%s%s", host->interface,
                    fact_text_or(host->facts, "unknown", "net/%s/mtu", host->interface),
                    nccl ? "; NCCL_SOCKET_IFNAME=" : "", nccl ? nccl : "");

@@ -302,7 +302,7 @@ static void links(UNUSED void **state)
     expect_nothing("pci/0000:14:00.0/speed=2.5");
     expect_nothing(HCA "pci/0000:81:00.0/speed=16.0");
     expect(HCA "pci/0000:81:00.0/speed=8.0", "warning pcie-degraded[c]",
-           "0000:81:00.0 runs at 8 GT/s, too slow for its 200 Gb/s, and should run at 16");
+           "0000:81:00.0 runs at 8 GT/s, and should run at 16");
     expect_nothing(HCA "pci/0000:81:00.0/speed=8.0;rdma/mlx5_0/port/1/rate=100");
     expect_nothing(HCA "pci/0000:81:00.0/speed=8.0;pci/0000:80:01.0/max_speed=8.0");
     expect_nothing(HCA "pci/0000:81:00.0/speed=8.0;system/virtual=1");
@@ -389,6 +389,8 @@ static void distances_and_bandwidth(UNUSED void **state)
     scene_make(&scene, "pci/0000:12:00.0/max_speed=8.0;pci/0000:14:00.0/width=4");
     assert_true(pci_bandwidth(&scene.facts[0], "0000:13:00.0") == 24);
     assert_true(pci_bandwidth(&scene.facts[2], "0000:13:00.0") == 12);
+    assert_true(pci_bandwidth(&scene.facts[2], "0000:14:00.0") == 24);
+    change(&scene.facts[2], "system/virtual=1");
     assert_true(pci_bandwidth(&scene.facts[2], "0000:14:00.0") == 6);
     assert_true(isnan(pci_bandwidth(&scene.facts[2], "x")));
     scene_release(&scene);

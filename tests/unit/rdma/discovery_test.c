@@ -63,13 +63,15 @@ static void a_storage_port_is_told_by_its_place_on_the_bus(UNUSED void **state)
     check_fleet();
     assert_chosen(0, FACT_CHOSEN_HCAS, "=mlx5_0:1,mlx5_1:1");
     assert_chosen(1, FACT_CHOSEN_HCAS, "=mlx5_0:1");
-    assert_found("rdma-port-down", SEVERITY_WARNING, "gpu02", "mlx5_1:1 is DOWN");
+    assert_found("rdma-port-down", SEVERITY_ERROR, "gpu02", "mlx5_1 of GPU 1 is DOWN");
     assert_finding_count(1);
-    /* The far port stays where it is some GPU's nearest, or the only one that is cabled. */
+    /* It is no stand-in for rails that are all down, unless no host shows it for what it is. */
     set(1, "DOWN", "rdma/mlx5_0/port/1/state");
-    fact_forget(&fleet.facts[2], "rdma/mlx5_1");
     discover();
-    assert_chosen(1, FACT_CHOSEN_HCAS, "=mlx5_2:1");
+    assert_chosen(1, FACT_CHOSEN_HCAS, "^=mlx5_2:1");
+    for (size_t host = 1; host < 3; host++)
+        fact_forget(&fleet.facts[host], "rdma/mlx5_1");
+    discover();
     assert_chosen(2, FACT_CHOSEN_HCAS, "=mlx5_0:1,mlx5_2:1");
     /* Nor is it given up for slow ones that happen to be near. */
     set(0, "25", "rdma/mlx5_0/port/1/rate");

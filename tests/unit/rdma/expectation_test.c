@@ -70,7 +70,7 @@ static void published_results_are_near_the_expectation(UNUSED void **state)
         {1, "sm_80", "200", 8, 200, 155, 97, "200 GB/s of NVLink"},
         {1, "sm_90", "200", 8, 400, 215, 105, "200 GB/s of NVLink with NVLS"},
         {1, "sm_90", "450", 8, 400, 480, 104, "450 GB/s of NVLink with NVLS"},
-        {1, "sm_100", "900", 8, 400, 838, 91, "900 GB/s of NVLink with NVLS"},
+        {1, "sm_100", "900", 8, 400, 838, 100, "900 GB/s of NVLink with NVLS"},
         {16, "sm_80", "300", 8, 200, 192, 100, "8 × 200 Gb/s"},
         {16, "sm_80", "300", 8, 200, 184, 96, "8 × 200 Gb/s"},
         {2, "sm_80", "300", 4, 200, 86, 90, "4 × 200 Gb/s"},
@@ -185,10 +185,13 @@ static void the_gpus_that_the_ranks_take_set_the_expectation(UNUSED void **state
 
     start_machines(2, "sm_90", "450", 8, 400);
     add_pci(8, "32");
-    set(EVERY_HOST, "100", "rdma/mlx5_5/port/1/rate");
-    set(EVERY_HOST, "mlx5", "env/NCCL_IB_HCA");
+    set(EVERY_HOST, "8", "pci/0000:54:00.0/max_speed");
     set(EVERY_HOST, "5", "env/CUDA_VISIBLE_DEVICES");
-    assert_int_equal(percent(COLLECTIVE_ALL_GATHER, BACKEND_NCCL, 2, 4 * GIB, 12), 100);
+    assert_int_equal(percent(COLLECTIVE_ALL_GATHER, BACKEND_NCCL, 2, 4 * GIB, 12), 99);
+    /* A rail that has come up slow lowers nothing. */
+    set(EVERY_HOST, "100", "rdma/mlx5_4/port/1/rate");
+    set(EVERY_HOST, "4", "env/CUDA_VISIBLE_DEVICES");
+    assert_int_equal(percent(COLLECTIVE_ALL_GATHER, BACKEND_NCCL, 2, 4 * GIB, 12), 25);
 }
 
 static void tcp_is_checked_only_on_real_links(UNUSED void **state)

@@ -243,7 +243,7 @@ static void a_port_far_from_every_gpu_stops_nothing(UNUSED void **state)
     assert_false(findings_have_error(&fleet.findings));
     set(0, "", "rdma/mlx5_1/port/1/gid/3");
     check_fleet();
-    assert_found("rdma-gid", SEVERITY_ERROR, "gpu01", "empty entry of mlx5_1");
+    assert_found("rdma-gid", SEVERITY_ERROR, "gpu01", "mlx5_1 of GPU 0 has no IP address");
 }
 
 static void only_the_user_is_told_of_disabling_in_the_lab(UNUSED void **state)
