@@ -127,7 +127,8 @@ static int check(const struct options *options, struct error *error)
         error_format(error, "a command must follow \"%.200s\"", options->cluster_file);
         return offer_commands(error);
     }
-    if (!command || (!options->cluster_file && !takes_inputs(options)))
+    if (!command ||
+        (!options->cluster_file && !takes_inputs(options) && !options->values[OPTION_REPLAY]))
         return error_set(error, "a cluster file and a command are needed, as in "
                                 "\"nccl-orchestrate cluster.ini deploy\"; see --help");
     for (int id = COMMON_OPTION_COUNT; id < OPTION_COUNT; id++)

@@ -114,15 +114,16 @@ const struct command command_table[] = {
     {
         .name = "check",
         .operand_names = "",
-        .options = WITH(FIX) | WITH(YES),
+        .options = WITH(FIX) | WITH(YES) | WITH(REPLAY),
         .summary = "find what would break or slow a job, before it starts",
         .details = "It needs no deploy, and checks the hosts as a deploy would leave them. What\n"
-                   "could not be checked is reported as unknown.",
+                   "could not be checked is reported as unknown. --replay needs no cluster file.",
         .run = command_check,
     },
     {
         .name = "info",
         .operand_names = "",
+        .options = WITH(RECORD),
         .summary = "print what the hosts have: GPUs, software, NICs and topology",
         .details = "What the hosts share is said once, and ! marks those that differ. It needs no\n"
                    "deploy.",

@@ -1,6 +1,8 @@
 #include "commands/pipeline.h"
 #include "fixes.h"
+#include "hardware/rdma.h"
 #include "model/json.h"
+#include "replay.h"
 #include "report/terminal.h"
 
 static void set_text(json_t *object, const char *key, const char *text)
@@ -9,18 +11,18 @@ static void set_text(json_t *object, const char *key, const char *text)
         json_object_set_new(object, key, json_from_text(text));
 }
 
-static void add_choices(struct invocation *invocation, const struct node *node)
+void check_describe_host(json_t *object, const struct facts *planned, const struct host_plan *plan)
 {
-    const char *interface = node->plan->interface;
-    json_t *host = invocation_host_json(invocation, node->index);
-    set_text(host, "interface", interface);
-    if (interface)
-        set_text(host, "address", node->plan->address);
-    set_text(host, "hcas", node->plan->hcas);
-    set_text(host, "gid_index", node->plan->gid_index);
-    set_text(host, "mpi_version", node->plan->mpi.version);
-    set_text(host, "nccl_version", fact_text(node->planned, "nccl/version"));
-    json_object_set_new(host, "gpus", json_integer(node->facts->usable_gpus));
+    set_text(object, "interface", plan->interface);
+    if (plan->interface)
+        set_text(object, "address", plan->address);
+    set_text(object, "nccl_interfaces", fact_text(planned, FACT_CHOSEN_INTERFACES));
+    set_text(object, "hcas", plan->hcas);
+    set_text(object, "gid_index", plan->gid_index);
+    set_text(object, "ring_settings", plan->ring_settings);
+    set_text(object, "mpi_version", plan->mpi.version);
+    set_text(object, "nccl_version", fact_text(planned, "nccl/version"));
+    json_object_set_new(object, "gpus", json_integer(planned->usable_gpus));
 }
 
 /* Prints what was checked and chosen, and adds each host's choices to the JSON. */
@@ -33,7 +35,8 @@ static void summarize(struct invocation *invocation)
     FOR_EACH_NODE (node, fleet) {
         if (!node->facts->hostname)
             continue;
-        add_choices(invocation, node);
+        check_describe_host(invocation_host_json(invocation, node->index), node->planned,
+                            node->plan);
         hosts[count++] = node_checked(node);
     }
     json_object_set_new(invocation->extra, "connections", json_integer((json_int_t)connections));
@@ -50,6 +53,8 @@ static int check_again(struct invocation *invocation, struct error *error)
 
 int command_check(struct invocation *invocation, struct error *error)
 {
+    if (option(invocation, OPTION_REPLAY))
+        return replay_check(invocation, error);
     AUTO(findings) outcome = {0};
     invocation->keeps_password = option(invocation, OPTION_FIX);
     int result = pipeline_run(invocation, PIPELINE_CHECK, error);

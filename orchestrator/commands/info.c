@@ -1,6 +1,9 @@
+#include "base/console.h"
 #include "commands/pipeline.h"
+#include "common/units.h"
 #include "model/json.h"
 #include "report/describe.h"
+#include "store/recording.h"
 
 static struct shown_host shown_host_of(struct invocation *invocation, struct node *node)
 {
@@ -11,9 +14,24 @@ static struct shown_host shown_host_of(struct invocation *invocation, struct nod
     return (struct shown_host){node_checked(node), node->prefix, json};
 }
 
+static int record(struct invocation *invocation, const char *path, struct error *error)
+{
+    size_t count;
+    AUTO_FREE struct checked_host *hosts = preflight_hosts(&invocation->operation, &count);
+    /* An earlier recording is worth more than one of no host. */
+    if (!count)
+        return 0;
+    if (recording_save(path, invocation->cluster, hosts, count, error) < 0)
+        return -1;
+    console_note(VERBOSITY_NORMAL, "recorded %zu host%s in %s", count, plural(count), path);
+    return 0;
+}
+
 int command_info(struct invocation *invocation, struct error *error)
 {
-    if (pipeline_run(invocation, PIPELINE_INFO, error) < 0)
+    const char *path = option(invocation, OPTION_RECORD);
+    if ((path && recording_check_path(path, error) < 0) ||
+        pipeline_run(invocation, PIPELINE_INFO, error) < 0)
         return -1;
     const struct fleet *fleet = invocation->operation.fleet;
     AUTO_FREE struct shown_host *hosts = xcalloc(fleet_size(fleet), sizeof(*hosts));
@@ -24,5 +42,5 @@ int command_info(struct invocation *invocation, struct error *error)
     json_object_set_new(
         invocation->extra, "differences",
         show_hosts(invocation->cluster->name, hosts, count, option(invocation, OPTION_VERBOSE)));
-    return 0;
+    return path ? record(invocation, path, error) : 0;
 }
