@@ -12,7 +12,7 @@
 /* PREFIX/jobs/ID/HOST/ holds the record, the logs and the flight recorder's dumps. */
 #define JOBS_FOLDER "jobs"
 #define JOB_DUMP_START "flight-recorder.rank"
-#define JOB_LAST_WORDS_START "last-words."
+#define JOB_LAST_WORDS_START ".last-words." /* hidden, since the log has them too */
 
 /*
  * Lines of JSON: the controller's heading, then an object for each "event".
