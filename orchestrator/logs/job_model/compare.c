@@ -143,9 +143,14 @@ static bool find_silent(struct census *census, struct oddity *oddity)
     size_t silent = weigh(census, is_silent);
     if (!silent || silent * 2 > weigh(census, is_anyone))
         return false;
+    bool has_vanished = weigh(census, has_lost_peer) && !weigh(census, has_timed_out);
+    /* Between two halves, a lost peer may as well be a lost link. */
+    if (has_vanished && !has_ended && silent * 2 == weigh(census, is_anyone) &&
+        !weigh(census, is_untroubled))
+        return false;
     mark(census, is_silent);
     oddity->sign = SIGN_SILENT;
-    if (has_ended || (weigh(census, has_lost_peer) && !weigh(census, has_timed_out))) {
+    if (has_ended || has_vanished) {
         oddity->id = FINDING_RANK_DIED;
         oddity->doing =
             xstrdup(has_ended ? "failed without a message" : "vanished without a message");

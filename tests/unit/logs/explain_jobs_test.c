@@ -3,7 +3,7 @@
 
 #define ENDS(example)                                                                              \
     {                                                                                              \
-        example, example + COUNT_OF(example)                                                       \
+        example, (example) + COUNT_OF(example)                                                     \
     }
 #define AT(time) "[E519 22:" time ".404 ProcessGroupNCCL.cpp:632] "
 #define WORK(rank, sequence, type, size)                                                           \
@@ -62,6 +62,10 @@ static const struct example compared[] = {
     {READY COMM(b, 1, "Destroy COMPLETE") SUM(0) SUM(2), "rank-died[b]", "left the job early"},
     {READY SUM(0) COMM(b, 1, "Destroy COMPLETE") COMM(c, 2, "Destroy COMPLETE"), "hang[]",
      "timed out"},
+    {INFO(a, "comm 0x1 rank 0 nranks 2 - Init COMPLETE")
+         INFO(b, "comm 0x1 rank 1 nranks 2 - Init COMPLETE") "a: Test NCCL failure x.cu:1 'remote "
+                                                             "process exited'\n",
+     "cause-unknown[]", "lost a peer"},
     {READY ROOT_CAUSE("c", 2, 3) GLOO(0, barrier, CLOSED("10.1.1.1")), "rank-died[c]",
      "failed without a message"},
     {READY GLOO(0, all_reduce, WAITED) GLOO(1, broadcast, WAITED)
