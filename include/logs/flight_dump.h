@@ -14,6 +14,6 @@ bool flight_dump_is_one(const char *start, size_t size);
 /* The rank that ends a dump's name, as in "nccl_trace_rank_3"; or -1. */
 int flight_dump_rank(const char *path);
 
-/* Adds where `rank` stands in each of its groups. The error says only what is wrong with the data. */
+/* Adds where `rank` stands in each of its groups. The error does not name the dump. */
 int flight_dump_read(const char *data, size_t size, int rank, struct job_model *job,
                      struct error *error);
