@@ -22,6 +22,7 @@ struct isolate_summary {
     const struct facts *later_facts;   /* from after the search; empty where a host gave none */
     const struct string_list *bus_ids; /* of its ranks' GPUs */
     struct suspect_details *details;   /* for each suspect */
+    const struct cluster *cluster;
 };
 
 /* Makes the suspects' details. */

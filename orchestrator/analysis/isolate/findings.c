@@ -196,7 +196,7 @@ static void compare_with_links(const struct isolate_summary *summary, struct fin
     struct checked_host pair[] = {summary->hosts[hosts->items[0]], summary->hosts[hosts->items[1]]};
     enum severity severity;
     AUTO_FREE char *shortfall = expectation_shortfall(
-        &(struct check){.hosts = pair, .host_count = COUNT_OF(pair)}, summary->backend,
+        &(struct check){summary->cluster, pair, .host_count = COUNT_OF(pair)}, summary->backend,
         (size_t)summary->state->hosts[hosts->items[0]].gpus, conclusion->healthy_busbw, &severity);
     if (shortfall)
         findings_add(findings, severity, FINDING_BANDWIDTH_LOW, NULL,

@@ -31,7 +31,8 @@ static void assert_findings(struct cluster_of_six *cluster, const char *expected
                                       cluster->backend,
                                       hosts,
                                       .later_facts = cluster->later,
-                                      .bus_ids = bus_ids};
+                                      .bus_ids = bus_ids,
+                                      .cluster = &(struct cluster){0}};
     struct findings findings = {0};
     struct buffer text = {0};
     isolate_summary_gather(&summary);

@@ -227,7 +227,8 @@ static json_t *summarize(const struct search_job *search)
                                       .backend = search->backend,
                                       .hosts = hosts,
                                       .later_facts = later,
-                                      .bus_ids = search->bus_ids};
+                                      .bus_ids = search->bus_ids,
+                                      .cluster = operation->cluster};
     isolate_summary_gather(&summary);
     perftest_rails(operation, search->nodes, &summary);
     isolate_summary_add_findings(&summary, operation->findings);
