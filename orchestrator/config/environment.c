@@ -5,6 +5,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "common/template.h"
+#include "common/text.h"
 #include "directory.h"
 #include "message.h"
 #include "names.h"
@@ -78,6 +80,21 @@ static int read_target(const struct cluster *cluster, const char *label,
     return *label ? target_hosts(cluster, label, section, error) : 0;
 }
 
+/* The GPUs are counted before there are ranks, and with this value there would be none. */
+static bool picks_gpu_by_rank(const struct setting *setting)
+{
+    const char *rest = setting->value;
+    struct template_piece piece;
+    if (!rest || strcmp(setting->key, "CUDA_VISIBLE_DEVICES") != 0)
+        return false;
+    while (template_next(&rest, &piece)) {
+        AUTO_FREE char *name = xstrndup(piece.start, piece.size);
+        if (piece.is_reference && text_ends_with(name, "RANK"))
+            return true;
+    }
+    return false;
+}
+
 int load_environment(struct cluster *cluster, const struct document *document, struct error *error)
 {
     for (size_t i = 0; i < document->section_count; i++) {
@@ -90,6 +107,11 @@ int load_environment(struct cluster *cluster, const struct document *document, s
             return error_locate(error, source->line);
         for (size_t j = 0; j < source->setting_count; j++) {
             const struct setting *setting = &source->settings[j];
+            if (picks_gpu_by_rank(setting)) {
+                error_format(error, "CUDA_VISIBLE_DEVICES is for a whole host, and cannot depend "
+                                    "on the rank; let the program choose its GPU by LOCAL_RANK");
+                return error_locate(error, setting->line);
+            }
             *APPEND(section->variables, section->variable_count) =
                 (struct variable){xstrdup(setting->key),
                                   xstrdup(setting->value ? setting->value : ""), !setting->value};

@@ -144,6 +144,9 @@ struct fleet *fleet_create(const struct fleet_options *options, struct error *er
     fleet->always_send_agent = options->always_send_agent;
     fleet->dry_run = options->dry_run;
     fleet->timeout_seconds = options->timeout_seconds;
+    /* Under Slurm only its silence tells an agent that the controller was killed. */
+    fleet->agent_patience_seconds =
+        options->transport == TRANSPORT_SLURM ? 0 : options->timeout_seconds;
     double tenth = fleet->timeout_seconds / 10;
     fleet->beat_seconds = tenth > 1 ? 1 : tenth < TICK_MS / 1e3 ? TICK_MS / 1e3 : tenth;
     fleet->last_beat = clock_seconds();

@@ -273,7 +273,7 @@ static void log_in_again(struct node *node)
 static void ping(struct node *node)
 {
     AUTO(buffer) patience = {0};
-    double seconds = fmax(node->fleet->timeout_seconds, PROTOCOL_AGENT_TIMEOUT_SECONDS);
+    double seconds = fmax(node->fleet->agent_patience_seconds, PROTOCOL_AGENT_TIMEOUT_SECONDS);
     wire_put_u32(&patience, (uint32_t)fmin(seconds, UINT32_MAX));
     node_send(node, FRAME_PING, 0, patience.data, patience.size);
     container_send(node, FRAME_PING, 0, patience.data, patience.size);

@@ -290,10 +290,12 @@ static struct keeper_limits limits_of(const struct cluster *cluster, const struc
     double patience = cluster->names_timeout
                           ? fmax(cluster->timeout_seconds, PROTOCOL_AGENT_TIMEOUT_SECONDS)
                           : PATIENCE_SECONDS;
+    /* A step does not learn that its srun was killed, so there a silence may be a death. */
+    double for_controller = cluster_has_logins(cluster) ? patience : PROTOCOL_AGENT_TIMEOUT_SECONDS;
     double seconds = job->timeout_seconds;
     if (seconds > 0 && !job->launch->detaches)
         seconds += SNAPSHOT_SECONDS;
-    return (struct keeper_limits){(uint32_t)fmin(patience, UINT32_MAX),
+    return (struct keeper_limits){(uint32_t)fmin(for_controller, UINT32_MAX),
                                   (uint32_t)fmin(patience, PEER_SILENCE_SECONDS),
                                   (uint64_t)ceil(fmin(seconds, UINT32_MAX) * 1e3)};
 }
@@ -320,7 +322,8 @@ void keepers_start(struct job_handle *handle)
     }
     handle->start_launcher = start_launcher;
     fleet_hold_signals(fleet);
-    fleet_be_patient(fleet, keepers->limits.controller_silence_seconds);
+    fleet_be_patient(
+        fleet, fmax(keepers->limits.controller_silence_seconds, handle->cluster->timeout_seconds));
 }
 
 static bool may_detach(const struct keepers *keepers)

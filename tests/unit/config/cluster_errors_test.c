@@ -59,6 +59,7 @@ static void says_where_a_key_belongs(UNUSED void **state)
     assert_refused(HOSTS "NCCL_DEBUG = INFO", 3, "belongs in [env]");
     assert_refused(HOSTS "export A=1", 3, "belongs in [env]");
     assert_refused("hosts = a", 1, "put [cluster] above it");
+    assert_refused(HOSTS "[env]\nCUDA_VISIBLE_DEVICES = ${LOCAL_RANK}", 4, "for a whole host");
     assert_refused(HOSTS "[run big]\n[env big]", 4, "write [env run big]");
     assert_refused(HOSTS "[run]\n[env run]", 4, "write [env run default]");
 }
