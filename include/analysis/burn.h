@@ -51,6 +51,7 @@ struct burned_gpu {
     unsigned thinned;
     size_t samples_heard;
     size_t throttled[THROTTLE_COUNT]; /* samples with that reason */
+    bool has_throttle_reasons;
     double max_celsius;
     double max_watts;
 

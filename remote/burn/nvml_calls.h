@@ -39,6 +39,7 @@ struct nvml_bytes {
     X(nvmlDeviceGetHandleByUUID, const char *, void **)                                            \
     X(nvmlDeviceGetSerial, void *, char *, unsigned)                                               \
     X(nvmlDeviceGetMemoryInfo, void *, struct nvml_bytes *)                                        \
+    X(nvmlDeviceGetC2cModeInfoV, void *, unsigned *)                                               \
     X(nvmlDeviceGetComputeRunningProcesses, void *, unsigned *, void *)                            \
     X(nvmlDeviceGetEnforcedPowerLimit, void *, unsigned *)                                         \
     X(nvmlDeviceGetPowerManagementDefaultLimit, void *, unsigned *)                                \

@@ -106,8 +106,12 @@ static unsigned count_processes(void *gpu)
 static const char *use_of(void *gpu)
 {
     struct nvml_bytes memory = {0};
+    unsigned is_coherent = 0;
     if (count_processes(gpu))
         return "another process computes on it";
+    /* The system keeps its cache of files in a Grace's GPU. */
+    if (NVML(nvmlDeviceGetC2cModeInfoV, gpu, &is_coherent) == 0 && is_coherent)
+        return NULL;
     if (NVML(nvmlDeviceGetMemoryInfo, gpu, &memory) == 0 && memory.free < memory.total / 10 * 9)
         return "another process holds over a tenth of its memory";
     return NULL;
@@ -177,9 +181,10 @@ static bool sample(struct watch *watch)
     double celsius =
         NVML(nvmlDeviceGetTemperature, gpu, NVML_CORE_SENSOR, &value) ? NAN : (double)value;
     double watts = NVML(nvmlDeviceGetPowerUsage, gpu, &value) ? NAN : value / 1e3;
-    NVML(nvmlDeviceGetCurrentClocksThrottleReasons, gpu, &reasons);
-    tell("sample", "%.1f %.0f %.0f %.0f %" PRIu64, clock_seconds() - board->began, megahertz,
-         celsius, watts, reasons);
+    double bits =
+        NVML(nvmlDeviceGetCurrentClocksThrottleReasons, gpu, &reasons) ? NAN : (double)reasons;
+    tell("sample", "%.1f %.0f %.0f %.0f %.0f", clock_seconds() - board->began, megahertz, celsius,
+         watts, bits);
     /* Later, the process for the copies between GPUs may overlap with the one that leaves. */
     if (!watch->is_shared && !board->has_lasted[watch->place] && count_processes(gpu) > 1) {
         watch->is_shared = true;

@@ -7,6 +7,7 @@ load lab
 setup() {
     lab_start 2
     lab_add '[env]' "CUDA_VISIBLE_DEVICES = $(smi uuid)"
+    mebibytes=$(smi memory.total)
 }
 
 teardown() {
@@ -18,7 +19,7 @@ smi() {
 }
 
 is_loaded() {
-    (($(smi memory.used) > $(smi memory.total) / 2))
+    (($(smi memory.used) > mebibytes / 2))
 }
 
 is_computing() {
@@ -26,7 +27,7 @@ is_computing() {
 }
 
 is_idle() {
-    (($(smi memory.used) < $(smi memory.total) / 20))
+    (($(smi memory.used) < mebibytes / 20))
 }
 
 burn_with() {
@@ -56,7 +57,7 @@ assert_no_alarm() {
         assert_no_alarm
     done
     assert_json '.gpus[0].uuid' "\"$(smi uuid)\""
-    assert_json ".gpus[0].memory_tested > 0.85 * $(smi memory.total) * 1048576" true
+    assert_json ".gpus[0].memory_tested > 0.85 * $mebibytes * 1048576" true
     assert_json '.gpus[0] | [.samples.mhz, .samples.watts] | map(length > 10 and max > 0)' '[true,true]'
     assert_equal "$(smi $settings)" "$before"
 }

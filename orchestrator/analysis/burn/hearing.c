@@ -137,7 +137,9 @@ static void hear_sample(struct burned_gpu *gpu, char *text)
     sample.megahertz = next_figure(&text);
     sample.celsius = next_figure(&text);
     sample.watts = next_figure(&text);
-    unsigned long reasons = strtoul(text, NULL, 10);
+    char *end;
+    unsigned long reasons = strtoul(text, &end, 10);
+    gpu->has_throttle_reasons |= end != text;
     for (size_t i = 0; i < THROTTLE_COUNT; i++)
         gpu->throttled[i] += (reasons & reasons_of[i]) != 0;
     gpu->max_celsius = fmax(gpu->max_celsius, sample.celsius);

@@ -109,6 +109,38 @@ static bool vote(const json_t *group, struct trial *trials, const char *type)
     return !voters || 2 * most > voters;
 }
 
+static bool errs_alike(const struct burned_gpu *one, const struct burned_gpu *other)
+{
+    static const char *const keys[] = {"wrong", "digest/FP64", "digest/FP32", "digest/FP16",
+                                       "digest/BF16"};
+    bool is_alike = one->wrong > 0 && one->wrong == other->wrong;
+    for (size_t i = 0; i < COUNT_OF(keys); i++)
+        is_alike &= strcmp(told_text(one, keys[i]), told_text(other, keys[i])) == 0;
+    return is_alike;
+}
+
+/* Broken hardware does not break bit for bit alike; a compiler, or our own kernel, does. */
+static void excuse_common_errors(const json_t *group, struct trial *trials)
+{
+    const struct trial *first = member_of(group, 0, trials);
+    bool is_common = json_array_size(group) > 1;
+    for (size_t i = 1; i < json_array_size(group); i++)
+        is_common &= errs_alike(first->gpu, member_of(group, i, trials)->gpu);
+    if (!is_common)
+        return;
+    findings_add(first->findings, SEVERITY_ERROR, FINDING_GPU_WRONG, NULL,
+                 "that points to the driver or to burn-in itself, and not to the GPUs: try another "
+                 "driver, and `dcgmi diag -r 3`",
+                 "every %s gave the very same wrong values: %s", told_text(first->gpu, "name"),
+                 told_text(first->gpu, "wrong"));
+    for (size_t i = 0; i < json_array_size(group); i++) {
+        struct trial *trial = member_of(group, i, trials);
+        trial->errs_like_all = true;
+        doubt(trial, FINDING_GPU_NOT_LOADED, "",
+              "its GPUs were not judged, since all of their model err alike");
+    }
+}
+
 static void compare_results(const json_t *group, struct trial *trials)
 {
     static const char *const types[] = {"FP64", "FP32", "FP16", "BF16"};
@@ -133,6 +165,7 @@ static bool share_a_host(const struct burned_gpu *one, const struct burned_gpu *
 struct neighbours {
     size_t lasted;
     unsigned most_bad_copies;
+    size_t with_most;
 };
 
 static struct neighbours neighbours_of(const struct burn *burn, const struct burned_gpu *gpu)
@@ -144,7 +177,8 @@ static struct neighbours neighbours_of(const struct burn *burn, const struct bur
     for (; at < burn->gpus + burn->count && share_a_host(at, gpu); at++) {
         found.lasted += has_done(at, "load");
         if (at->bad_peer_copies > found.most_bad_copies)
-            found.most_bad_copies = at->bad_peer_copies;
+            found = (struct neighbours){found.lasted, at->bad_peer_copies, 0};
+        found.with_most += at->bad_peer_copies == found.most_bad_copies;
     }
     return found;
 }
@@ -152,19 +186,25 @@ static struct neighbours neighbours_of(const struct burn *burn, const struct bur
 static void judge_own_values(const struct trial *trial)
 {
     const struct burned_gpu *gpu = trial->gpu;
-    if (gpu->wrong > 0)
+    if (gpu->wrong > 0 && !trial->errs_like_all)
         accuse(trial, FINDING_GPU_WRONG, ACTION_RETURN, NULL, "gave %.0f wrong value%s: %s",
                gpu->wrong, plural((uint64_t)gpu->wrong), told_text(gpu, "wrong"));
 }
 
-/* A bad copy has two ends. The one with the most is at fault, and with a tie both are. */
+/*
+ * A bad copy has two ends. The one with the most is at fault, and with a tie both are. But over
+ * PCIe a tie is what ACS or the IOMMU makes of healthy GPUs.
+ */
 static void judge_peer_copies(const struct trial *trial, struct neighbours neighbours)
 {
     struct burned_gpu *gpu = trial->gpu;
     if (gpu->bad_peer_copies && gpu->bad_peer_copies == neighbours.most_bad_copies) {
+        bool may_be_setting = neighbours.with_most > 1 && !(told_number(gpu, "before/nvlinks") > 0);
         gpu->wrong += gpu->wrong_between_peers;
-        accuse(trial, FINDING_GPU_WRONG, ACTION_RETURN,
-               "return the host; over PCIe, first see whether `check` finds ACS or the IOMMU on",
+        accuse(trial, FINDING_GPU_WRONG, may_be_setting ? ACTION_INSPECT : ACTION_RETURN,
+               may_be_setting
+                   ? "see whether `check` finds ACS or the IOMMU on; if not, return the host"
+                   : "return the host",
                "gave %.0f wrong value%s: copies between it and other GPUs differ",
                gpu->wrong_between_peers, plural((uint64_t)gpu->wrong_between_peers));
     }
@@ -213,6 +253,26 @@ static void judge_ending(const struct trial *trial)
               *obstacle ? obstacle : "nccl-burn ended early");
 }
 
+/* What NVML does not tell cannot speak against a GPU, and must not pass for good. */
+static void judge_coverage(const struct trial *trial)
+{
+    const struct burned_gpu *gpu = trial->gpu;
+    AUTO(string_list) unread = {0};
+    if (!has_done(gpu, "load") || !has_done(gpu, "watch"))
+        return;
+    if (isnan(gpu->max_celsius))
+        string_list_add(&unread, "temperature");
+    if (!gpu->has_throttle_reasons)
+        string_list_add(&unread, "throttle reasons");
+    if (isnan(told_number(gpu, "after/ecc_uncorrected") -
+              told_number(gpu, "before/ecc_uncorrected")))
+        string_list_add(&unread, "ECC errors");
+    AUTO_FREE char *list = string_list_join(&unread, ", ");
+    if (unread.count)
+        doubt(trial, FINDING_GPU_UNTESTED, "", "not judged, since the %s does not tell them: %s",
+              told_text(gpu, "name"), list);
+}
+
 static void judge_cut_off(const struct trial *trial)
 {
     struct burned_gpu *gpu = trial->gpu;
@@ -239,9 +299,12 @@ void burn_judge(struct burn *burn, struct findings *findings)
         trials[i] = (struct trial){&burn->gpus[i], findings, .peers_celsius = NAN};
         for (size_t speed = 0; speed < SPEED_COUNT; speed++)
             burn->gpus[i].peers[speed] = NAN;
-        judge_own_values(&trials[i]);
     }
-    for_each_group(burn, (const char *[]){"name", "kernel", ""}, trials, compare_results);
+    const char *const same_work[] = {"name", "kernel", ""};
+    for_each_group(burn, same_work, trials, excuse_common_errors);
+    for (size_t i = 0; i < burn->count; i++)
+        judge_own_values(&trials[i]);
+    for_each_group(burn, same_work, trials, compare_results);
     /* Boards of one name are sold with different power limits. */
     for_each_group(burn, (const char *[]){"name", "kernel", "default_watts"}, trials,
                    introduce_peers);
@@ -251,6 +314,7 @@ void burn_judge(struct burn *burn, struct findings *findings)
         judge_ending(trial);
         judge_counters(trial);
         judge_speed_and_heat(trial);
+        judge_coverage(trial);
         if (trial->gpu->is_cut_off)
             judge_cut_off(trial);
     }

@@ -21,6 +21,7 @@ struct trial {
     struct findings *findings;
     double peers_celsius;
     bool peers_have_nvlink;
+    bool errs_like_all; /* of its model, bit for bit */
 };
 
 /* These make a finding that starts with the GPU's name. `advice` may be NULL, for the usual. */

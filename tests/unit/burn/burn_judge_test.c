@@ -14,6 +14,10 @@
     "speed/d2h_gbps=55.07;speed/h2d_gbps=53.48;done=load;done=peers;after/nvlinks=18;"             \
     "after/ecc_corrected=0;after/ecc_uncorrected=0;after/pcie_replays=0;done=watch"
 
+#define SPEEDS                                                                                     \
+    "kernel=wgmma 8192;speed/tflops=660;speed/fp16_tflops=260;speed/fp32_tflops=37;"               \
+    "speed/fp64_tflops=20;speed/memory_gbps=4298;speed/d2h_gbps=55;speed/h2d_gbps=53"
+
 static struct burn burn;
 static struct findings findings;
 
@@ -190,6 +194,41 @@ static void a_bad_link_is_laid_to_the_gpu_that_all_its_copies_share(UNUSED void 
     assert_int_equal(burn.gpus[3].outcome, OUTCOME_FAIL);
 }
 
+static void the_same_wrong_bits_on_every_gpu_return_none(UNUSED void **state)
+{
+    add_gpu("a", "", "wrong=9 its FP16 product is not right");
+    add_gpu("b", "", "wrong=9 its FP16 product is not right");
+    judge("error gpu-wrong[], unknown gpu-not-loaded[ab]", "the very same wrong values: its FP16");
+    assert_int_equal(burn.gpus[0].outcome, OUTCOME_INCONCLUSIVE);
+    assert_int_equal(burn.gpus[0].action, ACTION_NONE);
+    reset(NULL);
+    add_gpu("a", "", "wrong=9 its FP16 product is not right");
+    add_gpu("b", "", "wrong=9 its FP16 product is not right;digest/FP16=0");
+    judge("error gpu-wrong[ab]", "return it");
+}
+
+static void bad_copies_both_ways_over_pcie_may_be_a_setting(UNUSED void **state)
+{
+    for (int has_nvlink = 0; has_nvlink < 2; has_nvlink++) {
+        add_host("a", 2, "");
+        for (int place = 0; place < 2; place++) {
+            tell(2, place, place ? "wrong_peer=5 0" : "wrong_peer=5 1");
+            tell(2, place, has_nvlink ? "" : "before/nvlinks=0");
+            tell(2, place, HEALTHY);
+        }
+        judge("error gpu-wrong[a], error gpu-wrong[a]", has_nvlink ? "return the host" : "IOMMU");
+        assert_int_equal(burn.gpus[0].action, has_nvlink ? ACTION_RETURN : ACTION_INSPECT);
+        reset(NULL);
+    }
+}
+
+static void what_nvml_does_not_tell_is_a_check_not_made(UNUSED void **state)
+{
+    add_host("a", 1, "");
+    tell(1, 0, "sample=1 1980 nan 235 nan;" SPEEDS ";done=load;done=watch");
+    judge("unknown gpu-untested[a]", "temperature, throttle reasons, ECC errors");
+}
+
 static void what_cannot_be_loaded_does_not_pass(UNUSED void **state)
 {
     assert_int_equal(add_host("a", 1, "gpu/0/mig=1"), 0);
@@ -250,6 +289,9 @@ int main(void)
         TEST(models_are_not_compared_with_each_other),
         TEST(two_that_disagree_accuse_neither),
         TEST(a_bad_link_is_laid_to_the_gpu_that_all_its_copies_share),
+        TEST(the_same_wrong_bits_on_every_gpu_return_none),
+        TEST(bad_copies_both_ways_over_pcie_may_be_a_setting),
+        TEST(what_nvml_does_not_tell_is_a_check_not_made),
         TEST(what_cannot_be_loaded_does_not_pass),
         TEST(a_gpu_that_hosts_share_is_loaded_once),
         TEST(a_long_burn_keeps_few_samples_and_its_peak),

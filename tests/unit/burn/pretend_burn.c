@@ -8,6 +8,7 @@
  *                 skewed     one result's last bit is always wrong, and only peers can tell
  *                 link       what is copied to it from another GPU is wrong
  *                 spark      its memory is the host's
+ *                 grace      no fault: the system's cache of files takes half of its memory
  */
 #include <math.h>
 #include <stdbool.h>
@@ -68,8 +69,10 @@ IDLE(nvmlDeviceRegisterEvents)
 PRETEND(nvmlDeviceGetHandleByUUID, current = uuid[strlen(uuid) - 1] - '0', const char *uuid)
 PRETEND(nvmlDeviceGetSerial, snprintf(text, size, "165000%d", current), GPU, char *text,
         unsigned size)
-PRETEND(nvmlDeviceGetMemoryInfo, memory->total = memory->free = FREE_BYTES, GPU,
+PRETEND(nvmlDeviceGetMemoryInfo,
+        (memory->total = FREE_BYTES, memory->free = FREE_BYTES / (has("grace") ? 2U : 1U)), GPU,
         struct nvml_bytes *memory)
+PRETEND(nvmlDeviceGetC2cModeInfoV, *is_coherent = has("grace"), GPU, unsigned *is_coherent)
 PRETEND(nvmlDeviceGetComputeRunningProcesses, *count = has("busy"), GPU, unsigned *count)
 PRETEND(nvmlDeviceGetEnforcedPowerLimit, *limit = 700000, GPU, unsigned *limit)
 PRETEND(nvmlDeviceGetPowerManagementDefaultLimit, *limit = 700000, GPU, unsigned *limit)
