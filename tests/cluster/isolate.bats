@@ -3,6 +3,7 @@
 # shellcheck disable=SC2154 # run sets stderr
 
 load gpus
+load fabric
 load paths
 
 teardown() {
@@ -15,29 +16,6 @@ assert_suspects() {
 
 stored() {
     jq --compact-output --raw-output "$1" "$STATE"/isolations/*/isolation.json
-}
-
-# start_fabric HOSTS GPUS: standard input continues the cluster file.
-start_fabric() {
-    local number folder
-    cluster_start "$1"
-    probe_has_cuda || skip "built without CUDA"
-    for number in $(seq "$1"); do
-        host_gpus "node$number" "$2"
-        folder=$(on_disk "node$number" /usr/lib/pretend)
-        install -D -t "$folder" "$BUILD_DIR"/tests/unit/{isolate/libpretend_fabric,tune/libpretend_clock}.so
-        ln -s libpretend_fabric.so "$folder/libnccl.so.2"
-        ln -s libpretend_fabric.so "$folder/libcuda.so.1"
-    done
-    describe "node[1-$1]" <<END
-slots = $2
-[env]
-LD_LIBRARY_PATH = /usr/lib/pretend
-LD_PRELOAD = /usr/lib/pretend/libpretend_clock.so
-PRETEND_GPUS = $2
-$(cat)
-END
-    sed -i '/^backend = host/d' test.ini
 }
 
 @test "a host that is slow one way is named, with the healthy hosts and an --exclude" {
@@ -131,6 +109,27 @@ ib_write_bw on mlx5_2 sends 98.1 Gb/s and receives 196.3, where a healthy pair g
     assert_contains "$(<"$meeting/calls")" "--ib-dev=mlx5_2 --ib-port=1 $(host_address node1)"
     assert_json '.findings[] | select(.id == "bandwidth-low") | [.severity, .hosts]' '["error",[]]'
     assert_nothing_left node{1..4}
+}
+
+@test "ib_write_bw tests several suspects at once" {
+    local meeting=$SANDBOX/crowd name
+    start_fabric 5 1 <<END
+PRETEND_MEETING = $meeting
+[group slow]
+hosts = node[4-5]
+[env slow]
+PRETEND_SLOW_RAIL = 0
+PRETEND_COMPANY = 2
+END
+    install -d -m 777 "$meeting"
+    for name in node{1..5}; do
+        host_gpu_hca "$name" 1
+        install "$BATS_TEST_DIRNAME/stand-in-ib-write-bw" "$(on_disk "$name" /usr/bin/ib_write_bw)"
+    done
+    run_json isolate
+    assert_status 1
+    assert_json '[.suspects[] | .hosts[], any(.evidence[]; test("sends 196.3 .* healthy pair gets 196.3"))]' \
+        '["node4",true,"node5",true]'
 }
 
 @test "hosts that crash, freeze, fail or are wrong are suspects, and the search goes on" {

@@ -135,10 +135,11 @@ static void add_rail(const struct accused_host *accused, const struct rdma_port 
     const struct index_list *healthy = conclusion_peers(accused->summary->conclusion);
     struct rail rail = {{accused->host}, {*port}, .has_control = false};
     size_t count = 1;
+    /* Each suspect has a partner of its own, so that they can be tested at once. */
+    size_t first = (size_t)(accused->suspect - accused->summary->conclusion->suspects);
     for (size_t i = 0; i < healthy->count && count < RAIL_PLACES; i++) {
-        rail.hosts[count] = healthy->items[i];
-        count +=
-            find_port(accused->summary->hosts[healthy->items[i]].facts, gpu, &rail.ports[count]);
+        size_t host = rail.hosts[count] = healthy->items[(first + i) % healthy->count];
+        count += find_port(accused->summary->hosts[host].facts, gpu, &rail.ports[count]);
     }
     if (count == 1 || accused->suspect->kind == SUSPECT_LINK)
         return;

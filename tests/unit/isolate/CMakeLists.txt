@@ -7,9 +7,10 @@ add_unit_test(isolate_summary simulation)
 add_executable(isolate-rates ${PROJECT_SOURCE_DIR}/tests/bench/isolate_rates.c)
 target_link_libraries(isolate-rates PRIVATE simulation)
 
-# For tests/cluster/isolate.bats. nccl-bench loads it, so it is not sanitized.
+# For tests/cluster/fabric.bash. nccl-bench loads it, so it is not sanitized.
 add_library(pretend_fabric MODULE pretend_fabric.c ../bench/pretend_gpu.c)
-foreach(name cuDeviceGetPCIBusId cuDeviceGetUuid cuMemGetInfo_v2 ncclCommInitRank ncclGetUniqueId)
+foreach(name cuDeviceGetPCIBusId cuDeviceGetUuid cuMemGetInfo_v2 ncclAllReduce ncclCommInitRank
+        ncclGetUniqueId)
     list(APPEND replaced ${name}=plain_${name})
 endforeach()
 set_source_files_properties(../bench/pretend_gpu.c PROPERTIES

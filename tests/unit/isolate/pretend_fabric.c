@@ -35,6 +35,8 @@ struct unique_id {
 };
 
 int plain_ncclCommInitRank(void *communicator, int ranks, struct unique_id id, int rank);
+int plain_ncclAllReduce(const float *send, float *receive, size_t count, int datatype,
+                        int reduction, void *communicator, void *stream);
 
 static MPI_Comm group;
 static int slowness;
@@ -63,9 +65,17 @@ int cuMemGetInfo_v2(size_t *free_bytes, size_t *total_bytes)
     return 0;
 }
 
+/* nccl-probe is alone, and has no MPI. */
+static int is_in_job(void)
+{
+    int has_begun = 0;
+    MPI_Initialized(&has_begun);
+    return has_begun;
+}
+
 int ncclGetUniqueId(struct unique_id *id)
 {
-    return MPI_Comm_rank(MPI_COMM_WORLD, &id->root);
+    return is_in_job() ? MPI_Comm_rank(MPI_COMM_WORLD, &id->root) : 0;
 }
 
 static void join(int ranks, int root, int rank)
@@ -101,6 +111,8 @@ static void count_errors(void)
 
 int ncclCommInitRank(void *communicator, int ranks, struct unique_id id, int rank)
 {
+    if (!is_in_job())
+        return plain_ncclCommInitRank(communicator, ranks, id, rank);
     join(ranks, id.root, rank);
     MPI_Comm local;
     int neighbours = 0;
@@ -123,6 +135,15 @@ int ncclCommInitRank(void *communicator, int ranks, struct unique_id id, int ran
     if (is_set_to("PRETEND_FAULT", "error") && neighbours < ranks)
         return NCCL_SYSTEM_ERROR;
     return plain_ncclCommInitRank(communicator, ranks, id, rank);
+}
+
+int ncclAllReduce(const float *send, float *receive, size_t count, int datatype, int reduction,
+                  void *communicator, void *stream)
+{
+    if (is_in_job())
+        return plain_ncclAllReduce(send, receive, count, datatype, reduction, communicator, stream);
+    memmove(receive, send, count * sizeof(*send));
+    return 0;
 }
 
 const char *ncclGetLastError(UNUSED void *communicator)

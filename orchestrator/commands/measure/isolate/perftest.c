@@ -2,10 +2,10 @@
 
 #include <math.h>
 #include <stdlib.h>
+#include <string.h>
 
 #include "base/console.h"
 #include "common/clock.h"
-#include "common/name_table.h"
 #include "common/text.h"
 #include "common/units.h"
 #include "fleet/task.h"
@@ -39,9 +39,25 @@ struct end {
 };
 
 struct transfer {
+    const struct rail *rail;
+    enum rail_place from, to;
+    enum {
+        TRANSFER_UNWANTED,
+        TRANSFER_DUE,
+        TRANSFER_RUNNING,
+        TRANSFER_STOPPING,
+        TRANSFER_OVER,
+    } stage;
     struct end server;
     struct end client;
+    struct end *telling; /* the end that matters */
     double deadline;
+    char *output; /* of that end; NULL where it could not be tried */
+};
+
+/* One transfer for each rail, all in one direction. */
+struct batch {
+    struct transfer transfers[RAIL_LIMIT];
 };
 
 static void on_output(void *context, const char *data, size_t size)
@@ -99,84 +115,150 @@ static void start(const struct operation *operation, struct node *node,
 }
 
 /* A server also fails because its client has, which then knows the cause. */
-static bool is_decided(void *context)
+static bool is_decided(struct transfer *transfer)
 {
-    struct transfer *transfer = context;
     if (transfer->server.status)
         transfer->deadline = fmin(transfer->deadline, clock_seconds() + LAST_WORDS_SECONDS);
     return !transfer->client.task || transfer->server.status == NOT_FOUND ||
            clock_seconds() > transfer->deadline;
 }
 
+static void stop(struct transfer *transfer)
+{
+    transfer->stage = TRANSFER_STOPPING;
+    transfer->telling =
+        transfer->client.task && transfer->server.status ? &transfer->server : &transfer->client;
+    if (transfer->client.task)
+        task_stop(transfer->client.task);
+    if (transfer->server.task)
+        task_stop(transfer->server.task);
+}
+
+static void conclude(struct transfer *transfer)
+{
+    transfer->stage = TRANSFER_OVER;
+    if (transfer->telling->status != NOT_FOUND && transfer->telling->status != TASK_LOST)
+        transfer->output = buffer_take(&transfer->telling->output);
+    buffer_release(&transfer->client.output);
+    buffer_release(&transfer->server.output);
+}
+
 static bool has_ended(void *context)
 {
-    const struct transfer *transfer = context;
-    return !transfer->client.task && !transfer->server.task;
+    struct batch *batch = context;
+    bool is_over = true;
+    for (struct transfer *transfer = batch->transfers; transfer < batch->transfers + RAIL_LIMIT;
+         transfer++) {
+        if (transfer->stage == TRANSFER_RUNNING && is_decided(transfer))
+            stop(transfer);
+        if (transfer->stage == TRANSFER_STOPPING && !transfer->client.task &&
+            !transfer->server.task)
+            conclude(transfer);
+        is_over &= transfer->stage != TRANSFER_RUNNING && transfer->stage != TRANSFER_STOPPING;
+    }
+    return is_over;
 }
 
-/* What the end that matters printed, or NULL where it could not be tried. */
-static char *send_from(struct operation *operation, struct node *const *nodes,
-                       const struct rail *rail, enum rail_place from, enum rail_place to)
+/* Two on one host would share its memory and its TCP port. Returns whether it started any. */
+static bool start_due(struct operation *operation, struct node *const *nodes, struct batch *batch)
 {
-    struct node *client = nodes[rail->hosts[from]];
-    struct node *server = nodes[rail->hosts[to]];
-    const char *address = server->plan->address;
-    if (!address || !node_is_usable(client) || !node_is_usable(server))
-        return NULL;
-    struct transfer transfer = {.deadline = clock_seconds() + TIMEOUT_SECONDS};
-    start(operation, server, &rail->ports[to], NULL, &transfer.server);
-    start(operation, client, &rail->ports[from], address, &transfer.client);
-    fleet_wait(operation->fleet, is_decided, &transfer);
-    struct end *telling =
-        transfer.client.task && transfer.server.status ? &transfer.server : &transfer.client;
-    if (transfer.client.task)
-        task_stop(transfer.client.task);
-    if (transfer.server.task)
-        task_stop(transfer.server.task);
-    fleet_wait(operation->fleet, has_ended, &transfer);
-    bool was_tried = telling->status != NOT_FOUND && telling->status != TASK_LOST;
-    char *output = was_tried ? buffer_take(&telling->output) : NULL;
-    buffer_release(&transfer.client.output);
-    buffer_release(&transfer.server.output);
-    return output;
+    AUTO_FREE bool *is_busy = xcalloc(fleet_size(operation->fleet), sizeof(*is_busy));
+    bool has_started = false;
+    for (struct transfer *transfer = batch->transfers; transfer < batch->transfers + RAIL_LIMIT;
+         transfer++) {
+        if (transfer->stage != TRANSFER_DUE)
+            continue;
+        const struct rail *rail = transfer->rail;
+        struct node *client = nodes[rail->hosts[transfer->from]];
+        struct node *server = nodes[rail->hosts[transfer->to]];
+        const char *address = server->plan->address;
+        if (!address || !node_is_usable(client) || !node_is_usable(server) ||
+            is_busy[client->index] || is_busy[server->index])
+            continue;
+        has_started = is_busy[client->index] = is_busy[server->index] = true;
+        transfer->stage = TRANSFER_RUNNING;
+        transfer->deadline = clock_seconds() + TIMEOUT_SECONDS;
+        start(operation, server, &rail->ports[transfer->to], NULL, &transfer->server);
+        start(operation, client, &rail->ports[transfer->from], address, &transfer->client);
+    }
+    return has_started;
 }
 
-/* Suspects on one rail share their healthy pair, which is measured once. */
-static const char *control_of(struct operation *operation, struct node *const *nodes,
-                              const struct rail *rail, struct name_table *controls)
+static void run_batch(struct operation *operation, struct node *const *nodes, struct batch *batch)
 {
-    if (!rail->has_control)
-        return NULL;
+    while (start_due(operation, nodes, batch))
+        fleet_wait(operation->fleet, has_ended, batch);
+}
+
+static void batch_release(struct batch *batch)
+{
+    for (size_t i = 0; i < RAIL_LIMIT; i++)
+        free(batch->transfers[i].output);
+}
+
+static struct transfer due(const struct rail *rail, enum rail_place from, enum rail_place to)
+{
+    return (struct transfer){rail, from, to, .stage = TRANSFER_DUE};
+}
+
+/* Suspects on one rail share their healthy pair, which is measured once. NULL if there is none. */
+static const struct transfer *control_of(const struct batch *controls, const struct rail *rail)
+{
     struct port_name name = port_name(&rail->ports[RAIL_HEALTHY]);
-    char *output = name_table_get(controls, name.text);
-    if (!output && (output = send_from(operation, nodes, rail, RAIL_HEALTHY, RAIL_CONTROL)))
-        name_table_put(controls, name.text, output);
-    return output;
+    for (size_t i = 0; i < RAIL_LIMIT; i++) {
+        const struct rail *other = controls->transfers[i].rail;
+        if (other && strcmp(port_name(&other->ports[RAIL_HEALTHY]).text, name.text) == 0)
+            return &controls->transfers[i];
+    }
+    return NULL;
+}
+
+/* Returns how many there are, and gives each its suspect. */
+static size_t choose_rails(struct isolate_summary *summary, struct batch *batch,
+                           struct suspect_details *owners[RAIL_LIMIT])
+{
+    size_t count = 0;
+    for (size_t i = 0; i < summary->conclusion->suspect_count; i++) {
+        struct suspect_details *details = &summary->details[i];
+        for (size_t place = 0; place < details->rail_count && count < RAIL_LIMIT; place++) {
+            batch->transfers[count] = due(&details->rails[place], RAIL_SUSPECT, RAIL_HEALTHY);
+            owners[count++] = details;
+        }
+    }
+    return count;
 }
 
 void perftest_rails(struct operation *operation, struct node *const *nodes,
                     struct isolate_summary *summary)
 {
-    struct name_table controls = {0};
-    size_t tried = 0;
-    size_t measured = 0;
+    AUTO(batch) out = {0};
+    AUTO(batch) in = {0};
+    AUTO(batch) controls = {0};
+    struct suspect_details *owners[RAIL_LIMIT];
+    size_t tried = choose_rails(summary, &out, owners);
     console_phase_begin("ib_write_bw");
-    for (size_t i = 0; i < summary->conclusion->suspect_count; i++) {
-        struct suspect_details *details = &summary->details[i];
-        for (size_t place = 0; place < details->rail_count && tried++ < RAIL_LIMIT; place++) {
-            const struct rail *rail = &details->rails[place];
-            AUTO_FREE char *out = send_from(operation, nodes, rail, RAIL_SUSPECT, RAIL_HEALTHY);
-            AUTO_FREE char *in =
-                out ? send_from(operation, nodes, rail, RAIL_HEALTHY, RAIL_SUSPECT) : NULL;
-            if (!in)
-                continue;
-            struct perftest_outputs outputs = {out, in,
-                                               control_of(operation, nodes, rail, &controls)};
-            string_list_adopt(&details->evidence, perftest_evidence(rail, &outputs));
-            measured++;
-        }
+    run_batch(operation, nodes, &out);
+    for (size_t i = 0; i < tried; i++)
+        if (out.transfers[i].output)
+            in.transfers[i] = due(out.transfers[i].rail, RAIL_HEALTHY, RAIL_SUSPECT);
+    run_batch(operation, nodes, &in);
+    for (size_t i = 0; i < tried; i++) {
+        const struct rail *rail = out.transfers[i].rail;
+        if (in.transfers[i].output && rail->has_control && !control_of(&controls, rail))
+            controls.transfers[i] = due(rail, RAIL_HEALTHY, RAIL_CONTROL);
     }
-    name_table_release(&controls, free);
+    run_batch(operation, nodes, &controls);
+    size_t measured = 0;
+    for (size_t i = 0; i < tried; i++) {
+        const struct rail *rail = out.transfers[i].rail;
+        const struct transfer *control = control_of(&controls, rail);
+        struct perftest_outputs outputs = {out.transfers[i].output, in.transfers[i].output,
+                                           control ? control->output : NULL};
+        if (!outputs.receiving)
+            continue;
+        string_list_adopt(&owners[i]->evidence, perftest_evidence(rail, &outputs));
+        measured++;
+    }
     if (measured)
         console_phase_end("%zu rail%s", measured, plural(measured));
     else if (tried)
