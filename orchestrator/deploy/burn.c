@@ -9,6 +9,7 @@
 #include "common/clock.h"
 #include "common/files.h"
 #include "common/units.h"
+#include "deploy/losses.h"
 #include "deploy/running.h"
 #include "fleet/task.h"
 #include "hardware/gpus.h"
@@ -169,14 +170,8 @@ static bool has_ended(void *context)
     return !burning->running;
 }
 
-/* When all of several go at once, it is more likely this machine's network that has failed. */
 static void blame_dead_hosts(struct operation *operation, struct node *const *loaded, size_t count)
 {
-    size_t reachable = 0;
-    FOR_EACH_NODE (node, operation->fleet)
-        reachable += node->status != NODE_UNREACHABLE;
-    if (fleet_signal(operation->fleet) || (count > 1 && !reachable))
-        return;
     for (size_t i = 0; i < count; i++) {
         if (loaded[i]->status != NODE_UNREACHABLE)
             continue;
@@ -204,9 +199,11 @@ static void load_hosts(struct burning *burning)
             task_end_input(task);
         }
     }
+    size_t lost = losses_count(fleet);
     burning->began = clock_seconds();
     fleet_wait(fleet, has_ended, burning);
-    blame_dead_hosts(burning->operation, loaded, count);
+    if (!losses_may_be_ours(burning->operation, lost))
+        blame_dead_hosts(burning->operation, loaded, count);
 }
 
 static void end_phase(const struct burning *burning)

@@ -1,9 +1,10 @@
 #!/usr/bin/env bats
 # accept, and deploy's comparison of hosts. The links are shaped, which keeps the processors free.
-# Only in the last test does a verdict depend on a measured speed.
+# No verdict depends on the speed of this machine.
 # shellcheck disable=SC2154 # run sets stderr
 
 load burn
+load fabric
 load paths
 
 teardown() {
@@ -90,11 +91,12 @@ FAIL accept on 4 hosts: "
     start_shaped 2
     probe_has_cuda || skip "built without CUDA"
     host_burnable_gpus node1 2 PRETEND_FAULT=hot PRETEND_GPU=1
-    host_burnable_gpus node2 1
+    host_burnable_gpus node2 2 CUDA_VISIBLE_DEVICES=0
     run_json accept --duration 2s
     assert_status 1
     assert_advice 'fail return, pass keep'
     assert_json '[.machines[].step]' '["burn-in",null]'
+    assert_finding gpu-untested unknown node2 'keeps 1 of its 2 GPUs out of every test'
     assert_finding hosts-uncompared unknown node2 'its network was not tested'
     assert_json '.machines[0].reproduce[0].command' 'CUDA_VISIBLE_DEVICES=GPU-node1-1 gpu_burn -tc 300 &'
     local page
@@ -145,19 +147,26 @@ soak_has_begun() {
     assert_status 1
     assert_advice 'fail fix, fail fix'
 
-    describe 'node[1-2]' </dev/null
+    # A run that only node1 takes has no host that passed it.
+    describe 'node[1-2]' <<'END'
+[run one]
+hosts = node1
+backend = host
+max_bytes = 1K
+[env run one]
+NCCL_BENCH_CORRUPT_RANK = 0
+END
     sed -i '/^\[run tiny\]/a min_busbw = 1000' test.ini
     run_json accept
     assert_status 1
-    assert_advice 'unknown undecided, unknown undecided'
+    assert_advice 'fail fix, unknown undecided'
 
     run_json accept --duration 25h
     assert_status 2
 }
 
-@test "without a [run], a deploy of three hosts fails on the slow one" {
-    start_shaped 3
-    host_shape node2 15mbit
+@test "without a [run], a deploy of three hosts fails on the slow one, and accept returns it" {
+    start_fabric 3 1 <<<$'[env node2]\nPRETEND_SLOW_RAIL = 0'
     sed -i '/^\[run/,/^warmup/d' test.ini
     run --separate-stderr orchestrate deploy
     assert_status 1
@@ -166,4 +175,16 @@ soak_has_begun() {
     assert_contains "${lines[-1]}" "; hosts were compared in pairs"
     run_json history
     assert_json '[[.runs[].verdict], .isolations]' '[["fail"],[]]'
+
+    # Every step through NCCL, with the GPUs burned in.
+    for name in node{1..3}; do
+        cp "$BUILD_DIR/tests/unit/burn/libpretend_burn.so" "$(on_disk "$name" /usr/lib/pretend)"
+    done
+    sed -i '/^LD_PRELOAD/s|$|:/usr/lib/pretend/libpretend_burn.so|' test.ini
+    run_json accept --duration 1s
+    assert_status 1
+    assert_advice 'pass keep, fail return, pass keep'
+    assert_json '[.steps[].verdict]' '["pass","pass","pass","fail","pass","pass"]'
+    assert_json '.runs[-1] | [.name, .backend, .ranks]' '["soak","nccl",2]'
+    assert_contains "$(<"$(jq --raw-output .page <<<"$output")")" 'NCCL_ALGO=Ring all_reduce_perf'
 }

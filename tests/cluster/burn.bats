@@ -15,7 +15,7 @@ is_burning() {
 
 @test "healthy GPUs pass without a deploy, and nothing stays" {
     cluster_start 2
-    host_burnable_gpus node1 2
+    host_burnable_gpus node1 2 PRETEND_FAULT=grace
     host_burnable_gpus node2 2 CUDA_VISIBLE_DEVICES=1
     run_json burn-in --duration 1s
     assert_status 0
@@ -107,6 +107,19 @@ is_burning() {
     assert_status 1
     assert_error host-died node2
     assert_json '[.hosts[].verdict, .gpus[].verdict]' '["pass","fail","pass","pass","unknown"]'
+}
+
+@test "hosts that are all lost at once are not accused, and a host that has failed is no witness" {
+    cluster_start 3
+    host_burnable_gpus node1 1
+    host_burnable_gpus node2 1
+    on_host node3 install -d -m 700 /home/tester/nccl-orchestrate
+    start_controller burn --json burn-in --duration 1h
+    wait_until 60 is_burning node1 1
+    wait_until 60 is_burning node2 1
+    end_hosts "$HOSTS_FOLDER"/node[12]
+    await_controller burn "$controller_pid"
+    assert_json '[.hosts[].verdict]' '["unknown","unknown","fail"]'
 }
 
 @test "a signal ends the load, and accuses nobody" {

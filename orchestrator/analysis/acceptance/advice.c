@@ -9,12 +9,23 @@ const char *const advice_names[] = {[ADVICE_KEEP] = "keep",
                                     [ADVICE_FIX] = "fix",
                                     [ADVICE_UNDECIDED] = "undecided"};
 
-/* A bad setting can cause these as well as bad hardware, but then on all hosts alike. */
-static const enum finding_id likely_faults[] = {
-    FINDING_GPU_MISSING,  FINDING_GPU_UNRESPONSIVE, FINDING_GPU_TEST_FAILED,  FINDING_HOST_STUCK,
-    FINDING_RDMA_TIMEOUT, FINDING_RDMA_PORT_DOWN,   FINDING_RANK_DIED,        FINDING_WRONG_RESULTS,
-    FINDING_HANG,         FINDING_SLOW_HOST,        FINDING_BANDWIDTH_LOW,    FINDING_SLOW_NIC,
-    FINDING_SLOW_LINK,    FINDING_SLOW_UPLINK,      FINDING_COLLECTIVE_FAILED};
+/*
+ * A bad setting can cause these as well as bad hardware, but then on all hosts alike. A rank that
+ * died of no known cause is not among them: a lack of memory, or a person, does that too.
+ */
+static const enum finding_id likely_faults[] = {FINDING_GPU_MISSING,
+                                                FINDING_GPU_UNRESPONSIVE,
+                                                FINDING_GPU_TEST_FAILED,
+                                                FINDING_RDMA_TIMEOUT,
+                                                FINDING_RDMA_PORT_DOWN,
+                                                FINDING_WRONG_RESULTS,
+                                                FINDING_HANG,
+                                                FINDING_SLOW_HOST,
+                                                FINDING_BANDWIDTH_LOW,
+                                                FINDING_SLOW_NIC,
+                                                FINDING_SLOW_LINK,
+                                                FINDING_SLOW_UPLINK,
+                                                FINDING_COLLECTIVE_FAILED};
 
 static bool is_likely_fault(enum finding_id id)
 {
@@ -22,6 +33,26 @@ static bool is_likely_fault(enum finding_id id)
         if (likely_faults[i] == id)
             return true;
     return false;
+}
+
+/* One id covers a broken GPU and one that needs a reset or a setting. The finding's fix tells. */
+static bool is_curable(const struct finding *finding)
+{
+    static const char *const cures[] = {"--gpu-reset", "reboot", "CUDA_VISIBLE_DEVICES", "[env]"};
+    bool is_of_gpus = finding->id == FINDING_GPU_ERRORS || finding->id == FINDING_GPU_MISSING ||
+                      finding->id == FINDING_GPU_UNRESPONSIVE ||
+                      finding->id == FINDING_GPU_TEST_FAILED;
+    for (size_t i = 0; i < COUNT_OF(cures) && is_of_gpus && finding->fix; i++)
+        if (strstr(finding->fix, cures[i]))
+            return true;
+    return false;
+}
+
+static bool calls_for_return(const struct finding *finding, bool others_passed)
+{
+    return !is_curable(finding) &&
+           (finding->id == FINDING_GPU_ERRORS || finding->id == FINDING_HOST_DIED ||
+            (others_passed && is_likely_fault(finding->id)));
 }
 
 static bool array_has_text(const json_t *array, const char *text)
@@ -69,8 +100,7 @@ enum advice advice_for(const char *host, const struct findings *findings, const 
         const struct finding *finding = &findings->items[i];
         if (finding->severity != SEVERITY_ERROR || !finding_names_host(finding, host))
             continue;
-        if (finding->id == FINDING_GPU_ERRORS || finding->id == FINDING_HOST_DIED ||
-            (others_passed && is_likely_fault(finding->id)))
+        if (calls_for_return(finding, others_passed))
             return ADVICE_RETURN;
         if (advice != ADVICE_FIX)
             advice = finding_outcome(finding) == OUTCOME_FAIL ? ADVICE_FIX : ADVICE_UNDECIDED;

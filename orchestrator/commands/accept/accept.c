@@ -8,6 +8,8 @@
 #include "common/clock.h"
 #include "common/units.h"
 #include "deploy/burn.h"
+#include "deploy/losses.h"
+#include "hardware/gpus.h"
 #include "model/json.h"
 #include "model/wording.h"
 #include "report/terminal.h"
@@ -54,7 +56,20 @@ static bool passed_burn_in(const json_t *gpus, const struct node *node)
             return false;
         was_loaded = true;
     }
-    return was_loaded || !node->facts->has_gpu;
+    return was_loaded;
+}
+
+/* A host is kept with all its GPUs. */
+static void tell_of_hidden_gpus(struct operation *operation)
+{
+    FOR_EACH_USABLE (node, operation->fleet) {
+        int hidden = gpu_count(node->facts) - gpu_visible_count(node->facts);
+        if (hidden)
+            findings_add(operation->findings, SEVERITY_UNKNOWN, FINDING_GPU_UNTESTED,
+                         node->host->name, "unset it, and accept again",
+                         "CUDA_VISIBLE_DEVICES keeps %d of its %d GPUs out of every test", hidden,
+                         gpu_count(node->facts));
+    }
 }
 
 static void step_burn_in(struct acceptance *acceptance)
@@ -72,6 +87,7 @@ static void step_burn_in(struct acceptance *acceptance)
         findings_add(operation->findings, SEVERITY_UNKNOWN, FINDING_GPU_UNTESTED, NULL,
                      "add a [run] without `backend = host`",
                      "NCCL was not tested between GPUs, since every run has the host backend");
+    tell_of_hidden_gpus(operation);
     json_t *gpus = burn_in_run(operation, acceptance->burn_seconds);
     json_object_set_new(acceptance->invocation->extra, "gpus", gpus);
     acceptance_drop_blamed(acceptance, operation->findings);
@@ -162,6 +178,7 @@ static void take_step(struct acceptance *acceptance, const char *name,
     const struct fleet *fleet = acceptance->operation->fleet;
     const struct step_report *report = &acceptance->step;
     acceptance->step = (struct step_report){.name = name};
+    acceptance->losses = losses_count(fleet);
     if (step == step_deploy || fleet_usable_count(fleet))
         step(acceptance);
     else

@@ -28,6 +28,7 @@ struct acceptance {
     struct standing *standings; /* by place in the fleet */
     struct step_report step;
     size_t launches;
+    size_t losses;                /* of hosts, that have been judged */
     bool has_unexplained_failure; /* of a run, which would fail the soak too */
 };
 
@@ -46,10 +47,11 @@ void acceptance_doubt_unanswered(struct acceptance *acceptance, const struct fin
 /* Drops the hosts that are unusable, or that an error of these names. Returns how many. */
 size_t acceptance_drop_blamed(struct acceptance *acceptance, const struct findings *findings);
 
-/* By a signal; or from several hosts at once, which is more likely our own network's doing. */
-bool acceptance_is_cut_off(const struct acceptance *acceptance);
+/* The same after a run, in which only these hosts can have passed. */
+void acceptance_drop_blamed_among(struct acceptance *acceptance, const struct findings *findings,
+                                  struct node *const *nodes, size_t count);
 
-/* After a load: a host that was lost under it has failed, unless we are cut off. */
+/* After a load: a host that was lost under it has failed, unless the loss may be ours. */
 void acceptance_blame_dead(struct acceptance *acceptance);
 
 PRINTF_LIKE(2) void step_summarize(struct acceptance *acceptance, const char *format, ...);

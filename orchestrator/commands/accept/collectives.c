@@ -7,6 +7,7 @@
 #include "base/console.h"
 #include "common/clock.h"
 #include "common/units.h"
+#include "deploy/losses.h"
 #include "model/members.h"
 #include "model/wording.h"
 
@@ -16,6 +17,7 @@
 enum {
     OWN_RUN_SECONDS = 120,
     SOAK_REPEATS = 5,
+    FIRST_REPEAT_SECONDS = 2, /* by an estimate; all hosts together may be far slower than a pair */
     LONGEST_REPEAT_SECONDS = 300,
     MOST_ITERATIONS = 1000000,
     SMALL_BYTES = 64 << 10,
@@ -87,7 +89,8 @@ static void finish(struct acceptance *acceptance, struct measurement *measuremen
     if (measurement->result.complete || !lost_a_host(job))
         findings_merge(found, &measurement->findings);
     measurement->result.was_cut_short =
-        !measurement->result.complete && acceptance_is_cut_off(acceptance);
+        !measurement->result.complete &&
+        losses_may_be_ours(acceptance->operation, acceptance->losses);
     *APPEND(results->items, results->count) = TAKE(measurement->result);
 }
 
@@ -144,7 +147,8 @@ static enum attempt attempt(struct acceptance *acceptance, const struct run *run
     size_t blamed = count_blamed(&found, nodes, count);
     bool is_explained = run->each_host || count == 1 ? blamed > 0 : blamed && blamed * 2 <= count;
     acceptance_blame_dead(acceptance);
-    acceptance_drop_blamed(acceptance, is_explained ? &found : &(struct findings){0});
+    acceptance_drop_blamed_among(acceptance, is_explained ? &found : &(struct findings){0}, nodes,
+                                 count);
     if (findings_have_error(&found) && !is_explained) {
         for (size_t i = 0; i < count; i++)
             acceptance_doubt(acceptance, nodes[i]);
@@ -300,10 +304,11 @@ static void repeat_until(struct acceptance *acceptance, struct run *run, double 
     double call_seconds = 2 * (double)run->max_bytes / rate;
     double longest = fmin(acceptance->soak_seconds / SOAK_REPEATS, LONGEST_REPEAT_SECONDS);
     run->timeout_seconds += 4 * longest;
+    double seconds = fmin(longest, FIRST_REPEAT_SECONDS);
     enum attempt last;
     do {
         /* Each iteration is a call out of place and one in place. */
-        double calls = fmin(longest, end - clock_seconds()) / call_seconds;
+        double calls = fmin(seconds, end - clock_seconds()) / call_seconds;
         run->iterations = (int)fmin(fmax(calls / 2, 1), MOST_ITERATIONS);
         size_t known = results->count;
         last = attempt(acceptance, run);
@@ -311,8 +316,10 @@ static void repeat_until(struct acceptance *acceptance, struct run *run, double 
         if (results->count == known || result->was_cut_short)
             return;
         soak_add(soak, result);
-        if (result->complete)
+        if (result->complete) {
             call_seconds = fmax(result->rows->out_of_place.time_us, 1) / 1e6;
+            seconds = longest;
+        }
         drop_earlier_repeat(results, first);
     } while (has_links_to_load(acceptance, run) &&
              (last == ATTEMPT_LOST_HOSTS || (last == ATTEMPT_PASSED && clock_seconds() < end)));

@@ -1,5 +1,6 @@
 /* Which hosts are still in, and what speaks against the others. */
 #include "acceptance.h"
+#include "deploy/losses.h"
 
 static void advise(struct acceptance *acceptance, const struct node *node, enum advice advice)
 {
@@ -45,43 +46,48 @@ void acceptance_doubt_unanswered(struct acceptance *acceptance, const struct fin
 }
 
 /* After a signal no host is usable, which says nothing of any. */
-size_t acceptance_drop_blamed(struct acceptance *acceptance, const struct findings *findings)
+static bool has_failed(const struct node *node, const struct findings *findings)
 {
-    const struct fleet *fleet = acceptance->operation->fleet;
-    AUTO_FREE bool *has_failed = xcalloc(fleet_size(fleet), sizeof(*has_failed));
-    size_t failed = 0;
-    bool others_passed = false;
-    FOR_EACH_NODE (node, fleet) {
-        if (acceptance->standings[node->index].is_out)
-            continue;
-        has_failed[node->index] = findings_blame(findings, node->host->name) ||
-                                  (!node_is_usable(node) && !fleet_signal(fleet));
-        failed += has_failed[node->index];
-        others_passed |= !has_failed[node->index];
-    }
-    FOR_EACH_NODE (node, fleet)
-        if (has_failed[node->index])
-            acceptance_drop(acceptance, node, others_passed);
-    return failed;
+    return findings_blame(findings, node->host->name) ||
+           (!node_is_usable(node) && !fleet_signal(node->fleet));
 }
 
-bool acceptance_is_cut_off(const struct acceptance *acceptance)
+static size_t drop_failed(struct acceptance *acceptance, const struct findings *findings,
+                          bool others_passed)
 {
-    const struct fleet *fleet = acceptance->operation->fleet;
-    size_t reachable = 0;
-    size_t loaded = 0;
-    FOR_EACH_NODE (node, fleet) {
-        reachable += node->status != NODE_UNREACHABLE;
-        loaded += !acceptance->standings[node->index].is_out;
+    size_t dropped = 0;
+    FOR_EACH_NODE (node, acceptance->operation->fleet) {
+        if (!acceptance->standings[node->index].is_out && has_failed(node, findings)) {
+            acceptance_drop(acceptance, node, others_passed);
+            dropped++;
+        }
     }
-    return fleet_signal(fleet) || (!reachable && loaded > 1);
+    return dropped;
+}
+
+size_t acceptance_drop_blamed(struct acceptance *acceptance, const struct findings *findings)
+{
+    bool others_passed = false;
+    FOR_EACH_USABLE (node, acceptance->operation->fleet)
+        others_passed |= !has_failed(node, findings);
+    return drop_failed(acceptance, findings, others_passed);
+}
+
+void acceptance_drop_blamed_among(struct acceptance *acceptance, const struct findings *findings,
+                                  struct node *const *nodes, size_t count)
+{
+    bool others_passed = false;
+    for (size_t i = 0; i < count; i++)
+        others_passed |= !has_failed(nodes[i], findings);
+    drop_failed(acceptance, findings, others_passed);
 }
 
 void acceptance_blame_dead(struct acceptance *acceptance)
 {
     struct operation *operation = acceptance->operation;
-    if (acceptance_is_cut_off(acceptance))
+    if (losses_may_be_ours(operation, acceptance->losses))
         return;
+    acceptance->losses = losses_count(operation->fleet);
     FOR_EACH_NODE (node, operation->fleet) {
         const char *name = node->host->name;
         if (acceptance->standings[node->index].is_out || node->status != NODE_UNREACHABLE)

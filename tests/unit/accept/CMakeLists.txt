@@ -1,1 +1,1 @@
-add_unit_test(acceptance report)
+add_unit_test(acceptance checks report)

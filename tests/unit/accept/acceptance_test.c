@@ -1,4 +1,5 @@
 #include "analysis/acceptance.h"
+#include "checks/checks.h"
 #include "model/json.h"
 #include "report/export.h"
 #include "unit.h"
@@ -33,8 +34,38 @@ static void only_a_fault_of_the_machine_is_a_reason_to_return_it(UNUSED void **s
     assert_int_equal(advice_after(FINDING_DISK_FULL, "[]", true), ADVICE_FIX);
     assert_int_equal(advice_after(FINDING_SSH_AUTH, "[]", true), ADVICE_UNDECIDED);
     assert_int_equal(advice_after(FINDING_GPU_ERRORS, "[]", false), ADVICE_RETURN);
-    assert_int_equal(advice_after(FINDING_RANK_DIED, "[]", true), ADVICE_RETURN);
-    assert_int_equal(advice_after(FINDING_RANK_DIED, "[]", false), ADVICE_FIX);
+    assert_int_equal(advice_after(FINDING_WRONG_RESULTS, "[]", true), ADVICE_RETURN);
+    assert_int_equal(advice_after(FINDING_WRONG_RESULTS, "[]", false), ADVICE_FIX);
+    assert_int_equal(advice_after(FINDING_RANK_DIED, "[]", true), ADVICE_FIX);
+}
+
+/* After `check`'s own rules, on a host whose one GPU is healthy but for this fact. */
+static enum advice advice_with_fact(const char *path, const char *value)
+{
+    static const char *const healthy[][2] = {
+        {"driver/version", "550.54.15"}, {"driver/cuda", "12.4"},       {"driver/gpus", "1"},
+        {"probe/ask/outcome", "done"},   {"gpu/0/pci", "0000:13:00.0"}, {"gpu/0/uuid", "GPU-1"}};
+    AUTO(facts) facts = {.hostname = xstrdup("a"), .has_gpu = true, .usable_gpus = 1};
+    for (size_t i = 0; i < COUNT_OF(healthy); i++)
+        fact_set(&facts, healthy[i][0], healthy[i][1]);
+    fact_set(&facts, path, value);
+    struct run run = {.backend = BACKEND_AUTO, .gpus_per_rank = 1};
+    struct host host = {0};
+    struct cluster cluster = {.hosts = &host, .runs = &run, .run_count = 1};
+    struct checked_host checked = {"a", &host, .facts = &facts};
+    AUTO(findings) findings = {0};
+    check_gpus(&(struct check){&cluster, &checked, 1, &findings});
+    return advice_for("a", &findings, NULL, true);
+}
+
+static void what_a_reset_or_a_setting_cures_is_not_returned(UNUSED void **state)
+{
+    assert_int_equal(advice_with_fact("gpu/0/name", "H100"), ADVICE_KEEP);
+    assert_int_equal(advice_with_fact("gpu/0/repair_pending", "1"), ADVICE_FIX);
+    assert_int_equal(advice_with_fact("gpu/0/recovery", "reboot"), ADVICE_FIX);
+    assert_int_equal(advice_with_fact("env/CUDA_VISIBLE_DEVICES", "9"), ADVICE_FIX);
+    assert_int_equal(advice_with_fact("gpu/0/repair_failed", "1"), ADVICE_RETURN);
+    assert_int_equal(advice_with_fact("driver/gpus", "0"), ADVICE_RETURN);
 }
 
 #define FAILED_GPU(action) "{'host': 'a', 'verdict': 'fail', 'action': '" action "'}"
@@ -210,6 +241,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(only_a_fault_of_the_machine_is_a_reason_to_return_it),
+        cmocka_unit_test(what_a_reset_or_a_setting_cures_is_not_returned),
         cmocka_unit_test(a_gpu_that_needs_only_a_reset_is_not_returned),
         cmocka_unit_test(a_machine_that_failed_is_known_under_a_new_name),
         cmocka_unit_test(clones_are_told_apart_by_name),
