@@ -8,6 +8,7 @@
 #include "commands/commands.h"
 #include "common/text.h"
 #include "common/units.h"
+#include "deploy/running.h"
 #include "job/kept.h"
 #include "job/launch.h"
 #include "job/snapshot.h"
@@ -132,6 +133,26 @@ static void stop(struct invocation *invocation, const struct job_record *record,
     console_phase_cancel();
 }
 
+/* By a second witness, the launchers' own records, in case a keeper could not be met. */
+static void confirm_end(struct operation *operation, const struct job_record *record)
+{
+    AUTO_FREE struct node **nodes = xcalloc(record->hosts.count, sizeof(*nodes));
+    size_t count = 0;
+    for (size_t i = 0; i < record->hosts.count; i++)
+        if (record->shares[i].node)
+            nodes[count++] = record->shares[i].node;
+    AUTO(busy_hosts) busy = running_jobs_find(operation, nodes, count);
+    AUTO_FREE char *start = xformat("job %s is running", record->id);
+    for (size_t i = 0; i < busy.findings.count; i++) {
+        const struct finding *finding = &busy.findings.items[i];
+        for (size_t j = 0; j < finding->hosts.count && text_starts_with(finding->message, start);
+             j++)
+            findings_add(operation->findings, SEVERITY_ERROR, FINDING_JOB_RUNNING,
+                         finding->hosts.items[j], "stop it again, or end its processes there",
+                         "job %s is still running", record->id);
+    }
+}
+
 int command_stop(struct invocation *invocation, struct error *error)
 {
     AUTO(job_records) records = {0};
@@ -146,6 +167,7 @@ int command_stop(struct invocation *invocation, struct error *error)
         return 0;
     if (job_is_running(record))
         stop(invocation, record, seconds);
+    confirm_end(&invocation->operation, record);
     tell_state(invocation, record->id);
     return 0;
 }

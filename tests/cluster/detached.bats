@@ -156,6 +156,16 @@ END
         assert_error job-cancelled "$victim" "the job lost this host"
     done
 
+    # With its keeper dead and its agent frozen, nobody ends this one, and stop must say so.
+    detach frozen 'exec sleep 4321' --limit node1
+    agent=$(as_tester node1 pgrep --oldest --full 'nccl-agent serve-job')
+    as_tester node1 kill -STOP "$agent"
+    kill_keeper node1
+    run_json stop frozen
+    assert_error job-running node1 "is still running"
+    as_tester node1 kill -KILL "$agent"
+    assert_nothing_left node1
+
     detach cut 'exec sleep 4321'
     host_cut node1
     wait_until 90 are_clean node{1..3}
@@ -187,4 +197,19 @@ END
     orchestrate logs -q >log
     assert_equal "$(head -n 1 log) $(tail -n 2 log | tr -d '0\n')" "first 4last"
     grep -q 'bytes are left out here' log
+}
+
+@test "on the lab, where each command has a network of its own, stop still finds a launch" {
+    cd "$BATS_TEST_TMPDIR"
+    printf '[lab]\nhosts = 2\n' >test.ini
+    run_json launch --detach -- true
+    assert_status 2
+    start_controller attached launch --name fit -- sh -c 'echo ready; exec sleep 4321'
+    wait_until 60 grep -q ready attached.out
+    wait_until 60 has_logged fit 2 ready
+    assert_equal "$(job_state fit)" running
+    run_json stop fit
+    assert_json '.jobs[].state' stopped
+    await_controller attached "$controller_pid"
+    assert_status 1
 }

@@ -52,7 +52,8 @@ void clients_watch(struct clients *clients, struct polls *polls)
     }
     if (controller && clients->sent < news_end(clients))
         polls_add(polls, controller->output, POLLOUT);
-    clients->listener_slot = polls_add(polls, clients->listener, POLLIN);
+    for (size_t i = 0; i < COUNT_OF(clients->listeners); i++)
+        clients->listener_slots[i] = polls_add(polls, clients->listeners[i], POLLIN);
     for (size_t i = 0; i < MAX_CLIENTS; i++)
         channel_watch(&clients->channels[i], polls);
 }
@@ -86,9 +87,9 @@ static void attach(struct clients *clients, struct channel *client, const struct
     clients->was_attached = true;
 }
 
-static void accept_one(struct clients *clients)
+static void accept_one(struct clients *clients, int listener)
 {
-    int fd = place_accept(clients->listener);
+    int fd = place_accept(listener);
     for (size_t i = 0; i < MAX_CLIENTS && fd >= 0; i++) {
         if (!clients->channels[i].is_open) {
             channel_open(&clients->channels[i], fd, fd);
@@ -136,8 +137,9 @@ enum kept_ending clients_advance(struct clients *clients, const struct polls *po
         clients->controller = NULL;
         clients->closed = now;
     }
-    if (polls_woke(polls, clients->listener_slot))
-        accept_one(clients);
+    for (size_t i = 0; i < COUNT_OF(clients->listeners); i++)
+        if (polls_woke(polls, clients->listener_slots[i]))
+            accept_one(clients, clients->listeners[i]);
 
     enum kept_ending ending = clients->is_forsaken ? KEPT_RUNNING : judge_controller(clients, now);
     bool has_seen_all = clients->has_last_news && clients->seen == news_end(clients);

@@ -9,8 +9,8 @@ enum {
 };
 
 struct clients {
-    int listener;
-    size_t listener_slot;
+    int listeners[2]; /* see place.h; -1 for one that is not there */
+    size_t listener_slots[2];
     struct channel channels[MAX_CLIENTS];
     struct channel *controller; /* NULL while none is attached */
 

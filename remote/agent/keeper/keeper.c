@@ -40,6 +40,7 @@ struct keeper {
     struct peers *peers; /* NULL if they could not be met */
     struct runner runner;
     struct channel scribe;
+    int folder_listener;
     struct referee referee; /* used by the hub */
     struct last_look last_look;
     int signals;
@@ -272,12 +273,13 @@ static void set_up(struct keeper *keeper, const struct site *site, struct wire_r
         keeper->last_look = last_look_plan((double)limits.job_ms / 1e3, wire_get_span(&arguments));
     keeper->signals = watch_signals();
     keeper->now = 1e-3;
-    keeper->clients.listener = LISTENER_FD;
+    keeper->clients.listeners[0] = LISTENER_FD;
+    keeper->clients.listeners[1] = -1;
     keeper->clients.silence_seconds = limits.controller_silence_seconds;
     keeper->referee = (struct referee){keeper->request.rank_count, (double)limits.job_ms / 1e3,
                                        .blamed = NO_HOST};
     buffer_printf(&keeper->record, "%s\n", keeper->request.heading);
-    scribe_start(&keeper->scribe, site, &keeper->request);
+    keeper->folder_listener = scribe_start(&keeper->scribe, site, &keeper->request);
     channel_send(&keeper->scribe, SCRIBE_RECORD, 0, keeper->record.data, keeper->record.size);
 
     struct error error;
@@ -324,7 +326,8 @@ static void take_events(struct keeper *keeper, const struct polls *polls)
                       &(struct peer_events){on_peer_heard, on_peer_gone, keeper});
     end_job(keeper, clients_advance(&keeper->clients, polls, keeper->now, on_order, keeper),
             keeper->request.place);
-    channel_read(&keeper->scribe, polls);
+    if (channel_read(&keeper->scribe, polls))
+        keeper->clients.listeners[1] = keeper->folder_listener;
     size_t most_unwritten = keeper->is_draining ? 2 * MAX_UNWRITTEN : MAX_UNWRITTEN;
     bool has_room = clients_have_room(&keeper->clients, keeper->now, keeper->is_draining) &&
                     channel_backlog(&keeper->scribe) < most_unwritten;

@@ -1,6 +1,7 @@
 #include "place.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <stddef.h>
 #include <stdio.h>
 #include <string.h>
@@ -45,7 +46,7 @@ static int keep_if_ours(int fd)
 {
     struct ucred peer = {0};
     if (getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &peer, &(socklen_t){sizeof(peer)}) == 0 &&
-        peer.pid && peer.uid == geteuid())
+        peer.uid == geteuid())
         return fd;
     close(fd);
     return -1;
@@ -69,22 +70,57 @@ int place_accept(int listener)
     return fd < 0 ? -1 : keep_if_ours(fd);
 }
 
-int place_connect(const struct site *site, const char *id)
+/* Through a descriptor, which it returns, since an address holds only a short path. */
+static int address_in_folder(const char *folder, struct sockaddr_un *address)
+{
+    int fd = open(folder, O_PATH | O_CLOEXEC);
+    *address = (struct sockaddr_un){.sun_family = AF_UNIX};
+    snprintf(address->sun_path, sizeof(address->sun_path), "/proc/self/fd/%d/" PLACE_SOCKET, fd);
+    return fd;
+}
+
+bool place_listen_in_folder(const char *folder, int fd)
 {
     struct sockaddr_un address;
-    socklen_t size = make_address(site, id, &address);
+    int of_folder = address_in_folder(folder, &address);
+    if (of_folder < 0)
+        return false;
+    bool listens =
+        bind(fd, (struct sockaddr *)&address, sizeof(address)) == 0 && listen(fd, SOMAXCONN) == 0;
+    close(of_folder);
+    return listens;
+}
+
+static int connect_to(const struct sockaddr_un *address, socklen_t size)
+{
     struct timeval patience = {CONNECT_SECONDS, 0};
     int fd = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0);
     if (fd < 0)
         return -1;
     setsockopt(fd, SOL_SOCKET, SO_SNDTIMEO, &patience, sizeof(patience));
     setsockopt(fd, SOL_SOCKET, SO_RCVTIMEO, &patience, sizeof(patience));
-    if (connect(fd, (struct sockaddr *)&address, size) == 0)
+    if (connect(fd, (const struct sockaddr *)address, size) == 0)
         return keep_if_ours(fd);
     int cause = errno;
     close(fd);
     errno = cause;
     return -1;
+}
+
+int place_connect(const struct site *site, const char *id)
+{
+    struct sockaddr_un address;
+    socklen_t size = make_address(site, id, &address);
+    int fd = connect_to(&address, size);
+    if (fd >= 0 || errno != ECONNREFUSED)
+        return fd;
+    AUTO_FREE char *folder = place_folder(site, id);
+    int of_folder = address_in_folder(folder, &address);
+    if (of_folder < 0)
+        return -1;
+    fd = connect_to(&address, sizeof(address));
+    close(of_folder);
+    return fd;
 }
 
 bool place_has_keeper(const struct site *site, const char *id)

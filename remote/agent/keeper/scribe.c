@@ -18,6 +18,7 @@
 #define RESERVE_FILE ".reserve"
 
 enum {
+    LISTENER_FD = 3,
     KEPT_JOBS = 20,
     MAX_LINE = 64 << 10,
     KEPT_LAST_WORDS = 2048,
@@ -110,6 +111,9 @@ static void make_folder(struct scribe *scribe)
     scribe->has_folder = mkdir(scribe->folder, 0700) == 0;
     if (!scribe->has_folder)
         return;
+    if (place_listen_in_folder(scribe->folder, LISTENER_FD))
+        write_all(STDIN_FILENO, "!", 1);
+    close(LISTENER_FD);
     if (scribe->request->will_detach)
         make_file(scribe, DETACHED_MARK, 0);
     /* Given back at the end, as room for the last lines of a job that has filled the disk. */
@@ -211,6 +215,8 @@ static void finish(struct scribe *scribe)
     record_format_event(&line, "gone", "");
     host_log_append(&scribe->record, line.data, line.size);
     flush_logs(scribe);
+    AUTO_FREE char *socket_path = xformat("%s/" PLACE_SOCKET, scribe->folder);
+    unlink(socket_path);
 }
 
 static _Noreturn void write_job(const struct site *site, const struct keeper_request *request)
@@ -231,17 +237,19 @@ static _Noreturn void write_job(const struct site *site, const struct keeper_req
     _exit(0);
 }
 
-void scribe_start(struct channel *channel, const struct site *site,
-                  const struct keeper_request *request)
+int scribe_start(struct channel *channel, const struct site *site,
+                 const struct keeper_request *request)
 {
     int ends[2];
     if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) < 0)
-        return;
+        return -1;
+    int listener = socket(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
     if (fork() == 0) {
-        descriptors_keep((int[]){ends[1], -1, -1}, 3);
+        descriptors_keep((int[]){ends[1], -1, -1, listener}, LISTENER_FD + 1);
         prctl(PR_SET_NAME, "nccl-scribe");
         write_job(site, request);
     }
     close(ends[1]);
     channel_open(channel, ends[0], ends[0]);
+    return listener;
 }

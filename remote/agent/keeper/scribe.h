@@ -15,9 +15,12 @@ enum scribe_frame {
     SCRIBE_FINISH,
 };
 
-/* The channel closes when the scribe has ended, which is at once where it cannot write. */
-void scribe_start(struct channel *channel, const struct site *site,
-                  const struct keeper_request *request);
+/*
+ * The channel closes when the scribe has ended, which is at once where it cannot write. Returns a
+ * socket, which listens in the job's folder once a byte has come on the channel.
+ */
+int scribe_start(struct channel *channel, const struct site *site,
+                 const struct keeper_request *request);
 
 /* `members` is JSON, or "". */
 void record_format_event(struct buffer *line, const char *name, const char *members);
