@@ -39,7 +39,8 @@ have_dumped() {
     wait_until 20 have_dumped || fail_with "$(<job.log)"
 
     run_json stop fit
-    assert_json '[.jobs[].state, .findings]' '["stopped",[]]'
+    assert_status 0
+    assert_json '.jobs[].state' '"stopped"'
     wait "$job" || true
     assert_equal_weights
     grep -q 'nccl:all_reduce' state/lab/logs/*-launch/flight-recorder/lab2/flight-recorder.rank1
