@@ -257,8 +257,8 @@ const struct command command_table[] = {
         .operand_names = "LOG...",
         .summary = "say why a job failed or was slow, from its logs",
         .details =
-            "It reads the lines of NCCL, PyTorch and their launchers, flight-recorder dumps and\n"
-            "RAS replies. Give it all the files of one job together, empty ones too.",
+            "It reads the lines of NCCL, PyTorch and their launchers, flight-recorder dumps\n"
+            "and RAS replies. Give it all the files of one job together, empty ones too.",
         .run = command_explain,
         .idle_options = NO_HOSTS,
     },

@@ -55,7 +55,7 @@ static void a_refusal_names_the_first_mistake(UNUSED void **state)
     static const char *const cases[][2] = {
         {"", "a cluster file and a command are needed"},
         {"deploy", "a cluster file and a command are needed"},
-        {"c.ini", "a command must follow \"c.ini\"; choose from deploy, run, launch"},
+        {"c.ini", "a command must follow \"c.ini\"; choose from deploy, accept, run"},
         {"c.ini status", "unknown command \"status\"; choose from deploy"},
         {"c.ini launch --hostfile h hello", "go in [mpi] args"},
         {"init", "init has nothing to work on"},
