@@ -61,7 +61,7 @@ static void a_refusal_names_the_first_mistake(UNUSED void **state)
         {"init", "init has nothing to work on"},
         {"c.ini init node1", "init takes no cluster file"},
         {"c.ini launch -np 2 hello", "unknown option -np; `slots` and --limit"},
-        {"c.ini deploy -x", "unknown option -x; see --help"},
+        {"c.ini deploy -z", "unknown option -z; see --help"},
         {"c.ini depoly", "did you mean \"deploy\"?"},
         {"c.ini deploy --dryrun --other", "unknown option --dryrun; did you mean --dry-run?"},
         {"c.ini deploy -json", "did you mean --json?"},
