@@ -89,6 +89,36 @@ static bool are_all_witnesses(const struct job_log *log, enum weight weight)
     return has_one;
 }
 
+/* Whether a launcher saw a process fail before these lines. */
+static bool follows_exit(const struct job_log *log, enum weight weight)
+{
+    const struct sighting *first = earliest(log, weight, false);
+    for (const struct sighting *next = NULL;
+         first && (next = next_sighting(log, WEIGHT_EXIT, next));)
+        if (!next->rule->only_wraps && next->proof != PROOF_NONE &&
+            is_before(&next->moment, &first->moment))
+            return true;
+    return false;
+}
+
+/* A rank may crash after its own exception, and a kernel that gives up waiting traps. */
+static bool is_death_explained(const struct job_log *log)
+{
+    const struct sighting *death = earliest(log, WEIGHT_DEATH, false);
+    return are_all_witnesses(log, WEIGHT_DEATH) ||
+           (death->rule->topic == TOPIC_CRASHED && precedes(log, WEIGHT_EXCEPTION, WEIGHT_DEATH)) ||
+           (death->rule->topic == TOPIC_KERNEL &&
+            sighting_of_topic(log, TOPIC_KERNEL_TIMEOUT)->count);
+}
+
+/* A mere warning of a lost connection may be of any library's, or of the job's end. */
+static bool is_lost_peer_explained(const struct job_log *log)
+{
+    return precedes(log, WEIGHT_WARNING, WEIGHT_LOST_PEER) ||
+           (!is_proven(log, WEIGHT_LOST_PEER) &&
+            (is_proven(log, WEIGHT_WARNING) || follows_exit(log, WEIGHT_LOST_PEER)));
+}
+
 /* Whether lighter lines came first, and explain those of this weight. */
 static bool is_consequence(const struct job_log *log, enum weight weight)
 {
@@ -97,12 +127,10 @@ static bool is_consequence(const struct job_log *log, enum weight weight)
         return !is_proven(log, weight) &&
                (is_proven(log, WEIGHT_DEATH) || is_proven(log, WEIGHT_EXCEPTION));
     case WEIGHT_DEATH:
-        return are_all_witnesses(log, weight) ||
-               (earliest(log, weight, false)->rule->topic == TOPIC_CRASHED &&
-                precedes(log, WEIGHT_EXCEPTION, weight));
+        return is_death_explained(log);
     case WEIGHT_EXCEPTION:
     case WEIGHT_NETWORK:
-        return precedes(log, WEIGHT_KILLED, weight) && !precedes(log, WEIGHT_EXIT, WEIGHT_KILLED);
+        return precedes(log, WEIGHT_KILLED, weight) && !follows_exit(log, WEIGHT_KILLED);
     case WEIGHT_RETRY:
         /* Ranks wait also for what has failed. */
         return precedes(log, WEIGHT_KILLED, weight) ||
@@ -111,12 +139,13 @@ static bool is_consequence(const struct job_log *log, enum weight weight)
     case WEIGHT_TIMEOUT:
         if (earliest(log, weight, false)->rule->cancels)
             return precedes(log, WEIGHT_KILLED, weight) || precedes(log, WEIGHT_EXIT, weight);
-        return precedes(log, WEIGHT_KILLED, weight) && !precedes(log, WEIGHT_EXIT, WEIGHT_KILLED);
+        return precedes(log, WEIGHT_KILLED, weight) && !follows_exit(log, WEIGHT_KILLED);
     case WEIGHT_KILLED:
+        return follows_exit(log, weight);
     case WEIGHT_ERROR_WORD:
         return precedes(log, WEIGHT_EXIT, weight);
     case WEIGHT_LOST_PEER:
-        return precedes(log, WEIGHT_WARNING, weight);
+        return is_lost_peer_explained(log);
     default:
         return false;
     }
@@ -236,15 +265,16 @@ static bool blame_setup(const struct job_log *log, enum weight heaviest, struct 
            (heaviest >= WEIGHT_SYMPTOM && differences_blame(log, findings));
 }
 
-/* Every cause is told, once; of lighter lines, one is enough. */
+/* Every cause is told once, a mere warning of one last; of lighter lines, one is enough. */
 static void blame_lines(const struct job_log *log, enum weight weight, struct findings *findings)
 {
     size_t first = findings->count;
     if (weight != WEIGHT_CAUSE)
         sighting_report(log, most_telling(log, weight), SEVERITY_ERROR, first, findings);
-    for (const struct sighting *next = NULL;
-         weight == WEIGHT_CAUSE && (next = next_sighting(log, weight, next));)
-        sighting_report(log, next, SEVERITY_ERROR, first, findings);
+    for (int is_warning = 0; weight == WEIGHT_CAUSE && is_warning < 2; is_warning++)
+        for (const struct sighting *next = NULL; (next = next_sighting(log, weight, next));)
+            if ((next->proof == PROOF_NONE) == is_warning)
+                sighting_report(log, next, SEVERITY_ERROR, first, findings);
 }
 
 enum weight blame(const struct job_log *log, bool is_stall, struct findings *findings)

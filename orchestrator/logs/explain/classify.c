@@ -58,32 +58,16 @@ static struct sighting *shell_report_find(const struct job_log *log, const struc
     return found;
 }
 
-static bool starts_with_exception(const char *text)
+/* Not NCCL's advice to set NCCL_DEBUG=WARN. */
+static bool has_warn_level(const char *text)
 {
-    size_t size = 0;
-    while (isalnum((unsigned char)text[size]) || text[size] == '.' || text[size] == '_')
-        size++;
-    /* Its repr is RuntimeError('...'). */
-    if (text[size] && text[size] != ':' && !line_starts_with(text + size, "('"))
-        return false;
-    return (size > 5 && memcmp(text + size - 5, "Error", 5) == 0) ||
-           (size >= 9 && memcmp(text + size - 9, "Exception", 9) == 0);
-}
-
-/* "ValueError: ...", as Python ends a traceback, also behind a logger's "[...] " or "(...) ". */
-static const char *find_exception(const char *text)
-{
-    for (const char *at = text; at; at = strpbrk(at, "])")) {
-        at += strspn(at, "]): \t");
-        if (starts_with_exception(at))
-            return at;
-    }
-    return NULL;
+    const char *word = strstr(text, "WARN");
+    return word && (word == text || word[-1] != '=');
 }
 
 bool line_is_warning(const char *text)
 {
-    return strstr(text, "Warning") || strstr(text, "WARN") || strstr(text, "warning:") ||
+    return strstr(text, "Warning") || has_warn_level(text) || strstr(text, "warning:") ||
            line_starts_with(text, "[W") || (*text == 'W' && isdigit((unsigned char)text[1])) ||
            strstr(text, "failed call to cuInit"); /* TensorFlow goes on without a GPU */
 }
@@ -120,6 +104,17 @@ static const char *find_last_error(struct log_source *source, const struct speec
                : NULL;
 }
 
+/* The rule that this would have had from NCCL's logger, of those that take any warning. */
+static struct sighting *sighting_of_warning(struct job_log *log, const char *text)
+{
+    AUTO_FREE char *line = xformat("NCCL WARN %.*s", MAX_PARAGRAPH, text);
+    struct phrase_match match;
+    bool is_known = phrases_find(log->line_phrases, line, &match) &&
+                    match.tag < log->sighting_count &&
+                    log->sightings[match.tag].rule->weight == WEIGHT_WARNING;
+    return is_known ? &log->sightings[match.tag] : sighting_of_topic(log, TOPIC_WARNING);
+}
+
 /* After a failure, frameworks raise errors of their own that only wrap it. */
 static bool follows_failure(const struct log_source *source, const struct speech *speech)
 {
@@ -131,8 +126,26 @@ static enum proof proof_of_plain(const struct rule *rule, bool warns, bool is_ex
 {
     if (rule->tells_ending)
         return PROOF_FAILURE;
+    /* Ray tells of a host's death in a warning. */
+    if (warns && rule->weight == WEIGHT_DEATH && rule->id == FINDING_RANK_DIED && !rule->topic)
+        return PROOF_UNLESS_ENDED_WELL;
     bool is_unsure = warns || rule->weight == WEIGHT_OMEN || (rule->is_ambiguous && !is_exception);
-    return is_unsure ? PROOF_NONE : PROOF_FAILURE;
+    return is_unsure ? PROOF_NONE : rule->is_grave ? PROOF_UNLESS_ENDED_WELL : PROOF_FAILURE;
+}
+
+/* Of an exception whose words tell nothing, or only of a connection, its frame may tell more. */
+static enum topic topic_of_exception(const struct log_source *source, const struct speech *speech,
+                                     const struct rule *rule, const char *exception)
+{
+    bool is_vague = !rule || rule->weight == WEIGHT_ERROR_WORD;
+    if (!is_vague && rule->weight != WEIGHT_EXCEPTION)
+        return rule->is_ambiguous && rule->sign && traceback_is_in_store(source) ? TOPIC_STORE
+                                                                                 : TOPIC_NONE;
+    if (follows_failure(source, speech) || exception_only_passes_on(exception))
+        return TOPIC_PASSED_ON;
+    if (!is_vague)
+        return TOPIC_NONE;
+    return traceback_is_in_store(source) ? TOPIC_RENDEZVOUS : TOPIC_EXCEPTION;
 }
 
 /* A line that NCCL's logger did not write, and that a rule knows or that may be an exception. */
@@ -140,24 +153,28 @@ static void classify_plain(struct log_source *source, const struct speech *speec
                            struct sighting *sighting, struct phrase_match *match,
                            struct statement *statement)
 {
-    const char *exception = find_exception(speech->message);
-    /* Python prints a traceback for an error in a destructor, and goes on. */
-    if (exception && TAKE(source->ignores_next_exception))
+    const char *exception = traceback_find_exception(source, speech->message);
+    const struct rule *rule = sighting ? sighting->rule : NULL;
+    bool is_vague = !rule || rule->weight == WEIGHT_ERROR_WORD;
+    enum topic topic = exception ? topic_of_exception(source, speech, rule, exception) : TOPIC_NONE;
+    if (exception ? !traceback_end(source) : !rule)
         return;
-    source->ignores_next_exception |= strstr(speech->message, "Exception ignored ") != NULL;
-    bool is_vague = !sighting || sighting->rule->weight == WEIGHT_ERROR_WORD;
     /* What an exception says may hold any word. */
     AUTO_FREE char *lead =
         exception ? xstrndup(speech->message, (size_t)(exception - speech->message)) : NULL;
-    bool warns = (sighting || exception) && line_is_warning(lead ? lead : speech->message);
-    if ((is_vague || sighting->rule->weight == WEIGHT_EXCEPTION) && follows_failure(source, speech))
+    bool warns = line_is_warning(lead ? lead : speech->message);
+    if (is_vague && (warns || (!exception && source->unfinished.sighting)))
         return;
-    if (is_vague && exception) {
-        sighting = sighting_of_topic(source->log, TOPIC_EXCEPTION);
-        *match = (struct phrase_match){.start = exception};
+    if (!exception && (is_vague || rule->weight == WEIGHT_EXCEPTION) &&
+        follows_failure(source, speech)) {
+        if (is_vague)
+            return;
+        topic = TOPIC_PASSED_ON;
     }
-    if (!sighting || (is_vague && (warns || (!exception && source->unfinished.sighting))))
-        return;
+    if (topic != TOPIC_NONE) {
+        sighting = sighting_of_topic(source->log, topic);
+        *match = (struct phrase_match){.start = exception ? exception : match->start};
+    }
     statement->sighting = sighting;
     statement->is_exception = exception;
     statement->proof = proof_of_plain(sighting->rule, warns, exception);
@@ -190,9 +207,9 @@ void statement_classify(struct log_source *source, const struct log_line *line,
             statement->proof = PROOF_UNLESS_ENDED_WELL;
     } else if (last_error && (!sighting || sighting->rule->weight == WEIGHT_ERROR_WORD)) {
         *match = (struct phrase_match){.start = last_error};
-        statement->sighting = sighting_of_topic(log, TOPIC_WARNING);
+        statement->sighting = sighting_of_warning(log, last_error);
         statement->proof = PROOF_FAILURE;
-    } else if (sighting || line_find(speech->message, "Error") ||
+    } else if (sighting || traceback_is_open(source) || line_find(speech->message, "Error") ||
                line_find(speech->message, "Exception")) {
         classify_plain(source, speech, sighting, match, statement);
     }

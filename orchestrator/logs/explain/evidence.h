@@ -117,6 +117,17 @@ struct pending {
     uint64_t work_seen;
 };
 
+/* The last frame of Python's that a source showed. Its lines count among all; 0: none. */
+struct traceback {
+    char *function;
+    int rank;
+    size_t lead; /* before its exception */
+    uint64_t frame_line;
+    uint64_t start_line;
+    uint64_t start_number;
+    uint64_t ignored_line; /* that says that the program goes on after the next exception */
+};
+
 struct log_source {
     struct job_log *log;
     struct log_source *next;
@@ -128,13 +139,11 @@ struct log_source {
     size_t rank_count;
     uint64_t signs;   /* of its host */
     int raising_host; /* of the exception that Ray is about to quote */
-    int frame_rank;   /* of the last frame of a traceback, and its function */
-    char *frame;
+    struct traceback traceback;
     bool is_dump;
     bool is_in_ras_reply;
     int last_speaker;
     bool has_many_speakers;
-    bool ignores_next_exception;
     uint64_t teardown_line;   /* the last orderly end of a communicator; 0: none */
     uint64_t last_error_line; /* that follows PyTorch's "Last error:" */
     int last_error_rank;
@@ -284,6 +293,29 @@ void statement_classify(struct log_source *source, const struct log_line *line,
                         struct statement *statement);
 
 bool line_is_warning(const char *text);
+
+/* tracebacks.c */
+#define TRACEBACK_START "Traceback (most recent call last)"
+
+void traceback_read_frame(struct log_source *source, const struct speech *speech,
+                          const char *function);
+bool traceback_is_open(const struct log_source *source);
+
+/* Whether its last frame is PyTorch's, making or asking the store of the rendezvous. */
+bool traceback_is_in_store(const struct log_source *source);
+
+/* Where the exception's name starts in this line, or NULL. */
+const char *traceback_find_exception(const struct log_source *source, const char *text);
+void traceback_ignore_next(struct log_source *source);
+
+/* At an exception. False if that is one to ignore. */
+bool traceback_end(struct log_source *source);
+
+/* An uncaught traceback in which the source ends is a failure, though its exception is missing. */
+void traceback_settle(struct log_source *source);
+
+/* Such as a queue that stayed empty, which only tells of another's failure. */
+bool exception_only_passes_on(const char *exception);
 
 /* facts.c: the lines that feed the model, whatever a rule makes of them. */
 void facts_add_phrases(struct phrases *phrases, size_t first_tag);

@@ -159,17 +159,27 @@ static void read_fingerprint(const struct fact *fact)
 
 static void read_frame(const struct fact *fact)
 {
-    free(fact->source->frame);
-    fact->source->frame = xstrdup(fact->match->words[CAPTURE_VALUE]);
-    fact->source->frame_rank = fact->speech->rank;
+    traceback_read_frame(fact->source, fact->speech, fact->match->words[CAPTURE_VALUE]);
+}
+
+static void read_traceback_start(const struct fact *fact)
+{
+    fact->source->traceback.start_line = fact->source->log->line_count;
+    fact->source->traceback.start_number = fact->number;
+}
+
+/* Python prints a traceback for an error in a destructor or a logger, and goes on. */
+static void read_ignored(const struct fact *fact)
+{
+    traceback_ignore_next(fact->source);
 }
 
 /* Gloo's calls block, so the traceback of its error shows where the rank waited. */
 static void read_gloo_error(const struct fact *fact)
 {
     struct log_source *source = fact->source;
-    AUTO_FREE char *frame = TAKE(source->frame);
-    if (frame && source->frame_rank == fact->speech->rank)
+    AUTO_FREE char *frame = TAKE(source->traceback.function);
+    if (frame && source->traceback.rank == fact->speech->rank)
         job_model_call(source->log->job, fact->speech->rank,
                        &(struct call){GROUP_OF_STACKS, 0, frame, false});
 }
@@ -184,7 +194,7 @@ static void read_exit(const struct fact *fact)
 static void read_exit_barrier(const struct fact *fact)
 {
     fact->source->signs |= BIT(SIGN_EXITED);
-    fact->source->ignores_next_exception = true;
+    traceback_ignore_next(fact->source);
 }
 
 static void read_size(const struct fact *fact)
@@ -264,6 +274,10 @@ static const struct {
     {" failed to pass monitoredBarrier", read_absentees},
     {"Rank {rank} is running *CollectiveFingerPrint(*OpType={value}", read_fingerprint},
     {".py\", line {id}, in {value}", read_frame},
+    {".py\", line {id}, in <{value}>", read_frame},
+    {"Exception ignored ", read_ignored},
+    {"--- Logging error ---", read_ignored},
+    {TRACEBACK_START, read_traceback_start},
     {"gloo/transport/", read_gloo_error},
     {"destroy_process_group() was not called", read_exit},
     {"process group has NOT been destroyed", read_exit},
@@ -273,6 +287,8 @@ static const struct {
     {"WORLD_SIZE={value}", read_size},
     {"[Gloo] Rank *is connected to {value} peer", read_size},
     {"ray::*(pid=*, ip={host}", read_ray_task},
+    {"\tip: {host}", read_ray_task},
+    {"    ip: {host}", read_ray_task},
     {"x across cluster]", read_folding},
     {"Job summary", read_ras},
     {"\"communicators\":", read_ras},

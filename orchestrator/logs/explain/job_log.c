@@ -70,7 +70,7 @@ void job_log_destroy(struct job_log *log)
         free(source->health.doubt);
         free(source->last_process_name);
         free(source->ranks);
-        free(source->frame);
+        free(source->traceback.function);
         buffer_release(&source->paragraph);
         buffer_release(&source->channel_head);
         buffer_release(&source->channel_path);
@@ -168,7 +168,7 @@ static void end_paragraph(struct log_source *source)
         "Message: connect() to {peer} failed",
         "process rank {rank}",
         "Process name: [[*],{rank}]",
-        "host : {host} rank : {rank}",
+        "host : {host} *rank : {rank}",
     };
     struct statement *statement = &source->unfinished;
     if (!statement->sighting)
@@ -233,13 +233,29 @@ static void note_failure(struct log_source *source, const struct statement *stat
                        0, NULL);
 }
 
+/* Of a program's own warnings, only one of a lost peer or a timeout needs progress after it. */
+static void note_doubt(struct log_source *source, const struct speech *speech,
+                       const struct statement *statement, const char *text)
+{
+    const struct rule *rule = statement->sighting->rule;
+    if (rule->weight == WEIGHT_ADVICE || rule->is_routine)
+        return;
+    bool is_plain = speech->level == NCCL_NONE;
+    bool is_sure = statement->proof == PROOF_FAILURE;
+    if (rule->waits || (is_plain && (is_sure || !line_is_warning(speech->message))))
+        health_doubt(source, statement->number, text, false);
+    else if (speech->level == NCCL_WARN || (is_plain && rule->sign && !rule->is_ambiguous))
+        health_doubt(source, statement->number, text, true);
+}
+
 static void take_statement(struct log_source *source, const struct speech *speech,
                            const struct phrase_match *match, struct statement *statement)
 {
     const struct rule *rule = statement->sighting->rule;
     source->log->knows_a_line = true;
     statement->witness = (struct witness){speech->host, speech->rank, NOBODY, speech->pid, source};
-    if (statement->is_exception && source->raising_host != NOBODY) {
+    bool is_of_ray = statement->is_exception ? !rule->only_wraps : rule->topic == TOPIC_VANISHED;
+    if (is_of_ray && source->raising_host != NOBODY) {
         statement->witness.host = source->raising_host;
         source->raising_host = NOBODY;
     }
@@ -247,11 +263,7 @@ static void take_statement(struct log_source *source, const struct speech *speec
     const char *text = match->start - speech->message > MAX_LEAD
                            ? clause_start(speech->message, match->start)
                            : speech->message;
-    bool is_warning = speech->level == NCCL_WARN;
-    if (rule->weight != WEIGHT_ADVICE && !rule->is_routine &&
-        (is_warning || rule->waits ||
-         (speech->level == NCCL_NONE && !line_is_warning(speech->message))))
-        health_doubt(source, statement->number, text, is_warning);
+    note_doubt(source, speech, statement, text);
     if (rule->is_paragraph) {
         source->unfinished = *statement;
         continue_paragraph(source, text);
@@ -322,6 +334,7 @@ void log_source_take(void *context, const struct log_line *line)
 void log_source_end(struct log_source *source)
 {
     end_paragraph(source);
+    traceback_settle(source);
     pending_settle(source);
 }
 

@@ -26,14 +26,15 @@ struct pending_error {
 static bool may_be_survived(const struct pending *pending, const struct statement *statement,
                             const char *text)
 {
-    enum weight weight = statement->sighting->rule->weight;
+    const struct rule *rule = statement->sighting->rule;
     uint64_t frame = pending->outermost_frame_line;
     if (statement->proof != PROOF_FAILURE || statement->is_from_nccl)
         return true;
-    bool is_caught_kind = weight == WEIGHT_CAUSE || weight == WEIGHT_EXCEPTION ||
-                          statement->sighting->rule->is_ambiguous;
+    bool is_caught_kind = rule->weight == WEIGHT_CAUSE || rule->weight == WEIGHT_EXCEPTION ||
+                          rule->is_ambiguous || rule->only_wraps;
     return is_caught_kind && (!frame || statement->moment.order > frame + TRACEBACK_LINES) &&
-           (statement->is_exception || strstr(text, "CUDA out of memory"));
+           (statement->is_exception || rule->topic == TOPIC_RAY_TASK ||
+            strstr(text, "CUDA out of memory"));
 }
 
 static bool repeats_last(const struct log_source *source, const struct statement *statement)

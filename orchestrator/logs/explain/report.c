@@ -76,9 +76,10 @@ static unsigned contexts_of(const struct job_log *log)
 /* A line that no rule knows proves less where the job did not fail. */
 static void soften(struct rule *rule, enum severity severity)
 {
-    if (rule->id != FINDING_CAUSE_UNKNOWN || severity == SEVERITY_ERROR)
+    bool is_guess = rule->weight == WEIGHT_WARNING || rule->weight == WEIGHT_ERROR_WORD;
+    if ((rule->id != FINDING_CAUSE_UNKNOWN && !is_guess) || severity == SEVERITY_ERROR)
         return;
-    rule->id = severity == SEVERITY_WARNING ? FINDING_NCCL_WARNING : rule->id;
+    rule->id = severity == SEVERITY_WARNING ? FINDING_NCCL_WARNING : FINDING_CAUSE_UNKNOWN;
     rule->meaning =
         severity == SEVERITY_WARNING
             ? "NCCL gave a warning that no rule knows"

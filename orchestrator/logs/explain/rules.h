@@ -29,6 +29,12 @@ enum topic {
     TOPIC_TERMINATION,
 
     TOPIC_EXCEPTION,
+    TOPIC_PASSED_ON,
+    TOPIC_CUT_TRACEBACK,
+    TOPIC_RAY_TASK,
+    TOPIC_RENDEZVOUS,
+    TOPIC_KERNEL,
+    TOPIC_KERNEL_TIMEOUT,
     TOPIC_WARNING,
     TOPIC_ERROR_WORD,
     TOPIC_NO_ANSWER,
@@ -51,10 +57,12 @@ struct rule {
     const char *own_fix; /* for a job of ours, if it differs */
     bool is_paragraph;   /* the message goes on in the next lines, which may name its host */
     bool is_ambiguous;  /* healthy jobs print it too, so it proves a failure only as an exception */
+    bool is_grave;      /* it proves a failure, unless the job goes on or ends well */
     bool is_routine;    /* an omen that healthy jobs have too, and that is no warning */
     bool is_info;       /* NCCL says it in INFO lines */
     bool names_signals; /* its phrases count only in a shell's report; such rules stand together */
     bool tells_ending;  /* a launcher's word, whose signal may select another rule */
+    bool only_wraps;    /* another error, which may be printed before or after it */
     bool cancels;       /* what follows it is its consequence */
     bool waits;         /* for something to start; a stall if the log ends on it */
     bool needs_rank;    /* launchers say it too, so `sign` holds only for a rank's line */
@@ -71,6 +79,7 @@ const struct rule *log_rule(size_t index);
 
 /* The table, in sections. Each ends with a rule whose `phrases` is NULL. */
 extern const struct rule rules_of_launch[];
+extern const struct rule rules_of_program[];
 extern const struct rule rules_of_host[];
 extern const struct rule rules_of_network[];
 extern const struct rule rules_of_ending[];
@@ -97,6 +106,9 @@ struct rule rule_in_context(const struct rule *rule, unsigned contexts);
 #define READ_AROUND "read the lines around that one"
 #define FIRST_ERROR "the job failed for an unknown reason; its first error"
 #define LACKS_CAUSE "the job failed, and the log lacks the cause"
+#define TOPOLOGY_FIX                                                                               \
+    "compare `nvidia-smi topo -m` and NCCL_TOPO_FILE between the hosts; "                          \
+    "`NCCL_TOPO_DUMP_FILE=topo.xml` shows what NCCL sees; try a newer NCCL"
 #define EFA_SILENT                                                                                 \
     "packets over EFA get no answer, most often because the security group lacks a rule to and "   \
     "from itself"

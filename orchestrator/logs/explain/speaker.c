@@ -168,6 +168,17 @@ struct speech speech_read(struct log_source *source, const struct log_line *line
     return speech;
 }
 
+/* "[TIME] [HOST:PID:THREAD]" */
+static bool read_ucx_host(const char *text, struct phrase_match *match)
+{
+    if (!phrase_find("] [{host}", text, match))
+        return false;
+    char *colon = strchr(match->words[CAPTURE_HOST], ':');
+    if (colon)
+        *colon = '\0';
+    return colon;
+}
+
 /* "HOST: Test NCCL failure", " .. HOST pid 7: Test failure", Ray's "ip=HOST)" and Open MPI's
  * "[HOST:PID] ". */
 static int read_other_host(struct job_log *log, struct speech *speech)
@@ -178,6 +189,7 @@ static int read_other_host(struct job_log *log, struct speech *speech)
     if (phrase_find(".. {host} pid ", text, &match) ||
         (*text == '(' && phrase_find(", ip={host})", text, &match)) ||
         phrase_find("nccl-bench: {host}: cannot", text, &match) ||
+        (strstr(text, " UCX ") && read_ucx_host(text, &match)) ||
         phrase_find("][{host}][[", text, &match) || phrase_find("[{host}][[", text, &match))
         return name_add_spoken(log->job, match.words[CAPTURE_HOST]);
     const char *end = test;

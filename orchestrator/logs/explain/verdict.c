@@ -76,7 +76,7 @@ static bool shows_failure(const struct job_log *log, bool has_ended_well)
 {
     for (size_t i = 0; i < log->sighting_count; i++) {
         const struct rule *rule = log->sightings[i].rule;
-        bool is_known = rule->weight < WEIGHT_WARNING || rule->is_info;
+        bool is_known = rule->weight < WEIGHT_WARNING || rule->is_info || rule->is_grave;
         if (rule->weight < WEIGHT_OMEN &&
             log->sightings[i].proof >=
                 (is_known && !has_ended_well ? PROOF_UNLESS_ENDED_WELL : PROOF_FAILURE))

@@ -1,5 +1,6 @@
 add_unit_test(explain logs)
 add_unit_test(explain_jobs logs)
+add_unit_test(explain_kinds logs)
 add_unit_test(job_model logs)
 add_unit_test(job_outcome logs)
 add_unit_test(run_outcome logs)

@@ -34,12 +34,32 @@ static const struct rule first_rules[] = {
      "read the report around that line, which `grep 'NCCL DIAG'` shows",
      PHRASES("NCCL DIAG [INFO] ")},
 
+    /* NCCL and its plug-ins go on after these, which would else pass for a job's first error. */
+    {FINDING_NCCL_WARNING, WEIGHT_ADVICE, BLAME_SPEAKER, "NCCL gave a warning, and went on",
+     "`grep 'NCCL WARN' LOG` shows all such lines",
+     PHRASES("NCCL WARN Could not find a path for pattern", "NCCL WARN Cannot initialize CollNet",
+             "NCCL WARN *greater than the maximum allowed", "NCCL WARN Ignoring ",
+             "NCCL WARN Missing \"iommu=pt\"", "NCCL WARN NUMA auto balancing",
+             "NCCL WARN Cannot get incoming CPU", "NCCL WARN Maximum retry reached for")},
+
+    /* c10d tries again, so these count only where the log ends on them. */
+    {FINDING_RENDEZVOUS_FAILED, WEIGHT_RETRY, BLAME_PEER,
+     "PyTorch keeps trying to reach its first host",
+     "try `getent hosts $MASTER_ADDR; nc -zv $MASTER_ADDR $MASTER_PORT` while rank 0 runs",
+     .is_ambiguous = true, .waits = true,
+     PHRASES("[c10d] The client socket has failed to connect to [{peer}]*No route to host",
+             "[c10d] The client socket has failed to connect to [{peer}]*timed out",
+             "[c10d] The client socket has failed to connect to [{peer}]*unreachable",
+             "[c10d] The client socket has failed to connect to [{peer}]*Invalid argument",
+             "[c10d] The *network addresses of ({peer}, *cannot be retrieved")},
+
     /* Harmless, and often blamed. What c10d cannot get past, it repeats in an exception. */
     {FINDING_NONE, WEIGHT_NONE,
      PHRASES("No plugin found", "Plugin load ", "Plugin: ", "NET/IB : No device found",
              "Failed to open libibverbs.so", "Failed to open libmlx5",
              "Could not load dynamic library", "Failed to load image Python extension",
-             "Warning: setpgid(", "Attempting to register factory",
+             "Warning: setpgid(", "Attempting to register factory", "_ARRAY_API not found",
+             "The hostname of the client socket cannot be retrieved",
              "Only EFA provider is supported", "aws-ofi-nccl initialization failed",
              "No eligible providers were found", "Failed to initialize GDRCopy",
              "async event*client reregistration", "async event*port active",
@@ -56,8 +76,8 @@ static const struct rule first_rules[] = {
 const struct rule *log_rule(size_t index)
 {
     static const struct rule *const sections[] = {
-        first_rules,      rules_of_launch, rules_of_host,       rules_of_network,
-        rules_of_waiting, rules_of_ending, rules_of_last_resort};
+        first_rules,      rules_of_launch,  rules_of_program, rules_of_host,
+        rules_of_network, rules_of_waiting, rules_of_ending,  rules_of_last_resort};
     for (size_t i = 0; i < COUNT_OF(sections); i++)
         for (const struct rule *rule = sections[i]; rule->phrases; rule++)
             if (index-- == 0)

@@ -1,0 +1,113 @@
+/* Lines that no rule knows word for word, and what their form, frame or source tells. */
+#include "explaining.h"
+
+#define LED(lead, frame, error)                                                                    \
+    lead "Traceback (most recent call last):\n" lead "  File \"t.py\", line 9, in " frame          \
+         "\n" lead "    run()\n" lead error "\n"
+#define WARN_IN(file, text) "\na:7:9 [0] " file ":71 NCCL WARN " text "\n"
+#define UNWOUND INFO(a, "init.cc:1 -> 3")
+#define FAILED "E0519 22:00:00.6 69 api.py:986] failed (exitcode: 1) local_rank: 0 (pid: 7)\n"
+#define GLOO(text) "RuntimeError: [gloo/transport/tcp/pair.cc:7] " text "\n"
+#define LOST WARN(a, "socketProgress: Connection closed by remote peer a<5>")
+#define NO_ROUTE                                                                                   \
+    "[W socket.cpp:6] [c10d] The client socket has failed to connect to [b]:29500 (errno: 113 - "  \
+    "No route to host).\n"
+#define NO_STORE "[rank1]:[W519 TCPStore.cpp:1] [c10d] recvValue failed on SocketImpl(fd=3)\n"
+
+static const struct example examples[] = {
+    /* An exception of any name, behind any lead. */
+    {LED("", "<module>", "StopIteration"), "program-error[]", "StopIteration"},
+    {LED("app stderr F ", "main", "subprocess.TimeoutExpired: ls"), "program-error[]", "Expired"},
+    {LED("[rank1]: ", "<module>", "x.Unsupported: y") READY STEPS DONE, "program-error[b]", ""},
+    {"12:00 - app - ERROR - ValueError: bad\n", "program-error[]", "bad"},
+    {"stderr: KeyError: 1\n", "program-error[]", ""},
+    {"  File \"t.py\", line 9, in main\n    run()\nEpoch: 1\n" STEPS, "", ""},
+    {"  File \"t.py\", line 9, in <module>\n    run()\nUserWarning: x\n" STEPS, "", ""},
+    {LED("", "<module>", "AttributeError: _ARRAY_API not found") STEPS, "", ""},
+    {"--- Logging error ---\n" LED("", "<module>", "TypeError: x") STEPS, "", ""},
+    {"Exception ignored in: <f>\n" LED("", "f", "SystemExit: 0") STEPS "KeyError: 1\n",
+     "program-error[]", "KeyError"},
+    {STEPS DONE RAISED("<module>", "    main()\n"), "cause-unknown[]", "before its traceback"},
+    {RAISED("probe", "    main()\n"), "no-verdict?[]", ""},
+
+    /* Exceptions that are not the program's fault. */
+    {LED("", "_create_c10d_store", "RuntimeError: Permission denied"), "rendezvous-failed[]", ""},
+    {LED("", "_env_rendezvous_handler", "RuntimeError: Connection reset by peer"),
+     "rendezvous-failed[]", "store"},
+    {LED("", "get", "_queue.Empty") "RuntimeError: Worker 3 quit unexpectedly\n", "rank-died[]",
+     ""},
+    {"Exception:\n-- Process 1 terminated with the following error:\nOSError: NCCL error(2), "
+     "unhandled system error\n",
+     "cause-unknown[]", "NCCL failed"},
+    {"RuntimeError: cuDNN error: CUDNN_STATUS_INTERNAL_ERROR\n", "cause-unknown[]", "CUDA call"},
+    {GLOO("connect [10.0.0.2]:5: Connection refused") THREE, "rendezvous-failed[b]", ""},
+    {GLOO("connect [127.0.1.1]:5: Connection refused"), "rendezvous-failed[]", "loopback"},
+    {"KeyError: 'LOCAL_RANK'\n", "launch-failed[]", "launcher's variables"},
+    {"t.py: error: unrecognized arguments: --x\n" FAILED, "program-error[]", "arguments"},
+
+    /* What only wraps another error, or follows from it. */
+    {"Error executing job with overrides: []\nray.exceptions.RayTaskError(ActorDiedError): "
+     "ray::A.f() (pid=1, ip=10.0.0.1)\nray.exceptions.ActorDiedError: The actor died "
+     "unexpectedly\n\tpid: 7\n\tip: 10.0.0.2\nThe actor is dead because its worker process has "
+     "died.\n",
+     "rank-died[10.0.0.2]", ""},
+    {"subprocess.CalledProcessError: Command 'git' failed\n" STEPS, "", ""},
+    {"DeepEP dispatch NVL receiver timeout, channel: 1\nRuntimeError: CUDA error: unspecified "
+     "launch failure\n",
+     "hang[]", "DeepEP"},
+    {WARN(a, "[Proxy Service 0] Failed to execute operation Connect from rank 0, retcode 2")
+         LOST UNWOUND,
+     "cause-unknown[a]", "proxy thread"},
+    {FAILED NO_STORE, "cause-unknown[]", "exitcode: 1"},
+    {"UserWarning: The NVIDIA driver on your system is too old\nOSError: No space left on device\n",
+     "disk-full[] driver-too-old[]", ""},
+
+    /* NCCL's warnings, by the part that gives them. */
+    {WARN_IN("graph/search.cc", "Could not find a path for pattern 4, falling back")
+         WARN_IN("graph/topo.h", "The moon is full") UNWOUND,
+     "topology-unreadable[a] nccl-warning.[a]", "The moon"},
+    {WARN_IN("misc/ibvwrap.cc", "Call to ibv_alloc_pd failed") UNWOUND, "rdma-unavailable[a]", ""},
+    {WARN(a, "NET/OFI The moon is full") UNWOUND, "rdma-unavailable[a]", "libfabric"},
+    {WARN(a, "NET/OFI The moon is full") READY DONE, "nccl-warning~[a]", ""},
+    {"ncclSystemError: x\nLast error:\nNET/IB : The moon is full\n", "rdma-unavailable[]", "moon"},
+    {WARN_IN("misc/argcheck.cc", "Reduce : invalid type 9") UNWOUND, "program-error[a]", ""},
+    {WARN_IN("transport/p2p.cc", "Cuda failure 1 'x'") UNWOUND, "p2p-unavailable[a]", ""},
+    {WARN(a, "Connect to 172.17.0.1<4> failed : Connection refused"), "network-blocked[]",
+     "bridge"},
+
+    /* Hosts. */
+    {"[1.5] [b:7:0]  ib_md.c:3  UCX  ERROR the moon is full\n", "cause-unknown[b]", "moon"},
+    {"err> Root Cause (first observed failure):\nerr>   host      : b\nerr>   rank      : 1 "
+     "(local_rank: 0)\nerr>   exitcode  : -9 (pid: 7)\n",
+     "rank-died[b]", ""},
+    {READY "Allreduce_0 [missing ranks: 2]\nAllreduce_1 [missing ranks: 2]\n", "hang[c]", ""},
+    {NO_ROUTE NO_ROUTE, "rendezvous-failed[b]", "keeps trying"},
+    {NO_ROUTE NO_ROUTE STEPS, "", ""},
+
+    /* None of these may pass. */
+    {READY LOST LED("", "<module>", "RuntimeError: step") STEPS DONE, "cause-unknown[]", "step"},
+    {STEPS "a: Test NCCL failure x.cu:1 'invalid usage (run with NCCL_DEBUG=WARN for details)'\n",
+     "cause-unknown[a]", ""},
+    {STEPS "WARNING w.py:1 -- Raylet is terminated: ip=10.0.0.2, id=7\n", "rank-died[10.0.0.2]",
+     ""},
+    {STEPS NO_STORE, "no-verdict?[]", "recvValue"},
+    {STEPS "2025-01-02 03:04:05.6: F external/xla/x.cc:1] The moon is full\n", "cause-unknown[]",
+     "moon"},
+    {STEPS "[FATAL] the moon is full\n", "cause-unknown[]", "moon"},
+    {"[FATAL] the moon is full\n" STEPS, "", ""},
+    {STEPS "barrier timed out\n", "cause-unknown?[] no-verdict?[]", ""},
+};
+
+static void each_kind_gives_its_finding(UNUSED void **state)
+{
+    size_t wrong = 0;
+    for (size_t i = 0; i < COUNT_OF(examples); i++)
+        wrong += !is_explained(&examples[i], examples[i].log);
+    assert_int_equal(wrong, 0);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {cmocka_unit_test(each_kind_gives_its_finding)};
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
