@@ -105,6 +105,8 @@ static bool follows_exit(const struct job_log *log, enum weight weight)
 static bool is_death_explained(const struct job_log *log)
 {
     const struct sighting *death = earliest(log, WEIGHT_DEATH, false);
+    if (!death)
+        return false;
     return are_all_witnesses(log, WEIGHT_DEATH) ||
            (death->rule->topic == TOPIC_CRASHED && precedes(log, WEIGHT_EXCEPTION, WEIGHT_DEATH)) ||
            (death->rule->topic == TOPIC_KERNEL &&

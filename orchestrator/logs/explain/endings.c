@@ -73,6 +73,7 @@ static const struct form {
     FORM(vllm, CODE_NONE, ROLE_FIRST, "Worker-{rank} died unexpectedly"),
     FORM(vllm, CODE_NONE, ROLE_FIRST, "proc {value} died"),
     FORM(vllm, CODE_STATUS, ROLE_ANY, "pid {id} died, exit code: {value}"),
+    FORM("TGI", CODE_SIGNAL, ROLE_FIRST, "signaled to shutdown with signal {value}"),
 #undef FORM
 };
 

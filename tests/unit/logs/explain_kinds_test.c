@@ -75,7 +75,14 @@ static const struct example examples[] = {
     {WARN(a, "Connect to 172.17.0.1<4> failed : Connection refused"), "network-blocked[]",
      "bridge"},
 
+    /* Python, or a launcher, with no traceback. */
+    {"/usr/bin/python3.12: No module named train\n", "program-missing[]", ""},
+    {"ERROR launcher: Shard process was signaled to shutdown with signal 9 rank=3\n", "rank-died[]",
+     "killed"},
+
     /* Hosts. */
+    {"The actor is dead because its owner has died. Owner Id: 7 Owner Ip address: 10.0.0.2 Owner\n",
+     "rank-died[10.0.0.2]", ""},
     {"[1.5] [b:7:0]  ib_md.c:3  UCX  ERROR the moon is full\n", "cause-unknown[b]", "moon"},
     {"err> Root Cause (first observed failure):\nerr>   host      : b\nerr>   rank      : 1 "
      "(local_rank: 0)\nerr>   exitcode  : -9 (pid: 7)\n",
