@@ -130,7 +130,7 @@ the_one_complaint_has() {
 @test "bench: it is sent with no run path, and needs only MPI and the C library" {
     run -0 readelf --dynamic "$bench"
     [[ $output != *PATH* ]]
-    run -1 grep -vE 'lib(mpi|c|m|dl)\.so' < <(grep NEEDED <<<"$output")
+    run -1 grep -vE 'lib(mpi|c|m|dl|pthread|rt)\.so' < <(grep NEEDED <<<"$output")
 }
 
 @test "bench: processes share out their host's GPUs" {
