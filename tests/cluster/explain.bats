@@ -212,6 +212,19 @@ END
     assert_status 0
 }
 
+@test "a folder of ours names the rank that held up the job, whatever line it quotes" {
+    cd "$BATS_TEST_TMPDIR"
+    mkdir run
+    cat >run/ending.log <<'END'
+nccl-orchestrate: the job was still running after 10 s
+nccl-orchestrate: rank 0 on node1 is spinning; its last line: "NCCL WARN Connection closed by remote peer node3"
+nccl-orchestrate: rank 1 on node2 holds up the job: it is stopped by a signal; its last line: "NCCL INFO Connected all rings"
+END
+    explain --json run
+    assert_error hang node2 "stopped by a signal"
+    assert_json .job.outcome stalled
+}
+
 @test "a folder of ours gives the last line of a rank that only exited, and a stored failure" {
     cd "$BATS_TEST_TMPDIR"
     mkdir launch

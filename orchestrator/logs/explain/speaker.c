@@ -108,6 +108,9 @@ static const char *find_level(const char *text, enum nccl_level *level)
 {
     const char *nccl = line_find(text, "NCCL ");
     const char *mark = NULL;
+    /* Our own summary of a job quotes each rank's last line. */
+    if (nccl && line_starts_with(text, "nccl-orchestrate: rank "))
+        return NULL;
     if (nccl && (mark = line_find(nccl, "NCCL WARN ")))
         *level = NCCL_WARN;
     else if (nccl && (mark = line_find(nccl, "NCCL INFO ")))
