@@ -8,21 +8,32 @@ system_field() {
     sed -n "s/^$1=//p" /etc/os-release | tr -d '"'
 }
 
+own_mirror() {
+    # shellcheck disable=SC2016 # apt expands these
+    apt-get indextargets --no-release-info --format '$(RELEASE) $(REPO_URI)' |
+        awk -v own="$(system_field VERSION_CODENAME)" '$1 == own && !seen++ { print $2 }'
+}
+
+# Ubuntu keeps the two processors on different servers, whose names differ in one way.
+ubuntu_mirror_for() {
+    if [[ $1 == aarch64 ]]; then
+        own_mirror | sed -E 's/archive\./ports./; s|/ubuntu/?$|/ubuntu-ports|'
+    else
+        own_mirror | sed -E 's/ports\./archive./; s|/ubuntu-ports/?$|/ubuntu|'
+    fi
+}
+
 # apt_sources PROCESSOR RELEASE: a sources.list, or nothing where this system's own serves.
 apt_sources() {
     local own mirror suite
     own=$(system_field VERSION_CODENAME)
     if [[ $2 != "$own" ]]; then
-        # shellcheck disable=SC2016 # apt expands these
-        mirror=${DEBIAN_MIRROR:-$(apt-get indextargets --no-release-info --format '$(RELEASE) $(REPO_URI)' |
-            awk -v own="$own" '$1 == own && !seen++ { print $2 }')}
+        mirror=${DEBIAN_MIRROR:-$(own_mirror)}
         echo "deb [signed-by=/usr/share/keyrings/debian-archive-keyring.gpg] $mirror $2 main"
     elif [[ $(system_field ID) == ubuntu && $1 != "$(uname -m)" ]]; then
-        # Ubuntu keeps the two processors on different servers.
-        mirror=ports.ubuntu.com/ubuntu-ports
-        [[ $1 == aarch64 ]] || mirror=archive.ubuntu.com/ubuntu
+        mirror=${UBUNTU_MIRROR:-$(ubuntu_mirror_for "$1")}
         for suite in "$2" "$2-updates"; do
-            echo "deb [signed-by=/usr/share/keyrings/ubuntu-archive-keyring.gpg] http://$mirror $suite main universe"
+            echo "deb [signed-by=/usr/share/keyrings/ubuntu-archive-keyring.gpg] $mirror $suite main universe"
         done
     fi
 }
