@@ -43,5 +43,7 @@ MESSAGE(collect_entry, path, size, mode, modified, target);
 struct collect_have {
     uint64_t size;
     struct digest digest;
+    uint64_t named_size; /* of the copy that it would replace: 0 if none, UINT64_MAX if unread */
+    struct digest named_digest;
 };
-MESSAGE(collect_have, size, digest);
+MESSAGE(collect_have, size, digest, named_size, named_digest);

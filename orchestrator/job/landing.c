@@ -132,8 +132,8 @@ int landing_make_link(const struct landing *landing, const char *path, const cha
 }
 
 /* Returns false unless it is a plain file with a size in this range. */
-static bool hash_file(int folder, const char *name, uint64_t least, uint64_t most,
-                      struct collect_have *have)
+static bool hash_file(int folder, const char *name, uint64_t least, uint64_t most, uint64_t *size,
+                      struct digest *digest)
 {
     struct stat status;
     int fd = openat(folder, name, O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC);
@@ -143,9 +143,11 @@ static bool hash_file(int folder, const char *name, uint64_t least, uint64_t mos
                 (uint64_t)status.st_size >= least && (uint64_t)status.st_size <= most;
     struct sha256 *hash = sha256_begin();
     fits = fits && sha256_add_file(hash, fd, NULL) == 0;
-    struct digest digest = sha256_end(hash);
-    if (fits)
-        *have = (struct collect_have){(uint64_t)status.st_size, digest};
+    struct digest found = sha256_end(hash);
+    if (fits) {
+        *size = (uint64_t)status.st_size;
+        *digest = found;
+    }
     close(fd);
     return fits;
 }
@@ -153,14 +155,20 @@ static bool hash_file(int folder, const char *name, uint64_t least, uint64_t mos
 struct collect_have landing_examine(const struct landing *landing,
                                     const struct collect_entry *entry, bool *is_whole)
 {
-    struct collect_have have = {0, sha256_of("", 0)};
-    *is_whole = false;
-    if (hash_file(landing->partials, part_name(entry->path).hex, 1, entry->size, &have))
-        return have;
+    struct collect_have have = {0, sha256_of("", 0), 0, sha256_of("", 0)};
+    const char *name = path_name(entry->path);
     int parent = open_parent(landing, entry->path);
-    if (parent >= 0) {
-        *is_whole = hash_file(parent, path_name(entry->path), entry->size, entry->size, &have);
+    bool is_named = parent >= 0 && faccessat(parent, name, F_OK, 0) == 0;
+    if (is_named && !hash_file(parent, name, 0, entry->size, &have.named_size, &have.named_digest))
+        have.named_size = UINT64_MAX;
+    if (parent >= 0)
         close(parent);
+    bool has_part = hash_file(landing->partials, part_name(entry->path).hex, 1, entry->size,
+                              &have.size, &have.digest);
+    *is_whole = !has_part && is_named && have.named_size == entry->size;
+    if (*is_whole) {
+        have.size = have.named_size;
+        have.digest = have.named_digest;
     }
     return have;
 }

@@ -58,11 +58,22 @@ static int read_range(struct sender *sender, int fd, uint64_t at, uint64_t end,
     return at < end ? -1 : 0;
 }
 
-static bool starts_with(int fd, const struct collect_have *have)
+static bool holds(int fd, uint64_t at, uint64_t end, const struct digest *expected)
 {
     struct digest digest;
-    return read_range(NULL, fd, 0, have->size, &digest) == 0 &&
-           digest_compare(&digest, &have->digest) == 0;
+    return read_range(NULL, fd, at, end, &digest) == 0 && digest_compare(&digest, expected) == 0;
+}
+
+/* A file that was emptied and is being filled again grows too. Returns NULL if it has only grown.
+ */
+static const char *doubt_growth(int fd, const struct collect_have *have, uint64_t start,
+                                uint64_t size, const struct digest *sent)
+{
+    if ((start && !holds(fd, 0, start, &have->digest)) || !holds(fd, start, size, sent))
+        return "it was rewritten meanwhile";
+    if (have->named_size > size || !holds(fd, 0, have->named_size, &have->named_digest))
+        return "it is being written anew, so the earlier copy is kept";
+    return NULL;
 }
 
 static void send_file(struct sender *sender, size_t place, int fd, const struct collect_have *have)
@@ -70,7 +81,7 @@ static void send_file(struct sender *sender, size_t place, int fd, const struct 
     const char *path = sender->batch.items[place];
     const struct stat *listed = &sender->listed[place];
     uint64_t size = (uint64_t)listed->st_size;
-    uint64_t start = have->size <= size && starts_with(fd, have) ? have->size : 0;
+    uint64_t start = have->size <= size && holds(fd, 0, have->size, &have->digest) ? have->size : 0;
     AUTO(buffer) payload = {0};
     wire_put_u64(&payload, start);
     send_frame(sender, COLLECT_BEGIN, place, &payload);
@@ -88,6 +99,11 @@ static void send_file(struct sender *sender, size_t place, int fd, const struct 
     if (!has_grown && (!is_same_file || now.st_size != listed->st_size ||
                        memcmp(&now.st_mtim, &listed->st_mtim, sizeof(now.st_mtim)) != 0)) {
         complain(sender, COLLECT_FAILED, path, "it was rewritten meanwhile");
+        return;
+    }
+    const char *doubt = has_grown ? doubt_growth(fd, have, start, size, &digest) : NULL;
+    if (doubt) {
+        complain(sender, COLLECT_FAILED, path, doubt);
         return;
     }
     buffer_truncate(&payload, 0);

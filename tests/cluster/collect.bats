@@ -72,3 +72,28 @@ END
     assert_json '.hosts[0].fetched_bytes' $((40 << 20))
     cmp "$model" changed/node1/model
 }
+
+@test "a file that grows meanwhile is taken only if nothing but its end is new" {
+    cluster_start 1
+    out=$(host_home node1)/out
+    mkdir -p "$out" got/node1/out
+    head -c 40M /dev/urandom >"$out/a-torn"
+    echo new | tee "$out/b-begun" >"$out/c-half"
+    printf 'one\ntwo\n' >"$out/d-log"
+    echo 'old and whole' >got/node1/out/b-begun
+    echo old >got/node1/out/c-half
+    echo one >got/node1/out/d-log
+    orchestrate exec -- true
+    host_shape node1 8mbit
+    start_controller slow --json collect out got
+    wait_until 60 has_part
+    echo different | dd of="$out/a-torn" conv=notrunc status=none
+    echo more | tee -a "$out"/* >/dev/null
+    host_shape node1 10gbit
+    await_controller slow "$controller_pid"
+    assert_status 1
+    assert_finding not-collected error node1 "a-torn: it was rewritten"
+    assert_finding not-collected error node1 "c-half: it is being written anew"
+    assert_finding not-collected warning node1 "d-log: it is still being written"
+    assert_equal "$(cat got/node1/out/*)" $'old and whole\nold\none\ntwo'
+}
