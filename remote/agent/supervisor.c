@@ -227,8 +227,10 @@ static _Noreturn void supervise(enum task_kind kind, struct task_call *call,
     struct job_identity identity = {0};
     if (kind == TASK_JOB || kind == TASK_USER_EXEC)
         identity = job_identity_get(&call->arguments);
-    if (kind == TASK_JOB)
+    if (kind == TASK_JOB) {
         record_job(call->site, identity, &record);
+        job_rank_file_make(folders);
+    }
 
     struct watch watch = {.status = -1, .worker = fork()};
     if (watch.worker == 0) {

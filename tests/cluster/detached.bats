@@ -213,3 +213,12 @@ END
     await_controller attached "$controller_pid"
     assert_status 1
 }
+
+@test "a variable from -x reaches the ranks, and no file on their hosts" {
+    cluster_start 2
+    API_KEY=hunter2hunter2 detach fit 'echo "has ${#API_KEY}"; exec sleep 4321' -x API_KEY
+    wait_until 60 has_logged fit 2 'has 14'
+    for name in node1 node2; do
+        assert_equal "$(as_tester "$name" grep -rlsF hunter2hunter2 /tmp /var/tmp /home)" ""
+    done
+}

@@ -9,6 +9,12 @@
 int job_folders_make(struct job_folders *folders, struct error *error);
 void job_folders_remove(const struct job_folders *folders);
 
+/*
+ * The ranks' variables may be secrets, so their file is in memory and the folder has only a link.
+ * The supervisor, which outlives the ranks, calls this before it starts task_job.
+ */
+void job_rank_file_make(const struct job_folders *folders);
+
 /* Returns -1 with errno. */
 int job_reports_open(const char *folder, int flags);
 

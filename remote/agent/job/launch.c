@@ -5,6 +5,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -51,6 +52,18 @@ void job_folders_remove(const struct job_folders *folders)
         tree_remove(folders->files, &ignored);
     if (folders->shared_memory)
         tree_remove(folders->shared_memory, &ignored);
+}
+
+/* The same number in the supervisor and in its worker. */
+static int rank_file = -1;
+
+void job_rank_file_make(const struct job_folders *folders)
+{
+    rank_file = memfd_create("nccl-rank", MFD_CLOEXEC);
+    if (rank_file < 0 && folders->shared_memory) {
+        AUTO_FREE char *path = xformat("%s/rank", folders->shared_memory);
+        rank_file = open(path, O_WRONLY | O_CREAT | O_CLOEXEC, 0600);
+    }
 }
 
 int job_reports_open(const char *folder, int flags)
@@ -117,7 +130,14 @@ static int write_rank_file(struct task_call *call, struct environment *environme
     wire_put_list(&file, &login);
     environment_encode(environment, &file);
     buffer_append(&file, call->arguments.next, call->arguments.left);
-    return write_job_file(call->folders->files, "rank", file.data, file.size, error);
+    if (rank_file < 0)
+        return error_set(error, "cannot keep the ranks' variables in memory: memfd_create is "
+                                "refused, and /dev/shm is not writable");
+    if (write_all(rank_file, file.data, file.size) < 0)
+        return error_errno(error, "cannot keep the ranks' variables in memory");
+    AUTO_FREE char *path = xformat("%s/rank", call->folders->files);
+    AUTO_FREE char *held = xformat("/proc/%d/fd/%d", (int)getppid(), rank_file);
+    return link_replace(path, held, error);
 }
 
 int task_job(struct task_call *call, struct error *error)
