@@ -36,21 +36,31 @@ static int survey(struct invocation *invocation, struct job_records *records, st
     return 0;
 }
 
+/* By a name or a short start of an id, a host that did not answer may have a later job. */
+static bool is_surely_meant(const struct job_record *record, const char *wanted)
+{
+    return job_is_running(record) || (wanted && text_starts_with(record->id, wanted) &&
+                                      strlen(wanted) >= strlen("YYYYMMDD-HHMMSS"));
+}
+
 /* Leaves `record` NULL if the job may be on a host that did not answer, which is a finding. */
 static int choose(struct invocation *invocation, const struct job_records *records,
                   const struct job_record **record, struct error *error)
 {
     const struct fleet *fleet = invocation->operation.fleet;
     const struct string_list *operands = &invocation->options.operands;
-    *record = jobs_find(records, operands->count ? operands->items[0] : NULL, error);
+    const char *wanted = operands->count ? operands->items[0] : NULL;
+    *record = jobs_find(records, wanted, error);
     if (!*record && fleet_usable_count(fleet) == fleet_size(fleet))
         return -1;
     if (!*record)
         findings_add(&invocation->findings, SEVERITY_NOTE, FINDING_HOSTS_FAILED, NULL, "",
                      "going by the hosts that answered, %s", error->text);
+    if (!*record || !is_surely_meant(*record, wanted))
+        return 0;
     /* A host that is down is often the reason why the job does without it. */
     FOR_EACH_NODE (node, fleet)
-        if (*record && !string_list_contains(&(*record)->hosts, node->host->name))
+        if (!string_list_contains(&(*record)->hosts, node->host->name))
             findings_withdraw(&invocation->findings, FINDING_SSH_UNREACHABLE, node->host->name);
     return 0;
 }

@@ -222,3 +222,19 @@ END
         assert_equal "$(as_tester "$name" grep -rlsF hunter2hunter2 /tmp /var/tmp /home)" ""
     done
 }
+
+@test "an ended job does not answer for its namesake on a host that cannot be reached" {
+    cluster_start 2
+    detach fit true --limit node1
+    assert_nothing_left node1
+    # Nothing listens there.
+    printf '[host node2]\nport = 1\n' >>test.ini
+    for words in 'stop fit' 'jobs fit' logs; do
+        # shellcheck disable=SC2086
+        run_json $words
+        assert_status 3
+        assert_error ssh-unreachable node2
+    done
+    run_json stop "$job"
+    assert_status 0
+}
