@@ -11,6 +11,7 @@
 #include "common/frame.h"
 #include "common/text.h"
 #include "support/task.h"
+#include "tree/prune.h"
 
 struct sender {
     struct string_list batch; /* the paths of the files that have been listed, and not sent */
@@ -196,6 +197,8 @@ int task_collect(struct task_call *call, struct error *error)
 {
     static struct sender sender;
     struct collect_request request = collect_request_get(&call->arguments);
+    /* A job that began before the last deploy writes in the version that this replaced. */
+    trees_share_user_files(call->site);
     AUTO_FREE char *real_path = realpath(request.path, NULL);
     if (!real_path && errno != ENOENT && errno != ENOTDIR)
         return error_errno(error, "%s", request.path);

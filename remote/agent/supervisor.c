@@ -254,8 +254,11 @@ static _Noreturn void supervise(enum task_kind kind, struct task_call *call,
         end_descendants(&watch);
     }
     job_folders_remove(folders);
-    if (record.path)
+    if (record.path) {
+        /* Signs of life would garble the job's reports. */
+        dup2(open("/dev/null", O_WRONLY | O_CLOEXEC), REPORT_FD);
         trees_share_user_files(call->site);
+    }
     running_record_remove(&record);
     _exit(watch.status < 0 ? 128 + SIGKILL : watch.status);
 }

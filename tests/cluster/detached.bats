@@ -238,3 +238,20 @@ END
     run_json stop "$job"
     assert_status 0
 }
+
+@test "collect finds what a job has written in a version that a deploy has replaced" {
+    cluster_start 1
+    mkdir src && echo 1 >src/train
+    printf '[artifact code]\nsource = src\n' >>test.ini
+    orchestrate deploy --no-run
+    detach fit 'echo early >model; echo ready; until [ -e ~/go ]; do sleep 0.3; done
+        echo late >next; mv next model; mkdir steps; echo 2 >steps/2; echo saved; exec sleep 4321' \
+        --cwd code
+    wait_until 60 has_logged fit 1 ready
+    echo 22 >src/train
+    orchestrate deploy --no-run
+    touch "$(host_home node1)/go"
+    wait_until 60 has_logged fit 1 saved
+    orchestrate collect code got
+    assert_equal "$(cat got/node1/code/{train,model,steps/2})" $'22\nlate\n2'
+}

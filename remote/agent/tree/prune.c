@@ -91,8 +91,6 @@ void trees_share_user_files(const struct site *site)
 {
     AUTO(string_list) stored = {0};
     struct error ignored;
-    /* Signs of life would garble the job's reports. */
-    dup2(open("/dev/null", O_WRONLY | O_CLOEXEC), REPORT_FD);
     list_store(site, &stored, &ignored);
     for (size_t i = 0; i < stored.count; i++) {
         AUTO(tree) tree = {0};

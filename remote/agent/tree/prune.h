@@ -10,5 +10,5 @@
 int trees_remove_all(const struct site *site, bool dry_run, struct string_list *removed,
                      struct string_list *kept, struct error *error);
 
-/* At a job's end: what it wrote in replaced versions appears in the current ones. */
+/* What jobs wrote in replaced versions appears in the current ones. */
 void trees_share_user_files(const struct site *site);
