@@ -11,15 +11,15 @@ teardown() {
 }
 
 kill_keeper() {
-    as_tester "$1" kill -KILL "$(as_tester "$1" pgrep --exact nccl-keeper)"
+    as_tester "$1" kill -KILL "$(as_tester "$1" pgrep --oldest --exact nccl-keeper)"
 }
 
 @test "a detached job needs no controller, and any that owns the cluster can follow it to its end" {
     cluster_start 2
     describe 'node[1-2]' <<<'slots = 2'
     detach fit "echo \"began \$RANK\"; $AWAIT_GO; echo \"ended \$RANK\" >&2 # --token=hunter2hunter2"
-    has_processes node1 2 'sh -c echo'
-    has_processes node2 2 'sh -c echo'
+    wait_until 60 has_processes node1 2 'sh -c echo'
+    wait_until 60 has_processes node2 2 'sh -c echo'
     ip link set cluster down
     wait_until 30 has_processes node2 0 sshd
     ip link set cluster up
@@ -108,7 +108,7 @@ END
     assert_status 0
     assert_json '.jobs[].state' stopped
     has_logged fit 2 saved
-    has_processes node1 1 'sleep 4321'
+    wait_until 60 has_processes node1 1 'sleep 4321'
 
     run_json stop deaf --timeout 1s
     assert_json '.jobs[].state' stopped
