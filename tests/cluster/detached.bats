@@ -228,7 +228,7 @@ END
     detach fit true --limit node1
     assert_nothing_left node1
     # Nothing listens there.
-    printf '[host node2]\nport = 1\n' >>test.ini
+    printf '[group gone]\nhosts = node2\nport = 1\n' >>test.ini
     for words in 'stop fit' 'jobs fit' logs; do
         # shellcheck disable=SC2086
         run_json $words
@@ -254,4 +254,17 @@ END
     wait_until 60 has_logged fit 1 saved
     orchestrate collect code got
     assert_equal "$(cat got/node1/code/{train,model,steps/2})" $'22\nlate\n2'
+}
+
+@test "old jobs' logs are removed, and the user's folders beside them never" {
+    cluster_start 1
+    orchestrate exec -- true
+    as_tester node1 sh -c 'mkdir "$0" && cd "$0" && for id; do mkdir -p "$id/node1"; done' \
+        "$PREFIX/jobs" 1-exp 1-launch 20200101-0000{10..30}-abcd-launch
+    jobs=$(on_disk node1 "$PREFIX/jobs")
+    orchestrate launch -- true
+    assert_nothing_left node1
+    assert_equal "$(find "$jobs" -name '2020*-abcd-launch' | wc -l)" 19
+    orchestrate destroy
+    assert_equal "$(cd "$jobs" && echo */*)" "1-exp/node1 1-launch/node1"
 }

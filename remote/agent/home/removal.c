@@ -6,6 +6,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "../keeper/place.h"
 #include "../support/files.h"
 #include "../support/prefix.h"
 #include "../tree/prune.h"
@@ -31,7 +32,7 @@ static const struct own_entry {
     {"env.sh", S_IFREG, "env.sh"},
     {"bin/" KEPT_AGENT_START "*", S_IFREG, "nccl-agent"},
     {"running/*@*@*", S_IFREG, NULL},
-    {JOBS_FOLDER "/[0-9]*-launch*/*", S_IFDIR, "the launches' logs"},
+    {JOBS_FOLDER "/" PLACE_ID_PATTERN "/*", S_IFDIR, "the launches' logs"},
     {HOSTNAME_LINKS "/*", S_IFLNK, NULL},
     {"hosts/*/env.sh", S_IFREG, "environment"},
     {"hosts/*/peer_key", S_IFREG, "private key for the peers"},

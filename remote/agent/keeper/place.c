@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <fnmatch.h>
 #include <stddef.h>
 #include <stdio.h>
 #include <string.h>
@@ -139,7 +140,7 @@ struct string_list place_ids(const struct site *site)
     AUTO(string_list) names = names_in("%s/" JOBS_FOLDER, site->prefix);
     for (size_t i = 0; i < names.count; i++) {
         AUTO_FREE char *folder = place_folder(site, names.items[i]);
-        if (access(folder, F_OK) == 0)
+        if (fnmatch(PLACE_ID_PATTERN, names.items[i], 0) == 0 && access(folder, F_OK) == 0)
             string_list_add(&ids, names.items[i]);
     }
     AUTO_FREE char *start = socket_name(site, "");

@@ -9,6 +9,10 @@
 
 #define PLACE_SOCKET ".socket"
 
+/* For fnmatch. Any other folder among the jobs' is the user's. */
+#define PLACE_ID_PATTERN                                                                           \
+    "[0-9][0-9][0-9][0-9][01][0-9][0-3][0-9]-[0-2][0-9][0-5][0-9][0-6][0-9]-*-launch*"
+
 /* PREFIX/jobs/ID/HOST, since hosts may share the prefix. */
 NEVER_NULL char *place_folder(const struct site *site, const char *id);
 
