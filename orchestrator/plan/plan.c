@@ -11,6 +11,7 @@
 #include "hardware/settings.h"
 #include "packages.h"
 #include "plan/rdma.h"
+#include "ring.h"
 
 /* One host, while its plan is made. */
 struct draft {
@@ -364,13 +365,15 @@ struct facts facts_as_planned(const struct facts *facts, const struct host_plan 
 {
     bool has_twins = plan->nccl_interface && strchr(plan->nccl_interface, ',');
     bool routes = plan->ring_settings && strstr(plan->ring_settings, SUBNET_ROUTING);
+    AUTO_FREE char *prefix_length = ring_prefix_length(plan->ring_settings);
     const char *const decided[][2] = {
         {"mpi/path", plan->mpi.mpirun},
         {"mpi/version", plan->mpi.version},
         {FACT_CHOSEN_HCAS, plan->hcas},
         {FACT_CHOSEN_GID, plan->gid_index},
         {FACT_CHOSEN_INTERFACES, has_twins ? plan->nccl_interface : NULL},
-        {FACT_CHOSEN_ROUTING, routes ? "1" : NULL}};
+        {FACT_CHOSEN_ROUTING, routes ? "1" : NULL},
+        {FACT_CHOSEN_PREFIX, prefix_length}};
     struct facts planned = facts_overlaid(facts, plan->forecast);
     plan_set(&planned.mpirun, plan->mpi.mpirun);
     plan_set(&planned.mpi_version, plan->mpi.version);

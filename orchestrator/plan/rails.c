@@ -7,6 +7,7 @@
 #include "hardware/gids.h"
 #include "hardware/ports.h"
 #include "hardware/settings.h"
+#include "ring.h"
 
 struct namesakes {
     struct rail_end *ends;
@@ -87,14 +88,16 @@ static likeness_f *likeness_to_model(const struct sorting *sorting, const struct
 static bool pairs_by_subnet(const struct facts *facts)
 {
     return nccl_number(facts, "NCCL_IB_SUBNET_AWARE_ROUTING",
-                       fact_is(facts, "1", "chosen/NCCL_IB_SUBNET_AWARE_ROUTING"));
+                       fact_is(facts, "1", FACT_CHOSEN_ROUTING));
 }
 
 /* NULL unless NCCL pairs this port by its subnet. */
 static char *subnet_key(const struct facts *facts, const struct rdma_port *port)
 {
     struct gid gid = gid_in_use(facts, port);
-    long long bits = nccl_number(facts, "NCCL_IB_SUBNET_PREFIX_LEN", 24);
+    const char *chosen = fact_text(facts, FACT_CHOSEN_PREFIX);
+    long long bits =
+        nccl_number(facts, SUBNET_PREFIX, chosen ? strtoll(chosen, NULL, 10) : NCCLS_PREFIX_LENGTH);
     struct in_addr address;
     if (!pairs_by_subnet(facts) || !gid.is_ipv4 || bits < 1 || bits > 32 ||
         inet_pton(AF_INET, gid.address, &address) != 1)

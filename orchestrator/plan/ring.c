@@ -1,11 +1,9 @@
 #include "ring.h"
 
+#include <string.h>
+
 #include "hardware/interfaces.h"
 #include "model/members.h"
-
-enum {
-    NCCLS_PREFIX_LENGTH = 24
-};
 
 static const struct address *address_of(const struct facts *facts, const struct rdma_port *port)
 {
@@ -68,7 +66,14 @@ char *ring_settings(const struct facts *facts, const struct rdma_ports *ports)
     const struct address *address = ports->count ? address_of(facts, ports->items) : NULL;
     if (address && address->bits != NCCLS_PREFIX_LENGTH) {
         AUTO_FREE char *bits = xformat("%u", address->bits);
-        add_setting(facts, "NCCL_IB_SUBNET_PREFIX_LEN", bits, &settings);
+        add_setting(facts, SUBNET_PREFIX, bits, &settings);
     }
     return settings.data;
+}
+
+char *ring_prefix_length(const char *settings)
+{
+    const char *setting = settings ? strstr(settings, SUBNET_PREFIX "=") : NULL;
+    const char *value = setting ? setting + strlen(SUBNET_PREFIX "=") : NULL;
+    return value ? xstrndup(value, strcspn(value, " ")) : NULL;
 }
