@@ -6,6 +6,7 @@
 #include "adapters.h"
 #include "common/text.h"
 #include "hardware/gpus.h"
+#include "hardware/interfaces.h"
 #include "hardware/machine.h"
 #include "model/host_groups.h"
 
@@ -67,12 +68,21 @@ static double highest_rate(const struct adapters *adapters)
     return rate;
 }
 
+/* Nobody gives a spare port an address. */
+static bool is_down_with_address(const struct facts *facts, const struct rdma_port *port)
+{
+    return !port->is_active && port->layer == LINK_ROCE && port->netdev &&
+           (fact_text(facts, "net/%s/idle_ipv4", port->netdev) ||
+            interface_address(facts, port->netdev));
+}
+
 static size_t cabled_ports(const struct facts *facts, const struct adapter *adapter, double rate)
 {
     size_t count = 0;
     for (size_t i = 0; i < adapter->ports.count; i++) {
         const struct rdma_port *port = &adapter->ports.items[i];
-        count += port_awaits_manager(facts, port) || (port->is_active && port->gigabits >= rate);
+        count += port_awaits_manager(facts, port) || is_down_with_address(facts, port) ||
+                 (port->is_active && port->gigabits >= rate);
     }
     return count;
 }
@@ -97,7 +107,7 @@ static size_t ports_per_adapter(const struct facts *facts, const struct adapters
 static double promise_of(const struct facts *facts, const struct rdma_port *port)
 {
     return 1e6 * (port_fitness(facts, port) + port_awaits_manager(facts, port)) +
-           (port->is_active ? port->gigabits : 0);
+           (port->is_active ? port->gigabits : is_down_with_address(facts, port));
 }
 
 /* Its likeliest ports, as many as the other adapters use, and any more that work as well. */

@@ -156,8 +156,7 @@ class TestHost:
         """With its prefix length, or None. A % is the host's number."""
         if name == LOGIN:
             return f"10.77.0.{self.number}/16"
-        is_up = thing.get("state", "ACTIVE") == "ACTIVE"
-        return thing["address"].replace("%", str(self.number)) if is_up and thing.get("address") else None
+        return thing["address"].replace("%", str(self.number)) if thing.get("address") else None
 
     def add_port(self, bus, host, index, name, port):
         layer, state = port["layer"], port.get("state", "ACTIVE")
@@ -201,9 +200,12 @@ class TestHost:
             if thing["device"]:
                 link(thing["device"], f"{self.classes}/net/{name}/device")
             if name != LOGIN and (address := self.address_on(name, thing)):
-                addresses[name] = address
-                commands += [f"link add name {name} link {LOGIN} up group 9 type macvlan mode bridge",
+                state = "up" if thing.get("state", "ACTIVE") == "ACTIVE" else "down"
+                addresses[name] = (address, state, thing.get("isolated"))
+                commands += [f"link add name {name} link {LOGIN} {state} group 9 type macvlan mode bridge",
                              f"address add {address} dev {name}"]
+                if thing.get("isolated"):
+                    commands += [f"link set dev {name} arp off"]
         if self.has_changed("interfaces", addresses):
             self.run("ip", "-batch", "-", text="".join(f"{command}\n" for command in commands))
 
@@ -211,6 +213,7 @@ class TestHost:
         flags = "fpu hypervisor" if system.get("virtual") else "fpu"
         put(self.folder, {"cpuinfo": f"processor\t: 0\nflags\t\t: {flags}",
                           "daemon": system.get("daemon", "init")[:15],
+                          "kthreadd": "" if system.get("processes") == "hidden" else "kthreadd",
                           "driver/nvidia/version": DRIVER})
         put(f"{self.classes}/dmi/id", {"sys_vendor": system.get("vendor", "NVIDIA"),
                                        "product_name": system.get("product", "")})

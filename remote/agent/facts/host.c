@@ -214,6 +214,8 @@ static int put_network(struct fact_writer *writer, struct error *error)
         int family = item->ifa_addr ? item->ifa_addr->sa_family : AF_UNSPEC;
         if (family == AF_INET && item->ifa_netmask && is_up(item))
             put_address(writer, item);
+        if (family == AF_INET && !is_up(item))
+            fact_put(writer, "1", "net/%s/idle_ipv4", item->ifa_name);
         if (family == AF_INET6)
             fact_put(writer, "1", "net/%s/ipv6", item->ifa_name);
         if (written.count < MAX_INTERFACES && !string_list_contains(&written, item->ifa_name)) {
