@@ -34,6 +34,11 @@ static void check_imex(const struct host_check *host)
                     "list the hosts in /etc/nvidia-imex/nodes_config.cfg, and run `sudo systemctl "
                     "start nvidia-imex`; " OVER_THE_NETWORK,
                     "NCCL would fail to start on NVLink between hosts: nvidia-imex is not running");
+    if (fact_number(facts, "imex/channels") > 0 && !fact_text(facts, "imex/running") &&
+        !machine_is_container(facts))
+        host_report(
+            host, SEVERITY_UNKNOWN, FINDING_IMEX_UNAVAILABLE, "see `systemctl status nvidia-imex`",
+            "whether nvidia-imex runs could not be told: other users' processes are hidden");
 }
 
 static void check_member(const struct host_check *host)

@@ -13,6 +13,7 @@ setup() {
     local name
     for name in node1 node2; do
         host_gpus "$name" 1
+        host_kernel_thread "$name"
         host_gpu_hca "$name" 1
         pci_acs "$name" 0000:10:01.0 0x001d
         pci_acs "$name" 0000:12:00.0 0x001d

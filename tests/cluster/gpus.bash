@@ -4,6 +4,8 @@
 #                        healthy driver; an empty kernel log; and tests/unit/gpu/ as NVML, CUDA and NCCL
 #   host_gpu_hca NAME N  adds the Nth pair's HCA, as the active InfiniBand device mlx5_N
 #   host_is_virtual NAME yes|no   whether its processor shows a hypervisor
+#   host_kernel_thread NAME       a process named as its folder's file kthreadd says, by which the
+#                        agent knows that no daemon is hidden from it
 
 # shellcheck source=tests/cluster/bare.bash
 source "${BASH_SOURCE[0]%/*}/bare.bash"
@@ -19,6 +21,14 @@ host_is_virtual() {
     [[ $2 == no ]] || flags+=" hypervisor"
     printf 'processor\t: 0\nflags\t\t: %s\n' "$flags" >"$file"
     on_host "$1" mount --bind "$file" /proc/cpuinfo
+}
+
+host_kernel_thread() {
+    local file=$HOSTS_FOLDER/$1/kthreadd
+    echo kthreadd >"$file"
+    # shellcheck disable=SC2016 # the host's shell expands these
+    on_host "$1" sh -ec 'sleep infinity >/dev/null 2>&1 &
+        mount --bind "$1" "/proc/$!/comm"' sh "$file"
 }
 
 host_gpus() {

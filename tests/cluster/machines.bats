@@ -14,6 +14,7 @@ teardown() {
 host_describable() {
     local folder=$HOSTS_FOLDER/$1
     host_gpus "$1" 1
+    host_kernel_thread "$1"
     prepare_rdma "$1"
     mkdir "$folder/module"
     touch "$folder/daemon"

@@ -202,7 +202,7 @@ static void put_driver(struct fact_writer *writer)
     }
 }
 
-/* A container cannot see the host's processes. */
+/* hidepid and a PID namespace hide root's daemons, and with them the kernel's threads. */
 static void put_daemons(struct fact_writer *writer)
 {
     if (writer->call->site->is_container)
@@ -210,6 +210,7 @@ static void put_daemons(struct fact_writer *writer)
     AUTO(string_list) processes = names_in("/proc");
     bool has_fabric_manager = false;
     bool has_imex = false;
+    bool sees_all = false;
     for (size_t i = 0; i < processes.count; i++) {
         if (!isdigit((unsigned char)*processes.items[i]))
             continue;
@@ -217,9 +218,12 @@ static void put_daemons(struct fact_writer *writer)
         AUTO_FREE char *command = first_line("/proc/%s/comm", processes.items[i]);
         has_fabric_manager |= strcmp(command, "nv-fabricmanage") == 0;
         has_imex |= strcmp(command, "nvidia-imex") == 0;
+        sees_all |= strcmp(command, "kthreadd") == 0;
     }
-    fact_put_number(writer, has_fabric_manager, "fabric_manager/running");
-    fact_put_number(writer, has_imex, "imex/running");
+    if (has_fabric_manager || sees_all)
+        fact_put_number(writer, has_fabric_manager, "fabric_manager/running");
+    if (has_imex || sees_all)
+        fact_put_number(writer, has_imex, "imex/running");
 }
 
 /* A cgroup, as of a Slurm job, leaves the other GPUs' files there and refuses them with EPERM. */
