@@ -97,12 +97,24 @@ static void announce(const struct trial *trial, const struct network_plan *netwo
                       network->is_one_subnet ? subnet : "routed between subnets");
 }
 
+static void note_lost_twin(const struct trial *trial, const struct network_plan *chosen,
+                           const struct network_plan *twin)
+{
+    for (size_t i = 0; i < trial->count; i++)
+        findings_add(trial->operation->findings, SEVERITY_NOTE, FINDING_NETWORK_BLOCKED,
+                     trial->members[i].host,
+                     "look at its cables, switch and firewall; NCCL could use both",
+                     "%s is as fast as %s, but is left out: some connections over it fail",
+                     twin->addresses[i]->interface, chosen->addresses[i]->interface);
+}
+
 static void try_networks(struct trial *trial, const struct network_member *members)
 {
     const struct survey *survey = &trial->operation->survey;
     size_t count;
     struct network_plan *candidates = network_plans(members, trial->count, &count);
     AUTO(reach) best = {0};
+    AUTO_FREE bool *has_failed = xcalloc(count, sizeof(*has_failed));
     size_t chosen = 0;
     console_phase_begin("network");
     trial->listeners = listeners_start(trial->operation->fleet, trial->nodes, trial->count);
@@ -111,12 +123,17 @@ static void try_networks(struct trial *trial, const struct network_member *membe
             !network_plans_are_twins(members, trial->count, &candidates[chosen], &candidates[i]))
             continue;
         AUTO(reach) reach = try_network(trial, candidates[i].addresses);
+        has_failed[i] = reach_failure_count(&reach);
         if (survey_best_network(survey) == &survey->networks[survey->network_count - 1]) {
             reach_release(&best);
             best = TAKE(reach);
             chosen = i;
         }
     }
+    for (size_t i = 0; i < count && !has_failed[chosen]; i++)
+        if (has_failed[i] &&
+            network_plans_are_twins(members, trial->count, &candidates[chosen], &candidates[i]))
+            note_lost_twin(trial, &candidates[chosen], &candidates[i]);
     /* The first host alone cannot tell whose fault a failure is, so the others try each other. */
     if (reach_failure_count(&best)) {
         set_addresses(trial, candidates[chosen].addresses);
