@@ -27,6 +27,12 @@ long long gid_common_index(const struct facts *facts, const struct rdma_ports *p
 /* The one that NCCL would use, with the user's setting or discovery's. */
 struct gid gid_in_use(const struct facts *facts, const struct rdma_port *port);
 
+/* A variable that narrows NCCL's own search for a GID, or NULL. */
+const char *gid_steered_by(const struct facts *facts);
+
+/* The index in the port's table of partitions that NCCL would use; -1 if its key is not there. */
+long long partition_in_use(const struct facts *facts, const struct rdma_port *port);
+
 /* Whether this NCCL takes index 0 unless it is told otherwise. */
 bool nccl_needs_gid_index(const struct facts *facts);
 

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "common/name_table.h"
+#include "hardware/cliques.h"
 #include "hardware/gids.h"
 #include "hardware/interfaces.h"
 #include "rules.h"
@@ -113,10 +114,9 @@ static void add_links(const struct trial *trial, struct tested_port *tested)
 }
 
 /* A fault is an error where some run would send over the port. */
-static void weigh_for_run(struct trial *trial, const struct check *check, const struct run *run)
+static void weigh_for_run(struct trial *trial, const struct check *view, const struct run *run)
 {
-    AUTO(run_view) view = run_view_make(check, run);
-    FOR_EACH_HOST (host, &view.check) {
+    FOR_EACH_HOST (host, view) {
         if (!host_joins_others(host, run))
             continue;
         AUTO(rdma_ports) ports =
@@ -178,7 +178,7 @@ static char *fix_for_path(const struct tested_port *tested, struct accusation ac
                                                   : "the switches between the two";
     if (tested->port.layer != LINK_ROCE)
         return xformat("look at %s with `ibdiagnet`; the ports must be in one fabric, and in the "
-                       "partition of NCCL_IB_PKEY",
+                       "partition of NCCL_IB_PKEY or NCCL_IB_PKEY_VALUE",
                        where);
     return xformat("compare the address, netmask and routes of %s with its peers', and look at %s: "
                    "they need one VLAN or a route, and must pass UDP port 4791",
@@ -263,12 +263,26 @@ static void judge(const struct trial *trial, const struct tested_port *tested)
 void check_rails(const struct check *check)
 {
     struct trial trial = {0};
-    FOR_EACH_HOST (host, check) {
-        check_verbs(host);
+    FOR_EACH_HOST (host, check)
         add_ports(&trial, host);
+    /* A run that stays on NVLink meets no fault of the network. */
+    struct cluster networked = *check->cluster;
+    AUTO_FREE struct run *runs = xcalloc(networked.run_count + 1, sizeof(*runs));
+    networked.runs = runs;
+    networked.run_count = 0;
+    for (size_t i = 0; i < check->cluster->run_count; i++) {
+        const struct run *run = &check->cluster->runs[i];
+        AUTO(run_view) view = run_view_make(check, run);
+        if (nvlink_joins(view.check.hosts, view.check.host_count))
+            continue;
+        runs[networked.run_count++] = *run;
+        if (trial.count)
+            weigh_for_run(&trial, &view.check, run);
     }
-    for (size_t i = 0; i < check->cluster->run_count && trial.count; i++)
-        weigh_for_run(&trial, check, &check->cluster->runs[i]);
+    struct check of_network = *check;
+    of_network.cluster = &networked;
+    FOR_EACH_HOST (host, &of_network)
+        check_verbs(host);
     for (size_t i = 0; i < trial.count; i++)
         add_links(&trial, &trial.ports[i]);
     for (size_t i = 0; i < trial.count; i++)

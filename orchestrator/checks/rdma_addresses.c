@@ -30,6 +30,8 @@ static char *fix_for_gid(const struct facts *facts, const struct rdma_port *port
     if (!gid_best(facts, port).address)
         return xformat("give %s an IP address, which makes a RoCE v2 GID",
                        port->netdev ? port->netdev : "its interface");
+    if (gid_steered_by(facts) && nccl_number(facts, "NCCL_IB_GID_INDEX", -1) < 0)
+        return xformat("hold %s against `show_gids`, or unset it", gid_steered_by(facts));
     AUTO(rdma_ports) ports = rdma_ports_selected(facts);
     long long common = gid_common_index(facts, &ports);
     if (common < 0 && nccl_needs_gid_index(facts))
@@ -47,7 +49,7 @@ static bool check_gid(const struct host_check *host, const struct rdma_port *por
         return true;
     bool is_users = nccl_number(host->facts, "NCCL_IB_GID_INDEX", -1) >= 0;
     AUTO_FREE char *setting = is_users ? setting_text(host->facts, "NCCL_IB_GID_INDEX")
-                                       : xstrdup("GID 0, NCCL's choice,");
+                                       : xformat("GID %lld, NCCL's choice,", gid.index);
     AUTO_FREE char *fix = fix_for_gid(host->facts, port);
     AUTO_FREE char *kind = gid_kind(gid);
     if (!gid.address && is_users)

@@ -140,11 +140,27 @@ static void on_ended(void *context, int status, const char *cause)
             xformat("nccl-verbs ended with status %d%s%s", status, *cause ? ": " : "", cause);
 }
 
+/* nccl-verbs takes one for all its connections. -1 if there is none. */
+static long long common_partition(const struct sender *sender)
+{
+    long long index = partition_in_use(sender->node->planned, sender->connections->port);
+    for (size_t i = 1; i < sender->count; i++)
+        if (partition_in_use(sender->node->planned, sender->connections[i].port) != index)
+            return -1;
+    return index;
+}
+
 static void start(struct program *program, struct sender *sender)
 {
-    static const char *const settings[] = {"NCCL_IB_TC", "NCCL_IB_SL", "NCCL_IB_PKEY"};
+    static const char *const settings[] = {"NCCL_IB_TC", "NCCL_IB_SL"};
     static const struct task_events events = {.output = on_output, .ended = on_ended};
     const struct facts *facts = sender->node->planned;
+    long long partition = common_partition(sender);
+    if (partition < 0) {
+        sender->trouble =
+            xstrdup("NCCL_IB_PKEY_VALUE is not at one index of all the ports' partition tables");
+        return;
+    }
     AUTO(string_list) words = {0};
     AUTO(buffer) arguments = {0};
     text_split("nccl-verbs send", " ", &words);
@@ -152,6 +168,7 @@ static void start(struct program *program, struct sender *sender)
         long long value = nccl_number(facts, settings[i], 0);
         string_list_addf(&words, "%lld", value < 0 ? 0 : value);
     }
+    string_list_addf(&words, "%lld", partition);
     for (size_t i = 0; i < sender->count; i++) {
         const struct rdma_port *port = sender->connections[i].port;
         string_list_add(&words, port->device);

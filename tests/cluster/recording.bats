@@ -24,6 +24,11 @@ replay() {
         '[env run tiny]' 'NCCL_BUFFSIZE = 4M' 'WANDB_API_KEY = hunter2-c' \
         '[mpi]' 'args = -x MY_PASSWORD=hunter2-d' >>test.ini
     echo 'NCCL_PLUGIN_SECRET=hunter2-e' >"$(host_home node1)/.nccl.conf"
+    echo 'NCCL_IB_PKEY_VALUE=0x8600' >>"$(host_home node1)/.nccl.conf"
+    keys=$(hca_folder node1 mlx5_1)/ports/1/pkeys
+    mkdir "$keys"
+    echo 0xffff >"$keys/0"
+    echo 0x0600 >"$keys/1"
     host_kill node3
 
     echo precious >notes.txt
@@ -35,6 +40,8 @@ replay() {
     refute_contains "$(<hosts.json)" hunter2
     refute_contains "$(<hosts.json)" "$HOST_PASSWORD"
     refute_contains "$(<hosts.json)" '"serial"'
+    jq -e '.hosts[0].facts.details.nccl | has("variables")' hosts.json
+    jq -e '.hosts[0].facts.details.rdma.mlx5_1.port."1".partition == {"600": "1"}' hosts.json
     host_kill node1
     host_kill node2
 

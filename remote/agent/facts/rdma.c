@@ -79,6 +79,7 @@ static void put_verbs(struct fact_writer *writer)
 enum {
     MAX_GIDS = 256,
     MAX_GIDS_SHOWN = 32,
+    PARTITION_BITS = 0x7fff,
 };
 
 /* Writes "ACTIVE" for a file that reads "4: ACTIVE". Returns whether it is that word. */
@@ -120,6 +121,24 @@ static void put_gids(struct fact_writer *writer, const char *folder, const char 
         written += put_gid(writer, folder, index, key);
 }
 
+/* Where the port's table has the user's key. Every entry read costs a call to the firmware. */
+static void put_partitions(struct fact_writer *writer, const char *folder, const char *key)
+{
+    AUTO_FREE char *sought =
+        nccl_setting(writer->variables, writer->call->site->home, "NCCL_IB_PKEY_VALUE");
+    long wanted = sought ? strtol(sought, NULL, 0) : -1;
+    for (unsigned index = 0; wanted >= 0; index++) {
+        AUTO_FREE char *line = first_line("%s/pkeys/%u", folder, index);
+        unsigned long partition = strtoul(line, NULL, 16) & PARTITION_BITS;
+        if (!*line)
+            return;
+        if (partition == ((unsigned long)wanted & PARTITION_BITS)) {
+            fact_put_number(writer, index, "%s/partition/%lx", key, partition);
+            return;
+        }
+    }
+}
+
 static void put_netdev(struct fact_writer *writer, const char *device, const char *port,
                        const char *key)
 {
@@ -140,8 +159,10 @@ static void put_port(struct fact_writer *writer, const char *device, const char 
     fact_put_file(writer, folder, "link_layer", "%s/link_layer", key);
     fact_put_file(writer, folder, "rate", "%s/rate", key);
     put_netdev(writer, device, port, key);
-    if (is_active)
+    if (is_active) {
         put_gids(writer, folder, key);
+        put_partitions(writer, folder, key);
+    }
     for (size_t i = 0; is_active && i < COUNT_OF(counters); i++)
         fact_put_file(writer, folder, counters[i], "%s/%s", key, counters[i]);
 }

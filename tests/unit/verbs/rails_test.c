@@ -3,7 +3,9 @@
 
 #include "../expected_findings.h"
 #include "../rdma/fleet.h"
+#include "hardware/gids.h"
 #include "hardware/ports.h"
+#include "plan/plan.h"
 #include "plan/rails.h"
 
 #define LOST "transport retry counter exceeded"
@@ -91,6 +93,72 @@ static void a_ring_without_a_switch_is_paired_by_subnet(UNUSED void **state)
     set(2, "::ffff:10.0.9.2", "rdma/mlx5_1/port/1/gid/3/address");
     AUTO(rail_plan) plan = rail_plan_make(fleet.checked, 3);
     assert_int_equal(plan.stray_count, 2);
+}
+
+static void a_ring_is_paired_by_the_prefix_that_its_ranks_get(UNUSED void **state)
+{
+    char settings[] = SUBNET_ROUTING "=1 NCCL_IB_SUBNET_PREFIX_LEN=30";
+    struct facts planned[3];
+    start(3, 2);
+    for (int host = 0; host < 3; host++) {
+        for (int port = 0; port < 2; port++) {
+            AUTO_FREE char *address =
+                xformat("::ffff:10.0.0.%d", (host + 2 * port) % 3 * 4 + port + 1);
+            set(host, address, "rdma/mlx5_%d/port/1/gid/3/address", port);
+        }
+        planned[host] =
+            facts_as_planned(&fleet.facts[host], &(struct host_plan){.ring_settings = settings});
+        fleet.checked[host].facts = &planned[host];
+    }
+    assert_links("0:mlx5_0-1:mlx5_1 0:mlx5_1-2:mlx5_0 1:mlx5_0-2:mlx5_1");
+    for (int host = 0; host < 3; host++)
+        facts_release(&planned[host]);
+}
+
+static void the_gid_is_the_one_that_nccl_is_steered_to(UNUSED void **state)
+{
+    static const struct {
+        const char *family, *range, *version;
+        int index;
+    } cases[] = {
+        {"", "", "", 3},
+        {"", "172.16.0.0/12", "", 11},
+        {"", "172.16.0.0/12", "1", 11},
+        {"", "172.32.0.0/12", "", 0},
+        {"", "172.16.0.0", "", 3},
+        {"", "", "1", 2},
+        {"AF_INET6", "", "", 5},
+        {"AF_INET6", "fd00:2::/32", "", 7},
+        {"AF_INET6", "172.16.0.0/12", "", 5},
+    };
+    static const char *const further[][2] = {
+        {"5", "fd00:1::1"}, {"7", "fd00:2::1"}, {"11", "::ffff:172.20.0.1"}};
+    start(1, 1);
+    for (size_t i = 0; i < COUNT_OF(further); i++) {
+        set(0, further[i][1], "rdma/mlx5_0/port/1/gid/%s/address", further[i][0]);
+        set(0, "RoCE v2", "rdma/mlx5_0/port/1/gid/%s/type", further[i][0]);
+    }
+    AUTO(rdma_ports) ports = rdma_ports_all(fleet.facts);
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        set(0, cases[i].family, "env/NCCL_IB_ADDR_FAMILY");
+        set(0, cases[i].range, "env/NCCL_IB_ADDR_RANGE");
+        set(0, cases[i].version, "env/NCCL_IB_ROCE_VERSION_NUM");
+        assert_int_equal(gid_in_use(fleet.facts, ports.items).index, cases[i].index);
+    }
+}
+
+static void a_partitions_key_outranks_its_index(UNUSED void **state)
+{
+    start(1, 1);
+    AUTO(rdma_ports) ports = rdma_ports_all(fleet.facts);
+    set(0, "1", "env/NCCL_IB_PKEY");
+    assert_int_equal(partition_in_use(fleet.facts, ports.items), 1);
+    set(0, "0x8600", "env/NCCL_IB_PKEY_VALUE");
+    assert_true(partition_in_use(fleet.facts, ports.items) < 0);
+    set(0, "2", "rdma/mlx5_0/port/1/partition/600");
+    assert_int_equal(partition_in_use(fleet.facts, ports.items), 2);
+    set(0, "NCCL_DEBUG NCCL_IB_PKEY", "nccl/variables");
+    assert_int_equal(partition_in_use(fleet.facts, ports.items), 1);
 }
 
 /* The largest packet that gets from one host to another on the last rail. */
@@ -199,6 +267,23 @@ static void a_rail_that_no_run_takes_is_a_warning(UNUSED void **state)
     assert_findings(&fleet.findings, "warning rdma-timeout[gpu03]", "mlx5_1:1 cannot reach");
 }
 
+static void rails_beside_a_racks_nvlink_are_warnings(UNUSED void **state)
+{
+    start(3, 2);
+    for (int gpu = 0; gpu < 2; gpu++) {
+        set(EVERY_HOST, "ready", "gpu/%d/fabric", gpu);
+        set(EVERY_HOST, "rack", "gpu/%d/clique", gpu);
+    }
+    send_over(third_is_cut_off);
+    assert_findings(&fleet.findings, "warning rdma-timeout[gpu03]", "mlx5_1:1 cannot reach");
+    set(1, "stuck", "verbs/ask/outcome");
+    check_fleet();
+    assert_found("rdma-unavailable", SEVERITY_WARNING, "gpu02", "libibverbs hangs");
+    fleet_describe("[run one]\n[env run one]\nNCCL_MNNVL_ENABLE = 0\n");
+    check_fleet();
+    assert_found("rdma-timeout", SEVERITY_ERROR, "gpu03", "mlx5_1:1 cannot reach");
+}
+
 static void what_libibverbs_cannot_use_has_its_cause(UNUSED void **state)
 {
     static const char *const cases[][3] = {
@@ -229,6 +314,10 @@ int main(void)
         FLEET_TEST(two_hosts_that_lack_different_ports_keep_the_rails_apart),
         FLEET_TEST(unlike_hosts_are_matched_in_the_order_of_the_bus),
         FLEET_TEST(a_ring_without_a_switch_is_paired_by_subnet),
+        FLEET_TEST(a_ring_is_paired_by_the_prefix_that_its_ranks_get),
+        FLEET_TEST(the_gid_is_the_one_that_nccl_is_steered_to),
+        FLEET_TEST(a_partitions_key_outranks_its_index),
+        FLEET_TEST(rails_beside_a_racks_nvlink_are_warnings),
         FLEET_TEST(the_end_that_loses_more_is_blamed),
         FLEET_TEST(of_two_hosts_the_one_without_an_address_is_blamed),
         FLEET_TEST(a_rail_that_no_run_takes_is_a_warning),

@@ -78,7 +78,7 @@ static void add_nccl_route(struct string_list *words, const struct facts *facts,
 {
     long long traffic_class = nccl_number(facts, "NCCL_IB_TC", 0);
     long long service_level = nccl_number(facts, "NCCL_IB_SL", 0);
-    long long partition = nccl_number(facts, "NCCL_IB_PKEY", 0);
+    long long partition = partition_in_use(facts, port);
     if (port->layer == LINK_ROCE)
         string_list_addf(words, "--gid-index=%lld", gid_in_use(facts, port).index);
     if (port->layer == LINK_ROCE && traffic_class > 0)
