@@ -77,8 +77,9 @@ run_json() {
     assert_json '[.format, .ok, .verdict, (.findings | type)]' "[1,$verdict,\"array\"]"
 }
 
+# From 1.7, jq prints 2.0 as it was written until something is added to it.
 assert_json() {
-    assert_equal "$(jq --compact-output --raw-output "$1" <<<"$output")" "$2"
+    assert_equal "$(jq --compact-output --raw-output "(.. | numbers) += 0 | $1" <<<"$output")" "$2"
 }
 
 assert_statuses() {
