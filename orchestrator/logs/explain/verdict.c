@@ -93,11 +93,12 @@ static bool gave_up_waiting(const struct job_log *log)
     for (size_t i = 0; i < log->sighting_count; i++) {
         const struct sighting *sighting = &log->sightings[i];
         const struct rule *rule = sighting->rule;
+        if (sighting->proof == PROOF_NONE)
+            continue;
         /* Our snapshot names the rank that the others waited for. */
         if (rule->id == FINDING_HANG && rule->weight == WEIGHT_DEATH && heaviest == WEIGHT_DEATH)
             return true;
-        if (sighting->proof != PROOF_NONE &&
-            (rule->weight == WEIGHT_TIMEOUT || rule->weight == WEIGHT_LOST_PEER) &&
+        if ((rule->weight == WEIGHT_TIMEOUT || rule->weight == WEIGHT_LOST_PEER) &&
             (!first || comes_first(&sighting->moment, &first->moment)))
             first = sighting;
     }
