@@ -60,7 +60,7 @@ static void add_by_hand_settings(const struct cluster *cluster, const struct job
     AUTO(environment) settings = {0};
     environment_add(&settings, ENV_SET_TEXT, "OMPI_MCA_plm_rsh_args", ssh_args);
     environment_add(&settings, ENV_SET_TEXT, "PRTE_MCA_plm_ssh_args", ssh_args);
-    mpirun_add_common_settings(first->plan, true, ENV_SET_TEXT, &settings);
+    mpirun_add_common_settings(first->plan, !job->run, ENV_SET_TEXT, &settings);
     if (!hosts_exclude_interfaces(job))
         mpirun_add_networks(cluster, network, &settings, &settings);
     string_list_add(words, "env");

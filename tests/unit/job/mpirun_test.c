@@ -72,6 +72,11 @@ static void the_line_by_hand_has_subnets_where_names_differ(UNUSED void **state)
     assert_contains(line, "OMPI_MCA_btl_tcp_if_include=10.0.0.0/24,10.0.1.7/31");
     assert_contains(line, "-F /opt/ours/hosts/a/ssh_config");
     assert_contains(line, "/usr/bin/mpirun --host localhost:4,nccl-host2:4 ");
+    assert_null(strstr(line, "OMPI_MCA_pml"));
+
+    job.run = &(struct run){.gpus_per_rank = 1};
+    AUTO_FREE char *of_a_run = job_by_hand(cluster, &job);
+    assert_contains(of_a_run, "OMPI_MCA_pml=ob1");
 }
 
 int main(void)
