@@ -1,4 +1,4 @@
-"""Reads a .machine file. docs/machines.md has the format."""
+"""Reads a .machine file. README.md has the format."""
 import copy
 import re
 import shlex
