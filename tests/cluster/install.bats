@@ -73,7 +73,7 @@ completions() {
     ((${#commands[@]} >= 16))
     for command in "${commands[@]}"; do
         assert_contains " $(completions '') $(completions c.ini '') " " $command "
-        grep -qE "^## (.* )?$command\b" "$docs"
+        grep -qE "^\| \`$command\b" "$docs"
         offered=" $(completions "$command" --) "
         for option in $("$CONTROLLER" "$command" --help | grep -oE -- '--[a-z-]+'); do
             assert_contains "$page" "$option"
