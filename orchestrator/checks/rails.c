@@ -195,7 +195,7 @@ static void report_unreachable(const struct trial *trial, const struct tested_po
                                : xformat("on %s, though it reaches others",
                                          trial->ports[accusation.link->peer].host.name);
     host_report(&tested->host, tested->severity, FINDING_RDMA_TIMEOUT, fix,
-                "%s cannot reach its namesake %s (%s)", port_name(&tested->port).text, whom,
+                "%s cannot reach the same rail %s (%s)", port_name(&tested->port).text, whom,
                 accusation.link->error);
 }
 
@@ -252,7 +252,8 @@ static void judge(const struct trial *trial, const struct tested_port *tested)
         AUTO_FREE char *fix =
             xformat("give %s an address in its rail's subnet", interface_of(tested));
         host_report(&tested->host, tested->severity, FINDING_RDMA_GID, fix,
-                    "%s has no IP address, and cannot reach its namesakes, which have", name.text);
+                    "%s has no IP address, so it cannot reach the same rail on other hosts",
+                    name.text);
     } else if (unreachable.link) {
         report_unreachable(trial, tested, unreachable);
     } else if (small_mtu.link) {

@@ -31,7 +31,7 @@ static char *fix_for_gid(const struct facts *facts, const struct rdma_port *port
         return xformat("give %s an IP address, which makes a RoCE v2 GID",
                        port->netdev ? port->netdev : "its interface");
     if (gid_steered_by(facts) && nccl_number(facts, "NCCL_IB_GID_INDEX", -1) < 0)
-        return xformat("hold %s against `show_gids`, or unset it", gid_steered_by(facts));
+        return xformat("compare %s with `show_gids`, or unset it", gid_steered_by(facts));
     AUTO(rdma_ports) ports = rdma_ports_selected(facts);
     long long common = gid_common_index(facts, &ports);
     if (common < 0 && nccl_needs_gid_index(facts))

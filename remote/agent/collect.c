@@ -73,7 +73,7 @@ static const char *doubt_growth(int fd, const struct collect_have *have, uint64_
     if ((start && !holds(fd, 0, start, &have->digest)) || !holds(fd, start, size, sent))
         return "it was rewritten meanwhile";
     if (have->named_size > size || !holds(fd, 0, have->named_size, &have->named_digest))
-        return "it is being written anew, so the earlier copy is kept";
+        return "it is being rewritten, so the earlier copy is kept";
     return NULL;
 }
 

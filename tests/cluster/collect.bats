@@ -93,7 +93,7 @@ END
     await_controller slow "$controller_pid"
     assert_status 1
     assert_finding not-collected error node1 "a-torn: it was rewritten"
-    assert_finding not-collected error node1 "c-half: it is being written anew"
+    assert_finding not-collected error node1 "c-half: it is being rewritten"
     assert_finding not-collected warning node1 "d-log: it is still being written"
     assert_equal "$(cat got/node1/out/*)" $'old and whole\nold\none\ntwo'
 }

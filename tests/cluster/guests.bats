@@ -68,7 +68,7 @@ assert_errors() {
 
     run_json check
     assert_errors "mtu-mismatch node2; rdma-timeout node3"
-    assert_error rdma-timeout node3 "rxe1:1 cannot reach its namesake on the other hosts, which reach each other"
+    assert_error rdma-timeout node3 "rxe1:1 cannot reach the same rail on the other hosts, which reach each other"
     assert_error mtu-mismatch node2 "between rxe0:1 and the other hosts are lost: those of 1024 bytes pass, and NCCL sends 4096"
     assert_perftest_fails node1 node3 rxe1
     assert_perftest_fails node1 node2 rxe0

@@ -119,7 +119,7 @@ END
     printf '%s\n' '[env node4]' 'PRETEND_DEAD_DEVICE = mlx5_1' >>test.ini
     run_json check
     assert_contains "${stderr-}" "42 RDMA connections tried, on 2 rails"
-    assert_finding rdma-timeout warning node4 "mlx5_1:1 cannot reach its namesake on the other hosts"
+    assert_finding rdma-timeout warning node4 "mlx5_1:1 cannot reach the same rail on the other hosts"
     assert_json '[.findings[] | select(.id == "rdma-timeout")] | length' 1
 
     printf '%s\n' '[env node2]' 'PRETEND_VERBS_CRASH = ibv_create_qp' \

@@ -221,6 +221,6 @@ void isolate_summary_add_findings(const struct isolate_summary *summary, struct 
         findings_add(findings, SEVERITY_UNKNOWN, FINDING_HOSTS_UNCOMPARED, NULL,
                      "run `isolate` when the cluster is idle",
                      "the pairs' figures vary too much to show a small loss; each healthy host "
-                     "reached %.0f%% of the usual figure at least once",
+                     "reached %.0f%% of a healthy pair's figure at least once",
                      100 * (1 - TOLERATED_LOSS));
 }

@@ -167,7 +167,7 @@ static void step_isolate(struct acceptance *acceptance)
         follow_search(acceptance, isolation);
     forget_earlier_failures(acceptance, isolation);
     size_t suspects = json_array_size(json_object_get(isolation, "suspects"));
-    step_summarize(acceptance, "%s suspect%s; a pair of hosts usually gets %s",
+    step_summarize(acceptance, "%s suspect%s; a healthy pair gets %s",
                    suspects ? figure_text((double)suspects, 0).text : "no", suspects > 1 ? "s" : "",
                    rate_text(member_figure(isolation, "healthy_busbw")).text);
 }

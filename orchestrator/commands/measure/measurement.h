@@ -38,7 +38,7 @@ void measurement_start(struct operation *operation, struct measurement *measurem
                        enum backend backend);
 void measurement_finish(struct measurement *measurement);
 
-/* Holds the result against what its hosts' links should give. */
+/* Compares the result with what its hosts' links should give. */
 void measurement_judge(const struct operation *operation, struct measurement *measurement);
 
 void measurement_release(struct measurement *measurement);

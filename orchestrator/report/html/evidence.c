@@ -53,7 +53,7 @@ static double healthy_figure(const json_t *items, const char *key, const char *m
     return percentile_of(figures, count, 50);
 }
 
-/* What a GPU with no healthy peer is held against is its model's published figure. */
+/* A GPU with no healthy peer is compared with its model's published figure. */
 static void put_gpu(struct buffer *out, const json_t *gpus, const json_t *gpu)
 {
     AUTO_FREE char *name = xformat("GPU %.0f", member_figure(gpu, "index"));

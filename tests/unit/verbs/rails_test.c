@@ -229,7 +229,7 @@ static void the_end_that_loses_more_is_blamed(UNUSED void **state)
     } cases[] = {
         {16, healthy, "", ""},
         {3, third_is_cut_off, "error rdma-timeout[gpu03]",
-         "mlx5_1:1 cannot reach its namesake on the other hosts, which reach each other (" LOST},
+         "mlx5_1:1 cannot reach the same rail on the other hosts, which reach each other (" LOST},
         {16, third_is_cut_off, "error rdma-timeout[gpu03]", "routes of roce1"},
         {4, two_neighbours_are_cut_off, "error rdma-timeout[gpu03gpu04]", "its cable"},
         {2, dead, "error rdma-timeout[gpu01gpu02]", "on any other host"},
