@@ -23,7 +23,7 @@ struct ssh_options {
 struct transport *ssh_transport_create(const struct transport_options *common,
                                        const struct ssh_options *options, struct error *error);
 
-/* main calls this first: true if ssh started this program to fetch a password, now printed. */
+/* main calls this first: true if ssh started this program to fetch a password or a connection. */
 bool ssh_answer_askpass(int argc, char **argv);
 
 /*

@@ -3,6 +3,7 @@
 #include <stdint.h>
 #include <sys/resource.h>
 
+#include "base/memory_file.h"
 #include "common/files.h"
 #include "failure.h"
 #include "libssh2/connection.h"
@@ -58,6 +59,7 @@ static void close_stream(struct stream *base)
 {
     struct ssh_stream *stream = (struct ssh_stream *)base;
     login_disconnect(stream);
+    key_search_leave(stream);
     settings_release(&stream->settings);
     trust_release(&stream->trust);
     credentials_release(&stream->credentials);
@@ -68,12 +70,20 @@ static void destroy_key_agent(void *agent)
     key_agent_destroy(agent);
 }
 
+static void close_file(void *fd)
+{
+    descriptor_close(fd);
+    free(fd);
+}
+
 static void destroy(struct transport *base)
 {
     struct ssh_client *client = (struct ssh_client *)base;
     bastions_destroy(client);
     name_table_release(&client->key_agents, destroy_key_agent);
     name_table_release(&client->endpoints, free);
+    name_table_release(&client->public_key_files, close_file);
+    alarm_destroy(client->key_search.patience);
     password_release(client);
     keyring_destroy(client->keyring);
     terminal_destroy(client->terminal);
@@ -121,6 +131,7 @@ struct transport *ssh_transport_create(const struct transport_options *common,
                                         client->ssh_program, common->timeout_seconds);
     client->trust_store = trust_store;
     client->last_logins = last_logins_load(options->last_logins, options->record_new_keys);
+    client->previous = last_logins_latest(client->last_logins);
     client->terminal = terminal_create(common->loop);
     client->keyring = keyring_create(common->loop, client->base.children, client->terminal);
     client->queries.limit = QUERY_LIMIT;

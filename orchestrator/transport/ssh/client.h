@@ -10,6 +10,7 @@
 #include "../stream.h"
 #include "common/name_table.h"
 #include "credentials.h"
+#include "first_login.h"
 #include "last_login.h"
 #include "route/dial.h"
 #include "settings/user_config.h"
@@ -26,9 +27,10 @@ struct ssh_client {
     struct terminal *terminal;
     struct keyring *keyring;
     struct password_question password_question;
-    char
-        last_means[sizeof((struct last_login){0}.means)]; /* by which the previous host let us in */
-    struct name_table key_agents;                         /* by socket */
+    struct key_search key_search;
+    struct last_login previous;         /* its means let us in to the previous host */
+    struct name_table key_agents;       /* by socket */
+    struct name_table public_key_files; /* descriptors, by the key's text */
     struct name_table bastions;
     size_t bastion_count;
     struct name_table endpoints; /* a semaphore for each address and port */
@@ -44,6 +46,7 @@ enum stage {
     STAGE_LOOKUP,
     STAGE_QUEUE,
     STAGE_DIAL,
+    STAGE_GREETING,
     STAGE_BACKEND,
 };
 
@@ -72,7 +75,10 @@ struct ssh_stream {
     struct credentials credentials;
     struct last_login login; /* the last one, until this one succeeds */
     struct key_agent *key_agent;
+    enum server_kind server;
+    bool is_first_login;
     bool uses_openssh;
+    bool ssh_is_precaution; /* libssh2 might do as well */
     int drop_count;
 
     struct bastion *bastion;
@@ -80,6 +86,7 @@ struct ssh_stream {
     struct addresses addresses;
     struct dial *dial;
     int tunnel_fd;
+    struct watch *greeting;        /* a connection on which nothing has been read or sent */
     const struct backend *backend; /* NULL until one has started */
     void *backend_state;
 

@@ -98,10 +98,18 @@ static void add_agent_keys(struct ssh_stream *stream)
                               (struct credential){.public = &keys[i], .agent_key = &keys[i]});
 }
 
-static bool is_means(const struct credential *key, const char *means)
+bool credential_is(const struct credential *key, const char *fingerprint)
 {
-    AUTO_FREE char *fingerprint = key->public->type ? public_key_fingerprint(key->public) : NULL;
-    return fingerprint && strcmp(fingerprint, means) == 0;
+    AUTO_FREE char *own = key->public->type ? public_key_fingerprint(key->public) : NULL;
+    return own && strcmp(own, fingerprint) == 0;
+}
+
+bool credentials_have_key(const struct credentials *credentials, const char *fingerprint)
+{
+    for (size_t i = 0; i < credentials->key_count; i++)
+        if (credential_is(&credentials->keys[i], fingerprint))
+            return true;
+    return false;
 }
 
 /* Hosts tend to accept the same key, and each refusal is logged and may be penalised. */
@@ -109,9 +117,10 @@ static void promote(struct credentials *credentials, const char *means, size_t p
 {
     struct credential *keys = credentials->keys;
     for (size_t i = 0; i < credentials->key_count && *means; i++) {
-        if (!is_means(&keys[i], means))
+        if (!credential_is(&keys[i], means))
             continue;
         keys[i].is_proven = true;
+        credentials->named_count += i >= credentials->named_count;
         if (i <= position)
             return;
         struct credential promoted = keys[i];
@@ -137,12 +146,15 @@ void credentials_plan(struct ssh_stream *stream)
         add_file(stream, target->identity, true);
     }
     size_t fixed_count = stream->credentials.key_count;
+    if (stream->settings.names_identity_files)
+        add_configured_files(stream, false);
+    stream->credentials.named_count = stream->credentials.key_count;
     add_agent_keys(stream);
     add_configured_files(stream, false);
     if (options->cluster_key && (!stream->control_path || options->cluster_key_forwards))
         add_file(stream, options->cluster_key, false);
     add_configured_files(stream, true);
-    promote(&stream->credentials, stream->client->last_means, fixed_count);
+    promote(&stream->credentials, stream->client->previous.means, fixed_count);
     promote(&stream->credentials, stream->login.means, fixed_count);
 }
 
@@ -151,10 +163,10 @@ void credentials_note_accepted(struct ssh_stream *stream, const char *means)
     /* The user's own key is the one that is hard to find again, once ours is gone. */
     struct credentials *credentials = &stream->credentials;
     if (credentials->key_count && credential_is_installed(stream, &credentials->keys[0]) &&
-        is_means(&credentials->keys[0], means))
+        credential_is(&credentials->keys[0], means))
         return;
     snprintf(stream->login.means, sizeof(stream->login.means), "%s", means);
-    memcpy(stream->client->last_means, stream->login.means, sizeof(stream->login.means));
+    stream->client->previous = stream->login;
 }
 
 struct credential *credentials_next_key(const struct credentials *credentials)

@@ -28,6 +28,7 @@ struct credentials {
     bool is_planned;
     struct credential *keys;
     size_t key_count;
+    size_t named_count;    /* the first ones, which the user or an earlier login pointed to */
     const char *password;  /* or NULL; empty until password_await, if it is to be typed */
     const char *safeguard; /* see struct stream_login */
     bool password_is_spent;
@@ -41,6 +42,9 @@ void credentials_plan(struct ssh_stream *stream);
 
 /* `means` is the fingerprint of the key that logged in. */
 void credentials_note_accepted(struct ssh_stream *stream, const char *means);
+
+bool credential_is(const struct credential *key, const char *fingerprint);
+bool credentials_have_key(const struct credentials *credentials, const char *fingerprint);
 
 /* The first key not yet spent, or NULL. */
 struct credential *credentials_next_key(const struct credentials *credentials);

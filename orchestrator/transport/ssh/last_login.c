@@ -16,7 +16,9 @@ enum {
 /* The file has lines of "ssh|libssh2 MEANS USER@HOST:PORT", and a login's last line holds. */
 struct last_logins {
     char *path; /* NULL: do not store */
+    bool has_file;
     struct name_table by_target;
+    struct last_login latest;
 };
 
 static void take_line(struct last_logins *logins, char *line)
@@ -32,6 +34,8 @@ static void take_line(struct last_logins *logins, char *line)
     }
     snprintf(login->means, sizeof(login->means), "%s", means);
     login->needs_system = strcmp(backend, "ssh") == 0;
+    if (*means)
+        logins->latest = *login;
 }
 
 struct last_logins *last_logins_load(const char *path, bool may_store)
@@ -42,6 +46,7 @@ struct last_logins *last_logins_load(const char *path, bool may_store)
     if (path && file_read(path, FILE_LIMIT, &text, &ignored) == 0)
         for (char *rest = text.data; rest;)
             take_line(logins, strsep(&rest, "\n"));
+    logins->has_file = path;
     logins->path = may_store ? xstrdup_optional(path) : NULL;
     return logins;
 }
@@ -58,21 +63,36 @@ static char *target_of(const struct settings *settings)
     return xformat("%s@%s:%d", settings->user, settings->host_name, settings->port);
 }
 
-struct last_login last_login_of(const struct ssh_stream *stream)
+struct last_login last_logins_latest(const struct last_logins *logins)
+{
+    return logins->latest;
+}
+
+static const struct last_login *find(const struct ssh_stream *stream)
 {
     AUTO_FREE char *target = target_of(&stream->settings);
-    const struct last_login *login =
-        name_table_get(&stream->client->last_logins->by_target, target);
+    return name_table_get(&stream->client->last_logins->by_target, target);
+}
+
+struct last_login last_login_of(const struct ssh_stream *stream)
+{
+    const struct last_login *login = find(stream);
     return login ? *login : (struct last_login){0};
+}
+
+bool last_login_is_missing(const struct ssh_stream *stream)
+{
+    return stream->client->last_logins->has_file && !find(stream);
 }
 
 /* A line that is lost costs one more search, so failures are not reported. */
 void last_login_store(const struct ssh_stream *stream)
 {
     const struct last_login *now = &stream->login;
-    struct last_login before = last_login_of(stream);
+    const struct last_login *before = find(stream);
     const char *path = stream->client->last_logins->path;
-    if (!path || (now->needs_system == before.needs_system && !strcmp(now->means, before.means)))
+    if (!path ||
+        (before && now->needs_system == before->needs_system && !strcmp(now->means, before->means)))
         return;
     AUTO_FREE char *target = target_of(&stream->settings);
     AUTO_FREE char *line =

@@ -12,7 +12,8 @@
 /* By default sshd begins to drop connections when ten have not yet logged in. */
 enum {
     ENDPOINT_LIMIT = 8,
-    DROP_LIMIT = 3
+    DROP_LIMIT = 3,
+    GREETING_LIMIT = 1024,
 };
 
 static const double drop_pause_seconds = 0.2;
@@ -27,6 +28,7 @@ void login_disconnect(struct ssh_stream *stream)
     dial_destroy(TAKE(stream->dial));
     lookup_destroy(TAKE(stream->lookup));
     descriptor_close(&stream->tunnel_fd);
+    watch_destroy(TAKE(stream->greeting));
     free(TAKE(stream->host_key));
     stream->backend = NULL;
     alarm_clear(stream->base.deadline);
@@ -43,6 +45,7 @@ bool login_finish(struct ssh_stream *stream)
     if (trust_record(&stream->trust, &error) < 0)
         stream_log(&stream->base, "%s", error.text);
     last_login_store(stream);
+    key_search_leave(stream);
     semaphore_release(&stream->endpoint);
     struct stream_login login = {
         .host_key = stream->host_key,
@@ -92,6 +95,18 @@ bool login_hand_over(struct ssh_stream *stream, const char *reason)
     return true;
 }
 
+void login_take_back(struct ssh_stream *stream)
+{
+    stream_log(&stream->base, "the system's ssh failed; going on with libssh2");
+    stream->uses_openssh = stream->ssh_is_precaution = false;
+    if (!stream->greeting) {
+        restart_after(stream, 0);
+        return;
+    }
+    stream->backend->destroy(stream->backend_state);
+    session_start(stream, watch_take_fd(TAKE(stream->greeting)));
+}
+
 bool login_verify_host(struct ssh_stream *stream, const struct public_key *key)
 {
     enum key_trust standing = trust_check(&stream->trust, key);
@@ -126,6 +141,7 @@ static bool read_settings(struct ssh_stream *stream)
     stream->settings.strict_host_keys |= client->options.strict_host_keys;
     trust_load(&stream->trust, client->trust_store, &stream->settings);
     stream->login = last_login_of(stream);
+    stream->is_first_login = last_login_is_missing(stream) && !stream->base.target.has_cluster_key;
     stream->stage = STAGE_AGENT;
     return true;
 }
@@ -143,7 +159,7 @@ static void choose_backend(struct ssh_stream *stream)
     } else if (trust_lists(&stream->trust, KNOWN_AUTHORITY, NULL)) {
         choose_openssh(stream, "libssh2 cannot check host certificates");
     } else if (stream->login.needs_system) {
-        choose_openssh(stream, "libssh2 could not log in last time");
+        choose_openssh(stream, "the last login showed that libssh2 cannot log in");
     }
 }
 
@@ -212,6 +228,42 @@ static struct semaphore *find_endpoint(struct ssh_stream *stream)
     return semaphore;
 }
 
+/* The greeting has come, or the wait for it is over. It stays unread, for either backend. */
+static void on_greeting(void *context)
+{
+    struct ssh_stream *stream = context;
+    char greeting[GREETING_LIMIT + 1] = "";
+    if (recv(watch_fd(stream->greeting), greeting, GREETING_LIMIT, MSG_PEEK) > 0 &&
+        strstr(greeting, "SSH-"))
+        first_login_note_server(stream, server_kind_of(greeting));
+    alarm_clear(stream->base.wake);
+    stream->stage = STAGE_BACKEND;
+    struct error ignored;
+    if (stream->server == SERVER_PENALISES &&
+        descriptors_check_openssh(stream->client, &ignored) == 0) {
+        choose_openssh(stream, "this is a first login, and the host would penalise a failed try");
+        stream->ssh_is_precaution = true;
+        watch_set(stream->greeting, false, false);
+        openssh_start(stream);
+    } else {
+        session_start(stream, watch_take_fd(TAKE(stream->greeting)));
+    }
+}
+
+static void use_connection(struct ssh_stream *stream, int fd)
+{
+    if (!stream->is_first_login || !stream->client->ssh_program ||
+        stream->server != SERVER_UNKNOWN) {
+        stream->stage = STAGE_BACKEND;
+        session_start(stream, fd);
+        return;
+    }
+    stream->stage = STAGE_GREETING;
+    stream->greeting = watch_create(stream->client->base.loop, fd, on_greeting, stream);
+    stream_await(&stream->base, "the SSH handshake");
+    alarm_set(stream->base.wake, first_login_patience_seconds(stream));
+}
+
 static void on_dialled(void *context, int result)
 {
     struct ssh_stream *stream = context;
@@ -222,8 +274,7 @@ static void on_dialled(void *context, int result)
     dial_destroy(TAKE(stream->dial));
     alarm_clear(stream->base.wake);
     dial_tune_socket(result, stream_ack_timeout_seconds(stream));
-    stream->stage = STAGE_BACKEND;
-    session_start(stream, result);
+    use_connection(stream, result);
 }
 
 static void start_backend(struct ssh_stream *stream)
@@ -234,7 +285,7 @@ static void start_backend(struct ssh_stream *stream)
     } else if (stream->settings.jump) {
         int fd = bastion_open_tunnel(stream);
         if (fd >= 0)
-            session_start(stream, fd);
+            use_connection(stream, fd);
     } else {
         stream->stage = STAGE_DIAL;
         stream_await(&stream->base, "a connection");
@@ -244,14 +295,25 @@ static void start_backend(struct ssh_stream *stream)
     }
 }
 
+/* This late, to learn from the logins that went before. Returns false to wait for one more. */
+static bool plan_credentials(struct ssh_stream *stream)
+{
+    credentials_plan(stream);
+    if (key_search_admits(stream))
+        return true;
+    credentials_release(&stream->credentials);
+    semaphore_release(&stream->endpoint);
+    semaphore_release(&stream->base.start);
+    return false;
+}
+
 static void await_turn(struct ssh_stream *stream)
 {
     if (!semaphore_acquire(find_endpoint(stream), &stream->endpoint) ||
         !semaphore_acquire(&stream->client->base.starts, &stream->base.start))
         return;
-    /* Planned this late, to learn from the logins that went before. */
-    if (!stream->credentials.is_planned)
-        credentials_plan(stream);
+    if (!stream->credentials.is_planned && !plan_credentials(stream))
+        return;
     const char *obstacle = stream->uses_openssh ? NULL : session_obstacle(stream);
     if (obstacle && stream->client->ssh_program)
         choose_openssh(stream, obstacle);
@@ -270,4 +332,6 @@ void login_advance(struct ssh_stream *stream)
         await_turn(stream);
     else if (stream->stage == STAGE_DIAL)
         semaphore_release(&stream->base.start);
+    else if (stream->stage == STAGE_GREETING)
+        on_greeting(stream);
 }

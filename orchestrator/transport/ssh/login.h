@@ -23,5 +23,8 @@ void login_dropped(struct ssh_stream *stream);
 /* Starts over with the system's ssh. If there is none it returns false, and does nothing. */
 bool login_hand_over(struct ssh_stream *stream, const char *reason);
 
+/* The system's ssh was only a precaution, and got nowhere: goes on with libssh2. */
+void login_take_back(struct ssh_stream *stream);
+
 /* Returns true, and keeps the backend, if the key is known or may be accepted. */
 bool login_verify_host(struct ssh_stream *stream, const struct public_key *key);

@@ -34,6 +34,28 @@ static void a_login_is_followed(UNUSED void **state)
     openssh_log_release(&log);
 }
 
+static void the_hosts_version_and_proposal_and_the_offered_keys_are_read(UNUSED void **state)
+{
+    struct openssh_log log = {0};
+    feed(&log, "debug1: Remote protocol version 2.0, remote software version OpenSSH_10.0p2\r\n"
+               "debug2: local client KEXINIT proposal\r\n"
+               "debug2: MACs ctos: hmac-sha2-256,umac-64@openssh.com\r\n"
+               "debug2: peer server KEXINIT proposal\r\n"
+               "debug2: MACs ctos: umac-64@openssh.com\r\n"
+               "debug1: Offering public key: /a ED25519-CERT SHA256:abc explicit\r\n"
+               "debug1: Offering public key: /b RSA SHA256:def explicit agent\r\n");
+    assert_int_equal(log.server, SERVER_PENALISES);
+    assert_string_equal(log.proposal.macs, "umac-64@openssh.com");
+    assert_int_equal(log.offered_keys.count, 1);
+    assert_string_equal(log.offered_keys.items[0], "SHA256:def");
+    openssh_log_release(&log);
+
+    assert_int_equal(server_kind_of("SSH-2.0-OpenSSH_9.8"), SERVER_PENALISES);
+    assert_int_equal(server_kind_of("SSH-2.0-OpenSSH_9.6p1 Ubuntu-3ubuntu13"), SERVER_LENIENT);
+    assert_int_equal(server_kind_of("SSH-2.0-OpenSSH_8.9p1"), SERVER_LENIENT);
+    assert_int_equal(server_kind_of("SSH-2.0-dropbear_2022.83"), SERVER_LENIENT);
+}
+
 static void a_login_that_a_key_would_get_around_is_told(UNUSED void **state)
 {
 #define WANTS(type) "debug1: Server accepts key: /key " type " SHA256:abc explicit\r\n"
@@ -80,6 +102,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_login_is_followed),
+        cmocka_unit_test(the_hosts_version_and_proposal_and_the_offered_keys_are_read),
         cmocka_unit_test(a_login_that_a_key_would_get_around_is_told),
         cmocka_unit_test(the_weightiest_trouble_is_kept),
         cmocka_unit_test(a_talkative_host_cannot_put_off_the_deadline_for_ever),

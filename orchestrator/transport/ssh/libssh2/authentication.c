@@ -9,9 +9,9 @@
 #include "../remarks.h"
 #include "common/text.h"
 
-/* sshd hangs up at the sixth by default, and logs that as an attack. */
+/* sshd logs the use of its last attempt as an attack. */
 enum {
-    REFUSAL_LIMIT = 5
+    REFUSAL_LIMIT = DEFAULT_ATTEMPT_LIMIT - 1
 };
 
 /* libssh2 calls this only once the host has said that it wants the key. */
@@ -299,7 +299,8 @@ static bool begin_attempt(struct authentication *authentication)
     } else if (is_broken &&
                (!authentication->connection->was_dismissed || !authentication->refusals)) {
         fail_hung_up(stream);
-    } else if (is_broken || authentication->refusals >= REFUSAL_LIMIT) {
+    } else if (is_broken ||
+               (authentication->refusals >= REFUSAL_LIMIT && stream->server != SERVER_PENALISES)) {
         login_reconnect(stream);
     } else {
         authentication->attempt = attempt;

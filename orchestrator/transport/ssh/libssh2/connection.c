@@ -204,6 +204,34 @@ bool connection_choose_algorithms(struct connection *connection, const struct se
     return prefer(connection, LIBSSH2_METHOD_MAC_CS, LIBSSH2_METHOD_MAC_SC, &chosen);
 }
 
+static bool shares_one(int method, const char *names, const char *allowed, const char *offered)
+{
+    AUTO(string_list) ours = {0};
+    AUTO(string_list) shared = {0};
+    struct connection unconnected = {.session = libssh2_session_init()};
+    add_allowed(&ours, names, allowed);
+    AUTO_FREE char *supported = join_supported(&unconnected, method, &ours);
+    libssh2_session_free(unconnected.session);
+    if (*supported && offered)
+        add_allowed(&shared, supported, offered);
+    return shared.count > 0;
+}
+
+bool connection_would_agree(const struct settings *settings, const struct proposal *proposal,
+                            const char *host_key_type)
+{
+    const char *host_keys = "";
+    for (size_t i = 0; i < COUNT_OF(host_key_types); i++)
+        if (strcmp(host_key_types[i].key_type, host_key_type) == 0)
+            host_keys = host_key_types[i].algorithms;
+    return shares_one(LIBSSH2_METHOD_KEX, key_exchanges, settings->key_exchanges,
+                      proposal->key_exchanges) &&
+           shares_one(LIBSSH2_METHOD_HOSTKEY, host_keys, settings->host_key_algorithms,
+                      proposal->host_keys) &&
+           shares_one(LIBSSH2_METHOD_CRYPT_CS, ciphers, settings->ciphers, proposal->ciphers) &&
+           shares_one(LIBSSH2_METHOD_MAC_CS, macs, settings->macs, proposal->macs);
+}
+
 void connection_begin_turn(struct connection *connection)
 {
     connection->received = 0;

@@ -11,6 +11,7 @@
 #define LIBSSH2_DISABLE_DEPRECATION
 #include <libssh2.h>
 
+#include "../first_login.h"
 #include "../trust/trust.h"
 #include "base/event_loop.h"
 #include "pool.h"
@@ -43,6 +44,10 @@ void connection_open(struct connection *connection, struct uv_loop_s *loop, int 
 /* Returns false if the settings leave no algorithm of some kind. */
 bool connection_choose_algorithms(struct connection *connection, const struct settings *settings,
                                   const struct trust *trust);
+
+/* Whether a handshake would succeed with a host that is known by a key of that type. */
+bool connection_would_agree(const struct settings *settings, const struct proposal *proposal,
+                            const char *host_key_type);
 
 /* Call these around each turn's use of the session. */
 void connection_begin_turn(struct connection *connection);

@@ -109,6 +109,9 @@ static enum progress shake_hands(struct session *session)
         return PROGRESS_WAITING;
     if (result != LIBSSH2_ERROR_EAGAIN)
         session->phase = PHASE_LOGIN; /* there is no handshake left to unwind */
+    if (speaks_ssh(session))
+        first_login_note_server(session->stream, server_kind_of(libssh2_session_banner_get(
+                                                     session->connection.session)));
     if (result == 0)
         return verify_host(session) ? PROGRESS_DONE : PROGRESS_FAILED;
     if (!speaks_ssh(session))

@@ -8,6 +8,7 @@
 #include <sys/un.h>
 #include <unistd.h>
 
+#include "../route/passing.h"
 #include "base/memory_file.h"
 #include "common/files.h"
 #include "transport/ssh.h"
@@ -111,6 +112,13 @@ void askpass_answer(struct askpass *askpass, const char *answer)
     watch_set(askpass->socket, true, false);
 }
 
+void askpass_answer_with_connection(struct askpass *askpass, int fd)
+{
+    descriptor_send(watch_fd(askpass->socket), fd, &askpass->sender, askpass->sender_size);
+    askpass->is_open = false;
+    watch_set(askpass->socket, true, false);
+}
+
 void askpass_destroy(struct askpass *askpass)
 {
     if (askpass)
@@ -118,20 +126,34 @@ void askpass_destroy(struct askpass *askpass)
     free(askpass);
 }
 
-/* If the controller dies meanwhile, its guard ends this wait. */
-static void relay_question(const char *socket_name, const char *text)
+/* Returns where to wait for the answer, or -1. If the controller dies, its guard ends that wait. */
+static int ask(const char *socket_name, const char *text)
 {
     struct sockaddr_un address = {.sun_family = AF_UNIX};
     snprintf(address.sun_path + 1, sizeof(address.sun_path) - 1, "%s", socket_name);
     size_t address_size = offsetof(struct sockaddr_un, sun_path) + 1 + strlen(address.sun_path + 1);
     struct question question = {.asker = getppid()};
     snprintf(question.text, sizeof(question.text), "%s", text);
+    int fd = open_socket();
+    if (fd >= 0 && (connect(fd, (struct sockaddr *)&address, (socklen_t)address_size) < 0 ||
+                    send(fd, &question, sizeof(question), MSG_NOSIGNAL) < 0))
+        descriptor_close(&fd);
+    return fd;
+}
+
+static void relay_connection(const char *socket_name)
+{
+    AUTO_CLOSE int fd = ask(socket_name, "");
+    AUTO_CLOSE int connection = fd >= 0 ? descriptor_receive(fd) : -1;
+    if (connection >= 0)
+        descriptor_send(STDOUT_FILENO, connection, NULL, 0);
+}
+
+static void relay_question(const char *socket_name, const char *text)
+{
     char answer[TEXT_LIMIT];
-    ssize_t size = -1;
-    AUTO_CLOSE int fd = open_socket();
-    if (fd >= 0 && connect(fd, (struct sockaddr *)&address, (socklen_t)address_size) == 0 &&
-        send(fd, &question, sizeof(question), MSG_NOSIGNAL) >= 0)
-        size = recv(fd, answer, sizeof(answer), 0);
+    AUTO_CLOSE int fd = ask(socket_name, text);
+    ssize_t size = fd >= 0 ? recv(fd, answer, sizeof(answer), 0) : -1;
     if (size > 0)
         write_all(STDOUT_FILENO, answer, (size_t)size);
     write_all(STDOUT_FILENO, "\n", 1);
@@ -140,10 +162,12 @@ static void relay_question(const char *socket_name, const char *text)
 bool ssh_answer_askpass(int argc, char **argv)
 {
     const char *socket_name = getenv(SOCKET_VARIABLE);
-    if (!socket_name || argc != 2)
+    if (!socket_name || argc > 2)
         return false;
+    if (argc < 2)
+        relay_connection(socket_name);
     /* This is set for notices, and for confirmations, to which silence would mean yes. */
-    if (getenv("SSH_ASKPASS_PROMPT"))
+    else if (getenv("SSH_ASKPASS_PROMPT"))
         write_all(STDOUT_FILENO, "no\n", 3);
     else
         relay_question(socket_name, argv[1]);

@@ -1,6 +1,7 @@
 /*
  * Questions from the system's ssh. It runs this program as SSH_ASKPASS, and that process passes the
  * question to the controller over a socket. No secret is ever in a file, an argument or a variable.
+ * As a ProxyCommand, it fetches a connection that the controller has made in the same way.
  */
 #pragma once
 
@@ -23,4 +24,5 @@ void askpass_add_variables(const struct askpass *askpass, struct string_list *va
  */
 const char *askpass_receive(struct askpass *askpass, int ssh_id, bool *is_direct);
 void askpass_answer(struct askpass *askpass, const char *answer);
+void askpass_answer_with_connection(struct askpass *askpass, int fd);
 void askpass_destroy(struct askpass *askpass);

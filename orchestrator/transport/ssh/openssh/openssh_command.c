@@ -30,7 +30,6 @@ static const char *const fixed_options[] = {
     "GlobalKnownHostsFile=/dev/null",
     "HashKnownHosts=no",
     "KbdInteractiveAuthentication=yes",
-    "LogLevel=DEBUG1",
     "NoHostAuthenticationForLocalhost=no",
     "PasswordAuthentication=yes",
     "PermitLocalCommand=no",
@@ -62,7 +61,27 @@ static int add_file_option(struct openssh_command *command, const char *name, co
     return fd;
 }
 
-static int add_key(struct openssh_command *command, const struct credential *key)
+/* A public key stands for the agent's private one. All runs share its file. */
+static int add_agent_key(struct openssh_command *command, struct ssh_client *client,
+                         const struct public_key *key)
+{
+    AUTO_FREE char *text = public_key_text(key);
+    int *fd = name_table_get(&client->public_key_files, text);
+    if (!fd) {
+        int made = memory_file_create(text, strlen(text));
+        if (made < 0)
+            return -1;
+        fd = xcalloc(1, sizeof(*fd));
+        *fd = made;
+        name_table_put(&client->public_key_files, text, fd);
+    }
+    AUTO_FREE char *path = descriptor_path(*fd);
+    add_path_option(command, "IdentityFile", path);
+    return 0;
+}
+
+static int add_key(struct openssh_command *command, struct ssh_client *client,
+                   const struct credential *key)
 {
     if (key->certificate_path)
         add_path_option(command, "CertificateFile", key->certificate_path);
@@ -72,20 +91,28 @@ static int add_key(struct openssh_command *command, const struct credential *key
         add_path_option(command, "IdentityFile", key->file->path);
         return 0;
     }
-    /* A public key stands for the agent's private one. */
-    AUTO_FREE char *text = public_key_text(key->public);
-    return add_file_option(command, "IdentityFile", text);
+    return add_agent_key(command, client, key->public);
+}
+
+/* ssh offers a run's keys in an order of its own: the agent's first. */
+static size_t key_limit(const struct ssh_stream *stream, const struct credential *first)
+{
+    const struct credentials *credentials = &stream->credentials;
+    if (!first || credential_is_installed(stream, first) || credentials->has_low_attempt_limit)
+        return 1;
+    if (credentials_can_use_password(credentials) || stream->server == SERVER_LENIENT)
+        return FEW_KEYS;
+    /* Giving up costs as much as being cut off, so every attempt is used. */
+    return first < credentials->keys + credentials->named_count ? DEFAULT_ATTEMPT_LIMIT : KEY_LIMIT;
 }
 
 static int add_keys(struct openssh_command *command, struct ssh_stream *stream)
 {
     struct credentials *credentials = &stream->credentials;
     struct credential *key = credentials_next_key(credentials);
-    /* ssh would put the agent's keys ahead of the cluster's, so that one goes alone. */
-    bool is_cluster_key = key && credential_is_installed(stream, key);
-    size_t limit = is_cluster_key || credentials->has_low_attempt_limit ? 1 : KEYS_PER_RUN;
+    size_t limit = key_limit(stream, key);
     for (; key && command->key_count < limit; key = credentials_next_key(credentials)) {
-        if (add_key(command, key) < 0)
+        if (add_key(command, stream->client, key) < 0)
             return -1;
         key->is_spent = true;
         command->keys[command->key_count++] = key;
@@ -113,10 +140,10 @@ static int add_credentials(struct openssh_command *command, struct ssh_stream *s
     bool has_password = credentials->password && !credentials->password_is_spent;
     bool keys_are_left = credentials_next_key(credentials);
     /* A run that is given up is penalised, so a password does not wait for the other keys. */
-    bool offers_password = has_password ? !keys_are_left || command->key_count == KEYS_PER_RUN
+    bool offers_password = has_password ? !keys_are_left || command->key_count == FEW_KEYS
                                         : !keys_are_left && has_person;
     /* Where there is no password, a person can still answer a second factor. */
-    bool may_ask = !keys_are_left && terminal_is_available();
+    bool may_ask = (!keys_are_left || command->key_count > FEW_KEYS) && terminal_is_available();
     string_list_addf(&command->arguments,
                      "-oPreferredAuthentications=gssapi-with-mic,hostbased%s%s%s",
                      offers_keys ? ",publickey" : "", offers_password ? ",password" : "",
@@ -140,7 +167,10 @@ static int add_known_hosts(struct openssh_command *command, const struct ssh_str
 static void add_route(struct openssh_command *command, const struct ssh_stream *stream)
 {
     struct string_list *arguments = &command->arguments;
-    if (stream->settings.jump) {
+    if (stream->greeting) {
+        string_list_addf(arguments, "-oProxyCommand=/proc/%d/exe", getpid());
+        string_list_add(arguments, "-oProxyUseFdpass=yes");
+    } else if (stream->settings.jump) {
         /* "false" keeps it from connecting by itself when the master has gone. */
         AUTO(buffer) program = {0};
         shell_quote(&program, stream->client->ssh_program);
@@ -179,6 +209,7 @@ int openssh_command_build(struct openssh_command *command, struct ssh_stream *st
     string_list_adopt(arguments, descriptor_path(log_fd));
     for (size_t i = 0; i < COUNT_OF(fixed_options); i++)
         string_list_addf(arguments, "-o%s", fixed_options[i]);
+    string_list_addf(arguments, "-oLogLevel=DEBUG%d", stream->is_first_login ? 2 : 1);
     add_tuning(arguments, stream);
     add_route(command, stream);
     /* After -N, which a second session type must not precede. */

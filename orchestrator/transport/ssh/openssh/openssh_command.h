@@ -3,9 +3,9 @@
 
 #include "../client.h"
 
-/* Leaves room, under sshd's six attempts, for a password and a key from ssh_config. */
 enum {
-    KEYS_PER_RUN = 4
+    FEW_KEYS = DEFAULT_ATTEMPT_LIMIT - 2, /* leaves room for a password and a key from ssh_config */
+    KEY_LIMIT = 64,                       /* ssh takes 100, with those of ssh_config */
 };
 
 struct openssh_command {
@@ -14,7 +14,7 @@ struct openssh_command {
     size_t file_count;
     int known_hosts_fd;      /* one of `files`; ssh appends a new host's key to it */
     size_t known_hosts_size; /* before that */
-    struct credential *keys[KEYS_PER_RUN];
+    struct credential *keys[KEY_LIMIT];
     size_t key_count;
 };
 

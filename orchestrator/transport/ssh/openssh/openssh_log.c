@@ -9,7 +9,8 @@
 
 enum {
     LINE_LIMIT = 1024,
-    STEP_LIMIT = 64
+    STEP_LIMIT = 64,
+    OFFER_LIMIT = 256,
 };
 
 static const struct {
@@ -64,6 +65,7 @@ static void read_debugging(struct openssh_log *log, const char *line)
         replace(&log->greeting, greeting, strlen(greeting));
     } else if (text_starts_with(line, "Remote protocol version")) {
         free(TAKE(log->greeting));
+        log->server = server_kind_of(line);
     } else if (text_starts_with(line, "Entering interactive session")) {
         log->is_logged_in = true;
     } else if (text_starts_with(line, "Sending command")) {
@@ -100,6 +102,31 @@ static void read_safeguards(struct openssh_log *log, const char *line)
         log->safeguard = SAFEGUARD_OTHER;
 }
 
+/* Reads the whole line too. ssh logs its own proposal and then the host's, which so remains. */
+static void read_offers(struct openssh_log *log, const char *line)
+{
+    const struct {
+        const char *start;
+        char **list;
+    } lists[] = {
+        {"debug2: KEX algorithms: ", &log->proposal.key_exchanges},
+        {"debug2: host key algorithms: ", &log->proposal.host_keys},
+        {"debug2: ciphers ctos: ", &log->proposal.ciphers},
+        {"debug2: MACs ctos: ", &log->proposal.macs},
+    };
+    for (size_t i = 0; i < COUNT_OF(lists); i++) {
+        if (!text_starts_with(line, lists[i].start))
+            continue;
+        const char *names = line + strlen(lists[i].start);
+        free(*lists[i].list);
+        *lists[i].list = xstrndup(names, strcspn(names, "\r"));
+    }
+    const char *key = strstr(line, " SHA256:");
+    if (key && text_starts_with(line, "debug1: Offering public key: ") &&
+        !strstr(line, "-CERT SHA256:") && log->offered_keys.count < OFFER_LIMIT)
+        string_list_adopt(&log->offered_keys, xstrndup(key + 1, strcspn(key + 1, " \r")));
+}
+
 static void read_notice(struct openssh_log *log, const char *line)
 {
     if (strstr(line, "Permanently added"))
@@ -126,6 +153,7 @@ void openssh_log_feed(struct openssh_log *log, const char *data, size_t size,
             continue;
         }
         read_safeguards(log, buffer_text(&log->partial_line));
+        read_offers(log, buffer_text(&log->partial_line));
         AUTO_FREE char *line =
             printable_copy(buffer_text(&log->partial_line), log->partial_line.size);
         if (text_starts_with(line, "debug1: ")) {
@@ -143,6 +171,11 @@ void openssh_log_release(struct openssh_log *log)
     buffer_release(&log->partial_line);
     free(log->fingerprint);
     free(log->wanted_key);
+    string_list_release(&log->offered_keys);
+    free(log->proposal.key_exchanges);
+    free(log->proposal.host_keys);
+    free(log->proposal.ciphers);
+    free(log->proposal.macs);
     free(log->methods);
     free(log->greeting);
     free(log->last_error);

@@ -1,9 +1,11 @@
-/* What the system's ssh says about a login, in its log at level DEBUG1. No I/O. */
+/* What the system's ssh says about a login, in its log at level DEBUG1 or DEBUG2. No I/O. */
 #pragma once
 
 #include <stdbool.h>
 
+#include "../first_login.h"
 #include "common/buffer.h"
+#include "common/string_list.h"
 
 /* In rising order of weight: a later line never hides a weightier trouble. */
 enum openssh_trouble {
@@ -35,7 +37,10 @@ struct openssh_log {
     const char *key_safeguard; /* of the last key that was wanted */
     const char *safeguard;     /* see struct stream_login */
     char *fingerprint;
-    char *wanted_key; /* its fingerprint */
+    char *wanted_key;                /* its fingerprint */
+    struct string_list offered_keys; /* likewise, without certificates */
+    enum server_kind server;
+    struct proposal proposal; /* only at DEBUG2 */
     char *methods;
     char *greeting; /* a line that came in place of SSH's */
     char *last_error;

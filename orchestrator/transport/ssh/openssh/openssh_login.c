@@ -118,6 +118,14 @@ enum progress openssh_login_advance(struct openssh_login *login, int ssh_id)
      */
     bool is_direct;
     const char *question = askpass_receive(login->askpass, ssh_id, &is_direct);
+    if (question && stream->greeting) {
+        /* The first to ask is the ProxyCommand. */
+        askpass_answer_with_connection(login->askpass, watch_fd(stream->greeting));
+        watch_destroy(TAKE(stream->greeting));
+        question = NULL;
+    }
+    if (log->server != SERVER_UNKNOWN)
+        first_login_note_server(stream, log->server);
     if (!note_host_key(login))
         return PROGRESS_FAILED;
     if (stream->control_path ? log->is_logged_in : log->started_command) {
@@ -126,6 +134,9 @@ enum progress openssh_login_advance(struct openssh_login *login, int ssh_id)
             credentials_note_accepted(stream, log->wanted_key);
         if (log->safeguard)
             stream->credentials.safeguard = log->safeguard;
+        if (stream->is_first_login &&
+            !libssh2_would_log_in(stream, &log->proposal, log->wanted_key))
+            stream->login.needs_system = true;
         stream_log(&stream->base, "logged in as %s (the system's ssh)", stream->settings.user);
         return PROGRESS_DONE;
     }
@@ -137,6 +148,12 @@ enum progress openssh_login_advance(struct openssh_login *login, int ssh_id)
     if (question && !answer_question(login, question, is_direct))
         return PROGRESS_FAILED;
     return PROGRESS_WAITING;
+}
+
+static void take_back_keys(const struct openssh_login *login)
+{
+    for (size_t i = 0; i < login->command.key_count; i++)
+        login->command.keys[i]->is_spent = false;
 }
 
 /*
@@ -155,16 +172,34 @@ static void keep_keys_that_passed(const struct openssh_login *login)
     }
     if (!were_left)
         return;
-    for (size_t i = 0; i < login->command.key_count; i++)
-        login->command.keys[i]->is_spent = false;
+    take_back_keys(login);
     credentials_set_methods(credentials, NULL);
+}
+
+/* The host cut the run short. Returns false, and does nothing, unless that got any key tried. */
+static bool spend_only_offered_keys(const struct openssh_login *login)
+{
+    const struct string_list *offered = &login->log.offered_keys;
+    bool was_offered[KEY_LIMIT] = {0};
+    bool got_further = false;
+    for (size_t i = 0; i < login->command.key_count; i++) {
+        for (size_t j = 0; j < offered->count && !was_offered[i]; j++)
+            was_offered[i] = credential_is(login->command.keys[i], offered->items[j]);
+        got_further |= was_offered[i];
+    }
+    for (size_t i = 0; i < login->command.key_count && got_further; i++)
+        login->command.keys[i]->is_spent = was_offered[i];
+    return got_further;
 }
 
 static void try_other_credentials(struct openssh_login *login)
 {
     struct credentials *credentials = &login->stream->credentials;
-    bool tries_singly = login->log.trouble == TROUBLE_TOO_MANY_ATTEMPTS &&
-                        !credentials->has_low_attempt_limit && !credentials->password_is_spent;
+    bool was_cut_short = login->log.trouble == TROUBLE_TOO_MANY_ATTEMPTS;
+    bool goes_on = was_cut_short && !credentials_can_use_password(credentials) &&
+                   spend_only_offered_keys(login);
+    bool tries_singly = was_cut_short && !goes_on && !credentials->has_low_attempt_limit &&
+                        !credentials->password_is_spent;
     if (tries_singly) {
         credentials->has_low_attempt_limit = true;
         for (size_t i = 1; i < login->command.key_count; i++)
@@ -213,8 +248,7 @@ static void fail_before_handshake(struct openssh_login *login)
     } else if (stream->settings.jump && !greeting) {
         fail_behind_jump_host(stream);
     } else if (login->log.is_connected || greeting) {
-        for (size_t i = 0; i < login->command.key_count; i++)
-            login->command.keys[i]->is_spent = false;
+        take_back_keys(login);
         login_dropped(stream);
     } else {
         fail_with_ssh_words(login, STREAM_UNREACHABLE);
@@ -224,6 +258,11 @@ static void fail_before_handshake(struct openssh_login *login)
 void openssh_login_fail(struct openssh_login *login)
 {
     struct ssh_stream *stream = login->stream;
+    if (stream->ssh_is_precaution && !login->log.fingerprint) {
+        take_back_keys(login);
+        login_take_back(stream);
+        return;
+    }
     switch (login->log.trouble) {
     case TROUBLE_DROPPED:
     case TROUBLE_NOT_SSH:

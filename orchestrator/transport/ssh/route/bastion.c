@@ -12,6 +12,7 @@
 #include "base/memory_file.h"
 #include "common/clock.h"
 #include "common/text.h"
+#include "passing.h"
 
 enum {
     JUMP_DEPTH_LIMIT = 8
@@ -125,27 +126,6 @@ const char *bastion_control_path(const struct bastion *bastion)
     return bastion->control_path;
 }
 
-static int send_descriptor(int control_fd, int fd)
-{
-    union {
-        struct cmsghdr header;
-        char space[CMSG_SPACE(sizeof(int))];
-    } control;
-    memset(&control, 0, sizeof(control));
-    control.header.cmsg_len = CMSG_LEN(sizeof(int));
-    control.header.cmsg_level = SOL_SOCKET;
-    control.header.cmsg_type = SCM_RIGHTS;
-    memcpy(CMSG_DATA(&control.header), &fd, sizeof(fd));
-    char byte = '\0';
-    struct msghdr message = {
-        .msg_iov = &(struct iovec){.iov_base = &byte, .iov_len = 1},
-        .msg_iovlen = 1,
-        .msg_control = &control,
-        .msg_controllen = sizeof(control),
-    };
-    return sendmsg(control_fd, &message, MSG_NOSIGNAL) == 1 ? 0 : -1;
-}
-
 /* All of it fits in a new socket's buffer, so nothing waits. Returns -1 with errno. */
 static int request_forward(int control_fd, const struct settings *settings, int fd)
 {
@@ -164,7 +144,8 @@ static int request_forward(int control_fd, const struct settings *settings, int 
     if (send(control_fd, messages.data, messages.size, MSG_NOSIGNAL) < 0)
         return -1;
     /* Once as the forward's input, and once as its output. */
-    return send_descriptor(control_fd, fd) < 0 ? -1 : send_descriptor(control_fd, fd);
+    return descriptor_send(control_fd, fd, NULL, 0) < 0 ? -1
+                                                        : descriptor_send(control_fd, fd, NULL, 0);
 }
 
 int bastion_open_tunnel(struct ssh_stream *stream)

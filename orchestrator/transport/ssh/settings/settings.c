@@ -157,6 +157,10 @@ static void read_user_files(const struct source *source)
     };
     struct settings *settings = source->settings;
     add_each(source, "identityfile", &settings->identity_files);
+    /* `ssh -G` prints its defaults as if they had been named. */
+    settings->names_identity_files =
+        settings->identity_files.count &&
+        !string_list_contains(&source->lines, "identityfile ~/.ssh/id_ecdsa_sk");
     add_each(source, "certificatefile", &settings->certificate_files);
     for (size_t i = 0; i < COUNT_OF(default_keys) && source->lines.count == 0; i++)
         string_list_addf(&settings->identity_files, "%s/.ssh/%s", source->local->home,

@@ -28,6 +28,7 @@ struct settings {
     bool identities_only;
     bool strict_host_keys;
     struct string_list identity_files;
+    bool names_identity_files; /* they are not ssh's defaults */
     struct string_list certificate_files;
     struct string_list known_hosts_files;
     char *key_exchanges;
