@@ -29,7 +29,7 @@ apt_sources() {
     own=$(system_field VERSION_CODENAME)
     if [[ $2 != "$own" ]]; then
         mirror=${DEBIAN_MIRROR:-$(own_mirror)}
-        echo "deb [signed-by=/usr/share/keyrings/debian-archive-keyring.gpg] $mirror $2 main"
+        echo "deb [signed-by=/usr/share/keyrings/debian-archive-keyring.gpg] $mirror $2 main contrib"
     elif [[ $(system_field ID) == ubuntu && $1 != "$(uname -m)" ]]; then
         mirror=${UBUNTU_MIRROR:-$(ubuntu_mirror_for "$1")}
         for suite in "$2" "$2-updates"; do

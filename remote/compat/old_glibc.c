@@ -1,5 +1,9 @@
-/* What code compiled for a new glibc expects and an old one lacks: see cmake/old-glibc-stubs. */
+/*
+ * What code compiled for a new glibc expects and an old one lacks. Our programs link it in (see
+ * cmake/old-glibc-stubs), and bundled libraries load it AS_LIBRARY (see packaging/old-glibc.bash).
+ */
 #include <fcntl.h>
+#include <stdarg.h>
 #include <stddef.h>
 #include <stdint.h>
 #include <sys/syscall.h>
@@ -8,9 +12,14 @@
 /* NOLINTBEGIN(bugprone-reserved-identifier, cert-dcl37-c, cert-dcl51-cpp): glibc's own names */
 /* NOLINTBEGIN(bugprone-macro-parentheses): these are declarations */
 
-/* Hidden, so that the libraries in the process keep glibc's own. */
+#ifdef AS_LIBRARY
+#define VISIBILITY "default"
+#else
+#define VISIBILITY "hidden" /* so that the libraries in the process keep glibc's own */
+#endif
+
 #define SUPPLY(type, name, parameters, value)                                                      \
-    __attribute__((visibility("hidden"))) type name parameters;                                    \
+    __attribute__((visibility(VISIBILITY))) type name parameters;                                  \
     type name parameters                                                                           \
     {                                                                                              \
         return (type)(value);                                                                      \
@@ -39,6 +48,25 @@ SUPPLY_STRTO(long long, strtoll)
 SUPPLY_STRTO(unsigned long, strtoul)
 SUPPLY_STRTO(unsigned long long, strtoull)
 
+#ifdef AS_LIBRARY
+
+#define SUPPLY_SCANF(name)                                                                         \
+    int __isoc99_v##name(void *source, const char *format, va_list arguments);                     \
+    int __isoc23_##name(void *source, const char *format, ...)                                     \
+    {                                                                                              \
+        va_list arguments;                                                                         \
+        va_start(arguments, format);                                                               \
+        int count = __isoc99_v##name(source, format, arguments);                                   \
+        va_end(arguments);                                                                         \
+        return count;                                                                              \
+    }
+
+SUPPLY_SCANF(sscanf)
+SUPPLY_SCANF(fscanf)
+SUPPLY(pid_t, gettid, (void), syscall(SYS_gettid))
+
+#else
+
 typedef void constructor_f(int argc, char **argv, char **variables);
 
 extern constructor_f *__init_array_start[], *__init_array_end[];
@@ -63,6 +91,8 @@ int __wrap___libc_start_main(void *main, int argc, char **argv, constructor_f *i
     return __real___libc_start_main(main, argc, argv, init ? init : run_constructors, fini,
                                     loader_fini, stack_end);
 }
+
+#endif
 
 /* NOLINTEND(bugprone-macro-parentheses) */
 /* NOLINTEND(bugprone-reserved-identifier, cert-dcl37-c, cert-dcl51-cpp) */

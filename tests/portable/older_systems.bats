@@ -76,16 +76,17 @@ END
     assert_equal "$(cat "$(host_home node2)"/nccl-orchestrate/test/artifacts/*/file)" $'42\n42\n42\n42'
 }
 
-@test "the archive's NCCL loads on a GPU host that has only glibc 2.28" {
-    [[ $(archive_for x86_64) != *without-nccl* ]] || skip "the archive has no NCCL"
+@test "the archive's NCCL starts on a GPU host that has only glibc 2.28" {
     host_pretend_gpu node1 535.104.05 9.0
     host_become node1 glibc-2.28
     describe_briefly node1
     controller_become bullseye
     run_json deploy --no-run
-    assert_contains "$stderr" "+cuda12.9 from the controller's bundle: node1 has none"
-    run_json exec -- "LD_BIND_NOW=1 LD_PRELOAD=libnccl.so.2 $PREFIX/bench/nccl-bench --help"
-    assert_json '.hosts[0] | [.stderr, (.stdout | startswith("Usage"))]' '["",true]'
+    assert_equal "$(grep -c "^nccl .* from the controller's bundle: node1 has none" <<<"$stderr")" 1
+    make_nccl_caller x86_64
+    cp caller.so "$(host_home node1)"
+    run_json exec -- "LD_PRELOAD=~/caller.so $PREFIX/bench/nccl-bench"
+    assert_json '.hosts[0].stdout' "NCCL $(bundled_nccl_version own/any*/*) starts"
 }
 
 @test "a conda environment gives its Open MPI to the ranks, and its OpenSSL to none of the host's programs" {

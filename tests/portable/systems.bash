@@ -4,6 +4,8 @@
 #   controller_become SYSTEM       `orchestrate` is the archive, unpacked in that system by a user
 #                                  who is not root. It has no ssh, and sees only the test's folder
 #   archive_for PROCESSOR          prints the archive's path
+#   make_nccl_caller PROCESSOR     writes caller.so. Preloaded, it prints "NCCL VERSION starts"
+#   bundled_nccl_version FOLDER    prints that VERSION for an unpacked archive
 #   describe_briefly HOSTS         a test.ini of two lines, for a login by key
 
 # shellcheck source=tests/cluster/bare.bash
@@ -59,6 +61,31 @@ mkdir -p $folder/root/own && mount --bind own $folder/root/own && install -m 644
 exec chroot --userspec 65534:65534 $folder/root env -i HOME=/own PATH=/usr/bin:/bin \\
     sh -c 'cd && exec "any folder/nccl-orchestrate/bin/nccl-orchestrate" "\$@"' sh "\$@"
 END
+}
+
+# It loads NCCL as the benchmark does, and starts its bootstrap thread, which needs no GPU.
+make_nccl_caller() {
+    "$1-linux-gnu-gcc" -shared -fPIC -nostdlib -fno-stack-protector -o caller.so -x c - <<'END'
+#include <dlfcn.h>
+#include <stdio.h>
+#include <unistd.h>
+__attribute__((constructor)) static void call(void)
+{
+    int version = 0;
+    char id[128];
+    void *nccl = dlopen("libnccl.so.2", RTLD_NOW | RTLD_GLOBAL);
+    if (!nccl)
+        dprintf(1, "%s\n", dlerror());
+    else if (!((int (*)(int *))dlsym(nccl, "ncclGetVersion"))(&version) &&
+             !((int (*)(char *))dlsym(nccl, "ncclGetUniqueId"))(id))
+        dprintf(1, "NCCL %d starts\n", version);
+    _exit(0);
+}
+END
+}
+
+bundled_nccl_version() {
+    sed -n 's/^#define NCCL_VERSION_CODE //p' "$1/libexec/nccl-orchestrate/bundled/nccl/include/nccl.h"
 }
 
 make_own_key() {
