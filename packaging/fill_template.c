@@ -85,10 +85,12 @@ static void print_findings(void)
     for (size_t id = FINDING_NONE + 1; id < FINDING_OTHER; id++) {
         const struct finding_kind *kind = &catalogue[id];
         if (id == FINDING_NONE + 1 || kind->rank != kind[-1].rank)
-            printf("\n## %s\n\n| Id | Severity | Cause |\n|---|---|---|\n", headings[kind->rank]);
-        printf("| `%s` | %s%s | %s |\n", kind->id, severity_name(kind->highest),
-               kind->effect == EFFECT_UNREACHED || kind->effect == EFFECT_UNANSWERED ? "†" : "",
-               kind->cause);
+            printf("\n## %s\n\n| Id | Cause |\n|---|---|\n", headings[kind->rank]);
+        printf("| `%s`%s", kind->id,
+               kind->effect == EFFECT_UNREACHED || kind->effect == EFFECT_UNANSWERED ? "†" : "");
+        if (kind->highest != SEVERITY_ERROR)
+            printf(" (%s)", severity_name(kind->highest));
+        printf(" | %s |\n", kind->cause);
     }
 }
 

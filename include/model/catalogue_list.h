@@ -12,7 +12,7 @@ FINDING(INTERRUPTED, "interrupted", RANK_COMMAND, SEVERITY_ERROR, EFFECT_INTERRU
         "A signal ended the command")
 
 FINDING(SSH_UNREACHABLE, "ssh-unreachable", RANK_LOGIN, SEVERITY_ERROR, EFFECT_UNREACHED,
-        "No connection or Slurm step; or the host fell silent, or its agent ended, in the middle of the work")
+        "No connection or Slurm step could be made, or it broke during the work")
 FINDING(SSH_AUTH, "ssh-auth", RANK_LOGIN, SEVERITY_ERROR, EFFECT_UNREACHED,
         "No credential was accepted")
 FINDING(SSH_HOST_KEY, "ssh-host-key", RANK_LOGIN, SEVERITY_ERROR, EFFECT_UNREACHED,
@@ -30,14 +30,14 @@ FINDING(CPU_ARCHITECTURE, "cpu-architecture", RANK_LOGIN, SEVERITY_ERROR, EFFECT
 FINDING(HOST_STUCK, "host-stuck", RANK_LOGIN, SEVERITY_ERROR, EFFECT_USUAL,
         "The host answers, but a step has made no progress for 120 s, or did not end 15 s after it was stopped")
 FINDING(KEY_REFUSED, "key-refused", RANK_LOGIN, SEVERITY_WARNING, EFFECT_USUAL,
-        "The cluster's key is in `authorized_keys`, and sshd refuses it")
+        "sshd refuses the cluster's installed key")
 FINDING(KEY_WITHHELD, "key-withheld", RANK_LOGIN, SEVERITY_NOTE, EFFECT_USUAL,
         "The login took a certificate or a second factor, so no key was installed")
 
 FINDING(CONTAINER_FAILED, "container-failed", RANK_SETUP, SEVERITY_ERROR, EFFECT_USUAL,
         "The image is not there, or the container did not start or ended early")
 FINDING(SETUP_FAILED, "setup-failed", RANK_SETUP, SEVERITY_ERROR, EFFECT_USUAL,
-        "Another step failed: a prefix that is someone else's, read-only or noexec; a read-only `authorized_keys`; or an image that cannot be had")
+        "Another step failed: the prefix is someone else's, read-only or noexec, `authorized_keys` is read-only, or the image cannot be fetched")
 FINDING(DISK_FULL, "disk-full", RANK_SETUP, SEVERITY_ERROR, EFFECT_USUAL,
         "No space or quota for what a deploy sends; a warning under 16 MiB left")
 FINDING(STATE_UNWRITABLE, "state-unwritable", RANK_SETUP, SEVERITY_ERROR, EFFECT_USUAL,
@@ -53,7 +53,7 @@ FINDING(FILE_KEPT, "file-kept", RANK_SETUP, SEVERITY_WARNING, EFFECT_USUAL,
 FINDING(FILES_IN_USE, "files-in-use", RANK_SETUP, SEVERITY_NOTE, EFFECT_USUAL,
         "An old version or a dropped artifact stays, since a job uses it")
 FINDING(TRANSFER_SLOW, "transfer-slow", RANK_SETUP, SEVERITY_WARNING, EFFECT_USUAL,
-        "The host received or passed on files far more slowly than the others")
+        "The host took or passed on files far more slowly than the others")
 FINDING(TRANSFER_STRAIGHT, "transfer-straight", RANK_SETUP, SEVERITY_NOTE, EFFECT_USUAL,
         "The host could not fetch from its peers, so the controller sent its files")
 FINDING(PEER_KEY_MISSING, "peer-key-missing", RANK_SETUP, SEVERITY_WARNING, EFFECT_USUAL,
@@ -75,7 +75,7 @@ FINDING(HOME_SHARED, "home-shared", RANK_SETUP, SEVERITY_WARNING, EFFECT_USUAL,
 FINDING(PREFIX_KEPT, "prefix-kept", RANK_SETUP, SEVERITY_WARNING, EFFECT_USUAL,
         "`destroy` left the prefix, since it holds files of yours")
 FINDING(IMAGE_KEPT, "image-kept", RANK_SETUP, SEVERITY_WARNING, EFFECT_USUAL,
-        "`destroy` could not remove the image that a deploy added, since it is in use")
+        "`destroy` left our image, since it is in use")
 FINDING(ALREADY_DESTROYED, "already-destroyed", RANK_SETUP, SEVERITY_NOTE, EFFECT_USUAL,
         "`destroy` could not log in to a host that an earlier one had cleaned")
 
@@ -99,9 +99,9 @@ FINDING(DRIVER_TOO_OLD, "driver-too-old", RANK_SOFTWARE, SEVERITY_ERROR, EFFECT_
 FINDING(DRIVER_MISMATCH, "driver-mismatch", RANK_SOFTWARE, SEVERITY_ERROR, EFFECT_USUAL,
         "The kernel module and the libraries differ, or a stub `libcuda` is in the way")
 FINDING(GPU_MISSING, "gpu-missing", RANK_SOFTWARE, SEVERITY_ERROR, EFFECT_USUAL,
-        "Fewer GPUs work than the host or its peers have, or an NCCL run finds none")
+        "Fewer GPUs work than the ranks need, or than the host or its peers have")
 FINDING(FABRIC_MANAGER, "fabric-manager", RANK_SOFTWARE, SEVERITY_ERROR, EFFECT_USUAL,
-        "It is stopped, has failed, or is not of the driver's version; or a tray has not joined its rack")
+        "The fabric manager is stopped, failed or not of the driver's version; or a tray has not joined its rack")
 FINDING(IMEX_UNAVAILABLE, "imex-unavailable", RANK_SOFTWARE, SEVERITY_ERROR, EFFECT_USUAL,
         "NVLink joins the hosts, and the IMEX daemon or a channel is missing")
 FINDING(BUILD_FAILED, "build-failed", RANK_SOFTWARE, SEVERITY_ERROR, EFFECT_USUAL,
@@ -124,19 +124,19 @@ FINDING(RDMA_UNAVAILABLE, "rdma-unavailable", RANK_RDMA, SEVERITY_ERROR, EFFECT_
 FINDING(RDMA_MIXED, "rdma-mixed", RANK_RDMA, SEVERITY_ERROR, EFFECT_USUAL,
         "The ports in use are partly InfiniBand and partly RoCE")
 FINDING(RDMA_GID, "rdma-gid", RANK_RDMA, SEVERITY_ERROR, EFFECT_USUAL,
-        "A rail has no address, or the GID in use is empty; a warning if link-local or RoCE v1")
+        "A RoCE rail has no address, or the GID in use is empty; a warning if link-local or RoCE v1")
 FINDING(RDMA_TIMEOUT, "rdma-timeout", RANK_RDMA, SEVERITY_ERROR, EFFECT_USUAL,
-        "Ports cannot reach each other")
+        "Ports cannot reach each other, share a RoCE address, or mix IPv4 and IPv6")
 FINDING(RDMA_PORT_DOWN, "rdma-port-down", RANK_RDMA, SEVERITY_ERROR, EFFECT_USUAL,
         "A GPU's own adapter is down, slow or missing. A warning for another port that its peers have")
 FINDING(RDMA_LINK_ERRORS, "rdma-link-errors", RANK_RDMA, SEVERITY_NOTE, EFFECT_USUAL,
         "A port has counted many link losses or symbol errors")
 FINDING(MEMLOCK_LOW, "memlock-low", RANK_RDMA, SEVERITY_ERROR, EFFECT_USUAL,
-        "RDMA is in use, and a login may lock under 64 MiB, or just that without GPUDirect; a warning under 1 GiB")
+        "The limit on locked memory is under 64 MiB, or just that without GPUDirect RDMA; a warning under 1 GiB")
 FINDING(HCA_MISMATCH, "hca-mismatch", RANK_RDMA, SEVERITY_WARNING, EFFECT_USUAL,
         "By its log, NCCL uses fewer ports on some hosts")
 FINDING(GDR_UNAVAILABLE, "gdr-unavailable", RANK_RDMA, SEVERITY_WARNING, EFFECT_USUAL,
-        "Neither peermem nor DMA-BUF, as this NCCL tests them")
+        "GPUDirect RDMA is turned off, or has neither peermem nor DMA-BUF")
 FINDING(TOPOLOGY_MISSING, "topology-missing", RANK_RDMA, SEVERITY_ERROR, EFFECT_USUAL,
         "`NCCL_TOPO_FILE` cannot be read, or a virtual machine that hides its PCIe switches has none")
 FINDING(SOCKET_FALLBACK, "socket-fallback", RANK_RDMA, SEVERITY_ERROR, EFFECT_USUAL,
@@ -162,7 +162,7 @@ FINDING(REMOVE_IPC, "remove-ipc", RANK_SETTINGS, SEVERITY_NOTE, EFFECT_USUAL,
 FINDING(GPU_COUNT, "gpu-count", RANK_GPU, SEVERITY_ERROR, EFFECT_USUAL,
         "More GPUs are asked for than the host has")
 FINDING(GPU_DUPLICATE, "gpu-duplicate", RANK_GPU, SEVERITY_ERROR, EFFECT_USUAL,
-        "Two ranks on one GPU")
+        "Two ranks share a GPU, or a machine is listed twice")
 FINDING(GPU_ARCHITECTURE, "gpu-architecture", RANK_GPU, SEVERITY_ERROR, EFFECT_USUAL,
         "NCCL or a program has no code for the GPU")
 FINDING(GPU_MODE, "gpu-mode", RANK_GPU, SEVERITY_ERROR, EFFECT_USUAL,
@@ -176,7 +176,7 @@ FINDING(GPU_UNRESPONSIVE, "gpu-unresponsive", RANK_GPU, SEVERITY_ERROR, EFFECT_U
 FINDING(GPU_WRONG, "gpu-wrong", RANK_GPU, SEVERITY_ERROR, EFFECT_USUAL,
         "Under load, a GPU's arithmetic, memory or copies gave wrong values")
 FINDING(GPU_HOT, "gpu-hot", RANK_GPU, SEVERITY_ERROR, EFFECT_USUAL,
-        "Heat or the power supply throttled a GPU under load; a warning if briefly, or if it is only hotter than its peers")
+        "Heat or the power supply throttled a GPU under load")
 FINDING(GPU_SLOW, "gpu-slow", RANK_GPU, SEVERITY_ERROR, EFFECT_USUAL,
         "A GPU computes or copies more slowly than its peers or its published figure; a warning for a lowered power limit")
 FINDING(GPU_NOT_LOADED, "gpu-not-loaded", RANK_GPU, SEVERITY_UNKNOWN, EFFECT_UNANSWERED,
@@ -192,13 +192,13 @@ FINDING(ACS_ENABLED, "acs-enabled", RANK_GPU, SEVERITY_WARNING, EFFECT_USUAL,
 FINDING(IOMMU_TRANSLATED, "iommu-translated", RANK_GPU, SEVERITY_WARNING, EFFECT_USUAL,
         "The IOMMU translates for GPUs that talk over PCIe")
 FINDING(XIDS_UNKNOWN, "xids-unknown", RANK_GPU, SEVERITY_UNKNOWN, EFFECT_USUAL,
-        "The kernel's log, where the GPUs' errors are, cannot be read")
+        "The kernel's log of GPU errors cannot be read")
 FINDING(NVLINK_DOWN, "nvlink-down", RANK_GPU, SEVERITY_ERROR, EFFECT_USUAL,
         "A board's GPU has no active link; a warning if it has fewer than another of its model")
 FINDING(NVLINK_CLIQUE, "nvlink-clique", RANK_GPU, SEVERITY_ERROR, EFFECT_USUAL,
         "A tray is outside the others' NVLink clique, or a setting keeps NCCL from it")
 FINDING(PCIE_DEGRADED, "pcie-degraded", RANK_GPU, SEVERITY_ERROR, EFFECT_USUAL,
-        "A link is narrower or slower than both its ends allow; in a VM, than like cards'. A warning above an eighth of its rate")
+        "A link has at most an eighth of the rate that its ends allow (in a VM, that like cards have); a warning for a smaller loss")
 FINDING(DRIFT, "drift", RANK_GPU, SEVERITY_WARNING, EFFECT_USUAL,
         "A host differs from the majority: `nccl.conf`, container image, GPUs, driver, OFED, firmware or kernel")
 
@@ -212,7 +212,7 @@ FINDING(FIX_TEMPORARY, "fix-temporary", RANK_FIX, SEVERITY_NOTE, EFFECT_USUAL,
         "A reboot will undo the fix")
 
 FINDING(RANK_DIED, "rank-died", RANK_JOB, SEVERITY_ERROR, EFFECT_USUAL,
-        "A rank failed or was killed. Its victims are not named")
+        "A rank failed or was killed; those that failed as a result are not named")
 FINDING(HANG, "hang", RANK_JOB, SEVERITY_ERROR, EFFECT_USUAL,
         "No progress until the timeout; names the rank that is stopped, missing or silent")
 FINDING(TIME_LIMIT, "time-limit", RANK_JOB, SEVERITY_ERROR, EFFECT_USUAL,
@@ -226,7 +226,7 @@ FINDING(WRONG_RESULTS, "wrong-results", RANK_JOB, SEVERITY_ERROR, EFFECT_USUAL,
 FINDING(LAUNCH_FAILED, "launch-failed", RANK_JOB, SEVERITY_ERROR, EFFECT_USUAL,
         "mpirun or a daemon failed, or the job ended without every rank")
 FINDING(BANDWIDTH_LOW, "bandwidth-low", RANK_JOB, SEVERITY_ERROR, EFFECT_USUAL,
-        "Below `min_busbw`, the baseline, or half of what NVLink or RDMA should give. A warning for a smaller shortfall")
+        "The peak is below `min_busbw`, the baseline or the expected bandwidth")
 FINDING(BANDWIDTH_UNKNOWN, "bandwidth-unknown", RANK_JOB, SEVERITY_UNKNOWN, EFFECT_USUAL,
         "The peak is under half of the expected one, but the sizes are too small to tell")
 FINDING(JOB_CANCELLED, "job-cancelled", RANK_JOB, SEVERITY_ERROR, EFFECT_USUAL,
@@ -264,15 +264,15 @@ FINDING(NCCL_WARNING, "nccl-warning", RANK_JOB, SEVERITY_WARNING, EFFECT_USUAL,
 FINDING(COMMAND_FAILED, "command-failed", RANK_JOB, SEVERITY_ERROR, EFFECT_USUAL,
         "An `exec` command exited with another status than 0")
 FINDING(BACKGROUND_KILLED, "background-killed", RANK_JOB, SEVERITY_ERROR, EFFECT_USUAL,
-        "Processes left in the background were killed. A warning, except under `nohup` in `exec`")
+        "Processes left in the background were killed; mostly a warning")
 FINDING(OUTPUT_CUT, "output-cut", RANK_JOB, SEVERITY_WARNING, EFFECT_USUAL,
-        "More output than is kept, so its middle is left out")
+        "Long output lost its middle")
 FINDING(JOB_UNRECORDED, "job-unrecorded", RANK_JOB, SEVERITY_WARNING, EFFECT_USUAL,
-        "The prefix had no room for a launch's record, or `logs` lacks a host's part")
+        "A launch's record did not fit on the disk, or `logs` lacks a host's part")
 FINDING(CPU_BINDING, "cpu-binding", RANK_JOB, SEVERITY_WARNING, EFFECT_USUAL,
         "`[mpi] args` bind each rank of a launch to one core")
 FINDING(NOT_COLLECTED, "not-collected", RANK_JOB, SEVERITY_ERROR, EFFECT_USUAL,
-        "`collect` could not read or write a file, or no host has the path. A warning for a host without it, a file that still grows, and links or devices that are left out")
+        "`collect` could not copy a file, or no host has the path; a warning for what it skipped or found growing")
 FINDING(RUN_SKIPPED, "run-skipped", RANK_JOB, SEVERITY_ERROR, EFFECT_UNANSWERED,
         "`--limit` or `--exclude` leaves no run a host; a warning if others ran. Unknown in `report` and `compare`: the last command left no complete result")
 FINDING(HOSTS_FAILED, "hosts-failed", RANK_JOB, SEVERITY_NOTE, EFFECT_USUAL,
@@ -285,9 +285,9 @@ FINDING(PROGRAM_USAGE, "program-usage", RANK_TABLE, SEVERITY_ERROR, EFFECT_USUAL
 FINDING(CHECKSUM_MISMATCH, "checksum-mismatch", RANK_TABLE, SEVERITY_ERROR, EFFECT_USUAL,
         "The rows read do not give the printed average")
 FINDING(ROWS_MISSING, "rows-missing", RANK_TABLE, SEVERITY_ERROR, EFFECT_USUAL,
-        "A row is missing; a warning where the checksum vouches for the rest")
+        "A row is missing; a warning if the printed average still fits")
 FINDING(ROW_UNREADABLE, "row-unreadable", RANK_TABLE, SEVERITY_ERROR, EFFECT_USUAL,
-        "A row cannot be read; a warning where the checksum vouches for the rest")
+        "A row cannot be read; a warning if the printed average still fits")
 FINDING(LOG_TOO_LONG, "log-too-long", RANK_TABLE, SEVERITY_ERROR, EFFECT_USUAL,
         "More runs or rows than are listed; a warning if none of those failed")
 FINDING(TABLES_LEFT_OUT, "tables-left-out", RANK_TABLE, SEVERITY_WARNING, EFFECT_USUAL,
@@ -295,7 +295,7 @@ FINDING(TABLES_LEFT_OUT, "tables-left-out", RANK_TABLE, SEVERITY_WARNING, EFFECT
 FINDING(CHECKSUM_MISSING, "checksum-missing", RANK_TABLE, SEVERITY_NOTE, EFFECT_USUAL,
         "The log prints no average")
 FINDING(SINGLE_RANK, "single-rank", RANK_TABLE, SEVERITY_NOTE, EFFECT_USUAL,
-        "The run had one rank, so nothing moved between GPUs")
+        "One rank ran, so nothing moved between GPUs")
 FINDING(CPU_TIME, "cpu-time", RANK_TABLE, SEVERITY_NOTE, EFFECT_USUAL,
         "The run had `-C 1`, so its times are the CPU's")
 

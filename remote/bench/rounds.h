@@ -1,7 +1,16 @@
 /*
  * --groups: rank 0 reads a round from each line of its input, and tells each group's first process,
  * which tells the others and reports. No step involves a process outside the group, so one that
- * hangs holds up only its own.
+ * hangs holds up only its own. An empty line or the input's end ends the job.
+ *
+ * There is no table, and wrong values leave the exit status alone. Each `process` writes records,
+ * to stdout without --records-fd:
+ *
+ *   ready    `host`, `bus_id`, and `memory`, which is equal for ranks on one GPU
+ *   group    from its first member: `ranks`, `bytes`, `busbw`, `spread`, `wrong_processes`, and for
+ *            a pair on the host backend `directions`, from that member and to it
+ *   failure  `cause`; with --records-fd the process then waits to be ended, and else aborts the job
+ *   pulse    every second, only with --records-fd
  */
 #pragma once
 
