@@ -8,6 +8,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/resource.h>
 #include <sys/stat.h>
 #include <time.h>
 #include <unistd.h>
@@ -198,6 +199,13 @@ char *program_find_on_path(const char *name, const char *more_folders)
     text_split(search_path ? search_path : "/usr/bin:/bin", ":", &folders);
     text_split(more_folders, ":", &folders);
     return program_find_in(&folders, name);
+}
+
+void open_files_raise_limit(void)
+{
+    struct rlimit files;
+    if (getrlimit(RLIMIT_NOFILE, &files) == 0)
+        setrlimit(RLIMIT_NOFILE, &(struct rlimit){files.rlim_max, files.rlim_max});
 }
 
 char *path_parent(const char *path)

@@ -47,6 +47,9 @@ char *program_find_in(const struct string_list *folders, const char *name);
 /* The same for the folders of PATH, and then those that `more_folders` lists likewise. */
 char *program_find_on_path(const char *name, const char *more_folders);
 
+/* Lets this process and its children open as many files as the hard limit allows. */
+void open_files_raise_limit(void);
+
 /* Like dirname and basename, for paths without a trailing slash. */
 NEVER_NULL char *path_parent(const char *path);
 NEVER_NULL const char *path_name(const char *path);

@@ -20,7 +20,7 @@ enum sync_message {
     /* From the controller. */
     SYNC_MANIFEST,
     SYNC_SERVE,    /* the key; text address to listen on */
-    SYNC_FETCH,    /* sync_peer */
+    SYNC_FETCH,    /* the key; sync_peer */
     SYNC_STRAIGHT, /* answered by SYNC_WANTS */
     SYNC_DATA,     /* the wanted bytes, end to end */
 };

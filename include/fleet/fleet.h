@@ -98,6 +98,10 @@ void fleet_wait(struct fleet *fleet, bool (*done)(void *context), void *context)
 /* The same until `*left` is zero, showing progress as hosts out of `total`. */
 void fleet_wait_for_count(struct fleet *fleet, const size_t *left, size_t total);
 
+/* Starts the agent on the controller, with these arguments and descriptors. NULL on failure. */
+struct child *fleet_start_local_agent(struct fleet *fleet, const char *role, const char *argument,
+                                      int input, int output);
+
 /* Calls `work` on another thread, then `done` on the loop. */
 void fleet_offload(struct fleet *fleet, void (*work)(void *), void (*done)(void *), void *context);
 

@@ -23,6 +23,7 @@ struct facts {
     char *hostname;
     char *kernel;
     char *user;
+    char *ssh_client;  /* where our connection came from, as the host sees it */
     char *ssh_address; /* where sshd took our connection, as the host sees it */
     int ssh_port;
     bool has_gpu;

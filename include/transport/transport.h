@@ -67,6 +67,9 @@ struct stream_events {
     void (*ended)(void *context, enum stream_ending ending, const char *cause, const char *fix);
 };
 
+/* The group that its child processes belong to, which others may join. */
+struct children *transport_children(const struct transport *transport);
+
 /* Every stream must be gone. Run the loop afterwards, so that handles close. Takes NULL. */
 void transport_destroy(struct transport *transport);
 

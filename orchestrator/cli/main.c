@@ -3,13 +3,13 @@
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <sys/resource.h>
 #include <unistd.h>
 
 #include "base/console.h"
 #include "cli/cli.h"
 #include "commands/commands.h"
 #include "commands/exports.h"
+#include "common/files.h"
 #include "common/text.h"
 #include "model/json.h"
 
@@ -61,9 +61,7 @@ static void prepare_process(void)
         if (fcntl(fd, F_GETFD) < 0 && errno == EBADF)
             open("/dev/null", O_RDWR);
     signal(SIGPIPE, SIG_IGN);
-    struct rlimit files;
-    if (getrlimit(RLIMIT_NOFILE, &files) == 0)
-        setrlimit(RLIMIT_NOFILE, &(struct rlimit){files.rlim_max, files.rlim_max});
+    open_files_raise_limit();
 }
 
 static void describe_program(struct invocation *invocation)

@@ -145,6 +145,14 @@ static bool launches_as_before(const struct pipeline *pipeline, const struct nod
             strcmp(passed, pipeline->invocation->launch_fingerprint.hex) == 0);
 }
 
+static bool any_launch_differs(const struct pipeline *pipeline)
+{
+    FOR_EACH_NODE (node, pipeline->operation->fleet)
+        if (!launches_as_before(pipeline, node))
+            return true;
+    return false;
+}
+
 static void restore_launch_test(struct pipeline *pipeline)
 {
     FOR_EACH_NODE (node, pipeline->operation->fleet) {
@@ -284,6 +292,7 @@ static void install_environment(struct pipeline *pipeline)
     software_finish(pipeline->software);
     keys_share_with_peers(operation, key_path, pipeline->peer_key);
     tell_changes(pipeline, 0);
+    pipeline->invocation->launch_fingerprint = software_launch_fingerprint(pipeline->software);
 }
 
 /* Only now, since what was sent or taken away decides which libibverbs the ranks load. */
@@ -291,7 +300,7 @@ static void test_verbs(struct pipeline *pipeline)
 {
     struct operation *operation = pipeline->operation;
     verbs_ask(operation);
-    if (pipeline->tests_are_due || count_changes(operation->fleet))
+    if (pipeline->tests_are_due || any_launch_differs(pipeline))
         rails_test(operation);
     preflight_apply(operation, check_rdma);
 }
@@ -299,10 +308,7 @@ static void test_verbs(struct pipeline *pipeline)
 static void test_what_changed(struct pipeline *pipeline)
 {
     struct operation *operation = pipeline->operation;
-    pipeline->invocation->launch_fingerprint = software_launch_fingerprint(pipeline->software);
-    bool has_changed = false;
-    FOR_EACH_NODE (node, operation->fleet)
-        has_changed |= !launches_as_before(pipeline, node);
+    bool has_changed = any_launch_differs(pipeline);
     if (has_changed && !pipeline->tests_are_due)
         network_test(operation);
     /* Only here do the hosts have the NCCL that their ranks will load. */

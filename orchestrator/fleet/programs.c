@@ -4,6 +4,7 @@
 #include <unistd.h>
 #include <zlib.h>
 
+#include "base/child.h"
 #include "common/binary.h"
 #include "common/files.h"
 #include "private.h"
@@ -11,7 +12,7 @@
 enum {
     MAX_AGENT_SIZE = 64 << 20,
     MAX_PROBE_SIZE = 1 << 20,
-    GZIP_LEVEL = 4,               /* higher ones save little, and hold up the loop for longer */
+    GZIP_LEVEL = 2,               /* higher ones save little, and hold up the loop for longer */
     GZIP_WINDOW = MAX_WBITS + 16, /* which asks zlib for gzip's header */
 };
 
@@ -75,6 +76,18 @@ const struct buffer *programs_packed_agent(struct programs *programs)
     buffer_append(&programs->packed_agent, packed, stream.total_out);
     deflateEnd(&stream);
     return &programs->packed_agent;
+}
+
+struct child *fleet_start_local_agent(struct fleet *fleet, const char *role, const char *argument,
+                                      int input, int output)
+{
+    AUTO(string_list) words = {0};
+    string_list_addf(&words, "%s/nccl-agent", fleet->programs[0].folder);
+    string_list_add(&words, role);
+    string_list_add(&words, argument);
+    struct error ignored;
+    return child_start(transport_children(fleet->transport),
+                       &(struct child_options){&words, .stdio = {input, output, -1}}, &ignored);
 }
 
 const char *node_agent_name(const struct node *node)

@@ -64,10 +64,13 @@ static const struct setting transport_settings[] = {
     {"OMPI_MCA_coll_hcoll_enable", "0"},
 };
 
-/* nccl-bench needs neither hwloc's plug-ins, which load X11 and libxml2, nor PMIx's shared files.
+/*
+ * nccl-bench needs neither hwloc's plug-ins, which load X11 and libxml2, nor its scan of every PCI
+ * device, nor PMIx's shared files.
  */
 static const struct setting quick_start_settings[] = {
     {"HWLOC_PLUGINS_BLACKLIST", "hwloc_gl,hwloc_opencl,hwloc_pci,hwloc_xml_libxml"},
+    {"HWLOC_COMPONENTS", "-linuxio"},
     {"PMIX_MCA_gds", "hash"},
 };
 
@@ -86,7 +89,6 @@ static const struct setting agent_settings[] = {
     {"PRTE_MCA_plm_ssh_agent", JOB_RSH_NAME},
     {"OMPI_MCA_plm_rsh_pass_environ_mca_params", "0"},
     {"PRTE_MCA_plm_ssh_pass_environ_mca_params", "0"},
-    {"OMPI_MCA_opal_set_max_sys_limits", "openfiles:max"},
 };
 
 /* These say where ranks go, which `hosts` and `slots` already do. Each takes a value. */
@@ -255,6 +257,16 @@ static void add_launcher_variables(const struct environment *ranks, struct envir
     }
 }
 
+/* For each host, mpirun closes every descriptor below its limit, which may be a million. */
+static void add_file_limits(const struct job *job, struct environment *launcher,
+                            struct environment *ranks)
+{
+    static const char name[] = "OMPI_MCA_opal_set_max_sys_limits";
+    AUTO_FREE char *enough = xformat("openfiles:%d", 1024 + 8 * job_process_count(job));
+    environment_add(launcher, ENV_SET_TEXT, name, enough);
+    environment_add(ranks, ENV_SET_TEXT, name, "openfiles:max");
+}
+
 /* Open MPI 5 points every daemon at the first host's home, and each host has its own. */
 static char *localize_daemon(const struct cluster *cluster, const struct node *node,
                              const char *command)
@@ -291,9 +303,10 @@ void mpirun_arguments(const struct cluster *cluster, const struct job *job, cons
         job->variables(job->context, node, &ranks);
     add_launcher_variables(&ranks, &launcher);
     mpirun_add_common_settings(node->plan, job->id != NULL, ENV_DEFAULT, &launcher);
-    if (job->record)
+    if (job->record && !user_args_mention(cluster, "dist"))
         add_settings(&launcher, ENV_DEFAULT, quick_start_settings, COUNT_OF(quick_start_settings));
     add_settings(&launcher, ENV_SET_TEXT, agent_settings, COUNT_OF(agent_settings));
+    add_file_limits(job, &launcher, &ranks);
     AUTO_FREE char *network = mpirun_network(node->plan);
     mpirun_add_networks(cluster, network, &launcher, &ranks);
 

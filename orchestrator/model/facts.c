@@ -79,6 +79,7 @@ static void read_connection(const struct buffer *output, struct facts *facts)
     AUTO(string_list) words = {0};
     AUTO_FREE char *connection = text_of(output, "SSH_CONNECTION");
     text_split(connection, " ", &words);
+    facts->ssh_client = xstrdup(words.count == 4 ? words.items[0] : "");
     facts->ssh_address = xstrdup(words.count == 4 ? words.items[2] : "");
     facts->ssh_port = words.count == 4 ? number_in(words.items[3], 65535) : 22;
 }
@@ -115,7 +116,7 @@ static json_t *overlaid(json_t *tree, json_t *changes)
 struct facts facts_overlaid(const struct facts *facts, json_t *changes)
 {
     struct facts copy = *facts;
-    char **texts[] = {&copy.hostname,    &copy.kernel, &copy.user,
+    char **texts[] = {&copy.hostname,    &copy.kernel, &copy.user,       &copy.ssh_client,
                       &copy.ssh_address, &copy.mpirun, &copy.mpi_version};
     for (size_t i = 0; i < COUNT_OF(texts); i++)
         *texts[i] = xstrdup_optional(*texts[i]);
@@ -131,6 +132,7 @@ void facts_release(struct facts *facts)
     free(facts->hostname);
     free(facts->kernel);
     free(facts->user);
+    free(facts->ssh_client);
     free(facts->ssh_address);
     free(facts->addresses);
     free(facts->mpirun);

@@ -18,6 +18,11 @@ void transport_init(struct transport *transport, const struct transport_ops *ops
                                     .starts.limit = START_LIMIT};
 }
 
+struct children *transport_children(const struct transport *transport)
+{
+    return transport->children;
+}
+
 void transport_destroy(struct transport *transport)
 {
     if (!transport)

@@ -13,7 +13,8 @@ add_library(agent_tls OBJECT tree/tls.c tree/tls_cipher.c)
 target_link_libraries(agent_tls PUBLIC ${agent_common}
     ${STATIC_MBEDTLS} ${STATIC_MBEDX509} ${STATIC_MBEDCRYPTO} ${STATIC_NETTLE} Threads::Threads)
 target_link_options(agent_tls INTERFACE
-    -Wl,--wrap=mbedtls_gcm_setkey,--wrap=mbedtls_gcm_crypt_and_tag,--wrap=mbedtls_gcm_auth_decrypt)
+    -Wl,--wrap=mbedtls_gcm_setkey,--wrap=mbedtls_gcm_crypt_and_tag,--wrap=mbedtls_gcm_auth_decrypt
+    -Wl,--wrap=CRYPTO_malloc,--wrap=CRYPTO_clear_free)
 
 folder_sources(sources)
 list(FILTER sources EXCLUDE REGEX "/(tls[^/]*|main.c)$")

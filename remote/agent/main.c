@@ -10,6 +10,7 @@
 #include "common/text.h"
 #include "job/job.h"
 #include "serve.h"
+#include "tree/relay.h"
 
 enum {
     LONGEST_PING_MS = 60000
@@ -42,6 +43,8 @@ int main(int argc, char **argv)
         return rank_main();
     if (argc == 2 && strcmp(argv[1], "digest") == 0)
         return print_digest();
+    if (argc == 3 && strcmp(argv[1], "serve-files") == 0)
+        return relay_serve_folder(argv[2]);
 
     /* In a container, or under a keeper. */
     if (argc == 4 && (strcmp(argv[1], "serve-inside") == 0 || strcmp(argv[1], "serve-job") == 0)) {

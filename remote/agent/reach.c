@@ -8,7 +8,6 @@
 #include <poll.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/resource.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
@@ -90,9 +89,7 @@ int task_connect(struct task_call *call, struct error *error)
     size_t count = 0;
     struct connect_request request = connect_request_get(&call->arguments);
     double deadline = clock_seconds() + request.milliseconds / 1e3;
-    struct rlimit files;
-    if (getrlimit(RLIMIT_NOFILE, &files) == 0)
-        setrlimit(RLIMIT_NOFILE, &(struct rlimit){files.rlim_max, files.rlim_max});
+    open_files_raise_limit();
     while (wire_more(&call->arguments)) {
         struct connect_peer peer = connect_peer_get(&call->arguments);
         struct sockaddr_in address = {.sin_family = AF_INET,

@@ -76,6 +76,28 @@ END
     assert_json '[.findings[].id] | unique - ["hosts-failed"]' '["network-blocked","transfer-straight"]'
 }
 
+@test "a controller on the hosts' network serves a large file itself, and uses ssh behind a firewall" {
+    random_file data/file 17M
+    run_json deploy --no-run -v
+    assert_status 0
+    assert_has_tree data node{1..4}
+    assert_equal "$(grep -c 'gets artifact data from the controller, over TLS$' <<<"$stderr")" 1
+    refute_contains "$stderr" $'gets artifact data from the controller\n'
+    assert_contains "$stderr" 'sent 17 MiB'
+    assert_equal "$(pgrep --count --full 'nccl-agent serve-files')" 0
+
+    random_file data/file 17M
+    nft add table inet wall \; add chain inet wall in '{ type filter hook input priority 0; }' \; \
+        add rule inet wall in tcp flags == syn drop
+    run_json deploy --no-run -v
+    nft delete table inet wall
+    assert_status 0
+    assert_has_tree data node{1..4}
+    assert_contains "$stderr" ': no answer'
+    assert_contains "$stderr" $'gets artifact data from the controller\n'
+    assert_json '.findings' '[]'
+}
+
 @test "a host that dies or is full does not fail those behind it" {
     mkdir "$(store_on node4)"
     on_host node4 mount -t tmpfs -o size=1m,uid=23000 tmpfs "$PREFIX/store/data"

@@ -11,12 +11,15 @@
 #include "common/untrusted.h"
 #include "feed.h"
 #include "plan/relay.h"
+#include "server.h"
 #include "tree.h"
 
 struct transfer {
     struct operation *operation;
     bool *lacking; /* by node; if it is given, the hosts are only asked */
     struct feeding feeding;
+    struct file_server server;
+    bool server_has_failed; /* a firewall, most likely, so no other host waits for it */
     struct relay *relay;
     unsigned char key[SYNC_KEY_SIZE];
     struct buffer manifest_frame;
@@ -46,6 +49,7 @@ struct delivery {
     bool has_route;
     uint32_t route;
     size_t upstream;
+    bool uses_server; /* the controller's, in place of a feed */
     struct feed *feed;
     unsigned wrong_hashes;
     char *peer_trouble; /* why it last could not fetch */
@@ -54,6 +58,8 @@ struct delivery {
 enum {
     /* Over all hosts. Less goes out faster than a chain can be set up. */
     WORTH_RELAYING = 4 << 20,
+    /* To one host. For less, a firewall on the controller would cost more than ssh does. */
+    WORTH_SERVING = 16 << 20,
     /* Bounds memory; more at once would not be faster. */
     MAX_FED_STRAIGHT = 64,
     MAX_WRONG_HASHES = 3,
@@ -99,7 +105,16 @@ static void routes_close(struct delivery *delivery)
     delivery->feed = NULL;
     delivery->transfer->fed_straight -=
         delivery->has_route && delivery->upstream == RELAY_CONTROLLER;
-    delivery->has_route = false;
+    delivery->has_route = delivery->uses_server = false;
+}
+
+static bool may_use_server(const struct delivery *delivery)
+{
+    struct transfer *transfer = delivery->transfer;
+    return delivery->address && delivery->bytes_left >= WORTH_SERVING && !delivery->wrong_hashes &&
+           !delivery->peer_trouble && !transfer->server_has_failed &&
+           file_server_offer(&transfer->server, delivery->node, transfer->feeding.source,
+                             transfer->key);
 }
 
 static void open_route(struct delivery *delivery, size_t upstream)
@@ -111,13 +126,20 @@ static void open_route(struct delivery *delivery, size_t upstream)
     delivery->has_route = true;
     delivery->upstream = upstream;
     delivery->route++;
-    if (peer)
-        sync_peer_put(&payload, &(struct sync_peer){peer->address, peer->port});
+    delivery->uses_server = !peer && may_use_server(delivery);
+    bool fetches = peer || delivery->uses_server;
+    if (fetches) {
+        buffer_append(&payload, transfer->key, sizeof(transfer->key));
+        sync_peer_put(&payload, peer ? &(struct sync_peer){peer->address, peer->port}
+                                     : &transfer->server.peer);
+    }
     transfer->fed_straight += !peer;
-    command(delivery, peer ? SYNC_FETCH : SYNC_STRAIGHT, &payload);
+    command(delivery, fetches ? SYNC_FETCH : SYNC_STRAIGHT, &payload);
     console_note(VERBOSITY_VERBOSE, "%s: gets %s from %s", delivery->node->host->name,
                  transfer->feeding.source->description,
-                 peer ? peer->node->host->name : "the controller");
+                 peer      ? peer->node->host->name
+                 : fetches ? "the controller, over TLS"
+                           : "the controller");
 }
 
 /* Tells each host whose upstream has changed. */
@@ -147,8 +169,12 @@ static void routes_take_stall(struct delivery *delivery, struct sync_stall stall
     struct transfer *transfer = delivery->transfer;
     AUTO_FREE char *cause = untrusted_to_line(stall.cause, 300);
     console_note(VERBOSITY_VERBOSE, "%s: %s", delivery->node->host->name, cause);
+    bool used_server = delivery->uses_server;
     routes_close(delivery);
-    if (!stall.is_wrong_hash) {
+    if (used_server) {
+        /* A feed also finds out whether the source has changed. */
+        transfer->server_has_failed = true;
+    } else if (!stall.is_wrong_hash) {
         free(delivery->peer_trouble);
         delivery->peer_trouble = xstrdup(cause);
         relay_stalled(transfer->relay, delivery->index, clock_seconds());
@@ -218,6 +244,8 @@ static void take_progress(struct delivery *delivery, struct sync_progress progre
 {
     uint64_t left = progress.left;
     bool is_first_word = delivery->bytes_wanted == 0;
+    if (delivery->uses_server && left < delivery->bytes_left)
+        delivery->transfer->feeding.bytes_sent += delivery->bytes_left - left;
     delivery->bytes_left = left;
     delivery->bytes_wanted = left > delivery->bytes_wanted ? left : delivery->bytes_wanted;
     relay_progress(delivery->transfer->relay, delivery->index, left, progress.position);
@@ -447,6 +475,7 @@ static uint64_t run_transfer(struct operation *operation, const struct source *s
 
     start_deliveries(&transfer, is_for, context);
     fleet_wait(operation->fleet, is_finished, &transfer);
+    file_server_stop(&transfer.server);
     routes_report(&transfer);
 
     for (size_t i = 0; i < transfer.count; i++) {

@@ -105,6 +105,7 @@ static _Noreturn void become_program(const struct rank *rank, int loading)
     loading = fcntl(loading, F_DUPFD_CLOEXEC, JOB_RECORDS_FD + 1);
     prctl(PR_SET_PDEATHSIG, SIGKILL);
     signals_restore();
+    open_files_raise_limit();
     /* mpirun would feed rank 0 from an input that never ends. */
     if (!rank->request.reads_input)
         dup2(open("/dev/null", O_RDONLY | O_CLOEXEC), STDIN_FILENO);

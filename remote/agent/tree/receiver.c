@@ -7,6 +7,7 @@
 #include "common/clock.h"
 #include "common/files.h"
 #include "common/frame.h"
+#include "fetcher.h"
 #include "relay.h"
 
 enum {
@@ -91,7 +92,6 @@ static void receiver_encode_wants(const struct receiver *receiver, struct buffer
 
 struct gathering {
     struct receiver *receiver;
-    struct tls_key key;
     struct fetcher fetcher;
     uint32_t route;
     bool is_straight;
@@ -116,14 +116,15 @@ static void send_progress(struct gathering *gathering)
     gathering->left_sent = gathering->receiver->left;
 }
 
-static void close_route(struct gathering *gathering, struct error *cause)
+static void close_route(struct gathering *gathering)
 {
-    fetcher_stop(&gathering->fetcher, cause);
+    fetcher_stop(&gathering->fetcher);
     gathering->is_straight = false;
 }
 
-static void send_stall(struct gathering *gathering, bool is_wrong_hash, const char *cause)
+static void give_up_route(struct gathering *gathering, bool is_wrong_hash, const char *cause)
 {
+    close_route(gathering);
     struct buffer payload = {0};
     sync_stall_put(&payload, &(struct sync_stall){is_wrong_hash, cause});
     send_progress(gathering);
@@ -136,19 +137,16 @@ static int take(struct gathering *gathering, const char *data, size_t size, stru
     relay_announce();
     if (result != RECEIVER_WRONG_HASH)
         return result;
-    close_route(gathering, &(struct error){0});
-    send_stall(gathering, true, error->text);
+    give_up_route(gathering, true, error->text);
     return 0;
 }
 
-static int read_peer(struct gathering *gathering, struct error *error)
+static int read_peer(struct gathering *gathering, bool is_ready, struct error *error)
 {
-    static char block[1 << 18];
-    ssize_t got = read(gathering->fetcher.bytes, block, sizeof(block));
-    if (got > 0)
-        return take(gathering, block, (size_t)got, error);
-    close_route(gathering, error);
-    send_stall(gathering, false, error->text);
+    struct span bytes;
+    if (fetcher_advance(&gathering->fetcher, is_ready, &bytes, error) == 0)
+        return bytes.size ? take(gathering, bytes.data, bytes.size, error) : 0;
+    give_up_route(gathering, false, error->text);
     return 0;
 }
 
@@ -160,23 +158,26 @@ static int take_command(struct gathering *gathering, const struct frame *frame, 
         return gathering->is_straight && frame->id == gathering->route
                    ? take(gathering, frame->payload, frame->size, error)
                    : 0;
+    struct tls_key key = {{0}};
+    if (frame->type != SYNC_STRAIGHT)
+        wire_get_bytes(&arguments, &key, sizeof(key));
     if (frame->type == SYNC_SERVE) {
-        wire_get_bytes(&arguments, &gathering->key, sizeof(gathering->key));
-        wire_put_u32(&answer, relay_serve(gathering->receiver->tree, wire_get_text(&arguments),
-                                          &gathering->key));
+        wire_put_u32(&answer,
+                     relay_serve(gathering->receiver->tree, wire_get_text(&arguments), &key));
         send_message(gathering, SYNC_SERVING, &answer);
         return 0;
     }
-    close_route(gathering, error);
+    close_route(gathering);
     gathering->route = frame->id;
     receiver_encode_wants(gathering->receiver, &answer);
     if (frame->type == SYNC_STRAIGHT) {
         gathering->is_straight = true;
         send_message(gathering, SYNC_WANTS, &answer);
-        return 0;
+    } else if (fetcher_start(&gathering->fetcher, &answer, sync_peer_get(&arguments), &key, error) <
+               0) {
+        give_up_route(gathering, false, error->text);
     }
-    return fetcher_start(&gathering->fetcher, &answer, sync_peer_get(&arguments), &gathering->key,
-                         error);
+    return 0;
 }
 
 static int read_controller(struct gathering *gathering, struct frame_splitter *commands,
@@ -204,17 +205,15 @@ int tree_gather(struct receiver *receiver, struct error *error)
         return result;
     send_progress(&gathering);
     while (result == 0 && receiver->left) {
-        struct pollfd fds[] = {{STDIN_FILENO, POLLIN, 0},
-                               {gathering.fetcher.pid ? gathering.fetcher.bytes : -1, POLLIN, 0}};
+        struct pollfd fds[] = {{STDIN_FILENO, POLLIN, 0}, fetcher_pollfd(&gathering.fetcher)};
         poll(fds, COUNT_OF(fds), SYNC_PROGRESS_MS);
-        if (fds[1].revents)
-            result = read_peer(&gathering, error);
+        result = read_peer(&gathering, fds[1].revents, error);
         if (result == 0 && fds[0].revents)
             result = read_controller(&gathering, &commands, error);
         bool is_due = clock_seconds() - gathering.last_sent >= SYNC_PROGRESS_MS / 1e3;
         if (!receiver->left || (is_due && receiver->left != gathering.left_sent))
             send_progress(&gathering);
     }
-    close_route(&gathering, &(struct error){0});
+    close_route(&gathering);
     return result;
 }

@@ -1,18 +1,14 @@
 #include "relay.h"
 
 #include <arpa/inet.h>
-#include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
 #include <linux/futex.h>
 #include <netinet/tcp.h>
-#include <signal.h>
 #include <stdatomic.h>
 #include <stdlib.h>
-#include <string.h>
 #include <sys/mman.h>
 #include <sys/syscall.h>
-#include <sys/time.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -21,9 +17,6 @@
 enum {
     MAX_CLIENTS = 128,
     GREETING_SECONDS = 10,
-    CONNECT_SECONDS = 2, /* room for one lost SYN */
-    HANDSHAKE_SECONDS = 8,
-    PIPE_BYTES = 1 << 20,
 };
 
 /* Shared by the receiving process and those that serve. */
@@ -110,12 +103,12 @@ static int send_file(struct client *client, const struct manifest_entry *entry, 
 static _Noreturn void serve_client(struct client *client, int socket, const struct tls_key *key)
 {
     const struct manifest *wanted = &client->tree->wanted;
-    struct error ignored;
     uint32_t size;
     setsockopt(socket, IPPROTO_TCP, TCP_NODELAY, &(int){1}, sizeof(int));
     alarm(GREETING_SECONDS);
-    client->tls = tls_open(socket, true, key, &ignored);
-    if (!client->tls || tls_read_full(client->tls, &size, sizeof(size)) < 0 ||
+    client->tls = tls_open(socket, true, key);
+    if (!client->tls || tls_greet_full(client->tls) < 0 ||
+        tls_read_full(client->tls, &size, sizeof(size)) < 0 ||
         (size = ntohl(size)) > wanted->count * SYNC_WANT_SIZE)
         _exit(1);
     alarm(0);
@@ -175,78 +168,20 @@ uint16_t relay_serve(const struct tree *tree, const char *address_text, const st
     return server < 0 ? 0 : ntohs(address.sin_port);
 }
 
-static void limit_waits(int socket, int option, int seconds)
+int relay_serve_folder(char *folder)
 {
-    setsockopt(socket, SOL_SOCKET, option, &(struct timeval){seconds, 0}, sizeof(struct timeval));
-}
-
-static struct tls *call_peer(struct sync_peer server, const struct tls_key *key,
-                             struct error *error)
-{
-    struct sockaddr_in address = {.sin_family = AF_INET, .sin_port = htons((uint16_t)server.port)};
-    int peer = socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0);
-    if (peer < 0 || inet_pton(AF_INET, server.address, &address.sin_addr) != 1) {
-        error_format(error, "no connection can be made");
-        return NULL;
-    }
-    limit_waits(peer, SO_SNDTIMEO, CONNECT_SECONDS);
-    if (connect(peer, (struct sockaddr *)&address, sizeof(address)) < 0) {
-        error_format(error, "%s", errno == EINPROGRESS ? "no answer" : strerror(errno));
-        return NULL;
-    }
-    limit_waits(peer, SO_RCVTIMEO, HANDSHAKE_SECONDS);
-    struct tls *tls = tls_open(peer, false, key, error);
-    /* From here the peer may rightly be silent, and the controller watches the progress. */
-    limit_waits(peer, SO_SNDTIMEO, 0);
-    limit_waits(peer, SO_RCVTIMEO, 0);
-    return tls;
-}
-
-static void fetch(struct tls *tls, const struct buffer *wants, int output)
-{
-    AUTO(buffer) request = {0};
-    wire_put_span(&request, (struct span){wants->data, wants->size});
-    static char block[TLS_BATCH_SIZE];
-    ssize_t got = tls_write(tls, request.data, request.size);
-    while (got >= 0 && (got = tls_read(tls, block, sizeof(block))) > 0)
-        got = write_all(output, block, (size_t)got);
-}
-
-int fetcher_start(struct fetcher *fetcher, const struct buffer *wants, struct sync_peer peer,
-                  const struct tls_key *key, struct error *error)
-{
-    int bytes[2];
-    int cause[2];
-    if (pipe2(bytes, O_CLOEXEC) < 0 || pipe2(cause, O_CLOEXEC) < 0 || (fetcher->pid = fork()) < 0) {
-        fetcher->pid = 0;
-        return error_errno(error, "cannot start a process");
-    }
-    if (fetcher->pid == 0) {
-        struct tls *tls = call_peer(peer, key, error);
-        if (tls)
-            fetch(tls, wants, bytes[1]);
-        else
-            write_all(cause[1], error->text, strlen(error->text));
-        _exit(0);
-    }
-    fcntl(bytes[0], F_SETPIPE_SZ, PIPE_BYTES);
-    close(bytes[1]);
-    close(cause[1]);
-    fetcher->bytes = bytes[0];
-    fetcher->cause = cause[0];
-    return 0;
-}
-
-void fetcher_stop(struct fetcher *fetcher, struct error *error)
-{
-    if (!fetcher->pid)
-        return;
-    kill(fetcher->pid, SIGKILL);
-    waitpid(fetcher->pid, NULL, 0);
-    char cause[256] = {0};
-    bool has_cause = read_full(fetcher->cause, cause, sizeof(cause) - 1) > 0;
-    error_format(error, "%s", has_cause ? cause : "the connection broke");
-    close(fetcher->bytes);
-    close(fetcher->cause);
-    *fetcher = (struct fetcher){0};
+    static struct news whole = {.has_switched = true};
+    static struct tree tree;
+    struct tls_key key;
+    AUTO(buffer) input = {0};
+    struct error error;
+    if (file_read("/proc/self/fd/0", PROTOCOL_MAX_MESSAGE, &input, &error) < 0)
+        return 1;
+    struct wire_reader reader = wire_read(&input);
+    wire_get_bytes(&reader, &key, sizeof(key));
+    if (manifest_decode(&reader, false, &tree.wanted) < 0)
+        return 1;
+    tree.link = folder;
+    news = &whole;
+    accept_clients(&tree, NULL, STDOUT_FILENO, &key);
 }

@@ -17,15 +17,8 @@ void relay_announce(void);
 /* Says that the link now leads to the wanted version. Call it before the old files go. */
 void relay_note_switch(void);
 
-/* A child process that fetches files from a peer. A zeroed one is stopped. */
-struct fetcher {
-    pid_t pid;
-    int bytes; /* to read */
-    int cause; /* why they ended */
-};
-
-int fetcher_start(struct fetcher *fetcher, const struct buffer *wants, struct sync_peer peer,
-                  const struct tls_key *key, struct error *error);
-
-/* Leaves in `error` what the fetcher said, if anything. */
-void fetcher_stop(struct fetcher *fetcher, struct error *error);
+/*
+ * On the controller: serves a finished tree until it is killed. Standard input is a file with the
+ * key and the manifest, and standard output the listening socket.
+ */
+int relay_serve_folder(char *folder);

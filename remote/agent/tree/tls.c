@@ -4,6 +4,7 @@
 #include <fcntl.h>
 #include <mbedtls/net_sockets.h>
 #include <mbedtls/ssl.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/socket.h>
 #include <unistd.h>
@@ -58,13 +59,8 @@ static int send_bytes(void *context, const unsigned char *bytes, size_t size)
 static int receive_bytes(void *context, unsigned char *bytes, size_t size)
 {
     struct tls *tls = context;
-    if (tls->in_start == tls->in_end) {
-        ssize_t got = flush(tls) < 0 ? -1 : recv(tls->socket, tls->in, sizeof(tls->in), 0);
-        if (got < 0)
-            return MBEDTLS_ERR_NET_RECV_FAILED;
-        tls->in_start = 0;
-        tls->in_end = (size_t)got;
-    }
+    if (tls->in_start == tls->in_end)
+        return MBEDTLS_ERR_SSL_WANT_READ;
     size = size < tls->in_end - tls->in_start ? size : tls->in_end - tls->in_start;
     memcpy(bytes, tls->in + tls->in_start, size);
     tls->in_start += size;
@@ -94,24 +90,56 @@ static int configure(struct tls *tls, bool is_server, const struct tls_key *key)
     return mbedtls_ssl_setup(&tls->context, &tls->config) == 0 ? 0 : -1;
 }
 
-struct tls *tls_open(int socket, bool is_server, const struct tls_key *key, struct error *error)
+struct tls *tls_open(int socket, bool is_server, const struct tls_key *key)
 {
-    static struct tls tls;
-    tls.socket = socket;
+    struct tls *tls = xcalloc(1, sizeof(*tls));
+    tls->socket = socket;
     /* The device, since getrandom is newer than some hosts' kernels. */
-    tls.random = open("/dev/urandom", O_RDONLY | O_CLOEXEC);
-    mbedtls_ssl_init(&tls.context);
-    mbedtls_ssl_config_init(&tls.config);
-    if (tls.random < 0 || configure(&tls, is_server, key) < 0) {
-        error_format(error, "TLS cannot start");
+    tls->random = open("/dev/urandom", O_RDONLY | O_CLOEXEC);
+    mbedtls_ssl_init(&tls->context);
+    mbedtls_ssl_config_init(&tls->config);
+    if (tls->random < 0 || configure(tls, is_server, key) < 0) {
+        tls_close(tls);
         return NULL;
     }
-    mbedtls_ssl_set_bio(&tls.context, &tls, send_bytes, receive_bytes, NULL);
-    int result = mbedtls_ssl_handshake(&tls.context);
-    if (flush(&tls) == 0 && result == 0)
-        return &tls;
-    error_format(error, "the TLS handshake failed");
-    return NULL;
+    mbedtls_ssl_set_bio(&tls->context, tls, send_bytes, receive_bytes, NULL);
+    return tls;
+}
+
+void tls_close(struct tls *tls)
+{
+    mbedtls_ssl_free(&tls->context);
+    mbedtls_ssl_config_free(&tls->config);
+    close(tls->random);
+    close(tls->socket);
+    free(tls);
+}
+
+int tls_receive(struct tls *tls)
+{
+    if (tls->in_start < tls->in_end)
+        return 0;
+    ssize_t got = recv(tls->socket, tls->in, sizeof(tls->in), 0);
+    tls->in_start = 0;
+    tls->in_end = got > 0 ? (size_t)got : 0;
+    return got > 0 ? 0 : -1;
+}
+
+int tls_greet(struct tls *tls)
+{
+    int result = mbedtls_ssl_handshake(&tls->context);
+    if (flush(tls) < 0 || (result != 0 && result != MBEDTLS_ERR_SSL_WANT_READ))
+        return -1;
+    return result == 0;
+}
+
+int tls_greet_full(struct tls *tls)
+{
+    int result;
+    while ((result = tls_greet(tls)) == 0)
+        if (tls_receive(tls) < 0)
+            return -1;
+    return result < 0 ? -1 : 0;
 }
 
 int tls_write(struct tls *tls, const void *data, size_t size)
@@ -129,12 +157,14 @@ int tls_write(struct tls *tls, const void *data, size_t size)
 ssize_t tls_read(struct tls *tls, void *data, size_t size)
 {
     size_t done = 0;
-    do {
+    while (done < size) {
         int got = mbedtls_ssl_read(&tls->context, (unsigned char *)data + done, size - done);
+        if (got == MBEDTLS_ERR_SSL_WANT_READ)
+            break;
         if (got <= 0)
             return -1;
         done += (size_t)got;
-    } while (done < size && tls->in_end - tls->in_start > 2 * TLS_RECORD_SIZE);
+    }
     return (ssize_t)done;
 }
 
@@ -142,7 +172,7 @@ int tls_read_full(struct tls *tls, void *data, size_t size)
 {
     for (size_t done = 0; done < size;) {
         ssize_t got = tls_read(tls, (char *)data + done, size - done);
-        if (got < 0)
+        if (got < 0 || (got == 0 && tls_receive(tls) < 0))
             return -1;
         done += (size_t)got;
     }

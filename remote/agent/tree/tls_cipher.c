@@ -1,10 +1,15 @@
 /*
- * AES-GCM from Nettle in place of Mbed TLS's own, which is a tenth as fast. The linker sends Mbed
- * TLS's calls here (--wrap); a context that is not listed stays with Mbed TLS.
+ * AES-GCM in place of Mbed TLS's own, which is a tenth as fast. The linker sends Mbed TLS's calls
+ * here (--wrap); a context that is not listed stays with Mbed TLS. GCM is OpenSSL's and AES is
+ * Nettle's: each is the fastest that a small static program can have.
  */
 #include <mbedtls/gcm.h>
-#include <nettle/gcm.h>
-#include <nettle/memops.h>
+#include <nettle/aes.h>
+#include <nettle/ctr.h>
+#include <openssl/modes.h>
+#include <stdbool.h>
+#include <stdlib.h>
+#include <string.h>
 
 #include "common/memory.h"
 
@@ -16,21 +21,51 @@ WRAPPED(setkey);
 WRAPPED(crypt_and_tag);
 WRAPPED(auth_decrypt);
 
-/* A process has one connection, and that has a key for each direction. */
+/* From OpenSSL 3.2, its own allocator would bring megabytes of the library with it. */
+void *mode_allocate(size_t size) __asm__("__wrap_CRYPTO_malloc");
+void mode_free(void *mode) __asm__("__wrap_CRYPTO_clear_free");
+
+void *mode_allocate(size_t size)
+{
+    return xcalloc(1, size);
+}
+
+void mode_free(void *mode)
+{
+    free(mode);
+}
+
+/* A process has one connection at a time, and that has a key for each direction. */
 static struct {
     const mbedtls_gcm_context *owner;
-    struct gcm_aes128_ctx cipher;
+    struct aes128_ctx cipher;
+    GCM128_CONTEXT *mode;
 } keys[2];
 
-static struct gcm_aes128_ctx *begin(const mbedtls_gcm_context *owner, const unsigned char *iv,
-                                    size_t iv_size, const unsigned char *header, size_t header_size)
+static void encrypt_block(const unsigned char input[AES_BLOCK_SIZE],
+                          unsigned char output[AES_BLOCK_SIZE], const void *cipher)
+{
+    aes128_encrypt(cipher, AES_BLOCK_SIZE, output, input);
+}
+
+static void encrypt_counters(const unsigned char *input, unsigned char *output, size_t blocks,
+                             const void *cipher, const unsigned char first[AES_BLOCK_SIZE])
+{
+    unsigned char counter[AES_BLOCK_SIZE];
+    memcpy(counter, first, sizeof(counter));
+    ctr_crypt(cipher, (nettle_cipher_func *)aes128_encrypt, AES_BLOCK_SIZE, counter,
+              blocks * AES_BLOCK_SIZE, output, input);
+}
+
+static GCM128_CONTEXT *begin(const mbedtls_gcm_context *owner, const unsigned char *iv,
+                             size_t iv_size, const unsigned char *header, size_t header_size)
 {
     for (size_t i = 0; i < COUNT_OF(keys); i++) {
-        if (keys[i].owner != owner)
+        if (keys[i].owner != owner || !keys[i].mode)
             continue;
-        gcm_aes128_set_iv(&keys[i].cipher, iv_size, iv);
-        gcm_aes128_update(&keys[i].cipher, header_size, header);
-        return &keys[i].cipher;
+        CRYPTO_gcm128_setiv(keys[i].mode, iv, iv_size);
+        CRYPTO_gcm128_aad(keys[i].mode, header, header_size);
+        return keys[i].mode;
     }
     return NULL;
 }
@@ -38,28 +73,32 @@ static struct gcm_aes128_ctx *begin(const mbedtls_gcm_context *owner, const unsi
 int fast_setkey(mbedtls_gcm_context *context, mbedtls_cipher_id_t cipher, const unsigned char *key,
                 unsigned int bits)
 {
+    static size_t place;
     for (size_t i = 0; i < COUNT_OF(keys); i++)
         if (keys[i].owner == context)
             keys[i].owner = NULL;
-    size_t place = keys[0].owner ? 1 : 0;
-    if (!keys[place].owner && cipher == MBEDTLS_CIPHER_ID_AES && bits == 8 * AES128_KEY_SIZE) {
+    if (cipher == MBEDTLS_CIPHER_ID_AES && bits == 8 * AES128_KEY_SIZE) {
+        place = (place + 1) % COUNT_OF(keys);
+        CRYPTO_gcm128_release(keys[place].mode);
+        aes128_set_encrypt_key(&keys[place].cipher, key);
         keys[place].owner = context;
-        gcm_aes128_set_key(&keys[place].cipher, key);
+        keys[place].mode = CRYPTO_gcm128_new(&keys[place].cipher, encrypt_block);
     }
     return slow_setkey(context, cipher, key, bits);
 }
 
-int fast_crypt_and_tag(mbedtls_gcm_context *context, int mode, size_t size, const unsigned char *iv,
-                       size_t iv_size, const unsigned char *header, size_t header_size,
-                       const unsigned char *input, unsigned char *output, size_t tag_size,
-                       unsigned char *tag)
+int fast_crypt_and_tag(mbedtls_gcm_context *context, int direction, size_t size,
+                       const unsigned char *iv, size_t iv_size, const unsigned char *header,
+                       size_t header_size, const unsigned char *input, unsigned char *output,
+                       size_t tag_size, unsigned char *tag)
 {
-    struct gcm_aes128_ctx *cipher = begin(context, iv, iv_size, header, header_size);
-    if (!cipher || mode != MBEDTLS_GCM_ENCRYPT || tag_size != GCM_DIGEST_SIZE)
-        return slow_crypt_and_tag(context, mode, size, iv, iv_size, header, header_size, input,
+    GCM128_CONTEXT *mode = begin(context, iv, iv_size, header, header_size);
+    if (!mode || direction != MBEDTLS_GCM_ENCRYPT)
+        return slow_crypt_and_tag(context, direction, size, iv, iv_size, header, header_size, input,
                                   output, tag_size, tag);
-    gcm_aes128_encrypt(cipher, size, output, input);
-    gcm_aes128_digest(cipher, tag_size, tag);
+    if (CRYPTO_gcm128_encrypt_ctr32(mode, input, output, size, encrypt_counters) != 0)
+        return MBEDTLS_ERR_GCM_BAD_INPUT;
+    CRYPTO_gcm128_tag(mode, tag, tag_size);
     return 0;
 }
 
@@ -68,12 +107,12 @@ int fast_auth_decrypt(mbedtls_gcm_context *context, size_t size, const unsigned 
                       const unsigned char *tag, size_t tag_size, const unsigned char *input,
                       unsigned char *output)
 {
-    struct gcm_aes128_ctx *cipher = begin(context, iv, iv_size, header, header_size);
-    if (!cipher || tag_size != GCM_DIGEST_SIZE)
+    GCM128_CONTEXT *mode = begin(context, iv, iv_size, header, header_size);
+    if (!mode)
         return slow_auth_decrypt(context, size, iv, iv_size, header, header_size, tag, tag_size,
                                  input, output);
-    unsigned char expected[GCM_DIGEST_SIZE];
-    gcm_aes128_decrypt(cipher, size, output, input);
-    gcm_aes128_digest(cipher, sizeof(expected), expected);
-    return memeql_sec(expected, tag, sizeof(expected)) ? 0 : MBEDTLS_ERR_GCM_AUTH_FAILED;
+    bool is_authentic =
+        CRYPTO_gcm128_decrypt_ctr32(mode, input, output, size, encrypt_counters) == 0 &&
+        CRYPTO_gcm128_finish(mode, tag, tag_size) == 0;
+    return is_authentic ? 0 : MBEDTLS_ERR_GCM_AUTH_FAILED;
 }

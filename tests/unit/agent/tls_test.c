@@ -28,9 +28,8 @@ struct link {
 static _Noreturn void echo_once(int socket)
 {
     static char message[MESSAGE_SIZE];
-    struct error error;
-    struct tls *tls = tls_open(socket, true, &server_key, &error);
-    if (!tls)
+    struct tls *tls = tls_open(socket, true, &server_key);
+    if (!tls || tls_greet_full(tls) < 0)
         _exit(REFUSED_PEER);
     if (tls_read_full(tls, message, sizeof(message)) < 0)
         _exit(REFUSED_DATA);
