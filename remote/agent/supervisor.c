@@ -65,6 +65,14 @@ static task_f *const tasks[TASK_KIND_COUNT] = {
     [TASK_COLLECT] = task_collect,
 };
 
+/* These start no process, and a deploy has so many that a supervisor for each would show. */
+static const bool runs_alone[TASK_KIND_COUNT] = {
+    [TASK_OWNER] = true,           [TASK_CLAIM] = true,           [TASK_LOCK] = true,
+    [TASK_FIND_LIBRARIES] = true,  [TASK_LISTEN] = true,          [TASK_CONNECT] = true,
+    [TASK_AUTHORIZE] = true,       [TASK_PROFILE] = true,         [TASK_PLACE_FILES] = true,
+    [TASK_PRUNE_OWN_TREES] = true, [TASK_PRUNE_ARTIFACTS] = true,
+};
+
 void task_run(enum task_kind kind, struct task_call *call)
 {
     struct error error;
@@ -263,6 +271,18 @@ static _Noreturn void supervise(enum task_kind kind, struct task_call *call,
     _exit(watch.status < 0 ? 128 + SIGKILL : watch.status);
 }
 
+/* The kernel stands in for the supervisor: it sends SIGTERM when the lifeline closes. */
+static _Noreturn void run_alone(enum task_kind kind, struct task_call *call)
+{
+    signals_restore();
+    fcntl(LIFELINE_FD, F_SETOWN, getpid());
+    fcntl(LIFELINE_FD, F_SETSIG, SIGTERM);
+    fcntl(LIFELINE_FD, F_SETFL, O_ASYNC);
+    if (poll(&(struct pollfd){LIFELINE_FD, POLLIN, 0}, 1, 0) > 0)
+        raise(SIGTERM);
+    task_run(kind, call);
+}
+
 static int open_ends(int *ours, int *theirs, const struct job_folders *folders)
 {
     for (int i = 0; i < END_COUNT; i++) {
@@ -303,9 +323,10 @@ int supervisor_start(const struct site *site, struct wire_reader request,
     pid_t pid = open_ends(ours, theirs, &folders) < 0 ? -1 : fork();
     if (pid == 0) {
         adopt_ends(theirs);
-        supervise(header.kind,
-                  &(struct task_call){site, &folders, header.dry_run, .arguments = request},
-                  &folders);
+        struct task_call call = {site, &folders, header.dry_run, .arguments = request};
+        if (header.kind < TASK_KIND_COUNT && runs_alone[header.kind])
+            run_alone(header.kind, &call);
+        supervise(header.kind, &call, &folders);
     }
     if (pid < 0) {
         error_format_errno(error, "cannot start a process");

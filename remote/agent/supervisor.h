@@ -1,5 +1,5 @@
 /*
- * Each task runs under a supervisor: a subreaper that ends all the task's descendants when the
+ * A task that starts processes runs under a supervisor: a subreaper that ends them all when the
  * task ends or its lifeline closes. The lifeline closes also if the agent is killed.
  */
 #pragma once
