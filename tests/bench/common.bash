@@ -47,7 +47,7 @@ bench_hosts() {
         host_authorize "node$number" "$HOME/.ssh/id_ed25519.pub"
         echo "node$number $(<"$SANDBOX/keys/node$number.ed25519.pub")"
     done >"$HOME/.ssh/known_hosts"
-    export PEER_SSH_OPTIONS='-o KexAlgorithms=curve25519-sha256 -o BatchMode=yes'
+    export PEER_SSH_OPTIONS='-o KexAlgorithms=curve25519-sha256 -o BatchMode=yes -o UpdateHostKeys=no'
 }
 
 # All namespaces share the kernel's 1,024 learned neighbours, which real hosts have each. Fixed
