@@ -1,6 +1,8 @@
 #include "connection.h"
 
 #include <errno.h>
+#include <netinet/in.h>
+#include <netinet/tcp.h>
 #include <string.h>
 #include <sys/socket.h>
 
@@ -9,6 +11,7 @@
 
 enum {
     GREETING_LIMIT = 80,
+    LOGIN_BYTES = 8 << 10,       /* more than a host sends until its command runs */
     TURN_READ_LIMIT = 256 << 10, /* so that one host cannot starve the others */
     UNSENT_LIMIT = 1 << 20,      /* reached only by a host that sends requests and does not read */
 };
@@ -69,6 +72,10 @@ static ssize_t receive(int fd, void *data, size_t size, UNUSED int flags, void *
     ssize_t got = recv(fd, data, size, 0);
     if (got > 0) {
         connection->received += (size_t)got;
+        connection->all_received += (size_t)got;
+        /* sshd holds a short packet until its last is acknowledged, which Linux delays by 40 ms. */
+        if (connection->all_received < LOGIN_BYTES)
+            setsockopt(fd, IPPROTO_TCP, TCP_QUICKACK, &(int){1}, sizeof(int));
         if (connection->greeting.size < GREETING_LIMIT)
             buffer_append_capped(&connection->greeting, data, (size_t)got, GREETING_LIMIT);
         return got;

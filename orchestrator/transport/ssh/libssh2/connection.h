@@ -23,11 +23,12 @@ struct connection {
     void *context; /* for the owner's callbacks; libssh2's own context is the connection */
     struct buffer unsent;
     struct buffer greeting; /* the first bytes received */
-    size_t received;        /* in this turn of the loop */
-    bool is_dry;            /* nothing more is read in this turn */
-    bool is_broken;         /* nothing more is read or sent at all */
-    int error_number;       /* of a broken connection; 0 if the host closed it */
-    bool was_dismissed;     /* the host sent a disconnect message */
+    size_t all_received;
+    size_t received;    /* in this turn of the loop */
+    bool is_dry;        /* nothing more is read in this turn */
+    bool is_broken;     /* nothing more is read or sent at all */
+    int error_number;   /* of a broken connection; 0 if the host closed it */
+    bool was_dismissed; /* the host sent a disconnect message */
     bool is_unwinding;
 };
 
