@@ -126,7 +126,6 @@ keys_in_agent() {
     assert_equal "$(penalties_on node1 node2 node3)" 2
 }
 
-# bats test_tags=libssh2
 @test "a host that needs the system's ssh earns none, and nor does one behind a jump host" {
     start_hosts 2
     strict_sshd node1 "$FOREIGN_ALGORITHMS"
@@ -157,5 +156,12 @@ keys_in_agent() {
     on_host node1 sh -c 'umask 077 && cat >/etc/ssh/rsa' <rsa
     strict_sshd node1 'HostKey /etc/ssh/rsa'
     echo "node1 $(cut -d ' ' -f 1,2 rsa.pub)" >"$HOME/.ssh/known_hosts"
+    assert_penalties 0
+}
+
+@test "a second factor earns none" {
+    start_hosts 1
+    strict_sshd node1 'AuthenticationMethods password,publickey'
+    default_key node1
     assert_penalties 0
 }
