@@ -20,7 +20,6 @@ enum {
     SILENT_SECONDS = 5,
     PING_SECONDS = 1,
     SEEN_BYTES = 128 << 10,
-    LONGEST_TURN_SECONDS = 2,
     /* The hub's own time limit comes later, so that the controller can take its snapshot. */
     SNAPSHOT_SECONDS = 60,
     LEAVING_SECONDS = 13,
@@ -280,7 +279,7 @@ static void tend(struct keepers *keepers)
             tend_link(&keepers->links[i]);
     tell_of_silence(keepers);
     if (!keepers->silent_count && !output_queue_is_congested())
-        keepers->starting_seconds += fmin(now - keepers->last_turn, LONGEST_TURN_SECONDS);
+        keepers->starting_seconds += clock_counted_turn(now - keepers->last_turn);
     keepers->last_turn = now;
     job_show_progress(keepers->handle);
 }

@@ -22,7 +22,6 @@ enum {
     FDS_PER_TASK = CHANNEL_COUNT + 2,
     EXIT_SECONDS = 12,
     LONGEST_WAIT_MS = 1000,
-    LONGEST_TURN_SECONDS = 2,
 };
 
 struct running_task {
@@ -265,10 +264,9 @@ int serve(const struct site *site, int ping_ms)
         double until_ping = next_ping - clock_seconds();
         int wait_ms = until_ping > 0 ? (int)(until_ping * 1e3) + 1 : 0;
         wait_for_events(&server, wait_ms < LONGEST_WAIT_MS ? wait_ms : LONGEST_WAIT_MS);
-        /* A far longer turn means that we stood still, which says nothing of the controller. */
         double turn = clock_seconds() - now;
         now += turn;
-        server.silence_seconds += turn < LONGEST_TURN_SECONDS ? turn : LONGEST_TURN_SECONDS;
+        server.silence_seconds += clock_counted_turn(turn);
         read_controller(&server);
         advance_tasks(&server);
         if (now >= next_ping) {

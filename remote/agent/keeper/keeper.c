@@ -23,7 +23,6 @@
 enum {
     LISTENER_FD = 3,
     TURN_MS = 500,
-    LONGEST_TURN_SECONDS = 2,
     MAX_REPORT = 4096,
     MAX_UNWRITTEN = 16 << 20,
     SCRIBE_SECONDS = 20,
@@ -299,7 +298,6 @@ static void set_up(struct keeper *keeper, const struct site *site, struct wire_r
         setrlimit(RLIMIT_NOFILE, &(struct rlimit){files.rlim_max, files.rlim_max});
 }
 
-/* A far longer turn means that we stood still, which says nothing of the others. */
 static void wait_for_events(struct keeper *keeper, struct polls *polls)
 {
     static double last_time;
@@ -311,8 +309,7 @@ static void wait_for_events(struct keeper *keeper, struct polls *polls)
     polls_add(polls, keeper->signals, POLLIN);
     poll(polls->fds, polls->count, TURN_MS);
     double time = clock_seconds();
-    double turn = last_time > 0 ? time - last_time : 0;
-    keeper->now += turn < LONGEST_TURN_SECONDS ? turn : LONGEST_TURN_SECONDS;
+    keeper->now += last_time > 0 ? clock_counted_turn(time - last_time) : 0;
     last_time = time;
 }
 
