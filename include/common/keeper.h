@@ -71,8 +71,9 @@ struct keeper_limits {
     uint32_t controller_silence_seconds;
     uint32_t peer_silence_seconds;
     uint64_t job_ms; /* 0: none */
+    bool is_relayed; /* see struct stream_login */
 };
-MESSAGE(keeper_limits, controller_silence_seconds, peer_silence_seconds, job_ms);
+MESSAGE(keeper_limits, controller_silence_seconds, peer_silence_seconds, job_ms, is_relayed);
 
 struct keeper_hub {
     const char *address;

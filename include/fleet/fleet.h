@@ -36,6 +36,7 @@ struct node {
     bool cluster_key_was_refused; /* although a deploy installed it; false if unsure */
     const char *safeguard;        /* see struct stream_login */
     bool is_behind_jump_host;
+    bool is_relayed;
     bool may_refuse_login; /* set before connecting: a refusal is then no failure */
     bool has_refused_login;
     bool agent_is_kept;
@@ -117,8 +118,9 @@ int fleet_held_signal(const struct fleet *fleet);
 void fleet_release_signals(struct fleet *fleet);
 
 /*
- * From now on a host is lost only after this long a silence. If its connection breaks, its tasks
- * end as TASK_LOST with no finding, and it is away: not usable until a new login has succeeded.
+ * From now on a host is lost only after this long a silence. If its connection breaks, or is silent
+ * while a new one gets through, its tasks end as TASK_LOST with no finding, and it is away: not
+ * usable until a new agent has started.
  */
 void fleet_be_patient(struct fleet *fleet, double seconds);
 bool node_is_away(const struct node *node);

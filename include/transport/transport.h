@@ -31,6 +31,11 @@ struct stream_target {
     const char *identity; /* or NULL */
     const char *jump;     /* or NULL */
     bool has_cluster_key; /* offer it first; else last, since a refused key counts against us */
+    /*
+     * Above 0 where an earlier stream to the host has broken or fallen silent. It then replaces a
+     * longer timeout, and a jump host that is silent too gets a new connection.
+     */
+    double retry_timeout_seconds;
 };
 
 /* How the login went. It is zeroed where the transport has no logins. */
@@ -43,6 +48,7 @@ struct stream_login {
     const char *safeguard;
     bool cluster_key_was_refused; /* although the target was said to have it */
     bool is_behind_jump_host;
+    bool is_relayed; /* by that or a ProxyCommand, so the host's TCP peer is not this machine */
 };
 
 enum stream_ending {
@@ -77,6 +83,9 @@ void transport_destroy(struct transport *transport);
 NEVER_NULL struct stream *stream_open(struct transport *transport,
                                       const struct stream_target *target, const char *command,
                                       const struct stream_events *events, void *context);
+
+/* Sends all later events to other functions, with the same context. */
+void stream_redirect(struct stream *stream, const struct stream_events *events);
 
 /* Queues bytes for the command's input, once it has opened. The caller bounds the backlog. */
 void stream_write(struct stream *stream, const void *data, size_t size);

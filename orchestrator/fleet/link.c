@@ -1,16 +1,19 @@
 /* One host's connection: login, bootstrap, then frames until either side leaves. */
 #include <math.h>
 
+#include "common/clock.h"
 #include "private.h"
 
 enum {
     MAX_COMPLAINTS = 4096,
     LEAVING_SECONDS = 13,
+    SILENT_SECONDS = 5,
     RETRY_SECONDS = 5,
+    RETRY_TIMEOUT_SECONDS = 10,
     SLOWEST_UPLOAD_BYTES_A_SECOND = 250000,
 };
 
-void node_disconnect(struct node *node)
+static void close_link(struct node *node)
 {
     struct link *link = node->link;
     enum link_state was = link->state;
@@ -18,9 +21,16 @@ void node_disconnect(struct node *node)
     if (was == LINK_IDLE || was == LINK_CLOSED)
         return;
     stream_close(TAKE(link->stream));
+    stream_close(TAKE(link->spare));
     node->fleet->open_links--;
     node->fleet->connecting -= was < LINK_READY;
     tasks_lose(node);
+}
+
+void node_disconnect(struct node *node)
+{
+    stream_close(TAKE(node->link->former));
+    close_link(node);
 }
 
 void node_leave(struct node *node)
@@ -32,6 +42,7 @@ void node_leave(struct node *node)
         node_disconnect(node);
         return;
     }
+    stream_close(TAKE(link->spare));
     node_send(node, FRAME_GOODBYE, 0, NULL, 0);
     link->state = LINK_LEAVING;
     link->silent_beats = 0;
@@ -56,16 +67,25 @@ double node_silence(const struct node *node)
     return node->link->unheard_beats * node->fleet->beat_seconds;
 }
 
+static bool may_come_back(const struct node *node)
+{
+    return node->fleet->patience_seconds > 0 && node->prefix && node->status < NODE_FAILED;
+}
+
+static void retry_after(struct node *node, double seconds)
+{
+    struct link *link = node->link;
+    link->retry_beat = link->unheard_beats + (unsigned)(seconds / node->fleet->beat_seconds);
+}
+
 /* Returns false, and does nothing, unless the host may come back. */
 static bool step_away(struct node *node)
 {
-    struct link *link = node->link;
-    if (node->fleet->patience_seconds == 0 || !node->prefix || node->status >= NODE_FAILED)
+    if (!may_come_back(node))
         return false;
-    double pause = link->is_away ? RETRY_SECONDS : 0;
-    link->retry_beat = link->unheard_beats + (unsigned)(pause / node->fleet->beat_seconds);
-    link->is_away = true;
-    node_disconnect(node);
+    retry_after(node, node->link->is_away ? RETRY_SECONDS : 0);
+    node->link->is_away = true;
+    close_link(node);
     return true;
 }
 
@@ -75,6 +95,13 @@ static void fail_to_start(struct node *node, const char *what_happened)
         return;
     bootstrap_blame(node, what_happened);
     node_disconnect(node);
+}
+
+static void note_heard(struct link *link)
+{
+    link->unheard_beats = link->retry_beat = 0;
+    link->is_away = link->was_spare_refused = false;
+    stream_close(TAKE(link->spare));
 }
 
 static int take_hello(struct node *node, const struct frame *frame)
@@ -87,9 +114,9 @@ static int take_hello(struct node *node, const struct frame *frame)
     if (!node->prefix) {
         node->prefix = xstrdup(prefix);
         node->home = xstrdup(wire_get_text(&reader));
+        node->link->first_login_seconds = clock_seconds() - node->link->began;
     }
-    node->link->is_away = false;
-    node->link->unheard_beats = 0;
+    note_heard(node->link);
     node->agent_is_kept = !node->link->upload;
     node->link->state = LINK_READY;
     buffer_release(&node->link->complaints);
@@ -126,6 +153,7 @@ static void on_opened(void *context, const struct stream_login *login)
     node->cluster_key_was_refused = login->cluster_key_was_refused;
     node->safeguard = login->safeguard;
     node->is_behind_jump_host = login->is_behind_jump_host;
+    node->is_relayed = login->is_relayed;
     bootstrap_start(node);
 }
 
@@ -137,7 +165,7 @@ static void on_output(void *context, const char *data, size_t size)
         if (link->state != LINK_LEAVING)
             link->silent_beats = 0;
         if (link->state == LINK_READY)
-            link->unheard_beats = 0;
+            note_heard(link);
         take_frames(node, data, size);
         return;
     }
@@ -195,10 +223,11 @@ static void on_ended(void *context, enum stream_ending ending, const char *cause
         lose_agent(node);
 }
 
-void node_connect(struct node *node)
+static const struct stream_events link_events = {on_opened, on_output, on_diagnostics, on_drained,
+                                                 on_ended};
+
+static struct stream *log_in(struct node *node, const struct stream_events *events)
 {
-    static const struct stream_events events = {on_opened, on_output, on_diagnostics, on_drained,
-                                                on_ended};
     const struct host *host = node->host;
     struct stream_target target = {.name = host->name,
                                    .address = host->address,
@@ -207,11 +236,80 @@ void node_connect(struct node *node)
                                    .identity = host->identity,
                                    .jump = host->jump,
                                    .has_cluster_key = node->link->has_cluster_key};
-    node->link->state = LINK_LOGGING_IN;
+    /* With a long [ssh] timeout, one try into the void would use up the time for coming back. */
+    if (node->prefix)
+        target.retry_timeout_seconds = RETRY_TIMEOUT_SECONDS + 2 * node->link->first_login_seconds;
+    return stream_open(node->fleet->transport, &target, "exec /bin/sh", events, node);
+}
+
+static void open_link(struct node *node, struct stream *stream)
+{
+    struct link *link = node->link;
+    buffer_release(&link->greeting);
+    buffer_release(&link->complaints);
+    frame_splitter_release(&link->inbox);
+    link->upload = NULL;
+    link->uploaded = link->silent_beats = 0;
+    link->programs = NULL;
+    link->stream = stream;
+    link->state = LINK_LOGGING_IN;
     node->fleet->connecting++;
     node->fleet->open_links++;
-    node->link->stream =
-        stream_open(node->fleet->transport, &target, "exec /bin/sh", &events, node);
+}
+
+void node_connect(struct node *node)
+{
+    node->link->began = clock_seconds();
+    open_link(node, log_in(node, &link_events));
+}
+
+static void on_former_ended(void *context, UNUSED enum stream_ending ending,
+                            UNUSED const char *cause, UNUSED const char *fix)
+{
+    struct node *node = context;
+    node->link->former = NULL;
+}
+
+/* The old stream is left to end by itself, since a keeper may take a close for our death. */
+static void on_spare_opened(void *context, const struct stream_login *login)
+{
+    static const struct stream_events former_events = {.ended = on_former_ended};
+    struct node *node = context;
+    struct link *link = node->link;
+    struct stream *spare = TAKE(link->spare);
+    stream_close(link->former);
+    link->former = TAKE(link->stream);
+    stream_redirect(link->former, &former_events);
+    link->is_away = true;
+    close_link(node);
+    stream_redirect(spare, &link_events);
+    open_link(node, spare);
+    on_opened(node, login);
+}
+
+/* No failure counts, since the silent stream may yet speak, also after a certificate's expiry. */
+static void on_spare_ended(void *context, enum stream_ending ending, UNUSED const char *cause,
+                           UNUSED const char *fix)
+{
+    struct node *node = context;
+    node->link->spare = NULL;
+    node->link->was_spare_refused = ending == STREAM_AUTH_FAILED;
+    retry_after(node, RETRY_SECONDS);
+}
+
+/* A connection can be dead and stay open for minutes, as when our address has changed. */
+static void try_to_come_back(struct node *node)
+{
+    static const struct stream_events spare_events = {.opened = on_spare_opened,
+                                                      .ended = on_spare_ended};
+    struct link *link = node->link;
+    if (!may_come_back(node) || link->unheard_beats <= link->retry_beat)
+        return;
+    if (link->is_away && link->state == LINK_CLOSED)
+        open_link(node, log_in(node, &link_events));
+    else if (link->state == LINK_READY && node_silence(node) > SILENT_SECONDS && !link->spare &&
+             !link->was_spare_refused)
+        link->spare = log_in(node, &spare_events);
 }
 
 static void check_starting(struct node *node, double silence)
@@ -258,18 +356,6 @@ static void give_up_task(struct node *node, double waited_seconds)
     node_disconnect(node);
 }
 
-static void log_in_again(struct node *node)
-{
-    struct link *link = node->link;
-    buffer_release(&link->greeting);
-    buffer_release(&link->complaints);
-    frame_splitter_release(&link->inbox);
-    link->upload = NULL;
-    link->uploaded = link->silent_beats = 0;
-    link->programs = NULL;
-    node_connect(node);
-}
-
 static void ping(struct node *node)
 {
     AUTO(buffer) patience = {0};
@@ -287,8 +373,7 @@ void node_beat(struct node *node)
     link->unheard_beats++;
     if (node_is_away(node) && node_silence(node) > limit)
         lose_to_silence(node, limit);
-    if (node_is_away(node) && link->state == LINK_CLOSED && link->unheard_beats > link->retry_beat)
-        log_in_again(node);
+    try_to_come_back(node);
     if (link->state <= LINK_LOGGING_IN || link->state == LINK_CLOSED)
         return;
     double silence = ++link->silent_beats * fleet->beat_seconds;

@@ -37,6 +37,11 @@ struct link {
     unsigned unheard_beats; /* since the last frame, across logins */
     unsigned retry_beat;
     bool is_away;
+    double began; /* the first login */
+    double first_login_seconds;
+    struct stream *spare; /* a login beside a silent stream, which it replaces if it gets through */
+    struct stream *former; /* the stream that was last replaced */
+    bool was_spare_refused;
     struct facts facts;
 
     struct buffer greeting; /* what the login printed before the agent spoke */

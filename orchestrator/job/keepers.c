@@ -181,7 +181,9 @@ static void put_start(const struct keeper_link *link, struct buffer *arguments)
                                             (uint32_t)keepers->record->rank_count,
                                             (uint32_t)job_slots(job, node), job->launch->detaches,
                                             node_container_arguments(node)});
-    keeper_limits_put(arguments, &keepers->limits);
+    struct keeper_limits limits = keepers->limits;
+    limits.is_relayed = node->is_relayed;
+    keeper_limits_put(arguments, &limits);
     keeper_hub_put(arguments, &(struct keeper_hub){launch_first_address(job), keepers->ports.hub,
                                                    keepers->token.hex});
     bool watches_gpus = job->launch->detaches && job->timeout_seconds > 0 && node->facts->has_gpu;
@@ -296,7 +298,7 @@ static struct keeper_limits limits_of(const struct cluster *cluster, const struc
         seconds += SNAPSHOT_SECONDS;
     return (struct keeper_limits){(uint32_t)fmin(for_controller, UINT32_MAX),
                                   (uint32_t)fmin(patience, PEER_SILENCE_SECONDS),
-                                  (uint64_t)ceil(fmin(seconds, UINT32_MAX) * 1e3)};
+                                  .job_ms = (uint64_t)ceil(fmin(seconds, UINT32_MAX) * 1e3)};
 }
 
 void keepers_start(struct job_handle *handle)

@@ -68,6 +68,11 @@ struct stream *stream_open(struct transport *transport, const struct stream_targ
     return stream;
 }
 
+void stream_redirect(struct stream *stream, const struct stream_events *events)
+{
+    stream->events = events;
+}
+
 void stream_close(struct stream *stream)
 {
     if (!stream || stream->is_gone)
@@ -123,8 +128,10 @@ void stream_log(const struct stream *stream, const char *format, ...)
 
 void stream_await(struct stream *stream, const char *awaited)
 {
+    double usual = stream->transport->timeout_seconds;
+    double retry = stream->target.retry_timeout_seconds;
     stream->awaited = awaited;
-    alarm_set(stream->deadline, stream->transport->timeout_seconds);
+    alarm_set(stream->deadline, retry > 0 && retry < usual ? retry : usual);
 }
 
 bool stream_opened(struct stream *stream, const struct stream_login *login)

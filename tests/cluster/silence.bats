@@ -8,6 +8,7 @@ load jobs
 FLOOD='echo ready; until [ -e go ]; do sleep 0.3; done; seq -f "$RANK %060.0f" 100000; touch done'
 
 teardown() {
+    nft flush ruleset
     cluster_stop
 }
 
@@ -38,21 +39,47 @@ table inet cut {
 END
 }
 
+# put_behind JUMP_HOST HOST
+put_behind() {
+    mkdir -m 700 "$HOME/.ssh"
+    ssh-keygen -q -t ed25519 -N '' -f "$HOME/.ssh/id_ed25519"
+    host_authorize "$1" "$HOME/.ssh/id_ed25519.pub"
+    printf '[group far]\nhosts = %s\njump = tester@%s\n' "$2" "$1" >>test.ini
+}
+
+# As with ClientAliveInterval.
+hang_up() {
+    as_tester "$1" kill "$(host_processes "$1" | awk '$2 ~ /^sshd/ { print $1 }')"
+}
+
+# As a NAT may: it drops the packets of those that exist, and lets new ones through.
+forget_connections() {
+    local ports
+    ports=$(ss -Htn dport = :22 | awk '{ sub(/.*:/, "", $4); print $4 }' | paste -sd ,)
+    nft -f - <<END
+table inet cut {
+    chain arriving { type filter hook input priority 0; tcp dport { $ports } drop; }
+    chain leaving { type filter hook output priority 0; tcp sport { $ports } drop; }
+}
+END
+}
+
 @test "a job goes on while its controller sleeps or a path is down, and loses no output" {
-    cluster_start 4
+    cluster_start 5
+    put_behind node5 node1
     sed -i '/^timeout = /d' test.ini
     start_flood asleep 'node[1-2]'
     asleep=$controller_pid
     start_flood cut 'node[3-4]'
     kill -STOP "$asleep"
     cut_path node4
-    began=$SECONDS
     touch "$(host_home node1)/go" "$(host_home node3)/go"
     wait_until 90 test -e "$(host_home node1)/done"
-    # Past the 15 s after which our own tests end.
-    sleep $((began + 19 > SECONDS ? began + 19 - SECONDS : 0))
-    # As with ClientAliveInterval, this sshd hangs up, and the controller must log in again.
-    as_tester node2 kill "$(host_processes node2 | awk '$2 ~ /^sshd/ { print $1 }')"
+    sleep 5
+    hang_up node5
+    # Past the 15 s after which our own tests end, and a job whose controller was killed asleep.
+    sleep 17
+    hang_up node2
     touch "$(host_home node2)/go" "$(host_home node4)/go"
     wait_until 90 test -e "$(host_home node2)/done" -a -e "$(host_home node4)/done"
     kill -CONT "$asleep"
@@ -62,6 +89,18 @@ END
     assert_whole_flood cut "$controller_pid"
     assert_contains "$stderr" "no word from node4"
     assert_nothing_left node{1..4}
+}
+
+@test "connections that stay open but dead are replaced in time, also through a jump host" {
+    cluster_start 3
+    put_behind node3 node2
+    start_flood moved 'node[1-2]'
+    forget_connections
+    touch "$(host_home node1)/go" "$(host_home node2)/go"
+    assert_whole_flood moved "$controller_pid"
+    assert_contains "$stderr" "all hosts answer again"
+    nft delete table inet cut
+    assert_nothing_left node1 node2
 }
 
 @test "a job ends when its sleeping controller is killed, or sleeps for longer than [ssh] timeout" {

@@ -60,6 +60,7 @@ static void close_stream(struct stream *base)
     struct ssh_stream *stream = (struct ssh_stream *)base;
     login_disconnect(stream);
     key_search_leave(stream);
+    bastion_leave(stream);
     settings_release(&stream->settings);
     trust_release(&stream->trust);
     credentials_release(&stream->credentials);

@@ -47,11 +47,13 @@ bool login_finish(struct ssh_stream *stream)
     last_login_store(stream);
     key_search_leave(stream);
     semaphore_release(&stream->endpoint);
+    const char *option = stream->settings.foreign_option;
     struct stream_login login = {
         .host_key = stream->host_key,
         .safeguard = stream->credentials.safeguard,
         .cluster_key_was_refused = stream->credentials.cluster_key_was_refused,
         .is_behind_jump_host = stream->settings.jump,
+        .is_relayed = stream->settings.jump || (option && strcmp(option, "ProxyCommand") == 0),
     };
     return stream_opened(&stream->base, &login);
 }

@@ -106,6 +106,9 @@ static enum kept_ending judge_controller(struct clients *clients, double now)
     double silence = now - clients->last_heard;
     if (silence > SILENT_SECONDS)
         clients->last_silent = now;
+    /* A jump host hides the path's state from us, and may hang up on a client that is silent. */
+    if (silence > SILENT_SECONDS && clients->is_relayed && clients->controller)
+        clients->is_path_down = true;
     if (silence > clients->silence_seconds)
         return KEPT_ABANDONED;
     if (clients->controller || clients->is_path_down)

@@ -21,6 +21,7 @@ struct clients {
     bool has_last_news;
 
     double silence_seconds;
+    bool is_relayed;
     bool was_attached;
     bool is_path_down;
     double last_heard;

@@ -275,6 +275,7 @@ static void set_up(struct keeper *keeper, const struct site *site, struct wire_r
     keeper->clients.listeners[0] = LISTENER_FD;
     keeper->clients.listeners[1] = -1;
     keeper->clients.silence_seconds = limits.controller_silence_seconds;
+    keeper->clients.is_relayed = limits.is_relayed;
     keeper->referee = (struct referee){keeper->request.rank_count, (double)limits.job_ms / 1e3,
                                        .blamed = NO_HOST};
     buffer_printf(&keeper->record, "%s\n", keeper->request.heading);

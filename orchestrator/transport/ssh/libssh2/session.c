@@ -180,6 +180,7 @@ static bool read_channel(struct session *session, int channel_stream)
             fail_channel(session);
             return false;
         }
+        bastion_note_heard(session->stream);
         if (!stream_received(&session->stream->base, channel_stream != 0, data, (size_t)got))
             return false;
     }

@@ -9,6 +9,7 @@
 #include "../client.h"
 #include "../failure.h"
 #include "../login.h"
+#include "../route/bastion.h"
 #include "base/memory_file.h"
 #include "common/text.h"
 #include "openssh_login.h"
@@ -48,8 +49,10 @@ static void read_log(struct openssh *ssh)
 static bool take_output(void *context, int index, const char *data, size_t size)
 {
     struct openssh *ssh = context;
-    if (size && ssh->stream->base.is_open)
+    if (size && ssh->stream->base.is_open) {
+        bastion_note_heard(ssh->stream);
         return stream_received(&ssh->stream->base, index == DIAGNOSTICS, data, size);
+    }
     if (size)
         buffer_append_keeping_ends(&ssh->login.diagnostics, data, size, DIAGNOSTICS_LIMIT,
                                    CUT_MARK);

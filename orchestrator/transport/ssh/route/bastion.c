@@ -15,7 +15,12 @@
 #include "passing.h"
 
 enum {
-    JUMP_DEPTH_LIMIT = 8
+    JUMP_DEPTH_LIMIT = 8,
+    RETRY_SECONDS = 2,
+    /* Our agents speak every second. */
+    SILENT_SECONDS = 3,
+    /* A new connection is silent too while its hosts are down, and a login may need a person. */
+    UNUSED_SECONDS = 60,
 };
 
 /* From OpenSSH's PROTOCOL.mux. Speaking it here saves an `ssh -W` process for each host. */
@@ -34,13 +39,15 @@ struct bastion {
     enum stream_ending ending;
     char *cause; /* of the last ending, or NULL */
     char *fix;
-    double retry_time;
-    double retry_seconds;
+    double end_time;
+    double trusted_until;
+    size_t holder_count; /* the streams behind it, and the table until it is replaced */
 };
 
 static void on_opened(void *context, UNUSED const struct stream_login *login)
 {
     struct bastion *bastion = context;
+    bastion->trusted_until = clock_seconds() + UNUSED_SECONDS;
     waitlist_wake(&bastion->waiting);
 }
 
@@ -53,8 +60,7 @@ static void on_ended(void *context, enum stream_ending ending, const char *cause
     bastion->ending = ending == STREAM_ENDED || ending == STREAM_LOST ? STREAM_UNREACHABLE : ending;
     bastion->cause = xstrdup(cause);
     bastion->fix = xstrdup(fix);
-    /* Hosts that are still on their way share this failure, and do not each repeat the login. */
-    bastion->retry_time = clock_seconds() + bastion->retry_seconds;
+    bastion->end_time = clock_seconds();
     waitlist_wake(&bastion->waiting);
 }
 
@@ -78,6 +84,7 @@ static int connect_bastion(struct bastion *bastion, struct ssh_stream *behind, s
         .port = hop.port,
         .identity = behind->base.target.identity,
         .jump = hop.earlier,
+        .retry_timeout_seconds = behind->base.target.retry_timeout_seconds,
     };
     free(bastion->control_path);
     bastion->control_path = xformat("%s/%zu", folder, client->bastion_count++);
@@ -88,29 +95,67 @@ static int connect_bastion(struct bastion *bastion, struct ssh_stream *behind, s
     return 0;
 }
 
-static struct bastion *find_bastion(const struct ssh_stream *stream)
+static void release_bastion(struct bastion *bastion)
+{
+    if (!bastion || --bastion->holder_count > 0)
+        return;
+    if (bastion->stream)
+        stream_close(&bastion->stream->base);
+    free(bastion->jump);
+    free(bastion->control_path);
+    free(bastion->cause);
+    free(bastion->fix);
+    free(bastion);
+}
+
+static bool is_retry(const struct ssh_stream *stream)
+{
+    return stream->base.target.retry_timeout_seconds > 0;
+}
+
+static bool is_silent(const struct bastion *bastion)
+{
+    return bastion->stream && bastion->stream->base.is_open &&
+           clock_seconds() > bastion->trusted_until;
+}
+
+/* The table has a place for each jump host, which holds its latest connection. */
+static struct bastion *hold_bastion(const struct ssh_stream *stream)
 {
     const char *identity = stream->base.target.identity;
     AUTO_FREE char *name =
         xformat("%d %s %s", stream->jump_depth, stream->settings.jump, identity ? identity : "");
-    struct bastion *bastion = name_table_get(&stream->client->bastions, name);
-    if (!bastion) {
-        bastion = xcalloc(1, sizeof(*bastion));
-        bastion->jump = xstrdup(stream->settings.jump);
-        bastion->retry_seconds = stream->client->base.timeout_seconds;
-        name_table_put(&stream->client->bastions, name, bastion);
+    struct bastion **latest = name_table_get(&stream->client->bastions, name);
+    if (!latest) {
+        latest = xcalloc(1, sizeof(*latest));
+        name_table_put(&stream->client->bastions, name, latest);
     }
-    return bastion;
+    if (!*latest || (is_retry(stream) && is_silent(*latest))) {
+        release_bastion(*latest);
+        *latest = xcalloc(1, sizeof(**latest));
+        **latest = (struct bastion){.jump = xstrdup(stream->settings.jump), .holder_count = 1};
+    }
+    (*latest)->holder_count++;
+    return *latest;
+}
+
+/* Hosts that are still on their way share a failure, and do not each repeat the login. */
+static bool has_just_failed(const struct bastion *bastion, const struct ssh_stream *stream)
+{
+    bool may_soon_pass = is_retry(stream) && bastion->ending == STREAM_UNREACHABLE;
+    double seconds = may_soon_pass ? RETRY_SECONDS : stream->client->base.timeout_seconds;
+    return !bastion->stream && bastion->cause && clock_seconds() < bastion->end_time + seconds;
 }
 
 bool bastion_await(struct ssh_stream *stream)
 {
-    struct bastion *bastion = find_bastion(stream);
-    stream->bastion = bastion;
+    if (!stream->bastion)
+        stream->bastion = hold_bastion(stream);
+    struct bastion *bastion = stream->bastion;
     if (bastion->stream && bastion->stream->base.is_open)
         return true;
     struct error error;
-    if (!bastion->stream && bastion->cause && clock_seconds() < bastion->retry_time)
+    if (has_just_failed(bastion, stream))
         stream_end(&stream->base, bastion->ending, bastion->fix, "at the jump host %s, %s",
                    bastion->jump, bastion->cause);
     else if (!bastion->stream && connect_bastion(bastion, stream, &error) < 0)
@@ -119,6 +164,17 @@ bool bastion_await(struct ssh_stream *stream)
     else
         waiter_join(&stream->base.waiter, &bastion->waiting);
     return false;
+}
+
+void bastion_note_heard(const struct ssh_stream *stream)
+{
+    for (; stream && stream->bastion; stream = stream->bastion->stream)
+        stream->bastion->trusted_until = clock_seconds() + SILENT_SECONDS;
+}
+
+void bastion_leave(struct ssh_stream *stream)
+{
+    release_bastion(TAKE(stream->bastion));
 }
 
 const char *bastion_control_path(const struct bastion *bastion)
@@ -177,23 +233,15 @@ bool bastion_tunnel_was_opened(const struct ssh_stream *stream)
     return field_get_number(&reply) == mux_session_opened;
 }
 
-static void close_bastion(void *value)
+static void release_place(void *value)
 {
-    struct bastion *bastion = value;
-    if (bastion->stream)
-        stream_close(&bastion->stream->base);
-    /* Any that still wait are jump hosts too, which are about to be closed. */
-    waitlist_wake(&bastion->waiting);
-    free(bastion->jump);
-    free(bastion->control_path);
-    free(bastion->cause);
-    free(bastion->fix);
-    free(bastion);
+    AUTO_FREE struct bastion **latest = value;
+    release_bastion(*latest);
 }
 
 void bastions_destroy(struct ssh_client *client)
 {
-    name_table_release(&client->bastions, close_bastion);
+    name_table_release(&client->bastions, release_place);
 }
 
 static bool parse_address(struct jump_hop *hop, const char *text)

@@ -1,7 +1,8 @@
 /*
  * Jump hosts. The system's ssh holds one connection to each, as a ControlMaster, and every host
  * behind it gets a tunnel through that. The connection is itself a stream, so its key is verified
- * like any other, and it can have a jump host of its own.
+ * like any other, and it can have a jump host of its own. One that has fallen silent is replaced
+ * for hosts that log in again, and stays open for those that still use it.
  */
 #pragma once
 
@@ -9,6 +10,10 @@
 
 /* True once the stream's jump host is up. Otherwise the stream will be woken, or has ended. */
 bool bastion_await(struct ssh_stream *stream);
+
+/* Both do nothing for a stream without a jump host. */
+void bastion_note_heard(const struct ssh_stream *stream);
+void bastion_leave(struct ssh_stream *stream);
 
 const char *bastion_control_path(const struct bastion *bastion);
 
