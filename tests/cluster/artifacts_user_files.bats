@@ -182,7 +182,8 @@ assert_changes() {
 
 @test "private and excluded files stay behind, and an emptied source is refused" {
     cluster_start 1
-    mkdir -p data/{.git,.ssh,.aws,sub/raw,raw}
+    mkdir -p data/{.git,.ssh,.aws,sub/raw,raw,sub/__pycache__}
+    echo 1 >data/sub/__pycache__/code.cpython-312.pyc
     echo 1 | tee data/{.envrc,.netrc,.git-credentials,.ssh/id_rsa,.aws/credentials} >/dev/null
     echo 1 | tee data/{code,.git/config,.env,sub/.env.local,sub/raw/a,raw/a,a.ckpt} >/dev/null
     with_artifact node1 data

@@ -173,8 +173,11 @@ static bool stays_behind(const void *context, const char *path, const struct sta
 {
     const struct filter *filter = context;
     bool is_folder = S_ISDIR(status->st_mode);
+    const char *name = path_name(path);
+    /* Times are not kept, so Python would rewrite each of these, and the next deploy undo that. */
+    bool is_cache = is_folder && strcmp(name, "__pycache__") == 0;
     bool by_default =
-        is_private_name(path_name(path)) || (is_folder && is_state_folder(filter, path, status));
+        is_private_name(name) || is_cache || (is_folder && is_state_folder(filter, path, status));
     return is_excluded(&filter->artifact->exclude, path, is_folder, by_default);
 }
 
