@@ -3,6 +3,7 @@
 
 #include <string.h>
 
+#include "common/open_mpi.h"
 #include "common/secrets.h"
 #include "common/tasks.h"
 #include "common/text.h"
@@ -22,10 +23,6 @@ static const struct default_value for_all[] = {
     {"RANK", "$OMPI_COMM_WORLD_RANK"},
     {"NODE_RANK", "$GROUP_RANK"},
     {"PYTHONUNBUFFERED", "1"},
-    /* The earlier names of these: every release reads them, and a user's later name outranks them.
-     */
-    {"TORCH_NCCL_TRACE_BUFFER_SIZE", "2000"},
-    {"TORCH_NCCL_DEBUG_INFO_PIPE_FILE", "$" JOB_FOLDER_VARIABLE "/dump"},
 };
 
 /* The rest of what torchrun gives a worker. Rank 0 serves the store, as there is no torchrun to. */
@@ -84,6 +81,31 @@ static void add_for_each_host(struct rank_setup *setup, int slots)
     add_text(&setup->defaults, "JAX_LOCAL_DEVICE_IDS", "%s", buffer_text(&devices));
 }
 
+/* JAX reads its rank from Open MPI's variables if these look as under 4; else it needs mpi4py. */
+static void add_for_jax(const struct node *node, struct keeper_ports ports,
+                        struct environment *defaults)
+{
+    AUTO_FREE char *coordinator = xformat("$MASTER_ADDR:%u", ports.coordinator);
+    environment_add(defaults, ENV_SET, "JAX_COORDINATOR_ADDRESS", coordinator);
+    if (!node->plan->mpi.version || mpi_is_version_4(node->plan->mpi.version))
+        return;
+    environment_add(defaults, ENV_SET, "OMPI_MCA_orte_hnp_uri", "0.0;tcp://$MASTER_ADDR:0");
+    environment_add(defaults, ENV_UNSET, "OMPI_VERSION", "");
+}
+
+/* By the earlier names: every release reads them, and a user's later name outranks them. */
+static void add_flight_recorder(const struct job *job, const struct node *node,
+                                struct environment *defaults)
+{
+    /* On gloo it would take processor time at every collective, and never write a dump. */
+    if (node->facts->has_gpu)
+        add_text(defaults, "TORCH_NCCL_TRACE_BUFFER_SIZE", "2000");
+    add_text(defaults, "TORCH_NCCL_DEBUG_INFO_TEMP_FILE",
+             "%s/" JOBS_FOLDER "/%s/%s/" JOB_DUMP_START, node->prefix, job->id, node->host->name);
+    environment_add(defaults, ENV_SET, "TORCH_NCCL_DEBUG_INFO_PIPE_FILE",
+                    "$" JOB_FOLDER_VARIABLE "/dump");
+}
+
 static void add_defaults(const struct job *job, size_t place, struct keeper_ports ports,
                          struct rank_setup *setup)
 {
@@ -94,14 +116,12 @@ static void add_defaults(const struct job *job, size_t place, struct keeper_port
     add_text(defaults, "GROUP_WORLD_SIZE", "%zu", job->node_count);
     add_text(defaults, "MASTER_ADDR", "%s", launch_first_address(job));
     add_text(defaults, "MASTER_PORT", "%u", ports.master);
-    AUTO_FREE char *coordinator = xformat("$MASTER_ADDR:%u", ports.coordinator);
-    environment_add(defaults, ENV_SET, "JAX_COORDINATOR_ADDRESS", coordinator);
+    add_for_jax(node, ports, defaults);
     /* Else gloo takes the address of the host's name, which Debian makes 127.0.1.1. */
     if (node->plan->interface)
         add_text(defaults, "GLOO_SOCKET_IFNAME", "%s", node->plan->interface);
     add_text(defaults, ARTIFACTS_VARIABLE, "%s/artifacts", node->prefix);
-    add_text(defaults, "TORCH_NCCL_DEBUG_INFO_TEMP_FILE",
-             "%s/" JOBS_FOLDER "/%s/%s/" JOB_DUMP_START, node->prefix, job->id, node->host->name);
+    add_flight_recorder(job, node, defaults);
     add_templates(defaults, for_all, COUNT_OF(for_all));
     if (job->launch->each_host) {
         add_for_each_host(setup, run_gpus(NULL, node));

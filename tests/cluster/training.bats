@@ -3,6 +3,7 @@
 # shellcheck disable=SC2016,SC2154 # the hosts expand quoted variables, and bats sets stderr
 
 load jobs
+load gpus
 
 PYTORCH=/opt/nccl-orchestrate-tests/pytorch
 
@@ -43,7 +44,7 @@ slots = 2
 [env]
 CACHE = /tmp/$OMPI_COMM_WORLD_RANK-$LOCAL_RANK
 ROLE_NAME = mine
-unset TORCH_NCCL_TRACE_BUFFER_SIZE
+unset TORCH_NCCL_ASYNC_ERROR_HANDLING
 [artifact code]
 source = code
 END
@@ -52,12 +53,12 @@ END
     FROM_HERE='a $b' run --separate-stderr orchestrate launch --exclude node1 --label --cwd code \
         -x FROM_HERE -x PYTHONUNBUFFERED=0 -- sh -c 'echo $RANK/$WORLD_SIZE \
         $LOCAL_RANK/$LOCAL_WORLD_SIZE $GROUP_RANK $MASTER_ADDR $GLOO_SOCKET_IFNAME $CACHE \
-        $ROLE_NAME ${OMP_NUM_THREADS--} $PYTHONUNBUFFERED ${TORCH_NCCL_TRACE_BUFFER_SIZE--} \
-        "$FROM_HERE" * $(OMP_NUM_THREADS= nproc)
+        $ROLE_NAME ${OMP_NUM_THREADS--} $PYTHONUNBUFFERED ${TORCH_NCCL_ASYNC_ERROR_HANDLING--} \
+        ${TORCH_NCCL_TRACE_BUFFER_SIZE--} "$FROM_HERE" * $(OMP_NUM_THREADS= nproc)
         [ "$PWD" = "$NCCL_ORCHESTRATE_ARTIFACTS/code" ]'
     assert_status 0
     cores=$(on_host node1 nproc)
-    rest="0 - a \$b file $cores"
+    rest="0 - - a \$b file $cores"
     assert_equal "$(sort <<<"$output")" "[node2:0] 0/3 0/1 0 10.77.0.2 eth0 /tmp/0-0 mine - $rest
 [node3:1] 1/3 0/2 1 10.77.0.2 eth0 /tmp/1-0 mine 1 $rest
 [node3:2] 2/3 1/2 1 10.77.0.2 eth0 /tmp/2-1 mine 1 $rest"
@@ -77,6 +78,16 @@ END
         run_json launch $words -- true
         assert_status 2
     done
+}
+
+@test "under Open MPI 5, ranks have the variables by which JAX knows Open MPI 4" {
+    local home=/opt/nccl-orchestrate-tests/open-mpi-5
+    [[ -x $home/bin/prted ]] || skip "Open MPI 5 is not in $home"
+    cluster_start 1
+    printf '[mpi]\nhome = %s\n' "$home" >>test.ini
+    run --separate-stderr orchestrate launch -- sh -c 'echo $PRTE_LAUNCHED $OMPI_MCA_orte_hnp_uri \
+        ${OMPI_VERSION--} $OMPI_COMM_WORLD_RANK/$OMPI_COMM_WORLD_SIZE'
+    assert_equal "$output" "1 0.0;tcp://10.77.0.1:0 - 0/1"
 }
 
 @test "a stock DDP script trains detached, saves its checkpoint on stop, and collect fetches that" {
@@ -108,6 +119,8 @@ END
 
 @test "a failed job's flight-recorder dumps are kept with its logs" {
     cluster_start 2
+    host_gpus node1 1
+    host_gpus node2 1
     run_json launch -- sh -c 'echo "$TORCH_NCCL_TRACE_BUFFER_SIZE" >"$TORCH_NCCL_DEBUG_INFO_TEMP_FILE$RANK"
         mkfifo "$TORCH_NCCL_DEBUG_INFO_PIPE_FILE$RANK.pipe" && exit "$RANK"'
     assert_status 1
