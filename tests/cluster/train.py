@@ -35,16 +35,16 @@ for step in range(steps):
         for parameter in model.parameters():
             parameter -= 0.05 * parameter.grad
     if step == 0:
-        first_step = time.time()
-        print(f"rank {rank} of {size} on {dist.get_backend()}: first step at {first_step:.3f}")
+        print(f"rank {rank} of {size} on {dist.get_backend()}: first step at {time.time():.3f}")
     votes = torch.tensor([len(must_stop)], device=device)
     dist.all_reduce(votes)
     if votes.item():
         break
+    if rank == 0 and "PRINT_STEPS" in os.environ:
+        print(f"rank 0: step {step} ends at {time.time():.4f}")
     time.sleep(float(os.environ.get("STEP_PAUSE", 0)))
 
-step_ms = (time.time() - first_step) / max(step, 1) * 1000
-print(f"rank {rank}: weights {model.module.weight.sum().item():.6f}, {step_ms:.3f} ms a step")
+print(f"rank {rank}: weights {model.module.weight.sum().item():.6f}")
 if rank == 0 and len(sys.argv) > 2:
     torch.save({"step": step, "model": model.module.state_dict()}, sys.argv[2])
     print(f"saved step {step}")
