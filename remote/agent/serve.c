@@ -191,6 +191,9 @@ static void advance_tasks(struct server *server)
         if (!advance_task(server, task))
             continue;
         frame_put(&server->outbox, FRAME_EXIT, task->id, &task->status, 1);
+        /* The controller may have moved on to a new agent. If not, its next ping undoes this. */
+        if (task->links_keeper)
+            server->patience_seconds = PROTOCOL_AGENT_TIMEOUT_SECONDS;
         close_end(&task->process.input);
         close_end(&task->process.notice);
         buffer_release(&task->input);
