@@ -109,6 +109,9 @@ void fleet_offload(struct fleet *fleet, void (*work)(void *), void (*done)(void 
 /* The signal that interrupted the command, or 0. */
 int fleet_signal(const struct fleet *fleet);
 
+/* What the user is told after "interrupted: ". The text must outlive the fleet. */
+void fleet_describe_interruption(struct fleet *fleet, const char *text);
+
 /*
  * From now on the first signal is only noted, so that a command can end its work in order. A second
  * one takes effect at once, and the first does when it is released.

@@ -269,6 +269,8 @@ FINDING(OUTPUT_CUT, "output-cut", RANK_JOB, SEVERITY_WARNING, EFFECT_USUAL,
         "Long output lost its middle")
 FINDING(JOB_UNRECORDED, "job-unrecorded", RANK_JOB, SEVERITY_WARNING, EFFECT_USUAL,
         "A launch's record did not fit on the disk, or `logs` lacks a host's part")
+FINDING(ALLOCATION_NOT_HELD, "allocation-not-held", RANK_JOB, SEVERITY_WARNING, EFFECT_USUAL,
+        "With `hosts = slurm`, a detached job does not keep the allocation alive")
 FINDING(CPU_BINDING, "cpu-binding", RANK_JOB, SEVERITY_WARNING, EFFECT_USUAL,
         "`[mpi] args` bind each rank of a launch to one core")
 FINDING(NOT_COLLECTED, "not-collected", RANK_JOB, SEVERITY_ERROR, EFFECT_USUAL,

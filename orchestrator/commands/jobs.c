@@ -252,6 +252,7 @@ static void print_logs(struct invocation *invocation, const struct job_record *r
     query.lines = print_lines;
     query.gap = print_gap_notice;
     query.context = &printing;
+    fleet_describe_interruption(fleet, "leaving the log, which does nothing to the job");
     job_read_logs(fleet, record, &query);
     for (size_t i = 0; i < fleet_size(fleet) && captures; i++)
         capture_finish(&captures[i], invocation, i);

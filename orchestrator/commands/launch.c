@@ -150,6 +150,13 @@ static void report_detached(struct invocation *invocation, const struct job *job
     console_note(VERBOSITY_NORMAL,
                  "detached: `logs %s --follow` shows its output, and `stop %s` ends it", name,
                  name);
+    if (invocation->cluster->is_allocation)
+        findings_add(
+            &invocation->findings, SEVERITY_WARNING, FINDING_ALLOCATION_NOT_HELD, NULL,
+            "keep the allocation until the job has ended, or `stop` it and launch from an "
+            "sbatch script without --detach",
+            "Slurm does not know of a detached job: when the allocation ends, it kills the "
+            "job or gives its GPUs to others");
     remember(invocation, record, NULL, &(struct findings){0});
 }
 
@@ -263,10 +270,13 @@ static int check_options(struct invocation *invocation, struct error *error)
                          "dashes and underscores",
                          MAX_NAME - 1);
     if (option(invocation, OPTION_DETACH) && cluster->is_lab)
-        return error_set(error, "--detach needs real hosts: those of [lab] end with this command");
+        return error_set(error,
+                         "--detach needs real hosts, since those of [lab] end with this command; "
+                         "leave it out, and use `jobs`, `logs` and `stop` from a second terminal");
     if (option(invocation, OPTION_DETACH) && !cluster_has_logins(cluster))
         return error_set(error, "--detach does not work with transport = slurm, since Slurm ends a "
-                                "step with its srun; put the launch in an sbatch script");
+                                "step with its srun; leave it out, and put the launch in an sbatch "
+                                "script, which also goes on when you log out");
     return 0;
 }
 

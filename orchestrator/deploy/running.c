@@ -23,13 +23,20 @@ static bool ask(struct node *node, struct buffer *arguments, void *context)
     return !query->is_asked || query->is_asked[node->index];
 }
 
+static char *fix_for(const char *id, bool is_for_removal)
+{
+    AUTO_FREE char *how =
+        text_ends_with(id, "-launch") ? xformat(" with `stop %s`", id) : xstrdup("");
+    if (is_for_removal)
+        return xformat("wait for it or end it%s; --force removes its files under it", how);
+    return xformat("wait for it, end it%s, or leave its hosts out with --exclude; --force "
+                   "measures beside it",
+                   how);
+}
+
 static void take_jobs(struct node *node, const struct buffer *output, void *context)
 {
     const struct job_query *query = context;
-    const char *fix = query->is_for_removal
-                          ? "wait for it or end it; --force removes its files under it"
-                          : "wait for it, end it, or leave its hosts out with --exclude; "
-                            "--force measures beside it";
     for (struct wire_reader reader = wire_read(output); wire_more(&reader);) {
         struct listed_job job = listed_job_get(&reader);
         AUTO_FREE char *description = untrusted_to_line(job.description, MAX_DESCRIPTION);
@@ -38,6 +45,7 @@ static void take_jobs(struct node *node, const struct buffer *output, void *cont
         AUTO_FREE char *where = strcmp(job.host, node->host->name) == 0
                                     ? xstrdup("")
                                     : xformat(" on %s, which shares the prefix", job.host);
+        AUTO_FREE char *fix = fix_for(job.id, query->is_for_removal);
         query->busy->with[node->index] = BUSY_WITH_JOB;
         findings_add(&query->busy->findings, SEVERITY_ERROR, FINDING_JOB_RUNNING, node->host->name,
                      fix, "job %s is running%s%s%s", job.id, where, *description ? ": " : "",

@@ -35,11 +35,16 @@ static void interrupt(struct fleet *fleet, int signal)
 {
     bool is_repeat = fleet->signal || fleet->held_signal;
     if (!is_repeat && signal != SIGPIPE)
-        console_note(VERBOSITY_NORMAL, "interrupted: ending what was started on the hosts");
+        console_note(VERBOSITY_NORMAL, "interrupted: %s", fleet->interruption);
     if (fleet->holds_signals && !is_repeat)
         fleet->held_signal = signal;
     else
         leave_hosts(fleet, fleet->held_signal ? fleet->held_signal : signal, is_repeat);
+}
+
+void fleet_describe_interruption(struct fleet *fleet, const char *text)
+{
+    fleet->interruption = text;
 }
 
 void fleet_hold_signals(struct fleet *fleet)
@@ -141,6 +146,7 @@ struct fleet *fleet_create(const struct fleet_options *options, struct error *er
         return NULL;
     }
     fleet->findings = options->findings;
+    fleet->interruption = "ending what was started on the hosts";
     fleet->always_send_agent = options->always_send_agent;
     fleet->dry_run = options->dry_run;
     fleet->timeout_seconds = options->timeout_seconds;

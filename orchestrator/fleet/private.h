@@ -77,6 +77,7 @@ struct fleet {
     int signal;
     bool holds_signals;
     int held_signal;
+    const char *interruption; /* what a signal does, for the user */
     bool dry_run;
 
     /* Silence is counted in beats of our own timer, so a stalled controller blames no host. */

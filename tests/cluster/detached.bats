@@ -31,13 +31,14 @@ kill_keeper() {
         "[\"$job\",\"fit\",\"running\",[\"node1\",\"node2\"],\"sh\",null]"
     refute_contains "$output" hunter2
     run_json run
-    assert_error job-running "node1 node2" "$job"
+    assert_error job-running "node1 node2" "end it with \`stop $job\`"
 
     start_controller left logs --follow
     wait_until 60 grep -q 'began 3' left.out
     kill -INT "$controller_pid"
     await_controller left "$controller_pid"
     assert_status 130
+    assert_contains "$stderr" "does nothing to the job"
     start_controller resumed logs fit --follow --label
     wait_until 60 grep -q 'began 3' resumed.out
     touch "$(host_home node1)/go" "$(host_home node2)/go"
@@ -203,7 +204,7 @@ END
     cd "$BATS_TEST_TMPDIR"
     printf '[lab]\nhosts = 2\n' >test.ini
     run_json launch --detach -- true
-    assert_status 2
+    assert_error bad-input "" "from a second terminal"
     start_controller attached launch --name fit -- sh -c 'echo ready; exec sleep 4321'
     wait_until 60 grep -q ready attached.out
     wait_until 60 has_logged fit 2 ready
@@ -212,6 +213,18 @@ END
     assert_json '.jobs[].state' stopped
     await_controller attached "$controller_pid"
     assert_status 1
+}
+
+@test "under Slurm, --detach is refused through srun, and warns of the allocation's end through ssh" {
+    cluster_start 1
+    export SLURM_JOB_ID=1 SLURM_JOB_NODELIST=node1
+    describe slurm </dev/null
+    run_json launch --detach -- true
+    assert_status 0
+    assert_finding allocation-not-held warning "" "keep the allocation"
+    printf '[cluster]\nhosts = slurm\ntransport = slurm\n' >test.ini
+    run_json launch --detach -- true
+    assert_error bad-input "" sbatch
 }
 
 @test "a variable from -x reaches the ranks, and no file on their hosts" {
