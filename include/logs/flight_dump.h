@@ -1,4 +1,4 @@
-/* The dumps of PyTorch's flight recorder. They are pickles, of which only plain data is read. */
+/* The dumps of PyTorch's flight recorder: JSON, or pickles of which only plain data is read. */
 #pragma once
 
 #include "common/error.h"

@@ -8,12 +8,14 @@
 #include "common/files.h"
 #include "common/text.h"
 #include "job_reading.h"
+#include "logs/flight_dump.h"
 #include "model/json.h"
 #include "report/terminal.h"
 #include "store/json_file.h"
 
 enum {
     MAX_DEPTH = 16,
+    SNIFF_SIZE = 16 * 1024,
 };
 
 struct reading {
@@ -75,15 +77,18 @@ static bool is_named_like_no_log(const char *name)
     return false;
 }
 
-static bool is_script(const char *path)
+/* Its start may belie its name: a script is no log, and JSON may be a flight recorder's dump. */
+static bool is_worth_reading(const char *path)
 {
-    char start[4] = "";
+    char start[SNIFF_SIZE];
+    bool is_log = !is_named_like_no_log(path_name(path));
     int fd = open(path, O_RDONLY | O_CLOEXEC);
     if (fd < 0)
-        return false;
-    bool is_read = read(fd, start, sizeof(start) - 1) > 0;
+        return is_log;
+    ssize_t size = read(fd, start, sizeof(start) - 1);
     close(fd);
-    return is_read && text_starts_with(start, "#!/");
+    start[size > 0 ? size : 0] = '\0';
+    return is_log ? !text_starts_with(start, "#!/") : flight_dump_is_one(start, strlen(start));
 }
 
 /* A stored run can fail for what no log shows, such as its min_busbw. */
@@ -121,7 +126,8 @@ static void read_entry(struct reading *reading, const char *path, int depth)
     struct error error;
     enum log_file_status read = LOG_NOT_TEXT;
     const char *name = path_name(path);
-    if (*name == '.' || is_named_like_no_log(name)) {
+    bool may_be_dump = text_ends_with(name, ".json") && flight_dump_rank(name) >= 0;
+    if (*name == '.' || (is_named_like_no_log(name) && !may_be_dump)) {
         /* Skipped. */
     } else if (stat(path, &status) < 0) {
         read = error_errno(&error, "cannot read %s", path);
@@ -131,7 +137,7 @@ static void read_entry(struct reading *reading, const char *path, int depth)
         read = LOG_WHOLE;
         if (is_first_visit(reading, &status))
             read_folder(reading, path, depth + 1);
-    } else if (S_ISREG(status.st_mode) && !is_script(path)) {
+    } else if (S_ISREG(status.st_mode) && is_worth_reading(path)) {
         read = is_first_visit(reading, &status) ? read_file(reading, path, &error) : LOG_WHOLE;
     }
     if (read == LOG_NOT_TEXT)

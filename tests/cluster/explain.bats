@@ -101,6 +101,14 @@ END
     explain dumps/ash0
     assert_status 3
 
+    mkdir json
+    echo '{"pg_status":{"0":{"last_enqueued_collective":"3","last_completed_collective":"3"}}}' >json/trace_1.json
+    sed 's/"3"/"4"/' json/trace_1.json | tee json/trace_0.json >json/trace_2.json
+    echo '{"error": "CUDA out of memory"}' >json/state_3.json
+    explain --json json
+    assert_error hang "" "rank 1 never joined operation 4"
+    assert_json '.job.skipped[]' json/state_3.json
+
     printf '\200\002cos\nsystem\n(Vtouch ran pg_config\ntR.' >trace_0
     explain trace_0
     assert_status 2

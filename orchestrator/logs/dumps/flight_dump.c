@@ -8,7 +8,7 @@
 #include "common/buffer.h"
 #include "common/files.h"
 #include "common/text.h"
-#include "pickle.h"
+#include "plain_data.h"
 
 enum {
     MAX_GROUPS = 256, /* of one rank */
@@ -17,13 +17,22 @@ enum {
     LABEL_SIZE = 120,
 };
 
+static bool is_json(const char *start, size_t size)
+{
+    return size && *start == '{';
+}
+
+/* A profiler's trace in JSON has "pg_config" too. */
 bool flight_dump_is_one(const char *start, size_t size)
 {
-    static const char *const keys[] = {"pg_config", "pg_status", "profiling_name"};
-    for (size_t i = 0; size > 2 && *start == '\x80' && i < COUNT_OF(keys); i++)
-        if (memmem(start, size, keys[i], strlen(keys[i])))
-            return true;
-    return false;
+    static const char *const in_pickle[] = {"pg_config", "pg_status", "profiling_name", NULL};
+    static const char *const in_json[] = {"\"pg_status\"", "\"profiling_name\"", NULL};
+    if (size <= 2 || (*start != '\x80' && !is_json(start, size)))
+        return false;
+    const char *const *key = is_json(start, size) ? in_json : in_pickle;
+    while (*key && !memmem(start, size, *key, strlen(*key)))
+        key++;
+    return *key;
 }
 
 int flight_dump_rank(const char *path)
@@ -209,7 +218,8 @@ int flight_dump_read(const char *data, size_t size, int rank, struct job_model *
 {
     if (size > FLIGHT_DUMP_LIMIT)
         return error_set(error, "it is larger than %d MiB", FLIGHT_DUMP_LIMIT >> 20);
-    json_auto_t *root = pickle_read(data, size, error);
+    json_auto_t *root =
+        is_json(data, size) ? bounded_json_read(data, size, error) : pickle_read(data, size, error);
     if (!root)
         return -1;
     const json_t *entries = json_object_get(root, "entries");

@@ -1,21 +1,7 @@
-#include "pickle.h"
-
 #include <stdint.h>
 #include <string.h>
 
-enum {
-    MAX_DEPTH = 32,
-    MAX_MEMORY = 192 << 20,
-    /* About what each takes of that, with its place in our own arrays. */
-    COST_OF_VALUE = 112,
-    COST_OF_CONTAINER = 288,
-    COST_OF_LINK = 16,
-    COST_OF_KEY = 112,
-};
-
-#define CUT_SHORT "it is cut short"
-#define DAMAGED "it is damaged"
-#define TOO_DEEP "it is nested more than 32 deep"
+#include "plain_data.h"
 
 /* What is inside another value may no longer change, which rules out cycles and fixes its depth. */
 struct value {
@@ -59,8 +45,7 @@ static bool require(struct machine *machine, bool holds, const char *fault)
 static bool spend(struct machine *machine, size_t cost)
 {
     machine->cost += cost;
-    return require(machine, machine->cost <= MAX_MEMORY,
-                   "it would take more than 192 MiB; set TORCH_FR_BUFFER_SIZE to 20000 or less");
+    return require(machine, machine->cost <= MAX_MEMORY, TOO_LARGE);
 }
 
 static const char *take_bytes(struct machine *machine, uint64_t size)

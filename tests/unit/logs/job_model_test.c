@@ -177,6 +177,37 @@ static void a_pickle_that_is_more_than_data_or_past_a_limit_is_refused(UNUSED vo
     }
 }
 
+#define ENTRY(sequence, retired)                                                                   \
+    "{\"collective_seq_id\":" #sequence                                                            \
+    ",\"process_group\":[\"0\",\"a\\\"[\"],\"retired\":" #retired                                  \
+    ",\"profiling_name\":\"nccl:barrier\"}"
+
+static void dumps_in_json_are_read_within_the_same_limits(UNUSED void **state)
+{
+    static const char *const refusals[][3] = {{"[", "[", "nested"},
+                                              {"[", "[],", "192 MiB"},
+                                              {"\"", "x", "cut short"},
+                                              {"", "x", "damaged"}};
+    struct job_model *job = job_of(3);
+    struct error error;
+    for (int rank = 0; rank < 3; rank++) {
+        const char *dump = rank == 1 ? "{\"entries\":[" ENTRY(6, true) "]}"
+                                     : "{\"entries\":[" ENTRY(6, true) "," ENTRY(7, false) "]}";
+        assert_true(flight_dump_is_one(dump, strlen(dump)));
+        assert_int_equal(flight_dump_read(dump, strlen(dump), rank, job, &error), 0);
+    }
+    assert_holdup(job, JOB_STATE_STALLED, SIGN_BEHIND, "h1", "operation 7 of group 0");
+    const char *profile = "{\"distributedInfo\": {\"pg_config\": []}}";
+    assert_false(flight_dump_is_one(profile, strlen(profile)));
+    for (size_t i = 0; i < COUNT_OF(refusals); i++) {
+        AUTO(buffer) dump = {0};
+        buffer_printf(&dump, "{\"entries\":%s", refusals[i][0]);
+        for (int count = 0; count < 600000; count++)
+            buffer_append_text(&dump, refusals[i][1]);
+        assert_refused(&dump, refusals[i][2]);
+    }
+}
+
 #define REPLY(size, rest)                                                                          \
     "Job summary\n    0   1   4   1   4   4   RUNNING  OK\n    1   1   2   1   " #size             \
     "   2   RUNNING  MISMATCH\n" rest
@@ -239,6 +270,7 @@ int main(void)
         cmocka_unit_test(the_first_witness_is_quoted_and_a_surer_sign_wins),
         cmocka_unit_test(recorded_dumps_name_the_sleeper_and_no_part_of_one_is_taken),
         cmocka_unit_test(a_pickle_that_is_more_than_data_or_past_a_limit_is_refused),
+        cmocka_unit_test(dumps_in_json_are_read_within_the_same_limits),
         cmocka_unit_test(ras_replies_show_progress_or_who_stays_out_of_step),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
