@@ -25,6 +25,7 @@ enum weight {
     WEIGHT_LOST_PEER,
     WEIGHT_WARNING,    /* of NCCL, that no rule knows */
     WEIGHT_VAGUE,      /* a failure without its reason */
+    WEIGHT_HINT,       /* an error known only by its subject */
     WEIGHT_ERROR_WORD, /* any other line that says "error" */
     WEIGHT_EXIT,       /* a launcher's word that something failed */
     WEIGHT_ECHO,       /* of an earlier failure, on its way up */

@@ -125,9 +125,30 @@ static void clean(struct log_lines *lines)
     buffer_truncate(line, kept);
 }
 
+/* Mail and web pages turn addresses and file names into links: "[10.0.0.1](http://10.0.0.1/)". */
+static void unlink_names(struct buffer *line)
+{
+    char *kept = line->data;
+    char *open = NULL;
+    for (const char *at = line->data; *at; at++) {
+        const char *end =
+            open && line_starts_with(at, "](http://") ? at + 1 + strcspn(at + 1, " )]") : NULL;
+        if (end && *end == ')') {
+            memmove(open, open + 1, (size_t)(--kept - open));
+            at = end;
+        } else {
+            *kept++ = *at;
+        }
+        open = end ? NULL : *at == '[' ? kept - 1 : open;
+    }
+    buffer_truncate(line, (size_t)(kept - line->data));
+}
+
 static void pass_on(struct log_lines *lines, bool is_cut)
 {
     struct log_line line; /* an initializer would clear the long host name for every line */
+    if (line_find(buffer_text(&lines->line), "](http://"))
+        unlink_names(&lines->line);
     line.whole = buffer_text(&lines->line);
     line.number = lines->ended_lines + 1;
     line.is_tail = lines->is_tail;

@@ -238,9 +238,29 @@ static const char *read_host(const char *text, struct log_prefix *prefix)
     return past_one_space(mark + 1);
 }
 
+/* The journal's and syslog's "Jul 22 20:05:19 HOST PROGRAM[7]: ". */
+static const char *read_journal(const char *text, struct log_prefix *prefix)
+{
+    const char *host = isupper((unsigned char)*text) ? match_shape(text, "AAA 89 99:99:99 ") : NULL;
+    size_t size = 0;
+    while (host && is_in_name(host[size]))
+        size++;
+    const char *program = size && host[size] == ' ' ? host + size + 1 : "";
+    const char *end = program + strcspn(program, " :");
+    if (*end != ':' || end == program ||
+        (end[-1] != ']' && !line_starts_with(program, "kernel:")) ||
+        !isalpha((unsigned char)*program))
+        return NULL;
+    set_host(prefix, host, size);
+    return past_one_space(end + 1);
+}
+
+/* Markdown's quotes, and code that starts on the line of its marks. */
 static const char *read_quoting(const char *text, UNUSED struct log_prefix *prefix)
 {
     text = past_blanks(text);
+    if (*text == '`')
+        return text + strspn(text, "`");
     return *text == '>' ? past_one_space(text + 1) : NULL;
 }
 
@@ -284,8 +304,8 @@ static bool starts_with_process(const char *text)
 
 const char *log_prefix_split(const char *line, long last_number, struct log_prefix *prefix)
 {
-    static reader_f *const readers[] = {read_mpirun, read_kubectl, read_torchrun, read_timestamp,
-                                        read_srun,   read_quoting, read_host};
+    static reader_f *const readers[] = {read_mpirun,    read_kubectl, read_torchrun, read_journal,
+                                        read_timestamp, read_srun,    read_quoting,  read_host};
     prefix->rank = prefix->task = -1;
     prefix->is_pytorch_rank = false;
     prefix->host[0] = '\0';

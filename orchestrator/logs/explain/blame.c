@@ -1,4 +1,5 @@
 /* Chooses what explains a failure: the heaviest lines, unless time or the model knows better. */
+#include "common/text.h"
 #include "evidence.h"
 
 enum {
@@ -116,9 +117,38 @@ static bool is_death_explained(const struct job_log *log)
 /* A mere warning of a lost connection may be of any library's, or of the job's end. */
 static bool is_lost_peer_explained(const struct job_log *log)
 {
-    return precedes(log, WEIGHT_WARNING, WEIGHT_LOST_PEER) ||
-           (!is_proven(log, WEIGHT_LOST_PEER) &&
-            (is_proven(log, WEIGHT_WARNING) || follows_exit(log, WEIGHT_LOST_PEER)));
+    if (precedes(log, WEIGHT_WARNING, WEIGHT_LOST_PEER))
+        return true;
+    if (is_proven(log, WEIGHT_LOST_PEER))
+        return false;
+    bool says_little = earliest(log, WEIGHT_LOST_PEER, false)->rule->is_ambiguous;
+    return is_proven(log, WEIGHT_WARNING) || follows_exit(log, WEIGHT_LOST_PEER) ||
+           (says_little && (is_proven(log, WEIGHT_EXIT) || next_sighting(log, WEIGHT_HINT, NULL)));
+}
+
+/* Its message may go on in the next line, with the error that it wraps. */
+static bool does_exception_go_on(const struct job_log *log)
+{
+    const struct sighting *exception = earliest(log, WEIGHT_EXCEPTION, false);
+    if (!exception || !text_ends_with(exception->evidence, ":"))
+        return false;
+    for (size_t i = 0; i < log->sighting_count; i++) {
+        const struct sighting *next = &log->sightings[i];
+        if (next->count && next->moment.order == exception->moment.order + 1 &&
+            next->rule->weight <= WEIGHT_VAGUE)
+            return true;
+    }
+    return false;
+}
+
+/* A launcher that says what went wrong knows more than an error that no rule does. */
+static bool is_error_word_explained(const struct job_log *log, enum weight weight)
+{
+    const struct sighting *exit = most_telling(log, WEIGHT_EXIT);
+    bool says_little =
+        weight == WEIGHT_ERROR_WORD || earliest(log, weight, false)->rule->is_ambiguous;
+    return precedes(log, WEIGHT_EXIT, weight) ||
+           (says_little && exit && exit->rule->id == FINDING_LAUNCH_FAILED);
 }
 
 /* Whether lighter lines came first, and explain those of this weight. */
@@ -132,7 +162,8 @@ static bool is_consequence(const struct job_log *log, enum weight weight)
         return is_death_explained(log);
     case WEIGHT_EXCEPTION:
     case WEIGHT_NETWORK:
-        return precedes(log, WEIGHT_KILLED, weight) && !follows_exit(log, WEIGHT_KILLED);
+        return (weight == WEIGHT_EXCEPTION && does_exception_go_on(log)) ||
+               (precedes(log, WEIGHT_KILLED, weight) && !follows_exit(log, WEIGHT_KILLED));
     case WEIGHT_RETRY:
         /* Ranks wait also for what has failed. */
         return precedes(log, WEIGHT_KILLED, weight) ||
@@ -144,8 +175,9 @@ static bool is_consequence(const struct job_log *log, enum weight weight)
         return precedes(log, WEIGHT_KILLED, weight) && !follows_exit(log, WEIGHT_KILLED);
     case WEIGHT_KILLED:
         return follows_exit(log, weight);
+    case WEIGHT_HINT:
     case WEIGHT_ERROR_WORD:
-        return precedes(log, WEIGHT_EXIT, weight);
+        return is_error_word_explained(log, weight);
     case WEIGHT_LOST_PEER:
         return is_lost_peer_explained(log);
     default:
@@ -302,7 +334,9 @@ enum weight blame(const struct job_log *log, bool is_stall, struct findings *fin
     bool waited_in_vain = is_stall ? heaviest >= WEIGHT_NETWORK
                                    : heaviest >= WEIGHT_NETWORK && heaviest <= WEIGHT_VAGUE &&
                                          heaviest != WEIGHT_KILLED;
-    const struct sighting *omen = waited_in_vain ? find_omen(log, heaviest) : NULL;
+    bool is_all_there_is = heaviest == WEIGHT_NONE && log->ends_on_an_error;
+    const struct sighting *omen =
+        waited_in_vain || is_all_there_is ? find_omen(log, heaviest) : NULL;
     if (omen) {
         sighting_report(log, omen, SEVERITY_ERROR, findings->count, findings);
         return WEIGHT_NETWORK;

@@ -7,6 +7,10 @@
 
 #define DIGITS "0123456789"
 
+enum {
+    NEARBY = 40, /* bytes after a phrase */
+};
+
 /* "[PID] NAME [COMMAND]". Only zsh writes the name in lower case, and always behind a lead. */
 static struct sighting *read_report(const struct job_log *log, const char *text, bool has_lead)
 {
@@ -27,7 +31,8 @@ static struct sighting *read_report(const struct job_log *log, const char *text,
             const char *rest = text + strlen(*name);
             bool is_padded =
                 line_starts_with(rest, "  ") || line_starts_with(rest, " (core dumped)");
-            if (is_padded || (has_pid && *rest == ' ') || (!*rest && *text == **name))
+            if (is_padded || (has_pid && *rest == ' ') ||
+                (!rest[strspn(rest, " `")] && *text == **name))
                 return &log->sightings[i];
         }
     }
@@ -56,20 +61,6 @@ static struct sighting *shell_report_find(const struct job_log *log, const struc
     for (const char *at = line->whole; !found && (at = strchr(at, ']'));)
         found = read_report(log, ++at, true);
     return found;
-}
-
-/* Not NCCL's advice to set NCCL_DEBUG=WARN. */
-static bool has_warn_level(const char *text)
-{
-    const char *word = strstr(text, "WARN");
-    return word && (word == text || word[-1] != '=');
-}
-
-bool line_is_warning(const char *text)
-{
-    return strstr(text, "Warning") || has_warn_level(text) || strstr(text, "warning:") ||
-           line_starts_with(text, "[W") || (*text == 'W' && isdigit((unsigned char)text[1])) ||
-           strstr(text, "failed call to cuInit"); /* TensorFlow goes on without a GPU */
 }
 
 static enum proof proof_of_warning(const struct log_source *source, const struct rule *rule)
@@ -112,7 +103,8 @@ static struct sighting *sighting_of_warning(struct job_log *log, const char *tex
     bool is_known = phrases_find(log->line_phrases, line, &match) &&
                     match.tag < log->sighting_count &&
                     log->sightings[match.tag].rule->weight == WEIGHT_WARNING;
-    return is_known ? &log->sightings[match.tag] : sighting_of_topic(log, TOPIC_WARNING);
+    return subject_find(
+        log, is_known ? &log->sightings[match.tag] : sighting_of_topic(log, TOPIC_WARNING), line);
 }
 
 /* After a failure, frameworks raise errors of their own that only wrap it. */
@@ -148,6 +140,16 @@ static enum topic topic_of_exception(const struct log_source *source, const stru
     return traceback_is_in_store(source) ? TOPIC_RENDEZVOUS : TOPIC_EXCEPTION;
 }
 
+/* "ON_ERROR " is a setting's name, and a job at work prints its "mean error" at every step. */
+static bool is_mere_word(const struct log_source *source, const struct speech *speech,
+                         const struct rule *rule, const struct phrase_match *match)
+{
+    if (rule->topic == TOPIC_COMPLAINT)
+        return source->health.is_shown && !line_find(speech->message, "ailed");
+    return rule->topic == TOPIC_ERROR_WORD && match->start > speech->message &&
+           line_starts_with(match->start - 1, "_ERROR ");
+}
+
 /* A line that NCCL's logger did not write, and that a rule knows or that may be an exception. */
 static void classify_plain(struct log_source *source, const struct speech *speech,
                            struct sighting *sighting, struct phrase_match *match,
@@ -157,12 +159,14 @@ static void classify_plain(struct log_source *source, const struct speech *speec
     const struct rule *rule = sighting ? sighting->rule : NULL;
     bool is_vague = !rule || rule->weight == WEIGHT_ERROR_WORD;
     enum topic topic = exception ? topic_of_exception(source, speech, rule, exception) : TOPIC_NONE;
-    if (exception ? !traceback_end(source) : !rule)
+    if (exception ? !traceback_end(source) : !rule || is_mere_word(source, speech, rule, match))
         return;
-    /* What an exception says may hold any word. */
+    /* What an exception says may hold any word, and so may a line that was joined to this one. */
+    size_t reach = (size_t)((exception ? exception : match->end) - speech->message);
     AUTO_FREE char *lead =
-        exception ? xstrndup(speech->message, (size_t)(exception - speech->message)) : NULL;
-    bool warns = line_is_warning(lead ? lead : speech->message);
+        xstrndup(speech->message, strnlen(speech->message, reach + (exception ? 0 : NEARBY)));
+    /* NVSHMEM and the plug-ins' own tests give their errors so, as NCCL does. */
+    bool warns = !line_starts_with(lead, "WARN: ") && line_is_warning(lead);
     if (is_vague && (warns || (!exception && source->unfinished.sighting)))
         return;
     if (!exception && (is_vague || rule->weight == WEIGHT_EXCEPTION) &&
@@ -175,9 +179,29 @@ static void classify_plain(struct log_source *source, const struct speech *speec
         sighting = sighting_of_topic(source->log, topic);
         *match = (struct phrase_match){.start = exception ? exception : match->start};
     }
+    rule = sighting->rule;
+    /* A traceback quotes code, behind a logger's level if it has one. */
+    if (exception || !(traceback_is_open(source) || strstr(speech->message, "File \"")))
+        sighting = subject_find(source->log, sighting, exception ? exception : speech->message);
+    if (rule->topic == TOPIC_COMPLAINT && (sighting->rule == rule || line_is_remark(lead)))
+        return;
     statement->sighting = sighting;
     statement->is_exception = exception;
-    statement->proof = proof_of_plain(sighting->rule, warns, exception);
+    statement->is_slight = rule->topic == TOPIC_COMPLAINT || rule->topic == TOPIC_BACKTRACE;
+    statement->proof = proof_of_plain(rule, warns, exception);
+}
+
+/* A logger's level says more than a word such as "failed". */
+static struct sighting *heed_level(struct job_log *log, struct sighting *sighting, const char *text,
+                                   struct phrase_match *match)
+{
+    bool is_vague = !sighting || (sighting->rule->weight == WEIGHT_ERROR_WORD &&
+                                  sighting->rule->is_general && !sighting->rule->is_grave);
+    enum topic topic = is_vague ? topic_of_level(text) : TOPIC_NONE;
+    if (topic == TOPIC_NONE)
+        return sighting;
+    *match = (struct phrase_match){.start = text, .end = text};
+    return sighting_of_topic(log, topic);
 }
 
 void statement_classify(struct log_source *source, const struct log_line *line,
@@ -200,16 +224,19 @@ void statement_classify(struct log_source *source, const struct log_line *line,
                                  : NULL;
     statement->is_from_nccl = speech->level != NCCL_NONE;
     if (speech->level != NCCL_NONE) {
-        statement->sighting = sighting;
+        statement->sighting = sighting && speech->level == NCCL_WARN
+                                  ? subject_find(log, sighting, speech->origin)
+                                  : sighting;
         if (sighting && speech->level == NCCL_WARN)
             statement->proof = proof_of_warning(source, sighting->rule);
-        else if (sighting && sighting->rule->is_info)
+        else if (sighting && sighting->rule->is_info && !sighting->rule->is_ambiguous)
             statement->proof = PROOF_UNLESS_ENDED_WELL;
     } else if (last_error && (!sighting || sighting->rule->weight == WEIGHT_ERROR_WORD)) {
         *match = (struct phrase_match){.start = last_error};
         statement->sighting = sighting_of_warning(log, last_error);
         statement->proof = PROOF_FAILURE;
-    } else if (sighting || traceback_is_open(source) || line_find(speech->message, "Error") ||
+    } else if ((sighting = heed_level(log, sighting, speech->message, match)) ||
+               traceback_is_open(source) || line_find(speech->message, "Error") ||
                line_find(speech->message, "Exception")) {
         classify_plain(source, speech, sighting, match, statement);
     }

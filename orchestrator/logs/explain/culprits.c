@@ -30,6 +30,12 @@ static void mark_speakers(struct marks *marks, const struct witness *witnesses, 
     }
 }
 
+static void mark_peers(struct marks *marks, const struct sighting *sighting)
+{
+    for (size_t i = 0; i < sighting->witness_count; i++)
+        mark_host(marks, name_host(marks->log->job, sighting->witnesses[i].peer));
+}
+
 static bool is_on_every_path(const struct job_log *log, const struct sighting *sighting, int host)
 {
     for (size_t i = 0; i < sighting->witness_count && host != NOBODY; i++) {
@@ -133,6 +139,40 @@ static void mark_failed_hosts(struct marks *marks, const struct sighting *sighti
     mark_host(marks, name_host(job, first->host));
 }
 
+static bool has_waited(const struct job_log *log, int host)
+{
+    for (size_t rule = 0; rule < log->sighting_count; rule++) {
+        const struct sighting *other = &log->sightings[rule];
+        for (size_t i = 0; i < other->witness_count && other->rule->sign; i++)
+            if (witness_host(log, &other->witnesses[i]) == host)
+                return true;
+    }
+    return false;
+}
+
+/* Or of the only host that has errors, if it is no victim. Of a rank, only its launcher knows. */
+static void mark_troubled_host(struct marks *marks, const struct sighting *sighting)
+{
+    const struct job_log *log = marks->log;
+    int found = NOBODY;
+    for (size_t index = 0; index < log->sighting_count; index++) {
+        const struct sighting *other = &log->sightings[index];
+        const struct rule *rule = other->rule;
+        if (rule->weight >= WEIGHT_OMEN || rule->blame > BLAME_FIRST ||
+            rule->topic == TOPIC_TERMINATED ||
+            (sighting->first.rank >= 0 && !rule->tells_ending && rule->topic != TOPIC_SUMMARY))
+            continue;
+        for (size_t i = 0; i < other->witness_count; i++) {
+            int host = witness_host(log, &other->witnesses[i]);
+            if (host != NOBODY && found != NOBODY && host != found)
+                return;
+            found = host == NOBODY ? found : host;
+        }
+    }
+    if (!has_waited(log, found))
+        mark_host(marks, found);
+}
+
 int only_host(const struct job_log *log)
 {
     int host = log->knows_size ? rank_host(log->job, 0) : NOBODY;
@@ -145,22 +185,29 @@ int only_host(const struct job_log *log)
 static void mark_culprits(struct marks *marks, const struct sighting *sighting)
 {
     const struct rule *rule = sighting->rule;
-    if (rule->blame == BLAME_SPEAKER)
+    if (rule->blame == BLAME_SPEAKER || rule->blame == BLAME_LONE)
         mark_speakers(marks, sighting->witnesses, sighting->witness_count);
     else if (rule->blame == BLAME_FIRST)
         mark_speakers(marks, &sighting->first, 1);
+    else if (rule->blame == BLAME_NAMED)
+        mark_peers(marks, sighting);
     else if (rule->blame == BLAME_FEW)
         mark_few(marks, sighting);
     else if (rule->blame == BLAME_PEER && rule->weight == WEIGHT_LOST_PEER)
         mark_lost_peers(marks, sighting);
     else if (rule->blame != BLAME_NOBODY)
         mark_ends(marks, sighting, rule->blame == BLAME_PATH);
-    bool is_of_one_place = rule->blame <= BLAME_FIRST && !sighting->is_survived &&
-                           (rule->weight <= WEIGHT_EXCEPTION || rule->weight == WEIGHT_KILLED);
+    if (rule->blame == BLAME_LONE && count_hosts(marks) > 1)
+        memset(marks->hosts, 0, marks->log->job->name_count * sizeof(*marks->hosts));
+    if (rule->blame > BLAME_FIRST || sighting->is_survived)
+        return;
+    bool is_of_one_place = rule->weight <= WEIGHT_EXCEPTION || rule->weight == WEIGHT_KILLED;
     if (is_of_one_place && !count_hosts(marks))
         mark_failed_hosts(marks, sighting);
     if (is_of_one_place && !count_hosts(marks))
         mark_host(marks, only_host(marks->log));
+    if (rule->weight < WEIGHT_OMEN && !count_hosts(marks))
+        mark_troubled_host(marks, sighting);
 }
 
 struct culprits culprits_of(const struct job_log *log, const struct sighting *sighting)

@@ -146,13 +146,15 @@ static enum topic topic_of(const struct form *form, const struct ending *ending)
                : signal == SIGINT ? TOPIC_INTERRUPT
                                   : TOPIC_TERMINATION;
     if (ending->sender == SENDER_LAUNCHER)
-        return TOPIC_CLEARED_UP;
+        return form->role == ROLE_CLEARED_UP ? TOPIC_CLEARED_UP : TOPIC_TERMINATED;
     if (signal == SIGKILL)
         return is_first ? TOPIC_KILLED : TOPIC_KILLED_LATE;
     if (signal == SIGBUS)
         return TOPIC_BUS_ERROR;
     if (is_crash(signal))
         return is_first || ending->who.host ? TOPIC_CRASHED : TOPIC_CRASHED_SOMEWHERE;
+    if (signal == SIGABRT)
+        return TOPIC_ABORTED;
     if (is_request(signal))
         return TOPIC_TOLD_TO_END;
     return is_first && form->code == CODE_NONE ? TOPIC_VANISHED : TOPIC_NONE;

@@ -9,6 +9,7 @@
 
 enum {
     MAX_PARAGRAPH = 1500, /* bytes that are kept of one message */
+    LAST_LINES = 30,      /* of a source: it ends on what these say */
     MAX_LEAD = 120,       /* and of what stands before its phrase */
 };
 
@@ -80,6 +81,7 @@ struct statement {
     enum proof proof;
     bool is_exception; /* in Python's form */
     bool is_from_nccl;
+    bool is_slight; /* healthy jobs have such lines, also after their last progress */
     bool may_have_fact;
 };
 
@@ -120,11 +122,13 @@ struct pending {
 /* The last frame of Python's that a source showed. Its lines count among all; 0: none. */
 struct traceback {
     char *function;
+    int host;
     int rank;
     size_t lead; /* before its exception */
     uint64_t frame_line;
     uint64_t start_line;
-    uint64_t start_number;
+    uint64_t number;       /* in its file, of its start or else its first frame */
+    uint64_t work;         /* before its last line */
     uint64_t ignored_line; /* that says that the program goes on after the next exception */
 };
 
@@ -138,12 +142,14 @@ struct log_source {
     int *ranks;    /* that spoke in it, while they may all be of one host */
     size_t rank_count;
     uint64_t signs;   /* of its host */
+    int prompt_host;  /* where the last command of a pasted session ran */
     int raising_host; /* of the exception that Ray is about to quote */
     struct traceback traceback;
     bool is_dump;
     bool is_in_ras_reply;
     int last_speaker;
     bool has_many_speakers;
+    uint64_t ready_line;      /* the last end of a communicator's set-up; 0: none */
     uint64_t teardown_line;   /* the last orderly end of a communicator; 0: none */
     uint64_t last_error_line; /* that follows PyTorch's "Last error:" */
     int last_error_rank;
@@ -170,6 +176,8 @@ struct job_log {
     struct phrases *paragraph_phrases;
     struct phrases *setup_phrases;
     struct phrases *fact_phrases;
+    struct phrases *subject_phrases;
+    struct rule *subject_rules;
     struct ras_reader *ras;
     struct log_source *sources;
     struct job_model *job;
@@ -193,8 +201,10 @@ struct job_log {
     bool has_ended_well;
     bool has_made_progress;
     bool ends_on_a_wait;
-    unsigned contexts;    /* those that single lines tell */
-    int64_t last_awaited; /* the highest sequence number that a rank waited in */
+    bool ends_on_an_error;
+    bool ends_on_a_sure_error; /* that a job at work does not have */
+    unsigned contexts;         /* those that single lines tell */
+    int64_t last_awaited;      /* the highest sequence number that a rank waited in */
 };
 
 /* evidence.c */
@@ -292,12 +302,22 @@ void statement_classify(struct log_source *source, const struct log_line *line,
                         const struct speech *speech, struct phrase_match *match,
                         struct statement *statement);
 
+/* forms.c */
+void subjects_add(struct job_log *log);
+
+/* The rule of what the line is about, if `general` knows only its form; else `general`. */
+struct sighting *subject_find(struct job_log *log, struct sighting *general, const char *text);
+
+/* Of a logger that gives its level as one letter; TOPIC_NONE below an error. */
+enum topic topic_of_level(const char *text);
 bool line_is_warning(const char *text);
+bool line_is_remark(const char *text);
 
 /* tracebacks.c */
 #define TRACEBACK_START "Traceback (most recent call last)"
 
-void traceback_read_frame(struct log_source *source, const struct speech *speech,
+void traceback_start(struct log_source *source, const struct speech *speech, uint64_t number);
+void traceback_read_frame(struct log_source *source, const struct speech *speech, uint64_t number,
                           const char *function);
 bool traceback_is_open(const struct log_source *source);
 
@@ -311,7 +331,7 @@ void traceback_ignore_next(struct log_source *source);
 /* At an exception. False if that is one to ignore. */
 bool traceback_end(struct log_source *source);
 
-/* An uncaught traceback in which the source ends is a failure, though its exception is missing. */
+/* A traceback in which the source ends is a failure, though its exception is missing. */
 void traceback_settle(struct log_source *source);
 
 /* Such as a queue that stayed empty, which only tells of another's failure. */

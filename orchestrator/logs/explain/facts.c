@@ -159,13 +159,13 @@ static void read_fingerprint(const struct fact *fact)
 
 static void read_frame(const struct fact *fact)
 {
-    traceback_read_frame(fact->source, fact->speech, fact->match->words[CAPTURE_VALUE]);
+    traceback_read_frame(fact->source, fact->speech, fact->number,
+                         fact->match->words[CAPTURE_VALUE]);
 }
 
 static void read_traceback_start(const struct fact *fact)
 {
-    fact->source->traceback.start_line = fact->source->log->line_count;
-    fact->source->traceback.start_number = fact->number;
+    traceback_start(fact->source, fact->speech, fact->number);
 }
 
 /* Python prints a traceback for an error in a destructor or a logger, and goes on. */

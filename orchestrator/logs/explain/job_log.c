@@ -17,6 +17,7 @@ struct job_log *job_log_create(bool is_own)
                             .paragraph_phrases = phrases_create(),
                             .setup_phrases = setup_phrases_create(),
                             .fact_phrases = phrases_create(),
+                            .subject_phrases = phrases_create(),
                             .ras = ras_reader_create(),
                             .job = job_model_create(),
                             .known_witnesses = json_object()};
@@ -37,6 +38,7 @@ struct job_log *job_log_create(bool is_own)
                 phrases_add(log->paragraph_phrases, *phrase, i);
         }
     }
+    subjects_add(log);
     facts_add_phrases(log->line_phrases, log->sighting_count);
     facts_add_phrases(log->fact_phrases, 0);
     log->survived = xcalloc(log->sighting_count, sizeof(*log->survived));
@@ -88,6 +90,7 @@ void job_log_destroy(struct job_log *log)
     phrases_destroy(log->paragraph_phrases);
     phrases_destroy(log->setup_phrases);
     phrases_destroy(log->fact_phrases);
+    phrases_destroy(log->subject_phrases);
     ras_reader_destroy(log->ras);
     job_model_destroy(log->job);
     json_decref(log->known_witnesses);
@@ -96,6 +99,7 @@ void job_log_destroy(struct job_log *log)
     free(log->task_hosts);
     free(log->sightings);
     free(log->survived);
+    free(log->subject_rules);
     free(log);
 }
 
@@ -109,6 +113,7 @@ struct log_source *job_log_add_source(struct job_log *log, const char *name, con
                                   .host = host ? name_add(log->job, host) : NOBODY,
                                   .rank = rank,
                                   .file_host = NOBODY,
+                                  .prompt_host = NOBODY,
                                   .raising_host = NOBODY,
                                   .last_speaker = NOBODY,
                                   .heaviest = WEIGHT_NONE};
@@ -155,6 +160,14 @@ static void take_words(struct job_log *log, const struct phrase_match *match,
         witness->peer = name_add_peer(log->job, name);
 }
 
+/* ssh names the host before its message, where no phrase can start. */
+static void take_login(struct job_log *log, const char *text, struct witness *witness)
+{
+    struct phrase_match match = {0};
+    if (phrase_find("@{peer}: Permission denied", text, &match))
+        take_words(log, &match, witness);
+}
+
 static void end_paragraph(struct log_source *source)
 {
     /* Of two that give the same word, the later wins. */
@@ -163,6 +176,7 @@ static void end_paragraph(struct log_source *source)
         "on node {host}",
         "Remote daemon:*on node {host}",
         "Node: {host}",
+        "Host: {host}",
         "Remote host: {peer}",
         "Peer host: {peer}",
         "Message: connect() to {peer} failed",
@@ -187,7 +201,8 @@ static void end_paragraph(struct log_source *source)
         statement->moment.time = line_time(text);
     pending_stamp(&source->pending, statement->moment.time);
     ending_read(source, statement, text);
-    statement_record(source, statement, text);
+    if (!pending_add(source, statement, text))
+        statement_record(source, statement, text);
     statement->sighting = NULL;
     buffer_release(&source->paragraph);
 }
@@ -243,7 +258,7 @@ static void note_doubt(struct log_source *source, const struct speech *speech,
     bool is_plain = speech->level == NCCL_NONE;
     bool is_sure = statement->proof == PROOF_FAILURE;
     if (rule->waits || (is_plain && (is_sure || !line_is_warning(speech->message))))
-        health_doubt(source, statement->number, text, false);
+        health_doubt(source, statement->number, text, statement->is_slight);
     else if (speech->level == NCCL_WARN || (is_plain && rule->sign && !rule->is_ambiguous))
         health_doubt(source, statement->number, text, true);
 }
@@ -270,6 +285,8 @@ static void take_statement(struct log_source *source, const struct speech *speec
         return;
     }
     take_words(source->log, match, &statement->witness);
+    if (rule->id == FINDING_SSH_AUTH)
+        take_login(source->log, text, &statement->witness);
     if (speech->level == NCCL_NONE &&
         (rule->tells_ending || rule->cancels || rule->id == FINDING_HOST_MEMORY ||
          rule->id == FINDING_CONTAINER_FAILED))
@@ -283,7 +300,7 @@ static void take_statement(struct log_source *source, const struct speech *speec
 }
 
 static void take_plain_line(struct log_source *source, const struct log_line *line,
-                            const struct speech *speech, const struct statement *statement)
+                            const struct speech *speech, struct statement *statement)
 {
     struct job_log *log = source->log;
     if (source->rank >= 0 && !log->is_own)
@@ -292,9 +309,13 @@ static void take_plain_line(struct log_source *source, const struct log_line *li
         facts_read(source, line, speech, statement->moment.time);
     if (source->is_in_ras_reply)
         source->is_in_ras_reply = ras_reader_take(log->ras, speech->message);
-    if (!statement->sighting) {
+    if (!statement->sighting || statement->is_slight) {
+        uint64_t work = source->health.work;
         health_read(source, line->number, speech->message);
         pending_read(source, speech->message);
+        /* A line that shows progress is no error. */
+        if (source->health.work != work)
+            statement->sighting = NULL;
     }
 }
 

@@ -12,14 +12,14 @@ enum {
     MAX_PENDING = 4096,
     MAX_WAIT_LINES = 100000,
     TRACEBACK_LINES = 1000, /* with those of other ranks in between */
-    LAST_LINES = 30,        /* of a source, where a wait is still going on */
 };
 
 struct pending_error {
     struct statement statement;
     char *text;
-    uint64_t work; /* before it */
-    bool is_final; /* no progress clears it, since that is only output that was held back */
+    uint64_t last_line; /* that repeats it */
+    uint64_t work;      /* before it */
+    bool is_final;      /* no progress clears it, since that is only output that was held back */
 };
 
 /* Only a traceback that starts at the program's outermost frame has gone uncaught. */
@@ -61,15 +61,18 @@ bool pending_add(struct log_source *source, const struct statement *statement, c
         pending->wait_count = is_new ? 1 : pending->wait_count + 1;
         pending->last_wait_line = statement->moment.order;
     }
-    if (repeats_last(source, statement))
+    if (repeats_last(source, statement)) {
+        pending->errors[pending->count - 1].last_line = statement->moment.order;
         return true;
+    }
     if (source->log->pending_count == MAX_PENDING || rule->weight == WEIGHT_ADVICE ||
         (is_final && (statement->moment.time > 0 || !statement->is_exception)))
         return false;
     if (!pending->count && !source->health.doubt)
         health_reset_counters(&source->health);
-    *APPEND(pending->errors, pending->count) = (struct pending_error){
-        *statement, xstrndup(text, strnlen(text, MAX_PARAGRAPH)), source->health.work, is_final};
+    *APPEND(pending->errors, pending->count) =
+        (struct pending_error){*statement, xstrndup(text, strnlen(text, MAX_PARAGRAPH)),
+                               statement->moment.order, source->health.work, is_final};
     source->log->pending_count++;
     return true;
 }
@@ -137,7 +140,7 @@ void pending_read(struct log_source *source, const char *text)
         pending->outermost_frame_line = line;
     if (!pending->count)
         return;
-    if (line - pending->errors[pending->count - 1].statement.moment.order > MAX_WAIT_LINES) {
+    if (line - pending->errors[pending->count - 1].last_line > MAX_WAIT_LINES) {
         pending_settle(source);
     } else if (source->health.work != pending->work_seen) {
         pending->work_seen = source->health.work;
@@ -156,6 +159,19 @@ static bool speaks_of_failure(const char *text)
     return false;
 }
 
+/* A file that shows no progress, as NCCL's own, may end on a warning that the job got past. */
+static void note_last_error(const struct log_source *source, const struct pending_error *error)
+{
+    struct job_log *log = source->log;
+    const struct rule *rule = error->statement.sighting->rule;
+    if (log->line_count - error->last_line > LAST_LINES || error->last_line < source->ready_line ||
+        rule->waits || rule->is_routine)
+        return;
+    log->ends_on_an_error = true;
+    log->ends_on_a_sure_error |=
+        source->health.is_shown && error->statement.is_from_nccl && rule->weight == WEIGHT_WARNING;
+}
+
 void pending_settle(struct log_source *source)
 {
     struct job_log *log = source->log;
@@ -166,7 +182,9 @@ void pending_settle(struct log_source *source)
         if (statement->sighting->rule->waits &&
             log->line_count - pending->last_wait_line > LAST_LINES)
             continue;
-        log->ends_on_a_wait |= statement->sighting->rule->waits && pending->wait_count > 1;
+        log->ends_on_a_wait |= statement->sighting->rule->waits &&
+                               (pending->wait_count > 1 || statement->sighting->rule->is_grave);
+        note_last_error(source, &pending->errors[i]);
         /* The program printed the bare message itself, and later ended NCCL in order. */
         if (statement->proof == PROOF_FAILURE && !statement->is_exception &&
             source->teardown_line > statement->moment.order && !speaks_of_failure(text))

@@ -76,7 +76,8 @@ static unsigned contexts_of(const struct job_log *log)
 /* A line that no rule knows proves less where the job did not fail. */
 static void soften(struct rule *rule, enum severity severity)
 {
-    bool is_guess = rule->weight == WEIGHT_WARNING || rule->weight == WEIGHT_ERROR_WORD;
+    bool is_guess = rule->weight == WEIGHT_WARNING || rule->weight == WEIGHT_HINT ||
+                    rule->weight == WEIGHT_ERROR_WORD;
     if ((rule->id != FINDING_CAUSE_UNKNOWN && !is_guess) || severity == SEVERITY_ERROR)
         return;
     rule->id = severity == SEVERITY_WARNING ? FINDING_NCCL_WARNING : FINDING_CAUSE_UNKNOWN;
@@ -98,6 +99,8 @@ static void describe_evidence(const struct job_log *log, const struct sighting *
         sighting->rule->weight == WEIGHT_EXIT ? rank_last_words(log, sighting->first.rank) : NULL;
     if (last_words)
         buffer_printf(message, "; that rank's last line: \"%s\"", last_words);
+    if (sighting->rule->weight == WEIGHT_HINT)
+        buffer_append_text(message, "; that goes only by the line's words");
     if (culprits->is_tie)
         buffer_append_text(message, "; it is a tie between the two ends");
 }

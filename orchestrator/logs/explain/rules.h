@@ -10,6 +10,8 @@ enum blame {
     BLAME_PEER,    /* the {peer}; but the speaker, if it alone fails with several peers */
     BLAME_PATH,    /* the end that all failing paths share, or else all their ends */
     BLAME_FEW,     /* the speakers, if other hosts failed without saying it */
+    BLAME_LONE,    /* the speaker, if no other host says it */
+    BLAME_NAMED,   /* the {peer}, or else nobody */
     BLAME_NOBODY,
 };
 
@@ -21,9 +23,12 @@ enum topic {
     TOPIC_CRASHED,
     TOPIC_CRASHED_SOMEWHERE,
     TOPIC_BUS_ERROR,
+    TOPIC_ABORTED,
+    TOPIC_TERMINATED,
     TOPIC_TOLD_TO_END,
     TOPIC_VANISHED,
     TOPIC_CLEARED_UP,
+    TOPIC_SUMMARY,
     TOPIC_HANGUP, /* this and the next two, of the launcher itself */
     TOPIC_INTERRUPT,
     TOPIC_TERMINATION,
@@ -36,7 +41,10 @@ enum topic {
     TOPIC_KERNEL,
     TOPIC_KERNEL_TIMEOUT,
     TOPIC_WARNING,
+    TOPIC_FATAL,
     TOPIC_ERROR_WORD,
+    TOPIC_COMPLAINT,
+    TOPIC_BACKTRACE,
     TOPIC_NO_ANSWER,
     TOPIC_LIBFABRIC,
     TOPIC_QUEUE_PAIR,
@@ -57,7 +65,8 @@ struct rule {
     const char *own_fix; /* for a job of ours, if it differs */
     bool is_paragraph;   /* the message goes on in the next lines, which may name its host */
     bool is_ambiguous;  /* healthy jobs print it too, so it proves a failure only as an exception */
-    bool is_grave;      /* it proves a failure, unless the job goes on or ends well */
+    bool is_grave;      /* it proves a failure or stall, unless the job goes on or ends well */
+    bool is_general;    /* it knows only a form, so the line's subject may select another rule */
     bool is_routine;    /* an omen that healthy jobs have too, and that is no warning */
     bool is_info;       /* NCCL says it in INFO lines */
     bool names_signals; /* its phrases count only in a shell's report; such rules stand together */
@@ -86,6 +95,9 @@ extern const struct rule rules_of_ending[];
 extern const struct rule rules_of_waiting[];
 extern const struct rule rules_of_last_resort[];
 
+/* For the lines of general rules. They lack weights, and ambiguous ones have common words. */
+extern const struct rule rules_of_subjects[];
+
 /* What the rest of the logs tells of a job. */
 enum context {
     CONTEXT_EFA = 1 << 0,
@@ -106,6 +118,17 @@ struct rule rule_in_context(const struct rule *rule, unsigned contexts);
 #define READ_AROUND "read the lines around that one"
 #define FIRST_ERROR "the job failed for an unknown reason; its first error"
 #define LACKS_CAUSE "the job failed, and the log lacks the cause"
+#define RAISED_AN_EXCEPTION "the program raised an exception"
+#define READ_TRACEBACK                                                                             \
+    "read its traceback with `grep -B 30 Error LOG`; the fault is the program's, and not NCCL's"
+#define WAITED_IN_VAIN "a process gave up waiting"
+#define SEE_STACKS "see what the ranks do with `py-spy dump --pid PID`"
+#define WHO_SENT_IT                                                                                \
+    "look for who sent it: a user, a time limit, or an eviction, which `sacct` or `kubectl get "   \
+    "events` shows"
+#define CANNOT_PIN "RDMA cannot set up its memory, most often for the limit on pinning"
+#define RAISE_MEMLOCK                                                                              \
+    "sudo sh -c '" MEMLOCK_COMMAND "' # and log in again; give a container --ulimit memlock=-1"
 #define TOPOLOGY_FIX                                                                               \
     "compare `nvidia-smi topo -m` and NCCL_TOPO_FILE between the hosts; "                          \
     "`NCCL_TOPO_DUMP_FILE=topo.xml` shows what NCCL sees; try a newer NCCL"

@@ -245,6 +245,7 @@ static void read_setup_end(const struct reading *reading)
 {
     place_in_communicator(reading);
     host_of(reading)->ended_setup = true;
+    reading->source->ready_line = reading->source->log->line_count;
     reading->source->stage = "after NCCL's set-up";
 }
 

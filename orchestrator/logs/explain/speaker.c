@@ -5,9 +5,19 @@
 #include "common/text.h"
 #include "evidence.h"
 
+#define DIGITS "0123456789"
+
 enum {
     MAX_ORIGIN = 256
 };
+
+static size_t name_size(const char *text)
+{
+    size_t size = 0;
+    while (size < WORD_SIZE - 1 && is_in_name(text[size]))
+        size++;
+    return size;
+}
 
 /* The start of the ":DIGITS" that ends at `end`, or NULL. */
 static const char *before_number(const char *text, const char *end)
@@ -30,6 +40,8 @@ static bool starts_with_fraction(const char *name)
 static int name_after_figure(struct job_log *log, const char *name)
 {
     size_t figure = strspn(name, "-+.0123456789eA");
+    /* Or its type or operation. */
+    figure += figure ? 0 : strnlen(name, strlen("bfloat16"));
     for (size_t skipped = 0; skipped <= figure; skipped++) {
         int known = name_find(log->job, name + skipped);
         if (known != NOBODY)
@@ -141,6 +153,38 @@ static void read_nccl_prefix(struct log_source *source, const char *text, const 
         speech->pid = speech->pid * 10 + (uint32_t)(*at - '0');
 }
 
+/* Other commands may show another host's output. */
+static bool runs_locally(const char *command)
+{
+    static const char *const local[] = {" python", " torchrun ", " nvidia-smi", " dmesg", " ./"};
+    static const char *const remote[] = {"mpirun", "mpiexec", "srun ", "ssh ", ".sh", "horovodrun"};
+    bool is_local = false;
+    for (size_t i = 0; i < COUNT_OF(local); i++)
+        is_local |= strstr(command, local[i]) != NULL;
+    for (size_t i = 0; i < COUNT_OF(remote); i++)
+        is_local &= !strstr(command, remote[i]);
+    return is_local;
+}
+
+/* "USER@HOST:~$ COMMAND" in a pasted session. */
+static void read_prompt(struct log_source *source, const char *text)
+{
+    const char *at = strchr(text, '@');
+    size_t size = at && at > text && is_in_name(at[-1]) ? name_size(++at) : 0;
+    const char *sign = size && at[size] && strchr(": ]", at[size]) ? strpbrk(at, "$#%") : NULL;
+    if (!sign || sign[1] != ' ' || sign - text > MAX_LEAD)
+        return;
+    AUTO_FREE char *name = xstrndup(at, size);
+    source->prompt_host = runs_locally(sign) ? name_add_spoken(source->log->job, name) : NOBODY;
+}
+
+/* Pasting may join lines, and Python's error then stands behind an INFO line. */
+static bool hides_exception(const char *info)
+{
+    const char *error = line_find(info, "Error: ");
+    return error && error > info && isalpha((unsigned char)error[-1]);
+}
+
 struct speech speech_read(struct log_source *source, const struct log_line *line)
 {
     const char *text = line->text;
@@ -154,6 +198,8 @@ struct speech speech_read(struct log_source *source, const struct log_line *line
     const char *mark = find_level(text, &speech.level);
     if (mark)
         read_nccl_prefix(source, text, mark, &speech);
+    else
+        read_prompt(source, text);
     if (speech.host == NOBODY)
         speech.host = source->host;
     if (speech.host == NOBODY && *line->prefix.host)
@@ -162,6 +208,9 @@ struct speech speech_read(struct log_source *source, const struct log_line *line
         name_add_alias(job, line->prefix.host, speech.host);
     if (mark)
         note_speaker(source, &speech);
+    if (speech.level == NCCL_INFO && hides_exception(speech.message))
+        speech = (struct speech){NCCL_NONE,   speech.message, speech.message, speech.host,
+                                 speech.rank, speech.task,    speech.pid};
     bool is_sure = line->prefix.is_pytorch_rank && source->host != NOBODY;
     if (speech.rank >= 0 && !mark) {
         rank_place(job, speech.rank, line->prefix.is_pytorch_rank ? speech.host : NOBODY,
@@ -171,43 +220,57 @@ struct speech speech_read(struct log_source *source, const struct log_line *line
     return speech;
 }
 
-/* "[TIME] [HOST:PID:THREAD]" */
-static bool read_ucx_host(const char *text, struct phrase_match *match)
+static bool names_source_file(const char *name)
 {
-    if (!phrase_find("] [{host}", text, match))
-        return false;
-    char *colon = strchr(match->words[CAPTURE_HOST], ':');
-    if (colon)
-        *colon = '\0';
-    return colon;
+    static const char *const endings[] = {".py", ".c",   ".cc", ".cpp", ".cu",
+                                          ".h",  ".hpp", ".go", ".rs"};
+    for (size_t i = 0; i < COUNT_OF(endings); i++)
+        if (text_ends_with(name, endings[i]))
+            return true;
+    return false;
 }
 
-/* "HOST: Test NCCL failure", " .. HOST pid 7: Test failure", Ray's "ip=HOST)" and Open MPI's
- * "[HOST:PID] ". */
+/* Open MPI's "[HOST:PID]", or "[HOST:PID:THREAD" of UCX and its kin; no time, and no "[x.py:7]". */
+static bool read_bracketed_host(const char *text, struct phrase_match *match)
+{
+    char *name = match->words[CAPTURE_HOST];
+    for (const char *at = text; (at = strchr(at, '[')) && at++ - text < MAX_LEAD;) {
+        size_t size = name_size(at);
+        size_t digits = at[size] == ':' ? strspn(at + size + 1, DIGITS) : 0;
+        if (!digits || strspn(at, DIGITS "-T") == size)
+            continue;
+        const char *end = at + size + 1 + digits;
+        bool has_thread =
+            (*end == ':' && isdigit((unsigned char)end[1])) || line_starts_with(end, " :");
+        *(char *)mempcpy(name, at, size) = '\0';
+        if ((has_thread || (*end == ']' && at == text + 1)) && !names_source_file(name))
+            return true;
+    }
+    return false;
+}
+
+/* "HOST: Test NCCL failure", " .. HOST pid 7: Test failure", Ray's "ip=HOST)", Megatron's "node
+ * HOST,", and brackets. */
 static int read_other_host(struct job_log *log, struct speech *speech)
 {
     const char *text = speech->message;
     const char *test = strstr(text, ": Test ");
     struct phrase_match match = {0};
     if (phrase_find(".. {host} pid ", text, &match) ||
-        (*text == '(' && phrase_find(", ip={host})", text, &match)) ||
+        phrase_find("pid=*, ip={host}", text, &match) ||
+        phrase_find("ank {id}, node {host},", text, &match) ||
         phrase_find("nccl-bench: {host}: cannot", text, &match) ||
-        (strstr(text, " UCX ") && read_ucx_host(text, &match)) ||
-        phrase_find("][{host}][[", text, &match) || phrase_find("[{host}][[", text, &match))
+        phrase_find("][{host}][[", text, &match) || phrase_find("[{host}][[", text, &match) ||
+        (!test && read_bracketed_host(text, &match)))
         return name_add_spoken(log->job, match.words[CAPTURE_HOST]);
-    const char *end = test;
-    if (!test && *text == '[')
-        end = before_number(text, strchr(text, ']'));
-    const char *start = end;
+    const char *start = test;
     while (start && start > text && is_in_name(start[-1]))
         start--;
-    if (start == end || (!test && start != text + 1))
+    if (start == test)
         return NOBODY;
-    AUTO_FREE char *name = xstrndup(start, (size_t)(end - start) % WORD_SIZE);
-    int host =
-        test && start > text ? name_after_figure(log, name) : name_add_spoken(log->job, name);
-    speech->message = test ? test + strlen(": ") : text;
-    return host;
+    AUTO_FREE char *name = xstrndup(start, (size_t)(test - start) % WORD_SIZE);
+    speech->message = test + strlen(": ");
+    return start > text ? name_after_figure(log, name) : name_add_spoken(log->job, name);
 }
 
 void speech_place(struct log_source *source, struct speech *speech)
@@ -228,5 +291,7 @@ void speech_place(struct log_source *source, struct speech *speech)
         speech->host = host;
     if (host != NOBODY || speech->rank >= 0)
         note_speaker(source, speech);
+    if (speech->host == NOBODY && source->last_speaker == NOBODY)
+        speech->host = source->prompt_host;
     source_add_rank(source, speech->rank);
 }

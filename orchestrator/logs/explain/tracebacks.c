@@ -103,15 +103,29 @@ bool traceback_end(struct log_source *source)
     return !ignored || source->log->line_count - ignored > IGNORED_LINES;
 }
 
-void traceback_read_frame(struct log_source *source, const struct speech *speech,
+void traceback_start(struct log_source *source, const struct speech *speech, uint64_t number)
+{
+    struct traceback *traceback = &source->traceback;
+    traceback->start_line = source->log->line_count;
+    traceback->number = number;
+    traceback->host = speech->host;
+    traceback->rank = speech->rank;
+    traceback->work = source->health.work;
+}
+
+void traceback_read_frame(struct log_source *source, const struct speech *speech, uint64_t number,
                           const char *function)
 {
     struct traceback *traceback = &source->traceback;
+    if (!traceback->start_line && !traceback_is_open(source))
+        traceback->number = number;
+    traceback->work = source->health.work;
     const char *file = strstr(speech->message, "File \"");
     size_t lead = file ? (size_t)(file - speech->message) : 0;
     bool is_indented = lead >= 2 && line_starts_with(file - 2, "  ");
     free(traceback->function);
     traceback->function = xstrdup(function);
+    traceback->host = speech->host;
     traceback->rank = speech->rank;
     traceback->lead = is_indented ? lead - 2 : lead;
     traceback->frame_line = source->log->line_count;
@@ -146,16 +160,27 @@ bool exception_only_passes_on(const char *exception)
 
 void traceback_settle(struct log_source *source)
 {
+    struct job_log *log = source->log;
     const struct traceback *traceback = &source->traceback;
-    if (!traceback_is_open(source) || !traceback->start_line || traceback->ignored_line ||
-        source->pending.outermost_frame_line < traceback->start_line)
+    uint64_t start = traceback->start_line;
+    uint64_t last = traceback->frame_line > start ? traceback->frame_line : start;
+    if (!last || log->line_count - last > LAST_LINES || traceback->ignored_line ||
+        traceback->work != source->health.work)
         return;
+    bool is_uncaught =
+        start && traceback_is_open(source) && source->pending.outermost_frame_line >= start;
     struct statement statement = {
-        sighting_of_topic(source->log, TOPIC_CUT_TRACEBACK),
-        {source->host, traceback->rank, NOBODY, 0, source},
-        {source, traceback->start_line, 0},
-        traceback->start_number,
-        .proof = PROOF_FAILURE,
+        sighting_of_topic(log,
+                          traceback_is_in_store(source) ? TOPIC_RENDEZVOUS : TOPIC_CUT_TRACEBACK),
+        {traceback->host, traceback->rank, NOBODY, 0, source},
+        {source, start ? start : last, 0},
+        traceback->number,
+        .proof = is_uncaught ? PROOF_FAILURE : PROOF_NONE,
     };
-    statement_record(source, &statement, TRACEBACK_START);
+    AUTO_FREE char *text = start || !traceback->function
+                               ? xstrdup(TRACEBACK_START)
+                               : xformat("File ..., in %s", traceback->function);
+    statement_record(source, &statement, text);
+    log->ends_on_an_error = true;
+    log->ends_on_a_sure_error |= start && source->health.is_shown;
 }

@@ -76,7 +76,8 @@ static bool shows_failure(const struct job_log *log, bool has_ended_well)
 {
     for (size_t i = 0; i < log->sighting_count; i++) {
         const struct rule *rule = log->sightings[i].rule;
-        bool is_known = rule->weight < WEIGHT_WARNING || rule->is_info || rule->is_grave;
+        bool is_known = rule->weight < WEIGHT_WARNING || rule->weight == WEIGHT_HINT ||
+                        rule->is_info || rule->is_grave;
         if (rule->weight < WEIGHT_OMEN &&
             log->sightings[i].proof >=
                 (is_known && !has_ended_well ? PROOF_UNLESS_ENDED_WELL : PROOF_FAILURE))
@@ -153,9 +154,10 @@ static void blame_stall(const struct job_log *log, const struct log_tables *tabl
 static void mention_unproven(const struct job_log *log, bool is_healthy, struct findings *findings)
 {
     enum weight heaviest = heaviest_line(log);
-    const struct sighting *warning = most_telling(log, WEIGHT_WARNING);
-    const struct sighting *odd =
-        warning || is_healthy ? warning : most_telling(log, WEIGHT_ERROR_WORD);
+    const struct sighting *odd = most_telling(log, WEIGHT_WARNING);
+    for (enum weight weight = WEIGHT_HINT; !odd && !is_healthy && weight <= WEIGHT_ERROR_WORD;
+         weight++)
+        odd = most_telling(log, weight);
     if (heaviest <= WEIGHT_NETWORK)
         report_all(log, heaviest, SEVERITY_WARNING, findings);
     if (odd)
@@ -203,7 +205,10 @@ void job_log_explain(struct job_log *log, const struct log_tables *tables,
     bool has_ended_well = !tables->stopped && (tables->ended || log->has_ended_well);
     bool has_worked = has_ended_well || health_is_shown(log);
     const char *doubt = health_open_doubt(log, has_ended_well);
-    bool has_failed = shows_failure(log, has_ended_well);
+    /* A job at work may log an error and go on; one that never worked has stopped there. */
+    bool ends_badly = has_worked ? log->ends_on_a_sure_error && !has_ended_well
+                                 : log->ends_on_an_error && !log->ends_on_a_wait;
+    bool has_failed = shows_failure(log, has_ended_well) || (ends_badly && !tables->is_cut_short);
     bool is_in_setup = !has_worked && stops_in_setup(log);
     job_log_settle(log, has_failed);
     if (has_failed)

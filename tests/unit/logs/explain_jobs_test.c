@@ -274,7 +274,7 @@ static void the_outcome_stands_apart_from_the_cause(UNUSED void **state)
         {"warmup_step=1\nsave_step=2\nmax_step=3\nTraining completed\n", "unknown"},
         {"Avg generation throughput: 0.0 tokens/s\nAvg generation throughput: 0.0 tokens/s\n",
          "unknown"},
-        {"ERROR: the output lacks\n'# Avg bus bandwidth'\n", "unknown"},
+        {"the output lacks\n'# Avg bus bandwidth'\n", "unknown"},
         {"[rank0]:[I PG 0] update: last enqueued NCCL work: 9, last completed NCCL work: 8\n"
          "[rank1]:[I PG 0] update: last enqueued NCCL work: 8, last completed NCCL work: 8\n" STEPS,
          "at-work"},

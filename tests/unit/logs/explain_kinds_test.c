@@ -12,6 +12,7 @@
 #define NO_ROUTE                                                                                   \
     "[W socket.cpp:6] [c10d] The client socket has failed to connect to [b]:29500 (errno: 113 - "  \
     "No route to host).\n"
+#define REFUSED INFO(a, "connect to b<4> returned Connection refused, retrying")
 #define NO_STORE "[rank1]:[W519 TCPStore.cpp:1] [c10d] recvValue failed on SocketImpl(fd=3)\n"
 
 static const struct example examples[] = {
@@ -28,7 +29,7 @@ static const struct example examples[] = {
     {"Exception ignored in: <f>\n" LED("", "f", "SystemExit: 0") STEPS "KeyError: 1\n",
      "program-error[]", "KeyError"},
     {STEPS DONE RAISED("<module>", "    main()\n"), "cause-unknown[]", "before its traceback"},
-    {RAISED("probe", "    main()\n"), "no-verdict?[]", ""},
+    {RAISED("probe", "    main()\n") THIRTY, "no-verdict?[]", ""},
 
     /* Exceptions that are not the program's fault. */
     {LED("", "_create_c10d_store", "RuntimeError: Permission denied"), "rendezvous-failed[]", ""},
@@ -83,13 +84,94 @@ static const struct example examples[] = {
     /* Hosts. */
     {"The actor is dead because its owner has died. Owner Id: 7 Owner Ip address: 10.0.0.2 Owner\n",
      "rank-died[10.0.0.2]", ""},
-    {"[1.5] [b:7:0]  ib_md.c:3  UCX  ERROR the moon is full\n", "cause-unknown[b]", "moon"},
+    {"[1.5] [b:7:0]  x.c:3  UCX  ERROR the moon is full\n", "cause-unknown[b]", "moon"},
     {"err> Root Cause (first observed failure):\nerr>   host      : b\nerr>   rank      : 1 "
      "(local_rank: 0)\nerr>   exitcode  : -9 (pid: 7)\n",
      "rank-died[b]", ""},
     {READY "Allreduce_0 [missing ranks: 2]\nAllreduce_1 [missing ranks: 2]\n", "hang[c]", ""},
     {NO_ROUTE NO_ROUTE, "rendezvous-failed[b]", "keeps trying"},
     {NO_ROUTE NO_ROUTE STEPS, "", ""},
+
+    /* A log that ends on an error, of any form. */
+    {"E0519 22:00:00.6 7 moon.cc:1] it is full\n", "cause-unknown[]", "it is full"},
+    {"(Actor pid=7) [E moon.cpp:1] it is full\n", "cause-unknown[]", "it is full"},
+    {"[2025-01-02 03:04:05,678 E 7 7] moon.cc:1: it is full\n", "cause-unknown[]", "it is full"},
+    {STEPS "F0519 22:00:00.6 7 moon.cc:1] it is full\n", "cause-unknown[]", "it is full"},
+    {"E0519 22:00:00.6 7 moon.cc:1] it is full\n" THIRTY, "cause-unknown?[] no-verdict?[]", ""},
+    {"E0519 22:00:00.6 7 moon.cc:1] it is full\n\f" STEPS, "cause-unknown?[] no-verdict?[]", ""},
+    {"Vitamin E 400 units\nrank 7 E 3\n", "no-verdict?[]", ""},
+    {STEPS WARN(a, "The moon is full"), "cause-unknown[a]", "The moon"},
+    {INFO(a, "transport/net.cc:7 -> 2"), "cause-unknown[a]", "on its way"},
+    {STEPS INFO(a, "transport/net.cc:7 -> 2") STEPS DONE, "", ""},
+    {"frame #2: f() + 0x1 (0x2 in libc10.so)\n", "cause-unknown[]", "backtrace"},
+    {STEPS DONE "frame #2: f() + 0x1 (0x2 in libc10.so)\n", "", ""},
+    {STEPS RAISED("probe", "    main()\n"), "cause-unknown[]", "before its traceback"},
+    {"b7:   File \"t.py\", line 9, in main\nb7:     run()\n", "cause-unknown[b7]", "in main"},
+    {RAISED("_create_c10d_store", "    return TCPStore(\n"), "rendezvous-failed[]", ""},
+    {"WARNING: Open MPI failed to TCP connect to a peer MPI process.\n", "network-blocked[]", ""},
+    {"No available block found in 60 second\n", "hang[]", "do not answer"},
+    {WARN(a, "The moon is full") READY, "cause-unknown?[a] no-verdict?[]", ""},
+    {READY WARN(a, "The moon is full") "\f" STEPS, "cause-unknown?[a] no-verdict?[]", ""},
+    {READY WARN(a, "NET/IB : Got async event : port error"), "rdma-port-down[a]", ""},
+    {REFUSED REFUSED, "network-blocked[b]", "refused"},
+    {REFUSED REFUSED STEPS, "", ""},
+
+    /* Its subject. */
+    {WARN_IN("transport/net_ib/p2p.cc", "The moon is full"), "rdma-unavailable[a]", ""},
+    {WARN_IN("misc/nvmlwrap.cc", "The moon is full"), "gpu-missing[a]", ""},
+    {WARN_IN("misc/shmutils.cc", "The moon is full"), "shm-small[a]", ""},
+    {"ERROR hipIpcOpenMemHandle() gave 17\n", "p2p-unavailable[]", "only by the line's words"},
+    {"moon.c:7: could not create AH\n", "rdma-gid[]", ""},
+    {"WARN: the moon hides mlx5_0\n", "rdma-unavailable[]", ""},
+    {"WARNING: could not create AH\nINFO could not create AH\n", "no-verdict?[]", ""},
+    {"could not see the moon\n", "no-verdict?[]", ""},
+    {"could not create AH\n" STEPS DONE "could not create AH\n", "", ""},
+    {"step 1 error 3 timeout 0\nstep 2 error 2 timeout 0\nstep 3 error 2 timeout 0\n"
+     "step 4 error 1 timeout 0\n",
+     "", ""},
+    {"run --env=STOP_ON_ERROR --env=NVLS\n", "no-verdict?[]", ""},
+    {"ERROR on rdma-worker-7, the moon is full\n", "cause-unknown[]", ""},
+    {"[rank1]: RuntimeError: no multicast for the moon\n" READY, "fabric-manager[b]", ""},
+    {"FileNotFoundError: /data/rdma/moon\n", "program-error[]", ""},
+    {"OSError: the download timed out\n", "program-error[]", ""},
+    {"I get ValueError: the moon is full\n", "program-error[]", ""},
+    {"MoonError: the call failed:\nNCCL operation f() failed: unable to load the library\n",
+     "library-missing[]", ""},
+    {"[E x.cpp:1] Some NCCL operations have failed or timed out\n", "cause-unknown[]", ""},
+    {"ERROR the moon is full\nORTE was unable to reliably start one or more daemons\n",
+     "launch-failed[]", ""},
+
+    /* What pasting does to lines. */
+    {WARN(a, "Connect to [10.0.0.2](http://10.0.0.2/)<4> failed : No route to host") THREE,
+     "network-blocked[b]", "to 10.0.0.2<4>"},
+    {"```[rank1]: KeyError: 1\n" READY, "program-error[b]", ""},
+    {"`Worker pid 7 died, exit code: -9`\n", "rank-died[]", "killed"},
+    {"a:7:7 [0] NCCL INFO Connected all rings RuntimeError: " OOM, "gpu-memory[a]", ""},
+    {"Watchdog caught collectiv\ne operation timeout: WorkNCCL(SeqNum=7)\n", "hang[]", ""},
+
+    /* Hosts that only the line's surroundings tell. */
+    {"Jul 22 20:05:19 b kernel: NVRM: Xid (PCI:0000:01:00): 62, the moon\n", "gpu-errors[b]", ""},
+    {"me@b:~$ python t.py\nKeyError: 1\n", "program-error[b]", ""},
+    {"me@b:~$ python t.py\nme@b:~$ mpirun python t.py\nKeyError: 1\n", "program-error[]", ""},
+    {"me@b: Permission denied (publickey).\n", "ssh-auth[b]", ""},
+    {"[worker.py:7] KeyError: 1\n", "program-error[]", ""},
+    {"RuntimeError: Rank 2, node b, device 2: the moon is full\n", "program-error[b]", ""},
+    {"[rank3]: KeyError: 1\n[1]:\n  host      : b\n", "program-error[b]", ""},
+    {"free(): corrupted unsorted chunks\n[b:7] Signal: Aborted (6)\n", "rank-died[b]", "memory"},
+    {OOM LOST UNWOUND, "gpu-memory[]", ""},
+    {"b1: Gloo connectFullMesh failed\n", "rendezvous-failed[b1]", ""},
+    {"b1: Gloo connectFullMesh failed\nb2: Gloo connectFullMesh failed\n", "rendezvous-failed[]",
+     ""},
+    {READY "  8  2  float  sumb: Test CUDA failure x.cu:1 'out of memory'\n", "gpu-memory[b]", ""},
+
+    /* Ray's endings. */
+    {"ray.exceptions.LocalRayletDiedError: The task's local raylet died.\n", "rank-died[]",
+     "Ray lost"},
+    {"ray.exceptions.OutOfDiskError: x\n", "disk-full[]", ""},
+    {"ray.exceptions.ActorUnschedulableError: x\n", "launch-failed[]", "Ray"},
+    {"ray.exceptions.ActorDiedError: The actor died because of an error raised in its creation "
+     "task, ray::A.__init__() (pid=7, ip=10.0.0.2)\nKeyError: 1\n",
+     "program-error[10.0.0.2]", "KeyError"},
 
     /* None of these may pass. */
     {READY LOST LED("", "<module>", "RuntimeError: step") STEPS DONE, "cause-unknown[]", "step"},

@@ -159,7 +159,8 @@ static const struct example examples[] = {
      "cause-unknown[b]", "The moon is full"},
     {"FATAL: no licence\nERROR: giving up\n" MPIRUN_FAILED, "cause-unknown[]",
      "\"FATAL: no licence\""},
-    {WARN(b, "The moon is full"), "cause-unknown?[b] no-verdict?[]", "The moon is full"},
+    {WARN(b, "The moon is full"), "cause-unknown[b]", "The moon is full"},
+    {WARN(b, "The moon is full") THIRTY, "cause-unknown?[b] no-verdict?[]", "The moon is full"},
     {WARN(b, "The moon is full") READY DONE, "nccl-warning~[b]", ""},
     {"hello\n", "no-verdict?[]", ""},
     {STARTED, "hang[]", "stops in NCCL's set-up"},
@@ -340,6 +341,19 @@ static void no_phrase_is_hidden_by_an_earlier_rule(UNUSED void **state)
     phrases_destroy(phrases);
 }
 
+static void every_subject_can_match_and_has_something_to_paste(UNUSED void **state)
+{
+    for (const struct rule *rule = rules_of_subjects; rule->phrases; rule++) {
+        for (const char *const *phrase = rule->phrases; *phrase; phrase++) {
+            assert_true(**phrase == ' ' && strcspn(*phrase, "*") >= 4);
+            assert_int_equal((*phrase)[strspn(*phrase, "abcdefghijklmnopqrstuvwxyz0123456789 *")],
+                             0);
+        }
+        if (rule->id != FINDING_NONE)
+            assert_pasteable(rule->fix);
+    }
+}
+
 static void every_known_cause_has_something_to_paste(UNUSED void **state)
 {
     const struct rule *rule;
@@ -396,6 +410,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(each_example_gives_its_finding_also_behind_a_prefix),
         cmocka_unit_test(no_phrase_is_hidden_by_an_earlier_rule),
+        cmocka_unit_test(every_subject_can_match_and_has_something_to_paste),
         cmocka_unit_test(every_known_cause_has_something_to_paste),
         cmocka_unit_test(a_summary_groups_the_hosts_also_where_lines_cut_a_row),
         cmocka_unit_test(a_run_of_channel_lines_hides_no_other_path_host_or_warning),

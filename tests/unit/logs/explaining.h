@@ -23,6 +23,7 @@
 #define OOM "CUDA out of memory. Tried to allocate 2 GiB\n"
 #define RAISED(frame, error)                                                                       \
     "Traceback (most recent call last):\n  File \"t.py\", line 9, in " frame "\n" error
+#define THIRTY "\n\n\n\n\n\n\n\n\n\n\n\n\n\n\n\n\n\n\n\n\n\n\n\n\n\n\n\n\n\nand more\n"
 #define STEPS "step 1 loss 2.3\nstep 2 loss 2.2\nstep 3 loss 2.1\n"
 
 struct example {

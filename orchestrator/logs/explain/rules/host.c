@@ -1,9 +1,5 @@
 /* Faults of one host: its libraries, GPUs, limits and settings. */
 #include "../rules.h"
-#include "model/fix_texts.h"
-
-#define RAISE_MEMLOCK                                                                              \
-    "sudo sh -c '" MEMLOCK_COMMAND "' # and log in again; give a container --ulimit memlock=-1"
 
 const struct rule rules_of_host[] = {
     /* Libraries, the driver and GPUs. */
@@ -24,14 +20,15 @@ const struct rule rules_of_host[] = {
      "LD_LIBRARY_PATH",
      PHRASES("Driver/library version mismatch", "CUDA_ERROR_SYSTEM_DRIVER_MISMATCH",
              "CUDA_ERROR_COMPAT_NOT_SUPPORTED", "NVMLError_LibRmVersionMismatch",
-             "unsupported display driver / cuda driver combination",
+             "NVRM: API mismatch", "unsupported display driver / cuda driver combination",
              "forward compatibility was attempted on non supported HW")},
     {FINDING_LIBRARY_MISSING, WEIGHT_CAUSE, BLAME_SPEAKER,
      "NCCL is missing, or too old for the program",
      "install NCCL there, and pass its folder on with `mpirun -x LD_LIBRARY_PATH`",
      "install NCCL there, or ship libnccl.so.2 in an [artifact]'s lib folder",
      PHRASES("libnccl.so.2: cannot open", "libnccl.so.2 lacks", "Error: *libnccl.so: cannot open",
-             "doesn't have NCCL built in", "undefined symbol: nccl")},
+             "doesn't have NCCL built in", "was registered to support Op 'Nccl",
+             "undefined symbol: nccl")},
     {FINDING_LIBRARY_MISSING, WEIGHT_CAUSE, BLAME_SPEAKER,
      "the program was built on a newer system",
      "build the program on a system no newer than the hosts'; compare `ldd --version`",
@@ -51,7 +48,7 @@ const struct rule rules_of_host[] = {
     {FINDING_FABRIC_MANAGER, WEIGHT_CAUSE, BLAME_SPEAKER, "the NVSwitch fabric is not ready",
      "sudo systemctl restart nvidia-fabricmanager # it must be of exactly the driver's version",
      PHRASES("system not yet initialized", "cudaErrorSystemNotReady",
-             "CUDA_ERROR_SYSTEM_NOT_READY")},
+             "interface version *don't match with driver version", "CUDA_ERROR_SYSTEM_NOT_READY")},
     {FINDING_FABRIC_MANAGER, WEIGHT_CAUSE, BLAME_SPEAKER,
      "NVLink SHARP cannot be set up, as after a restart of the fabric manager alone",
      "sudo systemctl stop nvidia-fabricmanager && sudo nvidia-smi --gpu-reset; sudo systemctl "
@@ -105,7 +102,8 @@ const struct rule rules_of_host[] = {
      "--gpu-reset`, or have the host replaced",
      PHRASES("uncorrectable NVLink error", "CUDA_ERROR_NVLINK_UNCORRECTABLE",
              "P2P is disabled between NVLINK connected GPUs",
-             "Invalid access of peer GPU memory over nvlink", "NVswitch links mismatch")},
+             "Invalid access of peer GPU memory over nvlink", "NVswitch links mismatch",
+             "NVRM: Xid (*): 74,", "NVRM: Xid (*): 145,", "NVRM: Xid (*): 149,")},
     {FINDING_GPU_ERRORS, WEIGHT_CAUSE, BLAME_SPEAKER, "a GPU has a hardware fault",
      "look at `sudo dmesg | grep Xid` and `nvidia-smi -q -d ECC,ROW_REMAPPER`; run `sudo "
      "nvidia-smi --gpu-reset`, or have the host replaced",
@@ -141,7 +139,7 @@ const struct rule rules_of_host[] = {
      "ask for more (`srun --mem=0` takes all of a host's), raise the container's limit, or use "
      "fewer data loader workers",
      PHRASES("srun: error: {host}: task*Out Of Memory", "oom-kill event", "oom_kill event",
-             "OOMKilled", "std::bad_alloc", "ArrayMemoryError",
+             "OOMKilled", "ray.exceptions.OutOfMemoryError", "std::bad_alloc", "ArrayMemoryError",
              "unable to mmap*Cannot allocate memory", "DefaultCPUAllocator: not enough memory",
              "fork: Cannot allocate memory", "[Errno 12] Cannot allocate memory",
              "Exceeded job memory limit", "Exceeded step memory limit",
@@ -156,7 +154,7 @@ const struct rule rules_of_host[] = {
              "Error while creating shared memory segment", "Unable to allocate shared memory",
              "Call to shm_open failed : No space", "failed to create shared memory file",
              "insufficient shared memory (shm)", "out of shared memory",
-             "unable to write to file </torch_")},
+             "is killed by signal: Bus error", "unable to write to file </torch_")},
     {FINDING_SHM_REMOVED, WEIGHT_SYMPTOM, BLAME_SPEAKER,
      "a rank cannot open the shared memory of another",
      "sudo loginctl enable-linger $USER # so that a logout removes nothing; and let the ranks of a "
@@ -164,7 +162,7 @@ const struct rule rules_of_host[] = {
      PHRASES("Error while attaching to shared memory segment")},
     {FINDING_DISK_FULL, WEIGHT_CAUSE, BLAME_SPEAKER, "a disk is full",
      "free some space there; `df -h` shows where", .is_ambiguous = true,
-     PHRASES("No space left on device", "Disk quota exceeded",
+     PHRASES("No space left on device", "Disk quota exceeded", "OutOfDiskError",
              "PytorchStreamWriter failed writing file")},
     {FINDING_FILES_LIMIT, WEIGHT_CAUSE, BLAME_SPEAKER, "a process ran out of file descriptors",
      "run `ulimit -n $(ulimit -Hn)` before each rank starts, or raise nofile in "
@@ -173,15 +171,15 @@ const struct rule rules_of_host[] = {
     {FINDING_MEMLOCK_LOW, WEIGHT_CAUSE, BLAME_SPEAKER, "RDMA cannot pin memory", RAISE_MEMLOCK,
      PHRASES("ibv_reg_mr*Cannot allocate memory", "ibv_create_cq*Cannot allocate memory",
              "ibv_create_qp*Cannot allocate memory", "ibv_reg_dmabuf_mr*Cannot allocate memory",
-             "NET/OFI *Cannot allocate memory")},
+             "NET/OFI *Cannot allocate memory", "libfabric:*Cannot allocate memory",
+             "Libfabric error: *Cannot allocate memory")},
     {FINDING_MEMLOCK_LOW, WEIGHT_ADVICE, BLAME_SPEAKER, "RDMA may pin very little memory",
      RAISE_MEMLOCK, PHRASES("RLIMIT_MEMLOCK is ")},
     {FINDING_GDR_UNAVAILABLE, WEIGHT_CAUSE, BLAME_SPEAKER, "the NIC cannot register GPU memory",
      "sudo modprobe nvidia_peermem # NCCL_NET_GDR_LEVEL=0 works without it, more slowly",
      PHRASES("ibv_reg_mr*Bad address", "ibv_reg_mr*Invalid argument", "ibv_reg_dmabuf_mr failed",
              "NET/OFI Unable to register memory*(type = 2)")},
-    {FINDING_MEMLOCK_LOW, WEIGHT_SYMPTOM, BLAME_SPEAKER,
-     "RDMA cannot set up its memory, most often for the limit on pinning", RAISE_MEMLOCK,
+    {FINDING_MEMLOCK_LOW, WEIGHT_SYMPTOM, BLAME_SPEAKER, CANNOT_PIN, RAISE_MEMLOCK,
      PHRASES("NET/OFI Unable to register memory*(type = 1)", "Call to ibv_reg_mr*failed",
              "Call to ibv_create_cq failed", "Call to ibv_create_qp failed")},
     {FINDING_P2P_UNAVAILABLE, WEIGHT_CAUSE, BLAME_SPEAKER,
@@ -192,6 +190,11 @@ const struct rule rules_of_host[] = {
      PHRASES("peer access is not supported", "failed to open CUDA IPC handle",
              "failed to peer with device", "IpcGetMemHandle failed",
              "peer mapping resources exhausted")},
+
+    {FINDING_IOMMU_TRANSLATED, WEIGHT_CAUSE, BLAME_SPEAKER,
+     "the IOMMU refused a device's access to memory",
+     "boot with iommu=pt; `NCCL_P2P_DISABLE=1` works without that, more slowly",
+     .is_ambiguous = true, PHRASES("IO_PAGE_FAULT", "DMAR: [DMA ")},
 
     {FINDING_TOPOLOGY_UNREADABLE, WEIGHT_CAUSE, BLAME_SPEAKER,
      "NCCL's set-up failed, because it cannot find a PCI device in sysfs to build the topology",

@@ -2,7 +2,7 @@
 #include "../rules.h"
 
 const struct rule rules_of_program[] = {
-    {FINDING_LAUNCH_FAILED, WEIGHT_CAUSE, BLAME_NOBODY,
+    {FINDING_LAUNCH_FAILED, WEIGHT_CAUSE, BLAME_LONE,
      "the program needs a launcher's variables, and was started without them",
      "start it with `torchrun --nproc-per-node=GPUS PROGRAM`",
      PHRASES("rendezvous: environment variable {value} expected, but not set", "KeyError: 'RANK'",
@@ -27,7 +27,7 @@ const struct rule rules_of_program[] = {
      "the program could not compile one of its extensions",
      "read the compiler's errors above that line, and compare `nvcc --version` with "
      "torch.version.cuda",
-     PHRASES("Error: Error building extension",
-             "CUDAMismatchException: ", "Error: Ninja is required")},
+     PHRASES("Error: Error building extension", "CUDAMismatchException: ",
+             "Error: Ninja is required", "Command '['ninja'", "Command '['*cc', *non-zero exit")},
     {0},
 };
