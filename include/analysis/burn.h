@@ -55,7 +55,7 @@ struct burned_gpu {
     double max_celsius;
     double max_watts;
 
-    /* By burn_judge. */
+    /* By burn_check. */
     enum outcome outcome;
     enum gpu_action action;
     struct string_list faults;
@@ -80,7 +80,7 @@ void burn_hear(struct burned_gpu *gpus, size_t count, const char *line);
 /* Gives a cause to those of them that were to be loaded, and have neither ended nor told one. */
 void burn_excuse(struct burned_gpu *gpus, size_t count, const char *key, const char *cause);
 
-void burn_judge(struct burn *burn, struct findings *findings);
+void burn_check(struct burn *burn, struct findings *findings);
 
 /*
  * An object for each GPU. A figure that was not measured is null.

@@ -29,14 +29,14 @@ struct size_change {
     double in_place; /* NAN: not measured */
     double noise;
     bool is_large;
-    bool is_judged; /* else it is too unsteady to say anything */
+    bool is_compared; /* else it is too unsteady to say anything */
     enum trend trend;
 };
 
 struct comparison {
     struct size_change *sizes; /* those that both have */
     size_t count;
-    size_t judged;
+    size_t compared;
     size_t slower;
     bool ranks_differ;               /* so the figures tell nothing, and nothing is a regression */
     bool is_doubtful;                /* large sizes lost, but not clearly enough for a regression */

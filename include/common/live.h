@@ -61,8 +61,8 @@ enum comm_library {
 };
 
 enum {
-    USUAL_PATIENCE_SECONDS = 10, /* without progress, after which a job has stalled */
-    LOOKS_A_SAMPLE = 5,
+    DEFAULT_STALL_SECONDS = 10, /* without progress, after which a job has stalled */
+    POLLS_A_SAMPLE = 5,
     NOT_KNOWN = INT32_MAX,
 };
 
@@ -70,7 +70,7 @@ enum {
 struct process_sample {
     uint32_t pid;
     uint8_t state;             /* T or D if it was so throughout, X if it is gone, and else S */
-    uint8_t running;           /* at how many looks its main thread was */
+    uint8_t running;           /* at how many polls its main thread was */
     uint32_t spinning_threads; /* besides that one */
     enum comm_library library;
     bool uses_rdma;
@@ -139,5 +139,5 @@ enum ask_frame {
     ASK_DUMP,
     ASK_KERNEL_LOG, /* facts */
     ASK_NCCL_STATUS,
-    FOUND_RANKS, /* TASK_FIND_RANKS' output, as the first frame of TASK_READ_LAST_LOOK */
+    FOUND_RANKS, /* TASK_FIND_RANKS' output, as the first frame of TASK_READ_LAST_SAMPLES */
 };

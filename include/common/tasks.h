@@ -41,7 +41,7 @@ enum task_kind {
     TASK_LIST_JOBS,         /* u8 whether hosts that share the prefix count -> listed_job... */
     TASK_START_KEEPER,      /* see common/keeper.h for this and the next four */
     TASK_LINK_KEEPER,       /* a job's id; as the one before, it carries orders and news */
-    TASK_READ_LAST_LOOK,    /* a job's id -> frames, see common/live.h */
+    TASK_READ_LAST_SAMPLES, /* a job's id -> frames, see common/live.h */
     TASK_SURVEY_JOBS,       /* a job's id, or "" for all -> kept_job... */
     TASK_READ_LOGS,         /* log_request, log_piece... -> frames with a log_piece each */
     TASK_STOP_JOB,          /* stop_request; ends when the job has */

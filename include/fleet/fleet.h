@@ -125,7 +125,7 @@ void fleet_release_signals(struct fleet *fleet);
  * while a new one gets through, its tasks end as TASK_LOST with no finding, and it is away: not
  * usable until a new agent has started.
  */
-void fleet_be_patient(struct fleet *fleet, double seconds);
+void fleet_set_away_timeout(struct fleet *fleet, double seconds);
 bool node_is_away(const struct node *node);
 double node_silence(const struct node *node);
 

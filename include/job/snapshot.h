@@ -12,7 +12,7 @@ struct snapshot_request {
     const struct buffer *own_ranks;
 
     enum live_purpose purpose;
-    unsigned patience;
+    unsigned stall_timeout;
     const char *folder; /* for the dumps; may be NULL */
 };
 
@@ -42,5 +42,5 @@ void snapshot_before_stop(struct fleet *fleet, const char *id, const char *folde
  * For a detached job that its hosts ended at its time limit: judges the samples that they kept.
  * Returns false, with no finding, if those tell nothing.
  */
-bool snapshot_judge_last_look(struct fleet *fleet, const char *id, double limit_seconds,
-                              struct findings *findings);
+bool snapshot_check_last_samples(struct fleet *fleet, const char *id, double limit_seconds,
+                                 struct findings *findings);

@@ -52,7 +52,7 @@ struct live_rank {
     struct traffic_sample traffic;
     struct file_sample files;
     struct gpu_sample gpu;
-    round_bits ran;    /* at nearly every look */
+    round_bits ran;    /* at nearly every poll */
     round_bits slept;  /* likewise */
     round_bits helped; /* another of its threads ran throughout */
     round_bits halted;
@@ -97,7 +97,7 @@ struct live_job {
     size_t absent_count;
     struct string_list vacant; /* hosts that an absent rank without one may belong to */
     enum live_purpose purpose;
-    unsigned patience; /* after this many seconds without progress, it has stalled */
+    unsigned stall_timeout; /* after this many seconds without progress, it has stalled */
     struct job_model *model;
     bool has_signs; /* the model has been told what the samples show */
     bool has_nccl_progress;
@@ -184,7 +184,7 @@ bool live_job_blame(const struct live_job *job, const struct live_report *report
                     struct findings *findings);
 
 /* All that `diagnose` finds. */
-void live_job_judge(const struct live_job *job, const struct live_report *report,
+void live_job_check(const struct live_job *job, const struct live_report *report,
                     struct findings *findings);
 
 /* "making progress: 4 ranks sent 12 MB/s", "no progress for 14 s", ... */

@@ -174,12 +174,12 @@ static void weigh_sizes(struct comparison *comparison, const struct side *before
                        : size->after.bytes >= MEDIUM ? medium_floor
                                                      : small_floor;
         size->noise = fmax(floor, -expm1(-measured)); /* as a loss, which stays below 100% */
-        size->is_judged = size->is_large || before->result->backend != BACKEND_HOST;
-        if (size->is_judged && lesser_loss(size) > size->noise)
+        size->is_compared = size->is_large || before->result->backend != BACKEND_HOST;
+        if (size->is_compared && lesser_loss(size) > size->noise)
             size->trend = TREND_SLOWER;
-        else if (size->is_judged && fmin(size->out_of_place, size->in_place) > size->noise)
+        else if (size->is_compared && fmin(size->out_of_place, size->in_place) > size->noise)
             size->trend = TREND_FASTER;
-        comparison->judged += size->is_judged;
+        comparison->compared += size->is_compared;
         comparison->slower += size->trend == TREND_SLOWER;
         large += size->is_large;
         masked += size->is_large && size->trend == TREND_SAME && lesser_loss(size) > large_floor;

@@ -59,8 +59,8 @@ static struct link limit_above(const struct host_check *host, const char *addres
 }
 
 /* `if_crippled` is the severity that the device's users call for. */
-static void judge(const struct host_check *host, const char *name, const char *address,
-                  struct link link, struct link limit, enum severity if_crippled)
+static void check_link(const struct host_check *host, const char *name, const char *address,
+                       struct link link, struct link limit, enum severity if_crippled)
 {
     double narrowing = link.width < limit.width ? limit.width / link.width : 1;
     double slowing = link.speed < limit.speed
@@ -92,8 +92,8 @@ static void check_switches_above(const struct host_check *host, const char *addr
         if (string_list_contains(seen, end))
             continue;
         string_list_add(seen, end);
-        judge(host, "the switch", end, link_above(host->facts, end), limit_above(host, end),
-              if_crippled);
+        check_link(host, "the switch", end, link_above(host->facts, end), limit_above(host, end),
+                   if_crippled);
     }
 }
 
@@ -160,8 +160,8 @@ static void check_gpu_links(const struct host_check *host, struct string_list *s
         if (!address || !gpu_is_visible(facts, gpu) || gpu_is_coherent(facts, gpu))
             continue;
         enum severity severity = if_gpu_is_taken(host, gpu);
-        judge(host, "the GPU", address, link_of_gpu(facts, gpu), limit_of_gpu(host, gpu, best),
-              severity);
+        check_link(host, "the GPU", address, link_of_gpu(facts, gpu), limit_of_gpu(host, gpu, best),
+                   severity);
         check_switches_above(host, address, severity, seen);
     }
 }
@@ -175,7 +175,7 @@ static void check_nic(const struct host_check *host, const char *address, double
     struct link link = link_above(host->facts, address);
     if (!(link.speed * link.width < gigabits))
         link.speed = NAN;
-    judge(host, "the NIC", address, link, limit_above(host, address), if_crippled);
+    check_link(host, "the NIC", address, link, limit_above(host, address), if_crippled);
     check_switches_above(host, address, if_crippled, seen);
 }
 

@@ -237,7 +237,7 @@ static void report_failure(const struct tested_port *tested, const char *failure
                 "%s can make no RDMA connection (%s)", port_name(&tested->port).text, failure);
 }
 
-static void judge(const struct trial *trial, const struct tested_port *tested)
+static void check_port(const struct trial *trial, const struct tested_port *tested)
 {
     struct port_name name = port_name(&tested->port);
     struct accusation unreachable = accuse(trial, tested, LOSS_ALL);
@@ -287,7 +287,7 @@ void check_rails(const struct check *check)
     for (size_t i = 0; i < trial.count; i++)
         add_links(&trial, &trial.ports[i]);
     for (size_t i = 0; i < trial.count; i++)
-        judge(&trial, &trial.ports[i]);
+        check_port(&trial, &trial.ports[i]);
     for (size_t i = 0; i < trial.count; i++)
         free(trial.ports[i].links);
     free(trial.ports);

@@ -32,7 +32,7 @@ static bool test_launch(struct invocation *invocation, bool has_runs)
 }
 
 /* Whether the links' rates would fail the default run if one host were slow. */
-static bool links_can_judge(const struct operation *operation)
+static bool links_give_expectation(const struct operation *operation)
 {
     size_t count;
     AUTO_FREE struct node **nodes = measurement_nodes(operation->fleet, NULL, &count);
@@ -64,7 +64,7 @@ static void measure(struct invocation *invocation)
     const struct results *results = &invocation->results;
     bool may_compare =
         cluster->runs->is_default && fleet_size(invocation->operation.fleet) >= FEWEST_COMPARED;
-    bool relies_on_links = may_compare && links_can_judge(&invocation->operation);
+    bool relies_on_links = may_compare && links_give_expectation(&invocation->operation);
     if (may_compare && !relies_on_links)
         compare_hosts(invocation);
     AUTO_FREE const struct run **runs = xcalloc(cluster->run_count, sizeof(*runs));

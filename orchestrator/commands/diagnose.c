@@ -9,8 +9,8 @@
 #include "store/log_folder.h"
 
 enum {
-    MIN_PATIENCE_SECONDS = 3,
-    MAX_PATIENCE_SECONDS = 24 * 3600,
+    MIN_STALL_SECONDS = 3,
+    MAX_STALL_SECONDS = 24 * 3600,
 };
 
 /* Without a name, a lone process such as an interactive step counts only if there is no other. */
@@ -99,7 +99,7 @@ static void examine(struct invocation *invocation, struct snapshot_request *requ
     json_object_set_new(invocation->extra, "job", summary);
     AUTO_FREE char *file = logs.path ? snapshot_save(job, logs.path) : NULL;
     excuse_unreached(findings);
-    live_job_judge(job, &(struct live_report){SEVERITY_ERROR, .file = file}, findings);
+    live_job_check(job, &(struct live_report){SEVERITY_ERROR, .file = file}, findings);
     /* The folder is in use until its last file is written. */
     invocation_leave_hosts(invocation);
 }
@@ -107,12 +107,12 @@ static void examine(struct invocation *invocation, struct snapshot_request *requ
 int command_diagnose(struct invocation *invocation, struct error *error)
 {
     const struct string_list *operands = &invocation->options.operands;
-    double patience = USUAL_PATIENCE_SECONDS;
+    double stall_timeout = DEFAULT_STALL_SECONDS;
     if (operands->count > 1)
         return error_set(error, "diagnose looks at one job; name only one");
-    if (option_seconds(invocation, OPTION_DURATION, &patience, error) < 0)
+    if (option_seconds(invocation, OPTION_DURATION, &stall_timeout, error) < 0)
         return -1;
-    if (patience < MIN_PATIENCE_SECONDS || patience > MAX_PATIENCE_SECONDS)
+    if (stall_timeout < MIN_STALL_SECONDS || stall_timeout > MAX_STALL_SECONDS)
         return error_set(error, "diagnose takes a --duration from 3s to 24h");
     if (invocation_open_state(invocation, error) < 0 ||
         invocation_make_fleet(invocation, false, error) < 0)
@@ -123,7 +123,7 @@ int command_diagnose(struct invocation *invocation, struct error *error)
         nodes[node->index] = node;
     struct snapshot_request request = {
         nodes, fleet_size(fleet), fleet_size(fleet) < invocation->cluster->host_count,
-        .purpose = LIVE_DIAGNOSIS, .patience = (unsigned)ceil(patience)};
+        .purpose = LIVE_DIAGNOSIS, .stall_timeout = (unsigned)ceil(stall_timeout)};
 
     /* It writes nothing there, so the prefix may be anyone's. */
     console_phase_begin("connect");

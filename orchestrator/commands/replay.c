@@ -106,7 +106,7 @@ static void describe_hosts(struct invocation *invocation, const struct replay *r
     }
 }
 
-static void judge(struct invocation *invocation, struct replay *replay)
+static void check_recorded(struct invocation *invocation, struct replay *replay)
 {
     const struct check check = {invocation->cluster, replay->hosts, replay->count,
                                 &invocation->findings};
@@ -153,6 +153,6 @@ int replay_check(struct invocation *invocation, struct error *error)
     select_hosts(invocation, &replay);
     if (!replay.names.count)
         return error_set(error, "%s has none of the hosts chosen", path);
-    judge(invocation, &replay);
+    check_recorded(invocation, &replay);
     return 0;
 }

@@ -233,7 +233,7 @@ json_t *burn_in_run(struct operation *operation, double seconds)
     console_phase_begin("burn-in");
     if (burning.burn.count)
         load_hosts(&burning);
-    burn_judge(&burning.burn, operation->findings);
+    burn_check(&burning.burn, operation->findings);
     end_phase(&burning);
     json_t *gpus = burn_to_json(&burning.burn);
     for (size_t i = 0; i < fleet_size(fleet); i++) {

@@ -19,7 +19,7 @@ enum {
 static void leave_hosts(struct fleet *fleet, int signal, bool is_repeat)
 {
     fleet->signal = fleet->signal ? fleet->signal : signal;
-    fleet->patience_seconds = 0;
+    fleet->away_timeout_seconds = 0;
     FOR_EACH_NODE (node, fleet) {
         if (node->status < NODE_FAILED && (node->link->state != LINK_CLOSED || node->link->is_away))
             node->status = NODE_FAILED;
@@ -64,9 +64,9 @@ void fleet_release_signals(struct fleet *fleet)
         leave_hosts(fleet, fleet->held_signal, false);
 }
 
-void fleet_be_patient(struct fleet *fleet, double seconds)
+void fleet_set_away_timeout(struct fleet *fleet, double seconds)
 {
-    fleet->patience_seconds = fleet->signal ? 0 : seconds;
+    fleet->away_timeout_seconds = fleet->signal ? 0 : seconds;
 }
 
 static void on_signal(uv_signal_t *handle, int signal)
@@ -151,7 +151,7 @@ struct fleet *fleet_create(const struct fleet_options *options, struct error *er
     fleet->dry_run = options->dry_run;
     fleet->timeout_seconds = options->timeout_seconds;
     /* Under Slurm only its silence tells an agent that the controller was killed. */
-    fleet->agent_patience_seconds =
+    fleet->agent_timeout_seconds =
         options->transport == TRANSPORT_SLURM ? 0 : options->timeout_seconds;
     double tenth = fleet->timeout_seconds / 10;
     fleet->beat_seconds = tenth > 1 ? 1 : tenth < TICK_MS / 1e3 ? TICK_MS / 1e3 : tenth;
@@ -170,7 +170,7 @@ struct fleet *fleet_create(const struct fleet_options *options, struct error *er
 
 void fleet_disconnect(struct fleet *fleet)
 {
-    fleet->patience_seconds = 0;
+    fleet->away_timeout_seconds = 0;
     FOR_EACH_NODE (node, fleet)
         node_leave(node);
     fleet_wait_for_count(fleet, &fleet->open_links, fleet->node_count);

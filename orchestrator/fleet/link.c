@@ -59,7 +59,8 @@ static void lose(struct node *node, enum finding_id id, const char *cause, const
 
 bool node_is_away(const struct node *node)
 {
-    return node->link->is_away && node->fleet->patience_seconds > 0 && node->status < NODE_FAILED;
+    return node->link->is_away && node->fleet->away_timeout_seconds > 0 &&
+           node->status < NODE_FAILED;
 }
 
 double node_silence(const struct node *node)
@@ -69,7 +70,7 @@ double node_silence(const struct node *node)
 
 static bool may_come_back(const struct node *node)
 {
-    return node->fleet->patience_seconds > 0 && node->prefix && node->status < NODE_FAILED;
+    return node->fleet->away_timeout_seconds > 0 && node->prefix && node->status < NODE_FAILED;
 }
 
 static void retry_after(struct node *node, double seconds)
@@ -358,18 +359,19 @@ static void give_up_task(struct node *node, double waited_seconds)
 
 static void ping(struct node *node)
 {
-    AUTO(buffer) patience = {0};
-    double seconds = fmax(node->fleet->agent_patience_seconds, PROTOCOL_AGENT_TIMEOUT_SECONDS);
-    wire_put_u32(&patience, (uint32_t)fmin(seconds, UINT32_MAX));
-    node_send(node, FRAME_PING, 0, patience.data, patience.size);
-    container_send(node, FRAME_PING, 0, patience.data, patience.size);
+    AUTO(buffer) timeout = {0};
+    double seconds = fmax(node->fleet->agent_timeout_seconds, PROTOCOL_AGENT_TIMEOUT_SECONDS);
+    wire_put_u32(&timeout, (uint32_t)fmin(seconds, UINT32_MAX));
+    node_send(node, FRAME_PING, 0, timeout.data, timeout.size);
+    container_send(node, FRAME_PING, 0, timeout.data, timeout.size);
 }
 
 void node_beat(struct node *node)
 {
     struct link *link = node->link;
     const struct fleet *fleet = node->fleet;
-    double limit = fleet->patience_seconds > 0 ? fleet->patience_seconds : fleet->timeout_seconds;
+    double limit =
+        fleet->away_timeout_seconds > 0 ? fleet->away_timeout_seconds : fleet->timeout_seconds;
     link->unheard_beats++;
     if (node_is_away(node) && node_silence(node) > limit)
         lose_to_silence(node, limit);

@@ -82,8 +82,8 @@ struct fleet {
 
     /* Silence is counted in beats of our own timer, so a stalled controller blames no host. */
     double timeout_seconds;
-    double patience_seconds; /* 0: see fleet_be_patient */
-    double agent_patience_seconds;
+    double away_timeout_seconds; /* 0: see fleet_set_away_timeout */
+    double agent_timeout_seconds;
     double beat_seconds;
     double last_beat;
 

@@ -14,7 +14,7 @@
 #include "mpirun.h"
 
 enum {
-    PATIENCE_SECONDS = 600,
+    TIMEOUT_SECONDS = 600,
     /* TCP tries again 25 s into an outage, and next after 51. */
     PEER_SILENCE_SECONDS = 60,
     SILENT_SECONDS = 5,
@@ -288,16 +288,16 @@ static void tend(struct keepers *keepers)
 
 static struct keeper_limits limits_of(const struct cluster *cluster, const struct job *job)
 {
-    double patience = cluster->names_timeout
-                          ? fmax(cluster->timeout_seconds, PROTOCOL_AGENT_TIMEOUT_SECONDS)
-                          : PATIENCE_SECONDS;
+    double timeout = cluster->names_timeout
+                         ? fmax(cluster->timeout_seconds, PROTOCOL_AGENT_TIMEOUT_SECONDS)
+                         : TIMEOUT_SECONDS;
     /* A step does not learn that its srun was killed, so there a silence may be a death. */
-    double for_controller = cluster_has_logins(cluster) ? patience : PROTOCOL_AGENT_TIMEOUT_SECONDS;
+    double for_controller = cluster_has_logins(cluster) ? timeout : PROTOCOL_AGENT_TIMEOUT_SECONDS;
     double seconds = job->timeout_seconds;
     if (seconds > 0 && !job->launch->detaches)
         seconds += SNAPSHOT_SECONDS;
     return (struct keeper_limits){(uint32_t)fmin(for_controller, UINT32_MAX),
-                                  (uint32_t)fmin(patience, PEER_SILENCE_SECONDS),
+                                  (uint32_t)fmin(timeout, PEER_SILENCE_SECONDS),
                                   .job_ms = (uint64_t)ceil(fmin(seconds, UINT32_MAX) * 1e3)};
 }
 
@@ -323,7 +323,7 @@ void keepers_start(struct job_handle *handle)
     }
     handle->start_launcher = start_launcher;
     fleet_hold_signals(fleet);
-    fleet_be_patient(
+    fleet_set_away_timeout(
         fleet, fmax(keepers->limits.controller_silence_seconds, handle->cluster->timeout_seconds));
 }
 

@@ -215,8 +215,8 @@ void job_explain(struct fleet *fleet, const struct job_record *record, const cha
 {
     job_record_blame(record, logs, findings);
     if (job_record_ending(record) == KEPT_TIMED_OUT &&
-        !snapshot_judge_last_look(fleet, record->id, member_figure(record->heading, "timeout"),
-                                  findings))
+        !snapshot_check_last_samples(fleet, record->id, member_figure(record->heading, "timeout"),
+                                     findings))
         findings_add(findings, SEVERITY_ERROR, FINDING_TIME_LIMIT, NULL,
                      "raise --timeout, if its logs show that it was still at work",
                      "the job was still running after %g s",

@@ -10,7 +10,7 @@ enum {
     MAX_LINE = 64 << 10,
     MAX_LOGS = 4096, /* of one host */
     WINDOW = 256 << 10,
-    FOLLOW_PATIENCE_SECONDS = 600,
+    FOLLOW_TIMEOUT_SECONDS = 600,
 };
 
 struct known_log {
@@ -151,7 +151,7 @@ void job_read_logs(struct fleet *fleet, const struct job_record *record,
         if (record->shares[i].node)
             hosts[reading.count++] = (struct host_logs){query, i, .node = record->shares[i].node};
     if (query->follows)
-        fleet_be_patient(fleet, FOLLOW_PATIENCE_SECONDS);
+        fleet_set_away_timeout(fleet, FOLLOW_TIMEOUT_SECONDS);
     fleet_wait(fleet, are_read, &reading);
     for (struct host_logs *host = hosts; host < hosts + reading.count; host++) {
         for (size_t i = 0; i < host->log_count; i++) {

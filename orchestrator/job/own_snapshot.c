@@ -3,7 +3,7 @@
 #include "job/snapshot.h"
 
 enum {
-    BENCHMARK_PATIENCE_SECONDS = 2 /* its ranks never pause */
+    BENCHMARK_STALL_SECONDS = 2 /* its ranks never pause */
 };
 
 static bool runs_on(const struct rank_outcome *rank, const struct node *node)
@@ -68,7 +68,7 @@ struct live_job *snapshot_of_own_job(const struct job *job, const struct job_out
     struct snapshot_request request = {
         job->nodes, job->node_count,
         .purpose = outcome->ending == JOB_TIMED_OUT ? LIVE_TIME_LIMIT : LIVE_ENDING,
-        .patience = job->id ? USUAL_PATIENCE_SECONDS : BENCHMARK_PATIENCE_SECONDS,
+        .stall_timeout = job->id ? DEFAULT_STALL_SECONDS : BENCHMARK_STALL_SECONDS,
         .folder = job->logs};
     struct live_job *live = find(job, outcome, request);
     if (!live)
@@ -88,7 +88,7 @@ void snapshot_before_stop(struct fleet *fleet, const char *id, const char *folde
     FOR_EACH_NODE (node, fleet)
         nodes[node->index] = node;
     struct snapshot_request request = {nodes, fleet_size(fleet), .purpose = LIVE_ENDING,
-                                       .patience = USUAL_PATIENCE_SECONDS, .folder = folder};
+                                       .stall_timeout = DEFAULT_STALL_SECONDS, .folder = folder};
     struct live_job *live = snapshot_find(&request, id);
     if (live)
         examine(&request, live);

@@ -236,7 +236,7 @@ static bool has_watched_enough(void *context)
 void snapshot_watch(const struct snapshot_request *request, struct live_job *job)
 {
     job->purpose = request->purpose;
-    job->patience = request->patience;
+    job->stall_timeout = request->stall_timeout;
     AUTO(survey) survey = survey_begin(request, job, TASK_WATCH_RANKS);
     for (size_t i = 0; i < request->node_count; i++) {
         struct error ignored; /* then its GPUs go unseen */

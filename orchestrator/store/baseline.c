@@ -117,7 +117,7 @@ static bool can_be_compared(const struct history *history, const struct entry *b
                             const struct entry *after)
 {
     AUTO(comparison) comparison = baseline_compare(history, before, after, NULL);
-    return comparison.judged;
+    return comparison.compared;
 }
 
 /* The fittest earlier results, oldest first; of a soak only its last repeat. */
@@ -210,7 +210,7 @@ void baseline_add_findings(const struct comparison *comparison, const struct ent
                      rate_text(worst->before.out_of_place.busbw).text,
                      rate_text(worst->after.out_of_place.busbw).text,
                      change_text(worst->out_of_place).text, worst->noise * 100);
-    else if (!comparison->judged && result->complete)
+    else if (!comparison->compared && result->complete)
         findings_add(findings, SEVERITY_UNKNOWN, FINDING_NOT_COMPARED, NULL,
                      "give the run a larger max_bytes", "%s and %s have no size in common%s",
                      before->id, after->id,
@@ -227,7 +227,7 @@ static void check_entry(const struct history *history, const struct entry *marke
                         struct entry *entry, struct findings *findings)
 {
     AUTO(comparison) comparison = baseline_compare(history, marked, entry, NULL);
-    if (comparison.ranks_differ || !comparison.judged) {
+    if (comparison.ranks_differ || !comparison.compared) {
         findings_add(findings, SEVERITY_UNKNOWN, FINDING_BASELINE_UNCHECKED, NULL, "",
                      "run %s was not compared with its baseline %s: %s", entry->result.name,
                      marked->id,

@@ -42,7 +42,7 @@ struct server {
     struct running_task tasks[MAX_TASKS];
     size_t task_count;
     double silence_seconds;
-    double patience_seconds;
+    double timeout_seconds;
     bool finished;
 };
 
@@ -103,7 +103,7 @@ static void read_controller(struct server *server)
         if (frame.type == FRAME_START)
             start_task(server, &frame);
         if (frame.type == FRAME_PING && frame.size == sizeof(uint32_t))
-            server->patience_seconds =
+            server->timeout_seconds =
                 wire_get_u32(&(struct wire_reader){frame.payload, frame.size, false});
         server->finished |= frame.type == FRAME_GOODBYE;
         for (size_t i = 0; i < server->task_count; i++)
@@ -193,7 +193,7 @@ static void advance_tasks(struct server *server)
         frame_put(&server->outbox, FRAME_EXIT, task->id, &task->status, 1);
         /* The controller may have moved on to a new agent. If not, its next ping undoes this. */
         if (task->links_keeper)
-            server->patience_seconds = PROTOCOL_AGENT_TIMEOUT_SECONDS;
+            server->timeout_seconds = PROTOCOL_AGENT_TIMEOUT_SECONDS;
         close_end(&task->process.input);
         close_end(&task->process.notice);
         buffer_release(&task->input);
@@ -236,19 +236,19 @@ static void end_tasks(struct server *server)
 }
 
 /* A keeper has its own limit, at which it closes the link. */
-static bool has_lost_patience(const struct server *server)
+static bool has_timed_out(const struct server *server)
 {
     for (size_t i = 0; i < server->task_count; i++)
         if (server->tasks[i].links_keeper && server->tasks[i].process.lifeline >= 0)
             return false;
-    return server->silence_seconds > server->patience_seconds;
+    return server->silence_seconds > server->timeout_seconds;
 }
 
 int serve(const struct site *site, int ping_ms)
 {
     static struct server server;
     server.site = site;
-    server.patience_seconds = PROTOCOL_AGENT_TIMEOUT_SECONDS;
+    server.timeout_seconds = PROTOCOL_AGENT_TIMEOUT_SECONDS;
     signal(SIGPIPE, SIG_IGN);
     signal(SIGCHLD, SIG_DFL);
     prctl(PR_SET_CHILD_SUBREAPER, 1);
@@ -276,7 +276,7 @@ int serve(const struct site *site, int ping_ms)
             frame_put(&server.outbox, FRAME_PING, 0, NULL, 0);
             next_ping = now + ping_ms / 1e3;
         }
-        server.finished |= has_lost_patience(&server);
+        server.finished |= has_timed_out(&server);
     }
     end_tasks(&server);
     return 0;

@@ -28,7 +28,7 @@ static double highest(const struct burned_gpu *gpu, const char *counter)
     return fmax(told_number(gpu, "before/%s", counter), told_number(gpu, "after/%s", counter));
 }
 
-static void judge_state(const struct trial *trial)
+static void check_state(const struct trial *trial)
 {
     const struct burned_gpu *gpu = trial->gpu;
     double uncorrected = told_number(gpu, "before/ecc_uncorrected");
@@ -47,9 +47,9 @@ static void judge_state(const struct trial *trial)
                links);
 }
 
-void judge_counters(const struct trial *trial)
+void check_error_counters(const struct trial *trial)
 {
-    judge_state(trial);
+    check_state(trial);
     for (size_t i = 0; i < COUNT_OF(gains); i++) {
         double before = told_number(trial->gpu, "before/%s", gains[i].counter);
         double after = told_number(trial->gpu, "after/%s", gains[i].counter);
@@ -74,7 +74,7 @@ static struct xid xid_of(int code)
     return known.count ? known.items[0] : (struct xid){.meaning = "one that a program can cause"};
 }
 
-void judge_xids(const struct trial *trial)
+void check_new_xids(const struct trial *trial)
 {
     const struct burned_gpu *gpu = trial->gpu;
     for (size_t i = 0; i < gpu->xid_count; i++) {

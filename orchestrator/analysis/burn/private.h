@@ -36,6 +36,6 @@ void warn_of(const struct trial *trial, enum finding_id id, const char *fix, con
 PRINTF_LIKE(4)
 void doubt(const struct trial *trial, enum finding_id id, const char *fix, const char *format, ...);
 
-void judge_speed_and_heat(const struct trial *trial);
-void judge_counters(const struct trial *trial);
-void judge_xids(const struct trial *trial);
+void check_speed_and_heat(const struct trial *trial);
+void check_error_counters(const struct trial *trial);
+void check_new_xids(const struct trial *trial);

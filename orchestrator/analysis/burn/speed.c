@@ -93,7 +93,7 @@ static double throttled_share(const struct burned_gpu *gpu, enum throttle reason
 }
 
 /* Returns whether it has accused the GPU, also of being slow. */
-static bool judge_heat(const struct trial *trial, const struct shortfall *slowness)
+static bool check_heat(const struct trial *trial, const struct shortfall *slowness)
 {
     static const char watch_it[] = "see to its cooling, and try a longer --duration";
     const struct burned_gpu *gpu = trial->gpu;
@@ -118,7 +118,7 @@ static bool judge_heat(const struct trial *trial, const struct shortfall *slowne
     return false;
 }
 
-static void judge_own_speed(const struct trial *trial, const struct shortfall *slowness)
+static void check_own_speed(const struct trial *trial, const struct shortfall *slowness)
 {
     const struct burned_gpu *gpu = trial->gpu;
     double limit = told_number(gpu, "limit_watts");
@@ -141,7 +141,7 @@ static void judge_own_speed(const struct trial *trial, const struct shortfall *s
                 limit, usual);
 }
 
-static void judge_links(const struct trial *trial, const struct shortfall *to_host,
+static void check_links(const struct trial *trial, const struct shortfall *to_host,
                         const struct shortfall *to_peers)
 {
     static const char see_pcie[] =
@@ -165,16 +165,16 @@ static void judge_links(const struct trial *trial, const struct shortfall *to_ho
                 "reaches no other GPU directly, as its peers do");
 }
 
-void judge_speed_and_heat(const struct trial *trial)
+void check_speed_and_heat(const struct trial *trial)
 {
     const struct burned_gpu *gpu = trial->gpu;
     struct shortfall found[PART_COUNT] = {0};
     bool is_measured = has_done(gpu, "load") && !*told_text(gpu, "shared");
     for (enum burn_speed speed = 0; speed < SPEED_COUNT && is_measured; speed++)
         compare(gpu, speed, &found[measures[speed].part]);
-    if (!judge_heat(trial, &found[PART_GPU]))
-        judge_own_speed(trial, &found[PART_GPU]);
-    judge_links(trial, &found[PART_HOST_LINK], &found[PART_PEER_LINK]);
+    if (!check_heat(trial, &found[PART_GPU]))
+        check_own_speed(trial, &found[PART_GPU]);
+    check_links(trial, &found[PART_HOST_LINK], &found[PART_PEER_LINK]);
     if (is_measured && isnan(gpu->peers[SPEED_TENSOR]) && isnan(published_speed(gpu, SPEED_TENSOR)))
         doubt(trial, FINDING_GPU_UNTESTED, "burn it in together with others of its model",
               "the speed of the %s was not judged: it has no peer here, and no published figure",

@@ -159,7 +159,7 @@ static struct retest retest_host(struct planner *planner, size_t host)
 }
 
 /* Whether the search itself has shown the host to be healthy, so that it needs no retest. */
-static bool is_cleared(const struct search *search, size_t host)
+static bool is_shown_healthy(const struct search *search, size_t host)
 {
     const struct planner *planner = search->planner;
     const struct unit *unit = &search->pairs.units[host];
@@ -195,7 +195,7 @@ static void conclude_on_speed(struct search *search, size_t host, size_t compare
         return;
     }
     struct retest paired = {.result = RETEST_HEALTHY};
-    if (!is_cleared(search, host))
+    if (!is_shown_healthy(search, host))
         paired = retest_host(planner, host);
     planner->is_healthy[host] = paired.result == RETEST_HEALTHY && inside.result == RETEST_HEALTHY;
     if (paired.result == RETEST_SLOW && suffices_to_accuse(planner, &paired, compared))
@@ -214,8 +214,8 @@ static void conclude_on_hosts(struct search *search)
         compared += units[i].best > 0;
     planner->reference = search->pairs.reference;
     for (size_t i = 0; i < state->host_count; i++)
-        planner->is_healthy[i] =
-            compared >= LEAST_COMPARABLE_HOSTS && !units[i].is_absent && is_cleared(search, i);
+        planner->is_healthy[i] = compared >= LEAST_COMPARABLE_HOSTS && !units[i].is_absent &&
+                                 is_shown_healthy(search, i);
     for (size_t i = 0; i < state->host_count; i++) {
         enum suspect_cause cause = search->causes[i];
         if (state->hosts[i].is_out)

@@ -81,7 +81,7 @@ static void finish(struct acceptance *acceptance, struct measurement *measuremen
     if (!job->logs)
         return;
     measurement_finish(measurement);
-    measurement_judge(acceptance->operation, measurement);
+    measurement_check(acceptance->operation, measurement);
     for (size_t i = 0; i < measurement->findings.count && job->node_count == 1; i++)
         if (!measurement->findings.items[i].hosts.count)
             finding_add_host(&measurement->findings.items[i], job->nodes[0]->host->name);

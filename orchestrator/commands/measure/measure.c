@@ -52,7 +52,7 @@ static void measure_on(struct operation *operation, const struct run *run, struc
     console_phase_begin("run");
     measurement_execute(operation, &measurement, backend);
     console_phase_cancel();
-    measurement_judge(operation, &measurement);
+    measurement_check(operation, &measurement);
     baseline_check_result(results->history, result, &measurement.findings);
 
     AUTO(findings) stored = findings_to_store(operation, &measurement);

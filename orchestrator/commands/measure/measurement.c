@@ -193,7 +193,7 @@ void measurement_execute(struct operation *operation, struct measurement *measur
     measurement_finish(measurement);
 }
 
-void measurement_judge(const struct operation *operation, struct measurement *measurement)
+void measurement_check(const struct operation *operation, struct measurement *measurement)
 {
     const struct job *job = &measurement->job;
     AUTO_FREE struct checked_host *hosts = checked_hosts_of(job->nodes, job->node_count);

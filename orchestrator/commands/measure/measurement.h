@@ -39,7 +39,7 @@ void measurement_start(struct operation *operation, struct measurement *measurem
 void measurement_finish(struct measurement *measurement);
 
 /* Compares the result with what its hosts' links should give. */
-void measurement_judge(const struct operation *operation, struct measurement *measurement);
+void measurement_check(const struct operation *operation, struct measurement *measurement);
 
 void measurement_release(struct measurement *measurement);
 

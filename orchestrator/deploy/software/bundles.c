@@ -45,7 +45,7 @@ void software_plan(struct software *software, size_t artifact_count)
     software->survey.artifact_count = artifact_count;
     for (enum package package = 0; package < PACKAGE_COUNT; package++)
         if (plan_needs_local_package(cluster, &software->survey, package))
-            offer_find(software, package);
+            local_package_find(software, package);
     for (size_t i = 0; i < cluster->run_count; i++)
         software->survey.programs[i] = find_program(software, &cluster->runs[i]);
     operation_plan(software->operation);
@@ -156,7 +156,7 @@ static int prepare(struct software *software, struct error *error)
         const char *setting = package_setting(cluster, package);
         if (!setting || strcmp(setting, HOME_CONTROLLER) != 0)
             continue;
-        offer_find(software, package);
+        local_package_find(software, package);
         if (!software->survey.local[package].version)
             return error_set(error, "%s:%d: home is controller, but %s", cluster->path,
                              package == PACKAGE_MPI ? cluster->mpi_home_line
@@ -201,7 +201,7 @@ void software_destroy(struct software *software)
     for (size_t i = 0; i < survey->hosts.count; i++)
         inventory_release(&survey->hosts.items[i]);
     for (enum package package = 0; package < PACKAGE_COUNT; package++)
-        offer_forget(software, package);
+        local_package_forget(software, package);
     bundle_release(&software->benchmark);
     free(survey->hosts.items);
     free(survey->artifacts);

@@ -26,8 +26,8 @@ static bool return_to_deployed(const struct software *software, const struct nod
 }
 
 /* Notes what a deploy would send, unless the host has it. Returns whether it has. */
-static bool note_offer(const struct software *software, const struct choice *choice,
-                       struct node *node, enum package package)
+static bool note_local_package(const struct software *software, const struct choice *choice,
+                               struct node *node, enum package package)
 {
     if (choice->origin < ORIGIN_CONTROLLER || (package == PACKAGE_NCCL && !node->facts->has_gpu))
         return false;
@@ -52,9 +52,9 @@ static void add_facts(const struct software *software, const struct choice *choi
     AUTO_FREE char *glibc = xformat("2.%s", own[FACT_GLIBC_MINOR]);
     if (*own[FACT_GLIBC_MINOR])
         fact_set(facts, "system/glibc", glibc);
-    note_offer(software, &choices[PACKAGE_MPI], node, PACKAGE_MPI);
+    note_local_package(software, &choices[PACKAGE_MPI], node, PACKAGE_MPI);
     const struct choice *nccl = &choices[PACKAGE_NCCL];
-    if (note_offer(software, nccl, node, PACKAGE_NCCL))
+    if (note_local_package(software, nccl, node, PACKAGE_NCCL))
         facts_set_gpu_code(facts, bundle_of(software, nccl, PACKAGE_NCCL)->contents->nccl_gpu_code);
     else if (!text_starts_with_folder(fact_text_or(facts, "", "nccl/path"), node->prefix))
         facts_set_gpu_code(facts, own[FACT_NCCL_GPU_CODE]);

@@ -74,11 +74,11 @@ void bundle_release(struct bundle *bundle);
 /* Brings `contents` in line with the source. Any thread may call it. */
 void bundle_read_contents(struct bundle *bundle);
 
-/* offer.c */
+/* local_package.c */
 
 /* Fills in the controller's copy of the package, unless that has been done. */
-void offer_find(struct software *software, enum package package);
-void offer_forget(struct software *software, enum package package);
+void local_package_find(struct software *software, enum package package);
+void local_package_forget(struct software *software, enum package package);
 
 /* bundles.c */
 

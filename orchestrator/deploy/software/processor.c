@@ -32,13 +32,13 @@ static void read_artifacts_again(void *context)
     }
 }
 
-static void offer_again(struct software *software, enum package package)
+static void find_package_again(struct software *software, enum package package)
 {
     const char *setting = package_setting(software->operation->cluster, package);
-    offer_forget(software, package);
+    local_package_forget(software, package);
     if (!setting || strcmp(setting, HOME_CONTROLLER) != 0)
         return;
-    offer_find(software, package);
+    local_package_find(software, package);
     const char *failure = software->survey.local[package].failure;
     FOR_EACH_USABLE (node, software->operation->fleet)
         if (failure)
@@ -58,6 +58,6 @@ void software_suit_processor(struct software *software)
     software->host_programs = node_programs_folder(host);
     run_in_thread(software->operation, read_artifacts_again, software);
     for (enum package package = 0; package < PACKAGE_COUNT; package++)
-        offer_again(software, package);
+        find_package_again(software, package);
     benchmark_read_for(host, &software->benchmark.source);
 }

@@ -3,18 +3,18 @@
 
 typedef bool party_f(const struct party *party);
 
-static size_t weigh(const struct census *census, party_f *fits)
+static size_t weigh(const struct roster *roster, party_f *fits)
 {
     size_t weight = 0;
-    for (size_t i = 0; i < census->count; i++)
-        weight += fits(&census->parties[i]) ? census->parties[i].weight : 0;
+    for (size_t i = 0; i < roster->count; i++)
+        weight += fits(&roster->parties[i]) ? roster->parties[i].weight : 0;
     return weight;
 }
 
-static void mark(struct census *census, party_f *fits)
+static void mark(struct roster *roster, party_f *fits)
 {
-    for (size_t i = 0; i < census->count; i++)
-        census->parties[i].is_suspect |= census->parties[i].weight && fits(&census->parties[i]);
+    for (size_t i = 0; i < roster->count; i++)
+        roster->parties[i].is_suspect |= roster->parties[i].weight && fits(&roster->parties[i]);
 }
 
 static bool is_anyone(UNUSED const struct party *party)
@@ -73,40 +73,40 @@ static bool has_sign(const struct party *party, enum sign sign)
 }
 
 /* Where most ranks have a weak sign, it sets none apart. */
-static bool find_noted(struct census *census, enum sign sign, struct oddity *oddity)
+static bool find_noted(struct roster *roster, enum sign sign, struct oddity *oddity)
 {
     size_t count = 0;
-    for (size_t i = 0; i < census->count; i++)
-        count += has_sign(&census->parties[i], sign);
-    if (!count || (sign == SIGN_FROZEN && count * 2 > census->count))
+    for (size_t i = 0; i < roster->count; i++)
+        count += has_sign(&roster->parties[i], sign);
+    if (!count || (sign == SIGN_FROZEN && count * 2 > roster->count))
         return false;
-    for (size_t i = 0; i < census->count; i++)
-        census->parties[i].is_suspect = has_sign(&census->parties[i], sign);
+    for (size_t i = 0; i < roster->count; i++)
+        roster->parties[i].is_suspect = has_sign(&roster->parties[i], sign);
     oddity->sign = sign;
     return true;
 }
 
-static bool find_left(struct census *census, struct oddity *oddity)
+static bool find_left(struct roster *roster, struct oddity *oddity)
 {
-    size_t left = weigh(census, has_left);
-    size_t waiting = weigh(census, party_waits);
+    size_t left = weigh(roster, has_left);
+    size_t waiting = weigh(roster, party_waits);
     if (!left || left > waiting)
         return false;
-    mark(census, has_left);
+    mark(roster, has_left);
     *oddity = (struct oddity){SIGN_LEFT, .is_tie = left == waiting};
     return true;
 }
 
 /* The others got through the program, so what these wait in is a call too many. */
-static bool find_left_over(struct census *census, struct oddity *oddity)
+static bool find_left_over(struct roster *roster, struct oddity *oddity)
 {
-    size_t waiting = weigh(census, party_waits);
-    size_t untroubled = weigh(census, is_untroubled);
-    bool have_finished = weigh(census, has_left) > waiting;
+    size_t waiting = weigh(roster, party_waits);
+    size_t untroubled = weigh(roster, is_untroubled);
+    bool have_finished = weigh(roster, has_left) > waiting;
     if (!waiting || !(have_finished ||
-                      (untroubled > waiting && untroubled + waiting == weigh(census, is_anyone))))
+                      (untroubled > waiting && untroubled + waiting == weigh(roster, is_anyone))))
         return false;
-    mark(census, party_waits);
+    mark(roster, party_waits);
     *oddity = (struct oddity){
         SIGN_AHEAD,
         .doing = xstrdup(have_finished ? "waited in a collective after the others had finished"
@@ -121,34 +121,34 @@ static bool has_failed_quietly(const struct party *party)
 }
 
 /* Where nothing is seen of half the ranks, the logs of their hosts are probably missing. */
-static void leave_out_unseen(struct census *census)
+static void leave_out_unseen(struct roster *roster)
 {
-    size_t unseen = weigh(census, is_unseen);
-    if (unseen < 2 || unseen * 2 < weigh(census, is_anyone))
+    size_t unseen = weigh(roster, is_unseen);
+    if (unseen < 2 || unseen * 2 < weigh(roster, is_anyone))
         return;
-    for (size_t i = 0; i < census->count; i++)
-        if (is_unseen(&census->parties[i]))
-            census->parties[i].weight = 0;
+    for (size_t i = 0; i < roster->count; i++)
+        if (is_unseen(&roster->parties[i]))
+            roster->parties[i].weight = 0;
 }
 
-static bool find_silent(struct census *census, struct oddity *oddity)
+static bool find_silent(struct roster *roster, struct oddity *oddity)
 {
-    if (census->job->allows_silence || !weigh(census, party_waits))
+    if (roster->job->allows_silence || !weigh(roster, party_waits))
         return false;
-    leave_out_unseen(census);
-    bool has_ended = weigh(census, has_failed_quietly);
+    leave_out_unseen(roster);
+    bool has_ended = weigh(roster, has_failed_quietly);
     party_f *is_silent = has_ended                   ? has_failed_quietly
-                         : weigh(census, is_unheard) ? is_unheard
+                         : weigh(roster, is_unheard) ? is_unheard
                                                      : is_quiet;
-    size_t silent = weigh(census, is_silent);
-    if (!silent || silent * 2 > weigh(census, is_anyone))
+    size_t silent = weigh(roster, is_silent);
+    if (!silent || silent * 2 > weigh(roster, is_anyone))
         return false;
-    bool has_vanished = weigh(census, has_lost_peer) && !weigh(census, has_timed_out);
+    bool has_vanished = weigh(roster, has_lost_peer) && !weigh(roster, has_timed_out);
     /* Between two halves, a lost peer may as well be a lost link. */
-    if (has_vanished && !has_ended && silent * 2 == weigh(census, is_anyone) &&
-        !weigh(census, is_untroubled))
+    if (has_vanished && !has_ended && silent * 2 == weigh(roster, is_anyone) &&
+        !weigh(roster, is_untroubled))
         return false;
-    mark(census, is_silent);
+    mark(roster, is_silent);
     oddity->sign = SIGN_SILENT;
     if (has_ended || has_vanished) {
         oddity->id = FINDING_RANK_DIED;
@@ -158,34 +158,34 @@ static bool find_silent(struct census *census, struct oddity *oddity)
     return true;
 }
 
-static bool find(struct census *census, enum sign sign, struct oddity *oddity)
+static bool find(struct roster *roster, enum sign sign, struct oddity *oddity)
 {
-    static bool (*const finders[SIGN_NONE])(struct census * census, struct oddity * oddity) = {
+    static bool (*const finders[SIGN_NONE])(struct roster * roster, struct oddity * oddity) = {
         [SIGN_DIVERGED] = find_diverged,   [SIGN_LEFT] = find_left,     [SIGN_BEHIND] = find_behind,
         [SIGN_AHEAD] = find_left_over,     [SIGN_SILENT] = find_silent, [SIGN_STUCK] = find_stuck,
         [SIGN_ELSEWHERE] = find_elsewhere,
     };
-    return (finders[sign] && finders[sign](census, oddity)) || find_noted(census, sign, oddity);
+    return (finders[sign] && finders[sign](roster, oddity)) || find_noted(roster, sign, oddity);
 }
 
 struct holdup job_model_compare(const struct job_model *job)
 {
-    AUTO(census) census = census_take(job);
+    AUTO(roster) roster = roster_take(job);
     struct oddity oddity = {.sign = SIGN_NONE};
     struct holdup holdup = {.sign = SIGN_NONE};
-    for (enum sign sign = 0; sign < SIGN_NONE && !find(&census, sign, &oddity); sign++)
+    for (enum sign sign = 0; sign < SIGN_NONE && !find(&roster, sign, &oddity); sign++)
         continue;
     if (oddity.sign == SIGN_NONE)
         return holdup;
-    for (size_t i = 0; i < census.count; i++) {
-        const struct party *party = &census.parties[i];
+    for (size_t i = 0; i < roster.count; i++) {
+        const struct party *party = &roster.parties[i];
         if (party->is_suspect)
             *APPEND(holdup.suspects, holdup.count) =
                 (struct who){party->rank, name_text(job, party->host), party->pid};
     }
     holdup.sign = oddity.sign;
     holdup.is_tie = oddity.is_tie;
-    holdup_describe(&census, &oddity, &holdup);
+    holdup_describe(&roster, &oddity, &holdup);
     free(oddity.doing);
     return holdup;
 }

@@ -114,7 +114,7 @@ void ranks_place_rest(struct job_model *job);
 const struct member *member_of_rank(const struct job_model *job, int rank);
 uint64_t rank_signs(const struct job_model *job, int rank);
 
-/* census.c: every rank, and every process or host whose ranks are unknown, with all its signs. */
+/* roster.c: every rank, and every process or host whose ranks are unknown, with all its signs. */
 struct party {
     int rank;
     int host;
@@ -126,14 +126,14 @@ struct party {
     bool is_suspect;
 };
 
-struct census {
+struct roster {
     const struct job_model *job;
     struct party *parties; /* the ranks first, in their order */
     size_t count;
 };
 
-struct census census_take(const struct job_model *job);
-void census_release(struct census *census);
+struct roster roster_take(const struct job_model *job);
+void roster_release(struct roster *roster);
 const struct event *party_event(const struct party *party, enum sign sign);
 
 static inline bool party_waits(const struct party *party)
@@ -150,12 +150,12 @@ struct oddity {
 };
 
 /* sequences.c. Each returns whether it found something. */
-bool find_diverged(struct census *census, struct oddity *oddity);
-bool find_behind(struct census *census, struct oddity *oddity);
-bool find_stuck(struct census *census, struct oddity *oddity);
-bool find_elsewhere(struct census *census, struct oddity *oddity);
+bool find_diverged(struct roster *roster, struct oddity *oddity);
+bool find_behind(struct roster *roster, struct oddity *oddity);
+bool find_stuck(struct roster *roster, struct oddity *oddity);
+bool find_elsewhere(struct roster *roster, struct oddity *oddity);
 
 /* wording.c */
 NEVER_NULL char *fold_ranks(const bool *ranks, size_t count); /* "ranks 0-7,12", or "" */
-void holdup_describe(const struct census *census, const struct oddity *oddity,
+void holdup_describe(const struct roster *roster, const struct oddity *oddity,
                      struct holdup *holdup);

@@ -27,12 +27,12 @@ static size_t standing_count(const struct party *party)
     return party->member ? party->member->standing_count : 0;
 }
 
-static struct front *fronts_of(const struct census *census)
+static struct front *fronts_of(const struct roster *roster)
 {
-    struct front *fronts = xcalloc(census->job->group_count + 1, sizeof(*fronts));
-    for (size_t i = 0; i < census->count; i++) {
-        for (size_t at = 0; at < standing_count(&census->parties[i]); at++) {
-            const struct standing *standing = &census->parties[i].member->standings[at];
+    struct front *fronts = xcalloc(roster->job->group_count + 1, sizeof(*fronts));
+    for (size_t i = 0; i < roster->count; i++) {
+        for (size_t at = 0; at < standing_count(&roster->parties[i]); at++) {
+            const struct standing *standing = &roster->parties[i].member->standings[at];
             struct front *front = &fronts[standing->group];
             front->members++;
             if (!is_waiting(standing))
@@ -62,13 +62,13 @@ struct odd_one {
 };
 
 /* Marks those that fit, in each group where they are no more than half. Returns the first. */
-static struct odd_one mark_few(struct census *census, odd_f *is_odd)
+static struct odd_one mark_few(struct roster *roster, odd_f *is_odd)
 {
-    AUTO_FREE struct front *fronts = fronts_of(census);
+    AUTO_FREE struct front *fronts = fronts_of(roster);
     struct odd_one first = {0};
     for (int pass = 0; pass < 2; pass++) {
-        for (size_t i = 0; i < census->count; i++) {
-            struct party *party = &census->parties[i];
+        for (size_t i = 0; i < roster->count; i++) {
+            struct party *party = &roster->parties[i];
             for (size_t at = 0; at < standing_count(party); at++) {
                 const struct standing *standing = &party->member->standings[at];
                 struct front *front = &fronts[standing->group];
@@ -125,29 +125,29 @@ static bool is_idle_unplaced(const struct party *party, const struct front *fron
 }
 
 /* A dump may list only what is unfinished, and then an idle rank's has no position to compare. */
-static bool find_idle(struct census *census, struct oddity *oddity)
+static bool find_idle(struct roster *roster, struct oddity *oddity)
 {
-    AUTO_FREE struct front *fronts = fronts_of(census);
+    AUTO_FREE struct front *fronts = fronts_of(roster);
     size_t idle = 0;
     size_t waiting = 0;
-    for (size_t i = 0; i < census->count; i++) {
-        idle += is_idle_unplaced(&census->parties[i], fronts);
-        waiting += party_waits(&census->parties[i]);
+    for (size_t i = 0; i < roster->count; i++) {
+        idle += is_idle_unplaced(&roster->parties[i], fronts);
+        waiting += party_waits(&roster->parties[i]);
     }
     if (!idle || idle > waiting)
         return false;
-    for (size_t i = 0; i < census->count; i++)
-        census->parties[i].is_suspect = is_idle_unplaced(&census->parties[i], fronts);
+    for (size_t i = 0; i < roster->count; i++)
+        roster->parties[i].is_suspect = is_idle_unplaced(&roster->parties[i], fronts);
     *oddity = (struct oddity){SIGN_BEHIND, .doing = xstrdup("had no collective under way")};
     return true;
 }
 
 /* Whether ranks that wait for nothing are missing from an operation of some group. */
-static bool has_absentee(const struct census *census)
+static bool has_absentee(const struct roster *roster)
 {
-    AUTO_FREE struct front *fronts = fronts_of(census);
-    for (size_t i = 0; i < census->count; i++) {
-        const struct party *party = &census->parties[i];
+    AUTO_FREE struct front *fronts = fronts_of(roster);
+    for (size_t i = 0; i < roster->count; i++) {
+        const struct party *party = &roster->parties[i];
         for (size_t at = 0; at < standing_count(party); at++) {
             const struct standing *standing = &party->member->standings[at];
             const struct front *front = &fronts[standing->group];
@@ -158,18 +158,18 @@ static bool has_absentee(const struct census *census)
     return false;
 }
 
-bool find_behind(struct census *census, struct oddity *oddity)
+bool find_behind(struct roster *roster, struct oddity *oddity)
 {
-    struct odd_one odd = mark_few(census, has_not_joined);
+    struct odd_one odd = mark_few(roster, has_not_joined);
     bool is_behind = odd.standing;
-    if (!is_behind && find_idle(census, oddity))
+    if (!is_behind && find_idle(roster, oddity))
         return true;
-    if (!is_behind && has_absentee(census))
-        odd = mark_few(census, waits_alone);
+    if (!is_behind && has_absentee(roster))
+        odd = mark_few(roster, waits_alone);
     if (!odd.standing)
         return false;
     AUTO_FREE char *operation =
-        describe_operation(census->job, odd.standing->group, odd.standing->completed + 1);
+        describe_operation(roster->job, odd.standing->group, odd.standing->completed + 1);
     *oddity = (struct oddity){
         is_behind ? SIGN_BEHIND : SIGN_AHEAD,
         .doing = xformat(is_behind ? "never joined %s" : "called %s, which the others never did",
@@ -177,13 +177,13 @@ bool find_behind(struct census *census, struct oddity *oddity)
     return true;
 }
 
-bool find_stuck(struct census *census, struct oddity *oddity)
+bool find_stuck(struct roster *roster, struct oddity *oddity)
 {
-    struct odd_one odd = mark_few(census, has_not_finished);
+    struct odd_one odd = mark_few(roster, has_not_finished);
     if (!odd.standing)
         return false;
     AUTO_FREE char *operation =
-        describe_operation(census->job, odd.standing->group, odd.standing->completed + 1);
+        describe_operation(roster->job, odd.standing->group, odd.standing->completed + 1);
     *oddity = (struct oddity){
         SIGN_STUCK, .doing = xformat("did not finish %s, while others got as far as %" PRId64,
                                      operation, odd.front.completed + 1)};
@@ -228,15 +228,15 @@ static bool is_of_stacks(const struct job_model *job, size_t group)
     return strcmp(job->groups[group].name, GROUP_OF_STACKS) == 0;
 }
 
-static void mark_round(struct census *census, size_t group, struct round *round,
+static void mark_round(struct roster *roster, size_t group, struct round *round,
                        struct oddity *oddity)
 {
-    const struct job_model *job = census->job;
+    const struct job_model *job = roster->job;
     uint32_t odd = 0;
     find_usual(round);
     for (size_t i = round->count; i-- > 0;) {
         const struct kept_call *call = &round->calls[i];
-        census->parties[call->rank].is_suspect |= round->is_tie || call->operation != round->usual;
+        roster->parties[call->rank].is_suspect |= round->is_tie || call->operation != round->usual;
         odd = call->operation != round->usual ? call->operation : odd;
     }
     AUTO_FREE char *operation = describe_operation(job, group, round->calls->sequence);
@@ -255,9 +255,9 @@ static void mark_round(struct census *census, size_t group, struct round *round,
 }
 
 /* All that follows a group's first difference differs because of it. */
-static bool find_first_difference(struct census *census, size_t index, struct oddity *oddity)
+static bool find_first_difference(struct roster *roster, size_t index, struct oddity *oddity)
 {
-    const struct group *group = &census->job->groups[index];
+    const struct group *group = &roster->job->groups[index];
     if (group->call_count < 2)
         return false;
     AUTO_FREE struct kept_call *calls = xcalloc(group->call_count, sizeof(*calls));
@@ -268,33 +268,33 @@ static bool find_first_difference(struct census *census, size_t index, struct od
         for (; end < group->call_count && calls[end].sequence == calls[first].sequence; end++)
             has_two_ranks |= calls[end].rank != calls[first].rank;
         if (has_two_ranks && calls[first].operation != calls[end - 1].operation) {
-            mark_round(census, index, &(struct round){&calls[first], .count = end - first}, oddity);
+            mark_round(roster, index, &(struct round){&calls[first], .count = end - first}, oddity);
             return true;
         }
     }
     return false;
 }
 
-bool find_diverged(struct census *census, struct oddity *oddity)
+bool find_diverged(struct roster *roster, struct oddity *oddity)
 {
-    for (size_t i = 0; i < census->job->group_count; i++)
-        if (!is_of_stacks(census->job, i) && find_first_difference(census, i, oddity))
+    for (size_t i = 0; i < roster->job->group_count; i++)
+        if (!is_of_stacks(roster->job, i) && find_first_difference(roster, i, oddity))
             return true;
     return false;
 }
 
-bool find_elsewhere(struct census *census, struct oddity *oddity)
+bool find_elsewhere(struct roster *roster, struct oddity *oddity)
 {
-    struct odd_one odd = mark_few(census, waits_in_another_group);
+    struct odd_one odd = mark_few(roster, waits_in_another_group);
     bool is_in_group = !odd.standing;
     if (is_in_group)
-        odd = mark_few(census, waits_further_on);
+        odd = mark_few(roster, waits_further_on);
     size_t stacks;
     if (!odd.standing)
-        return name_table_find(&census->job->group_indexes, GROUP_OF_STACKS, &stacks) &&
-               find_first_difference(census, stacks, oddity);
+        return name_table_find(&roster->job->group_indexes, GROUP_OF_STACKS, &stacks) &&
+               find_first_difference(roster, stacks, oddity);
     AUTO_FREE char *operation =
-        describe_operation(census->job, odd.standing->group, odd.front.awaited);
+        describe_operation(roster->job, odd.standing->group, odd.front.awaited);
     *oddity = (struct oddity){SIGN_ELSEWHERE, odd.front.odd * 2 == odd.front.members,
                               .doing = xformat("waited in %s, and the others in %s",
                                                is_in_group ? "a later operation" : "another group",

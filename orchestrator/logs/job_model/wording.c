@@ -84,24 +84,24 @@ char *fold_ranks(const bool *ranks, size_t count)
     return total ? xformat("rank%s %s", total > 1 ? "s" : "", text.data) : xstrdup("");
 }
 
-static char *fold_parties(const struct census *census, bool of_suspects)
+static char *fold_parties(const struct roster *roster, bool of_suspects)
 {
-    size_t count = census->job->rank_count;
+    size_t count = roster->job->rank_count;
     AUTO_FREE bool *ranks = xcalloc(count + 1, sizeof(*ranks));
     for (size_t rank = 0; rank < count; rank++) {
-        const struct party *party = &census->parties[rank];
+        const struct party *party = &roster->parties[rank];
         ranks[rank] = of_suspects ? party->is_suspect : !party->is_suspect && party_waits(party);
     }
     return fold_ranks(ranks, count);
 }
 
-static const struct event *earliest_event(const struct census *census, enum sign sign,
+static const struct event *earliest_event(const struct roster *roster, enum sign sign,
                                           bool of_suspects)
 {
     const struct event *first = NULL;
-    for (size_t i = 0; i < census->count; i++) {
-        const struct event *event = party_event(&census->parties[i], sign);
-        if (event && event->evidence && census->parties[i].is_suspect == of_suspects &&
+    for (size_t i = 0; i < roster->count; i++) {
+        const struct event *event = party_event(&roster->parties[i], sign);
+        if (event && event->evidence && roster->parties[i].is_suspect == of_suspects &&
             (!first || (event->time > 0 && event->time < first->time)))
             first = event;
     }
@@ -109,24 +109,24 @@ static const struct event *earliest_event(const struct census *census, enum sign
 }
 
 /* The suspects' own words; else those of the first witness. */
-static char *find_evidence(const struct census *census, enum sign sign)
+static char *find_evidence(const struct roster *roster, enum sign sign)
 {
     static const enum sign words[] = {SIGN_TIMED_OUT, SIGN_LOST_PEER, SIGN_EXITED, SIGN_FINISHED,
                                       SIGN_HEARD,     SIGN_IDLE,      SIGN_WAITING};
-    const struct event *event = earliest_event(census, sign, true);
+    const struct event *event = earliest_event(roster, sign, true);
     for (size_t i = 0; i < COUNT_OF(words) && !event; i++)
-        event = earliest_event(census, words[i], true);
+        event = earliest_event(roster, words[i], true);
     for (size_t i = 0; i < COUNT_OF(words) && !event; i++)
         if (BIT(words[i]) & SIGNS_OF_WAITING)
-            event = earliest_event(census, words[i], false);
+            event = earliest_event(roster, words[i], false);
     return event ? xstrdup(event->evidence) : NULL;
 }
 
-void holdup_describe(const struct census *census, const struct oddity *oddity,
+void holdup_describe(const struct roster *roster, const struct oddity *oddity,
                      struct holdup *holdup)
 {
-    AUTO_FREE char *suspects = fold_parties(census, true);
-    AUTO_FREE char *waiters = fold_parties(census, false);
+    AUTO_FREE char *suspects = fold_parties(roster, true);
+    AUTO_FREE char *waiters = fold_parties(roster, false);
     const struct who *first = holdup->suspects;
     struct buffer text = {0};
     if (*suspects)
@@ -146,7 +146,7 @@ void holdup_describe(const struct census *census, const struct oddity *oddity,
                                       : " (a tie, with as many ranks on each side)");
     holdup->id = oddity->id ? oddity->id : signs[oddity->sign].id;
     holdup->text = buffer_take(&text);
-    holdup->evidence = find_evidence(census, oddity->sign);
+    holdup->evidence = find_evidence(roster, oddity->sign);
 }
 
 void holdup_report(const struct holdup *holdup, enum severity severity, const char *fix,

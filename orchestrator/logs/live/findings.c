@@ -234,7 +234,7 @@ static void report_end(const struct live_job *job, const char *headline, struct 
                  more ? more : "");
 }
 
-void live_job_judge(const struct live_job *job, const struct live_report *report,
+void live_job_check(const struct live_job *job, const struct live_report *report,
                     struct findings *findings)
 {
     enum live_state state = live_job_state(job);

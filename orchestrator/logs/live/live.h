@@ -52,7 +52,7 @@ bool is_busy(const struct live_rank *rank);
 /* Whether its ranks could exchange data without our seeing it. */
 bool is_out_of_sight(const struct live_job *job);
 
-bool has_run_out_of_patience(const struct live_job *job);
+bool is_past_stall_timeout(const struct live_job *job);
 
 /* For how long it is known to have made no progress. */
 unsigned still_seconds(const struct live_job *job);

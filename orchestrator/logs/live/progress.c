@@ -138,23 +138,24 @@ static bool has_never_stirred(const struct live_job *job)
     return library_of(job) == LIBRARY_UNKNOWN;
 }
 
-bool has_run_out_of_patience(const struct live_job *job)
+bool is_past_stall_timeout(const struct live_job *job)
 {
-    return live_job_rounds(job) >= job->patience || still_seconds(job) >= job->patience;
+    return live_job_rounds(job) >= job->stall_timeout || still_seconds(job) >= job->stall_timeout;
 }
 
 static bool has_waited_enough(const struct live_job *job)
 {
     unsigned rounds = live_job_rounds(job);
     unsigned still = still_seconds(job);
-    if (rounds >= job->patience + EXTRA_ROUNDS)
+    if (rounds >= job->stall_timeout + EXTRA_ROUNDS)
         return true;
     if (rounds_since_move(job) < SETTLE_ROUNDS)
         return false;
     if (job->purpose == LIVE_DIAGNOSIS)
-        return rounds >= job->patience ||
-               (rounds > SETTLE_ROUNDS && still >= job->patience && still >= LONG_SILENCE_SECONDS);
-    return has_run_out_of_patience(job) || has_never_stirred(job) ||
+        return rounds >= job->stall_timeout ||
+               (rounds > SETTLE_ROUNDS && still >= job->stall_timeout &&
+                still >= LONG_SILENCE_SECONDS);
+    return is_past_stall_timeout(job) || has_never_stirred(job) ||
            (job->purpose == LIVE_ENDING && !has_waiting_rank(job));
 }
 
@@ -173,7 +174,7 @@ enum live_state live_job_state(const struct live_job *job)
     if (count_ranks(job, MANNER_STOPPED))
         return LIVE_STILL;
     FOR_EACH_RANK (rank, job)
-        if (is_busy(rank) && (rounds >= job->patience || job->purpose == LIVE_ENDING))
+        if (is_busy(rank) && (rounds >= job->stall_timeout || job->purpose == LIVE_ENDING))
             return LIVE_PARTLY_BUSY;
     return has_waited_enough(job) ? LIVE_STILL : LIVE_UNDECIDED;
 }
@@ -196,7 +197,7 @@ bool live_job_can_take_ras(const struct live_job *job)
 {
     bool has_kernel = false;
     if (library_of(job) != LIBRARY_NCCL || !stands_still(job) ||
-        (!has_run_out_of_patience(job) && !count_ranks(job, MANNER_STOPPED)))
+        (!is_past_stall_timeout(job) && !count_ranks(job, MANNER_STOPPED)))
         return false;
     FOR_EACH_RANK (rank, job) {
         uint32_t use = rank->gpu.index == NOT_KNOWN ? rank->host->gpu_use : rank->gpu.use;

@@ -86,7 +86,7 @@ static bool has_used_files(const struct live_rank *rank)
 static void end_round(struct live_rank *rank, const struct host_sample *host)
 {
     const struct process_sample *process = &rank->process;
-    rank->ran = rank->ran << 1 | (process->running >= LOOKS_A_SAMPLE - 1);
+    rank->ran = rank->ran << 1 | (process->running >= POLLS_A_SAMPLE - 1);
     rank->slept = rank->slept << 1 | (process->running <= 1);
     rank->helped = rank->helped << 1 | (process->spinning_threads > 0);
     rank->halted = rank->halted << 1 | (process->state == 'T' || process->state == 'D');

@@ -162,7 +162,7 @@ static void note_signs(struct live_job *job)
         return;
     job->has_signs = true;
     bool has_unreached = note_halted(job);
-    if (!has_run_out_of_patience(job))
+    if (!is_past_stall_timeout(job))
         return;
     /* The ranks that lose a host may end for that reason. */
     if (!has_unreached)
@@ -200,7 +200,7 @@ void live_job_conclude(struct live_job *job)
 bool has_stalled(const struct live_job *job, const struct holdup *holdup)
 {
     return holdup->sign != SIGN_NONE ||
-           (live_job_state(job) == LIVE_STILL && has_run_out_of_patience(job) &&
+           (live_job_state(job) == LIVE_STILL && is_past_stall_timeout(job) &&
             has_waiting_rank(job) && !is_out_of_sight(job));
 }
 

@@ -73,7 +73,7 @@ char *live_rank_sample(const struct live_rank *rank)
     buffer_printf(&text, "rank %u on %s: state %c, ran at %u of %d looks, %u more threads spin",
                   rank->number, libraries[process->library % COUNT_OF(libraries)],
                   process->state >= 'A' && process->state <= 'Z' ? process->state : '?',
-                  process->running, LOOKS_A_SAMPLE, process->spinning_threads);
+                  process->running, POLLS_A_SAMPLE, process->spinning_threads);
     if (rank->name && *rank->waits_in)
         buffer_printf(&text, ", in %s", rank->waits_in);
     buffer_printf(&text, "; sent %" PRIu64 " B", traffic->sent);

@@ -123,7 +123,8 @@ static char *software_of(const struct checked_host *host, const char *name, cons
     return xformat("%s, %s", version, path);
 }
 
-static void add_offer(const struct checked_host *host, const char *name, struct buffer *text)
+static void add_local_package(const struct checked_host *host, const char *name,
+                              struct buffer *text)
 {
     const char *offer = fact_text(host->facts, "offered/%s", name);
     if (offer)
@@ -141,7 +142,7 @@ static char *nccl_of(const struct checked_host *host, const char *prefix)
         buffer_printf(&text, "\nbuilt for %s", architectures);
     if (strcmp(plugin, "none") != 0)
         buffer_printf(&text, "\nplug-in %s", plugin);
-    add_offer(host, "nccl", &text);
+    add_local_package(host, "nccl", &text);
     return buffer_take(&text);
 }
 
@@ -150,7 +151,7 @@ static char *mpi_of(const struct checked_host *host, const char *prefix)
     AUTO_FREE char *present = software_of(host, "mpi", prefix);
     struct buffer text = {0};
     buffer_append_text(&text, present);
-    add_offer(host, "mpi", &text);
+    add_local_package(host, "mpi", &text);
     return buffer_take(&text);
 }
 

@@ -78,8 +78,8 @@ static void print_sizes(const struct comparison *comparison)
     for (size_t i = 0; i < comparison->count; i++) {
         const struct size_change *size = &comparison->sizes[i];
         AUTO_FREE char *noise =
-            size->is_judged ? xformat("%.0f%%", size->noise * 100) : xstrdup("-");
-        console_print(STDOUT_FILENO, size->is_judged ? styles[size->trend] : STYLE_FAINT,
+            size->is_compared ? xformat("%.0f%%", size->noise * 100) : xstrdup("-");
+        console_print(STDOUT_FILENO, size->is_compared ? styles[size->trend] : STYLE_FAINT,
                       "%10s %8s %8s %12s %9s %6s%s%s%s%s\n", size_to_text(size->after.bytes).text,
                       rate_in(unit, size->before.out_of_place.busbw).text,
                       rate_in(unit, size->after.out_of_place.busbw).text,
@@ -101,8 +101,8 @@ static json_t *sizes_to_json(const struct comparison *comparison)
                             "before", size->before.out_of_place.busbw, "after",
                             size->after.out_of_place.busbw, "change", size->out_of_place,
                             "in_place_change", json_from_figure(size->in_place), "noise",
-                            json_from_figure(size->is_judged ? size->noise : NAN), "trend",
-                            size->is_judged ? trend_names[size->trend] : NULL));
+                            json_from_figure(size->is_compared ? size->noise : NAN), "trend",
+                            size->is_compared ? trend_names[size->trend] : NULL));
     }
     return rows;
 }
@@ -111,7 +111,7 @@ static const char *describe_comparison(const struct comparison *comparison)
 {
     return comparison->ranks_differ  ? "another number of ranks"
            : comparison->worst       ? "slower, beyond the noise"
-           : !comparison->judged     ? "no size can be judged"
+           : !comparison->compared   ? "no size can be judged"
            : comparison->is_doubtful ? "slower, but not clearly beyond the noise"
            : comparison->slower ? "a loss at isolated sizes only; run it again to see if it stays"
                                 : "no loss beyond the noise";

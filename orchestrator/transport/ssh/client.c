@@ -84,7 +84,7 @@ static void destroy(struct transport *base)
     name_table_release(&client->key_agents, destroy_key_agent);
     name_table_release(&client->endpoints, free);
     name_table_release(&client->public_key_files, close_file);
-    alarm_destroy(client->key_search.patience);
+    alarm_destroy(client->key_search.timeout);
     password_release(client);
     keyring_destroy(client->keyring);
     terminal_destroy(client->terminal);

@@ -24,7 +24,7 @@ void first_login_note_server(struct ssh_stream *stream, enum server_kind kind)
         key_search_leave(stream);
 }
 
-double first_login_patience_seconds(const struct ssh_stream *stream)
+double first_login_timeout_seconds(const struct ssh_stream *stream)
 {
     return stream->client->base.timeout_seconds / 4;
 }
@@ -33,12 +33,12 @@ static void end_search(struct key_search *search)
 {
     search->is_over = true;
     search->scout = NULL;
-    alarm_destroy(TAKE(search->patience));
+    alarm_destroy(TAKE(search->timeout));
     waitlist_wake(&search->waiting);
 }
 
 /* A host that is down must not hold up the others for the whole timeout. */
-static void on_patience_over(void *context)
+static void on_timeout(void *context)
 {
     struct key_search *search = context;
     if (!search->scout || search->scout->server == SERVER_UNKNOWN)
@@ -57,9 +57,9 @@ bool key_search_admits(struct ssh_stream *stream)
         return false;
     }
     search->scout = stream;
-    if (!search->patience) {
-        search->patience = alarm_create(stream->client->base.loop, on_patience_over, search);
-        alarm_set(search->patience, first_login_patience_seconds(stream));
+    if (!search->timeout) {
+        search->timeout = alarm_create(stream->client->base.loop, on_timeout, search);
+        alarm_set(search->timeout, first_login_timeout_seconds(stream));
     }
     return true;
 }

@@ -34,7 +34,7 @@ struct proposal {
 struct key_search {
     struct ssh_stream *scout;
     struct waitlist waiting;
-    struct alarm *patience;
+    struct alarm *timeout;
     bool is_over;
 };
 
@@ -43,7 +43,7 @@ enum server_kind server_kind_of(const char *greeting);
 void first_login_note_server(struct ssh_stream *stream, enum server_kind kind);
 
 /* How long to wait for a greeting. Some servers wait for ours. */
-double first_login_patience_seconds(const struct ssh_stream *stream);
+double first_login_timeout_seconds(const struct ssh_stream *stream);
 
 /* False if another host looks for the key first; the stream wakes when that has ended. */
 bool key_search_admits(struct ssh_stream *stream);

@@ -263,7 +263,7 @@ static void use_connection(struct ssh_stream *stream, int fd)
     stream->stage = STAGE_GREETING;
     stream->greeting = watch_create(stream->client->base.loop, fd, on_greeting, stream);
     stream_await(&stream->base, "the SSH handshake");
-    alarm_set(stream->base.wake, first_login_patience_seconds(stream));
+    alarm_set(stream->base.wake, first_login_timeout_seconds(stream));
 }
 
 static void on_dialled(void *context, int result)

@@ -86,7 +86,7 @@ static const struct {
 enum {
     STREAM_COUNT = COUNT_OF(streams),
     PIPE_COUNT = STREAM_COUNT - 1, /* NCCL opens its log by name */
-    ORPHAN_LOOK_MS = 500,
+    ORPHAN_POLL_MS = 500,
     ORPHANED_SECONDS = 1,
 };
 
@@ -220,7 +220,7 @@ static void await_program(const struct rank *rank, int signals, struct watch *wa
         fds[i] = (struct pollfd){rank->pipes[i][0], POLLIN, 0};
     while (!is_over(watch)) {
         /* Nothing tells us of a grandchild that becomes our child. */
-        poll(fds, FD_COUNT, watch->has_notice && watch->status >= 0 ? ORPHAN_LOOK_MS : -1);
+        poll(fds, FD_COUNT, watch->has_notice && watch->status >= 0 ? ORPHAN_POLL_MS : -1);
         for (size_t i = 0; i < STREAM_COUNT; i++)
             if (fds[i].revents && forward(rank, i) <= 0)
                 fds[i].fd = -1;

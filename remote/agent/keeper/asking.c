@@ -13,7 +13,7 @@ enum {
     MAX_RECORD = 1 << 20,
     /* Beyond the time for a checkpoint: the hub may have to give up a lost host first. */
     ENDING_SECONDS = 90,
-    LOOK_MICROSECONDS = 100000,
+    POLL_MICROSECONDS = 100000,
 };
 
 /* A keeper's own copy is ahead of the file, and is there on a full disk too. */
@@ -72,7 +72,7 @@ int task_stop_job(struct task_call *call, struct error *error)
         if (clock_seconds() > deadline)
             return error_set(error, "its keeper does not answer");
         task_still_working();
-        usleep(LOOK_MICROSECONDS);
+        usleep(POLL_MICROSECONDS);
     }
     return 0;
 }

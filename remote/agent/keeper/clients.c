@@ -101,7 +101,7 @@ static void accept_one(struct clients *clients, int listener)
 }
 
 /* A connection that ends means that the controller has died, unless the network is to blame. */
-static enum kept_ending judge_controller(struct clients *clients, double now)
+static enum kept_ending check_controller(struct clients *clients, double now)
 {
     double silence = now - clients->last_heard;
     if (silence > SILENT_SECONDS)
@@ -144,7 +144,7 @@ enum kept_ending clients_advance(struct clients *clients, const struct polls *po
         if (polls_woke(polls, clients->listener_slots[i]))
             accept_one(clients, clients->listeners[i]);
 
-    enum kept_ending ending = clients->is_forsaken ? KEPT_RUNNING : judge_controller(clients, now);
+    enum kept_ending ending = clients->is_forsaken ? KEPT_RUNNING : check_controller(clients, now);
     bool has_seen_all = clients->has_last_news && clients->seen == news_end(clients);
     if (ending || has_seen_all) {
         clients->is_forsaken = true;

@@ -11,7 +11,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "../live/last_look.h"
+#include "../live/last_samples.h"
 #include "clients.h"
 #include "common/clock.h"
 #include "peers.h"
@@ -41,7 +41,7 @@ struct keeper {
     struct channel scribe;
     int folder_listener;
     struct referee referee; /* used by the hub */
-    struct last_look last_look;
+    struct last_samples last_samples;
     int signals;
 
     struct frame_splitter reports;
@@ -99,7 +99,7 @@ static void end_job(struct keeper *keeper, enum kept_ending ending, uint32_t bla
     tell_peers(keeper, PEER_END, blamed, &(uint8_t){(uint8_t)ending}, 1);
     if (keeper->peers)
         peers_close_door(keeper->peers);
-    last_look_end(&keeper->last_look);
+    last_samples_end(&keeper->last_samples);
     runner_stop(&keeper->runner, keeper->now);
 }
 
@@ -269,7 +269,8 @@ static void set_up(struct keeper *keeper, const struct site *site, struct wire_r
     struct keeper_limits limits = keeper_limits_get(&arguments);
     struct keeper_hub hub = keeper_hub_get(&arguments);
     if (keeper->request.will_detach)
-        keeper->last_look = last_look_plan((double)limits.job_ms / 1e3, wire_get_span(&arguments));
+        keeper->last_samples =
+            last_samples_plan((double)limits.job_ms / 1e3, wire_get_span(&arguments));
     keeper->signals = watch_signals();
     keeper->now = 1e-3;
     keeper->clients.listeners[0] = LISTENER_FD;
@@ -333,7 +334,7 @@ static void take_events(struct keeper *keeper, const struct polls *polls)
                    &(struct runner_events){on_launcher_output, on_reports, on_launcher_ended,
                                            on_runner_broke, keeper});
     if (is_hub(keeper))
-        end_job(keeper, referee_judge(&keeper->referee, keeper->now), keeper->referee.blamed);
+        end_job(keeper, referee_decide(&keeper->referee, keeper->now), keeper->referee.blamed);
     if (keeper->is_to_detach && !keeper->ending && peers_have_joined(keeper->peers))
         clients_tell(&keeper->clients, NEWS_LAST, NULL, 0);
     while (waitpid(-1, NULL, WNOHANG) > 0)
@@ -374,7 +375,7 @@ static _Noreturn void keep(const struct site *site, struct wire_reader arguments
         AUTO(polls) polls = {0};
         wait_for_events(&keeper, &polls);
         take_events(&keeper, &polls);
-        last_look_advance(&keeper.last_look, site, keeper.request.id, keeper.now);
+        last_samples_advance(&keeper.last_samples, site, keeper.request.id, keeper.now);
     }
     _exit(0);
 }

@@ -16,7 +16,7 @@
 
 enum {
     SILENT_SECONDS = 3,
-    LOOK_MS = 1000,
+    POLL_MS = 1000,
     CLOSING_MICROSECONDS = 500000,
     MAX_TABLE = 64 << 20,
 };
@@ -114,11 +114,11 @@ int task_link_keeper(struct task_call *call, struct error *error)
     signal(SIGPIPE, SIG_IGN);
     finish_despite_stop();
 
-    double next_look = clock_seconds() + SILENT_SECONDS;
+    double next_probe = clock_seconds() + SILENT_SECONDS;
     bool is_silent = false;
     for (;;) {
         struct pollfd fds[] = {flow_awaits(&orders), flow_awaits(&news), {keeper, 0, 0}};
-        poll(fds, COUNT_OF(fds), LOOK_MS);
+        poll(fds, COUNT_OF(fds), POLL_MS);
         /* A keeper closes only when its news is seen or no longer wanted. */
         if (fds[2].revents)
             return 0;
@@ -126,10 +126,10 @@ int task_link_keeper(struct task_call *call, struct error *error)
             break;
         if (fds[0].revents) {
             is_silent = false;
-            next_look = clock_seconds() + SILENT_SECONDS;
-        } else if (clock_seconds() >= next_look) {
+            next_probe = clock_seconds() + SILENT_SECONDS;
+        } else if (clock_seconds() >= next_probe) {
             is_silent = true;
-            next_look = tell_if_path_is_down(call->site, id) ? INFINITY : clock_seconds() + 1;
+            next_probe = tell_if_path_is_down(call->site, id) ? INFINITY : clock_seconds() + 1;
         }
     }
     if (is_silent) {

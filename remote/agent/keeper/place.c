@@ -94,12 +94,12 @@ bool place_listen_in_folder(const char *folder, int fd)
 
 static int connect_to(const struct sockaddr_un *address, socklen_t size)
 {
-    struct timeval patience = {CONNECT_SECONDS, 0};
+    struct timeval timeout = {CONNECT_SECONDS, 0};
     int fd = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0);
     if (fd < 0)
         return -1;
-    setsockopt(fd, SOL_SOCKET, SO_SNDTIMEO, &patience, sizeof(patience));
-    setsockopt(fd, SOL_SOCKET, SO_RCVTIMEO, &patience, sizeof(patience));
+    setsockopt(fd, SOL_SOCKET, SO_SNDTIMEO, &timeout, sizeof(timeout));
+    setsockopt(fd, SOL_SOCKET, SO_RCVTIMEO, &timeout, sizeof(timeout));
     if (connect(fd, (const struct sockaddr *)address, size) == 0)
         return keep_if_ours(fd);
     int cause = errno;

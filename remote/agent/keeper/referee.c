@@ -51,7 +51,7 @@ static bool has_passed(double time, double seconds, double now)
     return time > 0 && now - time >= seconds;
 }
 
-enum kept_ending referee_judge(const struct referee *referee, double now)
+enum kept_ending referee_decide(const struct referee *referee, double now)
 {
     bool have_ranks_ended = referee->last_end > 0;
     bool has_mpirun_ended = referee->mpirun_end > 0;

@@ -27,4 +27,4 @@ void referee_launcher_ended(struct referee *referee, uint32_t place, uint32_t st
 /* A job that has already failed stays so. */
 void referee_stop(struct referee *referee, double deadline);
 
-enum kept_ending referee_judge(const struct referee *referee, double now);
+enum kept_ending referee_decide(const struct referee *referee, double now);

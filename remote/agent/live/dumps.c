@@ -12,7 +12,7 @@
 #include "common/frame.h"
 #include "common/text.h"
 
-#define PATIENCE_SECONDS 2.5 /* it looks at the pipe once a second */
+#define TIMEOUT_SECONDS 2.5 /* it looks at the pipe once a second */
 
 enum {
     POLL_MICROSECONDS = 100000,
@@ -90,7 +90,7 @@ static void request_dump(struct dump_request *request, const struct asked_rank *
     time_t started = time(NULL) - rank->family.main->age_seconds - 1;
     bool would_overwrite = false; /* what an earlier job left */
     request->places = places_of(rank);
-    request->deadline = clock_seconds() + PATIENCE_SECONDS;
+    request->deadline = clock_seconds() + TIMEOUT_SECONDS;
     for (size_t i = 0; i < request->places.count; i++)
         would_overwrite |= stat(request->places.items[i], &request->before[i]) == 0 &&
                            request->before[i].st_mtime < started;

@@ -13,7 +13,7 @@
 enum {
     USUAL_PORT = 28028,
     MAX_STATUS = 1 << 20,
-    SECOND_LOOK_MICROSECONDS = 500000,
+    SECOND_QUERY_MICROSECONDS = 500000,
 };
 
 static uint64_t port_of(const struct asked_rank *rank)
@@ -79,7 +79,7 @@ void ask_nccl_status(const struct asked_ranks *ranks)
     const struct endpoint *listener = find_listener(ranks);
     /* The ranks of a job that is merely slow differ too, but not for long. */
     if (listener && copy_status(listener)) {
-        usleep(SECOND_LOOK_MICROSECONDS);
+        usleep(SECOND_QUERY_MICROSECONDS);
         copy_status(listener);
     }
 }

@@ -9,7 +9,7 @@
 #include "common/text.h"
 
 enum {
-    PATIENCE_SECONDS = 5,
+    TIMEOUT_SECONDS = 5,
     MAX_FRAMES = 64,
 };
 
@@ -86,7 +86,7 @@ void ask_stacks(const struct asked_ranks *ranks)
     AUTO_FREE struct watched *children = xcalloc(ranks->count + 1, sizeof(*children));
     for (size_t i = 0; i < ranks->count; i++)
         start(&children[i], &ranks->items[i]);
-    watched_await(children, ranks->count, PATIENCE_SECONDS);
+    watched_await(children, ranks->count, TIMEOUT_SECONDS);
     for (size_t i = 0; i < ranks->count; i++) {
         const struct asked_rank *rank = &ranks->items[i];
         AUTO(buffer) stack = main_stack(buffer_text(&children[i].output), rank->family.main->pid);

@@ -14,7 +14,7 @@
 #include "traffic.h"
 
 enum {
-    LOOK_MICROSECONDS = 1000000 / LOOKS_A_SAMPLE,
+    POLL_MICROSECONDS = 1000000 / POLLS_A_SAMPLE,
     MAX_MAPS = 16 << 20,
     MIN_NETWORK_BYTES = 32 << 10, /* less may be heartbeats, and these samples */
 };
@@ -39,7 +39,7 @@ struct rank {
     struct counters *members;
     size_t member_count;
     uint64_t network_sent;
-    struct string_list spinners; /* threads that have run at every look, as "PID/task/TID" */
+    struct string_list spinners; /* threads that have run at every poll, as "PID/task/TID" */
     uint8_t running;
 };
 
@@ -124,7 +124,7 @@ static void begin_round(struct rank *rank, const struct family *family)
     rank->network_sent = traffic_of_network(pid);
 }
 
-static void look(struct rank *rank, const struct family *family)
+static void poll_rank(struct rank *rank, const struct family *family)
 {
     AUTO(string_list) threads = TAKE(rank->spinners);
     for (size_t i = 0; i < threads.count; i++)
@@ -222,10 +222,10 @@ static int watch_one_round(struct watch *watch)
 {
     for (size_t i = 0; i < watch->count; i++)
         begin_round(&watch->ranks[i], &watch->families[i]);
-    for (int turn = 0; turn < LOOKS_A_SAMPLE; turn++) {
-        usleep(LOOK_MICROSECONDS);
+    for (int turn = 0; turn < POLLS_A_SAMPLE; turn++) {
+        usleep(POLL_MICROSECONDS);
         for (size_t i = 0; i < watch->count; i++)
-            look(&watch->ranks[i], &watch->families[i]);
+            poll_rank(&watch->ranks[i], &watch->families[i]);
     }
     AUTO(buffer) frames = {0};
     AUTO(buffer) last = {0};

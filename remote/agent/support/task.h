@@ -45,7 +45,7 @@ task_f task_ask_verbs, task_send_rdma;
 task_f task_inventory, task_find_libraries, task_build, task_prune_own_trees;
 task_f task_authorize, task_profile, task_place_files;
 task_f task_sync_tree, task_artifact_versions, task_prune_artifacts;
-task_f task_find_ranks, task_watch_ranks, task_ask_ranks, task_read_last_look;
+task_f task_find_ranks, task_watch_ranks, task_ask_ranks, task_read_last_samples;
 task_f task_image, task_remove_image, task_container;
 task_f task_exec, task_job, task_list_jobs;
 task_f task_link_keeper, task_survey_jobs, task_read_logs, task_stop_job, task_collect;

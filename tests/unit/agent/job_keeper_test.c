@@ -19,10 +19,10 @@ static void success_needs_every_rank_whatever_mpirun_says(UNUSED void **state)
     struct referee referee = of_two_ranks();
     referee_rank_ended(&referee, 0, well, 1);
     referee_launcher_ended(&referee, 0, 0, true, 2);
-    assert_int_equal(referee_judge(&referee, 3), KEPT_RUNNING);
-    assert_int_equal(referee_judge(&referee, 60), KEPT_FAILED);
+    assert_int_equal(referee_decide(&referee, 3), KEPT_RUNNING);
+    assert_int_equal(referee_decide(&referee, 60), KEPT_FAILED);
     referee_rank_ended(&referee, 1, well, 3);
-    assert_int_equal(referee_judge(&referee, 3), KEPT_SUCCEEDED);
+    assert_int_equal(referee_decide(&referee, 3), KEPT_SUCCEEDED);
 }
 
 static void a_failed_rank_ends_the_job_though_mpirun_hangs(UNUSED void **state)
@@ -31,8 +31,8 @@ static void a_failed_rank_ends_the_job_though_mpirun_hangs(UNUSED void **state)
     referee_rank_ended(&referee, 0, as_told, 1);
     referee_rank_ended(&referee, 1, badly, 2);
     referee_stop(&referee, 30);
-    assert_int_equal(referee_judge(&referee, 3), KEPT_RUNNING);
-    assert_int_equal(referee_judge(&referee, 7), KEPT_FAILED);
+    assert_int_equal(referee_decide(&referee, 3), KEPT_RUNNING);
+    assert_int_equal(referee_decide(&referee, 7), KEPT_FAILED);
     assert_int_equal(referee.blamed, 1);
 }
 
@@ -43,10 +43,10 @@ static void a_stopped_job_has_its_time_unless_a_second_stop_gives_less(UNUSED vo
     referee_stop(&referee, 30);
     referee_rank_ended(&referee, 0, as_told, 1);
     referee_stop(&referee, 90);
-    assert_int_equal(referee_judge(&referee, 29), KEPT_RUNNING);
-    assert_int_equal(referee_judge(&referee, 30), KEPT_STOPPED);
+    assert_int_equal(referee_decide(&referee, 29), KEPT_RUNNING);
+    assert_int_equal(referee_decide(&referee, 30), KEPT_STOPPED);
     referee_stop(&referee, 5);
-    assert_int_equal(referee_judge(&referee, 5), KEPT_STOPPED);
+    assert_int_equal(referee_decide(&referee, 5), KEPT_STOPPED);
 }
 
 static void a_long_log_keeps_its_start_and_its_end(UNUSED void **state)

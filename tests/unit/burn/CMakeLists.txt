@@ -1,7 +1,7 @@
 set(program ${PROJECT_SOURCE_DIR}/remote/burn)
 add_module(burn_reference SOURCES ${program}/reference.c ${program}/values.c)
 add_unit_test(burn_reference burn_reference)
-add_unit_test(burn_judge analysis)
+add_unit_test(burn_check analysis)
 
 # For tests/cluster/burn.bash and tests/gpu/burn.bats. nccl-burn loads them, so they are not
 # sanitized either.

@@ -49,11 +49,11 @@ static struct live_job *watched(const char *layout, const char *letters, enum co
     return job;
 }
 
-static void assert_judged(struct live_job *job, const char *expected, const char *words)
+static void assert_checked(struct live_job *job, const char *expected, const char *words)
 {
     AUTO(findings) findings = {0};
     live_job_conclude(job);
-    live_job_judge(job, &(struct live_report){.severity = SEVERITY_ERROR}, &findings);
+    live_job_check(job, &(struct live_report){.severity = SEVERITY_ERROR}, &findings);
     json_decref(live_job_summary(job));
     assert_findings(&findings, expected, words);
     live_job_destroy(job);
@@ -69,8 +69,8 @@ static void assert_examples(enum comm_library library, const struct example *exa
 {
     for (const struct example *next = examples; next < examples + count; next++) {
         AUTO_FREE char *layout = xstrndup("0|1|2|3|4|5", 2 * strlen(next->letters) - 1);
-        assert_judged(watched(layout, next->letters, library, LIVE_DIAGNOSIS), next->expected,
-                      next->words);
+        assert_checked(watched(layout, next->letters, library, LIVE_DIAGNOSIS), next->expected,
+                       next->words);
     }
 }
 
@@ -133,8 +133,8 @@ static void work_raises_no_alarm_and_quiet_is_no_pass(UNUSED void **state)
         {"xxxx", "unknown progress-unknown[]", "ended while it was watched"},
     };
     assert_examples(LIBRARY_GLOO, examples, COUNT_OF(examples));
-    assert_judged(watched("0123", "NNrN", LIBRARY_NCCL, LIVE_DIAGNOSIS),
-                  "unknown progress-unknown[]", "cannot be seen from outside");
+    assert_checked(watched("0123", "NNrN", LIBRARY_NCCL, LIVE_DIAGNOSIS),
+                   "unknown progress-unknown[]", "cannot be seen from outside");
 }
 
 static void it_watches_no_longer_than_it_must(UNUSED void **state)
@@ -166,8 +166,8 @@ static void a_missing_rank_is_traced_to_its_host(UNUSED void **state)
         {"0|1|2|", "1111", "", ""},
     };
     for (size_t i = 0; i < COUNT_OF(cases); i++)
-        assert_judged(watched(cases[i][0], cases[i][1], LIBRARY_GLOO, LIVE_DIAGNOSIS), cases[i][2],
-                      cases[i][3]);
+        assert_checked(watched(cases[i][0], cases[i][1], LIBRARY_GLOO, LIVE_DIAGNOSIS), cases[i][2],
+                       cases[i][3]);
 }
 
 static void ras_is_asked_only_of_a_stalled_job_past_its_set_up(UNUSED void **state)
@@ -208,10 +208,10 @@ static struct live_job *told_by_ras(const char *first, const char *second)
 
 static void nccls_status_names_a_rank_that_is_cut_off_or_behind(UNUSED void **state)
 {
-    assert_judged(told_by_ras(COUNTS("31", "30"), COUNTS("31", "30")), "error hang[c]",
-                  "rank 2 never joined");
-    assert_judged(told_by_ras(COUNTS("31", "30"), COUNTS("41", "40")), "", "");
-    assert_judged(
+    assert_checked(told_by_ras(COUNTS("31", "30"), COUNTS("31", "30")), "error hang[c]",
+                   "rank 2 never joined");
+    assert_checked(told_by_ras(COUNTS("31", "30"), COUNTS("41", "40")), "", "");
+    assert_checked(
         told_by_ras(MISSING(PROCESS(0, 1) PROCESS(2, 3) PROCESS(3, 4)), MISSING(PROCESS(1, 2))),
         "error hang[b]", "rank 1 did not answer NCCL's RAS");
 }
@@ -230,7 +230,7 @@ static void a_failed_gpu_is_the_cause_and_a_link_only_for_want_of_another(UNUSED
     for (size_t i = 0; i < COUNT_OF(cases); i++) {
         struct live_job *job = watched("0|1|2|3", cases[i].letters, LIBRARY_NCCL, LIVE_DIAGNOSIS);
         live_host_add_trouble(&job->hosts[1], cases[i].kind, "it \033[31mbroke");
-        assert_judged(job, cases[i].expected, "it broke");
+        assert_checked(job, cases[i].expected, "it broke");
     }
 }
 
@@ -318,7 +318,7 @@ static void whatever_a_host_sends_gives_a_verdict(UNUSED void **state)
 {
     for (uint64_t turn = 0, seed = 1; turn < 500; turn++) {
         struct live_job *job = simulate_layout("01|2-|", 5, false);
-        job->patience = 3;
+        job->stall_timeout = 3;
         for (int i = 0; i < 60; i++) {
             AUTO(buffer) bytes = noise(&seed);
             struct frame frame = {(uint8_t)random_below(&seed, FOUND_RANKS),
@@ -332,7 +332,7 @@ static void whatever_a_host_sends_gives_a_verdict(UNUSED void **state)
         AUTO(findings) findings = {0};
         AUTO(buffer) text = {0};
         live_job_conclude(job);
-        live_job_judge(job, &(struct live_report){.severity = SEVERITY_ERROR}, &findings);
+        live_job_check(job, &(struct live_report){.severity = SEVERITY_ERROR}, &findings);
         live_job_describe(job, &text);
         json_auto_t *summary = live_job_summary(job);
         assert_true(findings.count || live_job_state(job) == LIVE_PROGRESS);

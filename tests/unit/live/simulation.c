@@ -67,7 +67,7 @@ static struct buffer sample_of(const struct live_rank *rank, enum comm_library l
         string_list_add(&traffic.unanswered, conduct->unanswered);
     process_sample_put(&sample, &(struct process_sample){
                                     rank->pid, (uint8_t)(conduct->state ? conduct->state : 'S'),
-                                    conduct->spins ? LOOKS_A_SAMPLE : 0,
+                                    conduct->spins ? POLLS_A_SAMPLE : 0,
                                     conduct->has_spinning_thread, library, false, "python",
                                     conduct->waits_in ? conduct->waits_in : "futex_wait_queue"});
     traffic_sample_put(&sample, &traffic);
@@ -102,7 +102,7 @@ void simulate_watch(struct live_job *job, enum comm_library library, enum live_p
                     const struct conduct *const *by_rank)
 {
     job->purpose = purpose;
-    job->patience = 10;
+    job->stall_timeout = 10;
     for (unsigned round = 1; live_job_state(job) == LIVE_UNDECIDED; round++)
         for (size_t host = 0; host < job->host_count; host++)
             simulate_round(job, &job->hosts[host], library, by_rank, round);

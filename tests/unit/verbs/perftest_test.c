@@ -13,7 +13,7 @@
 #define NO_ROUTE                                                                                   \
     "Failed to modify QP 19 to RTR\n Unable to Connect the HCA's through the link\n" START
 
-static void a_rail_is_judged_only_beside_a_healthy_pair(UNUSED void **state)
+static void a_rail_is_checked_only_beside_a_healthy_pair(UNUSED void **state)
 {
     static const struct {
         struct perftest_outputs outputs;
@@ -51,6 +51,6 @@ static void a_rail_is_judged_only_beside_a_healthy_pair(UNUSED void **state)
 int main(void)
 {
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test(a_rail_is_judged_only_beside_a_healthy_pair)};
+        cmocka_unit_test(a_rail_is_checked_only_beside_a_healthy_pair)};
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -74,9 +74,9 @@ static void add_gpu(const char *host, const char *more_facts, const char *differ
     tell(1, 0, HEALTHY);
 }
 
-static void judge(const char *expected, const char *words)
+static void assert_checked(const char *expected, const char *words)
 {
-    burn_judge(&burn, &findings);
+    burn_check(&burn, &findings);
     assert_findings(&findings, expected, words);
 }
 
@@ -134,7 +134,7 @@ static void each_fault_has_its_finding_and_action(UNUSED void **state)
         add_gpu("a", "", "");
         add_gpu("b", "", "");
         add_gpu("c", "", cases[i].differences);
-        judge(cases[i].expected, cases[i].words);
+        assert_checked(cases[i].expected, cases[i].words);
         assert_int_equal(burn.gpus[2].action, cases[i].action);
         assert_int_equal(burn.gpus[2].outcome, verdict_of(&findings, NULL, 0).outcome);
         assert_int_equal(burn.gpus[0].outcome, OUTCOME_PASS);
@@ -147,20 +147,20 @@ static void a_lone_gpu_is_held_to_its_published_figure(UNUSED void **state)
     add_gpu("a", "", "speed/tflops=330");
     add_gpu("b", "gpu/0/name=NVIDIA H100 80GB HBM3", "speed/memory_gbps=3021");
     add_gpu("c", "gpu/0/name=NVIDIA H200 NVL", "speed/tflops=480");
-    judge("error gpu-slow[a], unknown gpu-untested[c]", "45% of the published 730");
+    assert_checked("error gpu-slow[a], unknown gpu-untested[c]", "45% of the published 730");
 }
 
 static void the_portable_kernel_is_not_held_to_cublas(UNUSED void **state)
 {
     add_gpu("a", "", "kernel=mma 8192;speed/tflops=312");
-    judge("unknown gpu-untested[a]", "no peer here");
+    assert_checked("unknown gpu-untested[a]", "no peer here");
 }
 
 static void equally_slow_gpus_fail_together(UNUSED void **state)
 {
     add_gpu("a", "", "speed/memory_gbps=2000");
     add_gpu("b", "", "speed/memory_gbps=2000");
-    judge("error gpu-slow[ab]", "42% of the published 4800");
+    assert_checked("error gpu-slow[ab]", "42% of the published 4800");
 }
 
 static void models_are_not_compared_with_each_other(UNUSED void **state)
@@ -169,14 +169,14 @@ static void models_are_not_compared_with_each_other(UNUSED void **state)
     add_gpu("b", "", "");
     add_gpu("c", "gpu/0/name=NVIDIA L4", "speed/tflops=50;digest/BF16=1;speed/h2d_gbps=12");
     add_gpu("d", "gpu/0/name=NVIDIA L4", "speed/tflops=51;digest/BF16=1;speed/h2d_gbps=12");
-    judge("", "");
+    assert_checked("", "");
 }
 
 static void two_that_disagree_accuse_neither(UNUSED void **state)
 {
     add_gpu("a", "", "");
     add_gpu("b", "", "digest/FP16=0");
-    judge("unknown gpu-not-loaded[ab], error gpu-wrong[]", "no result has a majority");
+    assert_checked("unknown gpu-not-loaded[ab], error gpu-wrong[]", "no result has a majority");
     assert_int_equal(burn.gpus[0].outcome, OUTCOME_INCONCLUSIVE);
 }
 
@@ -188,8 +188,8 @@ static void a_bad_link_is_laid_to_the_gpu_that_all_its_copies_share(UNUSED void 
         tell(4, place, place == 3 ? "speed/peer_gbps=300" : "speed/peer_gbps=390");
         tell(4, place, HEALTHY);
     }
-    judge("error gpu-wrong[a], error gpu-slow[a]",
-          "GPU 2 (0000:38:00.0, serial 165) gave 15 wrong");
+    assert_checked("error gpu-wrong[a], error gpu-slow[a]",
+                   "GPU 2 (0000:38:00.0, serial 165) gave 15 wrong");
     assert_int_equal(burn.gpus[0].outcome, OUTCOME_PASS);
     assert_int_equal(burn.gpus[3].outcome, OUTCOME_FAIL);
 }
@@ -198,13 +198,14 @@ static void the_same_wrong_bits_on_every_gpu_return_none(UNUSED void **state)
 {
     add_gpu("a", "", "wrong=9 its FP16 product is not right");
     add_gpu("b", "", "wrong=9 its FP16 product is not right");
-    judge("error gpu-wrong[], unknown gpu-not-loaded[ab]", "the very same wrong values: its FP16");
+    assert_checked("error gpu-wrong[], unknown gpu-not-loaded[ab]",
+                   "the very same wrong values: its FP16");
     assert_int_equal(burn.gpus[0].outcome, OUTCOME_INCONCLUSIVE);
     assert_int_equal(burn.gpus[0].action, ACTION_NONE);
     reset(NULL);
     add_gpu("a", "", "wrong=9 its FP16 product is not right");
     add_gpu("b", "", "wrong=9 its FP16 product is not right;digest/FP16=0");
-    judge("error gpu-wrong[ab]", "return it");
+    assert_checked("error gpu-wrong[ab]", "return it");
 }
 
 static void bad_copies_both_ways_over_pcie_may_be_a_setting(UNUSED void **state)
@@ -216,7 +217,8 @@ static void bad_copies_both_ways_over_pcie_may_be_a_setting(UNUSED void **state)
             tell(2, place, has_nvlink ? "" : "before/nvlinks=0");
             tell(2, place, HEALTHY);
         }
-        judge("error gpu-wrong[a], error gpu-wrong[a]", has_nvlink ? "return the host" : "IOMMU");
+        assert_checked("error gpu-wrong[a], error gpu-wrong[a]",
+                       has_nvlink ? "return the host" : "IOMMU");
         assert_int_equal(burn.gpus[0].action, has_nvlink ? ACTION_RETURN : ACTION_INSPECT);
         reset(NULL);
     }
@@ -226,7 +228,7 @@ static void what_nvml_does_not_tell_is_a_check_not_made(UNUSED void **state)
 {
     add_host("a", 1, "");
     tell(1, 0, "sample=1 1980 nan 235 nan;" SPEEDS ";done=load;done=watch");
-    judge("unknown gpu-untested[a]", "temperature, throttle reasons, ECC errors");
+    assert_checked("unknown gpu-untested[a]", "temperature, throttle reasons, ECC errors");
 }
 
 static void what_cannot_be_loaded_does_not_pass(UNUSED void **state)
@@ -235,16 +237,17 @@ static void what_cannot_be_loaded_does_not_pass(UNUSED void **state)
     assert_int_equal(add_host("b", 1, "gpu/0/architecture=sm_70"), 0);
     assert_int_equal(add_host("c", 1, "gpu/0/fault=GPU is lost"), 0);
     assert_int_equal(add_host("d", 2, "env/CUDA_VISIBLE_DEVICES=1"), 1);
-    judge("unknown gpu-not-loaded[a], unknown gpu-not-loaded[b], error gpu-unresponsive[c], "
-          "unknown gpu-not-loaded[d]",
-          "GPU 1 was not burned in: nccl-burn ended early");
+    assert_checked(
+        "unknown gpu-not-loaded[a], unknown gpu-not-loaded[b], error gpu-unresponsive[c], "
+        "unknown gpu-not-loaded[d]",
+        "GPU 1 was not burned in: nccl-burn ended early");
 }
 
 static void a_gpu_that_hosts_share_is_loaded_once(UNUSED void **state)
 {
     add_gpu("a", "", "xid=95");
     assert_int_equal(add_host("b", 1, "gpu/0/uuid=GPU-a0"), 0);
-    judge("error gpu-errors[ab]", "Xid 95");
+    assert_checked("error gpu-errors[ab]", "Xid 95");
     json_auto_t *gpus = burn_to_json(&burn);
     assert_int_equal(json_array_size(gpus), 1);
     assert_and_free(member_hosts(json_array_get(gpus, 0), "shared_with"), "b");
@@ -270,7 +273,7 @@ static void garbled_lines_never_make_a_pass(UNUSED void **state)
     tell(1, 0, "done=load;done=watch;sample=x inf;speed/tflops=nan;xid=-1;serial=\033[2J\xff");
     tell(1, 7, "lost=no such GPU");
     burn_hear(burn.gpus, 1, "\t\t");
-    burn_judge(&burn, &findings);
+    burn_check(&burn, &findings);
     assert_int_equal(burn.gpus->outcome, OUTCOME_INCONCLUSIVE);
     json_auto_t *gpus = burn_to_json(&burn);
     assert_true(json_is_null(json_object_get(json_array_get(gpus, 0), "tflops")));

@@ -8,16 +8,17 @@
 
 #include "../support/task.h"
 
-struct last_look {
+struct last_samples {
     double start; /* on the keeper's clock; 0: never, or done */
     struct span probe;
     pid_t pid;
 };
 
-struct last_look last_look_plan(double limit_seconds, struct span probe);
+struct last_samples last_samples_plan(double limit_seconds, struct span probe);
 
 /* Starts it once its time has come. */
-void last_look_advance(struct last_look *look, const struct site *site, const char *id, double now);
+void last_samples_advance(struct last_samples *samples, const struct site *site, const char *id,
+                          double now);
 
 /* Before the ranks are told to end, since what they do then is no evidence. */
-void last_look_end(struct last_look *look);
+void last_samples_end(struct last_samples *samples);

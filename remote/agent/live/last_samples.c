@@ -1,4 +1,4 @@
-#include "last_look.h"
+#include "last_samples.h"
 
 #include <fcntl.h>
 #include <signal.h>
@@ -13,7 +13,7 @@
 #include "common/live.h"
 
 enum {
-    LEAD_SECONDS = USUAL_PATIENCE_SECONDS + 3,
+    LEAD_SECONDS = DEFAULT_STALL_SECONDS + 3,
     MAX_FILE = 8 << 20,
 };
 
@@ -86,34 +86,35 @@ static _Noreturn void become_recorder(const struct site *site, const char *id, s
     _exit(0);
 }
 
-struct last_look last_look_plan(double limit_seconds, struct span probe)
+struct last_samples last_samples_plan(double limit_seconds, struct span probe)
 {
     bool is_short = limit_seconds < 2 * LEAD_SECONDS;
-    return (struct last_look){is_short ? limit_seconds / 2 : limit_seconds - LEAD_SECONDS,
-                              .probe = probe};
+    return (struct last_samples){is_short ? limit_seconds / 2 : limit_seconds - LEAD_SECONDS,
+                                 .probe = probe};
 }
 
-void last_look_advance(struct last_look *look, const struct site *site, const char *id, double now)
+void last_samples_advance(struct last_samples *samples, const struct site *site, const char *id,
+                          double now)
 {
-    if (look->start == 0 || now < look->start)
+    if (samples->start == 0 || now < samples->start)
         return;
-    look->start = 0;
-    look->pid = fork();
-    if (look->pid == 0)
-        become_recorder(site, id, look->probe);
-    if (look->pid > 0)
-        setpgid(look->pid, look->pid);
+    samples->start = 0;
+    samples->pid = fork();
+    if (samples->pid == 0)
+        become_recorder(site, id, samples->probe);
+    if (samples->pid > 0)
+        setpgid(samples->pid, samples->pid);
 }
 
-void last_look_end(struct last_look *look)
+void last_samples_end(struct last_samples *samples)
 {
-    AUTO_FREE char *pid = xformat("%d", (int)look->pid);
-    if (look->pid > 0 && process_parent(pid) == getpid())
-        kill(-look->pid, SIGKILL);
-    *look = (struct last_look){0};
+    AUTO_FREE char *pid = xformat("%d", (int)samples->pid);
+    if (samples->pid > 0 && process_parent(pid) == getpid())
+        kill(-samples->pid, SIGKILL);
+    *samples = (struct last_samples){0};
 }
 
-int task_read_last_look(struct task_call *call, struct error *error)
+int task_read_last_samples(struct task_call *call, struct error *error)
 {
     return file_read(path_of(call->site, wire_get_text(&call->arguments)), MAX_FILE, &call->output,
                      error);

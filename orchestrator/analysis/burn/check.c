@@ -183,7 +183,7 @@ static struct neighbours neighbours_of(const struct burn *burn, const struct bur
     return found;
 }
 
-static void judge_own_values(const struct trial *trial)
+static void check_own_values(const struct trial *trial)
 {
     const struct burned_gpu *gpu = trial->gpu;
     if (gpu->wrong > 0 && !trial->errs_like_all)
@@ -195,7 +195,7 @@ static void judge_own_values(const struct trial *trial)
  * A bad copy has two ends. The one with the most is at fault, and with a tie both are. But over
  * PCIe a tie is what ACS or the IOMMU makes of healthy GPUs.
  */
-static void judge_peer_copies(const struct trial *trial, struct neighbours neighbours)
+static void check_peer_copies(const struct trial *trial, struct neighbours neighbours)
 {
     struct burned_gpu *gpu = trial->gpu;
     if (gpu->bad_peer_copies && gpu->bad_peer_copies == neighbours.most_bad_copies) {
@@ -228,7 +228,7 @@ static bool is_complete(const struct burned_gpu *gpu)
     return has_speeds && has_done(gpu, "load") && has_done(gpu, "watch");
 }
 
-static void judge_ending(const struct trial *trial)
+static void check_ending(const struct trial *trial)
 {
     const struct burned_gpu *gpu = trial->gpu;
     char *failure;
@@ -254,7 +254,7 @@ static void judge_ending(const struct trial *trial)
 }
 
 /* What NVML does not tell cannot speak against a GPU, and must not pass for good. */
-static void judge_coverage(const struct trial *trial)
+static void check_coverage(const struct trial *trial)
 {
     const struct burned_gpu *gpu = trial->gpu;
     AUTO(string_list) unread = {0};
@@ -273,7 +273,7 @@ static void judge_coverage(const struct trial *trial)
               told_text(gpu, "name"), list);
 }
 
-static void judge_cut_off(const struct trial *trial)
+static void check_cut_off(const struct trial *trial)
 {
     struct burned_gpu *gpu = trial->gpu;
     gpu->outcome = outcome_worse(gpu->outcome, OUTCOME_INCONCLUSIVE);
@@ -292,7 +292,7 @@ static void for_each_group(const struct burn *burn, const char *const keys[3], s
         apply(group, trials);
 }
 
-void burn_judge(struct burn *burn, struct findings *findings)
+void burn_check(struct burn *burn, struct findings *findings)
 {
     AUTO_FREE struct trial *trials = xcalloc(burn->count, sizeof(*trials));
     for (size_t i = 0; i < burn->count; i++) {
@@ -303,19 +303,19 @@ void burn_judge(struct burn *burn, struct findings *findings)
     const char *const same_work[] = {"name", "kernel", ""};
     for_each_group(burn, same_work, trials, excuse_common_errors);
     for (size_t i = 0; i < burn->count; i++)
-        judge_own_values(&trials[i]);
+        check_own_values(&trials[i]);
     for_each_group(burn, same_work, trials, compare_results);
     /* Boards of one name are sold with different power limits. */
     for_each_group(burn, (const char *[]){"name", "kernel", "default_watts"}, trials,
                    introduce_peers);
     for (const struct trial *trial = trials; trial < trials + burn->count; trial++) {
-        judge_peer_copies(trial, neighbours_of(burn, trial->gpu));
-        judge_xids(trial);
-        judge_ending(trial);
-        judge_counters(trial);
-        judge_speed_and_heat(trial);
-        judge_coverage(trial);
+        check_peer_copies(trial, neighbours_of(burn, trial->gpu));
+        check_new_xids(trial);
+        check_ending(trial);
+        check_error_counters(trial);
+        check_speed_and_heat(trial);
+        check_coverage(trial);
         if (trial->gpu->is_cut_off)
-            judge_cut_off(trial);
+            check_cut_off(trial);
     }
 }

@@ -49,7 +49,7 @@ struct search {
     enum package package;
 };
 
-void offer_forget(struct software *software, enum package package)
+void local_package_forget(struct software *software, enum package package)
 {
     struct local_package *local = &software->survey.local[package];
     bundle_release(&software->local[package]);
@@ -97,7 +97,7 @@ static void stage(struct software *software, enum package package, bool is_bundl
     struct bundle *bundle = &software->local[package];
     struct local_package *local = &software->survey.local[package];
     struct error *failure = &software->local_failures[package];
-    offer_forget(software, package);
+    local_package_forget(software, package);
     *bundle = (struct bundle){.contents = &software->survey.local_contents[package],
                               .processor = software->processor,
                               .fix = xstrdup(packages[package].fix),
@@ -147,7 +147,7 @@ static void search_package(void *context)
         stage(software, package, true);
 }
 
-void offer_find(struct software *software, enum package package)
+void local_package_find(struct software *software, enum package package)
 {
     if (!software->local[package].fix)
         run_in_thread(software->operation, search_package, &(struct search){software, package});

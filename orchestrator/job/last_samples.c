@@ -55,17 +55,18 @@ static void replay(struct live_job *job, struct frame_splitter *files)
         }
     }
     job->purpose = LIVE_TIME_LIMIT;
-    job->patience = live_job_rounds(job);
+    job->stall_timeout = live_job_rounds(job);
     live_job_conclude(job);
 }
 
-static bool judge(const struct live_job *job, double limit_seconds, struct findings *findings)
+static bool check_samples(const struct live_job *job, double limit_seconds,
+                          struct findings *findings)
 {
     AUTO_FREE char *occasion = xformat("the job was still running after %g s", limit_seconds);
     AUTO_FREE char *headline = live_job_headline(job);
     enum live_state state = live_job_state(job);
     if (state != LIVE_PROGRESS && state != LIVE_PARTLY_BUSY)
-        return job->patience >= MIN_ROUNDS &&
+        return job->stall_timeout >= MIN_ROUNDS &&
                live_job_blame(job, &(struct live_report){SEVERITY_ERROR, .occasion = occasion},
                               findings);
     findings_add(findings, SEVERITY_ERROR, FINDING_TIME_LIMIT, NULL, "raise --timeout", "%s; %s",
@@ -73,16 +74,16 @@ static bool judge(const struct live_job *job, double limit_seconds, struct findi
     return true;
 }
 
-bool snapshot_judge_last_look(struct fleet *fleet, const char *id, double limit_seconds,
-                              struct findings *findings)
+bool snapshot_check_last_samples(struct fleet *fleet, const char *id, double limit_seconds,
+                                 struct findings *findings)
 {
     AUTO_FREE struct frame_splitter *files = xcalloc(fleet_size(fleet), sizeof(*files));
-    fleet_call(fleet, &(struct fleet_call){TASK_READ_LAST_LOOK, "read the job's last samples", ask,
-                                           take, true, &(struct fetch){id, files}});
+    fleet_call(fleet, &(struct fleet_call){TASK_READ_LAST_SAMPLES, "read the job's last samples",
+                                           ask, take, true, &(struct fetch){id, files}});
     struct live_job *job = find_job(fleet, files);
     if (job)
         replay(job, files);
-    bool has_told = job && judge(job, limit_seconds, findings);
+    bool has_told = job && check_samples(job, limit_seconds, findings);
     live_job_destroy(job);
     for (size_t i = 0; i < fleet_size(fleet); i++)
         frame_splitter_release(&files[i]);
