@@ -1,4 +1,4 @@
-/* What nccl-burn told of each GPU, and the judgement of it. */
+/* What nccl-burn told of each GPU, and the check of it. */
 #pragma once
 
 #include <jansson.h>

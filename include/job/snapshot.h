@@ -39,7 +39,7 @@ void snapshot_before_stop(struct fleet *fleet, const char *id, const char *folde
                           struct findings *findings);
 
 /*
- * For a detached job that its hosts ended at its time limit: judges the samples that they kept.
+ * For a detached job that its hosts ended at its time limit: checks the samples that they kept.
  * Returns false, with no finding, if those tell nothing.
  */
 bool snapshot_check_last_samples(struct fleet *fleet, const char *id, double limit_seconds,

@@ -293,7 +293,7 @@ FINDING(ROW_UNREADABLE, "row-unreadable", RANK_TABLE, SEVERITY_ERROR, EFFECT_USU
 FINDING(LOG_TOO_LONG, "log-too-long", RANK_TABLE, SEVERITY_ERROR, EFFECT_USUAL,
         "More runs or rows than are listed; a warning if none of those failed")
 FINDING(TABLES_LEFT_OUT, "tables-left-out", RANK_TABLE, SEVERITY_WARNING, EFFECT_USUAL,
-        "A run's program printed several tables; all are judged, and the first is kept")
+        "A run's program printed several tables; all are checked, and the first is kept")
 FINDING(CHECKSUM_MISSING, "checksum-missing", RANK_TABLE, SEVERITY_NOTE, EFFECT_USUAL,
         "The log prints no average")
 FINDING(SINGLE_RANK, "single-rank", RANK_TABLE, SEVERITY_NOTE, EFFECT_USUAL,
@@ -306,7 +306,7 @@ FINDING(RUN_FAILED, "run-failed", RANK_HISTORY, SEVERITY_ERROR, EFFECT_USUAL,
 FINDING(RESULT_UNREADABLE, "result-unreadable", RANK_HISTORY, SEVERITY_WARNING, EFFECT_USUAL,
         "A stored result is damaged, unfinished or of a newer format")
 FINDING(NOT_COMPARED, "not-compared", RANK_HISTORY, SEVERITY_UNKNOWN, EFFECT_UNANSWERED,
-        "No baseline, another number of ranks, or sizes too small or unsteady to judge")
+        "No baseline, another number of ranks, or sizes too small or unsteady to compare")
 FINDING(BASELINE_UNCHECKED, "baseline-unchecked", RANK_HISTORY, SEVERITY_UNKNOWN, EFFECT_USUAL,
         "The run has other ranks or sizes than its marked baseline")
 FINDING(SOAK_STOPPED, "soak-stopped", RANK_HISTORY, SEVERITY_NOTE, EFFECT_USUAL,

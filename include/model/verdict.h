@@ -1,4 +1,4 @@
-/* The one judgement that the exit status, the terminal, JSON and every export show. */
+/* The one verdict that the exit status, the terminal, JSON and every export show. */
 #pragma once
 
 #include "model/findings.h"

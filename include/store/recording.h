@@ -1,4 +1,4 @@
-/* What `info --record` saves and `check --replay` judges: the hosts' facts, with no secret. */
+/* What `info --record` saves and `check --replay` checks: the hosts' facts, with no secret. */
 #pragma once
 
 #include "model/check.h"

@@ -38,7 +38,7 @@ static const struct {
     {158, XID_RESET, "a fatal timeout"},
 };
 
-/* Judges by the line's own word, and returns true. A later mild one does not hide a fatal one. */
+/* Goes by the line's own word, and returns true. A later mild one does not hide a fatal one. */
 static bool grade(const struct facts *facts, struct xid *xid, double within_seconds)
 {
     double age = fact_number(facts, "%s_fatal/%s/%d", xid->is_switch ? "sxid" : "xid", xid->address,

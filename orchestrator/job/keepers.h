@@ -1,4 +1,4 @@
-/* A user's job, which keepers on its hosts hold and judge. The controller starts it, and listens.
+/* A user's job, which keepers on its hosts hold and watch. The controller starts it, and listens.
  */
 #pragma once
 

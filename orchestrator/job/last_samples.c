@@ -1,4 +1,4 @@
-/* Judges the samples that a detached job's hosts took just before its time limit. */
+/* Checks the samples that a detached job's hosts took just before its time limit. */
 #include <math.h>
 
 #include "fleet/task.h"

@@ -214,7 +214,7 @@ void baseline_add_findings(const struct comparison *comparison, const struct ent
         findings_add(findings, SEVERITY_UNKNOWN, FINDING_NOT_COMPARED, NULL,
                      "give the run a larger max_bytes", "%s and %s have no size in common%s",
                      before->id, after->id,
-                     comparison->count ? " that is large enough to judge" : "");
+                     comparison->count ? " that is large enough to compare" : "");
     else if (comparison->is_doubtful && result->complete)
         findings_add(findings, SEVERITY_UNKNOWN, FINDING_NOT_COMPARED, NULL,
                      "give the run more iterations, and do it again on quiet hosts",

@@ -2,7 +2,7 @@
  * nccl-burn SECONDS UUID...
  *
  * Loads these GPUs at once, with the driver alone, and prints what common/burn.h describes. It
- * judges nothing but values: the controller does, which sees all hosts.
+ * checks nothing but values: the controller does, which sees all hosts.
  */
 #include <stdio.h>
 #include <sys/resource.h>

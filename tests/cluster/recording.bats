@@ -11,7 +11,7 @@ replay() {
     run --separate-stderr "$CONTROLLER" --json check --replay "$@"
 }
 
-@test "a recording has no secret, is judged with the hosts gone, and lets a fix be tried" {
+@test "a recording has no secret, is checked with the hosts gone, and lets a fix be tried" {
     cluster_start 3
     sed -i '/^backend = host/d' test.ini
     for name in node{1..3}; do

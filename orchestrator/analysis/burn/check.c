@@ -137,7 +137,7 @@ static void excuse_common_errors(const json_t *group, struct trial *trials)
         struct trial *trial = member_of(group, i, trials);
         trial->errs_like_all = true;
         doubt(trial, FINDING_GPU_NOT_LOADED, "",
-              "its GPUs were not judged, since all of their model err alike");
+              "its GPUs were not checked, since all of their model err alike");
     }
 }
 
@@ -247,7 +247,7 @@ static void check_ending(const struct trial *trial)
               told_text(gpu, "busy"));
     else if (*told_text(gpu, "shared"))
         doubt(trial, FINDING_GPU_BUSY, FIX_WHOSE,
-              "GPU %d's speed was not judged: another process came to use it", gpu->index);
+              "GPU %d's speed was not checked: another process came to use it", gpu->index);
     else if (!gpu->is_cut_off && (*failure || !is_complete(gpu)))
         doubt(trial, FINDING_GPU_NOT_LOADED, fix, "GPU %d was not burned in: %s", gpu->index,
               *obstacle ? obstacle : "nccl-burn ended early");
@@ -269,7 +269,7 @@ static void check_coverage(const struct trial *trial)
         string_list_add(&unread, "ECC errors");
     AUTO_FREE char *list = string_list_join(&unread, ", ");
     if (unread.count)
-        doubt(trial, FINDING_GPU_UNTESTED, "", "not judged, since the %s does not tell them: %s",
+        doubt(trial, FINDING_GPU_UNTESTED, "", "not checked, since the %s does not tell them: %s",
               told_text(gpu, "name"), list);
 }
 

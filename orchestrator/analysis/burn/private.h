@@ -1,4 +1,4 @@
-/* What the files of burn-in's judgement share. */
+/* What the files of burn-in's check share. */
 #pragma once
 
 #include "analysis/burn.h"

@@ -177,7 +177,7 @@ void check_speed_and_heat(const struct trial *trial)
     check_links(trial, &found[PART_HOST_LINK], &found[PART_PEER_LINK]);
     if (is_measured && isnan(gpu->peers[SPEED_TENSOR]) && isnan(published_speed(gpu, SPEED_TENSOR)))
         doubt(trial, FINDING_GPU_UNTESTED, "burn it in together with others of its model",
-              "the speed of the %s was not judged: it has no peer here, and no published figure",
+              "the speed of the %s was not checked: it has no peer here, and no published figure",
               told_text(gpu, "name"));
     for (size_t i = 0; i < PART_COUNT; i++)
         buffer_release(&found[i].text);

@@ -53,8 +53,8 @@ static void note_directions(const struct accused_host *accused)
 }
 
 /*
- * A link is judged at its lower end: the device, and each switch's upstream port. The port above is
- * often wider than the card in it, and a hypervisor makes its bridges up.
+ * A link is checked at its lower end: the device, and each switch's upstream port. The port above
+ * is often wider than the card in it, and a hypervisor makes its bridges up.
  */
 static void note_width(const struct accused_host *accused, const char *name, const char *address)
 {

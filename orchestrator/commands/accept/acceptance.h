@@ -28,7 +28,7 @@ struct acceptance {
     struct standing *standings; /* by place in the fleet */
     struct step_report step;
     size_t launches;
-    size_t losses;                /* of hosts, that have been judged */
+    size_t losses;                /* of hosts, that have been checked */
     bool has_unexplained_failure; /* of a run, which would fail the soak too */
 };
 

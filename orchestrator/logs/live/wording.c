@@ -70,7 +70,7 @@ char *live_rank_sample(const struct live_rank *rank)
     const struct process_sample *process = &rank->process;
     const struct traffic_sample *traffic = &rank->traffic;
     struct buffer text = {0};
-    buffer_printf(&text, "rank %u on %s: state %c, ran at %u of %d looks, %u more threads spin",
+    buffer_printf(&text, "rank %u on %s: state %c, ran at %u of %d polls, %u more threads spin",
                   rank->number, libraries[process->library % COUNT_OF(libraries)],
                   process->state >= 'A' && process->state <= 'Z' ? process->state : '?',
                   process->running, POLLS_A_SAMPLE, process->spinning_threads);

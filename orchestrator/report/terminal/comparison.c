@@ -111,7 +111,7 @@ static const char *describe_comparison(const struct comparison *comparison)
 {
     return comparison->ranks_differ  ? "another number of ranks"
            : comparison->worst       ? "slower, beyond the noise"
-           : !comparison->compared   ? "no size can be judged"
+           : !comparison->compared   ? "no size can be compared"
            : comparison->is_doubtful ? "slower, but not clearly beyond the noise"
            : comparison->slower ? "a loss at isolated sizes only; run it again to see if it stays"
                                 : "no loss beyond the noise";

@@ -1,4 +1,4 @@
-/* The hub's judgement of when a job is over. mpirun is only one witness: it can hang, and lie. */
+/* The hub's decision of when a job is over. mpirun is only one witness: it can hang, and lie. */
 #pragma once
 
 #include "common/keeper.h"

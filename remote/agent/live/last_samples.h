@@ -1,6 +1,6 @@
 /*
  * No controller sees a detached job reach its time limit. So each host samples the job's last
- * seconds into a file beside its logs, with the frames of common/live.h, for `jobs` to judge later.
+ * seconds into a file beside its logs, with the frames of common/live.h, for `jobs` to check later.
  */
 #pragma once
 

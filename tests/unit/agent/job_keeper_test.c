@@ -1,4 +1,4 @@
-/* The parts of a keeper that need no job: its judgement, and its logs. */
+/* The parts of a keeper that need no job: its referee, and its logs. */
 #include <sys/stat.h>
 
 #include "remote/agent/keeper/host_log.h"

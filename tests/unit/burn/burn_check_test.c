@@ -127,7 +127,7 @@ static void each_fault_has_its_finding_and_action(UNUSED void **state)
         {"lost=cuInit did not return", "error gpu-unresponsive[c]", "cuInit", ACTION_RESET},
         {"failed=214 uncorrectable ECC", "error gpu-errors[c]", "broke down", ACTION_RESET},
         {"failed=222 PTX too new", "unknown gpu-not-loaded[c]", "PTX too new", ACTION_NONE},
-        {"shared=1;speed/tflops=300", "unknown gpu-busy[c]", "not judged", ACTION_NONE},
+        {"shared=1;speed/tflops=300", "unknown gpu-busy[c]", "not checked", ACTION_NONE},
         {"blind=Not Supported", "unknown gpu-untested[c]", "Xids", ACTION_NONE},
     };
     for (size_t i = 0; i < COUNT_OF(cases); i++) {
