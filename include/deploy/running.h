@@ -19,9 +19,9 @@ struct busy_hosts {
 
 void busy_hosts_release(struct busy_hosts *busy);
 
-/* Those of these hosts on which a launch runs. */
+/* Those of these hosts on which the launch `id` runs, or with NULL any. */
 struct busy_hosts running_jobs_find(struct operation *operation, struct node *const *nodes,
-                                    size_t count);
+                                    size_t count, const char *id);
 
 /* Reports and fails the busy hosts, and returns false if there is one; with --force, only warns. */
 bool busy_hosts_allow(struct operation *operation, struct busy_hosts *busy);

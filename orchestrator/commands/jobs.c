@@ -151,16 +151,12 @@ static void confirm_end(struct operation *operation, const struct job_record *re
     for (size_t i = 0; i < record->hosts.count; i++)
         if (record->shares[i].node)
             nodes[count++] = record->shares[i].node;
-    AUTO(busy_hosts) busy = running_jobs_find(operation, nodes, count);
-    AUTO_FREE char *start = xformat("job %s is running", record->id);
-    for (size_t i = 0; i < busy.findings.count; i++) {
-        const struct finding *finding = &busy.findings.items[i];
-        for (size_t j = 0; j < finding->hosts.count && text_starts_with(finding->message, start);
-             j++)
+    AUTO(busy_hosts) busy = running_jobs_find(operation, nodes, count, record->id);
+    for (size_t i = 0; i < count; i++)
+        if (busy.with[nodes[i]->index])
             findings_add(operation->findings, SEVERITY_ERROR, FINDING_JOB_RUNNING,
-                         finding->hosts.items[j], "stop it again, or end its processes there",
+                         nodes[i]->host->name, "stop it again, or end its processes there",
                          "job %s is still running", record->id);
-    }
 }
 
 int command_stop(struct invocation *invocation, struct error *error)

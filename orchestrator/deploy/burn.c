@@ -137,7 +137,7 @@ static void start_idle_hosts(struct burning *burning)
     FOR_EACH_USABLE (node, fleet)
         if (burning->hosts[node->index].uuids.count)
             nodes[count++] = node;
-    AUTO(busy_hosts) busy = running_jobs_find(burning->operation, nodes, count);
+    AUTO(busy_hosts) busy = running_jobs_find(burning->operation, nodes, count, NULL);
     for (size_t i = 0; i < count; i++) {
         struct burning_host *host = &burning->hosts[nodes[i]->index];
         if (busy.with[nodes[i]->index])

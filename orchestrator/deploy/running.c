@@ -13,6 +13,7 @@ enum {
 struct job_query {
     const bool *is_asked; /* by place in the fleet; NULL: all are */
     bool is_for_removal;
+    const char *id; /* NULL: any job */
     struct busy_hosts *busy;
 };
 
@@ -40,7 +41,8 @@ static void take_jobs(struct node *node, const struct buffer *output, void *cont
     for (struct wire_reader reader = wire_read(output); wire_more(&reader);) {
         struct listed_job job = listed_job_get(&reader);
         AUTO_FREE char *description = untrusted_to_line(job.description, MAX_DESCRIPTION);
-        if (!query->is_for_removal && text_starts_with(job.id, EXEC_ID_START))
+        if ((!query->is_for_removal && text_starts_with(job.id, EXEC_ID_START)) ||
+            (query->id && strcmp(job.id, query->id) != 0))
             continue;
         AUTO_FREE char *where = strcmp(job.host, node->host->name) == 0
                                     ? xstrdup("")
@@ -53,11 +55,10 @@ static void take_jobs(struct node *node, const struct buffer *output, void *cont
     }
 }
 
-static struct busy_hosts run_query(struct operation *operation, const bool *is_asked,
-                                   bool is_for_removal)
+static struct busy_hosts run_query(struct operation *operation, struct job_query query)
 {
     struct busy_hosts busy = {.with = xcalloc(fleet_size(operation->fleet), sizeof(*busy.with))};
-    struct job_query query = {is_asked, is_for_removal, &busy};
+    query.busy = &busy;
     fleet_call(operation->fleet, &(struct fleet_call){TASK_LIST_JOBS, "look for running jobs", ask,
                                                       take_jobs, operation->force, &query});
     return busy;
@@ -70,12 +71,12 @@ void busy_hosts_release(struct busy_hosts *busy)
 }
 
 struct busy_hosts running_jobs_find(struct operation *operation, struct node *const *nodes,
-                                    size_t count)
+                                    size_t count, const char *id)
 {
     AUTO_FREE bool *is_asked = xcalloc(fleet_size(operation->fleet), sizeof(*is_asked));
     for (size_t i = 0; i < count; i++)
         is_asked[nodes[i]->index] = true;
-    return run_query(operation, is_asked, false);
+    return run_query(operation, (struct job_query){is_asked, .id = id});
 }
 
 bool busy_hosts_allow(struct operation *operation, struct busy_hosts *busy)
@@ -96,6 +97,6 @@ bool busy_hosts_allow(struct operation *operation, struct busy_hosts *busy)
 
 bool running_jobs_allow_removal(struct operation *operation)
 {
-    AUTO(busy_hosts) busy = run_query(operation, NULL, true);
+    AUTO(busy_hosts) busy = run_query(operation, (struct job_query){.is_for_removal = true});
     return busy_hosts_allow(operation, &busy);
 }

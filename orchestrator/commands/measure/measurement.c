@@ -248,7 +248,7 @@ static int gpus_needed(const struct cluster *cluster, const struct run *run,
 struct busy_hosts measurement_find_busy(struct operation *operation, const struct job *job,
                                         enum backend backend)
 {
-    struct busy_hosts busy = running_jobs_find(operation, job->nodes, job->node_count);
+    struct busy_hosts busy = running_jobs_find(operation, job->nodes, job->node_count, NULL);
     if (backend != BACKEND_NCCL)
         return busy;
     AUTO_FREE struct checked_host *hosts = checked_hosts_of(job->nodes, job->node_count);
