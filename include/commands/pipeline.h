@@ -9,6 +9,7 @@ enum pipeline_mode {
     PIPELINE_DEPLOY = 1 << 2, /* the only one that applies a plan, and stores it */
     PIPELINE_LAUNCH = 1 << 3,
     PIPELINE_MEASURE = 1 << 4, /* also locks, and brings this version's benchmark */
+    PIPELINE_BURN_IN = 1 << 5, /* locks; needs only the GPUs, so no network, software or plan */
 };
 
 enum {
@@ -16,7 +17,9 @@ enum {
     PIPELINE_INSPECT = PIPELINE_INFO | PIPELINE_CHECK,
     /* These keep the software that a deploy chose. */
     PIPELINE_USE = PIPELINE_LAUNCH | PIPELINE_MEASURE,
-    PIPELINE_ALL = PIPELINE_INSPECT | PIPELINE_DEPLOY | PIPELINE_USE,
+    PIPELINE_PLAN = PIPELINE_INSPECT | PIPELINE_DEPLOY | PIPELINE_USE,
+    PIPELINE_LOCK = PIPELINE_DEPLOY | PIPELINE_MEASURE | PIPELINE_BURN_IN,
+    PIPELINE_ALL = PIPELINE_PLAN | PIPELINE_BURN_IN,
 };
 
 /*

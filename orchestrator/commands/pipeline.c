@@ -6,6 +6,7 @@
 
 #include "base/console.h"
 #include "checks/checks.h"
+#include "checks/order.h"
 #include "common/units.h"
 #include "deploy/as_root.h"
 #include "deploy/container.h"
@@ -44,7 +45,7 @@ static int open_state(struct pipeline *pipeline)
 {
     if (pipeline->operation->state)
         return 0;
-    return pipeline->mode & (PIPELINE_DEPLOY | PIPELINE_MEASURE)
+    return pipeline->mode & PIPELINE_LOCK
                ? invocation_open_locked(pipeline->invocation, pipeline->error)
                : invocation_open_state(pipeline->invocation, pipeline->error);
 }
@@ -251,6 +252,18 @@ static void read_acs(struct pipeline *pipeline)
     operation_update_planned(pipeline->operation);
 }
 
+static void check_burn_in(struct operation *operation)
+{
+    preflight_apply(operation, check_before_burn_in);
+}
+
+static void apply_checks(struct operation *operation, unsigned needs)
+{
+    for (const struct ordered_check *next = check_order; next->rules; next++)
+        if (next->needs & needs)
+            preflight_apply(operation, next->rules);
+}
+
 /* All that needs no build. */
 static void check_systems(struct pipeline *pipeline)
 {
@@ -259,8 +272,7 @@ static void check_systems(struct pipeline *pipeline)
         return;
     console_phase_begin("check");
     pipeline->invocation->connections = pipeline->tests_are_due ? network_test(operation) : 0;
-    preflight_apply(operation, check_hosts);
-    preflight_apply(operation, check_rdma);
+    apply_checks(operation, NEEDS_SYSTEM);
     struct verdict so_far = verdict_of(operation->findings, NULL, 0);
     AUTO_FREE char *tally = verdict_tally(&so_far);
     console_phase_end("networks, settings and systems: %s", tally);
@@ -268,9 +280,7 @@ static void check_systems(struct pipeline *pipeline)
 
 static void check_with_software(struct operation *operation)
 {
-    preflight_apply(operation, check_programs);
-    preflight_apply(operation, check_gpus);
-    preflight_apply(operation, check_drift);
+    apply_checks(operation, NEEDS_PROGRAMS | NEEDS_SOFTWARE);
 }
 
 static void send_files(struct pipeline *pipeline)
@@ -340,26 +350,26 @@ static const struct step {
     {PIPELINE_MEASURE, .require = read_benchmark},
     {PIPELINE_DEPLOY, .require = make_keys},
     {PIPELINE_ALL, .require = make_fleet},
-    {PIPELINE_ALL & ~PIPELINE_INFO, .run = check_mpi_args},
+    {PIPELINE_PLAN & ~PIPELINE_INFO, .run = check_mpi_args},
 
     /* Getting in. A visit is saved before the prefix is made. */
     {PIPELINE_ALL, .run = connect_hosts},
     {PIPELINE_ALL, .run = claim_prefix},
-    {PIPELINE_DEPLOY | PIPELINE_MEASURE, .require = lock_hosts},
+    {PIPELINE_LOCK, .require = lock_hosts},
     {PIPELINE_DEPLOY, .require = renew_peer_key},
     {PIPELINE_DEPLOY, .run = void_launch_test}, /* before any step that changes a host */
     {PIPELINE_DEPLOY, .run = install_key},
     {PIPELINE_MEASURE, .run = refresh_benchmark},
     {PIPELINE_DEPLOY, .on_software = software_send_image},
-    {PIPELINE_ALL, .run = enter_container},
+    {PIPELINE_PLAN, .run = enter_container},
 
     /* Facts, and the plan. */
     {PIPELINE_ALL, .on_hosts = survey_hosts},
-    {PIPELINE_ALL, .on_hosts = network_choose},
+    {PIPELINE_PLAN, .on_hosts = network_choose},
     {PIPELINE_INSPECT | PIPELINE_DEPLOY, .on_software = software_survey},
     {PIPELINE_USE, .on_hosts = survey_mpi},
     {PIPELINE_INSPECT | PIPELINE_MEASURE, .on_hosts = verbs_ask},
-    {PIPELINE_ALL, .on_hosts = rdma_announce},
+    {PIPELINE_PLAN, .on_hosts = rdma_announce},
     {PIPELINE_INFO, .on_software = software_show_present},
     {PIPELINE_USE, .run = check_artifacts},
     {PIPELINE_USE, .on_hosts = fail_unfit},
@@ -368,6 +378,7 @@ static const struct step {
     {PIPELINE_CHECK, .on_hosts = rails_test},
 
     /* Checks, with the builds that the later ones need. */
+    {PIPELINE_BURN_IN, .on_hosts = check_burn_in},
     {PIPELINE_CHECK | PIPELINE_DEPLOY, .run = check_systems},
     {PIPELINE_CHECK, .on_software = software_check},
     {PIPELINE_DEPLOY, .run = skip_changes},

@@ -3,7 +3,7 @@
 
 #include <string.h>
 
-#include "checks/checks.h"
+#include "checks/order.h"
 #include "common/name_table.h"
 #include "common/text.h"
 #include "hardware/interfaces.h"
@@ -120,12 +120,9 @@ static void check_recorded(struct invocation *invocation, struct replay *replay)
         planned[i] = facts_as_planned(replay->facts[i], replay->plans[i]);
         replay->hosts[i].facts = &planned[i];
     }
-    if (replay->count) {
-        check_hosts(&check);
-        check_rdma(&check);
-        check_gpus(&check);
-        check_drift(&check);
-    }
+    for (const struct ordered_check *next = check_order; replay->count && next->rules; next++)
+        if (next->needs != NEEDS_PROGRAMS)
+            next->rules(&check);
     findings_add(&invocation->findings, SEVERITY_UNKNOWN, FINDING_REPLAYED, NULL,
                  "`check` makes them on the hosts",
                  "a recording has no test of the networks, the GPUs or the programs");
