@@ -2,8 +2,10 @@
 #include <string.h>
 
 #include "common/hostlist.h"
+#include "common/text.h"
 #include "common/units.h"
 #include "evidence.h"
+#include "logs/placeholder.h"
 
 enum {
     MAX_NAMED_VICTIMS = 100,
@@ -105,6 +107,29 @@ static void describe_evidence(const struct job_log *log, const struct sighting *
         buffer_append_text(message, "; it is a tie between the two ends");
 }
 
+/* In other commands, HOST is the other end of a path, or any host. */
+static bool is_about_culprit(const char *fix)
+{
+    static const char *const commands[] = {"show node HOST", "srun -w HOST", "PROGRAM HOST:",
+                                           "ssh HOST ",      "ssh -v HOST ", "ssh-copy-id HOST"};
+    for (size_t i = 0; i < COUNT_OF(commands); i++)
+        if (strstr(fix, commands[i]))
+            return true;
+    return false;
+}
+
+static void fill_placeholders(struct finding *finding, const struct sighting *sighting)
+{
+    if (finding->hosts.count == 1 && is_about_culprit(finding->fix))
+        placeholder_fill(finding, "HOST", finding->hosts.items[0]);
+    const char *line = sighting->place ? strrchr(sighting->place, ':') : NULL;
+    AUTO_FREE char *file =
+        line ? xstrndup(sighting->place, (size_t)(line - sighting->place)) : NULL;
+    /* grep can read neither. */
+    if (file && strcmp(file, "standard input") != 0 && !text_ends_with(file, ".gz"))
+        placeholder_fill(finding, "LOG", file);
+}
+
 void sighting_report(const struct job_log *log, const struct sighting *sighting,
                      enum severity severity, size_t first, struct findings *findings)
 {
@@ -127,4 +152,6 @@ void sighting_report(const struct job_log *log, const struct sighting *sighting,
                  log->is_own && rule.own_fix ? rule.own_fix : rule.fix, "%s", message.data);
     for (size_t i = 0; findings->count > before && i < culprits.hosts.count; i++)
         finding_add_host(&findings->items[before], culprits.hosts.items[i]);
+    if (findings->count > before)
+        fill_placeholders(&findings->items[before], sighting);
 }

@@ -1,6 +1,7 @@
 /* Says who holds up a job, and what to do. */
 #include "common/buffer.h"
 #include "inside.h"
+#include "logs/placeholder.h"
 
 #define SEE_STACK "see what it does with `py-spy dump --pid PID` while the job hangs"
 #define SAME_CALLS                                                                                 \
@@ -160,5 +161,9 @@ void holdup_report(const struct holdup *holdup, enum severity severity, const ch
                  holdup->evidence ? holdup->evidence : "");
     for (size_t i = 0; i < holdup->count; i++)
         finding_add_host(found.items, holdup->suspects[i].host);
+    if (holdup->count == 1 && holdup->suspects->pid) {
+        AUTO_FREE char *pid = xformat("%u", holdup->suspects->pid);
+        placeholder_fill(found.items, "PID", pid);
+    }
     findings_merge(findings, &found);
 }

@@ -195,8 +195,9 @@ static size_t command_size(const char *command)
 static bool is_shell_command(const char *text, size_t size)
 {
     static const char *const ours[] = {
-        "deploy",  "run",    "launch",  "exec",   "check",   "isolate", "tune",   "history",
-        "compare", "report", "destroy", "import", "explain", "init",    "accept", NULL};
+        "deploy",  "accept", "run",  "launch",  "jobs",    "logs",     "stop",    "collect",
+        "exec",    "check",  "info", "burn-in", "isolate", "diagnose", "tune",    "history",
+        "compare", "report", "show", "destroy", "init",    "import",   "explain", NULL};
     const char *space = memchr(text, ' ', size);
     return space && space[1] != '=' && islower((unsigned char)*text) &&
            !starts_with_word(text, ours);
@@ -218,15 +219,22 @@ struct fix_step {
     const char *rest;
 };
 
-/* A command stands between backticks, or without them at the fix's start or after a colon. */
+/*
+ * A command stands between backticks, or without them at the fix's start or after a colon. One that
+ * shares brackets with other words is an aside, and stays in them.
+ */
 static struct fix_step next_step(const char *text, bool is_first)
 {
     const char *at = text;
+    bool is_in_brackets = false;
     for (; *at; at++) {
         size_t prose = (size_t)(at - text);
+        if (strchr("()", *at))
+            is_in_brackets = *at == '(';
         const char *closing = *at == '`' ? strchr(at + 1, '`') : NULL;
-        if (closing && is_shell_command(at + 1, (size_t)(closing - at - 1))) {
-            bool is_bracketed = prose && at[-1] == '(' && closing[1] == ')';
+        bool is_bracketed = closing && prose && at[-1] == '(' && closing[1] == ')';
+        if (closing && (is_bracketed || !is_in_brackets) &&
+            is_shell_command(at + 1, (size_t)(closing - at - 1))) {
             const char *rest = closing + 1 + is_bracketed;
             return (struct fix_step){prose - is_bracketed, at + 1, (size_t)(closing - at - 1),
                                      rest + strspn(rest, ",;: ")};

@@ -2,6 +2,7 @@
 
 #include "cli/cli.h"
 #include "common/text.h"
+#include "report/terminal.h"
 #include "unit.h"
 
 /* "FILE COMMAND OPTION=VALUE... <OPERAND>...", with a refusal's text in front. */
@@ -106,12 +107,24 @@ static void help_fits_80_columns(UNUSED void **state)
     }
 }
 
+static void a_fix_does_not_show_our_commands_as_the_shells(UNUSED void **state)
+{
+    for (const struct command *command = command_table; command->name; command++) {
+        AUTO(findings) findings = {0};
+        AUTO_FREE char *fix = xformat("try `%s it` again", command->name);
+        findings_add(&findings, SEVERITY_ERROR, FINDING_HANG, NULL, fix, "stuck");
+        AUTO_FREE char *expected = xformat("error: stuck [hang]\n  fix: %s\n", fix);
+        assert_and_free(finding_text(findings.items, 80), expected);
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(options_go_anywhere_before_a_remote_command),
         cmocka_unit_test(a_refusal_names_the_first_mistake),
         cmocka_unit_test(help_fits_80_columns),
+        cmocka_unit_test(a_fix_does_not_show_our_commands_as_the_shells),
         cmocka_unit_test(every_option_is_described_and_has_its_own_names),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

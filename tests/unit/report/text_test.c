@@ -44,6 +44,7 @@ static void a_command_stands_alone_and_whole(UNUSED void **state)
          "start it\n         sudo opensm -B\n       or set `slots = 2`\n"},
         {"if so, run: ssh-keygen -R gpu2", "if so, run:\n         ssh-keygen -R gpu2\n"},
         {"`df -h` tells; see `ss -t`", "run\n         df -h\n       tells; see\n         ss -t\n"},
+        {"ask (`srun -p a` does), or `df -h`", "ask (`srun -p a` does), or\n         df -h\n"},
         {"for a key, use ` or sudo", "for a key, use ` or sudo\n"},
     };
     for (size_t i = 0; i < COUNT_OF(cases); i++) {
