@@ -71,6 +71,7 @@ enum verdict_line {
     VERDICT_ON_STDOUT,
     VERDICT_ON_STDERR,   /* its stdout is for other programs */
     VERDICT_UNLESS_PASS, /* on stderr; it shows something, and checks nothing */
+    VERDICT_IF_NAMED,    /* on stderr; it checks what an operand names, and else only lists */
 };
 
 /* The commands that the shared code treats apart. */

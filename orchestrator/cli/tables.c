@@ -66,7 +66,7 @@ const struct command command_table[] = {
         .details = "It gives the cause and the host of each failure. JOB is an id or a name; with\n"
                    "it, the exit status is 1 unless that job runs or has succeeded.",
         .run = command_jobs,
-        .verdict_line = VERDICT_UNLESS_PASS,
+        .verdict_line = VERDICT_IF_NAMED,
     },
     {
         .name = "logs",

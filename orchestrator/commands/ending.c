@@ -143,17 +143,28 @@ static void print_json(struct invocation *invocation, const struct findings *fin
     output_queue_write(STDOUT_FILENO, text, strlen(text));
 }
 
+static enum verdict_line verdict_line_of(const struct invocation *invocation)
+{
+    enum verdict_line line = invocation->options.command->verdict_line;
+    if (option(invocation, OPTION_SET_BASELINE) || option(invocation, OPTION_CLEAR_BASELINE))
+        return VERDICT_UNLESS_PASS;
+    if (line == VERDICT_IF_NAMED)
+        return invocation->options.operands.count ? VERDICT_ON_STDERR : VERDICT_UNLESS_PASS;
+    return line;
+}
+
 static void print_verdict(const struct invocation *invocation, const struct verdict *verdict)
 {
     const struct command *command = invocation->options.command;
     const struct fleet *fleet = invocation->operation.fleet;
     if (!command || option(invocation, OPTION_JSON) || option(invocation, OPTION_HELP) ||
-        option(invocation, OPTION_VERSION) || verdict->outcome == OUTCOME_BAD_INPUT)
+        option(invocation, OPTION_VERSION))
         return;
-    bool marks =
-        option(invocation, OPTION_SET_BASELINE) || option(invocation, OPTION_CLEAR_BASELINE);
-    enum verdict_line line = marks ? VERDICT_UNLESS_PASS : command->verdict_line;
-    bool is_on_stdout = line == VERDICT_ON_STDOUT && !console_stdout_is_reserved();
+    enum verdict_line line = verdict_line_of(invocation);
+    bool is_refused = verdict->outcome == OUTCOME_BAD_INPUT;
+    if (is_refused && line == VERDICT_UNLESS_PASS)
+        return;
+    bool is_on_stdout = line == VERDICT_ON_STDOUT && !is_refused && !console_stdout_is_reserved();
     if (verdict->outcome == OUTCOME_PASS && !is_on_stdout &&
         (line == VERDICT_UNLESS_PASS || option(invocation, OPTION_QUIET)))
         return;
@@ -166,6 +177,8 @@ static void print_verdict(const struct invocation *invocation, const struct verd
         buffer_printf(&subject, " on %zu host%s", fleet_size(fleet), plural(fleet_size(fleet)));
     if (verdict->outcome == OUTCOME_INTERRUPTED)
         buffer_append_text(&subject, ", interrupted");
+    if (is_refused)
+        buffer_append_text(&subject, ", bad input");
     terminal_verdict(is_on_stdout ? STDOUT_FILENO : STDERR_FILENO, subject.data, verdict);
 }
 

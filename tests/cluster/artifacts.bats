@@ -140,7 +140,7 @@ assert_due() {
         with_artifact node1 "$source"
         run --separate-stderr orchestrate deploy
         assert_status 2
-        assert_equal "${#stderr_lines[@]}" 1
+        assert_equal "${stderr_lines[*]:1}" "UNKNOWN deploy, bad input: 1 error"
         assert_contains "$stderr" "test.ini:14: artifact data: "
         assert_contains "$stderr" "$source"
     done

@@ -47,6 +47,8 @@ kill_keeper() {
     assert_equal "$(grep -c . <<<"$output") $(grep :2 <<<"$output")" \
         $'8 [node2:2] began 2\n[node2:2] ended 2'
     assert_contains "$stderr" "job $job: succeeded"
+    run --separate-stderr orchestrate jobs "$job"
+    assert_contains "$stderr" "PASS jobs on "
     assert_nothing_left node1 node2
 
     assert_equal "$(orchestrate logs -q "${job%-launch}" --tail 1)" "$(printf 'ended %s\n' 0 1 2 3)"

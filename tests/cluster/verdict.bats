@@ -44,7 +44,9 @@ assert_everywhere() {
     rm -f out.*
     run --separate-stderr orchestrate "${@:3}" "${EXPORTS[@]}"
     assert_status "$2"
-    (($2 == 2)) || assert_equal "${lines[-1]%% *}" "${1^^}"
+    local last=${stderr##*$'\n'}
+    (($2 == 2)) || last=${lines[-1]}
+    assert_equal "${last%% *}" "${1^^}"
     assert_exports "$1"
     assert_reported "$1"
 }
