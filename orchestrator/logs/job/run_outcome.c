@@ -4,6 +4,7 @@
 #include <stdlib.h>
 
 #include "common/units.h"
+#include "model/wording.h"
 
 static void blame_wrong_values(const struct result *result, struct findings *findings)
 {
@@ -62,8 +63,8 @@ void result_conclude(struct result *result, const struct job_outcome *outcome, d
     else if (is_slow)
         findings_add(findings, SEVERITY_ERROR, FINDING_BANDWIDTH_LOW, NULL,
                      "run `isolate` to find a slow host or link",
-                     "run %s peaked at %.*g GB/s, below its min_busbw of %g", result->name,
-                     peak->out_of_place.busbw < 10 ? 3 : 4, peak->out_of_place.busbw, min_busbw);
+                     "run %s peaked at %s, below its min_busbw of %g GB/s", result->name,
+                     rate_text(peak->out_of_place.busbw).text, min_busbw);
     if (!result->complete)
         blame_unfinished(result, outcome, logs, findings);
     if (outcome->log) {
