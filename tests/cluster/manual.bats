@@ -40,6 +40,10 @@ blocks() {
     done
 }
 
+@test "every page opens with its title" {
+    assert_equal "$(awk 'FNR == 1 && !/^# [^ ]/ { print FILENAME }' "$ROOT"/README.md "$ROOT"/docs/*.md)" ""
+}
+
 @test "every link leads to a file and a heading" {
     local page link target broken=
     for page in "$ROOT"/README.md "$ROOT"/docs/*.md; do
