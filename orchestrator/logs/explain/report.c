@@ -110,17 +110,28 @@ static void describe_evidence(const struct job_log *log, const struct sighting *
 /* In other commands, HOST is the other end of a path, or any host. */
 static bool is_about_culprit(const char *fix)
 {
-    static const char *const commands[] = {"show node HOST", "srun -w HOST", "PROGRAM HOST:",
-                                           "ssh HOST ",      "ssh -v HOST ", "ssh-copy-id HOST"};
+    static const char *const commands[] = {"show node HOST", "srun -w HOST",
+                                           "PROGRAM HOST:", "ssh HOST ", "ssh -v HOST "};
     for (size_t i = 0; i < COUNT_OF(commands); i++)
         if (strstr(fix, commands[i]))
             return true;
     return false;
 }
 
-static void fill_placeholders(struct finding *finding, const struct sighting *sighting)
+/* Where a line does not name the peer, or one host fails with many, the speaker is blamed. */
+static bool is_named_peer(const struct job_log *log, const struct sighting *sighting,
+                          const char *host)
 {
-    if (finding->hosts.count == 1 && is_about_culprit(finding->fix))
+    int peer = name_host(log->job, sighting->first.peer);
+    return peer != NOBODY && strcmp(log->job->names[peer].text, host) == 0;
+}
+
+static void fill_placeholders(const struct job_log *log, const struct sighting *sighting,
+                              struct finding *finding)
+{
+    if (finding->hosts.count == 1 && is_about_culprit(finding->fix) &&
+        (sighting->rule->blame == BLAME_SPEAKER ||
+         is_named_peer(log, sighting, finding->hosts.items[0])))
         placeholder_fill(finding, "HOST", finding->hosts.items[0]);
     const char *line = sighting->place ? strrchr(sighting->place, ':') : NULL;
     AUTO_FREE char *file =
@@ -153,5 +164,5 @@ void sighting_report(const struct job_log *log, const struct sighting *sighting,
     for (size_t i = 0; findings->count > before && i < culprits.hosts.count; i++)
         finding_add_host(&findings->items[before], culprits.hosts.items[i]);
     if (findings->count > before)
-        fill_placeholders(&findings->items[before], sighting);
+        fill_placeholders(log, sighting, &findings->items[before]);
 }

@@ -20,6 +20,7 @@ static void known_values_are_filled_in(UNUSED void **state)
         {"srun: error: Task launch for 1.0 failed on node b: no\n", "`scontrol show node b`"},
         {UNREACHED("b"), "`ssh -v b true`"},
         {UNREACHED("b") UNREACHED("c"), "`ssh -v HOST true`"},
+        {THREE "a: Host key verification failed.\n", "-R HOST;"},
         {READY COUNTS(0, 36) COUNTS(1, 35) COUNTS(2, 36), "--pid 7`"},
     };
     for (size_t i = 0; i < COUNT_OF(cases); i++) {
