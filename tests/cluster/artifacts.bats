@@ -122,7 +122,7 @@ assert_due() {
     assert_has_tree data node1
 }
 
-@test "a missing, special or escaping source is refused in one line, before any host is touched" {
+@test "a missing, special or escaping source is refused with one error, before any host is touched" {
     cluster_start 1
     mkdir -p outside work/real pipes
     echo escaped >work/real/file

@@ -16,7 +16,7 @@ assert_refused() {
     assert_contains "$stderr" "$1"
 }
 
-@test "bad usage and bad input exit 2 with one line and an object, and touch no host" {
+@test "bad usage and bad input exit 2 with one error and an object, and touch no host" {
     cluster_start 1
     assert_refused 'a command must follow'
     assert_refused 'did you mean "deploy"' depoly

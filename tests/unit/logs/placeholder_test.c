@@ -4,9 +4,8 @@
 
 #define KEY_ERROR RAISED("<module>", "KeyError: 1\n")
 #define UNREACHED(host) "ssh: connect to host " host " port 22: Connection refused\n"
-#define COUNTS(rank, last)                                                                         \
-    "[rank" #rank "]:[E101 00:00:00.0 ProcessGroupNCCL.cpp:1] [PG ID 0 PG GUID 0(default_pg) "     \
-    "Rank " #rank "] Last enqueued NCCL work: " #last ", last completed NCCL work: 35.\n"
+#define TIMED_OUT(rank)                                                                            \
+    "[rank" #rank "]: Watchdog caught collective operation timeout: WorkNCCL(SeqNum=7)\n"
 
 static void known_values_are_filled_in(UNUSED void **state)
 {
@@ -21,7 +20,7 @@ static void known_values_are_filled_in(UNUSED void **state)
         {UNREACHED("b"), "`ssh -v b true`"},
         {UNREACHED("b") UNREACHED("c"), "`ssh -v HOST true`"},
         {THREE "a: Host key verification failed.\n", "-R HOST;"},
-        {READY COUNTS(0, 36) COUNTS(1, 35) COUNTS(2, 36), "--pid 7`"},
+        {READY TIMED_OUT(0) TIMED_OUT(2), "--pid 7`"},
     };
     for (size_t i = 0; i < COUNT_OF(cases); i++) {
         struct job_log *log = read_logs(cases[i][0]);
