@@ -87,6 +87,9 @@ bool invocation_all_usable(struct invocation *invocation, const char *what);
 /* The JSON object of the host at this position in the fleet. */
 json_t *invocation_host_json(struct invocation *invocation, size_t index);
 
+/* Adds what was chosen for a host to its object in the JSON. */
+void host_json_add_plan(json_t *object, const struct facts *planned, const struct host_plan *plan);
+
 /* Each distinct change with its hosts, and a count. */
 void plan_print(const struct fleet *fleet, bool dry_run);
 

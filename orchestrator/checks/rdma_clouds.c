@@ -1,7 +1,6 @@
 /* What a cloud's machine needs besides working ports: all its devices, a plug-in, a topology. */
 #include <string.h>
 
-#include "common/files.h"
 #include "common/text.h"
 #include "hardware/machine.h"
 #include "hardware/roles.h"
@@ -11,16 +10,6 @@ static bool has_partners(const struct host_check *host)
 {
     return host->check->cluster->host_count > 1 && !host->check->cluster->is_lab &&
            !rdma_disabled_by(host->facts);
-}
-
-char *fix_for_plugin(const struct facts *facts, const char *plugin)
-{
-    const char *found = fact_text(facts, "system/net_plugin");
-    if (!found)
-        return xformat("install %s, and put its folder on LD_LIBRARY_PATH in [env]", plugin);
-    AUTO_FREE char *folder = path_parent(found);
-    return xformat("it is installed: put %s on LD_LIBRARY_PATH%s in [env]", folder,
-                   text_ends_with(found, "-ofi.so") ? ", and NCCL_NET_PLUGIN = ofi," : "");
 }
 
 static void check_device_count(const struct host_check *host, struct cloud_network network)

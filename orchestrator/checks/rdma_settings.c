@@ -3,6 +3,7 @@
 #include <string.h>
 #include <strings.h>
 
+#include "common/files.h"
 #include "common/text.h"
 #include "hardware/gids.h"
 #include "hardware/machine.h"
@@ -25,6 +26,16 @@ void reason_release(struct reason *reason)
 static struct reason reason_of(const char *text, const char *fix)
 {
     return (struct reason){xstrdup(text), xstrdup(fix)};
+}
+
+char *fix_for_plugin(const struct facts *facts, const char *plugin)
+{
+    const char *found = fact_text(facts, "system/net_plugin");
+    if (!found)
+        return xformat("install %s, and put its folder on LD_LIBRARY_PATH in [env]", plugin);
+    AUTO_FREE char *folder = path_parent(found);
+    return xformat("it is installed: put %s on LD_LIBRARY_PATH%s in [env]", folder,
+                   text_ends_with(found, "-ofi.so") ? ", and NCCL_NET_PLUGIN = ofi," : "");
 }
 
 struct reason reason_of_obstacle(const struct facts *facts, const struct rdma_port *port)

@@ -1,29 +1,8 @@
 #include "commands/pipeline.h"
 #include "fixes.h"
-#include "hardware/rdma.h"
 #include "model/json.h"
 #include "replay.h"
 #include "report/terminal.h"
-
-static void set_text(json_t *object, const char *key, const char *text)
-{
-    if (text)
-        json_object_set_new(object, key, json_from_text(text));
-}
-
-void check_describe_host(json_t *object, const struct facts *planned, const struct host_plan *plan)
-{
-    set_text(object, "interface", plan->interface);
-    if (plan->interface)
-        set_text(object, "address", plan->address);
-    set_text(object, "nccl_interfaces", fact_text(planned, FACT_CHOSEN_INTERFACES));
-    set_text(object, "hcas", plan->hcas);
-    set_text(object, "gid_index", plan->gid_index);
-    set_text(object, "ring_settings", plan->ring_settings);
-    set_text(object, "mpi_version", plan->mpi.version);
-    set_text(object, "nccl_version", fact_text(planned, "nccl/version"));
-    json_object_set_new(object, "gpus", json_integer(planned->usable_gpus));
-}
 
 /* Prints what was checked and chosen, and adds each host's choices to the JSON. */
 static void summarize(struct invocation *invocation)
@@ -35,8 +14,8 @@ static void summarize(struct invocation *invocation)
     FOR_EACH_NODE (node, fleet) {
         if (!node->facts->hostname)
             continue;
-        check_describe_host(invocation_host_json(invocation, node->index), node->planned,
-                            node->plan);
+        host_json_add_plan(invocation_host_json(invocation, node->index), node->planned,
+                           node->plan);
         hosts[count++] = node_checked(node);
     }
     json_object_set_new(invocation->extra, "connections", json_integer((json_int_t)connections));

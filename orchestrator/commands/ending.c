@@ -12,6 +12,7 @@
 #include "commands/exports.h"
 #include "common/text.h"
 #include "common/units.h"
+#include "hardware/rdma.h"
 #include "lab/lab.h"
 #include "model/json.h"
 #include "report/terminal.h"
@@ -75,6 +76,26 @@ json_t *invocation_host_json(struct invocation *invocation, size_t index)
     while (json_array_size(invocation->hosts) <= index)
         json_array_append_new(invocation->hosts, json_object());
     return json_array_get(invocation->hosts, index);
+}
+
+static void set_text(json_t *object, const char *key, const char *text)
+{
+    if (text)
+        json_object_set_new(object, key, json_from_text(text));
+}
+
+void host_json_add_plan(json_t *object, const struct facts *planned, const struct host_plan *plan)
+{
+    set_text(object, "interface", plan->interface);
+    if (plan->interface)
+        set_text(object, "address", plan->address);
+    set_text(object, "nccl_interfaces", fact_text(planned, FACT_CHOSEN_INTERFACES));
+    set_text(object, "hcas", plan->hcas);
+    set_text(object, "gid_index", plan->gid_index);
+    set_text(object, "ring_settings", plan->ring_settings);
+    set_text(object, "mpi_version", plan->mpi.version);
+    set_text(object, "nccl_version", fact_text(planned, "nccl/version"));
+    json_object_set_new(object, "gpus", json_integer(planned->usable_gpus));
 }
 
 static int compare_by_rank(const void *left, const void *right, void *ranks)

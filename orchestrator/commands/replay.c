@@ -101,7 +101,7 @@ static void describe_hosts(struct invocation *invocation, const struct replay *r
                                                                                     : NODE_OK),
                                          "verdict", outcome_name(outcome)));
         if (has_facts)
-            check_describe_host(object, replay->hosts[next].facts, replay->plans[next]);
+            host_json_add_plan(object, replay->hosts[next].facts, replay->plans[next]);
         next += has_facts;
     }
 }

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <strings.h>
+#include <sys/stat.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -130,6 +131,39 @@ static int load_kind(const struct state *state, enum entry_kind kind, struct his
     return status;
 }
 
+char *last_command_file(enum entry_kind kind)
+{
+    return xformat("last-%s.json", entry_names[kind].command);
+}
+
+static json_t *read_record(const struct state *state, const char *name)
+{
+    struct error ignored;
+    struct stat file;
+    AUTO_FREE char *folder = state_path(state, ".");
+    AUTO_FREE char *path = state_path(state, name);
+    json_t *record = json_read_stored(folder, name, &ignored);
+    if (record || stat(path, &file) < 0)
+        return record;
+    return json_pack("{s:o}", "time", json_from_time(file.st_mtim));
+}
+
+static void load_last_commands(const struct state *state, struct history *history)
+{
+    for (enum entry_kind kind = 0; kind < ENTRY_KINDS; kind++) {
+        AUTO_FREE char *name = last_command_file(kind);
+        json_decref(history->last_commands[kind]);
+        history->last_commands[kind] = read_record(state, name);
+    }
+    if (history->last_commands[ENTRY_RUN])
+        return;
+    /* Version 0.1 kept the same record, and only of a run that stored nothing. */
+    json_auto_t *unmeasured = read_record(state, "unmeasured.json");
+    const struct entry *last = history_last(history, ENTRY_RUN, true);
+    if (!last || strcmp(member_text(unmeasured, "time"), last->time) > 0)
+        history->last_commands[ENTRY_RUN] = TAKE(unmeasured);
+}
+
 static int compare_oldest_first(const void *left, const void *right)
 {
     const struct entry *first = left;
@@ -145,7 +179,7 @@ int history_load(const struct state *state, struct history *history, struct erro
             return -1;
     if (history->count)
         qsort(history->entries, history->count, sizeof(*history->entries), compare_oldest_first);
-    last_commands_load(state, history);
+    load_last_commands(state, history);
     baseline_check_last(history, history_last(history, ENTRY_RUN, true));
     return 0;
 }

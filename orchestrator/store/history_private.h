@@ -10,7 +10,8 @@
 int entry_result(const struct entry *entry, json_t *stored, struct result *result,
                  struct error *error);
 
-void last_commands_load(const struct state *state, struct history *history);
+/* The file in the state folder that says how the last such command ended. */
+NEVER_NULL char *last_command_file(enum entry_kind kind);
 
 /* Says that a part of the entry cannot be read. */
 void entry_warn(const struct entry *entry, const char *trouble, struct findings *findings);

@@ -1,7 +1,6 @@
 /* How the last run, isolate and accept ended, also where they stored no result. */
 #include <fcntl.h>
 #include <string.h>
-#include <sys/stat.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -9,11 +8,6 @@
 #include "history_private.h"
 #include "model/json.h"
 #include "model/wording.h"
-
-static char *record_name(enum entry_kind kind)
-{
-    return xformat("last-%s.json", entry_names[kind].command);
-}
 
 /* Written in place: emptying a file needs no free space, and an empty one reads as unfinished. */
 int history_record_command(const struct state *state, enum entry_kind kind,
@@ -25,7 +19,7 @@ int history_record_command(const struct state *state, enum entry_kind kind,
                   "command_line", json_from_text(command_line), "batch", json_from_text(batch),
                   "findings", findings ? json_from_findings(findings) : NULL));
     AUTO_FREE char *text = json_to_text(record);
-    AUTO_FREE char *name = record_name(kind);
+    AUTO_FREE char *name = last_command_file(kind);
     AUTO_FREE char *path = state_path(state, name);
     int fd = open(path, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0600);
     int status = fd < 0 || write_all(fd, text, strlen(text)) < 0 || fsync(fd) < 0
@@ -34,34 +28,6 @@ int history_record_command(const struct state *state, enum entry_kind kind,
     if (fd >= 0)
         close(fd);
     return status;
-}
-
-static json_t *read_record(const struct state *state, const char *name)
-{
-    struct error ignored;
-    struct stat file;
-    AUTO_FREE char *folder = state_path(state, ".");
-    AUTO_FREE char *path = state_path(state, name);
-    json_t *record = json_read_stored(folder, name, &ignored);
-    if (record || stat(path, &file) < 0)
-        return record;
-    return json_pack("{s:o}", "time", json_from_time(file.st_mtim));
-}
-
-void last_commands_load(const struct state *state, struct history *history)
-{
-    for (enum entry_kind kind = 0; kind < ENTRY_KINDS; kind++) {
-        AUTO_FREE char *name = record_name(kind);
-        json_decref(history->last_commands[kind]);
-        history->last_commands[kind] = read_record(state, name);
-    }
-    if (history->last_commands[ENTRY_RUN])
-        return;
-    /* Version 0.1 kept the same record, and only of a run that stored nothing. */
-    json_auto_t *unmeasured = read_record(state, "unmeasured.json");
-    const struct entry *last = history_last(history, ENTRY_RUN, true);
-    if (!last || strcmp(member_text(unmeasured, "time"), last->time) > 0)
-        history->last_commands[ENTRY_RUN] = TAKE(unmeasured);
 }
 
 static const char *last_time(const struct history *history, enum entry_kind kind)

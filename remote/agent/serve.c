@@ -53,6 +53,21 @@ static void close_end(int *fd)
     *fd = -1;
 }
 
+/* A keeper calls this, and never closes the lifeline. */
+static int start_container(const struct site *site, struct span arguments,
+                           struct container_pipes *pipes, struct error *error)
+{
+    AUTO(buffer) request = {0};
+    struct supervisor process;
+    task_header_put(&request, &(struct task_header){TASK_CONTAINER, false});
+    buffer_append(&request, arguments.data, arguments.size);
+    if (supervisor_start(site, wire_read(&request), &process, error) < 0)
+        return -1;
+    *pipes = (struct container_pipes){process.input, process.channels[CHANNEL_OUTPUT],
+                                      process.channels[CHANNEL_DIAGNOSTICS]};
+    return 0;
+}
+
 static void start_task(struct server *server, const struct frame *frame)
 {
     struct error error;
@@ -63,7 +78,8 @@ static void start_task(struct server *server, const struct frame *frame)
     task.links_keeper = kind == TASK_START_KEEPER || kind == TASK_LINK_KEEPER;
     if (server->task_count == MAX_TASKS) {
         error_format(&error, "the agent has too many tasks");
-    } else if ((kind != TASK_START_KEEPER || keeper_spawn(server->site, arguments, &error) == 0) &&
+    } else if ((kind != TASK_START_KEEPER ||
+                keeper_spawn(server->site, arguments, start_container, &error) == 0) &&
                supervisor_start(server->site, request, &task.process, &error) == 0) {
         server->tasks[server->task_count++] = task;
         return;

@@ -96,15 +96,6 @@ static bool uses_controllers(const struct node *node, UNUSED void *context)
     return !node->plan->bench_replaces;
 }
 
-void benchmark_read_for(const struct node *host, struct source *source)
-{
-    struct error error;
-    source_release(source);
-    if (benchmark_read(node_programs_folder(host), source, &error) < 0)
-        FOR_EACH_USABLE (node, host->fleet)
-            node_fail(node, FINDING_PROGRAM_MISSING, "", "%s", error.text);
-}
-
 void benchmark_refresh(struct operation *operation, const struct source *benchmark)
 {
     const struct node *host = hosts_keep_one_processor(operation->fleet);

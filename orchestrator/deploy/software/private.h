@@ -162,10 +162,10 @@ struct node *usable_node_named(const struct fleet *fleet, const char *name);
 /* Replaces the controller's nccl-bench by one built on a host, where it does not fit. */
 void benchmark_fit(struct software *software, bool may_build);
 
+/* processor.c */
+
 /* Replaces `source` by the nccl-bench for this host's processor. If it cannot, all hosts fail. */
 void benchmark_read_for(const struct node *host, struct source *source);
-
-/* processor.c */
 
 /* Fails the hosts whose processor is not the usual one. Returns one of the others, or NULL. */
 const struct node *hosts_keep_one_processor(struct fleet *fleet);

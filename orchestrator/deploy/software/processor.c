@@ -23,6 +23,15 @@ const struct node *hosts_keep_one_processor(struct fleet *fleet)
     return usable_node_named(fleet, NULL);
 }
 
+void benchmark_read_for(const struct node *host, struct source *source)
+{
+    struct error error;
+    source_release(source);
+    if (benchmark_read(node_programs_folder(host), source, &error) < 0)
+        FOR_EACH_USABLE (node, host->fleet)
+            node_fail(node, FINDING_PROGRAM_MISSING, "", "%s", error.text);
+}
+
 static void read_artifacts_again(void *context)
 {
     struct software *software = context;

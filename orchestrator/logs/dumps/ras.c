@@ -8,7 +8,7 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "../explain/phrases.h"
+#include "../phrases.h"
 #include "common/name_table.h"
 #include "common/string_list.h"
 #include "common/text.h"

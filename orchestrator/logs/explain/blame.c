@@ -345,16 +345,3 @@ enum weight blame(const struct job_log *log, bool is_stall, struct findings *fin
         blame_lines(log, heaviest, findings);
     return heaviest;
 }
-
-enum weight job_log_heaviest(struct job_log *log)
-{
-    AUTO(findings) findings = {0};
-    job_log_settle(log, true);
-    return blame(log, false, &findings);
-}
-
-void job_log_blame(struct job_log *log, struct findings *findings)
-{
-    job_log_settle(log, true);
-    blame(log, false, findings);
-}

@@ -11,6 +11,7 @@
 
 enum {
     MAX_EVIDENCE = 280,
+    MAX_RANKS_OF_HOST = 72,
     MAX_WITNESSES = 1 << 17,
 };
 
@@ -130,4 +131,24 @@ void statement_record(struct log_source *source, const struct statement *stateme
         free(source->heaviest_line);
         source->heaviest_line = quote_line(text);
     }
+}
+
+void source_add_rank(struct log_source *source, int rank)
+{
+    if (rank < 0 || source->has_many_speakers)
+        return;
+    for (size_t i = source->rank_count; i-- > 0;)
+        if (source->ranks[i] == rank)
+            return;
+    *APPEND(source->ranks, source->rank_count) = rank;
+    source->has_many_speakers = source->rank_count > MAX_RANKS_OF_HOST;
+}
+
+void source_add_speaker(struct log_source *source, int host)
+{
+    if (host == NOBODY)
+        return;
+    source->log->job->names[host].has_spoken = true;
+    source->has_many_speakers |= source->last_speaker != NOBODY && source->last_speaker != host;
+    source->last_speaker = host;
 }

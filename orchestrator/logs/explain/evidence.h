@@ -2,9 +2,9 @@
 #pragma once
 
 #include "../job_model/inside.h"
+#include "../phrases.h"
 #include "common/buffer.h"
 #include "logs/ras.h"
-#include "phrases.h"
 #include "rules.h"
 
 enum {
@@ -208,6 +208,8 @@ struct job_log {
 };
 
 /* evidence.c */
+void source_add_rank(struct log_source *source, int rank);
+void source_add_speaker(struct log_source *source, int host);
 struct sighting *sighting_of_topic(const struct job_log *log, enum topic topic);
 void statement_record(struct log_source *source, const struct statement *statement,
                       const char *text);
@@ -260,11 +262,7 @@ void health_doubt(struct log_source *source, uint64_t number, const char *text, 
 const char *health_open_doubt(const struct job_log *log, bool has_ended_well);
 bool health_is_shown(const struct job_log *log);
 
-/* files.c */
-void source_add_rank(struct log_source *source, int rank);
-void source_add_speaker(struct log_source *source, int host);
-
-/* Gives each file its host, if it has one, and places its ranks there. */
+/* files.c: gives each file its host, if it has one, and places its ranks there. */
 void files_place(struct job_log *log);
 
 /* speaker.c */
@@ -368,9 +366,6 @@ const struct sighting *next_sighting(const struct job_log *log, enum weight weig
                                      const struct sighting *after);
 const struct sighting *most_telling(const struct job_log *log, enum weight weight);
 enum weight heaviest_line(const struct job_log *log);
-
-/* Completes the model with what only all lines together tell. It may be called again. */
-void job_log_settle(struct job_log *log, bool has_failed);
 
 /* Adds the errors, and returns how much they explain. Of a stall, without what lines it has. */
 enum weight blame(const struct job_log *log, bool is_stall, struct findings *findings);

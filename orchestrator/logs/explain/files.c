@@ -11,30 +11,9 @@
 #define DIGITS "0123456789"
 
 enum {
-    MAX_RANKS_OF_HOST = 72,
     MAX_PATTERNS = 8,
     MAX_PARENTS = 4, /* folders above a file, where its host's name may stand */
 };
-
-void source_add_rank(struct log_source *source, int rank)
-{
-    if (rank < 0 || source->has_many_speakers)
-        return;
-    for (size_t i = source->rank_count; i-- > 0;)
-        if (source->ranks[i] == rank)
-            return;
-    *APPEND(source->ranks, source->rank_count) = rank;
-    source->has_many_speakers = source->rank_count > MAX_RANKS_OF_HOST;
-}
-
-void source_add_speaker(struct log_source *source, int host)
-{
-    if (host == NOBODY)
-        return;
-    source->log->job->names[host].has_spoken = true;
-    source->has_many_speakers |= source->last_speaker != NOBODY && source->last_speaker != host;
-    source->last_speaker = host;
-}
 
 static bool starts_with_word(const char *text, const char *const *words)
 {

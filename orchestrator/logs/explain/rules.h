@@ -77,7 +77,7 @@ struct rule {
     bool needs_rank;    /* launchers say it too, so `sign` holds only for a rank's line */
     enum sign sign;     /* of whoever says it; 0: none */
     enum topic topic;
-    const char *const *phrases; /* see phrases.h; ends with NULL */
+    const char *const *phrases; /* see ../phrases.h; ends with NULL */
 };
 
 /* NULL past the last. A line belongs to the first rule that has a phrase of it. */

@@ -38,7 +38,8 @@ static void note_source(struct job_log *log, const struct log_source *source)
         job_model_note(log->job, who, SIGN_EXITED, 0, NULL);
 }
 
-void job_log_settle(struct job_log *log, bool has_failed)
+/* Completes the model with what only all lines together tell. It may be called again. */
+static void job_log_settle(struct job_log *log, bool has_failed)
 {
     files_place(log);
     for (const struct log_source *source = log->sources; source; source = source->next)
@@ -48,6 +49,19 @@ void job_log_settle(struct job_log *log, bool has_failed)
     for (size_t i = 0; has_failed && i < log->sighting_count; i++)
         if (log->sightings[i].proof != PROOF_NONE && log->sightings[i].rule->weight < WEIGHT_OMEN)
             note_sighting(log, &log->sightings[i]);
+}
+
+enum weight job_log_heaviest(struct job_log *log)
+{
+    AUTO(findings) findings = {0};
+    job_log_settle(log, true);
+    return blame(log, false, &findings);
+}
+
+void job_log_blame(struct job_log *log, struct findings *findings)
+{
+    job_log_settle(log, true);
+    blame(log, false, findings);
 }
 
 static void report_all(const struct job_log *log, enum weight weight, enum severity severity,

@@ -36,6 +36,7 @@ enum gpu_state {
 
 enum manner manner_of(const struct live_rank *rank);
 enum gpu_state gpu_state_of(const struct live_rank *rank);
+bool is_busy(const struct live_rank *rank);
 bool has_spinning_thread(const struct live_rank *rank);
 
 static inline bool is_present(const struct live_rank *rank)
@@ -43,14 +44,16 @@ static inline bool is_present(const struct live_rank *rank)
     return manner_of(rank) > MANNER_GONE;
 }
 
-/* progress.c */
+/* traffic.c */
 
 enum comm_library library_of(const struct live_job *job);
 bool has_connections(const struct live_job *job);
-bool is_busy(const struct live_rank *rank);
+bool exchanges_over_tcp(const struct live_job *job, uint64_t least_bytes);
 
 /* Whether its ranks could exchange data without our seeing it. */
 bool is_out_of_sight(const struct live_job *job);
+
+/* progress.c */
 
 bool is_past_stall_timeout(const struct live_job *job);
 

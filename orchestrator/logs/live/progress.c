@@ -4,7 +4,6 @@
 #include "live.h"
 
 enum {
-    BUSY_ROUNDS = 3,   /* fewer may be a late rank's arrival at the collective */
     SETTLE_ROUNDS = 2, /* it takes that many to see that a rank is stopped */
     EXTRA_ROUNDS = 5,
     LONG_SILENCE_SECONDS = 60,
@@ -18,71 +17,6 @@ unsigned live_job_rounds(const struct live_job *job)
         if (!rank->host->is_unreached && rank->host->rounds < rounds)
             rounds = rank->host->rounds;
     return rounds == UINT_MAX ? 0 : rounds;
-}
-
-/* A rank that has not come as far as the others lacks theirs. */
-enum comm_library library_of(const struct live_job *job)
-{
-    enum comm_library library = LIBRARY_UNKNOWN;
-    FOR_EACH_RANK (rank, job)
-        if (library != LIBRARY_NCCL && rank->process.library != LIBRARY_UNKNOWN)
-            library = rank->process.library;
-    return library;
-}
-
-bool has_connections(const struct live_job *job)
-{
-    FOR_EACH_RANK (rank, job)
-        if (rank->traffic.connections)
-            return true;
-    return false;
-}
-
-bool is_busy(const struct live_rank *rank)
-{
-    return is_present(rank) && rank->moves >= BUSY_ROUNDS;
-}
-
-static bool spans_hosts(const struct live_job *job)
-{
-    FOR_EACH_RANK (rank, job)
-        if (rank->host != job->ranks->host)
-            return true;
-    return job->absent_count;
-}
-
-static bool uses_rdma(const struct live_job *job)
-{
-    FOR_EACH_RANK (rank, job)
-        if (rank->process.uses_rdma)
-            return true;
-    return false;
-}
-
-/* NCCL and MPI have sockets for their set-up, whatever carries their data. */
-static bool exchanges_over_tcp(const struct live_job *job, uint64_t least_bytes)
-{
-    enum comm_library library = library_of(job);
-    uint64_t ever_sent = 0;
-    FOR_EACH_RANK (rank, job) {
-        if (rank->traffic.connections == NOT_KNOWN)
-            return false;
-        ever_sent = rank->traffic.ever_sent > ever_sent ? rank->traffic.ever_sent : ever_sent;
-    }
-    if (library != LIBRARY_NCCL && library != LIBRARY_MPI)
-        return has_connections(job);
-    return spans_hosts(job) && !uses_rdma(job) && has_connections(job) && ever_sent >= least_bytes;
-}
-
-bool is_out_of_sight(const struct live_job *job)
-{
-    bool sees_gpus = true;
-    FOR_EACH_RANK (rank, job)
-        sees_gpus &= !is_present(rank) || gpu_state_of(rank) != GPU_UNKNOWN;
-    if (sees_gpus || (spans_hosts(job) && uses_rdma(job)) || exchanges_over_tcp(job, 0))
-        return false;
-    /* Gloo without a connection is still setting up. */
-    return library_of(job) != LIBRARY_GLOO || has_connections(job);
 }
 
 static unsigned rounds_since_move(const struct live_job *job)

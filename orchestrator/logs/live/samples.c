@@ -14,6 +14,7 @@ enum {
     MAX_STATUSES = 8 << 20,
     MIN_FABRIC_BYTES = 64 << 10, /* in a round; less may be the fabric's own talk */
     MIN_FILE_BYTES = 1 << 20,    /* less may be a monitor that reads /proc */
+    BUSY_ROUNDS = 3,             /* fewer may be a late rank's arrival at the collective */
     RECENT_ROUNDS = 4,
 };
 
@@ -34,6 +35,11 @@ enum manner manner_of(const struct live_rank *rank)
     if (is_mostly(rank, rank->slept))
         return MANNER_ASLEEP;
     return is_mostly(rank, rank->ran) ? MANNER_SPINNING : MANNER_RUNNING;
+}
+
+bool is_busy(const struct live_rank *rank)
+{
+    return is_present(rank) && rank->moves >= BUSY_ROUNDS;
 }
 
 bool has_spinning_thread(const struct live_rank *rank)

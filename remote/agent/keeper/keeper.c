@@ -11,9 +11,9 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "../live/last_samples.h"
 #include "clients.h"
 #include "common/clock.h"
+#include "last_samples.h"
 #include "peers.h"
 #include "place.h"
 #include "referee.h"
@@ -263,7 +263,8 @@ static int watch_signals(void)
     return signalfd(-1, &signals, SFD_NONBLOCK | SFD_CLOEXEC);
 }
 
-static void set_up(struct keeper *keeper, const struct site *site, struct wire_reader arguments)
+static void set_up(struct keeper *keeper, const struct site *site, struct wire_reader arguments,
+                   container_start_f *start_container)
 {
     keeper->request = keeper_request_get(&arguments);
     struct keeper_limits limits = keeper_limits_get(&arguments);
@@ -284,8 +285,8 @@ static void set_up(struct keeper *keeper, const struct site *site, struct wire_r
     channel_send(&keeper->scribe, SCRIBE_RECORD, 0, keeper->record.data, keeper->record.size);
 
     struct error error;
-    if (runner_start(&keeper->runner, site, keeper->request.container, limits.peer_silence_seconds,
-                     &error) == 0)
+    if (runner_start(&keeper->runner, site, keeper->request.container, start_container,
+                     limits.peer_silence_seconds, &error) == 0)
         keeper->peers = peers_create(&keeper->request, &hub, limits.peer_silence_seconds, &error);
     if (!keeper->peers) {
         AUTO_FREE char *line = xformat("nccl-agent: %s\n", error.text);
@@ -365,12 +366,13 @@ static bool wind_up(struct keeper *keeper)
     return !clients_are_owed(&keeper->clients);
 }
 
-static _Noreturn void keep(const struct site *site, struct wire_reader arguments, int listener)
+static _Noreturn void keep(const struct site *site, struct wire_reader arguments,
+                           container_start_f *start_container, int listener)
 {
     static struct keeper keeper;
     descriptors_keep((int[]){-1, -1, -1, listener}, LISTENER_FD + 1);
     prctl(PR_SET_NAME, "nccl-keeper");
-    set_up(&keeper, site, arguments);
+    set_up(&keeper, site, arguments, start_container);
     while (!wind_up(&keeper)) {
         AUTO(polls) polls = {0};
         wait_for_events(&keeper, &polls);
@@ -380,7 +382,8 @@ static _Noreturn void keep(const struct site *site, struct wire_reader arguments
     _exit(0);
 }
 
-int keeper_spawn(const struct site *site, struct wire_reader arguments, struct error *error)
+int keeper_spawn(const struct site *site, struct wire_reader arguments,
+                 container_start_f *start_container, struct error *error)
 {
     struct wire_reader start = arguments;
     int listener = place_listen(site, wire_get_text(&start), error);
@@ -393,7 +396,7 @@ int keeper_spawn(const struct site *site, struct wire_reader arguments, struct e
         setsid();
         pid_t pid = fork();
         if (pid == 0)
-            keep(site, arguments, listener);
+            keep(site, arguments, start_container, listener);
         _exit(pid < 0);
     }
     int status = 1;

@@ -11,7 +11,8 @@
  */
 #pragma once
 
-#include "../support/task.h"
+#include "runner.h"
 
 /* With TASK_START_KEEPER's arguments. Its socket listens when this returns. */
-int keeper_spawn(const struct site *site, struct wire_reader arguments, struct error *error);
+int keeper_spawn(const struct site *site, struct wire_reader arguments,
+                 container_start_f *start_container, struct error *error);

@@ -4,29 +4,12 @@
 #include <fcntl.h>
 #include <unistd.h>
 
-#include "../supervisor.h"
-
 enum {
     LAUNCHER_TASK = 1,
     PING_SECONDS = 1,
     /* A process that is stuck in a driver outlasts SIGKILL. */
     STOPPING_SECONDS = 40,
 };
-
-static int start_in_container(struct runner *runner, const struct site *site, struct span container,
-                              struct error *error)
-{
-    AUTO(buffer) request = {0};
-    struct supervisor process;
-    task_header_put(&request, &(struct task_header){TASK_CONTAINER, false});
-    buffer_append(&request, container.data, container.size);
-    /* Its lifeline stays open for as long as this process lives. */
-    if (supervisor_start(site, wire_read(&request), &process, error) < 0)
-        return -1;
-    channel_open(&runner->channel, process.channels[CHANNEL_OUTPUT], process.input);
-    runner->complaints = process.channels[CHANNEL_DIAGNOSTICS];
-    return 0;
-}
 
 static int start_on_host(struct runner *runner, const struct site *site, struct error *error)
 {
@@ -48,11 +31,17 @@ static int start_on_host(struct runner *runner, const struct site *site, struct 
 }
 
 int runner_start(struct runner *runner, const struct site *site, struct span container,
-                 uint32_t silence_seconds, struct error *error)
+                 container_start_f *start_container, uint32_t silence_seconds, struct error *error)
 {
     *runner = (struct runner){.complaints = -1, .silence_seconds = silence_seconds};
-    return container.size ? start_in_container(runner, site, container, error)
-                          : start_on_host(runner, site, error);
+    if (!container.size)
+        return start_on_host(runner, site, error);
+    struct container_pipes pipes;
+    if (start_container(site, container, &pipes, error) < 0)
+        return -1;
+    channel_open(&runner->channel, pipes.answers, pipes.orders);
+    runner->complaints = pipes.complaints;
+    return 0;
 }
 
 void runner_launch(struct runner *runner, const char *arguments, size_t size)

@@ -28,9 +28,19 @@ struct runner {
     double next_ping;
 };
 
+struct container_pipes {
+    int orders;
+    int answers;
+    int complaints;
+};
+
+/* Runs TASK_CONTAINER for as long as this process lives. The table of tasks is above us. */
+typedef int container_start_f(const struct site *site, struct span arguments,
+                              struct container_pipes *pipes, struct error *error);
+
 /* `container` is TASK_CONTAINER's arguments, or empty. */
 int runner_start(struct runner *runner, const struct site *site, struct span container,
-                 uint32_t silence_seconds, struct error *error);
+                 container_start_f *start_container, uint32_t silence_seconds, struct error *error);
 
 /* With TASK_JOB's arguments. */
 void runner_launch(struct runner *runner, const char *arguments, size_t size);

@@ -2,8 +2,8 @@
 #include <stdlib.h>
 
 #include "explaining.h"
-#include "orchestrator/logs/explain/phrases.h"
 #include "orchestrator/logs/explain/rules.h"
+#include "orchestrator/logs/phrases.h"
 
 #define TWO_TASKS                                                                                  \
     "0: " COMM(a, 0, "Init COMPLETE") "0: " COMM(a, 1, "Init COMPLETE") "1: " COMM(                \

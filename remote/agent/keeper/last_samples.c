@@ -5,12 +5,12 @@
 #include <sys/prctl.h>
 #include <unistd.h>
 
-#include "../keeper/channel.h"
-#include "../keeper/place.h"
 #include "../support/processes.h"
+#include "channel.h"
 #include "common/files.h"
 #include "common/frame.h"
 #include "common/live.h"
+#include "place.h"
 
 enum {
     LEAD_SECONDS = DEFAULT_STALL_SECONDS + 3,
