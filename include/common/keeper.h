@@ -53,7 +53,7 @@ static inline const char *kept_ending_name(enum kept_ending ending)
 
 #define NO_HOST UINT32_MAX
 
-/* TASK_START_KEEPER's arguments are these three, and nccl-probe or no bytes. */
+/* TASK_START_KEEPER's arguments are these three, and a watch_request for its last samples. */
 struct keeper_request {
     const char *id;
     const char *heading;

@@ -14,6 +14,11 @@ struct known_rank {
 };
 MESSAGE(known_rank, rank, size, pid);
 
+struct find_request {
+    bool finds_all; /* else a known_rank follows for each rank to describe */
+};
+MESSAGE(find_request, finds_all);
+
 /* TASK_FIND_RANKS gives this, and then a rank_identity and a rank_process for each rank. */
 struct rank_host {
     struct string_list addresses;
@@ -44,6 +49,12 @@ struct rank_process {
     struct string_list peers; /* some addresses that it is or was connected to */
 };
 MESSAGE(rank_process, pid, age_seconds, connections, is_orphaned_fork, command, outer_job, peers);
+
+/* A known_rank follows for each rank to watch. */
+struct watch_request {
+    struct span probe; /* nccl-probe; without it, the GPUs go unseen */
+};
+MESSAGE(watch_request, probe);
 
 /* The frames of TASK_WATCH_RANKS, about once a second. The id is a rank's process id, or 0. */
 enum watch_frame {

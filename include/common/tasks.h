@@ -35,10 +35,10 @@ enum task_kind {
     TASK_EXEC,              /* exec_request -> the command's own output */
     TASK_USER_EXEC,         /* job_identity, exec_request -> the same; reports leftover... */
     TASK_JOB,               /* job_identity, job_request, rank_request -> see job_report */
-    TASK_FIND_RANKS,        /* u8 whether to find all, else known_rank... -> common/live.h */
-    TASK_WATCH_RANKS,       /* nccl-probe or no bytes, known_rank... -> frames, for ever */
+    TASK_FIND_RANKS,        /* find_request, known_rank... -> common/live.h */
+    TASK_WATCH_RANKS,       /* watch_request, known_rank... -> frames, for ever */
     TASK_ASK_RANKS,         /* ask_request, known_rank... -> frames */
-    TASK_LIST_JOBS,         /* u8 whether hosts that share the prefix count -> listed_job... */
+    TASK_LIST_JOBS,         /* list_jobs_request -> listed_job... */
     TASK_START_KEEPER,      /* see common/keeper.h for this and the next four */
     TASK_LINK_KEEPER,       /* a job's id; as the one before, it carries orders and news */
     TASK_READ_LAST_SAMPLES, /* a job's id -> frames, see common/live.h */
@@ -259,6 +259,11 @@ struct job_identity {
     bool detaches; /* as Open MPI's daemons do: it runs until its descendants end */
 };
 MESSAGE(job_identity, id, description, detaches);
+
+struct list_jobs_request {
+    bool with_sharing_hosts; /* those that share the prefix */
+};
+MESSAGE(list_jobs_request, with_sharing_hosts);
 
 struct listed_job {
     const char *id;

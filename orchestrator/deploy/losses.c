@@ -12,7 +12,7 @@ size_t losses_count(const struct fleet *fleet)
 
 static bool ask(UNUSED struct node *node, struct buffer *arguments, UNUSED void *context)
 {
-    wire_put_u8(arguments, false);
+    list_jobs_request_put(arguments, &(struct list_jobs_request){0});
     return true;
 }
 

@@ -20,7 +20,8 @@ struct job_query {
 static bool ask(struct node *node, struct buffer *arguments, void *context)
 {
     const struct job_query *query = context;
-    wire_put_u8(arguments, query->is_for_removal);
+    list_jobs_request_put(arguments,
+                          &(struct list_jobs_request){.with_sharing_hosts = query->is_for_removal});
     return !query->is_asked || query->is_asked[node->index];
 }
 

@@ -8,6 +8,7 @@
 #include "base/output_queue.h"
 #include "common/clock.h"
 #include "common/hostlist.h"
+#include "common/live.h"
 #include "fleet/container.h"
 #include "launch_setup.h"
 #include "model/json_values.h"
@@ -188,8 +189,8 @@ static void put_start(const struct keeper_link *link, struct buffer *arguments)
                                                    keepers->token.hex});
     bool watches_gpus = job->launch->detaches && job->timeout_seconds > 0 && node->facts->has_gpu;
     const struct buffer *probe = watches_gpus ? node_probe(node, &(struct error){0}) : NULL;
-    wire_put_span(arguments,
-                  probe ? (struct span){probe->data, probe->size} : (struct span){"", 0});
+    watch_request_put(arguments,
+                      &(struct watch_request){{probe ? probe->data : "", probe ? probe->size : 0}});
 }
 
 /* Starts the keeper, or after a new login finds it again. */

@@ -187,7 +187,7 @@ struct found_jobs snapshot_find_all(const struct snapshot_request *request)
     AUTO(survey) survey = survey_begin(request, NULL, TASK_FIND_RANKS);
     for (size_t i = 0; i < request->node_count; i++) {
         AUTO(buffer) arguments = {0};
-        wire_put_u8(&arguments, !request->own_ranks);
+        find_request_put(&arguments, &(struct find_request){.finds_all = !request->own_ranks});
         if (request->own_ranks)
             buffer_append(&arguments, buffer_text(&request->own_ranks[i]),
                           request->own_ranks[i].size);
@@ -243,8 +243,8 @@ void snapshot_watch(const struct snapshot_request *request, struct live_job *job
         const struct buffer *probe =
             job->hosts[i].has_gpus ? node_probe(request->nodes[i], &ignored) : NULL;
         AUTO(buffer) arguments = {0};
-        wire_put_span(&arguments,
-                      probe ? (struct span){probe->data, probe->size} : (struct span){"", 0});
+        watch_request_put(&arguments, &(struct watch_request){
+                                          {probe ? probe->data : "", probe ? probe->size : 0}});
         if (put_ranks(job, i, &arguments))
             survey_ask(&survey, i, &arguments);
     }

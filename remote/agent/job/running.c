@@ -208,8 +208,9 @@ void running_jobs_release(struct running_jobs *jobs)
 int task_list_jobs(struct task_call *call, struct error *error)
 {
     AUTO(running_jobs) jobs = {0};
-    enum running_scope scope =
-        wire_get_u8(&call->arguments) ? RUNNING_UNDER_PREFIX : RUNNING_ON_THIS_HOST;
+    enum running_scope scope = list_jobs_request_get(&call->arguments).with_sharing_hosts
+                                   ? RUNNING_UNDER_PREFIX
+                                   : RUNNING_ON_THIS_HOST;
     if (running_jobs_list(call->site, scope, &jobs, error) < 0)
         return -1;
     for (size_t i = 0; i < jobs.count; i++)

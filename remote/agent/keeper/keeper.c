@@ -13,6 +13,7 @@
 
 #include "clients.h"
 #include "common/clock.h"
+#include "common/live.h"
 #include "last_samples.h"
 #include "peers.h"
 #include "place.h"
@@ -271,7 +272,7 @@ static void set_up(struct keeper *keeper, const struct site *site, struct wire_r
     struct keeper_hub hub = keeper_hub_get(&arguments);
     if (keeper->request.will_detach)
         keeper->last_samples =
-            last_samples_plan((double)limits.job_ms / 1e3, wire_get_span(&arguments));
+            last_samples_plan((double)limits.job_ms / 1e3, watch_request_get(&arguments).probe);
     keeper->signals = watch_signals();
     keeper->now = 1e-3;
     keeper->clients.listeners[0] = LISTENER_FD;

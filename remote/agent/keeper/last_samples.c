@@ -55,7 +55,7 @@ static void record(const struct site *site, const char *id, struct span probe)
     struct buffer find = {0};
     struct buffer found = {0};
     struct buffer ranks = {0};
-    wire_put_u8(&find, true);
+    find_request_put(&find, &(struct find_request){.finds_all = true});
     for (int turn = 0; !ranks.size && turn < LEAD_SECONDS; turn++) {
         sleep(turn > 0); /* a short job's ranks may be yet to start */
         buffer_release(&found);
@@ -70,7 +70,7 @@ static void record(const struct site *site, const char *id, struct span probe)
     run(task_ask_ranks, site, &ask);
 
     struct buffer watch = {0};
-    wire_put_span(&watch, probe);
+    watch_request_put(&watch, &(struct watch_request){probe});
     buffer_append(&watch, buffer_text(&ranks), ranks.size);
     run(task_watch_ranks, site, &watch);
 }

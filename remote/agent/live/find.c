@@ -139,7 +139,7 @@ int task_find_ranks(struct task_call *call, UNUSED struct error *error)
 {
     struct search search = {.all = processes_list()};
     search.identities = xcalloc(search.all.count + 1, sizeof(*search.identities));
-    bool finds_all = wire_get_u8(&call->arguments);
+    bool finds_all = find_request_get(&call->arguments).finds_all;
     for (size_t i = 0; i < search.all.count && finds_all; i++)
         identify(&search, &search.all.items[i]);
     while (wire_more(&call->arguments))

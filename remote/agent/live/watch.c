@@ -244,7 +244,7 @@ static int watch_one_round(struct watch *watch)
 
 int task_watch_ranks(struct task_call *call, UNUSED struct error *error)
 {
-    struct watch watch = {.devices = devices_open(call, wire_get_span(&call->arguments))};
+    struct watch watch = {.devices = devices_open(call, watch_request_get(&call->arguments).probe)};
     while (wire_more(&call->arguments)) {
         struct rank *rank = APPEND(watch.ranks, watch.count);
         snprintf(rank->pid, sizeof(rank->pid), "%u", known_rank_get(&call->arguments).pid);
