@@ -20,7 +20,7 @@ void software_send_image(struct software *software);
 /* Asks what the hosts have, and plans with the builds that there are. */
 void software_survey(struct software *software);
 
-/* For `info`, after that: the facts show what is there now, and under offered/ what would come. */
+/* For `info`, after that: planned facts show what is there, and under offered/ what would come. */
 void software_show_present(struct software *software);
 
 /* In place of the three steps below: marks the hosts on which something could not run. */
