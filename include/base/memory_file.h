@@ -9,6 +9,9 @@ int memory_file_create(const void *data, size_t size);
 /* Appends what the file holds from `offset` on, up to a megabyte. */
 void memory_file_read(int fd, size_t offset, struct buffer *contents);
 
+/* "/proc/ID" of this process, for use by others. */
+NEVER_NULL char *own_process_folder(void);
+
 /* The path at which this user's processes can open `fd`; ssh closes those that it inherits. */
 NEVER_NULL char *descriptor_path(int fd);
 

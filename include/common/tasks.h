@@ -284,8 +284,9 @@ struct job_request {
     struct string_list words;
     const char *hostfile;
     struct environment ranks;
+    uint32_t rank_count; /* on all hosts */
 };
-MESSAGE(job_request, launcher, words, hostfile, ranks);
+MESSAGE(job_request, launcher, words, hostfile, ranks, rank_count);
 
 struct rank_request {
     struct string_list words;

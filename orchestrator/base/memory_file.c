@@ -34,12 +34,17 @@ void memory_file_read(int fd, size_t offset, struct buffer *contents)
     explicit_bzero(chunk, sizeof(chunk));
 }
 
-char *descriptor_path(int fd)
+char *own_process_folder(void)
 {
     /* Not getpid: /proc may show the ids of another PID namespace. */
     AUTO_FREE char *self = link_read("/proc/self");
-    char *path = xformat("/proc/%s/fd/%d", self ? self : "self", fd);
-    return path;
+    return xformat("/proc/%s", self ? self : "self");
+}
+
+char *descriptor_path(int fd)
+{
+    AUTO_FREE char *folder = own_process_folder();
+    return xformat("%s/fd/%d", folder, fd);
 }
 
 void descriptor_close(int *fd)

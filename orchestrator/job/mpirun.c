@@ -64,13 +64,9 @@ static const struct setting transport_settings[] = {
     {"OMPI_MCA_coll_hcoll_enable", "0"},
 };
 
-/*
- * nccl-bench needs neither hwloc's plug-ins, which load X11 and libxml2, nor its scan of every PCI
- * device, nor PMIx's shared files.
- */
+/* nccl-bench needs neither hwloc's plug-ins (X11, libxml2) nor PMIx's shared files. */
 static const struct setting quick_start_settings[] = {
     {"HWLOC_PLUGINS_BLACKLIST", "hwloc_gl,hwloc_opencl,hwloc_pci,hwloc_xml_libxml"},
-    {"HWLOC_COMPONENTS", "-linuxio"},
     {"PMIX_MCA_gds", "hash"},
 };
 
@@ -257,16 +253,6 @@ static void add_launcher_variables(const struct environment *ranks, struct envir
     }
 }
 
-/* For each host, mpirun closes every descriptor below its limit, which may be a million. */
-static void add_file_limits(const struct job *job, struct environment *launcher,
-                            struct environment *ranks)
-{
-    static const char name[] = "OMPI_MCA_opal_set_max_sys_limits";
-    AUTO_FREE char *enough = xformat("openfiles:%d", 1024 + 8 * job_process_count(job));
-    environment_add(launcher, ENV_SET_TEXT, name, enough);
-    environment_add(ranks, ENV_SET_TEXT, name, "openfiles:max");
-}
-
 /* Open MPI 5 points every daemon at the first host's home, and each host has its own. */
 static char *localize_daemon(const struct cluster *cluster, const struct node *node,
                              const char *command)
@@ -303,10 +289,9 @@ void mpirun_arguments(const struct cluster *cluster, const struct job *job, cons
         job->variables(job->context, node, &ranks);
     add_launcher_variables(&ranks, &launcher);
     mpirun_add_common_settings(node->plan, job->id != NULL, ENV_DEFAULT, &launcher);
-    if (job->record && !user_args_mention(cluster, "dist"))
+    if (job->record)
         add_settings(&launcher, ENV_DEFAULT, quick_start_settings, COUNT_OF(quick_start_settings));
     add_settings(&launcher, ENV_SET_TEXT, agent_settings, COUNT_OF(agent_settings));
-    add_file_limits(job, &launcher, &ranks);
     AUTO_FREE char *network = mpirun_network(node->plan);
     mpirun_add_networks(cluster, network, &launcher, &ranks);
 
@@ -325,7 +310,8 @@ void mpirun_arguments(const struct cluster *cluster, const struct job *job, cons
 
     job_identity_put(arguments, &(struct job_identity){job->id, job->description,
                                                        .detaches = daemon_command != NULL});
-    job_request_put(arguments, &(struct job_request){launcher, words, hostfile, ranks});
+    job_request_put(arguments, &(struct job_request){launcher, words, hostfile, ranks,
+                                                     (uint32_t)job_process_count(job)});
     rank_request_put(arguments,
                      &(struct rank_request){
                          program, .starts_in_home = !user_args_mention(cluster, "-wd"),

@@ -271,15 +271,21 @@ static _Noreturn void supervise(enum task_kind kind, struct task_call *call,
     _exit(watch.status < 0 ? 128 + SIGKILL : watch.status);
 }
 
-/* The kernel stands in for the supervisor: it sends SIGTERM when the lifeline closes. */
+/* As a supervisor would: SIGTERM, and then the end even for a task that ignores it. */
+static void on_lifeline_closed(UNUSED int number)
+{
+    alarm(GRACE_SECONDS);
+    raise(SIGTERM);
+}
+
 static _Noreturn void run_alone(enum task_kind kind, struct task_call *call)
 {
     signals_restore();
+    signal(SIGIO, on_lifeline_closed);
     fcntl(LIFELINE_FD, F_SETOWN, getpid());
-    fcntl(LIFELINE_FD, F_SETSIG, SIGTERM);
     fcntl(LIFELINE_FD, F_SETFL, O_ASYNC);
     if (poll(&(struct pollfd){LIFELINE_FD, POLLIN, 0}, 1, 0) > 0)
-        raise(SIGTERM);
+        raise(SIGIO);
     task_run(kind, call);
 }
 

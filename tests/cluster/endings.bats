@@ -45,6 +45,21 @@ has_rows() {
     grep -rqsE '^ +16384 ' "$STATE/runs" --include 'rank0.*'
 }
 
+@test "a task that waits for another's lock on authorized_keys ends, even if its agent is killed" {
+    cluster_start 1
+    local keys lock
+    keys=$(host_home node1)/.ssh/authorized_keys
+    as_tester node1 sh -c 'mkdir -p -m 700 .ssh && touch .ssh/authorized_keys'
+    exec {lock}<"$keys"
+    flock "$lock"
+    start_controller deploy deploy --no-run {lock}<&-
+    wait_until 60 on_host node1 grep -q -- "-> FLOCK .*:$(stat --format %i "$keys") " /proc/locks
+    on_host node1 pkill -KILL --oldest --full 'nccl-agent.* serve'
+    await_controller deploy "$controller_pid"
+    assert_nothing_left node1
+    refute_contains "$(<"$keys")" nccl-orchestrate
+}
+
 @test "Ctrl-C, SIGTERM, a hang-up and kill -9 end even processes that resist" {
     cluster_start 2
     start_bystanders node1 node2

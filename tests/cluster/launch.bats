@@ -41,6 +41,14 @@ END
     [[ ! -e $(host_home node1)/.ssh ]]
 }
 
+@test "every rank may open as many files as its host allows" {
+    cluster_start 2
+    describe 'node[1-2]' </dev/null
+    run --separate-stderr orchestrate launch -- sh -c 'ulimit -Sn'
+    assert_status 0
+    assert_equal "$(sort -u <<<"$output")" "$(on_host node2 sh -c 'ulimit -Hn')"
+}
+
 @test "a rank that fails, is killed or is missing is blamed on its own host" {
     cluster_start 3
     # Open MPI 4 otherwise waits 3 s between its signals to the other ranks.

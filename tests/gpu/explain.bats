@@ -73,5 +73,5 @@ signal_second_rank() {
 @test "a stopped rank is blamed, and NCCL's status misses it too" {
     signal_second_rank STOP
     assert_blames '[["hang",["lab2"]]]' "rank 1 is stopped by a signal"
-    grep -q 'Missing communicator data from 1 job process' state/lab/runs/*/snapshot.log
+    grep -q 'Missing communicator data from 1 job process' state/lab/runs/*/ending.log
 }

@@ -6,6 +6,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/resource.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -140,6 +141,20 @@ static int write_rank_file(struct task_call *call, struct environment *environme
     return link_replace(path, held, error);
 }
 
+/*
+ * Enough and no more: for each host, mpirun closes every descriptor below its soft limit, and the
+ * hard one may be a million. The ranks raise theirs.
+ */
+static void limit_open_files(uint32_t rank_count)
+{
+    struct rlimit files;
+    rlim_t enough = 1024 + 8 * (rlim_t)rank_count;
+    if (getrlimit(RLIMIT_NOFILE, &files) < 0)
+        return;
+    files.rlim_cur = enough < files.rlim_max ? enough : files.rlim_max;
+    setrlimit(RLIMIT_NOFILE, &files);
+}
+
 int task_job(struct task_call *call, struct error *error)
 {
     const char *folder = call->folders->files;
@@ -174,6 +189,7 @@ int task_job(struct task_call *call, struct error *error)
     environment_add(&job, ENV_SET_TEXT, "TMPDIR", folder);
     environment_add(&job, ENV_SET_TEXT, JOB_FOLDER_VARIABLE, folder);
     environment_apply(&job, &variables);
+    limit_open_files(request.rank_count);
     process_become(&words, &variables);
 }
 

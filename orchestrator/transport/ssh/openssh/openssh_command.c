@@ -168,7 +168,8 @@ static void add_route(struct openssh_command *command, const struct ssh_stream *
 {
     struct string_list *arguments = &command->arguments;
     if (stream->greeting) {
-        string_list_addf(arguments, "-oProxyCommand=/proc/%d/exe", getpid());
+        AUTO_FREE char *folder = own_process_folder();
+        string_list_addf(arguments, "-oProxyCommand=%s/exe", folder);
         string_list_add(arguments, "-oProxyUseFdpass=yes");
     } else if (stream->settings.jump) {
         /* "false" keeps it from connecting by itself when the master has gone. */
