@@ -47,16 +47,18 @@ has_rows() {
 
 @test "a task that waits for another's lock on authorized_keys ends, even if its agent is killed" {
     cluster_start 1
-    local keys lock
+    local keys holder
     keys=$(host_home node1)/.ssh/authorized_keys
     as_tester node1 sh -c 'mkdir -p -m 700 .ssh && touch .ssh/authorized_keys'
-    exec {lock}<"$keys"
-    flock "$lock"
-    start_controller deploy deploy --no-run {lock}<&-
-    wait_until 60 on_host node1 grep -q -- "-> FLOCK .*:$(stat --format %i "$keys") " /proc/locks
+    flock --no-fork "$keys" sleep 600 3>&- &
+    holder=$!
+    wait_until 60 grep -q "FLOCK .*:$(stat --format %i "$keys") " /proc/locks
+    start_controller deploy deploy --no-run
+    wait_until 60 grep -q -- "-> FLOCK .*:$(stat --format %i "$keys") " /proc/locks
     on_host node1 pkill -KILL --oldest --full 'nccl-agent.* serve'
     await_controller deploy "$controller_pid"
     assert_nothing_left node1
+    kill "$holder"
     refute_contains "$(<"$keys")" nccl-orchestrate
 }
 

@@ -8,6 +8,7 @@
 enum {
     MAX_HEARTBEAT = 1024, /* bytes in a round */
     MAX_HANDSHAKE = 64,
+    KEEP_ALIVE = 60, /* what NCCL 2.28's status thread sends each second */
     MIN_BULK = 64 << 10,
     FIRST_EPHEMERAL_PORT = 32768,
     FIRST_MPI_PORT = 1024, /* Open MPI takes the next free one */
@@ -36,6 +37,15 @@ static bool leads_to_rank(const struct traffic_view *view, const struct family *
     return false;
 }
 
+/*
+ * NCCL's data goes one way on a socket, and its status threads talk both ways, unless one stopped
+ * before its first word.
+ */
+static bool is_heartbeat(const struct tcp_socket *socket, uint64_t sent)
+{
+    return socket->received >= MAX_HANDSHAKE ? sent <= MAX_HEARTBEAT : sent == KEEP_ALIVE;
+}
+
 void traffic_measure(const struct traffic_view *view, const struct family *family,
                      enum comm_library library, uint64_t store_port, struct traffic_sample *sample)
 {
@@ -50,10 +60,7 @@ void traffic_measure(const struct traffic_view *view, const struct family *famil
             !string_list_contains(&sample->unanswered, socket->peer.address))
             string_list_add(&sample->unanswered, socket->peer.address);
         sample->connections += is_to_rank;
-        /* NCCL's data goes one way on a socket, and its status threads talk both ways. */
-        bool is_heartbeat =
-            library == LIBRARY_NCCL && socket->received >= MAX_HANDSHAKE && sent <= MAX_HEARTBEAT;
-        if (is_to_rank ? is_heartbeat : sent < MIN_BULK)
+        if (is_to_rank ? library == LIBRARY_NCCL && is_heartbeat(socket, sent) : sent < MIN_BULK)
             continue;
         sample->sent += sent;
         sample->ever_sent += socket->sent;
