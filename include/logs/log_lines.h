@@ -29,6 +29,9 @@ static inline bool is_in_name(char character)
            character == '-';
 }
 
+/* "train2.py", which stands where a host's name might. */
+bool name_is_of_code(const char *name, size_t size);
+
 /*
  * Fills `prefix` and returns the rest of `line`. A bare number is taken for a line number where
  * nothing else fits, or where it follows `last_number`, which is that of the line before, or 0.

@@ -200,11 +200,24 @@ static bool starts_a_bar(const char *text)
 /* "epoch3", "Step_10", "cuda0" */
 static bool is_a_label(const char *name)
 {
-    static const char *const words[] = {"epoch", "step",   "iter", "rank", "cuda",  "layer",
-                                        "mlx",   "python", "fp",   "bf",   "stage", "fold"};
+    static const char *const words[] = {"epoch", "step", "iter",    "rank", "cuda",
+                                        "layer", "mlx",  "python",  "fp",   "bf",
+                                        "stage", "fold", "collect", "pip",  "eth"};
     size_t size = strcspn(name, DIGITS "_-.:");
     for (size_t i = 0; i < COUNT_OF(words); i++)
         if (strlen(words[i]) == size && strncasecmp(name, words[i], size) == 0)
+            return true;
+    return false;
+}
+
+bool name_is_of_code(const char *name, size_t size)
+{
+    static const char *const endings[] = {".py", ".sh",  ".c",  ".cc", ".cpp", ".cu",
+                                          ".h",  ".hpp", ".go", ".rs", ".so"};
+    const char *dot = memrchr(name, '.', size);
+    size_t rest = dot ? (size_t)(name + size - dot) : 0;
+    for (size_t i = 0; dot && i < COUNT_OF(endings); i++)
+        if (strlen(endings[i]) == rest && memcmp(dot, endings[i], rest) == 0)
             return true;
     return false;
 }
@@ -213,7 +226,7 @@ static bool is_a_label(const char *name)
 static bool names_a_host(const char *name, size_t size, const char *rest)
 {
     if (line_starts_with(rest, "Test ") || is_a_label(name) || starts_a_bar(rest) ||
-        strspn(name, DIGITS) == size)
+        strspn(name, DIGITS) == size || name_is_of_code(name, size))
         return false;
     return strcspn(name, DIGITS) < size || *rest == '#' ||
            (strncmp(rest, name, size) == 0 && rest[size] == ':') ||
@@ -255,12 +268,14 @@ static const char *read_journal(const char *text, struct log_prefix *prefix)
     return past_one_space(end + 1);
 }
 
-/* Markdown's quotes, and code that starts on the line of its marks. */
+/* Markdown's quotes and bold type, and code that starts on the line of its marks. */
 static const char *read_quoting(const char *text, UNUSED struct log_prefix *prefix)
 {
     text = past_blanks(text);
     if (*text == '`')
         return text + strspn(text, "`");
+    if (line_starts_with(text, "**") && text[2] != '*' && text[2] != ' ')
+        return text + strlen("**");
     return *text == '>' ? past_one_space(text + 1) : NULL;
 }
 

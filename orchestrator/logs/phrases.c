@@ -60,7 +60,7 @@ static const char *take_word(const char *name, const char *text, struct phrase_m
     static const char *const names[] = {"{host}", "{peer}", "{rank}", "{id}", "{value}"};
     size_t size = 0;
     while (size < WORD_SIZE &&
-           (isalnum((unsigned char)text[size]) || !strchr(" \t,;<>'\"`()[]", text[size])))
+           (isalnum((unsigned char)text[size]) || !strchr(" \t,;<>'\"`*\\()[]", text[size])))
         size++;
     while (size && (text[size - 1] == '.' || text[size - 1] == ':'))
         size--;

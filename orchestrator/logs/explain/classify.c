@@ -9,6 +9,7 @@
 
 enum {
     NEARBY = 40, /* bytes after a phrase */
+    BOX_WIDTH = 74,
 };
 
 /* "[PID] NAME [COMMAND]". Only zsh writes the name in lower case, and always behind a lead. */
@@ -140,14 +141,34 @@ static enum topic topic_of_exception(const struct log_source *source, const stru
     return traceback_is_in_store(source) ? TOPIC_RENDEZVOUS : TOPIC_EXCEPTION;
 }
 
+static bool is_complaint(const struct rule *rule)
+{
+    return rule->topic == TOPIC_COMPLAINT || rule->topic == TOPIC_MENTION;
+}
+
+/* "7 passed, 0 failed" */
+static bool counts_no_failure(const char *text)
+{
+    return strcasestr(text, " 0 fail") || strcasestr(text, "failed: 0") ||
+           strcasestr(text, "failed=0");
+}
+
 /* "ON_ERROR " is a setting's name, and a job at work prints its "mean error" at every step. */
 static bool is_mere_word(const struct log_source *source, const struct speech *speech,
                          const struct rule *rule, const struct phrase_match *match)
 {
-    if (rule->topic == TOPIC_COMPLAINT)
+    if (is_complaint(rule))
         return source->health.is_shown && !line_find(speech->message, "ailed");
     return rule->topic == TOPIC_ERROR_WORD && match->start > speech->message &&
            line_starts_with(match->start - 1, "_ERROR ");
+}
+
+/* PyTorch's barrier waits for the exact number of ranks, so also in vain for too many. */
+static bool counts_too_many(const char *text)
+{
+    struct phrase_match match = {0};
+    return phrase_find("(world_size={value}, *worker*={id},", text, &match) &&
+           strtol(match.words[CAPTURE_ID], NULL, 10) > strtol(match.words[CAPTURE_VALUE], NULL, 10);
 }
 
 /* A line that NCCL's logger did not write, and that a rule knows or that may be an exception. */
@@ -166,7 +187,7 @@ static void classify_plain(struct log_source *source, const struct speech *speec
     AUTO_FREE char *lead =
         xstrndup(speech->message, strnlen(speech->message, reach + (exception ? 0 : NEARBY)));
     /* NVSHMEM and the plug-ins' own tests give their errors so, as NCCL does. */
-    bool warns = !line_starts_with(lead, "WARN: ") && line_is_warning(lead);
+    bool warns = !line_starts_with(line_past_worker(lead), "WARN: ") && line_is_warning(lead);
     if (is_vague && (warns || (!exception && source->unfinished.sighting)))
         return;
     if (!exception && (is_vague || rule->weight == WEIGHT_EXCEPTION) &&
@@ -175,20 +196,48 @@ static void classify_plain(struct log_source *source, const struct speech *speec
             return;
         topic = TOPIC_PASSED_ON;
     }
+    if (rule && rule->id == FINDING_HANG && counts_too_many(speech->message))
+        topic = TOPIC_TOO_MANY;
     if (topic != TOPIC_NONE) {
         sighting = sighting_of_topic(source->log, topic);
         *match = (struct phrase_match){.start = exception ? exception : match->start};
     }
     rule = sighting->rule;
     /* A traceback quotes code, behind a logger's level if it has one. */
-    if (exception || !(traceback_is_open(source) || strstr(speech->message, "File \"")))
+    bool is_code = !exception && (traceback_is_open(source) || strstr(speech->message, "File \""));
+    if (!is_code)
         sighting = subject_find(source->log, sighting, exception ? exception : speech->message);
-    if (rule->topic == TOPIC_COMPLAINT && (sighting->rule == rule || line_is_remark(lead)))
+    if (is_complaint(rule) && line_is_remark(lead))
         return;
+    if (is_complaint(rule) && sighting->rule == rule) {
+        if (rule->topic == TOPIC_MENTION || is_code || source->health.is_shown ||
+            counts_no_failure(speech->message))
+            return;
+        sighting = sighting_of_topic(source->log, TOPIC_LAST_WORDS);
+    }
     statement->sighting = sighting;
     statement->is_exception = exception;
-    statement->is_slight = rule->topic == TOPIC_COMPLAINT || rule->topic == TOPIC_BACKTRACE;
+    statement->is_slight = is_complaint(rule) || rule->topic == TOPIC_BACKTRACE;
     statement->proof = proof_of_plain(rule, warns, exception);
+}
+
+static void classify_nccl(struct log_source *source, const struct speech *speech,
+                          struct sighting *sighting, struct phrase_match *match,
+                          struct statement *statement)
+{
+    if (speech->level != NCCL_WARN) {
+        statement->sighting = sighting;
+        if (sighting && sighting->rule->is_info && !sighting->rule->is_ambiguous)
+            statement->proof = PROOF_UNLESS_ENDED_WELL;
+        return;
+    }
+    /* Only a bare WARN escapes the rule for all of NCCL's warnings. */
+    bool is_bare = !sighting || sighting->rule->weight == WEIGHT_ERROR_WORD;
+    if (is_bare)
+        *match = (struct phrase_match){.start = speech->message};
+    statement->sighting = is_bare ? sighting_of_warning(source->log, speech->message)
+                                  : subject_find(source->log, sighting, speech->origin);
+    statement->proof = proof_of_warning(source, statement->sighting->rule);
 }
 
 /* A logger's level says more than a word such as "failed". */
@@ -202,6 +251,22 @@ static struct sighting *heed_level(struct job_log *log, struct sighting *sightin
         return sighting;
     *match = (struct phrase_match){.start = text, .end = text};
     return sighting_of_topic(log, topic);
+}
+
+/* Open MPI has hundreds of messages, each in prose between two lines of exactly these dashes. */
+static void heed_box(struct log_source *source, const char *text, struct phrase_match *match,
+                     struct statement *statement)
+{
+    uint64_t order = statement->moment.order;
+    const struct sighting *known = statement->sighting;
+    if (*text == '-' && strspn(text, "-") == BOX_WIDTH)
+        source->box_line = order + 1;
+    if (source->box_line != order || (known && known->rule->topic != TOPIC_LAST_WORDS) ||
+        !line_is_prose(text) || line_is_warning(text))
+        return;
+    *match = (struct phrase_match){.start = text};
+    statement->sighting = sighting_of_topic(source->log, TOPIC_BOX);
+    statement->is_slight = true;
 }
 
 void statement_classify(struct log_source *source, const struct log_line *line,
@@ -224,13 +289,7 @@ void statement_classify(struct log_source *source, const struct log_line *line,
                                  : NULL;
     statement->is_from_nccl = speech->level != NCCL_NONE;
     if (speech->level != NCCL_NONE) {
-        statement->sighting = sighting && speech->level == NCCL_WARN
-                                  ? subject_find(log, sighting, speech->origin)
-                                  : sighting;
-        if (sighting && speech->level == NCCL_WARN)
-            statement->proof = proof_of_warning(source, sighting->rule);
-        else if (sighting && sighting->rule->is_info && !sighting->rule->is_ambiguous)
-            statement->proof = PROOF_UNLESS_ENDED_WELL;
+        classify_nccl(source, speech, sighting, match, statement);
     } else if (last_error && (!sighting || sighting->rule->weight == WEIGHT_ERROR_WORD)) {
         *match = (struct phrase_match){.start = last_error};
         statement->sighting = sighting_of_warning(log, last_error);
@@ -240,4 +299,6 @@ void statement_classify(struct log_source *source, const struct log_line *line,
                line_find(speech->message, "Exception")) {
         classify_plain(source, speech, sighting, match, statement);
     }
+    if (speech->level == NCCL_NONE)
+        heed_box(source, speech->message, match, statement);
 }

@@ -15,6 +15,7 @@ enum code {
 enum role {
     ROLE_ANY,
     ROLE_FIRST,      /* the launcher vouches that it failed first */
+    ROLE_LEFT,       /* in the middle of the job */
     ROLE_CLEARED_UP, /* the launcher sent the signal */
     ROLE_LAUNCHER,   /* the launcher got it */
 };
@@ -49,9 +50,14 @@ static const struct form {
     FORM(torchrun, CODE_SIGNAL, ROLE_ANY, "Signal {value} (SIG*) received by PID {id}"),
     FORM(mpirun, CODE_SIGNAL, ROLE_FIRST, "with PID {id} on node *exited on signal {value}"),
     FORM(mpirun, CODE_STATUS, ROLE_FIRST, "Process name: *Exit code: {value}"),
+    FORM(mpirun, CODE_NONE, ROLE_LEFT, "has exited due to process rank*exiting improperly"),
     FORM(mpirun, CODE_NONE, ROLE_ANY, "has exited due to process rank"),
     FORM(mpirun, CODE_SIGNAL, ROLE_LAUNCHER, "Forwarding signal {value} to job"),
     FORM(mpirun, CODE_SIGNAL, ROLE_ANY, "KILLED BY SIGNAL: {value}"),
+    FORM(mpirun, CODE_SIGNAL, ROLE_ANY, "EXIT STRING: *(signal {value})"),
+    FORM(mpirun, CODE_STATUS, ROLE_FIRST, "RUNNING AT *EXIT CODE: {value}"),
+    FORM(mpirun, CODE_SIGNAL, ROLE_ANY, "rank {rank} died from signal {value}"),
+    FORM(mpirun, CODE_STATUS, ROLE_ANY, "rank {rank} exited with code {value}"),
     FORM(srun, CODE_STATUS, ROLE_ANY, "srun: error: *: task*: Exited with exit code {value}"),
     {srun, "srun: error: *: task*: Out Of Memory", CODE_NONE, ROLE_FIRST, SIGKILL, SENDER_KERNEL},
     FORM(srun, CODE_SIGNAL, ROLE_ANY, "srun: error: *: task*: {value}"),
@@ -69,6 +75,7 @@ static const struct form {
     {ray, "Memory on the node (IP: *pid={id}", CODE_NONE, ROLE_FIRST, SIGKILL, SENDER_LAUNCHER},
     FORM(ray, CODE_NONE, ROLE_FIRST, "Worker IP address: {host} *Worker PID: {id}"),
     FORM(ray, CODE_NONE, ROLE_FIRST, "A worker died or was killed"),
+    FORM(ray, CODE_NONE, ROLE_FIRST, "Worker unexpectedly exits with"),
     FORM(vllm, CODE_STATUS, ROLE_ANY, "Worker-{rank} died unexpectedly (exit code: {value})"),
     FORM(vllm, CODE_NONE, ROLE_FIRST, "Worker-{rank} died unexpectedly"),
     FORM(vllm, CODE_NONE, ROLE_FIRST, "proc {value} died"),
@@ -147,6 +154,8 @@ static enum topic topic_of(const struct form *form, const struct ending *ending)
                                   : TOPIC_TERMINATION;
     if (ending->sender == SENDER_LAUNCHER)
         return form->role == ROLE_CLEARED_UP ? TOPIC_CLEARED_UP : TOPIC_TERMINATED;
+    if (form->role == ROLE_LEFT)
+        return TOPIC_LEFT;
     if (signal == SIGKILL)
         return is_first ? TOPIC_KILLED : TOPIC_KILLED_LATE;
     if (signal == SIGBUS)

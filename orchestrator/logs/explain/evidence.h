@@ -117,6 +117,7 @@ struct pending {
     uint64_t last_wait_line;
     uint64_t wait_count; /* one alone may be a slow start */
     uint64_t work_seen;
+    uint64_t other_lines; /* that have words, and no error */
 };
 
 /* The last frame of Python's that a source showed. Its lines count among all; 0: none. */
@@ -152,6 +153,7 @@ struct log_source {
     uint64_t ready_line;      /* the last end of a communicator's set-up; 0: none */
     uint64_t teardown_line;   /* the last orderly end of a communicator; 0: none */
     uint64_t last_error_line; /* that follows PyTorch's "Last error:" */
+    uint64_t box_line;        /* that follows a line of Open MPI's dashes */
     int last_error_rank;
     size_t last_error_lead;
     int last_process; /* in nccl-tests' list of devices */
@@ -244,6 +246,9 @@ bool pending_add(struct log_source *source, const struct statement *statement, c
 
 /* Takes each line that neither NCCL wrote nor a rule knows, after health_read. */
 void pending_read(struct log_source *source, const char *text);
+
+/* Counts a line that is no error, and no part of one. */
+void pending_pass(struct pending *pending, const char *text);
 void pending_stamp(struct pending *pending, double time);
 
 /* The job has ended well, and so survived all that it could. */
@@ -310,6 +315,10 @@ struct sighting *subject_find(struct job_log *log, struct sighting *general, con
 enum topic topic_of_level(const char *text);
 bool line_is_warning(const char *text);
 bool line_is_remark(const char *text);
+bool line_is_prose(const char *text);
+
+/* Past blanks, and the "(NAME pid=7) " that Ray and vLLM put before a worker's line. */
+const char *line_past_worker(const char *text);
 
 /* tracebacks.c */
 #define TRACEBACK_START "Traceback (most recent call last)"

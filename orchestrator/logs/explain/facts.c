@@ -275,6 +275,8 @@ static const struct {
     {"Rank {rank} is running *CollectiveFingerPrint(*OpType={value}", read_fingerprint},
     {".py\", line {id}, in {value}", read_frame},
     {".py\", line {id}, in <{value}>", read_frame},
+    {"File *.py:{id}, in {value}", read_frame}, /* IPython's */
+    {"│ /*.py:{id} in {value}", read_frame},    /* Rich's */
     {"Exception ignored ", read_ignored},
     {"--- Logging error ---", read_ignored},
     {TRACEBACK_START, read_traceback_start},

@@ -4,6 +4,11 @@
 
 #include "evidence.h"
 
+enum {
+    MAX_WORDS = 400, /* bytes; the rest of a long message is lists and guesses */
+    PROSE_WORDS = 5,
+};
+
 /* Each subject has a rule for every form of an error, since those weigh differently. */
 static const enum weight weights[] = {WEIGHT_EXCEPTION, WEIGHT_WARNING, WEIGHT_HINT};
 
@@ -30,23 +35,35 @@ static const char *past_host(const char *text)
     const char *end = text;
     bool is_numbered = false;
     for (; is_in_name(*end); end++)
-        is_numbered |= *end == '-' && isdigit((unsigned char)end[1]);
+        is_numbered |= end > text && *end == '-' && isdigit((unsigned char)end[1]);
     return is_numbered ? end : text;
 }
 
-/* "cudaIpcOpen() failed" becomes " cuda ipc open failed ". */
+/* A sentence of advice, as in "Try CUDA IPC instead", is no part of what went wrong. */
+static bool starts_advice(const char *text)
+{
+    static const char *const words[] = {
+        "Try ", "Use ", "Set ",    "Launch ", "Run ",      "See ",      "If ",
+        "To ",  "For ", "You can", "You may", "Consider ", "Otherwise", "Alternatively"};
+    for (size_t i = 0; *text == '.' && text[1] == ' ' && i < COUNT_OF(words); i++)
+        if (line_starts_with(text + strlen(". "), words[i]))
+            return true;
+    return false;
+}
+
+/* "cudaIpcOpen() failed: -9" becomes " cuda ipc open failed -9 ". */
 static void split_words(const char *text, char *words, size_t room)
 {
     size_t size = 0;
     words[size++] = ' ';
     for (unsigned char last = ' '; size + 4 < room; last = (unsigned char)*text++) {
         text = is_in_name((char)last) ? text : past_host(text);
-        if (!*text)
+        if (!*text || starts_advice(text))
             break;
         unsigned char byte = (unsigned char)*text;
         if (isalnum(byte) ? isupper(byte) && islower(last) : isalnum(last))
             words[size++] = ' ';
-        if (isalnum(byte))
+        if (isalnum(byte) || (byte == '-' && !isalnum(last) && isdigit((unsigned char)text[1])))
             words[size++] = (char)tolower(byte);
     }
     words[size++] = ' ';
@@ -66,7 +83,7 @@ static bool tells_more(const struct rule *subject, const struct rule *general)
 
 struct sighting *subject_find(struct job_log *log, struct sighting *general, const char *text)
 {
-    char words[MAX_PARAGRAPH];
+    char words[MAX_WORDS];
     struct phrase_match match;
     if (!general->rule->is_general)
         return general;
@@ -120,5 +137,22 @@ bool line_is_warning(const char *text)
 
 bool line_is_remark(const char *text)
 {
-    return strstr(text, "INFO") || strstr(text, "DEBUG ") || has_level(text, 'I');
+    return strstr(text, "INFO") || strstr(text, "DEBUG ") || strstr(text, " DIAG ") ||
+           has_level(text, 'I');
+}
+
+/* A sentence, where a table or a logger would have figures and marks. */
+bool line_is_prose(const char *text)
+{
+    size_t words = 0;
+    for (const char *at = text; *at && !strchr("[|=:", *at); at++)
+        words += *at == ' ' && islower((unsigned char)at[1]);
+    return isupper((unsigned char)*text) && words >= PROSE_WORDS;
+}
+
+const char *line_past_worker(const char *text)
+{
+    text += strspn(text, " \t");
+    const char *end = *text == '(' ? strstr(text, ") ") : NULL;
+    return end && memmem(text, (size_t)(end - text), "pid=", 4) ? end + strlen(") ") : text;
 }

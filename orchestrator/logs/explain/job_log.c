@@ -177,8 +177,13 @@ static void end_paragraph(struct log_source *source)
         "Remote daemon:*on node {host}",
         "Node: {host}",
         "Host: {host}",
+        "Hostname: {host}",
+        "Nodename: {host}",
+        "RUNNING AT {host}",
+        "RANK {rank} PID",
         "Remote host: {peer}",
         "Peer host: {peer}",
+        "Peer hostname: {peer}",
         "Message: connect() to {peer} failed",
         "process rank {rank}",
         "Process name: [[*],{rank}]",
@@ -253,7 +258,8 @@ static void note_doubt(struct log_source *source, const struct speech *speech,
                        const struct statement *statement, const char *text)
 {
     const struct rule *rule = statement->sighting->rule;
-    if (rule->weight == WEIGHT_ADVICE || rule->is_routine)
+    if (rule->weight == WEIGHT_ADVICE || rule->is_routine ||
+        (rule->is_last_word && statement->is_slight))
         return;
     bool is_plain = speech->level == NCCL_NONE;
     bool is_sure = statement->proof == PROOF_FAILURE;
@@ -348,6 +354,8 @@ void log_source_take(void *context, const struct log_line *line)
         end_paragraph(source);
     if (source->unfinished.sighting && speech.level == NCCL_NONE)
         continue_paragraph(source, speech.message);
+    else if (!statement.sighting)
+        pending_pass(&source->pending, speech.message);
     if (statement.sighting && statement.sighting->rule->weight != WEIGHT_NONE)
         take_statement(source, &speech, &match, &statement);
 }

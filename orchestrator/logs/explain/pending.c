@@ -11,15 +11,17 @@
 enum {
     MAX_PENDING = 4096,
     MAX_WAIT_LINES = 100000,
+    LAST_WORDS = 4,         /* other lines that may follow them */
     TRACEBACK_LINES = 1000, /* with those of other ranks in between */
 };
 
 struct pending_error {
     struct statement statement;
     char *text;
-    uint64_t last_line; /* that repeats it */
-    uint64_t work;      /* before it */
-    bool is_final;      /* no progress clears it, since that is only output that was held back */
+    uint64_t last_line;   /* that repeats it */
+    uint64_t work;        /* before it */
+    uint64_t other_lines; /* before its last line */
+    bool is_final;        /* no progress clears it, since that is only output that was held back */
 };
 
 /* Only a traceback that starts at the program's outermost frame has gone uncaught. */
@@ -51,6 +53,13 @@ static bool repeats_last(const struct log_source *source, const struct statement
            last->statement.witness.pid == witness->pid;
 }
 
+/* The log went on after what could only have been its last words. */
+static bool is_outlived(const struct pending *pending, const struct pending_error *error)
+{
+    return error->statement.sighting->rule->is_last_word &&
+           pending->other_lines - error->other_lines > LAST_WORDS;
+}
+
 bool pending_add(struct log_source *source, const struct statement *statement, const char *text)
 {
     struct pending *pending = &source->pending;
@@ -62,7 +71,14 @@ bool pending_add(struct log_source *source, const struct statement *statement, c
         pending->last_wait_line = statement->moment.order;
     }
     if (repeats_last(source, statement)) {
-        pending->errors[pending->count - 1].last_line = statement->moment.order;
+        struct pending_error *last = &pending->errors[pending->count - 1];
+        if (is_outlived(pending, last)) {
+            free(last->text);
+            last->text = xstrndup(text, strnlen(text, MAX_PARAGRAPH));
+            last->statement = *statement;
+        }
+        last->last_line = statement->moment.order;
+        last->other_lines = pending->other_lines;
         return true;
     }
     if (source->log->pending_count == MAX_PENDING || rule->weight == WEIGHT_ADVICE ||
@@ -71,10 +87,19 @@ bool pending_add(struct log_source *source, const struct statement *statement, c
     if (!pending->count && !source->health.doubt)
         health_reset_counters(&source->health);
     *APPEND(pending->errors, pending->count) =
-        (struct pending_error){*statement, xstrndup(text, strnlen(text, MAX_PARAGRAPH)),
-                               statement->moment.order, source->health.work, is_final};
+        (struct pending_error){*statement,
+                               xstrndup(text, strnlen(text, MAX_PARAGRAPH)),
+                               statement->moment.order,
+                               source->health.work,
+                               pending->other_lines,
+                               is_final};
     source->log->pending_count++;
     return true;
+}
+
+void pending_pass(struct pending *pending, const char *text)
+{
+    pending->other_lines += pending->count && text[strspn(text, " \t-=*#`")];
 }
 
 void pending_stamp(struct pending *pending, double time)
@@ -181,6 +206,8 @@ void pending_settle(struct log_source *source)
         const char *text = pending->errors[i].text;
         if (statement->sighting->rule->waits &&
             log->line_count - pending->last_wait_line > LAST_LINES)
+            continue;
+        if (is_outlived(pending, &pending->errors[i]))
             continue;
         log->ends_on_a_wait |= statement->sighting->rule->waits &&
                                (pending->wait_count > 1 || statement->sighting->rule->is_grave);

@@ -27,6 +27,7 @@ enum topic {
     TOPIC_TERMINATED,
     TOPIC_TOLD_TO_END,
     TOPIC_VANISHED,
+    TOPIC_LEFT,
     TOPIC_CLEARED_UP,
     TOPIC_SUMMARY,
     TOPIC_HANGUP, /* this and the next two, of the launcher itself */
@@ -38,12 +39,16 @@ enum topic {
     TOPIC_CUT_TRACEBACK,
     TOPIC_RAY_TASK,
     TOPIC_RENDEZVOUS,
+    TOPIC_TOO_MANY,
     TOPIC_KERNEL,
     TOPIC_KERNEL_TIMEOUT,
     TOPIC_WARNING,
     TOPIC_FATAL,
     TOPIC_ERROR_WORD,
     TOPIC_COMPLAINT,
+    TOPIC_MENTION,
+    TOPIC_LAST_WORDS,
+    TOPIC_BOX,
     TOPIC_BACKTRACE,
     TOPIC_NO_ANSWER,
     TOPIC_LIBFABRIC,
@@ -68,6 +73,7 @@ struct rule {
     bool is_grave;      /* it proves a failure or stall, unless the job goes on or ends well */
     bool is_general;    /* it knows only a form, so the line's subject may select another rule */
     bool is_routine;    /* an omen that healthy jobs have too, and that is no warning */
+    bool is_last_word;  /* jobs go on after it, so it fails only a log that ends right there */
     bool is_info;       /* NCCL says it in INFO lines */
     bool names_signals; /* its phrases count only in a shell's report; such rules stand together */
     bool tells_ending;  /* a launcher's word, whose signal may select another rule */
@@ -126,6 +132,8 @@ struct rule rule_in_context(const struct rule *rule, unsigned contexts);
 #define WHO_SENT_IT                                                                                \
     "look for who sent it: a user, a time limit, or an eviction, which `sacct` or `kubectl get "   \
     "events` shows"
+#define PORT_TAKEN "the job's port is taken"
+#define FREE_PORT "end what `ss -ltnp` shows on that port, or choose another --master-port"
 #define CANNOT_PIN "RDMA cannot set up its memory, most often for the limit on pinning"
 #define RAISE_MEMLOCK                                                                              \
     "sudo sh -c '" MEMLOCK_COMMAND "' # and log in again; give a container --ulimit memlock=-1"

@@ -115,7 +115,22 @@ static const char *telling_part(const char *info)
     return path ? path : info;
 }
 
-/* Output that is cut short can leave an INFO line and a warning on one line. */
+/* NCCL before 2.3, and its forks for other GPUs, write "HOST:PID:THREAD [0] FILE:LINE WARN ". */
+static const char *find_bare_warning(const char *text)
+{
+    const char *word = line_find(text, " WARN ");
+    const char *bracket = word ? find_device(text, (size_t)(word - text)) : NULL;
+    if (!bracket || bracket == text || !isdigit((unsigned char)bracket[1]))
+        return NULL;
+    /* A clock has that shape too, with only digits before it. */
+    const char *end = before_number(text, before_number(text, bracket - 1));
+    const char *start = end;
+    while (start && start > text && is_in_name(start[-1]))
+        start--;
+    return end && start + strspn(start, DIGITS "-T") < end ? word + 1 : NULL;
+}
+
+/* Returns the level's word. Output that is cut short can leave INFO and WARN on one line. */
 static const char *find_level(const char *text, enum nccl_level *level)
 {
     const char *nccl = line_find(text, "NCCL ");
@@ -130,6 +145,10 @@ static const char *find_level(const char *text, enum nccl_level *level)
     else if (nccl &&
              ((mark = line_find(nccl, "NCCL ATTN ")) || (mark = line_find(nccl, "NCCL DIAG "))))
         *level = NCCL_REMARK;
+    if (mark)
+        return mark + strlen("NCCL ");
+    if ((mark = find_bare_warning(text)))
+        *level = NCCL_WARN;
     return mark;
 }
 
@@ -138,13 +157,13 @@ static void read_nccl_prefix(struct log_source *source, const char *text, const 
                              struct speech *speech)
 {
     size_t reach = mark - text < MAX_ORIGIN ? (size_t)(mark - text) : MAX_ORIGIN;
-    bool is_diagnosis = mark[strlen("NCCL ")] == 'D';
+    bool is_diagnosis = *mark == 'D';
     const char *bracket = is_diagnosis ? NULL : find_device(mark - reach, reach);
-    const char *end = is_diagnosis && mark > text ? before_number(text, mark - 1)
-                      : bracket && bracket > text
-                          ? before_number(text, before_number(text, bracket - 1))
-                          : NULL;
-    speech->message = mark + strlen("NCCL WARN ");
+    const char *end =
+        is_diagnosis && reach > strlen("NCCL ") ? before_number(text, mark - strlen(" NCCL "))
+        : bracket && bracket > text ? before_number(text, before_number(text, bracket - 1))
+                                    : NULL;
+    speech->message = mark + strlen("WARN ");
     speech->origin = speech->level == NCCL_INFO ? telling_part(speech->message)
                      : bracket                  ? bracket
                                                 : text;
@@ -220,48 +239,57 @@ struct speech speech_read(struct log_source *source, const struct log_line *line
     return speech;
 }
 
-static bool names_source_file(const char *name)
-{
-    static const char *const endings[] = {".py", ".c",   ".cc", ".cpp", ".cu",
-                                          ".h",  ".hpp", ".go", ".rs"};
-    for (size_t i = 0; i < COUNT_OF(endings); i++)
-        if (text_ends_with(name, endings[i]))
-            return true;
-    return false;
-}
-
-/* Open MPI's "[HOST:PID]", or "[HOST:PID:THREAD" of UCX and its kin; no time, and no "[x.py:7]". */
+/* Open MPI's "[HOST:PID]", or "[HOST:PID  :THREAD" of UCX and its kin; no time, no "[x.py:7]". */
 static bool read_bracketed_host(const char *text, struct phrase_match *match)
 {
     char *name = match->words[CAPTURE_HOST];
+    const char *start = line_past_worker(text);
     for (const char *at = text; (at = strchr(at, '[')) && at++ - text < MAX_LEAD;) {
         size_t size = name_size(at);
         size_t digits = at[size] == ':' ? strspn(at + size + 1, DIGITS) : 0;
-        if (!digits || strspn(at, DIGITS "-T") == size)
+        bool is_mvapich = line_starts_with(at + size, ":mpi_rank_");
+        if (!(digits || is_mvapich) || strspn(at, DIGITS "-T") == size)
             continue;
         const char *end = at + size + 1 + digits;
-        bool has_thread =
-            (*end == ':' && isdigit((unsigned char)end[1])) || line_starts_with(end, " :");
+        const char *colon = end + strspn(end, " ");
+        bool has_thread = *colon == ':' && (colon > end || isdigit((unsigned char)colon[1]));
         *(char *)mempcpy(name, at, size) = '\0';
-        if ((has_thread || (*end == ']' && at == text + 1)) && !names_source_file(name))
+        if ((has_thread || is_mvapich || (*end == ']' && at == start + 1)) &&
+            !name_is_of_code(name, size))
             return true;
     }
     return false;
 }
 
-/* "HOST: Test NCCL failure", " .. HOST pid 7: Test failure", Ray's "ip=HOST)", Megatron's "node
- * HOST,", and brackets. */
+/* Where other loggers and messages name the host that they come from. The first that fits. */
+static bool read_named_host(const char *text, struct phrase_match *match)
+{
+    static const char *const forms[] = {
+        ".. {host} pid ",             /* nccl-tests */
+        "nccl-bench: {host}: cannot", /* ours */
+        "pid=*, ip={host}",           /* Ray */
+        "ank {id}, node {host},",     /* Megatron */
+        "][{host}][[",                /* Open MPI's transports */
+        "[{host}][[",
+        "[proxy:*@{host}]", /* Hydra, of MPICH and Intel MPI */
+        "[bstrap:*@{host}]",
+        "] [{host}] - Abort(",        /* Cray's MPICH */
+        "error: {host} [{id}] pmixp", /* Slurm's PMIx */
+        ": {host} [{id}]: pmixp",
+    };
+    for (size_t i = 0; i < COUNT_OF(forms); i++)
+        if (phrase_find(forms[i], text, match))
+            return true;
+    return false;
+}
+
+/* By those forms, by brackets, or by "HOST: Test NCCL failure". */
 static int read_other_host(struct job_log *log, struct speech *speech)
 {
     const char *text = speech->message;
     const char *test = strstr(text, ": Test ");
     struct phrase_match match = {0};
-    if (phrase_find(".. {host} pid ", text, &match) ||
-        phrase_find("pid=*, ip={host}", text, &match) ||
-        phrase_find("ank {id}, node {host},", text, &match) ||
-        phrase_find("nccl-bench: {host}: cannot", text, &match) ||
-        phrase_find("][{host}][[", text, &match) || phrase_find("[{host}][[", text, &match) ||
-        (!test && read_bracketed_host(text, &match)))
+    if (read_named_host(text, &match) || (!test && read_bracketed_host(text, &match)))
         return name_add_spoken(log->job, match.words[CAPTURE_HOST]);
     const char *start = test;
     while (start && start > text && is_in_name(start[-1]))

@@ -14,6 +14,13 @@
     "No route to host).\n"
 #define REFUSED INFO(a, "connect to b<4> returned Connection refused, retrying")
 #define NO_STORE "[rank1]:[W519 TCPStore.cpp:1] [c10d] recvValue failed on SocketImpl(fd=3)\n"
+#define NO_LISTEN "[E socket.cpp:5] [c10d] The server socket has failed to listen on any address.\n"
+#define BARRIER(size, count)                                                                       \
+    "RuntimeError: Timed out initializing process group (world_size=" #size                        \
+    ", worker_count=" #count ", timeout=0:30:00)\n"
+#define FIVE "one\ntwo\nthree\nfour\nfive\n"
+#define DASHES "--------------------------------------------------------------------------\n"
+#define BOX(text) DASHES text DASHES
 
 static const struct example examples[] = {
     /* An exception of any name, behind any lead. */
@@ -76,6 +83,12 @@ static const struct example examples[] = {
     {WARN(a, "Connect to 172.17.0.1<4> failed : Connection refused"), "network-blocked[]",
      "bridge"},
 
+    {"a:7:7 [0] misc/moon.cu:61 WARN The moon is full\n", "cause-unknown[a]", "The moon"},
+    {"a:7:7 [0] misc/moon.cc:61 MCCL WARN Call to ibv_alloc_pd failed\n", "rdma-unavailable[a]",
+     ""},
+    {"up 12:00:07 [0] WARN The moon is full\n", "no-verdict?[]", ""},
+    {WARN(a, "MNNVL is available but not working on this system"), "imex-unavailable[a]", ""},
+
     /* Python, or a launcher, with no traceback. */
     {"/usr/bin/python3.12: No module named train\n", "program-missing[]", ""},
     {"ERROR launcher: Shard process was signaled to shutdown with signal 9 rank=3\n", "rank-died[]",
@@ -124,14 +137,13 @@ static const struct example examples[] = {
     {"moon.c:7: could not create AH\n", "rdma-gid[]", ""},
     {"WARN: the moon hides mlx5_0\n", "rdma-unavailable[]", ""},
     {"WARNING: could not create AH\nINFO could not create AH\n", "no-verdict?[]", ""},
-    {"could not see the moon\n", "no-verdict?[]", ""},
     {"could not create AH\n" STEPS DONE "could not create AH\n", "", ""},
     {"step 1 error 3 timeout 0\nstep 2 error 2 timeout 0\nstep 3 error 2 timeout 0\n"
      "step 4 error 1 timeout 0\n",
      "", ""},
     {"run --env=STOP_ON_ERROR --env=NVLS\n", "no-verdict?[]", ""},
     {"ERROR on rdma-worker-7, the moon is full\n", "cause-unknown[]", ""},
-    {"[rank1]: RuntimeError: no multicast for the moon\n" READY, "fabric-manager[b]", ""},
+    {"[rank1]: RuntimeError: no NVLS for the moon\n" READY, "fabric-manager[b]", ""},
     {"FileNotFoundError: /data/rdma/moon\n", "program-error[]", ""},
     {"OSError: the download timed out\n", "program-error[]", ""},
     {"I get ValueError: the moon is full\n", "program-error[]", ""},
@@ -141,9 +153,69 @@ static const struct example examples[] = {
     {"ERROR the moon is full\nORTE was unable to reliably start one or more daemons\n",
      "launch-failed[]", ""},
 
+    {"AssertionError: the moon is full. Try CUDA IPC instead\n", "program-error[]", ""},
+    {"RuntimeError: No device mesh is active\n", "program-error[]", ""},
+    {"ValueError: the timeout must be positive\n", "program-error[]", ""},
+    {"MoonError: cudaErrorInvalidDevice\n", "gpu-count[]", ""},
+    {WARN(a, "Cuda failure 802"), "fabric-manager[a]", ""},
+    {WARN(a, "Cuda failure 205"), "cause-unknown[a]", ""},
+    {"the moon's worker exited with code -9\n", "rank-died[]", ""},
+    {"the moon's worker exited with code 0\n", "no-verdict?[]", ""},
+    {"[Gloo] Rank 0 is connected to 1 peer ranks. Expected number is : 1\n", "no-verdict?[]", ""},
+    {WARN(a, "A full moon can lead to a hang") "a: Test NCCL failure x.cu:1 'x'\n",
+     "cause-unknown[a] nccl-warning.[a]", ""},
+
+    /* What jobs go on after counts only as a log's last words. */
+    {"could not see the moon\n", "cause-unknown[]", "ends on an error"},
+    {"7 passed, 0 failed\ntest error 0.05\nrank 0 exited with code 0\n", "no-verdict?[]", ""},
+    {"Connection closed by 10.0.0.2 port 40122 [preauth]\n", "no-verdict?[]", ""},
+    {"could not see the moon\n\f" STEPS, "", ""},
+    {"could not see the moon\n" FIVE, "no-verdict?[]", ""},
+    {"could not see the sun\n" FIVE "could not see the moon\n", "cause-unknown[]", "moon"},
+    {"could not see the moon\n" FAILED, "cause-unknown[]", "exitcode: 1"},
+    {"run.sh: line 3: moon: command not found\n" FAILED, "program-missing[]", ""},
+    {"run.sh: line 3: moon: command not found\n" FIVE, "no-verdict?[]", ""},
+    {"sh: 1: moon: not found\n" FIVE FAILED, "cause-unknown[]", "exitcode: 1"},
+    {BOX("The moon was asked to rise twice\n  Node: b\n"), "launch-failed[b]", "rise twice"},
+    {BOX("The moon was asked to rise twice\n") FIVE, "no-verdict?[]", ""},
+    {BOX("WARNING: The moon was asked to rise twice\n"), "no-verdict?[]", ""},
+
+    /* Checks, arguments and builds. */
+    {"F0519 22:00:00.6 7 moon.cc:1] Check failed: is_full()\n", "program-error[]", "check"},
+    {"F0519 22:00:00.6 7 moon.cc:1] Check failed: e == cudaSuccess\n", "cause-unknown[]", "CUDA"},
+    {"  what():  vector::reserve\n", "program-error[]", ""},
+    {"[b:7] *** MPI_ERR_COUNT: invalid count argument\n", "program-error[b]", "MPI"},
+    {"RuntimeError: CUDA error: invalid configuration argument\n", "program-error[]", "refuses"},
+    {"Error: no moon given\nUsage: moon <phase>\n", "program-usage[]", ""},
+    {"moon.cu(7): error: identifier \"x\" is undefined\n", "build-failed[]", ""},
+    {"/usr/bin/ld: cannot find -laio\ncollect2: error: ld returned 1\n" FAILED, "cause-unknown[]",
+     "exitcode: 1"},
+    {"exec /bin/moon: exec format error\n", "cpu-architecture[]", ""},
+    {BARRIER(4, 5), "rank-count-mismatch[]", ""},
+    {BARRIER(4, 3), "hang[]", ""},
+    {NO_LISTEN RAISED("<module>", "    main()\n"), "port-in-use[]", ""},
+    {NO_LISTEN FAILED, "cause-unknown[]", "exitcode: 1"},
+    {NO_LISTEN STEPS, "", ""},
+    {"│ /moon/t.py:9 in main │\n│ ❱ 9 run() │\n", "cause-unknown[]", "in main"},
+
+    /* Other MPIs. */
+    {"[proxy:0:2@b.moon] HYDU_create_process (x.c:1): execvp error on file t\n",
+     "program-missing[b]", ""},
+    {"=   BAD TERMINATION OF ONE OF YOUR APPLICATION PROCESSES\n=   RANK 3 PID 7 RUNNING AT b\n"
+     "=   KILLED BY SIGNAL: 11 (Segmentation fault)\n======\n",
+     "rank-died[b]", "rank 3"},
+    {"b7.moon: rank 3 died from signal 11\n", "rank-died[b7]", "crashed"},
+    {"[b:mpi_rank_3][error_sighandler] Caught error: Segmentation fault\n", "rank-died[b]", ""},
+    {"mpirun has exited due to process rank 0 with PID 7 on\nnode b exiting improperly.\n",
+     "rank-died[b]", "MPI_Finalize"},
+    {"[1.5] [b:7    :0]  x.c:3  UCX  ERROR the moon is full\n", "cause-unknown[b]", ""},
+    {"(Actor pid=7) [b:00007] Signal: Segmentation fault (11)\n", "rank-died[b]", ""},
+    {"run2.sh: line 3: moon: command not found\n", "program-missing[]", ""},
+
     /* What pasting does to lines. */
     {WARN(a, "Connect to [10.0.0.2](http://10.0.0.2/)<4> failed : No route to host") THREE,
      "network-blocked[b]", "to 10.0.0.2<4>"},
+    {"**srun: error: b: task 0: Killed**\n", "rank-died[b]", ""},
     {"```[rank1]: KeyError: 1\n" READY, "program-error[b]", ""},
     {"`Worker pid 7 died, exit code: -9`\n", "rank-died[]", "killed"},
     {"a:7:7 [0] NCCL INFO Connected all rings RuntimeError: " OOM, "gpu-memory[a]", ""},

@@ -268,7 +268,7 @@ static const struct example examples[] = {
     {READY DONE "job.sh: line 9: all_gather_perf: command not found\n", "no-verdict?[]", ""},
     {STEPS "ERROR: no checkpoint\n", "cause-unknown?[] no-verdict?[]", ""},
     {STEPS "saving the model failed\n", "no-verdict?[]", "saving the model"},
-    {STEPS "Indexing.cu:9: Assertion `index < size` failed.\n", "cause-unknown[]", ""},
+    {STEPS "Indexing.cu:9: Assertion `index < size` failed.\n", "program-error[]", ""},
     {"ERROR: no checkpoint\n" STEPS, "", ""},
     {"ERROR: no checkpoint\n\f" READY DONE, "", ""},
 
@@ -346,7 +346,7 @@ static void every_subject_can_match_and_has_something_to_paste(UNUSED void **sta
     for (const struct rule *rule = rules_of_subjects; rule->phrases; rule++) {
         for (const char *const *phrase = rule->phrases; *phrase; phrase++) {
             assert_true(**phrase == ' ' && strcspn(*phrase, "*") >= 4);
-            assert_int_equal((*phrase)[strspn(*phrase, "abcdefghijklmnopqrstuvwxyz0123456789 *")],
+            assert_int_equal((*phrase)[strspn(*phrase, "abcdefghijklmnopqrstuvwxyz0123456789 *-")],
                              0);
         }
         if (rule->id != FINDING_NONE)

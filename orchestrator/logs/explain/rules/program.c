@@ -21,8 +21,11 @@ const struct rule rules_of_program[] = {
              "error: unrecognized arguments: --local_rank")},
     {FINDING_PROGRAM_ERROR, WEIGHT_EXCEPTION, BLAME_FIRST, "the program refuses its arguments",
      "compare them with `PROGRAM --help`",
-     PHRASES(": error: unrecognized arguments: ", ": error: the following arguments are required",
-             ": error: argument ", ": error: ambiguous option: ")},
+     PHRASES(".py: error: ", ": error: unrecognized arguments: ",
+             ": error: the following arguments are required", ": error: argument ",
+             ": error: ambiguous option: ", "Error: No such option", "Error: Missing option",
+             "Error: Missing argument", "Flags parsing error: ", "Could not override '",
+             "Could not consume arg")},
     {FINDING_BUILD_FAILED, WEIGHT_EXCEPTION, BLAME_SPEAKER,
      "the program could not compile one of its extensions",
      "read the compiler's errors above that line, and compare `nvcc --version` with "
