@@ -101,11 +101,12 @@ static struct sighting *sighting_of_warning(struct job_log *log, const char *tex
 {
     AUTO_FREE char *line = xformat("NCCL WARN %.*s", MAX_PARAGRAPH, text);
     struct phrase_match match;
-    bool is_known = phrases_find(log->line_phrases, line, &match) &&
-                    match.tag < log->sighting_count &&
-                    log->sightings[match.tag].rule->weight == WEIGHT_WARNING;
-    return subject_find(
-        log, is_known ? &log->sightings[match.tag] : sighting_of_topic(log, TOPIC_WARNING), line);
+    bool is_found =
+        phrases_find(log->line_phrases, line, &match) && match.tag < log->sighting_count;
+    struct sighting *known = is_found ? &log->sightings[match.tag] : NULL;
+    if (!known || known->rule->weight != WEIGHT_WARNING)
+        known = sighting_of_topic(log, TOPIC_WARNING);
+    return subject_find(log, known, line);
 }
 
 /* After a failure, frameworks raise errors of their own that only wrap it. */

@@ -6,9 +6,11 @@
 
 /* CUDA's runtime and driver share most of their numbers, and some wrappers print only those. */
 #define CUDA_CODE(number)                                                                          \
-    " cuda failure " #number " ", " cuda error " #number " ", " cuda error code " #number " ",     \
-        " device count returned " #number " ", " cu init *error " #number " "
-#define EXIT_CODE(number) " code " #number " ", " exitcode " #number " ", " returncode " #number " "
+    (" cuda failure " #number " "), (" cuda error " #number " "),                                  \
+        (" cuda error code " #number " "), (" device count returned " #number " "),                \
+        (" cu init *error " #number " ")
+#define EXIT_CODE(number)                                                                          \
+    (" code " #number " "), (" exitcode " #number " "), (" returncode " #number " ")
 
 const struct rule rules_of_subjects[] = {
     /* The program's own business, whatever its paths and names happen to hold. */
