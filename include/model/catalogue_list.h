@@ -244,7 +244,7 @@ FINDING(CUMEM_HOST, "cumem-host", RANK_JOB, SEVERITY_ERROR, EFFECT_USUAL,
 FINDING(TOPOLOGY_UNREADABLE, "topology-unreadable", RANK_JOB, SEVERITY_ERROR, EFFECT_USUAL,
         "NCCL cannot build the host's topology from sysfs")
 FINDING(PROGRAM_ERROR, "program-error", RANK_JOB, SEVERITY_ERROR, EFFECT_USUAL,
-        "The program raised an exception of its own, or a kernel's assertion failed")
+        "The program raised an exception of its own, or an assertion failed")
 FINDING(COLLECTIVE_MISMATCH, "collective-mismatch", RANK_JOB, SEVERITY_ERROR, EFFECT_USUAL,
         "The ranks called different collectives or sizes")
 FINDING(RANK_COUNT_MISMATCH, "rank-count-mismatch", RANK_JOB, SEVERITY_ERROR, EFFECT_USUAL,

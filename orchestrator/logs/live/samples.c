@@ -80,16 +80,22 @@ static bool has_used_fabric(const struct live_rank *rank, const struct host_samp
             (rank->process.library == LIBRARY_NCCL && host->nvlink_sent >= MIN_FABRIC_BYTES));
 }
 
-/* A rank that waits for others prints nothing, but its other threads and processes may. */
-static bool has_used_files(const struct live_rank *rank)
+/*
+ * A rank that waits for others prints nothing, but its other threads and processes may. With a peer
+ * gone, those of a rank that spins in NCCL can do so without end.
+ */
+static bool has_used_files(const struct live_job *job, const struct live_rank *rank)
 {
     const struct file_sample *files = &rank->files;
     bool is_script = rank->process.library == LIBRARY_UNKNOWN && !rank->sockets;
-    return files->main_written || (is_script && files->written) || files->read >= MIN_FILE_BYTES ||
-           files->written >= MIN_FILE_BYTES;
+    bool waits_in_vain =
+        job->absent_count && rank->process.library == LIBRARY_NCCL && rank->ran & 1;
+    bool is_bulk = files->read >= MIN_FILE_BYTES || files->written >= MIN_FILE_BYTES;
+    return files->main_written || (is_script && files->written) || (is_bulk && !waits_in_vain);
 }
 
-static void end_round(struct live_rank *rank, const struct host_sample *host)
+static void end_round(const struct live_job *job, struct live_rank *rank,
+                      const struct host_sample *host)
 {
     const struct process_sample *process = &rank->process;
     rank->ran = rank->ran << 1 | (process->running >= POLLS_A_SAMPLE - 1);
@@ -98,7 +104,7 @@ static void end_round(struct live_rank *rank, const struct host_sample *host)
     rank->halted = rank->halted << 1 | (process->state == 'T' || process->state == 'D');
     bool has_exchanged =
         rank->traffic.sent || has_used_fabric(rank, host) || gpu_state_of(rank) == GPU_WORKING;
-    bool has_moved = has_exchanged || has_used_files(rank);
+    bool has_moved = has_exchanged || has_used_files(job, rank);
     rank->moved = rank->moved << 1 | has_moved;
     rank->moves += has_moved;
     rank->has_exchanged |= has_exchanged;
@@ -119,7 +125,7 @@ static void take_host(struct live_job *job, struct live_host *host, struct wire_
     host->fabric_sent += sample.rdma_sent + sample.nvlink_sent;
     FOR_EACH_RANK (rank, job)
         if (rank->host == host)
-            end_round(rank, &sample);
+            end_round(job, rank, &sample);
 }
 
 void live_host_add_trouble(struct live_host *host, enum trouble_kind kind, const char *text)
