@@ -10,7 +10,7 @@
 
 enum {
     ANSWER_SECONDS = 15, /* a host that is silent for longer is given up */
-    ASK_SECONDS = 8,
+    ASK_SECONDS = 9,
     MAX_FOUND = 16 << 20,
     MAX_DUMP = 32 << 20,
     MAX_DUMPS_AT_ONCE = 1 << 30,

@@ -72,9 +72,7 @@ resume() {
 }
 
 @test "the flight recorder's pipe tells which collective a rank never joined" {
-    # For stack traces PyTorch first imports its compiler, which takes too long on a fresh machine.
-    start_training TORCH_INCLUDE_STACK_TRACE=0 \
-        "TORCH_NCCL_DEBUG_INFO_PIPE_FILE=$FAULTS/pipe" TORCH_NCCL_TRACE_BUFFER_SIZE=2000 \
+    start_training "TORCH_NCCL_DEBUG_INFO_PIPE_FILE=$FAULTS/pipe" TORCH_NCCL_TRACE_BUFFER_SIZE=2000 \
         "TORCH_NCCL_DEBUG_INFO_TEMP_FILE=$FAULTS/trace_"
     expect_culprit lock 1 asleep
     assert_equal "$mistakes" 0

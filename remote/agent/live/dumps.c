@@ -12,7 +12,8 @@
 #include "common/frame.h"
 #include "common/text.h"
 
-#define TIMEOUT_SECONDS 2.5 /* it looks at the pipe once a second */
+/* It looks at the pipe once a second, and its first dump can take five, for an import. */
+#define TIMEOUT_SECONDS 7
 
 enum {
     POLL_MICROSECONDS = 100000,
