@@ -98,6 +98,7 @@ struct live_job {
     struct string_list vacant; /* hosts that an absent rank without one may belong to */
     enum live_purpose purpose;
     unsigned stall_timeout; /* after this many seconds without progress, it has stalled */
+    unsigned login_seconds; /* from the command's start until the watch began */
     struct job_model *model;
     bool has_signs; /* the model has been told what the samples show */
     bool has_nccl_progress;

@@ -4,6 +4,7 @@
 
 #include "base/console.h"
 #include "commands/commands.h"
+#include "common/clock.h"
 #include "job/snapshot.h"
 #include "report/live_job.h"
 #include "store/log_folder.h"
@@ -126,6 +127,7 @@ int command_diagnose(struct invocation *invocation, struct error *error)
         .purpose = LIVE_DIAGNOSIS, .stall_timeout = (unsigned)ceil(stall_timeout)};
 
     /* It writes nothing there, so the prefix may be anyone's. */
+    double began = clock_seconds();
     console_phase_begin("connect");
     fleet_connect(fleet, NULL, NULL);
     AUTO(found_jobs) all = snapshot_find_all(&request);
@@ -140,6 +142,7 @@ int command_diagnose(struct invocation *invocation, struct error *error)
         return 0;
     }
     struct live_job *job = found_jobs_choose(&all, found);
+    job->login_seconds = (unsigned)(clock_seconds() - began);
     examine(invocation, &request, job);
     live_job_destroy(job);
     return 0;

@@ -77,18 +77,27 @@ bool is_past_stall_timeout(const struct live_job *job)
     return live_job_rounds(job) >= job->stall_timeout || still_seconds(job) >= job->stall_timeout;
 }
 
+/* Silence that the sockets vouch for needs less watching, if it is long or began before we did. */
+static unsigned rounds_needed(const struct live_job *job)
+{
+    unsigned still = still_seconds(job);
+    unsigned half = job->stall_timeout / 2;
+    if (still < job->stall_timeout)
+        return job->stall_timeout;
+    if (still >= LONG_SILENCE_SECONDS)
+        return SETTLE_ROUNDS + 1;
+    return job->stall_timeout - (job->login_seconds < half ? job->login_seconds : half);
+}
+
 static bool has_waited_enough(const struct live_job *job)
 {
     unsigned rounds = live_job_rounds(job);
-    unsigned still = still_seconds(job);
     if (rounds >= job->stall_timeout + EXTRA_ROUNDS)
         return true;
     if (rounds_since_move(job) < SETTLE_ROUNDS)
         return false;
     if (job->purpose == LIVE_DIAGNOSIS)
-        return rounds >= job->stall_timeout ||
-               (rounds > SETTLE_ROUNDS && still >= job->stall_timeout &&
-                still >= LONG_SILENCE_SECONDS);
+        return rounds >= rounds_needed(job);
     return is_past_stall_timeout(job) || has_never_stirred(job) ||
            (job->purpose == LIVE_ENDING && !has_waiting_rank(job));
 }

@@ -33,6 +33,8 @@ static const struct conduct conducts[128] = {
     ['i'] = {.gpu_use = -1},
     ['j'] = {.spins = true, .gpu_use = -1},
     ['w'] = {.writes = true},
+    ['W'] = {.spins = true, .writes = true},
+    ['F'] = {.silent_milliseconds = 4500},
     ['e'] = {.spins = true, .gpu_use = 100, .gpu_memory_use = 40},
     ['1'] = {.sends_every = 1},
     ['9'] = {.sends_every = 9, .waits_in = TIMER},
@@ -151,6 +153,25 @@ static void it_watches_no_longer_than_it_must(UNUSED void **state)
         assert_int_equal(live_job_rounds(job), cases[i].rounds);
         live_job_destroy(job);
     }
+}
+
+static void slow_logins_shorten_the_watch_only_after_silence(UNUSED void **state)
+{
+    static const unsigned cases[][2] = {{'F', 6}, {'G', 10}};
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        const struct conduct *by_rank[] = {&conducts[cases[i][0]], &conducts[cases[i][0]]};
+        struct live_job *job = simulate_layout("0|1", 2, false);
+        job->login_seconds = 4;
+        simulate_watch(job, LIBRARY_GLOO, LIVE_DIAGNOSIS, by_rank);
+        assert_int_equal(live_job_rounds(job), cases[i][1]);
+        live_job_destroy(job);
+    }
+}
+
+static void busy_threads_do_not_hide_a_missing_rank(UNUSED void **state)
+{
+    assert_checked(watched("0||2", "WWW", LIBRARY_NCCL, LIVE_DIAGNOSIS), "error hang[b]",
+                   "rank 1 is gone");
 }
 
 static void a_missing_rank_is_traced_to_its_host(UNUSED void **state)
@@ -350,6 +371,8 @@ int main(void)
         cmocka_unit_test(with_another_library_the_odd_rank_is_named),
         cmocka_unit_test(work_raises_no_alarm_and_quiet_is_no_pass),
         cmocka_unit_test(it_watches_no_longer_than_it_must),
+        cmocka_unit_test(slow_logins_shorten_the_watch_only_after_silence),
+        cmocka_unit_test(busy_threads_do_not_hide_a_missing_rank),
         cmocka_unit_test(a_missing_rank_is_traced_to_its_host),
         cmocka_unit_test(ras_is_asked_only_of_a_stalled_job_past_its_set_up),
         cmocka_unit_test(nccls_status_names_a_rank_that_is_cut_off_or_behind),
