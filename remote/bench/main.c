@@ -20,6 +20,7 @@
 #define BUILT_FOR(major) "\nBuilt for Open MPI " TEXT_OF(major)
 
 #define EXIT_USAGE 2
+#define FINALIZE_SECONDS 15
 
 /*
  * While it starts and ends, Open MPI wakes every 100 microseconds to see if the others have come.
@@ -135,6 +136,28 @@ static bool is_writable(int fd)
     return flags >= 0 && (flags & O_ACCMODE) != O_RDONLY;
 }
 
+static volatile sig_atomic_t final_status;
+
+static void on_finalize_timeout(UNUSED int number)
+{
+    _exit(final_status);
+}
+
+/*
+ * Open MPI's progress thread misses the word to stop if it is between two turns of its loop, as on
+ * a busy host, and MPI_Finalize then waits an hour for it. By then mpirun has been told of our end.
+ */
+static int finalize(int exit_status)
+{
+    fflush(NULL);
+    final_status = exit_status;
+    signal(SIGALRM, on_finalize_timeout);
+    alarm(FINALIZE_SECONDS);
+    prctl(PR_SET_TIMERSLACK, WAITING_SLACK_NS);
+    MPI_Finalize();
+    return exit_status;
+}
+
 int main(int argc, char **argv)
 {
     struct options options;
@@ -163,7 +186,5 @@ int main(int argc, char **argv)
     /* mpirun kills the job at the first failed exit, so the reason must be out before any. */
     if (!options.takes_groups)
         MPI_Barrier(MPI_COMM_WORLD);
-    prctl(PR_SET_TIMERSLACK, WAITING_SLACK_NS);
-    MPI_Finalize();
-    return exit_status;
+    return finalize(exit_status);
 }

@@ -129,3 +129,18 @@ END
     assert_status 1
     assert_error run-skipped "" "nothing was measured"
 }
+
+@test "a run passes though a rank never returns from MPI_Finalize" {
+    cluster_start 2
+    cc -shared -fPIC -x c -o "$(host_home node2)/stuck.so" - <<'END'
+int PMPI_Finalize(void) __attribute__((weak));
+int pause(void);
+int MPI_Finalize(void) { PMPI_Finalize(); for (;;) pause(); }
+END
+    printf '%s\n' '[env node2]' 'LD_PRELOAD = $HOME/stuck.so' >>test.ini
+    local began=$SECONDS
+    run_json run tiny
+    assert_status 0
+    assert_json '.runs[0].complete' true
+    ((SECONDS - began >= 15))
+}
