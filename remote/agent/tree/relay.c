@@ -62,10 +62,11 @@ static int flush(struct client *client)
 
 static int open_contents(const struct client *client, const struct manifest_entry *entry)
 {
-    const struct manifest_entry *present = tree_find_present(client->tree, entry);
-    AUTO_FREE char *path = news->has_switched ? xformat("%s/%s", client->tree->link, entry->path)
-                           : present          ? xformat("%s/%s", client->old_version, present->path)
-                                              : tree_incoming_path(client->tree, entry);
+    bool is_whole = news->has_switched;
+    const struct manifest_entry *present = is_whole ? NULL : tree_find_present(client->tree, entry);
+    AUTO_FREE char *path = is_whole  ? xformat("%s/%s", client->tree->link, entry->path)
+                           : present ? xformat("%s/%s", client->old_version, present->path)
+                                     : tree_incoming_path(client->tree, entry);
     return open(path, O_RDONLY | O_CLOEXEC);
 }
 
