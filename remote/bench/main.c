@@ -26,7 +26,7 @@
  * While it starts and ends, Open MPI wakes every 100 microseconds to see if the others have come.
  * Where ranks share processors, that starves the ones that it waits for.
  */
-#define WAITING_SLACK_NS 5000000UL
+#define WAITING_SLACK_NS 20000000UL
 
 /* For a failure that the other processes do not know of, and would wait on for ever. */
 static _Noreturn void abort_job(int exit_status, const char *cause)
