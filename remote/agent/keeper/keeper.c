@@ -5,7 +5,6 @@
 #include <string.h>
 #include <sys/prctl.h>
 #include <sys/random.h>
-#include <sys/resource.h>
 #include <sys/signalfd.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
@@ -13,6 +12,7 @@
 
 #include "clients.h"
 #include "common/clock.h"
+#include "common/files.h"
 #include "common/live.h"
 #include "last_samples.h"
 #include "peers.h"
@@ -296,10 +296,8 @@ static void set_up(struct keeper *keeper, const struct site *site, struct wire_r
     } else if (is_hub(keeper)) {
         tell_ports(keeper, hub.port);
     }
-    /* For a connection to each host; and only now, so that the ranks keep the login's limit. */
-    struct rlimit files;
-    if (getrlimit(RLIMIT_NOFILE, &files) == 0)
-        setrlimit(RLIMIT_NOFILE, &(struct rlimit){files.rlim_max, files.rlim_max});
+    /* For a connection to each host. */
+    open_files_raise_limit();
 }
 
 static void wait_for_events(struct keeper *keeper, struct polls *polls)
