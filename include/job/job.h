@@ -13,6 +13,7 @@ struct job {
     const struct run *run; /* for its variables and GPUs a rank; may be NULL */
     bool without_run_variables;
     const int *slots;    /* by place in the fleet; NULL: what the cluster file and the run say */
+    bool uses_no_devices;
     bool keeps_nccl_log; /* in nccl.rankN.HOST.log, apart from the rank's output */
     struct string_list words;
     bool under_prefix;       /* the first word is a path under each host's prefix */

@@ -291,6 +291,9 @@ void mpirun_arguments(const struct cluster *cluster, const struct job *job, cons
     mpirun_add_common_settings(node->plan, job->id != NULL, ENV_DEFAULT, &launcher);
     if (job->record)
         add_settings(&launcher, ENV_DEFAULT, quick_start_settings, COUNT_OF(quick_start_settings));
+    /* Spares every process a walk of the PCI bus. NCCL's plug-in for EFA needs that walk. */
+    if (job->uses_no_devices)
+        environment_add(&launcher, ENV_DEFAULT, "HWLOC_COMPONENTS", "-linuxio");
     add_settings(&launcher, ENV_SET_TEXT, agent_settings, COUNT_OF(agent_settings));
     AUTO_FREE char *network = mpirun_network(node->plan);
     mpirun_add_networks(cluster, network, &launcher, &ranks);

@@ -22,11 +22,19 @@
 #define EXIT_USAGE 2
 #define FINALIZE_SECONDS 15
 
+#define SLACK_PER_RANK_NS 250000UL
+#define MOST_SLACK_NS 20000000UL
+
 /*
  * While it starts and ends, Open MPI wakes every 100 microseconds to see if the others have come.
- * Where ranks share processors, that starves the ones that it waits for.
+ * Where many ranks share processors, that starves the ones that it waits for.
  */
-#define WAITING_SLACK_NS 20000000UL
+static void lengthen_sleeps(void)
+{
+    const char *ranks = getenv("OMPI_COMM_WORLD_SIZE");
+    unsigned long slack = ranks ? strtoul(ranks, NULL, 10) * SLACK_PER_RANK_NS : 0;
+    prctl(PR_SET_TIMERSLACK, slack < MOST_SLACK_NS ? slack : MOST_SLACK_NS);
+}
 
 /* For a failure that the other processes do not know of, and would wait on for ever. */
 static _Noreturn void abort_job(int exit_status, const char *cause)
@@ -153,7 +161,7 @@ static int finalize(int exit_status)
     final_status = exit_status;
     signal(SIGALRM, on_finalize_timeout);
     alarm(FINALIZE_SECONDS);
-    prctl(PR_SET_TIMERSLACK, WAITING_SLACK_NS);
+    lengthen_sleeps();
     MPI_Finalize();
     return exit_status;
 }
@@ -174,7 +182,7 @@ int main(int argc, char **argv)
     if (options.takes_groups && usage_status == 0 && options.records_fd >= 0 && can_record)
         rounds_start_pulse(options.records_fd);
 
-    prctl(PR_SET_TIMERSLACK, WAITING_SLACK_NS);
+    lengthen_sleeps();
     MPI_Init(NULL, NULL);
     prctl(PR_SET_TIMERSLACK, 0UL);
     MPI_Errhandler handler;

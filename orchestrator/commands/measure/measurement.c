@@ -144,6 +144,7 @@ static void prepare_job(struct measurement *measurement, enum backend backend)
         bench_command(run, backend, &job->words);
         if (measurement->is_rough && backend == BACKEND_HOST)
             string_list_add(&job->words, "--rough");
+        job->uses_no_devices = backend == BACKEND_HOST;
         job->output = job_echo;
         job->record = take_record;
     }
