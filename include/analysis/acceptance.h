@@ -24,7 +24,9 @@ enum advice {
 extern const char *const advice_names[ADVICE_COUNT];
 
 enum outcome advice_outcome(enum advice advice);
+void machine_advise(json_t *machine, enum advice advice);
 bool machine_is_advised(const json_t *machine, enum advice advice);
+bool machine_has_fault(const json_t *machine, enum finding_id id);
 
 /*
  * What follows from the errors that name the host; ADVICE_KEEP if none does. `gpus` are burn-in's.
@@ -33,8 +35,14 @@ bool machine_is_advised(const json_t *machine, enum advice advice);
 enum advice advice_for(const char *host, const struct findings *findings, const json_t *gpus,
                        bool others_passed);
 
+/* Whether all that speaks against the host is an RDMA path whose other end may be at fault. */
+bool is_only_end_of_failed_path(const char *host, const struct findings *findings);
+
 /* Whether this GPU of burn-in's is in the host. Lab hosts share theirs. */
 bool gpu_is_in_host(const json_t *gpu, const char *host);
+
+/* Whether it is the machine's, and failed or was under load when the machine died. */
+bool gpu_is_in_case(const json_t *gpu, const json_t *machine);
 
 /* Whether the object's `hosts` has this name. */
 bool object_names_host(const json_t *object, const char *host);
@@ -76,7 +84,9 @@ struct earlier_acceptance {
     const json_t *machines;
 };
 
-/* Finds each machine in the earlier ones, oldest first; says if it has failed there or got worse.
+/*
+ * Finds each machine in the earlier ones, oldest first, and says if it has failed there or got
+ * worse. A GPU that needs a reset twice running makes its machine one to return.
  */
 void machines_recall(json_t *machines, const struct earlier_acceptance *earlier, size_t count,
                      struct findings *findings);

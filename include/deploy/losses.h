@@ -1,12 +1,12 @@
-/* Whose fault it is when connections are lost under load: the hosts', or this machine's. */
+/* Whose fault it is when connections are lost under load: the hosts', or the network's. */
 #pragma once
 
 #include "deploy/operation.h"
 
-size_t losses_count(const struct fleet *fleet);
-
 /*
- * Whether the hosts that were lost since that count was `before` may be innocent: there was a
- * signal, or several are gone and no other host answers a question that is put to it now.
+ * Gives `host-died` to those of the loaded hosts that are newly lost, and have restarted or do not
+ * answer. Several that are silent, while no other host shows that our network works, stay
+ * unreachable. `load` ends the message: "during the burn-in".
  */
-bool losses_may_be_ours(struct operation *operation, size_t before);
+void losses_blame(struct operation *operation, struct node *const *loaded, size_t count,
+                  const char *load);

@@ -21,6 +21,7 @@ struct operation {
     bool dry_run;
     bool verify;
     bool force;
+    bool wants_whole_hosts; /* see struct check */
 
     struct survey survey;
     struct plan plan;      /* the nodes point into it */

@@ -24,11 +24,20 @@ enum node_status {
     NODE_UNREACHABLE,
 };
 
+/* What a new login showed of a host that was lost. */
+enum revisit {
+    REVISIT_NONE,
+    REVISIT_SILENT,
+    REVISIT_RESTARTED,
+    REVISIT_STAYED_UP,
+};
+
 struct node {
     const struct host *host;
     struct fleet *fleet;
     size_t index;
     enum node_status status;
+    enum revisit revisit;
     const char *prefix_setting;
     char *home; /* these two are absolute, and NULL until connected */
     char *prefix;
@@ -131,6 +140,12 @@ double node_silence(const struct node *node);
 
 /* Gives up a host as unreachable: for its silence, or else since its agent has ended. */
 void node_give_up(struct node *node, bool is_for_silence);
+
+/* Sets the `revisit` of these lost nodes, which stay lost. After a signal all are silent. */
+void fleet_revisit(struct fleet *fleet, struct node *const *nodes, size_t count);
+
+/* Whether another host was still heard well after this one had fallen silent. */
+bool node_was_outlived(const struct node *node);
 
 /* For a node that has connected: the name that its platform's agent is kept under. */
 const char *node_agent_name(const struct node *node);

@@ -184,7 +184,7 @@ FINDING(GPU_NOT_LOADED, "gpu-not-loaded", RANK_GPU, SEVERITY_UNKNOWN, EFFECT_UNA
 FINDING(GPU_TEST_FAILED, "gpu-test-failed", RANK_GPU, SEVERITY_ERROR, EFFECT_USUAL,
         "The one-rank all-reduce failed")
 FINDING(HOST_DIED, "host-died", RANK_GPU, SEVERITY_ERROR, EFFECT_USUAL,
-        "The host's connection was lost while it was under load")
+        "The host restarted or stopped answering while it was under load")
 FINDING(GPU_UNTESTED, "gpu-untested", RANK_GPU, SEVERITY_UNKNOWN, EFFECT_USUAL,
         "The GPU could not be asked or exercised")
 FINDING(ACS_ENABLED, "acs-enabled", RANK_GPU, SEVERITY_WARNING, EFFECT_USUAL,

@@ -18,4 +18,5 @@ struct check {
     const struct checked_host *hosts; /* those that answered, in rank order */
     size_t host_count;
     struct findings *findings;
+    bool wants_whole_hosts; /* a lost GPU or NVLink is an error, whatever the runs need */
 };

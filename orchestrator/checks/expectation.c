@@ -325,7 +325,7 @@ static void check_network(const struct check *check, const struct run *run, stru
     cluster.runs = &alone;
     cluster.run_count = 1;
     AUTO(findings) found = {0};
-    const struct check own = {&cluster, check->hosts, check->host_count, &found};
+    const struct check own = {&cluster, check->hosts, check->host_count, .findings = &found};
     check_own_rails(&own);
     FOR_EACH_HOST (host, &own)
         check_cloud_network(host);

@@ -1,4 +1,5 @@
 /* Whether a host has the GPUs and NVLinks that it should: by its bus, its runs and its peers. */
+#include <math.h>
 #include <string.h>
 
 #include "common/text.h"
@@ -8,6 +9,13 @@
 #include "machine_rules.h"
 
 #define FIX_LOST "look for Xid in `sudo dmesg`; power the host off and on, or have it replaced"
+
+/* Unlike a card for the console, which the driver may not know. */
+static bool is_like_first_gpu(const struct facts *facts, const char *address)
+{
+    const char *device = fact_text_or(facts, "", "pci/%s/device", address);
+    return fact_is(facts, device, "pci/%s/device", fact_text_or(facts, "", "gpu/0/pci"));
+}
 
 /* vfio-pci holds a GPU for a guest. One that is nvidia's and unlisted is another container's. */
 static void check_unbound(const struct host_check *host)
@@ -19,7 +27,9 @@ static void check_unbound(const struct host_check *host)
         if (fact_is(host->facts, "gpu", "pci/%s/kind", address) && strcmp(driver, "nvidia") != 0 &&
             strcmp(driver, "vfio-pci") != 0)
             host_report(
-                host, SEVERITY_WARNING, FINDING_GPU_MISSING, fix_as_root(host->facts, FIX_LOST),
+                host,
+                error_if(host->check->wants_whole_hosts && is_like_first_gpu(host->facts, address)),
+                FINDING_GPU_MISSING, fix_as_root(host->facts, FIX_LOST),
                 "NVIDIA's driver is not bound to the GPU %s, which is on the PCI bus", address);
     }
 }
@@ -68,9 +78,12 @@ void check_gpu_count(const struct host_check *host)
     bool has_enough = host->config->slots && host->config->slots <= working;
     /* With MIG, CUDA shows one slice, and that has its own finding. */
     if (working < facts->usable_gpus && fact_number(facts, "gpu/0/mig") != 1)
-        host_report(host, error_if(!has_enough && host_runs_nccl(host, NULL)), FINDING_GPU_MISSING,
-                    fix_as_root(facts, FIX_LOST), "the driver finds only %g of the host's %d GPU%s",
-                    working, facts->usable_gpus, plural((uint64_t)facts->usable_gpus));
+        host_report(
+            host,
+            error_if(host->check->wants_whole_hosts || (!has_enough && host_runs_nccl(host, NULL))),
+            FINDING_GPU_MISSING, fix_as_root(facts, FIX_LOST),
+            "the driver finds only %g of the host's %d GPU%s", working, facts->usable_gpus,
+            plural((uint64_t)facts->usable_gpus));
     else
         check_unbound(host);
 }
@@ -131,9 +144,11 @@ static void check_counts(const struct check *check, const char *model)
     double usual = host_groups_usual_number(&groups);
     FOR_EACH_HOST (host, check) {
         double own = fact_number(host->facts, "driver/gpus");
+        /* Hosts are also sold as a half or a quarter of a machine. */
+        bool is_odd = fmod(usual, own) != 0;
         if (fact_is(host->facts, model, "gpu/0/name") && own < usual &&
             !host_has_finding(host, FINDING_GPU_MISSING))
-            host_report(host, SEVERITY_WARNING, FINDING_GPU_MISSING,
+            host_report(host, error_if(check->wants_whole_hosts && is_odd), FINDING_GPU_MISSING,
                         "unless it was built so, power the host off and on, or have it replaced",
                         "the host has %g GPU%s, and others with the %s have %g", own,
                         plural((uint64_t)own), model, usual);
@@ -168,15 +183,18 @@ static void check_host_nvlinks(const struct host_check *host, const char *model,
         if (!should_have_links(host, gpu, model) || !gpu_is_visible(facts, gpu) ||
             (active == 0 && gpu_is_card(facts, gpu)))
             continue;
+        enum severity severity =
+            host->check->wants_whole_hosts && any_has_links(facts) && !gpu_is_card(facts, gpu)
+                ? SEVERITY_ERROR
+            : active == 0 && any_has_links(facts) ? if_gpu_is_taken(host, gpu)
+                                                  : SEVERITY_WARNING;
         if (active == 0 && has_switches && !any_has_links(facts))
             host_report(host, if_nccl_runs(host), FINDING_NVLINK_DOWN, fix,
                         "the host has NVSwitches, and no GPU has an active NVLink");
         else if (active < most)
-            host_report(
-                host,
-                active == 0 && any_has_links(facts) ? if_gpu_is_taken(host, gpu) : SEVERITY_WARNING,
-                FINDING_NVLINK_DOWN, fix, "%s has %g active NVLink%s, and another %s has %g",
-                gpu_label(facts, gpu).text, active, plural((uint64_t)active), model, most);
+            host_report(host, severity, FINDING_NVLINK_DOWN, fix,
+                        "%s has %g active NVLink%s, and another %s has %g",
+                        gpu_label(facts, gpu).text, active, plural((uint64_t)active), model, most);
     }
 }
 

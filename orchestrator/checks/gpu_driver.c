@@ -8,6 +8,7 @@
 #include "model/software.h"
 
 #define FIX_RELOAD "reboot, which loads the module of the driver that is installed"
+#define FIX_IF_SLOW "if the host is only slow, set " PROBE_TIMEOUT_VARIABLE " in [env]"
 #define FIX_NCCL "name in [nccl] home an NCCL "
 
 enum {
@@ -29,12 +30,11 @@ static bool check_lost_probe(const struct host_check *host, const char *topic,
                                     *address ? " on the GPU " : "", address);
     bool is_lost = true;
     if (strcmp(outcome, PROBE_STUCK) == 0)
-        host_report(
-            host, severity, FINDING_GPU_UNRESPONSIVE,
-            fix_as_root(facts,
-                        "look for Xid in `sudo dmesg`, and reboot; if the host is only slow, "
-                        "set " PROBE_TIMEOUT_VARIABLE " in [env]"),
-            "%s did not return within %s", where, detail);
+        host_report(host, severity, FINDING_GPU_UNRESPONSIVE,
+                    machine_is_container(facts)
+                        ? "tell the host's provider; " FIX_IF_SLOW
+                        : "look for Xid in `sudo dmesg`, and reboot; " FIX_IF_SLOW,
+                    "%s did not return within %s", where, detail);
     else if (strcmp(outcome, PROBE_CRASHED) == 0)
         host_report(
             host, severity, FINDING_GPU_UNRESPONSIVE,
@@ -112,7 +112,10 @@ static bool check_libraries(const struct host_check *host)
         report_mismatch(host);
     else if (fact_is(facts, PROBE_FAILED, "probe/ask/outcome"))
         host_report(host, if_nccl_runs(host), FINDING_GPU_ERRORS,
-                    fix_as_root(facts, "see what `nvidia-smi` and `sudo dmesg` say; reboot"),
+                    machine_is_container(facts)
+                        ? "restart the container, which can lose its GPUs while it runs; if that "
+                          "fails, tell the host's provider"
+                        : "see what `nvidia-smi` and `sudo dmesg` say; reboot",
                     "%s fails: %s", fact_text_or(facts, "NVML", "probe/ask/call"),
                     fact_text_or(facts, "no cause given", "probe/ask/detail"));
     else if (fact_number(facts, "driver/has_libcuda") == 0)

@@ -136,7 +136,7 @@ static void check_for(const struct check *check, struct run *run, struct finding
     cluster.runs = run;
     /* A run that stays on NVLink meets no fault of the network. */
     cluster.run_count = run && !nvlink_joins(check->hosts, check->host_count);
-    check_all(&(struct check){&cluster, check->hosts, check->host_count, found});
+    check_all(&(struct check){&cluster, check->hosts, check->host_count, .findings = found});
 }
 
 static bool is_same_fault(const struct finding *error, const struct finding *other,

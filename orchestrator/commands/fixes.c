@@ -15,7 +15,8 @@ static struct fixes plan(const struct operation *operation)
 {
     size_t count;
     AUTO_FREE struct checked_host *hosts = preflight_hosts(operation, &count);
-    return fixes_plan(&(struct check){operation->cluster, hosts, count, operation->findings});
+    return fixes_plan(
+        &(struct check){operation->cluster, hosts, count, .findings = operation->findings});
 }
 
 /* On stderr whatever the verbosity, since a question follows. */

@@ -109,7 +109,7 @@ static void describe_hosts(struct invocation *invocation, const struct replay *r
 static void check_recorded(struct invocation *invocation, struct replay *replay)
 {
     const struct check check = {invocation->cluster, replay->hosts, replay->count,
-                                &invocation->findings};
+                                .findings = &invocation->findings};
     AUTO_FREE struct facts *planned = xcalloc(replay->count, sizeof(*planned));
     plan_rdma(replay->facts, replay->plans, replay->count,
               replay->count < check.cluster->host_count);

@@ -170,19 +170,6 @@ static bool has_ended(void *context)
     return !burning->running;
 }
 
-static void blame_dead_hosts(struct operation *operation, struct node *const *loaded, size_t count)
-{
-    for (size_t i = 0; i < count; i++) {
-        if (loaded[i]->status != NODE_UNREACHABLE)
-            continue;
-        findings_withdraw(operation->findings, FINDING_SSH_UNREACHABLE, loaded[i]->host->name);
-        node_fail(loaded[i], FINDING_HOST_DIED,
-                  "return it; if it comes back up, `journalctl -k -b -1` and its BMC's log may "
-                  "say why",
-                  "the host died under load: its connection was lost during the burn-in");
-    }
-}
-
 /* The loads begin together, since hosts share power and cooling. */
 static void load_hosts(struct burning *burning)
 {
@@ -199,11 +186,9 @@ static void load_hosts(struct burning *burning)
             task_end_input(task);
         }
     }
-    size_t lost = losses_count(fleet);
     burning->began = clock_seconds();
     fleet_wait(fleet, has_ended, burning);
-    if (!losses_may_be_ours(burning->operation, lost))
-        blame_dead_hosts(burning->operation, loaded, count);
+    losses_blame(burning->operation, loaded, count, "during the burn-in");
 }
 
 static void end_phase(const struct burning *burning)

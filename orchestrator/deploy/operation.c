@@ -125,7 +125,7 @@ void preflight_apply(struct operation *operation, void (*rules)(const struct che
         *borrowed = operation->findings->items[i];
         borrowed->message = (char *)"";
     }
-    rules(&(struct check){operation->cluster, hosts, count, &all});
+    rules(&(struct check){operation->cluster, hosts, count, &all, operation->wants_whole_hosts});
     for (size_t i = 0; i < earlier; i++)
         all.items[i] = (struct finding){0};
     if (all.count > earlier)

@@ -100,6 +100,7 @@ static void fail_to_start(struct node *node, const char *what_happened)
 
 static void note_heard(struct link *link)
 {
+    link->last_heard = clock_seconds();
     link->unheard_beats = link->retry_beat = 0;
     link->is_away = link->was_spare_refused = false;
     stream_close(TAKE(link->spare));
@@ -227,7 +228,8 @@ static void on_ended(void *context, enum stream_ending ending, const char *cause
 static const struct stream_events link_events = {on_opened, on_output, on_diagnostics, on_drained,
                                                  on_ended};
 
-static struct stream *log_in(struct node *node, const struct stream_events *events)
+struct stream *node_log_in(const struct node *node, const struct stream_events *events,
+                           void *context)
 {
     const struct host *host = node->host;
     struct stream_target target = {.name = host->name,
@@ -240,7 +242,7 @@ static struct stream *log_in(struct node *node, const struct stream_events *even
     /* With a long [ssh] timeout, one try into the void would use up the time for coming back. */
     if (node->prefix)
         target.retry_timeout_seconds = RETRY_TIMEOUT_SECONDS + 2 * node->link->first_login_seconds;
-    return stream_open(node->fleet->transport, &target, "exec /bin/sh", events, node);
+    return stream_open(node->fleet->transport, &target, "exec /bin/sh", events, context);
 }
 
 static void open_link(struct node *node, struct stream *stream)
@@ -261,7 +263,7 @@ static void open_link(struct node *node, struct stream *stream)
 void node_connect(struct node *node)
 {
     node->link->began = clock_seconds();
-    open_link(node, log_in(node, &link_events));
+    open_link(node, node_log_in(node, &link_events, node));
 }
 
 static void on_former_ended(void *context, UNUSED enum stream_ending ending,
@@ -307,10 +309,10 @@ static void try_to_come_back(struct node *node)
     if (!may_come_back(node) || link->unheard_beats <= link->retry_beat)
         return;
     if (link->is_away && link->state == LINK_CLOSED)
-        open_link(node, log_in(node, &link_events));
+        open_link(node, node_log_in(node, &link_events, node));
     else if (link->state == LINK_READY && node_silence(node) > SILENT_SECONDS && !link->spare &&
              !link->was_spare_refused)
-        link->spare = log_in(node, &spare_events);
+        link->spare = node_log_in(node, &spare_events, node);
 }
 
 static void check_starting(struct node *node, double silence)

@@ -39,6 +39,7 @@ struct link {
     bool is_away;
     double began; /* the first login */
     double first_login_seconds;
+    double last_heard;
     struct stream *spare; /* a login beside a silent stream, which it replaces if it gets through */
     struct stream *former; /* the stream that was last replaced */
     bool was_spare_refused;
@@ -93,6 +94,10 @@ struct fleet {
     size_t agent_bytes_sent;
     char marker[33]; /* tells the bootstrap's lines from a login's own chatter */
 };
+
+/* Opens a stream to a shell on the host. */
+struct stream *node_log_in(const struct node *node, const struct stream_events *events,
+                           void *context);
 
 void node_connect(struct node *node);
 void node_send(struct node *node, enum frame_type type, uint32_t id, const void *payload,

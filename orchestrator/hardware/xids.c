@@ -18,6 +18,7 @@ static const struct {
 } catalogue[] = {
     {46, XID_RESET, "it stopped processing"},
     {48, XID_RESET, "a double-bit ECC error"},
+    {54, XID_REBOOT, "its auxiliary power is not connected"},
     {62, XID_RESET, "its microcontroller halted"},
     {63, XID_NOTHING, "a memory row will be remapped"},
     {64, XID_RESET, "a memory row could not be remapped"},
@@ -33,6 +34,7 @@ static const struct {
     {136, XID_RESET, "a link failed to train"},
     {140, XID_RESET, "an unrecovered ECC error"},
     {143, XID_RESET, "it failed to initialise"},
+    {151, XID_REBOOT, "a key rotation failed"},
     {155, XID_RESET, "an NVLink went down"},
     {156, XID_RESET, "a resource was retired"},
     {158, XID_RESET, "a fatal timeout"},
@@ -46,7 +48,8 @@ static bool grade(const struct facts *facts, struct xid *xid, double within_seco
     bool is_fatal = age < within_seconds;
     xid->age = is_fatal ? age : xid->age;
     xid->need = !is_fatal ? XID_NOTHING : xid->is_switch ? XID_REBOOT : XID_RESET;
-    xid->meaning = is_fatal ? "a fatal NVLink error" : "an NVLink error that was not fatal";
+    xid->meaning =
+        is_fatal ? "a fatal NVLink error" : "an NVLink error that is not marked as fatal";
     return true;
 }
 

@@ -34,6 +34,14 @@ struct nvml_bytes {
     uint64_t total, free, used;
 };
 
+struct nvml_sram {
+    unsigned version;
+    uint64_t counts[11];
+    unsigned is_over_limit;
+};
+
+#define NVML_SRAM_VERSION (sizeof(struct nvml_sram) | 1U << 24)
+
 #define NVML_CALLS(X)                                                                              \
     X(nvmlInit_v2, void)                                                                           \
     X(nvmlDeviceGetHandleByUUID, const char *, void **)                                            \
@@ -49,6 +57,7 @@ struct nvml_bytes {
     X(nvmlDeviceGetCurrentClocksThrottleReasons, void *, uint64_t *)                               \
     X(nvmlDeviceGetNvLinkState, void *, unsigned, unsigned *)                                      \
     X(nvmlDeviceGetFieldValues, void *, int, struct nvml_field *)                                  \
+    X(nvmlDeviceGetSramEccErrorStatus, void *, struct nvml_sram *)                                 \
     X(nvmlEventSetCreate, void **)                                                                 \
     X(nvmlDeviceRegisterEvents, void *, uint64_t, void *)                                          \
     X(nvmlEventSetWait_v2, void *, struct nvml_event *, unsigned)

@@ -82,6 +82,9 @@ static void tell_counters(void *gpu, const char *when)
             links[link_count++] = link;
     }
     tell_counter(when, "nvlinks", link_count);
+    struct nvml_sram sram = {.version = NVML_SRAM_VERSION};
+    if (NVML(nvmlDeviceGetSramEccErrorStatus, gpu, &sram) == 0)
+        tell_counter(when, "sram_over_limit", sram.is_over_limit);
     for (const struct counter *counter = counters; counter < counters + COUNT_OF(counters);
          counter++) {
         uint64_t sum = 0;

@@ -105,6 +105,24 @@ FAIL accept on 4 hosts: "
     assert_contains "$page" '<title>node1 GPU 1</title>'
 }
 
+@test "a GPU that needs a reset twice is returned, and a busy one leaves its host undecided" {
+    start_shaped 2
+    probe_has_cuda || skip "built without CUDA"
+    host_burnable_gpus node1 1 PLANT=slow
+    host_burnable_gpus node2 1
+    run_json accept --duration 1s
+    assert_advice 'fail fix, pass keep'
+    run_json accept --duration 1s
+    assert_advice 'fail return, pass keep'
+    assert_json '[.return, .fix]' '[["node1"],[]]'
+
+    echo 'PRETEND_BUSY = 0' >>test.ini
+    run_json accept --duration 1s --limit node2
+    assert_status 3
+    assert_advice 'unknown undecided'
+    assert_finding gpu-busy unknown node2 'in use by another job'
+}
+
 soak_has_begun() {
     compgen -G "$STATE/acceptances/*/soak-*/rank*.log" >/dev/null
 }

@@ -122,15 +122,37 @@ is_burning() {
     assert_json '[.hosts[].verdict]' '["unknown","unknown","fail"]'
 }
 
-@test "a signal ends the load, and accuses nobody" {
-    cluster_start 1
-    host_burnable_gpus node1 2
+@test "a host that has restarted fails, and one whose connection only broke does not" {
+    cluster_start 2
+    host_burnable_gpus node1 1
+    host_burnable_gpus node2 1
+    echo '0.05 0.05' >"$HOSTS_FOLDER/node2/uptime"
+    on_host node2 mount --bind "$HOSTS_FOLDER/node2/uptime" /proc/uptime
     start_controller burn --json burn-in --duration 1h
-    wait_until 60 is_burning node1 2
+    wait_until 60 is_burning node1 1
+    wait_until 60 is_burning node2 1
+    hang_up node1
+    hang_up node2
+    await_controller burn "$controller_pid"
+    assert_error host-died node2 'it restarted during the burn-in'
+    assert_json '[.hosts[].verdict]' '["unknown","fail"]'
+}
+
+@test "a signal ends the load, and accuses only a host that had died before" {
+    cluster_start 2
+    host_burnable_gpus node1 1
+    host_burnable_gpus node2 1
+    set_ssh timeout 15s
+    start_controller burn --json burn-in --duration 1h
+    wait_until 60 is_burning node1 1
+    wait_until 60 is_burning node2 1
+    end_hosts "$HOSTS_FOLDER/node2"
+    sleep 25 # node1 must be heard for longer than the timeout
     kill -TERM "$controller_pid"
     await_controller burn "$controller_pid"
     assert_status 143
-    assert_json '[.findings[].id, .gpus[].verdict]' '["interrupted","unknown","unknown"]'
+    assert_json '[.findings[] | [.id, .hosts[]]] | sort' '[["host-died","node2"],["interrupted"]]'
+    assert_json '[.hosts[].verdict, .gpus[].verdict]' '["unknown","fail","unknown","unknown"]'
     assert_nothing_left node1
 }
 

@@ -252,6 +252,11 @@ host_kill() {
     end_hosts "$HOSTS_FOLDER/$1"
 }
 
+# Ends the one open login, as ClientAliveInterval would.
+hang_up() {
+    as_tester "$1" kill "$(host_processes "$1" | awk '$2 ~ /^sshd/ { print $1 }')"
+}
+
 host_processes() {
     on_host "$1" ps -ww -u tester -o state=,pid=,args= | sed -n 's/^[^Z] *//p'
 }

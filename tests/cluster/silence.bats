@@ -47,11 +47,6 @@ put_behind() {
     printf '[group far]\nhosts = %s\njump = tester@%s\n' "$2" "$1" >>test.ini
 }
 
-# As with ClientAliveInterval.
-hang_up() {
-    as_tester "$1" kill "$(host_processes "$1" | awk '$2 ~ /^sshd/ { print $1 }')"
-}
-
 # As a NAT may: it drops the packets of those that exist, and lets new ones through.
 forget_connections() {
     local ports

@@ -13,19 +13,11 @@ const char *const advice_names[] = {[ADVICE_KEEP] = "keep",
  * A bad setting can cause these as well as bad hardware, but then on all hosts alike. A rank that
  * died of no known cause is not among them: a lack of memory, or a person, does that too.
  */
-static const enum finding_id likely_faults[] = {FINDING_GPU_MISSING,
-                                                FINDING_GPU_UNRESPONSIVE,
-                                                FINDING_GPU_TEST_FAILED,
-                                                FINDING_RDMA_TIMEOUT,
-                                                FINDING_RDMA_PORT_DOWN,
-                                                FINDING_WRONG_RESULTS,
-                                                FINDING_HANG,
-                                                FINDING_SLOW_HOST,
-                                                FINDING_BANDWIDTH_LOW,
-                                                FINDING_SLOW_NIC,
-                                                FINDING_SLOW_LINK,
-                                                FINDING_SLOW_UPLINK,
-                                                FINDING_COLLECTIVE_FAILED};
+static const enum finding_id likely_faults[] = {
+    FINDING_GPU_MISSING,  FINDING_GPU_UNRESPONSIVE, FINDING_GPU_TEST_FAILED, FINDING_PCIE_DEGRADED,
+    FINDING_RDMA_TIMEOUT, FINDING_RDMA_PORT_DOWN,   FINDING_WRONG_RESULTS,   FINDING_HANG,
+    FINDING_SLOW_HOST,    FINDING_BANDWIDTH_LOW,    FINDING_SLOW_NIC,        FINDING_SLOW_LINK,
+    FINDING_SLOW_UPLINK,  FINDING_COLLECTIVE_FAILED};
 
 static bool is_likely_fault(enum finding_id id)
 {
@@ -38,7 +30,8 @@ static bool is_likely_fault(enum finding_id id)
 /* One id covers a broken GPU and one that needs a reset or a setting. The finding's fix tells. */
 static bool is_curable(const struct finding *finding)
 {
-    static const char *const cures[] = {"--gpu-reset", "reboot", "CUDA_VISIBLE_DEVICES", "[env]"};
+    static const char *const cures[] = {"--gpu-reset", "reboot", "restart", "CUDA_VISIBLE_DEVICES",
+                                        "[env]"};
     bool is_of_gpus = finding->id == FINDING_GPU_ERRORS || finding->id == FINDING_GPU_MISSING ||
                       finding->id == FINDING_GPU_UNRESPONSIVE ||
                       finding->id == FINDING_GPU_TEST_FAILED;
@@ -76,6 +69,14 @@ bool gpu_is_in_host(const json_t *gpu, const char *host)
            array_has_text(json_object_get(gpu, "shared_with"), host);
 }
 
+bool gpu_is_in_case(const json_t *gpu, const json_t *machine)
+{
+    const char *verdict = member_text(gpu, "verdict");
+    return gpu_is_in_host(gpu, member_text(machine, "name")) &&
+           (strcmp(verdict, "fail") == 0 ||
+            (strcmp(verdict, "unknown") == 0 && machine_has_fault(machine, FINDING_HOST_DIED)));
+}
+
 /* Burn-in has its own word on each GPU. Cooling is for the vendor, like a repair. */
 static enum advice advice_for_gpus(const char *host, const json_t *gpus)
 {
@@ -103,9 +104,22 @@ enum advice advice_for(const char *host, const struct findings *findings, const 
         if (calls_for_return(finding, others_passed))
             return ADVICE_RETURN;
         if (advice != ADVICE_FIX)
-            advice = finding_outcome(finding) == OUTCOME_FAIL ? ADVICE_FIX : ADVICE_UNDECIDED;
+            advice = finding_outcome(finding) == OUTCOME_FAIL && finding->id != FINDING_GPU_BUSY
+                         ? ADVICE_FIX
+                         : ADVICE_UNDECIDED;
     }
     return advice;
+}
+
+bool is_only_end_of_failed_path(const char *host, const struct findings *findings)
+{
+    for (size_t i = 0; i < findings->count; i++) {
+        const struct finding *finding = &findings->items[i];
+        if (finding->severity == SEVERITY_ERROR && finding_names_host(finding, host) &&
+            (finding->id != FINDING_RDMA_TIMEOUT || finding->hosts.count == 1))
+            return false;
+    }
+    return findings_blame(findings, host);
 }
 
 enum outcome advice_outcome(enum advice advice)
@@ -113,6 +127,18 @@ enum outcome advice_outcome(enum advice advice)
     return advice == ADVICE_KEEP        ? OUTCOME_PASS
            : advice == ADVICE_UNDECIDED ? OUTCOME_INCONCLUSIVE
                                         : OUTCOME_FAIL;
+}
+
+void machine_advise(json_t *machine, enum advice advice)
+{
+    json_object_update_new(machine,
+                           json_pack("{s:s, s:s}", "verdict", outcome_name(advice_outcome(advice)),
+                                     "advice", advice_names[advice]));
+}
+
+bool machine_has_fault(const json_t *machine, enum finding_id id)
+{
+    return array_has_text(json_object_get(machine, "faults"), catalogue[id].id);
 }
 
 bool machine_is_advised(const json_t *machine, enum advice advice)

@@ -135,6 +135,7 @@ static json_t *gpus_of(const struct checked_host *host, const json_t *loaded)
         json_t *gpu = gpu_at_address(gpus, member_text(figures, "pci"));
         json_object_set(gpu, "index", json_object_get(figures, "index"));
         set_text(gpu, "verdict", member_text(figures, "verdict"));
+        set_text(gpu, "action", member_text(figures, "action"));
         for (size_t key = 0; key < COUNT_OF(keys); key++)
             set_text(gpu, keys[key], member_text(figures, keys[key]));
         for (const struct measure *measure = gpu_measures; measure->key; measure++)

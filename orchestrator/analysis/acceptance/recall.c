@@ -196,6 +196,31 @@ static void report_failures(const struct sighting *sightings, size_t count, json
                  is_renamed ? its_name : "", faults);
 }
 
+static bool needed_reset(const json_t *machine, const char *uuid)
+{
+    const json_t *gpus = json_object_get(machine, "gpus");
+    for (size_t i = 0; i < json_array_size(gpus) && *uuid; i++)
+        if (strcmp(member_text(json_array_get(gpus, i), "uuid"), uuid) == 0)
+            return strcmp(member_text(json_array_get(gpus, i), "action"), "reset") == 0;
+    return false;
+}
+
+static void report_relapses(struct sighting last, json_t *machine, struct findings *findings)
+{
+    const json_t *gpus = json_object_get(machine, "gpus");
+    for (size_t i = 0; i < json_array_size(gpus); i++) {
+        const json_t *gpu = json_array_get(gpus, i);
+        const char *uuid = member_text(gpu, "uuid");
+        if (!needed_reset(machine, uuid) || !needed_reset(last.machine, uuid))
+            continue;
+        machine_advise(machine, ADVICE_RETURN);
+        findings_add(findings, SEVERITY_WARNING, FINDING_FAILED_BEFORE,
+                     member_text(machine, "name"), "return it, unless it has not been reset since",
+                     "GPU %.0f has failed again: it needed a reset in the accept of %s UTC too",
+                     member_figure(gpu, "index"), moment_text(last.acceptance->time).text);
+    }
+}
+
 /* Small losses add up, so a machine that is as good as last time also meets its first pass. */
 static void recall_machine(const struct sighting *sightings, size_t count, json_t *machine,
                            struct findings *findings)
@@ -211,6 +236,8 @@ static void recall_machine(const struct sighting *sightings, size_t count, json_
     bool has_answered = *member_text(json_object_get(machine, "identity"), "hostname");
     if (has_answered && last && !report_losses(*last, machine, findings) && first)
         report_losses(*first, machine, findings);
+    if (last)
+        report_relapses(*last, machine, findings);
     report_failures(sightings, count, machine, findings);
 }
 

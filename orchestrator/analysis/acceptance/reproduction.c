@@ -33,12 +33,6 @@ static char *quoted(const char *word)
     return buffer_take(&text);
 }
 
-static bool has_fault(const json_t *machine, enum finding_id id)
-{
-    AUTO(string_list) faults = member_list(machine, "faults");
-    return string_list_contains(&faults, catalogue[id].id);
-}
-
 static double ranks_of(const json_t *machine)
 {
     return fmax(1, member_figure(machine, "ranks"));
@@ -141,7 +135,7 @@ json_t *machine_reproduction(const json_t *acceptance, const json_t *machine)
     json_t *commands = json_array();
     const json_t *gpus = json_object_get(machine, "gpus");
     const char *step = member_text(machine, "step");
-    if (has_fault(machine, FINDING_HOST_DIED))
+    if (machine_has_fault(machine, FINDING_HOST_DIED))
         add_command(commands, machine, "sudo journalctl -k -b -1 -n 200");
     for (size_t i = 0; i < json_array_size(gpus); i++)
         if (strcmp(member_text(json_array_get(gpus, i), "verdict"), "fail") == 0)
@@ -150,12 +144,16 @@ json_t *machine_reproduction(const json_t *acceptance, const json_t *machine)
     if (strcmp(step, "alone") == 0)
         add_inside_tests(commands, machine);
     if (strcmp(step, "cluster") == 0 || strcmp(step, "soak") == 0 ||
-        has_fault(machine, FINDING_RDMA_TIMEOUT))
+        machine_has_fault(machine, FINDING_RDMA_TIMEOUT))
         add_pair_tests(commands, acceptance, machine, NULL);
     if (json_object_get(machine, "hcas"))
         add_command(commands, machine, "ibstat");
-    if (has_fault(machine, FINDING_GPU_MISSING))
+    if (machine_has_fault(machine, FINDING_GPU_MISSING))
         add_command(commands, machine, "lspci -d 10de: && nvidia-smi -L");
+    if (machine_has_fault(machine, FINDING_PCIE_DEGRADED))
+        add_command(commands, machine, "sudo lspci -vv | grep -E '^[0-9a-f]|Lnk(Cap|Sta):'");
+    if (machine_has_fault(machine, FINDING_NVLINK_DOWN))
+        add_command(commands, machine, "nvidia-smi nvlink -s");
     if (json_array_size(gpus)) {
         add_command(commands, machine, "dcgmi diag -r 3");
         add_command(commands, machine, "sudo nvidia-bug-report.sh");

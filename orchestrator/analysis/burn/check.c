@@ -46,18 +46,32 @@ static double median_of(double *figures, size_t count)
     return known > 1 ? figures[known / 2] : NAN;
 }
 
+static void share_median(const json_t *group, struct trial *trials, enum burn_speed speed)
+{
+    size_t count = json_array_size(group);
+    AUTO_FREE double *figures = xcalloc(count, sizeof(*figures));
+    for (size_t i = 0; i < count; i++) {
+        const struct burned_gpu *gpu = member_of(group, i, trials)->gpu;
+        figures[i] = *told_text(gpu, "shared") ? NAN : speed_of(gpu, speed);
+    }
+    double median = median_of(figures, count);
+    for (size_t i = 0; i < count; i++)
+        member_of(group, i, trials)->gpu->peers[speed] = median;
+}
+
+static void introduce_slot_peers(const json_t *group, struct trial *trials)
+{
+    share_median(group, trials, SPEED_TO_GPU);
+    share_median(group, trials, SPEED_TO_HOST);
+}
+
 static void introduce_peers(const json_t *group, struct trial *trials)
 {
     size_t count = json_array_size(group);
     AUTO_FREE double *figures = xcalloc(count, sizeof(*figures));
-    double medians[SPEED_COUNT];
-    for (enum burn_speed speed = 0; speed < SPEED_COUNT; speed++) {
-        for (size_t i = 0; i < count; i++) {
-            const struct burned_gpu *gpu = member_of(group, i, trials)->gpu;
-            figures[i] = *told_text(gpu, "shared") ? NAN : speed_of(gpu, speed);
-        }
-        medians[speed] = median_of(figures, count);
-    }
+    for (enum burn_speed speed = 0; speed < SPEED_COUNT; speed++)
+        if (speed != SPEED_TO_GPU && speed != SPEED_TO_HOST)
+            share_median(group, trials, speed);
     size_t linked = 0;
     for (size_t i = 0; i < count; i++) {
         figures[i] = -member_of(group, i, trials)->gpu->max_celsius;
@@ -66,7 +80,6 @@ static void introduce_peers(const json_t *group, struct trial *trials)
     double celsius = -median_of(figures, count);
     for (size_t i = 0; i < count; i++) {
         struct trial *trial = member_of(group, i, trials);
-        memcpy(trial->gpu->peers, medians, sizeof(medians));
         trial->peers_celsius = celsius;
         trial->peers_have_nvlink = 2 * linked >= count;
     }
@@ -308,6 +321,8 @@ void burn_check(struct burn *burn, struct findings *findings)
     /* Boards of one name are sold with different power limits. */
     for_each_group(burn, (const char *[]){"name", "kernel", "default_watts"}, trials,
                    introduce_peers);
+    for_each_group(burn, (const char *[]){"name", "max_generation", "max_width"}, trials,
+                   introduce_slot_peers);
     for (const struct trial *trial = trials; trial < trials + burn->count; trial++) {
         check_peer_copies(trial, neighbours_of(burn, trial->gpu));
         check_new_xids(trial);

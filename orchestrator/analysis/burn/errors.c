@@ -1,5 +1,6 @@
 /* What the driver counted and raised during the load. */
 #include <math.h>
+#include <string.h>
 
 #include "hardware/xids.h"
 #include "private.h"
@@ -21,6 +22,7 @@ static const struct {
     {"nvlink_replays", 0, ACTION_NONE, "NVLink replays"},
 };
 
+#define FIX_REBOOT "reboot the host; return it if this comes back"
 #define FIX_WATCH "see with a longer --duration whether it goes on; if so, return it"
 
 static double highest(const struct burned_gpu *gpu, const char *counter)
@@ -32,15 +34,23 @@ static void check_state(const struct trial *trial)
 {
     const struct burned_gpu *gpu = trial->gpu;
     double uncorrected = told_number(gpu, "before/ecc_uncorrected");
+    const char *recovery = told_text(gpu, "recovery");
     double links = told_number(gpu, "before/nvlinks");
     if (highest(gpu, "remap_failed") > 0)
         accuse(trial, FINDING_GPU_ERRORS, ACTION_RETURN, NULL, "could not remap a bad memory row");
+    else if (highest(gpu, "sram_over_limit") > 0)
+        accuse(trial, FINDING_GPU_ERRORS, ACTION_RETURN, NULL,
+               "has had more uncorrected SRAM errors than NVIDIA allows");
     else if (highest(gpu, "remap_pending") > 0)
         accuse(trial, FINDING_GPU_ERRORS, ACTION_RESET, NULL,
                "has bad memory, which stays in use until a reset");
     else if (uncorrected > 0)
         accuse(trial, FINDING_GPU_ERRORS, ACTION_RESET, NULL,
                "had uncorrected ECC errors before the load: %.0f", uncorrected);
+    else if (*recovery && strcmp(recovery, "none") != 0)
+        accuse(trial, FINDING_GPU_ERRORS, ACTION_RESET,
+               strcmp(recovery, "reboot") == 0 ? FIX_REBOOT : NULL,
+               "had a fault before the load, for which the driver asks for a recovery");
     if (told_number(gpu, "after/nvlinks") < links && !*told_text(gpu, "lost"))
         accuse(trial, FINDING_GPU_ERRORS, ACTION_RESET, NULL,
                "lost NVLinks under load: %.0f of %.0f are left", told_number(gpu, "after/nvlinks"),
@@ -80,12 +90,11 @@ void check_new_xids(const struct trial *trial)
     for (size_t i = 0; i < gpu->xid_count; i++) {
         struct xid xid = xid_of(gpu->xids[i]);
         AUTO_FREE char *text = xformat("raised Xid %d under load: %s", gpu->xids[i], xid.meaning);
-        const char *reboot = "reboot the host; return it if this comes back";
         if (xid.need == XID_NOTHING)
             warn_of(trial, FINDING_GPU_ERRORS, FIX_WATCH, "%s", text);
         else
-            accuse(trial, FINDING_GPU_ERRORS, ACTION_RESET, xid.need == XID_REBOOT ? reboot : NULL,
-                   "%s", text);
+            accuse(trial, FINDING_GPU_ERRORS, ACTION_RESET,
+                   xid.need == XID_REBOOT ? FIX_REBOOT : NULL, "%s", text);
     }
     if (*told_text(gpu, "blind"))
         doubt(trial, FINDING_GPU_UNTESTED, "look for Xid in `sudo dmesg`",

@@ -65,7 +65,8 @@ static const char *obstacle_of(const struct facts *facts, int index)
 
 static struct burned_gpu *add_gpu(struct burn *burn, const struct facts *facts, int index)
 {
-    static const char *const copied[] = {"name", "uuid", "serial", "pci"};
+    static const char *const copied[] = {"name",     "uuid",           "serial",   "pci",
+                                         "recovery", "max_generation", "max_width"};
     struct burned_gpu *gpu = APPEND(burn->gpus, burn->count);
     gpu->index = index;
     gpu->place = -1;
@@ -73,6 +74,7 @@ static struct burned_gpu *add_gpu(struct burn *burn, const struct facts *facts, 
     gpu->max_celsius = gpu->max_watts = NAN;
     for (size_t i = 0; i < COUNT_OF(copied); i++)
         keep(gpu, copied[i], fact_text(facts, "gpu/%d/%s", index, copied[i]));
+    keep(gpu, "card", gpu_is_card(facts, index) ? "1" : NULL);
     const char *fault = fact_text(facts, "gpu/%d/fault", index);
     AUTO_FREE char *lost = fault ? xformat("NVML says \"%s\"", fault) : NULL;
     keep(gpu, "lost", lost);

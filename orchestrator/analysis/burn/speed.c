@@ -10,6 +10,8 @@
 /* Of the data sheet's, of which healthy copies reach 68% to 90%. */
 #define LEAST_OF_PUBLISHED_MEMORY 0.6
 #define MOST_THROTTLED_SHARE 0.25
+#define LOADED_SHARE_OF_WATTS 0.7
+#define LEAST_DUTY 0.5
 #define MOST_CELSIUS_ABOVE_PEERS 20
 
 /* docs/burn-in.md has the sources. */
@@ -123,6 +125,8 @@ static void check_own_speed(const struct trial *trial, const struct shortfall *s
     const struct burned_gpu *gpu = trial->gpu;
     double limit = told_number(gpu, "limit_watts");
     double usual = told_number(gpu, "default_watts");
+    double duty = told_number(gpu, "duty");
+    bool is_held = throttled_share(gpu, THROTTLE_CLOCK_SETTING) > MOST_THROTTLED_SHARE;
     AUTO_FREE char *raise =
         xformat("have it raised, with `sudo nvidia-smi -i %d -pl %.0f`", gpu->index, usual);
     AUTO_FREE char *unlock =
@@ -131,7 +135,7 @@ static void check_own_speed(const struct trial *trial, const struct shortfall *s
     if (slowness->fails && limit < usual)
         accuse(trial, FINDING_GPU_SLOW, ACTION_INSPECT, raise,
                "is slow: %s; its power limit is %.0f W of %.0f", slowness->text.data, limit, usual);
-    else if (slowness->fails && throttled_share(gpu, THROTTLE_CLOCK_SETTING) > MOST_THROTTLED_SHARE)
+    else if (slowness->fails && is_held)
         accuse(trial, FINDING_GPU_SLOW, ACTION_INSPECT, unlock,
                "is slow: %s; a setting holds its clocks down", slowness->text.data);
     else if (slowness->fails)
@@ -139,6 +143,13 @@ static void check_own_speed(const struct trial *trial, const struct shortfall *s
     else if (limit < usual)
         warn_of(trial, FINDING_GPU_SLOW, raise, "is held back: its power limit is %.0f W of %.0f",
                 limit, usual);
+    else if (is_held && gpu->max_watts < LOADED_SHARE_OF_WATTS * limit)
+        warn_of(trial, FINDING_GPU_SLOW, unlock,
+                "is held back: a setting holds its clocks down, and it drew %.0f W of %.0f",
+                gpu->max_watts, limit);
+    else if (duty < LEAST_DUTY && gpu->max_watts < LOADED_SHARE_OF_WATTS * limit)
+        doubt(trial, FINDING_GPU_NOT_LOADED, "try again when the host's processors are idle",
+              "GPU %d had work for only %.0f%% of the time", gpu->index, 100 * duty);
 }
 
 static void check_links(const struct trial *trial, const struct shortfall *to_host,
@@ -153,8 +164,9 @@ static void check_links(const struct trial *trial, const struct shortfall *to_ho
                "copies slowly: %s", to_host->text.data);
     else if (to_host->text.size)
         warn_of(trial, FINDING_GPU_SLOW, see_pcie, "copies slowly: %s", to_host->text.data);
-    /* Over PCIe, a GPU's place in the tree decides. */
-    if (to_peers->fails && trial->peers_have_nvlink)
+    /* Over PCIe, a GPU's place in the tree decides, and a card needs no bridge. */
+    bool is_unbridged = *told_text(gpu, "card") && !(told_number(gpu, "before/nvlinks") > 0);
+    if (to_peers->fails && trial->peers_have_nvlink && !is_unbridged)
         accuse(trial, FINDING_GPU_SLOW, ACTION_RESET, NULL, "copies slowly: %s",
                to_peers->text.data);
     else if (to_peers->fails)

@@ -8,7 +8,6 @@
 #include "common/clock.h"
 #include "common/units.h"
 #include "deploy/burn.h"
-#include "deploy/losses.h"
 #include "hardware/gpus.h"
 #include "model/json.h"
 #include "model/wording.h"
@@ -178,7 +177,6 @@ static void take_step(struct acceptance *acceptance, const char *name,
     const struct fleet *fleet = acceptance->operation->fleet;
     const struct step_report *report = &acceptance->step;
     acceptance->step = (struct step_report){.name = name};
-    acceptance->losses = losses_count(fleet);
     if (step == step_deploy || fleet_usable_count(fleet))
         step(acceptance);
     else
@@ -216,6 +214,7 @@ int command_accept(struct invocation *invocation, struct error *error)
     if (seconds > BURN_MAX_SECONDS)
         return error_set(error, "--duration takes at most %dh", BURN_MAX_SECONDS / 3600);
     double began = clock_seconds();
+    operation->wants_whole_hosts = true;
     int result = pipeline_run(invocation, PIPELINE_DEPLOY, error);
     if (result)
         return result;

@@ -28,7 +28,6 @@ struct acceptance {
     struct standing *standings; /* by place in the fleet */
     struct step_report step;
     size_t launches;
-    size_t losses;                /* of hosts, that have been checked */
     bool has_unexplained_failure; /* of a run, which would fail the soak too */
 };
 
@@ -51,7 +50,7 @@ size_t acceptance_drop_blamed(struct acceptance *acceptance, const struct findin
 void acceptance_drop_blamed_among(struct acceptance *acceptance, const struct findings *findings,
                                   struct node *const *nodes, size_t count);
 
-/* After a load: a host that was lost under it has failed, unless the loss may be ours. */
+/* After a load: a host that was lost under it has failed, unless only the network broke. */
 void acceptance_blame_dead(struct acceptance *acceptance);
 
 PRINTF_LIKE(2) void step_summarize(struct acceptance *acceptance, const char *format, ...);

@@ -7,7 +7,6 @@
 #include "base/console.h"
 #include "common/clock.h"
 #include "common/units.h"
-#include "deploy/losses.h"
 #include "model/members.h"
 #include "model/wording.h"
 
@@ -72,6 +71,14 @@ static bool lost_a_host(const struct job *job)
     return false;
 }
 
+static bool has_dead_host(const struct job *job, const struct findings *findings)
+{
+    for (size_t i = 0; i < job->node_count; i++)
+        if (findings_include(findings, FINDING_HOST_DIED, job->nodes[i]->host->name))
+            return true;
+    return false;
+}
+
 /* Keeps the result, and adds what it found to `found`. */
 static void finish(struct acceptance *acceptance, struct measurement *measurement,
                    struct findings *found)
@@ -88,9 +95,10 @@ static void finish(struct acceptance *acceptance, struct measurement *measuremen
     /* What the others say of a lost host is no fault of theirs. */
     if (measurement->result.complete || !lost_a_host(job))
         findings_merge(found, &measurement->findings);
-    measurement->result.was_cut_short =
-        !measurement->result.complete &&
-        losses_may_be_ours(acceptance->operation, acceptance->losses);
+    if (!measurement->result.complete && lost_a_host(job)) {
+        acceptance_blame_dead(acceptance);
+        measurement->result.was_cut_short = !has_dead_host(job, acceptance->operation->findings);
+    }
     *APPEND(results->items, results->count) = TAKE(measurement->result);
 }
 
@@ -313,8 +321,10 @@ static void repeat_until(struct acceptance *acceptance, struct run *run, double 
         size_t known = results->count;
         last = attempt(acceptance, run);
         const struct result *result = last_result(acceptance);
-        if (results->count == known || result->was_cut_short)
+        if (results->count == known)
             return;
+        if (result->was_cut_short)
+            continue;
         soak_add(soak, result);
         if (result->complete) {
             call_seconds = fmax(result->rows->out_of_place.time_us, 1) / 1e6;

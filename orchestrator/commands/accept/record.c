@@ -52,10 +52,9 @@ static json_t *machine_of(const struct acceptance *acceptance, const struct node
     const char *name = node->host->name;
     struct checked_host checked = node_checked(node);
     json_t *machine = machine_describe(&checked, json_object_get(invocation->extra, "gpus"));
+    machine_advise(machine, standing->advice);
     json_object_update_new(
-        machine, json_pack("{s:s, s:s, s:s*, s:o, s:o}", "verdict",
-                           outcome_name(advice_outcome(standing->advice)), "advice",
-                           advice_names[standing->advice], "step", standing->step, "faults",
+        machine, json_pack("{s:s*, s:o, s:o}", "step", standing->step, "faults",
                            finding_ids(&invocation->findings, SEVERITY_ERROR, name), "warnings",
                            finding_ids(&invocation->findings, SEVERITY_WARNING, name)));
     json_object_update_new(
@@ -87,31 +86,45 @@ static json_t *hosts_to_exclude(const struct acceptance *acceptance)
     return json_from_list(&names);
 }
 
-static void add_machines(const struct acceptance *acceptance)
+/* Software and settings that failed the set-up are nothing for a vendor. */
+static bool needs_case(const json_t *machine)
+{
+    if (!machine_is_advised(machine, ADVICE_FIX))
+        return machine_is_advised(machine, ADVICE_RETURN);
+    return strcmp(member_text(machine, "step"), "deploy") != 0 ||
+           machine_has_fault(machine, FINDING_GPU_ERRORS) ||
+           machine_has_fault(machine, FINDING_NVLINK_DOWN) ||
+           machine_has_fault(machine, FINDING_PCIE_DEGRADED);
+}
+
+static void add_machines(const struct acceptance *acceptance, json_t *machines)
 {
     struct invocation *invocation = acceptance->invocation;
     json_t *extra = invocation->extra;
     for (enum advice advice = 0; advice < ADVICE_COUNT; advice++)
         member_ensure(extra, advice_names[advice], json_array);
     json_object_set_new(extra, "exclude", hosts_to_exclude(acceptance));
-    json_t *machines = member_ensure(extra, "machines", json_array);
+    json_object_set(extra, "machines", machines);
     FOR_EACH_NODE (node, acceptance->operation->fleet) {
-        json_t *machine = machine_of(acceptance, node);
-        json_array_append_new(machines, machine);
+        json_t *machine = json_array_get(machines, node->index);
         json_array_append(json_object_get(extra, member_text(machine, "advice")),
                           json_object_get(machine, "name"));
         json_object_update_new(
             invocation_host_json(invocation, node->index),
             json_pack("{s:s, s:s, s:s}", "status", node_status_name(node->status), "verdict",
                       member_text(machine, "verdict"), "advice", member_text(machine, "advice")));
-    }
-    for (size_t i = 0; i < json_array_size(machines); i++) {
-        json_t *machine = json_array_get(machines, i);
-        if (machine_is_advised(machine, ADVICE_RETURN) ||
-            (machine_is_advised(machine, ADVICE_FIX) &&
-             strcmp(member_text(machine, "step"), "deploy") != 0))
+        if (needs_case(machine))
             json_object_set_new(machine, "reproduce", machine_reproduction(extra, machine));
     }
+}
+
+/* Another's job on a GPU has kept its host out of the tests, and says nothing against it. */
+static void excuse_busy_gpus(struct findings *findings)
+{
+    for (size_t i = 0; i < findings->count; i++)
+        if (findings->items[i].id == FINDING_GPU_BUSY &&
+            findings->items[i].severity == SEVERITY_ERROR)
+            findings->items[i].severity = SEVERITY_UNKNOWN;
 }
 
 /* The cluster passes only if every host does. */
@@ -128,7 +141,7 @@ static void refuse_pass_with_doubts(const struct acceptance *acceptance)
                          "the step %s gave no answer", acceptance->standings[node->index].step);
 }
 
-static void recall(const struct acceptance *acceptance, const json_t *members)
+static void recall(const struct acceptance *acceptance, json_t *machines, const json_t *members)
 {
     struct invocation *invocation = acceptance->invocation;
     struct error error;
@@ -143,7 +156,7 @@ static void recall(const struct acceptance *acceptance, const json_t *members)
         earlier[count++] = (struct earlier_acceptance){entry->id, entry->time, entry->machines};
         last = entry->was_interrupted ? last : entry;
     }
-    machines_recall(json_object_get(members, "machines"), earlier, count, &invocation->findings);
+    machines_recall(machines, earlier, count, &invocation->findings);
     json_auto_t *whole = last ? entry_read(last, &error) : NULL;
     runs_recall(members, whole, &invocation->findings);
     if (last)
@@ -189,13 +202,17 @@ void acceptance_record(struct acceptance *acceptance)
 {
     struct invocation *invocation = acceptance->invocation;
     json_object_set_new(invocation->extra, "id", json_from_text(path_name(acceptance->folder)));
+    excuse_busy_gpus(&invocation->findings);
     refuse_pass_with_doubts(acceptance);
-    add_machines(acceptance);
+    json_auto_t *machines = json_array();
+    FOR_EACH_NODE (node, acceptance->operation->fleet)
+        json_array_append_new(machines, machine_of(acceptance, node));
     json_auto_t *members = json_copy(invocation->extra);
     for (size_t i = 0; i < invocation->results.count; i++)
         json_array_append_new(member_ensure(members, "runs", json_array),
                               json_from_result(&invocation->results.items[i]));
-    recall(acceptance, members);
+    recall(acceptance, machines, members);
+    add_machines(acceptance, machines);
     json_object_update(members, invocation->extra);
     json_object_set_new(members, "remark", json_from_text(invocation->remark));
     if (store(acceptance, members))

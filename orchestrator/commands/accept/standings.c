@@ -12,10 +12,14 @@ static void advise(struct acceptance *acceptance, const struct node *node, enum 
 
 void acceptance_drop(struct acceptance *acceptance, struct node *node, bool others_passed)
 {
+    const struct findings *findings = acceptance->operation->findings;
     enum advice advice =
-        advice_for(node->host->name, acceptance->operation->findings,
+        advice_for(node->host->name, findings,
                    json_object_get(acceptance->invocation->extra, "gpus"), others_passed);
-    advise(acceptance, node, advice == ADVICE_KEEP ? ADVICE_UNDECIDED : advice);
+    bool is_tie = acceptance->launches && is_only_end_of_failed_path(node->host->name, findings);
+    advise(acceptance, node, advice == ADVICE_KEEP || is_tie ? ADVICE_UNDECIDED : advice);
+    if (is_tie)
+        acceptance->step.outcome = OUTCOME_FAIL;
     acceptance->standings[node->index].is_out = true;
     if (node->status < NODE_FAILED)
         node->status = NODE_FAILED;
@@ -85,20 +89,16 @@ void acceptance_drop_blamed_among(struct acceptance *acceptance, const struct fi
 void acceptance_blame_dead(struct acceptance *acceptance)
 {
     struct operation *operation = acceptance->operation;
-    if (losses_may_be_ours(operation, acceptance->losses))
-        return;
-    acceptance->losses = losses_count(operation->fleet);
-    FOR_EACH_NODE (node, operation->fleet) {
-        const char *name = node->host->name;
-        if (acceptance->standings[node->index].is_out || node->status != NODE_UNREACHABLE)
-            continue;
-        findings_withdraw(operation->findings, FINDING_SSH_UNREACHABLE, name);
-        findings_add(operation->findings, SEVERITY_ERROR, FINDING_HOST_DIED, name,
-                     "return it; once it is back, `sudo journalctl -k -b -1` may show why",
-                     "the host died under load: its connection was lost in the step %s",
-                     acceptance->step.name);
-        acceptance_drop(acceptance, node, true);
-    }
+    AUTO_FREE struct node **nodes = xcalloc(fleet_size(operation->fleet), sizeof(*nodes));
+    size_t count = 0;
+    FOR_EACH_NODE (node, operation->fleet)
+        if (!acceptance->standings[node->index].is_out)
+            nodes[count++] = node;
+    AUTO_FREE char *load = xformat("in the step %s", acceptance->step.name);
+    losses_blame(operation, nodes, count, load);
+    for (size_t i = 0; i < count; i++)
+        if (findings_include(operation->findings, FINDING_HOST_DIED, nodes[i]->host->name))
+            acceptance_drop(acceptance, nodes[i], true);
 }
 
 void step_summarize(struct acceptance *acceptance, const char *format, ...)

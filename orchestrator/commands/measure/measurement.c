@@ -198,9 +198,9 @@ void measurement_check(const struct operation *operation, struct measurement *me
 {
     const struct job *job = &measurement->job;
     AUTO_FREE struct checked_host *hosts = checked_hosts_of(job->nodes, job->node_count);
-    expectation_check(
-        &(struct check){operation->cluster, hosts, job->node_count, &measurement->findings},
-        &measurement->result);
+    expectation_check(&(struct check){operation->cluster, hosts, job->node_count,
+                                      .findings = &measurement->findings},
+                      &measurement->result);
     measurement->result.passed &= !findings_have_error(&measurement->findings);
 }
 
@@ -253,7 +253,7 @@ struct busy_hosts measurement_find_busy(struct operation *operation, const struc
     if (backend != BACKEND_NCCL)
         return busy;
     AUTO_FREE struct checked_host *hosts = checked_hosts_of(job->nodes, job->node_count);
-    struct check check = {operation->cluster, hosts, job->node_count, &busy.findings};
+    struct check check = {operation->cluster, hosts, job->node_count, .findings = &busy.findings};
     for (size_t i = 0; i < job->node_count; i++) {
         const struct node *node = job->nodes[i];
         if (node_is_usable(node) && !busy.with[node->index] &&

@@ -172,7 +172,7 @@ void html_evidence(struct buffer *out, const struct report_data *report, const j
     put_runs(&rows, report, host);
     for (size_t i = 0; i < json_array_size(gpus); i++) {
         const json_t *gpu = json_array_get(gpus, i);
-        if (gpu_is_in_host(gpu, host) && strcmp(member_text(gpu, "verdict"), "fail") == 0) {
+        if (gpu_is_in_case(gpu, machine)) {
             put_gpu(&rows, gpus, gpu);
             has_failed_gpu = true;
         }
@@ -185,7 +185,7 @@ void html_evidence(struct buffer *out, const struct report_data *report, const j
         buffer_printf(out, "%s</table>\n", rows.data);
     }
     if (has_failed_gpu)
-        html_gpu_charts(out, gpus, host);
+        html_gpu_charts(out, gpus, machine);
     if (is_suspect)
         put_pairs(out, isolation, host);
 }

@@ -46,7 +46,7 @@ static double sample_at(const json_t *gpu, const char *key, size_t index)
 }
 
 /* Of many healthy ones, a few from all over the cluster. */
-static void choose_lines(struct chart *chart, const json_t *gpus, const char *host)
+static void choose_lines(struct chart *chart, const json_t *gpus, const json_t *machine)
 {
     size_t stride = json_array_size(gpus) / MOST_HEALTHY + 1;
     for (size_t i = 0, seen = 0; i < json_array_size(gpus); i++) {
@@ -56,8 +56,8 @@ static void choose_lines(struct chart *chart, const json_t *gpus, const char *ho
     }
     for (size_t i = 0, failed = 0; i < json_array_size(gpus) && failed < MOST_FAILED; i++) {
         const json_t *gpu = json_array_get(gpus, i);
-        if (strcmp(member_text(gpu, "verdict"), "fail") == 0 &&
-            (!host || gpu_is_in_host(gpu, host))) {
+        if (machine ? gpu_is_in_case(gpu, machine)
+                    : strcmp(member_text(gpu, "verdict"), "fail") == 0) {
             chart->lines[chart->count++] = (struct line){gpu, true};
             failed++;
         }
@@ -148,14 +148,14 @@ static void put_key(struct buffer *out, const struct chart *chart)
     markup(out, "</div>");
 }
 
-void html_gpu_charts(struct buffer *out, const json_t *gpus, const char *host)
+void html_gpu_charts(struct buffer *out, const json_t *gpus, const json_t *machine)
 {
     static const char *const topics[][2] = {{"mhz", "Clock under load (MHz)"},
                                             {"celsius", "Temperature (°C)"}};
     markup(out, "<div class=\"charts\">");
     for (size_t topic = 0; topic < COUNT_OF(topics); topic++) {
         struct chart chart = {.key = topics[topic][0]};
-        choose_lines(&chart, gpus, host);
+        choose_lines(&chart, gpus, machine);
         if (!choose_scales(&chart))
             continue;
         buffer_printf(out,

@@ -22,8 +22,8 @@ void html_acceptance(struct buffer *out, const struct report_data *report);
 void html_identity(struct buffer *out, const json_t *machine);
 void html_evidence(struct buffer *out, const struct report_data *report, const json_t *machine);
 
-/* Of the GPUs that failed, only those of `host` unless that is NULL. */
-void html_gpu_charts(struct buffer *out, const json_t *gpus, const char *host);
+/* Of the GPUs that failed, only those in the case of `machine` unless that is NULL. */
+void html_gpu_charts(struct buffer *out, const json_t *gpus, const json_t *machine);
 
 /* A table's cell with a figure. A rate is in Gbit/s too. */
 struct measure;

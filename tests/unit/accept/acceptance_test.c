@@ -37,10 +37,24 @@ static void only_a_fault_of_the_machine_is_a_reason_to_return_it(UNUSED void **s
     assert_int_equal(advice_after(FINDING_WRONG_RESULTS, "[]", true), ADVICE_RETURN);
     assert_int_equal(advice_after(FINDING_WRONG_RESULTS, "[]", false), ADVICE_FIX);
     assert_int_equal(advice_after(FINDING_RANK_DIED, "[]", true), ADVICE_FIX);
+    assert_int_equal(advice_after(FINDING_PCIE_DEGRADED, "[]", true), ADVICE_RETURN);
+    assert_int_equal(advice_after(FINDING_GPU_BUSY, "[]", true), ADVICE_UNDECIDED);
+}
+
+static void either_end_of_a_failed_path_may_be_healthy(UNUSED void **state)
+{
+    AUTO(findings) findings = {0};
+    findings_add(&findings, SEVERITY_ERROR, FINDING_RDMA_TIMEOUT, "a", "", "no answer");
+    assert_false(is_only_end_of_failed_path("a", &findings));
+    findings_add(&findings, SEVERITY_ERROR, FINDING_RDMA_TIMEOUT, "b", "", "no answer");
+    findings_add(&findings, SEVERITY_ERROR, FINDING_WRONG_RESULTS, "b", "", "its own");
+    assert_true(is_only_end_of_failed_path("a", &findings));
+    assert_false(is_only_end_of_failed_path("b", &findings));
+    assert_false(is_only_end_of_failed_path("c", &findings));
 }
 
 /* After `check`'s own rules, on a host whose one GPU is healthy but for this fact. */
-static enum advice advice_with_fact(const char *path, const char *value)
+static enum advice advice_with_fact(bool is_container, const char *path, const char *value)
 {
     static const char *const healthy[][2] = {
         {"driver/version", "550.54.15"}, {"driver/cuda", "12.4"},       {"driver/gpus", "1"},
@@ -49,23 +63,27 @@ static enum advice advice_with_fact(const char *path, const char *value)
     for (size_t i = 0; i < COUNT_OF(healthy); i++)
         fact_set(&facts, healthy[i][0], healthy[i][1]);
     fact_set(&facts, path, value);
+    fact_set(&facts, "system/container", is_container ? "1" : "0");
     struct run run = {.backend = BACKEND_AUTO, .gpus_per_rank = 1};
     struct host host = {0};
     struct cluster cluster = {.hosts = &host, .runs = &run, .run_count = 1};
     struct checked_host checked = {"a", &host, .facts = &facts};
     AUTO(findings) findings = {0};
-    check_gpus(&(struct check){&cluster, &checked, 1, &findings});
+    check_gpus(&(struct check){&cluster, &checked, 1, .findings = &findings});
     return advice_for("a", &findings, NULL, true);
 }
 
 static void what_a_reset_or_a_setting_cures_is_not_returned(UNUSED void **state)
 {
-    assert_int_equal(advice_with_fact("gpu/0/name", "H100"), ADVICE_KEEP);
-    assert_int_equal(advice_with_fact("gpu/0/repair_pending", "1"), ADVICE_FIX);
-    assert_int_equal(advice_with_fact("gpu/0/recovery", "reboot"), ADVICE_FIX);
-    assert_int_equal(advice_with_fact("env/CUDA_VISIBLE_DEVICES", "9"), ADVICE_FIX);
-    assert_int_equal(advice_with_fact("gpu/0/repair_failed", "1"), ADVICE_RETURN);
-    assert_int_equal(advice_with_fact("driver/gpus", "0"), ADVICE_RETURN);
+    assert_int_equal(advice_with_fact(false, "gpu/0/name", "H100"), ADVICE_KEEP);
+    assert_int_equal(advice_with_fact(false, "gpu/0/repair_pending", "1"), ADVICE_FIX);
+    assert_int_equal(advice_with_fact(false, "gpu/0/recovery", "reboot"), ADVICE_FIX);
+    assert_int_equal(advice_with_fact(false, "env/CUDA_VISIBLE_DEVICES", "9"), ADVICE_FIX);
+    assert_int_equal(advice_with_fact(false, "gpu/0/repair_failed", "1"), ADVICE_RETURN);
+    assert_int_equal(advice_with_fact(false, "driver/gpus", "0"), ADVICE_RETURN);
+    assert_int_equal(advice_with_fact(true, "probe/ask/outcome", "failed"), ADVICE_FIX);
+    assert_int_equal(advice_with_fact(true, "probe/ask/outcome", "stuck"), ADVICE_FIX);
+    assert_int_equal(advice_with_fact(true, "gpu/0/repair_pending", "1"), ADVICE_RETURN);
 }
 
 #define FAILED_GPU(action) "{'host': 'a', 'verdict': 'fail', 'action': '" action "'}"
@@ -116,6 +134,28 @@ static void a_machine_that_failed_is_known_under_a_new_name(UNUSED void **state)
                "[" MACHINE("a", SERIAL("2"), KEPT) "," MACHINE("b", SERIAL("1"), KEPT) "]"),
         "warning: b: it has failed before, in 1 of 1 accept: on 2026-03-01 12:00:00 "
         "UTC as a, with slow-host; `report first` shows why [failed-before]\n");
+}
+
+#define WITH_GPU(uuid, action)                                                                     \
+    "[" MACHINE("a", SERIAL("1"),                                                                  \
+                "'verdict': 'fail', 'advice': 'fix', 'gpus': [{'index': 2, 'uuid': '" uuid         \
+                "', 'action': '" action "'}]") "]"
+
+static bool is_returned_after(const char *before)
+{
+    json_auto_t *then = parse(before);
+    json_auto_t *now = parse(WITH_GPU("GPU-1", "reset"));
+    AUTO(findings) findings = {0};
+    machines_recall(now, &(struct earlier_acceptance){"first", "2026-03-01T12:00:00.000Z", then}, 1,
+                    &findings);
+    return machine_is_advised(json_array_get(now, 0), ADVICE_RETURN);
+}
+
+static void a_gpu_that_needs_a_reset_again_is_returned(UNUSED void **state)
+{
+    assert_true(is_returned_after(WITH_GPU("GPU-1", "reset")));
+    assert_false(is_returned_after(WITH_GPU("GPU-2", "reset")));
+    assert_false(is_returned_after(WITH_GPU("GPU-1", "inspect")));
 }
 
 static void clones_are_told_apart_by_name(UNUSED void **state)
@@ -225,6 +265,17 @@ static void the_page_sets_each_figure_beside_a_healthy_one(UNUSED void **state)
     assert_null(strstr(page, "nan"));
 }
 
+static void the_page_has_the_last_readings_of_a_host_that_died(UNUSED void **state)
+{
+    json_auto_t *acceptance =
+        parse("{'machines': [{'name': 'a', 'advice': 'return', 'faults': ['host-died'],"
+              " 'reproduce': []}], 'gpus': [{'host': 'a', 'index': 1, 'verdict': 'unknown',"
+              " 'max_celsius': 91, 'samples': {'seconds': [0, 9], 'celsius': [40, 91]}}]}");
+    AUTO_FREE char *page = page_of(acceptance);
+    assert_contains(page, "GPU 1: highest temperature<td>91");
+    assert_contains(page, "<title>a GPU 1</title>");
+}
+
 static void a_damaged_acceptance_still_gives_a_page(UNUSED void **state)
 {
     json_auto_t *acceptance =
@@ -241,15 +292,18 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(only_a_fault_of_the_machine_is_a_reason_to_return_it),
+        cmocka_unit_test(either_end_of_a_failed_path_may_be_healthy),
         cmocka_unit_test(what_a_reset_or_a_setting_cures_is_not_returned),
         cmocka_unit_test(a_gpu_that_needs_only_a_reset_is_not_returned),
         cmocka_unit_test(a_machine_that_failed_is_known_under_a_new_name),
+        cmocka_unit_test(a_gpu_that_needs_a_reset_again_is_returned),
         cmocka_unit_test(clones_are_told_apart_by_name),
         cmocka_unit_test(small_losses_add_up_and_noise_is_no_loss),
         cmocka_unit_test(heat_is_compared_only_after_like_loads),
         cmocka_unit_test(a_run_is_compared_on_the_same_hosts),
         cmocka_unit_test(a_fault_is_reproduced_on_its_own_devices),
         cmocka_unit_test(the_page_sets_each_figure_beside_a_healthy_one),
+        cmocka_unit_test(the_page_has_the_last_readings_of_a_host_that_died),
         cmocka_unit_test(a_damaged_acceptance_still_gives_a_page),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

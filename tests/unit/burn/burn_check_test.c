@@ -123,6 +123,13 @@ static void each_fault_has_its_finding_and_action(UNUSED void **state)
          ACTION_RESET},
         {"after/nvlinks=17", "error gpu-errors[c]", "17 of 18", ACTION_RESET},
         {"xid=79", "error gpu-errors[c]", "fell off the bus; reboot", ACTION_RESET},
+        {"xid=54", "error gpu-errors[c]", "auxiliary power", ACTION_RESET},
+        {"before/sram_over_limit=1", "error gpu-errors[c]", "SRAM", ACTION_RETURN},
+        {"recovery=reboot", "error gpu-errors[c]", "a recovery; reboot", ACTION_RESET},
+        {"recovery=none;duty=0.4", "", "", ACTION_NONE},
+        {"limit_watts=1400;duty=0.4", "unknown gpu-not-loaded[c]", "only 40%", ACTION_NONE},
+        {"limit_watts=1400;sample=1 900 50 400 2;sample=2 900 50 400 2", "warning gpu-slow[c]",
+         "695 W of 1400", ACTION_NONE},
         {"xid=13", "warning gpu-errors[c]", "Xid 13", ACTION_NONE},
         {"lost=cuInit did not return", "error gpu-unresponsive[c]", "cuInit", ACTION_RESET},
         {"failed=214 uncorrectable ECC", "error gpu-errors[c]", "broke down", ACTION_RESET},
@@ -170,6 +177,19 @@ static void models_are_not_compared_with_each_other(UNUSED void **state)
     add_gpu("c", "gpu/0/name=NVIDIA L4", "speed/tflops=50;digest/BF16=1;speed/h2d_gbps=12");
     add_gpu("d", "gpu/0/name=NVIDIA L4", "speed/tflops=51;digest/BF16=1;speed/h2d_gbps=12");
     assert_checked("", "");
+}
+
+static void a_host_that_is_built_otherwise_is_not_slow(UNUSED void **state)
+{
+    add_gpu("a", "gpu/0/max_generation=5", "speed/peer_gbps=260");
+    add_gpu("b", "gpu/0/max_generation=5", "speed/peer_gbps=260");
+    add_gpu("c", "gpu/0/max_generation=4", "speed/peer_gbps=260;speed/h2d_gbps=26");
+    assert_checked("", "");
+    reset(NULL);
+    add_gpu("a", "gpu/0/name=H200 NVL", "speed/peer_gbps=260");
+    add_gpu("b", "gpu/0/name=H200 NVL", "speed/peer_gbps=260");
+    add_gpu("c", "gpu/0/name=H200 NVL", "speed/peer_gbps=50;before/nvlinks=0");
+    assert_checked("warning gpu-slow[c]", "to its best peer");
 }
 
 static void two_that_disagree_accuse_neither(UNUSED void **state)
@@ -290,6 +310,7 @@ int main(void)
         TEST(the_portable_kernel_is_not_held_to_cublas),
         TEST(equally_slow_gpus_fail_together),
         TEST(models_are_not_compared_with_each_other),
+        TEST(a_host_that_is_built_otherwise_is_not_slow),
         TEST(two_that_disagree_accuse_neither),
         TEST(a_bad_link_is_laid_to_the_gpu_that_all_its_copies_share),
         TEST(the_same_wrong_bits_on_every_gpu_return_none),

@@ -82,7 +82,8 @@ static void scene_make(struct scene *scene, const char *changes)
     static const char *const names[HOSTS] = {"a", "b", "c"};
     *scene = (struct scene){.run = {.backend = BACKEND_AUTO, .gpus_per_rank = 1}};
     scene->cluster = (struct cluster){.hosts = scene->hosts, .runs = &scene->run, .run_count = 1};
-    scene->check = (struct check){&scene->cluster, scene->checked, HOSTS, &scene->findings};
+    scene->check =
+        (struct check){&scene->cluster, scene->checked, HOSTS, .findings = &scene->findings};
     for (size_t i = 0; i < HOSTS; i++) {
         struct facts *facts = &scene->facts[i];
         *facts = (struct facts){.hostname = xstrdup(names[i]), .has_gpu = true, .usable_gpus = 2};
@@ -211,6 +212,30 @@ static void missing_gpus(UNUSED void **state)
     scene_make(&scene, "driver/gpus=1;gpu/1;gpu/0/name=L4");
     scene.facts[2].usable_gpus = 1;
     assert_scene(&scene, "", "");
+}
+
+static void expect_to_accept(const char *changes, const char *expected)
+{
+    struct scene scene;
+    scene_make(&scene, changes);
+    scene.check.wants_whole_hosts = true;
+    for (size_t i = 0; i < 2; i++)
+        fact_set(&scene.facts[i], "driver/gpus", "8");
+    assert_scene(&scene, expected, "");
+}
+
+#define UNBOUND                                                                                    \
+    "driver/gpus=8;pci/0000:13:00.0/device=0x2330;pci/0000:20:00.0/kind=gpu;pci/0000:20:00.0/"     \
+    "driver=;"
+
+static void an_accepted_host_has_all_its_gpus_and_links(UNUSED void **state)
+{
+    expect_to_accept("driver/gpus=8", "");
+    expect_to_accept("driver/gpus=7", "error gpu-missing[c]");
+    expect_to_accept("driver/gpus=4", "warning gpu-missing[c]");
+    expect_to_accept(UNBOUND "pci/0000:20:00.0/device=0x2330", "error gpu-missing[c]");
+    expect_to_accept(UNBOUND "pci/0000:20:00.0/device=0x128b", "warning gpu-missing[c]");
+    expect_to_accept("driver/gpus=8;gpu/1/nvlinks=17", "error nvlink-down[c]");
 }
 
 static void what_the_runs_need(UNUSED void **state)
@@ -405,6 +430,7 @@ int main(void)
         cmocka_unit_test(a_gpu_that_no_rank_takes_is_no_error),
         cmocka_unit_test(the_fabric_manager),
         cmocka_unit_test(missing_gpus),
+        cmocka_unit_test(an_accepted_host_has_all_its_gpus_and_links),
         cmocka_unit_test(what_the_runs_need),
         cmocka_unit_test(one_gpu_used_twice),
         cmocka_unit_test(health_and_use),

@@ -65,7 +65,7 @@ static void try_example(const struct example *example)
             (struct checked_host){cluster->hosts[i].name, &cluster->hosts[i], &facts[i], "eth0"};
     }
     state_all(&facts[1], example->facts_of_b);
-    check_hosts(&(struct check){cluster, hosts, HOSTS, &findings});
+    check_hosts(&(struct check){cluster, hosts, HOSTS, .findings = &findings});
     findings_rank(&findings);
     assert_findings(&findings, example->expected, example->words);
     for (size_t i = 0; i < HOSTS; i++)
@@ -261,7 +261,7 @@ static void assert_networks(const char *sections, const char *expected)
     size_t count;
     struct buffer shown = {0};
     struct named_network *networks =
-        named_networks(&(struct check){cluster, hosts, COUNT_OF(hosts), NULL}, &count);
+        named_networks(&(struct check){cluster, hosts, COUNT_OF(hosts), .findings = NULL}, &count);
     for (size_t i = 0; i < count; i++)
         buffer_printf(&shown, "%s%s", networks[i].user, networks[i].is_vital ? " vital" : "");
     assert_and_free(buffer_take(&shown), expected);

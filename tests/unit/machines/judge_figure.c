@@ -35,7 +35,8 @@ static void judge(const struct recording *recording, const struct facts *planned
                             .complete = true,
                             .passed = true};
     AUTO(findings) findings = {0};
-    expectation_check(&(struct check){recording->cluster, hosts, count, &findings}, &result);
+    expectation_check(&(struct check){recording->cluster, hosts, count, .findings = &findings},
+                      &result);
     json_auto_t *answer = json_pack("{s:f, s:s?, s:b, s:o}", "expected", result.expected_busbw,
                                     "from", result.expected_from, "passed", result.passed,
                                     "findings", json_from_findings(&findings));
