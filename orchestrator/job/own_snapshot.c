@@ -57,8 +57,6 @@ static void add_what_we_know(struct live_job *live, const struct job_outcome *ou
 
 static void examine(const struct snapshot_request *request, struct live_job *live)
 {
-    if (request->purpose == LIVE_ENDING)
-        console_note(VERBOSITY_NORMAL, "looking at the ranks before they end; Ctrl-C skips this");
     snapshot_watch(request, live);
     snapshot_question(request, live);
 }
@@ -74,6 +72,8 @@ struct live_job *snapshot_of_own_job(const struct job *job, const struct job_out
     if (!live)
         return NULL;
     add_what_we_know(live, outcome);
+    if (request.purpose == LIVE_ENDING)
+        console_note(VERBOSITY_NORMAL, "looking at the ranks before they end; Ctrl-C skips this");
     examine(&request, live);
     /* After a second signal the hosts are left, and would all seem to be cut off. */
     if (fleet_signal(job->nodes[0]->fleet))
@@ -90,8 +90,10 @@ void snapshot_before_stop(struct fleet *fleet, const char *id, const char *folde
     struct snapshot_request request = {nodes, fleet_size(fleet), .purpose = LIVE_ENDING,
                                        .stall_timeout = DEFAULT_STALL_SECONDS, .folder = folder};
     struct live_job *live = snapshot_find(&request, id);
-    if (live)
+    if (live) {
+        console_note(VERBOSITY_NORMAL, "looking at the ranks before they end");
         examine(&request, live);
+    }
     if (live && !fleet_signal(fleet)) {
         AUTO_FREE char *file = folder ? snapshot_save(live, folder) : NULL;
         live_job_blame(

@@ -11,6 +11,7 @@
 enum {
     ANSWER_SECONDS = 15, /* a host that is silent for longer is given up */
     ASK_SECONDS = 9,
+    FRESH_XID_SECONDS = 3600, /* the job may have outlived an older one */
     MAX_FOUND = 16 << 20,
     MAX_DUMP = 32 << 20,
     MAX_DUMPS_AT_ONCE = 1 << 30,
@@ -74,8 +75,8 @@ static void take_xids(const struct live_job *job, struct live_host *host, const 
         AUTO_FREE char *text = xformat(
             "%s %s logged %sXid %d, %.0f s ago (%s)", xid->is_switch ? "the NVSwitch" : "the GPU",
             xid->address, xid->is_switch ? "S" : "", xid->code, xid->age, xid->meaning);
-        live_host_add_trouble(
-            host, xid->need == XID_NOTHING ? TROUBLE_GPU_ERROR : TROUBLE_GPU_FAILED, text);
+        bool may_be_cause = xid->need != XID_NOTHING && xid->age < FRESH_XID_SECONDS;
+        live_host_add_trouble(host, may_be_cause ? TROUBLE_GPU_FAILED : TROUBLE_GPU_ERROR, text);
     }
 }
 

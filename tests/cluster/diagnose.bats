@@ -141,3 +141,25 @@ resume() {
     run_json diagnose --duration 1s
     assert_status 2
 }
+
+@test "a helper that inherits RANK, and a data loader with a socket, are not taken for the rank" {
+    cluster_start 1
+    cat >"$(host_home node1)/trainer.py" <<'END'
+import os, socket, subprocess, threading, time
+
+threading.Thread(target=time.sleep, args=(600,), daemon=True).start()
+os.environ.update(RANK=os.environ["OMPI_COMM_WORLD_RANK"], WORLD_SIZE="2")
+subprocess.Popen(["sleep", "600"])
+held = [socket.create_server(("127.0.0.1", 0)) for _ in range(3)]
+if os.fork() == 0:
+    held.append(socket.create_server(("127.0.0.1", 0)))
+    open(f"started.{os.environ['RANK']}", "w").close()
+    time.sleep(600)
+while True:
+    print("step", flush=True)
+    time.sleep(0.2)
+END
+    in_background node1 mpirun --oversubscribe -n 2 python3 trainer.py
+    wait_until 60 as_tester node1 test -e started.0 -a -e started.1
+    assert_progress
+}

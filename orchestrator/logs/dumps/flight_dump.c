@@ -126,6 +126,11 @@ struct dump {
     const json_t *last;
 };
 
+static const char *group_name_of(const json_t *entry)
+{
+    return text_of(json_array_get(json_object_get(entry, "process_group"), 0));
+}
+
 /* `pg_id` counts within a rank, so only the name tells a group. */
 static struct group_seen *group_of(struct dump *dump, const json_t *entry)
 {
@@ -133,7 +138,7 @@ static struct group_seen *group_of(struct dump *dump, const json_t *entry)
     const char *purpose = text_of(json_array_get(names, 1));
     bool has_purpose = *purpose && strncmp(purpose, "undefined", sizeof("undefined")) != 0;
     char name[LABEL_SIZE];
-    snprintf(name, sizeof(name), "group %.44s%s%.60s%s", text_of(json_array_get(names, 0)),
+    snprintf(name, sizeof(name), "group %.44s%s%.60s%s", group_name_of(entry),
              has_purpose ? " (" : "", has_purpose ? purpose : "", has_purpose ? ")" : "");
     for (size_t i = dump->group_count; i-- > 0;)
         if (strcmp(dump->groups[i].name, name) == 0)
@@ -150,6 +155,22 @@ static bool is_finished(const json_t *entry)
 {
     return strcmp(text_of(json_object_get(entry, "state")), "completed") == 0 ||
            json_is_true(json_object_get(entry, "retired"));
+}
+
+/* The calls of a batch, such as batch_isend_irecv's, never change state. Its closing entry does. */
+static void retire_batches(const json_t *entries)
+{
+    const json_t *closing = NULL;
+    for (size_t i = json_array_size(entries); i-- > 0;) {
+        json_t *entry = json_array_get(entries, i);
+        if (text_ends_with(text_of(json_object_get(entry, "profiling_name")), ":coalesced"))
+            closing = is_finished(entry) ? entry : NULL;
+        else if (closing && !is_finished(entry) &&
+                 strcmp(group_name_of(entry), group_name_of(closing)) == 0)
+            json_object_set_new(entry, "retired", json_true());
+        else
+            closing = NULL;
+    }
 }
 
 static void read_entry(struct dump *dump, const json_t *entry)
@@ -228,6 +249,7 @@ int flight_dump_read(const char *data, size_t size, int rank, struct job_model *
         return error_set(error, "it has neither entries nor counts");
     struct dump dump = {.rank = rank, .job = job};
     read_size(json_object_get(root, "pg_config"), job);
+    retire_batches(entries);
     for (size_t i = 0; i < json_array_size(entries); i++)
         read_entry(&dump, json_array_get(entries, i));
     for (size_t i = 0; i < dump.group_count; i++) {

@@ -327,7 +327,8 @@ static void note_missing(const struct processes *missing, struct job_model *job)
 {
     struct name_table noted = {0};
     for (size_t i = 0; i < missing->count * 2; i++) {
-        const struct process *process = &missing->items[i % missing->count];
+        const struct process *process =
+            &missing->items[i < missing->count ? i : i - missing->count];
         char key[HOST_SIZE * 2];
         size_t unused = 0;
         key_of(process, false, key, sizeof(key));

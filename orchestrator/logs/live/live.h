@@ -66,6 +66,9 @@ unsigned still_seconds(const struct live_job *job);
 bool is_waiting(const struct live_job *job, const struct live_rank *rank);
 bool has_waiting_rank(const struct live_job *job);
 
+/* NCCL with no kernel anywhere, or gloo with no connection. Waiting ranks do not show then. */
+bool may_be_setting_up(const struct live_job *job);
+
 /* These two go by its stack. */
 bool is_in_collective(const struct live_rank *rank);
 bool is_in_set_up(const struct live_rank *rank);

@@ -7,6 +7,7 @@ enum {
     SETTLE_ROUNDS = 2, /* it takes that many to see that a rank is stopped */
     EXTRA_ROUNDS = 5,
     LONG_SILENCE_SECONDS = 60,
+    USUAL_START_SECONDS = 60,
     MAX_SET_UP_BYTES = 16 << 20,
 };
 
@@ -98,8 +99,9 @@ static bool has_waited_enough(const struct live_job *job)
         return false;
     if (job->purpose == LIVE_DIAGNOSIS)
         return rounds >= rounds_needed(job);
+    bool is_slow_to_start = may_be_setting_up(job) && live_job_age(job) >= USUAL_START_SECONDS;
     return is_past_stall_timeout(job) || has_never_stirred(job) ||
-           (job->purpose == LIVE_ENDING && !has_waiting_rank(job));
+           (job->purpose == LIVE_ENDING && !has_waiting_rank(job) && !is_slow_to_start);
 }
 
 enum live_state live_job_state(const struct live_job *job)

@@ -13,6 +13,7 @@ enum {
     MAX_FRAMES = 64,
     MAX_STATUSES = 8 << 20,
     MIN_FABRIC_BYTES = 64 << 10, /* in a round; less may be the fabric's own talk */
+    MIN_WAITING_BYTES = 8 << 20, /* beside a kernel that only waits, less may be for storage */
     MIN_FILE_BYTES = 1 << 20,    /* less may be a monitor that reads /proc */
     BUSY_ROUNDS = 3,             /* fewer may be a late rank's arrival at the collective */
     RECENT_ROUNDS = 4,
@@ -75,8 +76,9 @@ static void take_rank(struct live_rank *rank, struct wire_reader reader)
 /* These counters are the host's, so a rank whose GPU rests gets no credit for them. */
 static bool has_used_fabric(const struct live_rank *rank, const struct host_sample *host)
 {
+    uint64_t least = gpu_state_of(rank) == GPU_WAITING ? MIN_WAITING_BYTES : MIN_FABRIC_BYTES;
     return gpu_state_of(rank) != GPU_IDLE && !(rank->halted & 1) &&
-           ((rank->process.uses_rdma && host->rdma_sent >= MIN_FABRIC_BYTES) ||
+           ((rank->process.uses_rdma && host->rdma_sent >= least) ||
             (rank->process.library == LIBRARY_NCCL && host->nvlink_sent >= MIN_FABRIC_BYTES));
 }
 

@@ -135,6 +135,11 @@ bool is_waiting(const struct live_job *job, const struct live_rank *rank)
     return waits(waiting_style(job), rank);
 }
 
+bool may_be_setting_up(const struct live_job *job)
+{
+    return library_of(job) != waiting_style(job);
+}
+
 bool has_waiting_rank(const struct live_job *job)
 {
     enum comm_library style = waiting_style(job);
@@ -232,6 +237,15 @@ static void keep_longest_silent(struct suspects *suspects)
             clear(suspects, rank);
 }
 
+/* As while PyTorch compiles, when no GPU is busy either. */
+static bool stacks_show_no_wait(const struct live_job *job)
+{
+    FOR_EACH_RANK (rank, job)
+        if (!rank->stack.count || is_in_collective(rank) || is_in_set_up(rank))
+            return false;
+    return library_of(job) == LIBRARY_NCCL;
+}
+
 static void narrow_down(struct suspects *suspects)
 {
     const struct live_job *job = suspects->job;
@@ -248,7 +262,8 @@ static void narrow_down(struct suspects *suspects)
         sift(suspects, by_sleeping, false);
     }
     /* Where the library is known, and no rank waits in it, they only differ in their work. */
-    bool may_wait = has_waiting_rank(job) || suspects->style == LIBRARY_UNKNOWN;
+    bool may_wait =
+        has_waiting_rank(job) || (suspects->style == LIBRARY_UNKNOWN && !stacks_show_no_wait(job));
     if (suspects->count == suspects->all && may_wait)
         clear_majority(suspects, false);
     /* Only now, since rank 0 often waits in a branch of its own. */

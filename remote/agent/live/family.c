@@ -124,11 +124,14 @@ static struct family with_main(const struct process *member, const struct socket
     return family;
 }
 
-/* A fork shares its parent's sockets. Without any, parents wait for their youngest child. */
+/*
+ * A fork shares its parent's sockets, and a data loader's adds a few. Without any, parents wait for
+ * their youngest child.
+ */
 static bool tells_more(const struct family *later, const struct family *earlier)
 {
     if (later->socket_count || earlier->socket_count)
-        return later->socket_count > earlier->socket_count;
+        return later->socket_count > (later->main->is_fork ? 2 : 1) * earlier->socket_count;
     return !earlier->main || earlier->main->state != 'R';
 }
 

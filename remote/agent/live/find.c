@@ -135,6 +135,17 @@ static struct string_list own_addresses(void)
     return addresses;
 }
 
+/* A trainer that sets RANK itself passes it to wandb and the like. A shell has one thread. */
+static bool is_helper(const struct process *process, const struct rank_identity *identity,
+                      const struct rank_identity *parent)
+{
+    if (parent->rank != identity->rank || parent->size != identity->size)
+        return false;
+    AUTO(string_list) variables = process_words(process->pid, "environ");
+    return !variables_get(&variables, "TORCHELASTIC_RUN_ID") &&
+           process_figure(process->parent, "status", "Threads:") > 1;
+}
+
 int task_find_ranks(struct task_call *call, UNUSED struct error *error)
 {
     struct search search = {.all = processes_list()};
@@ -153,7 +164,10 @@ int task_find_ranks(struct task_call *call, UNUSED struct error *error)
         const struct rank_identity *parent = identity->job ? parent_identity(&search, i) : NULL;
         bool is_in_same_job = parent && strcmp(parent->job, identity->job) == 0;
         /* Lightning's rank 0 starts the host's other ranks. */
-        if (identity->job && !(is_in_same_job && parent->rank == identity->rank))
+        bool is_part_of_parent = is_in_same_job
+                                     ? parent->rank == identity->rank
+                                     : parent && is_helper(&search.all.items[i], identity, parent);
+        if (identity->job && !is_part_of_parent)
             put_rank(&search, i, parent && !is_in_same_job ? parent->job : "", &call->output);
     }
     return 0;

@@ -32,6 +32,10 @@ static const struct conduct conducts[128] = {
     ['p'] = {.waits_in = TIMER, .frame = "load (ring.py:8)\n"},
     ['i'] = {.gpu_use = -1},
     ['j'] = {.spins = true, .gpu_use = -1},
+    ['c'] = {.spins = true, .gpu_use = -1, .frame = "compile_fx (compile_fx.py:9)\n"},
+    ['u'] = {.gpu_use = -1, .frame = "wait (threading.py:355)\ncompile_fx (compile_fx.py:9)\n"},
+    ['L'] = {.spins = true, .gpu_use = 100, .rdma_sent = 1 << 20},
+    ['M'] = {.spins = true, .gpu_use = 100, .rdma_sent = 1 << 30},
     ['w'] = {.writes = true},
     ['W'] = {.spins = true, .writes = true},
     ['F'] = {.silent_milliseconds = 4500},
@@ -110,6 +114,9 @@ static void nccls_ranks_spin_while_they_wait(UNUSED void **state)
         {"iKii", "error hang[acd]", "rank 0 is asleep"},
         {"IIiI", "error hang[c]", "rank 2 is asleep"},
         {"KKKK", "error hang[]", "its GPU waiting in a kernel"},
+        {"LLLL", "error hang[]", "its GPU waiting in a kernel"},
+        {"MMMM", "", ""},
+        {"ccuc", "unknown progress-unknown[]", "no rank is seen to wait"},
     };
     assert_examples(LIBRARY_NCCL, examples, COUNT_OF(examples));
 }
@@ -153,6 +160,12 @@ static void it_watches_no_longer_than_it_must(UNUSED void **state)
         assert_int_equal(live_job_rounds(job), cases[i].rounds);
         live_job_destroy(job);
     }
+}
+
+static void a_job_that_hangs_in_its_set_up_is_watched_before_it_ends(UNUSED void **state)
+{
+    assert_checked(watched("0|1|2|3", "IIiI", LIBRARY_NCCL, LIVE_ENDING), "error hang[c]",
+                   "rank 2 is asleep");
 }
 
 static void slow_logins_shorten_the_watch_only_after_silence(UNUSED void **state)
@@ -371,6 +384,7 @@ int main(void)
         cmocka_unit_test(with_another_library_the_odd_rank_is_named),
         cmocka_unit_test(work_raises_no_alarm_and_quiet_is_no_pass),
         cmocka_unit_test(it_watches_no_longer_than_it_must),
+        cmocka_unit_test(a_job_that_hangs_in_its_set_up_is_watched_before_it_ends),
         cmocka_unit_test(slow_logins_shorten_the_watch_only_after_silence),
         cmocka_unit_test(busy_threads_do_not_hide_a_missing_rank),
         cmocka_unit_test(a_missing_rank_is_traced_to_its_host),

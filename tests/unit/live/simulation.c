@@ -65,11 +65,12 @@ static struct buffer sample_of(const struct live_rank *rank, enum comm_library l
                                         conduct->silent_milliseconds + 1000 * round};
     if (conduct->unanswered)
         string_list_add(&traffic.unanswered, conduct->unanswered);
-    process_sample_put(&sample, &(struct process_sample){
-                                    rank->pid, (uint8_t)(conduct->state ? conduct->state : 'S'),
-                                    conduct->spins ? POLLS_A_SAMPLE : 0,
-                                    conduct->has_spinning_thread, library, false, "python",
-                                    conduct->waits_in ? conduct->waits_in : "futex_wait_queue"});
+    process_sample_put(
+        &sample,
+        &(struct process_sample){rank->pid, (uint8_t)(conduct->state ? conduct->state : 'S'),
+                                 conduct->spins ? POLLS_A_SAMPLE : 0, conduct->has_spinning_thread,
+                                 library, conduct->rdma_sent > 0, "python",
+                                 conduct->waits_in ? conduct->waits_in : "futex_wait_queue"});
     traffic_sample_put(&sample, &traffic);
     file_sample_put(&sample, &(struct file_sample){.written = conduct->writes ? 1 << 28 : 0});
     gpu_sample_put(&sample,
@@ -90,6 +91,7 @@ static void simulate_round(struct live_job *job, struct live_host *host, enum co
         AUTO(buffer) sample = sample_of(rank, library, by_rank[rank->number], round);
         live_job_take_sample(
             job, host, &(struct frame){WATCH_RANK, rank->pid, sample.data, sample.size}, round);
+        last.rdma_sent = by_rank[rank->number]->rdma_sent;
         last.gpu_use = gpu_use_of(by_rank[rank->number]);
     }
     AUTO(buffer) sample = {0};

@@ -16,7 +16,8 @@ struct conduct {
     const char *unanswered;
     int gpu_use; /* 0: not known; -1: idle */
     uint32_t gpu_memory_use;
-    const char *frame; /* its innermost, if py-spy is at hand */
+    uint64_t rdma_sent; /* by its host, in a round */
+    const char *frame;  /* its innermost, if py-spy is at hand */
 };
 
 /* A host's answer, rank by rank. */

@@ -182,6 +182,25 @@ static void a_pickle_that_is_more_than_data_or_past_a_limit_is_refused(UNUSED vo
     ",\"process_group\":[\"0\",\"a\\\"[\"],\"retired\":" #retired                                  \
     ",\"profiling_name\":\"nccl:barrier\"}"
 
+#define BATCH_ENTRY(name, retired)                                                                 \
+    "{\"is_p2p\":true,\"process_group\":[\"1\"],\"retired\":" retired                              \
+    ",\"profiling_name\":\"nccl:" name "\"}"
+#define BATCH(retired)                                                                             \
+    BATCH_ENTRY("send 0->1", "false")                                                              \
+    "," BATCH_ENTRY("recv 0<-1", "false") "," BATCH_ENTRY("coalesced", retired)
+
+static void a_finished_batch_of_sends_is_no_wait(UNUSED void **state)
+{
+    struct job_model *job = job_of(3);
+    struct error error;
+    for (int rank = 0; rank < 3; rank++) {
+        const char *dump = rank == 1 ? "{\"entries\":[" BATCH("true") "]}"
+                                     : "{\"entries\":[" BATCH("true") "," BATCH("false") "]}";
+        assert_int_equal(flight_dump_read(dump, strlen(dump), rank, job, &error), 0);
+    }
+    assert_holdup(job, JOB_STATE_STALLED, SIGN_BEHIND, "h1", "no collective under way");
+}
+
 static void dumps_in_json_are_read_within_the_same_limits(UNUSED void **state)
 {
     static const char *const refusals[][3] = {{"[", "[", "nested"},
@@ -270,6 +289,7 @@ int main(void)
         cmocka_unit_test(the_first_witness_is_quoted_and_a_surer_sign_wins),
         cmocka_unit_test(recorded_dumps_name_the_sleeper_and_no_part_of_one_is_taken),
         cmocka_unit_test(a_pickle_that_is_more_than_data_or_past_a_limit_is_refused),
+        cmocka_unit_test(a_finished_batch_of_sends_is_no_wait),
         cmocka_unit_test(dumps_in_json_are_read_within_the_same_limits),
         cmocka_unit_test(ras_replies_show_progress_or_who_stays_out_of_step),
     };
