@@ -45,3 +45,13 @@ void template_to_shell(struct buffer *script, const char *template)
             shell_quote(script, text);
     }
 }
+
+bool template_refers_to(const char *template, const char *name)
+{
+    struct template_piece piece;
+    while (template_next(&template, &piece))
+        if (piece.is_reference && piece.size == strlen(name) &&
+            memcmp(piece.start, name, piece.size) == 0)
+            return true;
+    return false;
+}

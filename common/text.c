@@ -83,3 +83,18 @@ char *shell_join(const struct string_list *words)
     }
     return buffer_take(&line);
 }
+
+size_t output_first_line(const char *data, size_t size)
+{
+    const char *newline = memchr(data, '\n', size);
+    size_t line = newline ? (size_t)(newline + 1 - data) : size;
+    const char *carriage = memchr(data, '\r', line);
+    return carriage && carriage + 1 != newline ? (size_t)(carriage + 1 - data) : line;
+}
+
+size_t output_whole_lines(const char *data, size_t size)
+{
+    while (size && data[size - 1] != '\n' && data[size - 1] != '\r')
+        size--;
+    return size;
+}

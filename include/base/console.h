@@ -27,6 +27,10 @@ void console_reserve_stdout(void);
 bool console_stdout_is_reserved(void);
 
 void console_write(int fd, enum style style, const char *data, size_t size);
+
+/* A job's output. On a terminal, the next text replaces a line that ends in a carriage return. */
+void console_write_output(int fd, const char *data, size_t size);
+
 PRINTF_LIKE(3) void console_print(int fd, enum style style, const char *format, ...);
 
 /* A line on stderr, if the verbosity is at least `level`. */

@@ -22,6 +22,7 @@
  *   launcher  "status" of mpirun or of its daemon
  *   ending    "how", and "host": the place of the one to blame, or -1
  *   lost      "host"
+ *   overdue   "ranks" that `stop` killed here, since their time for a checkpoint was up
  *   gone      "ms"; nothing of the job runs here any more
  */
 #define JOB_RECORD_FILE "record"

@@ -15,6 +15,8 @@ struct template_piece {
 /* Yields the piece at `*cursor` and moves past it. Returns false at the end. */
 bool template_next(const char **cursor, struct template_piece *piece);
 
+bool template_refers_to(const char *template, const char *name);
+
 /* How many leading characters of `text` form a variable's name. */
 size_t variable_name_length(const char *text);
 

@@ -28,3 +28,10 @@ void shell_quote(struct buffer *out, const char *word);
 
 /* The words, each quoted, with spaces between. */
 NEVER_NULL char *shell_join(const struct string_list *words);
+
+/*
+ * In a program's output, a line ends with a newline, or with a carriage return as a progress bar's
+ * does. These give the size up to the first such end, or of all; and up to the last, or 0.
+ */
+size_t output_first_line(const char *data, size_t size);
+size_t output_whole_lines(const char *data, size_t size);

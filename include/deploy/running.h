@@ -28,3 +28,6 @@ bool busy_hosts_allow(struct operation *operation, struct busy_hosts *busy);
 
 /* The same for what runs under every host's prefix, also those of hosts that share it. */
 bool running_jobs_allow_removal(struct operation *operation);
+
+/* Warns of launches under the prefix whose host has a name other than the one that it has now. */
+void running_jobs_warn_of_other_names(struct operation *operation);

@@ -12,7 +12,7 @@ struct job {
     size_t node_count;
     const struct run *run; /* for its variables and GPUs a rank; may be NULL */
     bool without_run_variables;
-    const int *slots;    /* by place in the fleet; NULL: what the cluster file and the run say */
+    const int *slots; /* by place in the fleet; NULL: what the cluster file and the run say */
     bool uses_no_devices;
     bool keeps_nccl_log; /* in nccl.rankN.HOST.log, apart from the rank's output */
     struct string_list words;

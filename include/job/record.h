@@ -19,6 +19,7 @@ struct job_share {
     enum kept_ending ending;
     uint32_t blamed;
     int launcher_status;
+    bool was_overdue; /* `stop` killed a rank here */
     size_t missed_by; /* how many keepers have lost this one */
 };
 
@@ -54,6 +55,9 @@ bool job_is_running(const struct job_record *record);
 /* KEPT_RUNNING while it is. */
 enum kept_ending job_record_ending(const struct job_record *record);
 
+/* The place of the host where it failed first, or NO_HOST. */
+uint32_t job_record_blamed(const struct job_record *record);
+
 /* "running", "succeeded", "failed", "stopped" or "lost". */
 const char *job_record_state(const struct job_record *record);
 
@@ -65,6 +69,9 @@ void job_record_fill_outcome(const struct job_record *record, struct job_outcome
  * those hosts.
  */
 void job_record_blame(const struct job_record *record, const char *logs, struct findings *findings);
+
+/* Warns of the hosts where `stop` killed a rank that may have been saving. */
+void job_record_warn_of_overdue(const struct job_record *record, struct findings *findings);
 
 /* As `jobs --json` lists it, without its findings. */
 json_t *job_record_to_json(const struct job_record *record);

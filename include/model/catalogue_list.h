@@ -20,7 +20,7 @@ FINDING(SSH_HOST_KEY, "ssh-host-key", RANK_LOGIN, SEVERITY_ERROR, EFFECT_UNREACH
 FINDING(LOCKED, "locked", RANK_LOGIN, SEVERITY_ERROR, EFFECT_UNREACHED,
         "Another command holds the state folder or a host")
 FINDING(JOB_RUNNING, "job-running", RANK_LOGIN, SEVERITY_ERROR, EFFECT_UNREACHED,
-        "A `launch`, or for `destroy` also an `exec`, is running. A warning with `--force`")
+        "A `launch`, or for `destroy` also an `exec`, is running. A warning with `--force`, or from `jobs`")
 FINDING(PREFIX_OWNED, "prefix-owned", RANK_LOGIN, SEVERITY_ERROR, EFFECT_USUAL,
         "The prefix is another project's")
 FINDING(AGENT_FAILED, "agent-failed", RANK_LOGIN, SEVERITY_ERROR, EFFECT_USUAL,
@@ -230,7 +230,7 @@ FINDING(BANDWIDTH_LOW, "bandwidth-low", RANK_JOB, SEVERITY_ERROR, EFFECT_USUAL,
 FINDING(BANDWIDTH_UNKNOWN, "bandwidth-unknown", RANK_JOB, SEVERITY_UNKNOWN, EFFECT_USUAL,
         "The peak is under half of the expected one, but the sizes are too small to tell")
 FINDING(JOB_CANCELLED, "job-cancelled", RANK_JOB, SEVERITY_ERROR, EFFECT_USUAL,
-        "The scheduler, a signal or a lost host ended the job")
+        "The scheduler, a signal or a lost host ended the job; a warning if `stop` killed a rank")
 FINDING(GPU_MEMORY, "gpu-memory", RANK_JOB, SEVERITY_ERROR, EFFECT_USUAL,
         "A GPU ran out of memory; a warning if the program caught that and went on")
 FINDING(HOST_MEMORY, "host-memory", RANK_JOB, SEVERITY_ERROR, EFFECT_USUAL,

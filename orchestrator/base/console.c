@@ -7,6 +7,7 @@
 
 #include "base/output_queue.h"
 #include "common/clock.h"
+#include "common/text.h"
 #include "common/untrusted.h"
 
 #define PHASE_NAME "%-12s "
@@ -70,6 +71,22 @@ void console_write(int fd, enum style style, const char *data, size_t size)
     untrusted_to_printable(&text, data, size);
     buffer_append_text(&text, coloured ? "\033[0m" : "");
     output_queue_write(fd, text.data, text.size);
+}
+
+void console_write_output(int fd, const char *data, size_t size)
+{
+    if (!console.is_terminal[fd] || !memchr(data, '\r', size)) {
+        console_write(fd, STYLE_PLAIN, data, size);
+        return;
+    }
+    for (size_t line; size; data += line, size -= line) {
+        line = output_first_line(data, size);
+        console_write(fd, STYLE_PLAIN, data, line);
+        if (data[line - 1] == '\r' && console.can_redraw)
+            console.line_is_drawn = true;
+        else if (data[line - 1] == '\r')
+            console_write(fd, STYLE_PLAIN, "\n", 1);
+    }
 }
 
 void console_print(int fd, enum style style, const char *format, ...)

@@ -32,6 +32,8 @@ static int survey(struct invocation *invocation, struct job_records *records, st
         return -1;
     invocation_connect(invocation);
     *records = jobs_survey(invocation->operation.fleet, NULL);
+    if (!records->count)
+        running_jobs_warn_of_other_names(&invocation->operation);
     member_ensure(invocation->extra, "jobs", json_array);
     return 0;
 }
@@ -125,6 +127,7 @@ static void tell_state(struct invocation *invocation, const char *id)
     if (!records.count)
         return;
     const char *state = member_text(describe(invocation, records.items), "state");
+    job_record_warn_of_overdue(records.items, &invocation->findings);
     if (strcmp(state, "failed") == 0 || strcmp(state, "lost") == 0)
         console_note(VERBOSITY_NORMAL, "job %s: %s; `jobs %s` says why", id, state, id);
     else
@@ -138,7 +141,9 @@ static void stop(struct invocation *invocation, const struct job_record *record,
     AUTO(findings) ignored = {0};
     AUTO(log_folder) logs = log_folder_create(operation->state, "stop", &ignored);
     console_phase_begin("stop");
+    fleet_describe_interruption(operation->fleet, "the job was not stopped, and goes on");
     snapshot_before_stop(operation->fleet, record->id, logs.path, &invocation->findings);
+    fleet_describe_interruption(operation->fleet, "`jobs` shows whether the job has ended");
     job_stop_kept(operation->fleet, record, seconds);
     console_phase_cancel();
 }
@@ -199,7 +204,7 @@ static void print_lines(void *context, size_t place, const char *name, struct sp
         capture_take(&printing->captures[node->index], printing->capture_count, STDOUT_FILENO,
                      lines.data, lines.size);
     else
-        console_write(STDOUT_FILENO, STYLE_PLAIN, lines.data, lines.size);
+        console_write_output(STDOUT_FILENO, lines.data, lines.size);
 }
 
 static void print_gap_notice(void *context, size_t place, const char *name, uint64_t bytes)

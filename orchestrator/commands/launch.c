@@ -46,7 +46,7 @@ static void pass_through(void *context, const struct node *node, int fd, const c
     if (passing->captures)
         capture_take(&passing->captures[node->index], passing->host_count, fd, lines, size);
     else
-        console_write(fd, STYLE_PLAIN, lines, size);
+        console_write_output(fd, lines, size);
 }
 
 /* As in [env], a search path that is replaced keeps our folders at its end. */
@@ -247,6 +247,21 @@ static bool is_job_name(const char *name)
     return is_plain;
 }
 
+/* With --each-host these are not yet set, and a reference to one would be empty. */
+static const char *find_use_of_local_rank(const struct cluster *cluster)
+{
+    for (const struct host *host = cluster->hosts; host < cluster->hosts + cluster->host_count;
+         host++) {
+        size_t count;
+        AUTO_FREE struct variable *variables = cluster_variables(cluster, host, NULL, &count);
+        for (size_t i = 0; i < count && host->selected; i++)
+            if (template_refers_to(variables[i].value, "LOCAL_RANK") ||
+                template_refers_to(variables[i].value, "OMPI_COMM_WORLD_LOCAL_RANK"))
+                return variables[i].name;
+    }
+    return NULL;
+}
+
 static int check_options(struct invocation *invocation, struct error *error)
 {
     static const enum option_id of_keepers[] = {OPTION_EACH_HOST, OPTION_DETACH, OPTION_NAME,
@@ -269,6 +284,13 @@ static int check_options(struct invocation *invocation, struct error *error)
                          "--name takes a letter, and then up to %d letters, digits, dots, "
                          "dashes and underscores",
                          MAX_NAME - 1);
+    const char *by_rank =
+        option(invocation, OPTION_EACH_HOST) ? find_use_of_local_rank(cluster) : NULL;
+    if (by_rank)
+        return error_set(error,
+                         "%s in [env] refers to the local rank, which only the workers that your "
+                         "program starts have; set it in them, or leave out --each-host",
+                         by_rank);
     if (option(invocation, OPTION_DETACH) && cluster->is_lab)
         return error_set(error,
                          "--detach needs real hosts, since those of [lab] end with this command; "

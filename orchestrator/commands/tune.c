@@ -139,8 +139,9 @@ static bool tuning_search(struct operation *operation, struct tuning *tuning)
     if (run->each_host && count)
         count = 1;
     AUTO_FREE struct checked_host *hosts = checked_hosts_of(nodes, count);
-    struct search search = {operation, tuning, nodes,
-                            .check = {operation->cluster, hosts, count, operation->findings}};
+    struct search search = {
+        operation, tuning, nodes,
+        .check = {operation->cluster, hosts, count, .findings = operation->findings}};
     int gpus = most_gpus(run, nodes, count);
     bool has_verdict = count > 0;
     if (!count)

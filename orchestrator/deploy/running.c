@@ -101,3 +101,26 @@ bool running_jobs_allow_removal(struct operation *operation)
     AUTO(busy_hosts) busy = run_query(operation, (struct job_query){.is_for_removal = true});
     return busy_hosts_allow(operation, &busy);
 }
+
+static void take_other_names(struct node *node, const struct buffer *output, void *context)
+{
+    const struct job_query *query = context;
+    for (struct wire_reader reader = wire_read(output); wire_more(&reader);) {
+        struct listed_job job = listed_job_get(&reader);
+        if (text_ends_with(job.id, "-launch") && strcmp(job.host, node->host->name) != 0)
+            findings_add(&query->busy->findings, SEVERITY_WARNING, FINDING_JOB_RUNNING,
+                         node->host->name, "name the hosts as they were named at its launch",
+                         "job %s is running under this prefix, on a host called %s", job.id,
+                         job.host);
+    }
+}
+
+void running_jobs_warn_of_other_names(struct operation *operation)
+{
+    AUTO(busy_hosts) busy = {0};
+    fleet_call(operation->fleet,
+               &(struct fleet_call){TASK_LIST_JOBS, "look for running jobs", ask, take_other_names,
+                                    true,
+                                    &(struct job_query){.is_for_removal = true, .busy = &busy}});
+    findings_merge(operation->findings, &busy.findings);
+}

@@ -111,8 +111,9 @@ static void take_event(struct keeper_link *link, const struct frame *frame)
         return;
     /* What mpirun says of being ended would hide why the job was. */
     link->host->reader.is_muted = true;
-    /* The hub tells all, but for those that have yet to join it. */
-    if (link->place == 0 || share->ending != KEPT_HOST_LOST)
+    /* The hub tells all, but for those that have yet to join it; nor does it miss those. */
+    if (link->place == 0 || share->ending != KEPT_HOST_LOST ||
+        keepers->handle->started_ranks < keepers->handle->outcome.rank_count)
         order_end(keepers, share->ending, share->blamed);
     job_settle(keepers->handle, JOB_EXITED);
 }

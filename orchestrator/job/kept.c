@@ -223,6 +223,13 @@ void job_explain(struct fleet *fleet, const struct job_record *record, const cha
                      member_figure(record->heading, "timeout"));
     if (findings->count || strcmp(job_record_state(record), "failed") != 0)
         return;
+    uint32_t blamed = job_record_blamed(record);
+    if (blamed != NO_HOST && !record->shares[blamed].node) {
+        findings_add(findings, SEVERITY_ERROR, FINDING_RANK_DIED, record->hosts.items[blamed],
+                     "ask again with that host, if it still has the logs",
+                     "the job failed first on this host, whose logs could not be read");
+        return;
+    }
     struct replay replay = {.record = record};
     AUTO(string_list) patterns = {0};
     text_split("*.log " JOB_LAST_WORDS_START "*", " ", &patterns);

@@ -2,6 +2,7 @@
 #include <string.h>
 
 #include "common/frame.h"
+#include "common/text.h"
 #include "fleet/task.h"
 #include "job/kept.h"
 
@@ -77,11 +78,10 @@ static void take_piece(struct host_logs *host, const struct log_piece *piece)
             query->gap(query->context, host->place, log->name, piece->offset - log->offset);
     }
     log->offset = piece->offset + piece->data.size;
-    const char *end = piece->data.data + piece->data.size;
-    const char *last_newline = memrchr(piece->data.data, '\n', piece->data.size);
+    size_t whole = output_whole_lines(piece->data.data, piece->data.size);
     buffer_append(&log->partial_line, piece->data.data, piece->data.size);
-    if (last_newline)
-        pass_on(host, log, log->partial_line.size - (size_t)(end - last_newline - 1));
+    if (whole)
+        pass_on(host, log, log->partial_line.size - (piece->data.size - whole));
     else if (log->partial_line.size > MAX_LINE)
         pass_on(host, log, log->partial_line.size);
 }

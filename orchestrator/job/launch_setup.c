@@ -6,6 +6,7 @@
 #include "common/open_mpi.h"
 #include "common/secrets.h"
 #include "common/tasks.h"
+#include "common/template.h"
 #include "common/text.h"
 #include "model/json.h"
 
@@ -132,6 +133,25 @@ static void add_defaults(const struct job *job, size_t place, struct keeper_port
         add_text(defaults, "OMP_NUM_THREADS", "1");
 }
 
+/* mpirun would set these, and the defaults would then replace them. */
+static void yield_to_exports(const struct string_list *args, struct environment *defaults)
+{
+    for (size_t i = 0; i + 1 < args->count; i++) {
+        const char *word = args->items[i + 1];
+        size_t size = variable_name_length(word);
+        if (strcmp(args->items[i], "-x") != 0 || word[size] != '=')
+            continue;
+        for (struct env_step *step = defaults->steps; step < defaults->steps + defaults->count;
+             step++) {
+            if (strlen(step->name) != size || strncmp(step->name, word, size) != 0)
+                continue;
+            free(step->value);
+            step->value = xstrdup(word + size + 1);
+            step->action = ENV_SET_TEXT;
+        }
+    }
+}
+
 /* What the user's --bind-to binds to, or NULL. */
 static const char *users_binding(const struct cluster *cluster)
 {
@@ -176,6 +196,7 @@ void launch_put_setup(const struct cluster *cluster, const struct job *job, size
                     "NCCL_ORCHESTRATE_JOB_NAME", launch->name ? launch->name : "");
     add_text(&setup.identity, "NCCL_ORCHESTRATE_HOST", "%s", node->host->name);
     add_defaults(job, place, ports, &setup);
+    yield_to_exports(&cluster->mpi_args, &setup.defaults);
     rank_setup_put(arguments, &setup);
 }
 
@@ -231,12 +252,11 @@ void label_lines(struct buffer *out, const char *host, uint32_t rank, struct spa
                  bool *is_mid_line)
 {
     while (lines.size) {
-        const char *newline = memchr(lines.data, '\n', lines.size);
-        size_t size = newline ? (size_t)(newline + 1 - lines.data) : lines.size;
+        size_t size = output_first_line(lines.data, lines.size);
         if (!*is_mid_line)
             buffer_printf(out, "[%s:%u] ", host, rank);
         buffer_append(out, lines.data, size);
-        *is_mid_line = !newline;
+        *is_mid_line = lines.data[size - 1] != '\n' && lines.data[size - 1] != '\r';
         lines = (struct span){lines.data + size, lines.size - size};
     }
 }

@@ -6,6 +6,7 @@
 #include "base/console.h"
 #include "common/protocol.h"
 #include "common/secrets.h"
+#include "common/text.h"
 #include "common/untrusted.h"
 #include "job/launch.h"
 
@@ -116,9 +117,12 @@ void rank_output_take(struct rank_output *output, uint8_t report, const char *da
     }
     struct buffer *lines = &output->partial_lines[stream];
     const char *last_newline = memrchr(data, '\n', size);
+    size_t whole = output->job->launch ? output_whole_lines(data, size)
+                   : last_newline      ? (size_t)(last_newline + 1 - data)
+                                       : 0;
     buffer_append(lines, data, size);
-    if (last_newline)
-        pass_on(output, stream, lines->size - (size_t)(data + size - last_newline - 1));
+    if (whole)
+        pass_on(output, stream, lines->size - (size - whole));
     else if (lines->size > (report == JOB_RANK_RECORDS ? MAX_RECORD : MAX_LINE))
         pass_on(output, stream, lines->size);
 }

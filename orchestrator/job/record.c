@@ -93,6 +93,8 @@ static void take_event(struct job_record *record, size_t place, const json_t *ev
         share->blamed = host;
     } else if (strcmp(kind, "lost") == 0 && host != NO_HOST) {
         record->shares[host].missed_by++;
+    } else if (strcmp(kind, "overdue") == 0) {
+        share->was_overdue = true;
     } else if (strcmp(kind, "gone") == 0) {
         share->is_gone = true;
         record->end_ms = fmax(record->end_ms, ms);
@@ -123,6 +125,12 @@ static const struct job_share *first_witness(const struct job_record *record)
         if (record->shares[i].ending)
             return &record->shares[i];
     return NULL;
+}
+
+uint32_t job_record_blamed(const struct job_record *record)
+{
+    const struct job_share *witness = first_witness(record);
+    return witness ? witness->blamed : NO_HOST;
 }
 
 /* Its keeper was killed, or the host restarted. */
@@ -217,8 +225,7 @@ static void fill_ranks(const struct job_record *record, uint32_t first_place, bo
 void job_record_fill_outcome(const struct job_record *record, struct job_outcome *outcome)
 {
     enum kept_ending ending = job_record_ending(record);
-    const struct job_share *witness = first_witness(record);
-    uint32_t blamed = witness ? witness->blamed : NO_HOST;
+    uint32_t blamed = job_record_blamed(record);
     bool has_daemon_failed = ending == KEPT_DAEMON_FAILED && blamed != NO_HOST;
     outcome->ending = ending == KEPT_SUCCEEDED || ending == KEPT_FAILED ? JOB_EXITED
                       : ending == KEPT_TIMED_OUT                        ? JOB_TIMED_OUT
@@ -249,6 +256,15 @@ static void blame_lost(const struct job_record *record, const char *logs, struct
                      "the job lost a host");
 }
 
+void job_record_warn_of_overdue(const struct job_record *record, struct findings *findings)
+{
+    for (size_t i = 0; i < record->hosts.count; i++)
+        if (record->shares[i].was_overdue)
+            findings_add(findings, SEVERITY_WARNING, FINDING_JOB_CANCELLED, record->hosts.items[i],
+                         "check its last checkpoint, and give `stop` a longer --timeout next time",
+                         "a rank was killed: it had not ended in the time for a checkpoint");
+}
+
 void job_record_blame(const struct job_record *record, const char *logs, struct findings *findings)
 {
     static const char *const causes[KEPT_ENDING_COUNT][2] = {
@@ -271,6 +287,7 @@ void job_record_blame(const struct job_record *record, const char *logs, struct 
     else if (causes[ending][0] && !findings_have_error(findings))
         findings_add(findings, SEVERITY_ERROR, FINDING_JOB_CANCELLED, NULL, causes[ending][1], "%s",
                      causes[ending][0]);
+    job_record_warn_of_overdue(record, findings);
 }
 
 static json_t *end_time(const struct job_record *record)

@@ -165,8 +165,9 @@ static void link_namesakes(struct rail_plan *plan, const struct namesakes *rail)
     for (size_t i = 0; i < COUNT_OF(distances) && distances[i] <= farthest; i++) {
         size_t starts = 2 * distances[i] == rail->count ? distances[i] : rail->count;
         for (size_t from = 0; from < starts; from++) {
+            size_t to = from + distances[i];
             struct rail_link link = {
-                {rail->ends[from], rail->ends[(from + distances[i]) % rail->count]}};
+                {rail->ends[from], rail->ends[to < rail->count ? to : to - rail->count]}};
             if (link.ends[0].host != link.ends[1].host)
                 *APPEND(plan->links, plan->link_count) = link;
         }

@@ -77,6 +77,8 @@ kill_keeper() {
     assert_json '.jobs[].state' failed
     assert_error rank-died node2 "rank 1 exited with status 7: no data"
     cause=$(jq -c '.findings[] | del(.fix)' <<<"$output")
+    run_json jobs bad --exclude node2 --state-dir elsewhere
+    assert_error rank-died node2 "whose logs could not be read"
     run_json launch -- sh -c "$script"
     assert_json '.findings[] | del(.fix)' "$cause"
 
@@ -91,7 +93,7 @@ kill_keeper() {
     assert_contains "$output" "still running after 12 s"
 }
 
-@test "stop gives every rank time for a checkpoint, also behind a shell, and then kills" {
+@test "stop gives every rank time for a checkpoint, also behind a shell and tee, and then kills" {
     cluster_start 2
     for name in node1 node2; do
         # Rank 0 ends at once, and mpirun must not take that for a reason to kill rank 1.
@@ -102,19 +104,20 @@ echo ready
 while :; do sleep 0.3; done
 END
     done
-    detach fit 'sh train; true'
+    detach fit 'sh train | tee train.log'
     detach deaf 'trap "" TERM; echo ready; sleep 4321 & wait'
     wait_until 60 has_logged fit 2 ready
     wait_until 60 has_logged deaf 2 ready
     # One host is enough to reach them all.
     run_json stop fit --limit node2 --timeout 5m
     assert_status 0
-    assert_json '.jobs[].state' stopped
+    assert_json '[.jobs[].state, .findings[].id]' '["stopped"]'
     has_logged fit 2 saved
     wait_until 60 has_processes node1 1 'sleep 4321'
 
     run_json stop deaf --timeout 1s
     assert_json '.jobs[].state' stopped
+    assert_finding job-cancelled warning "node1 node2" "a rank was killed"
     has_processes node1 0 'sleep 4321'
     run_json stop deaf
     assert_status 0
@@ -127,6 +130,16 @@ END
     assert_error job-cancelled "" 'ended by `stop`'
     assert_json '.hosts[1].stdout' $'ready\nsaved 1'
     assert_nothing_left node1 node2
+
+    # An interrupted or a killed controller leaves time for one too.
+    for signal in TERM KILL; do
+        start_controller attached launch --name "$signal" -- sh train
+        wait_until 60 has_logged "$signal" 2 ready
+        kill "-$signal" "$controller_pid"
+        assert_nothing_left node1 node2
+        has_logged "$signal" 2 saved
+        is_in_state "$signal" stopped
+    done
 }
 
 @test "stop and Ctrl-C first name a rank that holds the job up" {
@@ -184,6 +197,46 @@ END
     assert_nothing_left node1 node3
     run_json stop restarted
     assert_json '.jobs[] | [.state, .findings[].hosts]' '["lost",["node2"]]'
+}
+
+@test "a first host that rejects the others ends the launch, and a typo for mpirun loses no host" {
+    cluster_start 3
+    orchestrate deploy --no-run
+    # Only packets of the size of a keeper's greeting, so that the test of the network passes.
+    on_host node1 nft -f - <<END
+table inet firewall {
+    chain arriving {
+        type filter hook input priority 0
+        ip saddr $(host_address node3) ip length 120-130 meta l4proto tcp reject with tcp reset
+    }
+}
+END
+    run_json launch --detach -- sleep 4321
+    assert_status 1
+    assert_error job-cancelled node1 "cut off from the others"
+    assert_nothing_left node{1..3}
+
+    on_host node1 nft delete table inet firewall
+    printf '[mpi]\nargs = --no-such-option\n' >>test.ini
+    run_json launch -- true
+    assert_status 1
+    assert_json '.jobs[].state' failed
+    assert_contains "$output" no-such-option
+}
+
+@test "a progress bar shows while it runs, and a job under another host name is pointed out" {
+    cluster_start 1
+    detach bar "printf '\\r10%%\\r20%%\\r30%%'; $AWAIT_GO"
+    wait_until 60 has_logged bar 1 20%
+    assert_equal "$(orchestrate logs -q bar --label)" $'[node1:0] \r[node1:0] 10%\r[node1:0] 20%\r'
+    run in_terminal '' "$CONTROLLER" test.ini logs bar
+    assert_contains "$output" $'10%\r\e[K20%'
+
+    describe "$(host_address node1)" </dev/null
+    run_json jobs
+    assert_finding job-running warning "$(host_address node1)" "on a host called node1"
+    touch "$(host_home node1)/go"
+    assert_nothing_left node1
 }
 
 @test "a full disk costs a job only the middle of its log" {

@@ -63,8 +63,12 @@ END
 [node3:1] 1/3 0/2 1 10.77.0.2 eth0 /tmp/1-0 mine 1 $rest
 [node3:2] 2/3 1/2 1 10.77.0.2 eth0 /tmp/2-1 mine 1 $rest"
 
-    printf '[mpi]\nargs = --bind-to core\n' >>test.ini
-    run_json launch --each-host --limit 'node[2-3]' -x MASTER_PORT=1234 -- sh -c 'echo $PET_NNODES \
+    run_json launch --each-host -- true
+    assert_status 2
+    assert_contains "$output" "CACHE in [env] refers to the local rank"
+    sed -i /^CACHE/d test.ini
+    printf '[mpi]\nargs = --bind-to core -x MASTER_PORT=1234\n' >>test.ini
+    run_json launch --each-host --limit 'node[2-3]' -- sh -c 'echo $PET_NNODES \
         $PET_NODE_RANK $PET_NPROC_PER_NODE $PET_MASTER_ADDR:$PET_MASTER_PORT ${LOCAL_RANK--} \
         ${JAX_COORDINATOR_ADDRESS%:*} $(nproc)'
     assert_json '[.hosts[].stdout] | add' "2 0 1 10.77.0.2:1234 - 10.77.0.2 $cores

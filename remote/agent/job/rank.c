@@ -21,6 +21,7 @@
 #include "../facts/facts.h"
 #include "../support/files.h"
 #include "../support/processes.h"
+#include "common/clock.h"
 #include "common/files.h"
 #include "common/text.h"
 #include "job.h"
@@ -88,6 +89,7 @@ enum {
     PIPE_COUNT = STREAM_COUNT - 1, /* NCCL opens its log by name */
     ORPHAN_POLL_MS = 500,
     ORPHANED_SECONDS = 1,
+    DRAIN_SECONDS = 1,
 };
 
 struct rank {
@@ -160,6 +162,7 @@ struct watch {
     bool is_told_to_stop;
     bool has_notice;
     struct string_list notified; /* children that have had SIGTERM */
+    double writer_seen;          /* when a child that reads no pipe last was */
 };
 
 /* Orphans come to us too. */
@@ -173,22 +176,46 @@ static void reap(const struct rank *rank, struct watch *watch)
     watch->has_children = pid == 0;
 }
 
+static void notify(struct watch *watch, const char *pid)
+{
+    if (string_list_contains(&watch->notified, pid))
+        return;
+    pid_t child = (pid_t)strtol(pid, NULL, 10);
+    kill(child, SIGTERM);
+    kill(child, SIGCONT);
+    string_list_add(&watch->notified, pid);
+}
+
+static bool reads_a_pipe(const char *pid)
+{
+    AUTO_FREE char *path = xformat("/proc/%s/fd/0", pid);
+    struct stat status;
+    return stat(path, &status) == 0 && S_ISFIFO(status.st_mode);
+}
+
 /*
  * Each child gets one SIGTERM: the program, and then those that it leaves to us, as a shell does
- * the real program. The whole family at once would cost a trainer its data loader.
+ * the real program. The whole family at once would cost a trainer its data loader. A pipeline's
+ * later parts, such as tee, get theirs only after the first is gone, which may be printing.
  */
-static void pass_notice_on(struct watch *watch)
+static void pass_notice_on(const struct rank *rank, struct watch *watch)
 {
     AUTO(string_list) pids = names_in("/proc");
+    AUTO(string_list) readers = {0};
     for (size_t i = 0; i < pids.count; i++) {
-        if (process_parent(pids.items[i]) != getpid() ||
-            string_list_contains(&watch->notified, pids.items[i]))
+        const char *pid = pids.items[i];
+        if (process_parent(pid) != getpid())
             continue;
-        pid_t child = (pid_t)strtol(pids.items[i], NULL, 10);
-        kill(child, SIGTERM);
-        kill(child, SIGCONT);
-        string_list_add(&watch->notified, pids.items[i]);
+        if (strtol(pid, NULL, 10) != rank->program && reads_a_pipe(pid)) {
+            string_list_add(&readers, pid);
+        } else {
+            watch->writer_seen = clock_seconds();
+            notify(watch, pid);
+        }
     }
+    for (size_t i = 0; i < readers.count; i++)
+        if (clock_seconds() - watch->writer_seen > DRAIN_SECONDS)
+            notify(watch, readers.items[i]);
 }
 
 static void report_leftovers(const struct rank *rank)
@@ -233,7 +260,7 @@ static void await_program(const struct rank *rank, int signals, struct watch *wa
         reap(rank, watch);
         watch->has_notice |= fds[NOTICE].revents;
         if (fds[NOTICE].revents || (watch->has_notice && watch->status >= 0))
-            pass_notice_on(watch);
+            pass_notice_on(rank, watch);
         fds[NOTICE].fd = watch->has_notice ? -1 : rank->notice;
         /* The agent is gone. If the supervisor is too, nobody else will end the program. */
         if (fds[REPORTS].revents) {

@@ -27,6 +27,7 @@ enum {
     MAX_REPORT = 4096,
     MAX_UNWRITTEN = 16 << 20,
     SCRIBE_SECONDS = 20,
+    NOTICE_SECONDS = 10, /* for a checkpoint, where `stop` gave no time of its own */
     /* Below the ports that the kernel hands out, and those that NCCL and torchrun use. */
     FIRST_PORT = 20000,
     PORT_COUNT = 8000,
@@ -47,10 +48,13 @@ struct keeper {
 
     struct frame_splitter reports;
     struct buffer record;
+    uint32_t started_ranks;
     uint32_t ended_ranks;
     bool is_to_detach;
     bool is_stopping;
     bool is_draining;
+    enum kept_ending due_ending; /* at `due_time`, if the hub has not ended the job by then */
+    double due_time;
     enum kept_ending ending;
     bool has_hub_ended;
     double end_time; /* when nothing was left but the scribe; 0 before */
@@ -95,6 +99,9 @@ static void end_job(struct keeper *keeper, enum kept_ending ending, uint32_t bla
         return;
     keeper->ending = ending;
     keeper->is_draining = true;
+    if (ending == KEPT_STOPPED && keeper->ended_ranks < keeper->started_ranks)
+        record_event(keeper, "overdue", "\"ranks\": %u",
+                     keeper->started_ranks - keeper->ended_ranks);
     record_event(keeper, "ending", "\"how\": \"%s\", \"host\": %d", kept_ending_name(ending),
                  (int32_t)blamed);
     tell_peers(keeper, PEER_END, blamed, &(uint8_t){(uint8_t)ending}, 1);
@@ -104,17 +111,33 @@ static void end_job(struct keeper *keeper, enum kept_ending ending, uint32_t bla
     runner_stop(&keeper->runner, keeper->now);
 }
 
-static void stop_job(struct keeper *keeper, uint32_t seconds, bool must_pass_on)
+static void stop_job(struct keeper *keeper, enum kept_ending reason, uint32_t seconds,
+                     bool must_pass_on)
 {
-    if (keeper->ending)
+    if (keeper->ending || !reason || reason >= KEPT_ENDING_COUNT)
         return;
     if (must_pass_on && !(is_hub(keeper) && keeper->is_stopping))
-        tell_peers(keeper, PEER_STOP, seconds, NULL, 0);
-    referee_stop(&keeper->referee, keeper->now + seconds);
+        tell_peers(keeper, PEER_STOP, seconds, &(uint8_t){(uint8_t)reason}, 1);
+    referee_stop(&keeper->referee, reason, keeper->now + seconds);
     /* Only on the hub's word, so that it takes none of the ranks' ends for a failure. */
     if (is_hub(keeper) || !must_pass_on) {
         keeper->is_stopping = true;
         runner_give_notice(&keeper->runner);
+    }
+}
+
+/* SIGTERM starts many a script's checkpoint, and a SIGKILL right after it would tear that. */
+static void end_with_notice(struct keeper *keeper, enum kept_ending ending, uint32_t blamed)
+{
+    bool is_from_outside = ending == KEPT_TIMED_OUT || ending == KEPT_INTERRUPTED ||
+                           ending == KEPT_DISCONNECTED || ending == KEPT_ABANDONED;
+    if (!is_from_outside || keeper->started_ranks < keeper->request.own_rank_count) {
+        end_job(keeper, ending, blamed);
+    } else if (!keeper->due_ending) {
+        keeper->due_ending = ending;
+        keeper->due_time = keeper->now + NOTICE_SECONDS + 1;
+        keeper->is_draining = true;
+        stop_job(keeper, ending, NOTICE_SECONDS, true);
     }
 }
 
@@ -130,7 +153,7 @@ static void on_peer_heard(void *context, uint32_t place, const struct frame *fra
     } else if (frame->type == PEER_DRAIN) {
         keeper->is_draining = true;
     } else if (frame->type == PEER_STOP) {
-        stop_job(keeper, frame->id, is_hub(keeper));
+        stop_job(keeper, wire_get_u8(&reader), frame->id, is_hub(keeper));
     } else if (frame->type == PEER_END) {
         keeper->has_hub_ended = !is_hub(keeper);
         end_job(keeper, wire_get_u8(&reader), frame->id);
@@ -140,7 +163,9 @@ static void on_peer_heard(void *context, uint32_t place, const struct frame *fra
 static void on_peer_gone(void *context, uint32_t place, bool was_silent)
 {
     struct keeper *keeper = context;
-    if (was_silent || !keeper->ending)
+    /* A hub whose job failed at once has closed its door, and is not lost. */
+    bool had_joined = is_hub(keeper) || peers_have_joined(keeper->peers);
+    if (was_silent || (!keeper->ending && had_joined))
         record_event(keeper, "lost", "\"host\": %u", place);
     end_job(keeper, KEPT_HOST_LOST, place);
 }
@@ -173,6 +198,7 @@ static void on_reports(void *context, const char *data, size_t size)
     frame_splitter_feed(&keeper->reports, data, size);
     while ((found = frame_splitter_next(&keeper->reports, MAX_REPORT, &report)) > 0) {
         channel_send(&keeper->scribe, report.type, report.id, report.payload, report.size);
+        keeper->started_ranks += report.type == JOB_RANK_STARTED;
         if (report.type == JOB_RANK_STARTED)
             record_event(keeper, "start", "\"rank\": %u", report.id);
         else if (report.type == JOB_RANK_EXIT)
@@ -214,7 +240,7 @@ static void on_order(void *context, struct channel *client, const struct frame *
     if (order->type == ORDER_SEND_RECORD) {
         channel_send(client, 0, 0, keeper->record.data, keeper->record.size);
     } else if (order->type == ORDER_STOP) {
-        stop_job(keeper, order->id, true);
+        stop_job(keeper, KEPT_STOPPED, order->id, true);
     } else if (order->type == ORDER_LAUNCH) {
         runner_launch(&keeper->runner, order->payload, order->size);
         if (keeper->is_stopping)
@@ -222,7 +248,7 @@ static void on_order(void *context, struct channel *client, const struct frame *
     } else if (order->type == ORDER_DETACH) {
         keeper->is_to_detach = true;
     } else if (order->type == ORDER_END && order->size == 1) {
-        end_job(keeper, (uint8_t)*order->payload, order->id);
+        end_with_notice(keeper, (uint8_t)*order->payload, order->id);
     }
 }
 
@@ -315,6 +341,15 @@ static void wait_for_events(struct keeper *keeper, struct polls *polls)
     last_time = time;
 }
 
+static void follow_referee(struct keeper *keeper)
+{
+    enum kept_ending ending = referee_decide(&keeper->referee, keeper->now);
+    if (keeper->is_stopping)
+        end_job(keeper, ending, keeper->referee.blamed);
+    else
+        end_with_notice(keeper, ending, keeper->referee.blamed);
+}
+
 static void take_events(struct keeper *keeper, const struct polls *polls)
 {
     struct signalfd_siginfo signal;
@@ -323,8 +358,8 @@ static void take_events(struct keeper *keeper, const struct polls *polls)
     if (keeper->peers)
         peers_advance(keeper->peers, polls, keeper->now,
                       &(struct peer_events){on_peer_heard, on_peer_gone, keeper});
-    end_job(keeper, clients_advance(&keeper->clients, polls, keeper->now, on_order, keeper),
-            keeper->request.place);
+    end_with_notice(keeper, clients_advance(&keeper->clients, polls, keeper->now, on_order, keeper),
+                    keeper->request.place);
     if (channel_read(&keeper->scribe, polls))
         keeper->clients.listeners[1] = keeper->folder_listener;
     size_t most_unwritten = keeper->is_draining ? 2 * MAX_UNWRITTEN : MAX_UNWRITTEN;
@@ -334,7 +369,9 @@ static void take_events(struct keeper *keeper, const struct polls *polls)
                    &(struct runner_events){on_launcher_output, on_reports, on_launcher_ended,
                                            on_runner_broke, keeper});
     if (is_hub(keeper))
-        end_job(keeper, referee_decide(&keeper->referee, keeper->now), keeper->referee.blamed);
+        follow_referee(keeper);
+    if (keeper->due_ending && keeper->now > keeper->due_time)
+        end_job(keeper, keeper->due_ending, NO_HOST);
     if (keeper->is_to_detach && !keeper->ending && peers_have_joined(keeper->peers))
         clients_tell(&keeper->clients, NEWS_LAST, NULL, 0);
     while (waitpid(-1, NULL, WNOHANG) > 0)

@@ -39,11 +39,14 @@ void referee_launcher_ended(struct referee *referee, uint32_t place, uint32_t st
     }
 }
 
-void referee_stop(struct referee *referee, double deadline)
+void referee_stop(struct referee *referee, enum kept_ending reason, double deadline)
 {
-    if (referee->stop_deadline > 0 ? deadline < referee->stop_deadline
-                                   : referee->first_failure == 0 && referee->last_end == 0)
+    if (!referee->stop_reason && (referee->first_failure > 0 || referee->last_end > 0))
+        return;
+    if (!referee->stop_reason || deadline < referee->stop_deadline)
         referee->stop_deadline = deadline;
+    if (!referee->stop_reason)
+        referee->stop_reason = reason;
 }
 
 static bool has_passed(double time, double seconds, double now)
@@ -55,9 +58,10 @@ enum kept_ending referee_decide(const struct referee *referee, double now)
 {
     bool have_ranks_ended = referee->last_end > 0;
     bool has_mpirun_ended = referee->mpirun_end > 0;
-    if (referee->stop_deadline > 0)
-        return have_ranks_ended || has_mpirun_ended || now >= referee->stop_deadline ? KEPT_STOPPED
-                                                                                     : KEPT_RUNNING;
+    if (referee->stop_reason)
+        return have_ranks_ended || has_mpirun_ended || now >= referee->stop_deadline
+                   ? referee->stop_reason
+                   : KEPT_RUNNING;
     if (referee->has_daemon_failed)
         return KEPT_DAEMON_FAILED;
     if (referee->mpirun_status || has_passed(referee->first_failure, ABORT_SECONDS, now))

@@ -16,6 +16,7 @@ struct referee {
     bool has_daemon_failed;
     double mpirun_end;
     uint32_t mpirun_status;
+    enum kept_ending stop_reason;
     double stop_deadline;
 };
 
@@ -24,7 +25,7 @@ void referee_rank_ended(struct referee *referee, uint32_t place, struct rank_exi
 void referee_launcher_ended(struct referee *referee, uint32_t place, uint32_t status,
                             bool have_ranks_ended, double now);
 
-/* A job that has already failed stays so. */
-void referee_stop(struct referee *referee, double deadline);
+/* A job that has already failed stays so. The first reason counts, and the first deadline. */
+void referee_stop(struct referee *referee, enum kept_ending reason, double deadline);
 
 enum kept_ending referee_decide(const struct referee *referee, double now);

@@ -11,6 +11,7 @@
 
 #include "../support/prefix.h"
 #include "common/files.h"
+#include "common/text.h"
 #include "host_log.h"
 #include "place.h"
 
@@ -135,10 +136,10 @@ static struct rank_log *log_of_rank(struct scribe *scribe, uint32_t number)
 static void take_output(struct rank_log *rank, bool is_diagnostics, const char *data, size_t size)
 {
     struct buffer *partial = &rank->partial_lines[is_diagnostics];
-    const char *last_newline = memrchr(data, '\n', size);
-    size_t rest = last_newline ? (size_t)(data + size - last_newline - 1) : 0;
+    size_t whole = output_whole_lines(data, size);
+    size_t rest = whole ? size - whole : 0;
     buffer_append(partial, data, size);
-    if (last_newline || partial->size > MAX_LINE) {
+    if (whole || partial->size > MAX_LINE) {
         host_log_append(&rank->log, partial->data, partial->size - rest);
         buffer_consume(partial, partial->size - rest);
     }
