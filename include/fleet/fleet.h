@@ -29,7 +29,7 @@ enum revisit {
     REVISIT_NONE,
     REVISIT_SILENT,
     REVISIT_RESTARTED,
-    REVISIT_STAYED_UP,
+    REVISIT_ANSWERED, /* with no sign of a restart */
 };
 
 struct node {
@@ -144,7 +144,7 @@ void node_give_up(struct node *node, bool is_for_silence);
 /* Sets the `revisit` of these lost nodes, which stay lost. After a signal all are silent. */
 void fleet_revisit(struct fleet *fleet, struct node *const *nodes, size_t count);
 
-/* Whether another host was still heard well after this one had fallen silent. */
+/* Whether it was lost to silence, and another host was still heard well after that began. */
 bool node_was_outlived(const struct node *node);
 
 /* For a node that has connected: the name that its platform's agent is kept under. */

@@ -14,6 +14,7 @@ struct snapshot_request {
     enum live_purpose purpose;
     unsigned stall_timeout;
     const char *folder; /* for the dumps; may be NULL */
+    double deadline;    /* by clock_seconds, for the questions after the watch; 0: none */
 };
 
 /* A host that does not answer within some seconds counts as unreached. */

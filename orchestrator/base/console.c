@@ -75,16 +75,21 @@ void console_write(int fd, enum style style, const char *data, size_t size)
 
 void console_write_output(int fd, const char *data, size_t size)
 {
-    if (!console.is_terminal[fd] || !memchr(data, '\r', size)) {
+    /* A newline keeps a bar's last state. */
+    static bool is_bar_drawn;
+    if (!console.is_terminal[fd]) {
         console_write(fd, STYLE_PLAIN, data, size);
         return;
     }
     for (size_t line; size; data += line, size -= line) {
         line = output_first_line(data, size);
+        bool is_blank = line == 1 ? *data == '\n' : line == 2 && *data == '\r';
+        console.line_is_drawn &= !(is_bar_drawn && is_blank);
         console_write(fd, STYLE_PLAIN, data, line);
-        if (data[line - 1] == '\r' && console.can_redraw)
+        is_bar_drawn = data[line - 1] == '\r';
+        if (is_bar_drawn && console.can_redraw)
             console.line_is_drawn = true;
-        else if (data[line - 1] == '\r')
+        else if (is_bar_drawn)
             console_write(fd, STYLE_PLAIN, "\n", 1);
     }
 }

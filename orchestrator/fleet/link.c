@@ -332,6 +332,7 @@ static void check_starting(struct node *node, double silence)
 static void lose_to_silence(struct node *node, double seconds)
 {
     AUTO_FREE char *cause = xformat("lost: it has been silent for %g s", seconds);
+    node->link->has_fallen_silent = true;
     lose(node, FINDING_SSH_UNREACHABLE, cause,
          "check the host and the network, or raise [ssh] timeout");
 }

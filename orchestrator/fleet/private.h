@@ -40,6 +40,7 @@ struct link {
     double began; /* the first login */
     double first_login_seconds;
     double last_heard;
+    bool has_fallen_silent;
     struct stream *spare; /* a login beside a silent stream, which it replaces if it gets through */
     struct stream *former; /* the stream that was last replaced */
     bool was_spare_refused;

@@ -14,6 +14,7 @@ struct visit {
     struct node *node;
     struct stream *stream;
     struct buffer answer;
+    bool was_refused;
     size_t *left;
 };
 
@@ -39,11 +40,12 @@ static void on_drained(UNUSED void *context)
 {
 }
 
-static void on_ended(void *context, UNUSED enum stream_ending ending, UNUSED const char *cause,
+static void on_ended(void *context, enum stream_ending ending, UNUSED const char *cause,
                      UNUSED const char *fix)
 {
     struct visit *visit = context;
     visit->stream = NULL;
+    visit->was_refused = ending == STREAM_AUTH_FAILED || ending == STREAM_HOST_KEY_REFUSED;
     --*visit->left;
 }
 
@@ -52,10 +54,10 @@ static enum revisit conclude(const struct visit *visit)
     const struct node *node = visit->node;
     const char *line = strstr(buffer_text(&visit->answer), node->fleet->marker);
     if (!line)
-        return REVISIT_SILENT;
+        return visit->was_refused ? REVISIT_ANSWERED : REVISIT_SILENT;
     double uptime = strtod(line + strlen(node->fleet->marker), NULL);
     return uptime > 0 && uptime < clock_seconds() - node->link->began ? REVISIT_RESTARTED
-                                                                      : REVISIT_STAYED_UP;
+                                                                      : REVISIT_ANSWERED;
 }
 
 void fleet_revisit(struct fleet *fleet, struct node *const *nodes, size_t count)
@@ -83,6 +85,8 @@ void fleet_revisit(struct fleet *fleet, struct node *const *nodes, size_t count)
 
 bool node_was_outlived(const struct node *node)
 {
+    if (!node->link->has_fallen_silent)
+        return false;
     FOR_EACH_NODE (other, node->fleet)
         if (other->link->last_heard > node->link->last_heard + node->fleet->timeout_seconds)
             return true;

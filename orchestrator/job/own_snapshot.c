@@ -1,9 +1,11 @@
 /* The snapshot of one of our jobs, just before it is ended. */
 #include "base/console.h"
+#include "common/clock.h"
 #include "job/snapshot.h"
 
 enum {
-    BENCHMARK_STALL_SECONDS = 2 /* its ranks never pause */
+    BENCHMARK_STALL_SECONDS = 2, /* its ranks never pause */
+    MOST_SECONDS = 17,           /* with the time for a checkpoint, the job must be gone in 30 */
 };
 
 static bool runs_on(const struct rank_outcome *rank, const struct node *node)
@@ -64,10 +66,12 @@ static void examine(const struct snapshot_request *request, struct live_job *liv
 struct live_job *snapshot_of_own_job(const struct job *job, const struct job_outcome *outcome)
 {
     struct snapshot_request request = {
-        job->nodes, job->node_count,
+        job->nodes,
+        job->node_count,
         .purpose = outcome->ending == JOB_TIMED_OUT ? LIVE_TIME_LIMIT : LIVE_ENDING,
         .stall_timeout = job->id ? DEFAULT_STALL_SECONDS : BENCHMARK_STALL_SECONDS,
-        .folder = job->logs};
+        .folder = job->logs,
+        .deadline = clock_seconds() + MOST_SECONDS};
     struct live_job *live = find(job, outcome, request);
     if (!live)
         return NULL;

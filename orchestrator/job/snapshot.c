@@ -158,11 +158,17 @@ static bool have_ended(void *context)
     return !((const struct survey *)context)->running;
 }
 
+static bool is_overdue(const struct snapshot_request *request)
+{
+    return request->deadline > 0 && clock_seconds() > request->deadline;
+}
+
 static bool have_answered(void *context)
 {
     const struct survey *survey = context;
     double allowed = survey->kind == TASK_ASK_RANKS ? ASK_SECONDS : ANSWER_SECONDS;
-    return have_ended(context) || clock_seconds() > survey->began + allowed;
+    return have_ended(context) || clock_seconds() > survey->began + allowed ||
+           is_overdue(survey->request);
 }
 
 static void survey_wait(struct survey *survey, bool (*done)(void *context))
@@ -297,7 +303,7 @@ void snapshot_question(const struct snapshot_request *request, struct live_job *
     if (state == LIVE_STILL || state == LIVE_PARTLY_BUSY)
         ask_ranks(request, job);
     /* A job that may yet go on, or save its work, is not put at risk for a second opinion. */
-    if (live_job_can_take_ras(job) &&
+    if (live_job_can_take_ras(job) && !is_overdue(request) &&
         (request->purpose == LIVE_TIME_LIMIT || !live_job_has_sure_culprit(job)))
         ask_nccl(request, job);
     live_job_conclude(job);

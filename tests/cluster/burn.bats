@@ -146,8 +146,8 @@ is_burning() {
     start_controller burn --json burn-in --duration 1h
     wait_until 60 is_burning node1 1
     wait_until 60 is_burning node2 1
-    end_hosts "$HOSTS_FOLDER/node2"
-    sleep 25 # node1 must be heard for longer than the timeout
+    host_kill node2
+    sleep 30 # node2 must be given up, and node1 heard after that
     kill -TERM "$controller_pid"
     await_controller burn "$controller_pid"
     assert_status 143

@@ -226,17 +226,21 @@ END
 
 @test "a progress bar shows while it runs, and a job under another host name is pointed out" {
     cluster_start 1
-    detach bar "printf '\\r10%%\\r20%%\\r30%%'; $AWAIT_GO"
+    detach bar "printf '\\r10%%\\r20%%\\r30%%'; $AWAIT_GO; printf '\\r\\r\\n'"
     wait_until 60 has_logged bar 1 20%
     assert_equal "$(orchestrate logs -q bar --label)" $'[node1:0] \r[node1:0] 10%\r[node1:0] 20%\r'
     run in_terminal '' "$CONTROLLER" test.ini logs bar
     assert_contains "$output" $'10%\r\e[K20%'
 
+    cp test.ini named.ini
     describe "$(host_address node1)" </dev/null
     run_json jobs
     assert_finding job-running warning "$(host_address node1)" "on a host called node1"
     touch "$(host_home node1)/go"
     assert_nothing_left node1
+    mv named.ini test.ini
+    run in_terminal '' "$CONTROLLER" test.ini logs bar
+    assert_contains "$output" $'30%\r\n'
 }
 
 @test "a full disk costs a job only the middle of its log" {

@@ -55,7 +55,7 @@ static void share_median(const json_t *group, struct trial *trials, enum burn_sp
         figures[i] = *told_text(gpu, "shared") ? NAN : speed_of(gpu, speed);
     }
     double median = median_of(figures, count);
-    for (size_t i = 0; i < count; i++)
+    for (size_t i = 0; i < count && !isnan(median); i++)
         member_of(group, i, trials)->gpu->peers[speed] = median;
 }
 
@@ -63,6 +63,7 @@ static void introduce_slot_peers(const json_t *group, struct trial *trials)
 {
     share_median(group, trials, SPEED_TO_GPU);
     share_median(group, trials, SPEED_TO_HOST);
+    member_of(group, 0, trials)->has_odd_slot = json_array_size(group) == 1;
 }
 
 static void introduce_peers(const json_t *group, struct trial *trials)
@@ -70,8 +71,7 @@ static void introduce_peers(const json_t *group, struct trial *trials)
     size_t count = json_array_size(group);
     AUTO_FREE double *figures = xcalloc(count, sizeof(*figures));
     for (enum burn_speed speed = 0; speed < SPEED_COUNT; speed++)
-        if (speed != SPEED_TO_GPU && speed != SPEED_TO_HOST)
-            share_median(group, trials, speed);
+        share_median(group, trials, speed);
     size_t linked = 0;
     for (size_t i = 0; i < count; i++) {
         figures[i] = -member_of(group, i, trials)->gpu->max_celsius;

@@ -21,6 +21,7 @@ struct trial {
     struct findings *findings;
     double peers_celsius;
     bool peers_have_nvlink;
+    bool has_odd_slot;  /* no other of its model has one of that PCIe generation and width */
     bool errs_like_all; /* of its model, bit for bit */
 };
 

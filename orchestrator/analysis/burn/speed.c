@@ -159,7 +159,7 @@ static void check_links(const struct trial *trial, const struct shortfall *to_ho
         "see its PCIe link with `nvidia-smi -q`, and the NUMA node's load";
     static const char see_paths[] = "see its paths with `nvidia-smi topo -m`";
     const struct burned_gpu *gpu = trial->gpu;
-    if (to_host->fails)
+    if (to_host->fails && !trial->has_odd_slot)
         accuse(trial, FINDING_GPU_SLOW, ACTION_RETURN, "return it, or have it reseated in its slot",
                "copies slowly: %s", to_host->text.data);
     else if (to_host->text.size)

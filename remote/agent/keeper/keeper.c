@@ -55,6 +55,7 @@ struct keeper {
     bool is_draining;
     enum kept_ending due_ending; /* at `due_time`, if the hub has not ended the job by then */
     double due_time;
+    uint32_t due_blamed;
     enum kept_ending ending;
     bool has_hub_ended;
     double end_time; /* when nothing was left but the scribe; 0 before */
@@ -112,16 +113,18 @@ static void end_job(struct keeper *keeper, enum kept_ending ending, uint32_t bla
 }
 
 static void stop_job(struct keeper *keeper, enum kept_ending reason, uint32_t seconds,
-                     bool must_pass_on)
+                     uint32_t asker)
 {
+    bool must_pass_on = is_hub(keeper) || asker == keeper->request.place;
     if (keeper->ending || !reason || reason >= KEPT_ENDING_COUNT)
         return;
     if (must_pass_on && !(is_hub(keeper) && keeper->is_stopping))
         tell_peers(keeper, PEER_STOP, seconds, &(uint8_t){(uint8_t)reason}, 1);
-    referee_stop(&keeper->referee, reason, keeper->now + seconds);
+    referee_stop(&keeper->referee, reason, asker, keeper->now + seconds);
     /* Only on the hub's word, so that it takes none of the ranks' ends for a failure. */
     if (is_hub(keeper) || !must_pass_on) {
         keeper->is_stopping = true;
+        last_samples_end(&keeper->last_samples);
         runner_give_notice(&keeper->runner);
     }
 }
@@ -136,8 +139,9 @@ static void end_with_notice(struct keeper *keeper, enum kept_ending ending, uint
     } else if (!keeper->due_ending) {
         keeper->due_ending = ending;
         keeper->due_time = keeper->now + NOTICE_SECONDS + 1;
+        keeper->due_blamed = blamed;
         keeper->is_draining = true;
-        stop_job(keeper, ending, NOTICE_SECONDS, true);
+        stop_job(keeper, ending, NOTICE_SECONDS, keeper->request.place);
     }
 }
 
@@ -153,7 +157,7 @@ static void on_peer_heard(void *context, uint32_t place, const struct frame *fra
     } else if (frame->type == PEER_DRAIN) {
         keeper->is_draining = true;
     } else if (frame->type == PEER_STOP) {
-        stop_job(keeper, wire_get_u8(&reader), frame->id, is_hub(keeper));
+        stop_job(keeper, wire_get_u8(&reader), frame->id, place);
     } else if (frame->type == PEER_END) {
         keeper->has_hub_ended = !is_hub(keeper);
         end_job(keeper, wire_get_u8(&reader), frame->id);
@@ -240,7 +244,7 @@ static void on_order(void *context, struct channel *client, const struct frame *
     if (order->type == ORDER_SEND_RECORD) {
         channel_send(client, 0, 0, keeper->record.data, keeper->record.size);
     } else if (order->type == ORDER_STOP) {
-        stop_job(keeper, KEPT_STOPPED, order->id, true);
+        stop_job(keeper, KEPT_STOPPED, order->id, keeper->request.place);
     } else if (order->type == ORDER_LAUNCH) {
         runner_launch(&keeper->runner, order->payload, order->size);
         if (keeper->is_stopping)
@@ -371,7 +375,7 @@ static void take_events(struct keeper *keeper, const struct polls *polls)
     if (is_hub(keeper))
         follow_referee(keeper);
     if (keeper->due_ending && keeper->now > keeper->due_time)
-        end_job(keeper, keeper->due_ending, NO_HOST);
+        end_job(keeper, keeper->due_ending, keeper->due_blamed);
     if (keeper->is_to_detach && !keeper->ending && peers_have_joined(keeper->peers))
         clients_tell(&keeper->clients, NEWS_LAST, NULL, 0);
     while (waitpid(-1, NULL, WNOHANG) > 0)

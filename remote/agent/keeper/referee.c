@@ -39,14 +39,17 @@ void referee_launcher_ended(struct referee *referee, uint32_t place, uint32_t st
     }
 }
 
-void referee_stop(struct referee *referee, enum kept_ending reason, double deadline)
+void referee_stop(struct referee *referee, enum kept_ending reason, uint32_t asker, double deadline)
 {
     if (!referee->stop_reason && (referee->first_failure > 0 || referee->last_end > 0))
         return;
     if (!referee->stop_reason || deadline < referee->stop_deadline)
         referee->stop_deadline = deadline;
-    if (!referee->stop_reason)
-        referee->stop_reason = reason;
+    if (referee->stop_reason)
+        return;
+    referee->stop_reason = reason;
+    if (reason == KEPT_DISCONNECTED || reason == KEPT_ABANDONED)
+        referee->blamed = asker;
 }
 
 static bool has_passed(double time, double seconds, double now)

@@ -8,7 +8,7 @@
 struct referee {
     uint32_t rank_count;
     double deadline;
-    uint32_t blamed; /* the host whose rank or daemon failed first, or NO_HOST */
+    uint32_t blamed; /* the host that failed or lost the controller first, or NO_HOST */
 
     uint32_t ended_ranks;
     double last_end;
@@ -26,6 +26,7 @@ void referee_launcher_ended(struct referee *referee, uint32_t place, uint32_t st
                             bool have_ranks_ended, double now);
 
 /* A job that has already failed stays so. The first reason counts, and the first deadline. */
-void referee_stop(struct referee *referee, enum kept_ending reason, double deadline);
+void referee_stop(struct referee *referee, enum kept_ending reason, uint32_t asker,
+                  double deadline);
 
 enum kept_ending referee_decide(const struct referee *referee, double now);

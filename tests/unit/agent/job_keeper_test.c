@@ -30,7 +30,7 @@ static void a_failed_rank_ends_the_job_though_mpirun_hangs(UNUSED void **state)
     struct referee referee = of_two_ranks();
     referee_rank_ended(&referee, 0, as_told, 1);
     referee_rank_ended(&referee, 1, badly, 2);
-    referee_stop(&referee, KEPT_STOPPED, 30);
+    referee_stop(&referee, KEPT_STOPPED, 0, 30);
     assert_int_equal(referee_decide(&referee, 3), KEPT_RUNNING);
     assert_int_equal(referee_decide(&referee, 7), KEPT_FAILED);
     assert_int_equal(referee.blamed, 1);
@@ -40,13 +40,18 @@ static void a_stopped_job_has_its_time_unless_a_second_stop_gives_less(UNUSED vo
 {
     struct referee referee = of_two_ranks();
     referee.deadline = 10;
-    referee_stop(&referee, KEPT_STOPPED, 30);
+    referee_stop(&referee, KEPT_STOPPED, 0, 30);
     referee_rank_ended(&referee, 0, as_told, 1);
-    referee_stop(&referee, KEPT_STOPPED, 90);
+    referee_stop(&referee, KEPT_STOPPED, 0, 90);
     assert_int_equal(referee_decide(&referee, 29), KEPT_RUNNING);
     assert_int_equal(referee_decide(&referee, 30), KEPT_STOPPED);
-    referee_stop(&referee, KEPT_INTERRUPTED, 5);
+    referee_stop(&referee, KEPT_INTERRUPTED, 0, 5);
     assert_int_equal(referee_decide(&referee, 5), KEPT_STOPPED);
+
+    referee = of_two_ranks();
+    referee_stop(&referee, KEPT_DISCONNECTED, 1, 10);
+    assert_int_equal(referee_decide(&referee, 10), KEPT_DISCONNECTED);
+    assert_int_equal(referee.blamed, 1);
 }
 
 static void a_long_log_keeps_its_start_and_its_end(UNUSED void **state)

@@ -184,6 +184,9 @@ static void a_host_that_is_built_otherwise_is_not_slow(UNUSED void **state)
     add_gpu("a", "gpu/0/max_generation=5", "speed/peer_gbps=260");
     add_gpu("b", "gpu/0/max_generation=5", "speed/peer_gbps=260");
     add_gpu("c", "gpu/0/max_generation=4", "speed/peer_gbps=260;speed/h2d_gbps=26");
+    assert_checked("warning gpu-slow[c]", "from the host");
+    findings_release(&findings);
+    add_gpu("d", "gpu/0/max_generation=4", "speed/peer_gbps=260;speed/h2d_gbps=26");
     assert_checked("", "");
     reset(NULL);
     add_gpu("a", "gpu/0/name=H200 NVL", "speed/peer_gbps=260");
