@@ -167,6 +167,9 @@ static void read_dynamic(const struct buffer *section, const struct buffer *text
             string_list_release(&binary->run_path);
             text_split(text, ":", &binary->run_path);
             binary->has_runpath = entry.d_tag == DT_RUNPATH;
+        } else if (entry.d_tag == DT_FLAGS_1) {
+            binary->is_program |=
+                (entry.d_un.d_val & DF_1_PIE) != 0; /* a static one has no .interp */
         }
     }
 }

@@ -17,6 +17,7 @@ static const char *const usual_folders[] = {
     "/usr/lib64/openmpi/bin",
     "/usr/mpi/gcc/openmpi*/bin",
     "/opt/hpcx*/ompi/bin",
+    "/opt/amazon/openmpi/bin", /* which a login there gets, beside an openmpi5 */
     "/opt/amazon/openmpi*/bin",
     "/opt/openmpi*/bin",
 };
@@ -87,6 +88,14 @@ const char *mpi_use_of(const char *program)
     return mentions(program, "# nThread") && mentions(program, "stepbytes")
                ? PROGRAM_NCCL_TESTS_WITHOUT_MPI
                : PROGRAM_WITHOUT_MPI;
+}
+
+bool mpi_layout_has_prted(unsigned layout)
+{
+    for (size_t i = 0; i < COUNT_OF(places); i++)
+        if (strcmp(places[i].witness, "/bin/prted") == 0)
+            return layout >> i & 1;
+    return false;
 }
 
 unsigned mpi_layout(const char *home)

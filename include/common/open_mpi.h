@@ -36,6 +36,7 @@ NEVER_NULL const char *mpi_use_of(const char *program);
 
 /* Which of the folders that Open MPI must be told about lie in `home`, as bits. */
 unsigned mpi_layout(const char *home);
+bool mpi_layout_has_prted(unsigned layout);
 
 /* Adds the variables for a home with that layout. */
 void mpi_relocate(const char *home, unsigned layout, struct environment *environment);

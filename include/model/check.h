@@ -11,6 +11,7 @@ struct checked_host {
     const struct host *host;
     const struct facts *facts;
     const char *interface; /* chosen for MPI and NCCL's sockets; NULL if none could be */
+    const char *address;   /* the one of that interface that was tested, or NULL */
 };
 
 struct check {

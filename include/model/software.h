@@ -56,6 +56,9 @@ struct local_package {
 /* Older than Open MPI 4 or NCCL 2.8. A version that cannot be read is not. */
 bool version_is_too_old(enum package package, const char *version);
 
+/* Whether this NCCL is from before the host's GPUs, though its PTX may load on them. */
+bool nccl_predates_gpus(const char *version, const struct inventory *host);
+
 bool hosts_own_serves(enum package package, struct inventories hosts);
 
 /* Whether it suits every host, also those left out. It must have a version. */

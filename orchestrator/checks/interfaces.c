@@ -27,9 +27,19 @@ static const struct address *mpi_address(const struct facts *facts, const char *
     return best;
 }
 
-static const struct address *chosen_address(const struct checked_host *host)
+/* What Open MPI and NCCL take, since they are told only the interface. */
+static const struct address *first_address(const struct checked_host *host)
 {
     return interface_address(host->facts, host->interface);
+}
+
+static const struct address *chosen_address(const struct checked_host *host)
+{
+    for (size_t i = 0; i < host->facts->address_count && host->address && host->interface; i++)
+        if (strcmp(host->facts->addresses[i].text, host->address) == 0 &&
+            strcmp(host->facts->addresses[i].interface, host->interface) == 0)
+            return &host->facts->addresses[i];
+    return first_address(host);
 }
 
 /* Whether the network is a part of `known`, or with NULL of the one that was chosen. */
@@ -63,13 +73,16 @@ static void keep_if_new(struct collection *collection, struct named_network netw
 static void collect_mpi(struct collection *collection, const char *parameter)
 {
     const struct check *check = collection->check;
-    struct named_network network = {xstrdup(parameter),
-                                    xcalloc(check->host_count, sizeof(*network.addresses)), true};
+    struct named_network network = {NULL, xcalloc(check->host_count, sizeof(*network.addresses)),
+                                    true};
+    bool is_set = false;
     FOR_EACH_HOST (host, check) {
         const char *setting = mca_setting(host, parameter);
+        is_set |= setting != NULL;
         network.addresses[host->index] =
-            setting ? mpi_address(host->facts, setting) : chosen_address(host->checked);
+            setting ? mpi_address(host->facts, setting) : first_address(host->checked);
     }
+    network.user = xstrdup(is_set ? parameter : "[cluster] interface");
     keep_if_new(collection, network);
 }
 
@@ -85,7 +98,7 @@ static void collect_nccl(struct collection *collection, const struct run *run)
         AUTO_FREE char *setting = rank_value(host, run, "NCCL_SOCKET_IFNAME");
         network.addresses[host->index] = nccl_heeds_interfaces(setting)
                                              ? nccl_address(host->facts, setting)
-                                             : chosen_address(host->checked);
+                                             : first_address(host->checked);
         network.is_vital |= run && host_joins_others(host, run);
     }
     keep_if_new(collection, network);

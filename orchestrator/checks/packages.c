@@ -149,7 +149,8 @@ static void report_missing_nccl(struct package_host host)
 static void check_nccl_of(struct package_host host)
 {
     const struct choice *choice = &host.check->plan->choices[PACKAGE_NCCL];
-    char *const *facts = host.check->survey->software->hosts.items[host.index].facts;
+    const struct inventory *inventory = &host.check->survey->software->hosts.items[host.index];
+    char *const *facts = inventory->facts;
     bool is_own = choice->origin == ORIGIN_HOSTS;
     const char *version = is_own ? facts[FACT_NCCL_VERSION] : choice->version;
     if (!version || !*version)
@@ -169,6 +170,13 @@ static void check_nccl_of(struct package_host host)
         report(host, FINDING_GPU_ARCHITECTURE, OTHER_NCCL "one for these GPUs",
                "NCCL %s has code for the GPU architectures %s, and the host's is %s", version,
                facts[FACT_NCCL_GPU_CODE], facts[FACT_ARCHITECTURES]);
+    else if (nccl_predates_gpus(version, inventory))
+        report((struct package_host){host.check, host.index, STAKE_UNUSED},
+               FINDING_GPU_ARCHITECTURE,
+               OTHER_NCCL "2.25 or later, such as NVIDIA's wheel nvidia-nccl-cu12",
+               "NCCL %s is older than Blackwell: it will start slowly and not reach full speed, if "
+               "it runs",
+               version);
 }
 
 void check_planned_nccl(const struct package_check *check)

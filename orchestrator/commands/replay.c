@@ -62,8 +62,8 @@ static void add_host(struct invocation *invocation, struct replay *replay, const
     }
     if (invocation->options.cluster_file)
         apply_variables(invocation->cluster, host, &recorded->facts);
-    replay->hosts[replay->count] =
-        (struct checked_host){host->name, host, &recorded->facts, recorded->plan.interface};
+    replay->hosts[replay->count] = (struct checked_host){
+        host->name, host, &recorded->facts, recorded->plan.interface, recorded->plan.address};
     replay->facts[replay->count] = &recorded->facts;
     replay->plans[replay->count++] = &recorded->plan;
 }

@@ -12,8 +12,8 @@ void operation_save(struct operation *operation)
 
 struct checked_host node_checked(const struct node *node)
 {
-    return (struct checked_host){node->host->name, node->host, node->planned,
-                                 node->plan->interface};
+    return (struct checked_host){node->host->name, node->host, node->planned, node->plan->interface,
+                                 node->plan->address};
 }
 
 void environment_for(const struct operation *operation, const struct node *node,

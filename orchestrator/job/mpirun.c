@@ -259,9 +259,10 @@ static char *localize_daemon(const struct cluster *cluster, const struct node *n
 {
     static const char daemon[] = "/bin/prted ";
     const char *found = strstr(command, "PRTE_PREFIX=") ? strstr(command, daemon) : NULL;
-    if (!found)
-        return xstrdup(command);
     AUTO_FREE char *home = plan_mpi_folder(cluster, node_planned(node));
+    /* AWS keeps PRRTE in a prefix of its own. */
+    if (!found || (home && !mpi_layout_has_prted(node->plan->mpi.layout)))
+        return xstrdup(command);
     struct buffer local = {0};
     shell_quote(&local, home ? home : "/usr");
     buffer_append_text(&local, found);

@@ -1,10 +1,14 @@
 /* Choosing between the hosts' software and the controller's. */
 #include <string.h>
 
+#include "common/text.h"
+
 #include "model/host_groups.h"
 #include "packages.h"
 
 enum {
+    BLACKWELL = 100,
+    BLACKWELL_NCCL_MINOR = 25,
     OLDEST_MPI_MAJOR = 4,
     OLDEST_NCCL_MINOR = 8,
     /* The first with the libmpi.so.40 that all later ones have. */
@@ -24,6 +28,24 @@ bool version_is_too_old(enum package package, const char *version)
         return major && major < OLDEST_MPI_MAJOR;
     return major == 1 ||
            (strncmp(version, "2.", 2) == 0 && leading_number(version + 2) < OLDEST_NCCL_MINOR);
+}
+
+bool nccl_predates_gpus(const char *version, const struct inventory *host)
+{
+    AUTO(string_list) gpus = {0};
+    text_split(host->facts[FACT_ARCHITECTURES], " ", &gpus);
+    bool has_blackwell = false;
+    for (size_t i = 0; i < gpus.count; i++)
+        has_blackwell |= leading_number(gpus.items[i]) >= BLACKWELL;
+    return has_blackwell && text_starts_with(version, "2.") &&
+           leading_number(version + 2) < BLACKWELL_NCCL_MINOR;
+}
+
+static char *age_objection(const char *version, const struct inventory *host)
+{
+    return nccl_predates_gpus(version, host)
+               ? xformat("%s is older than the GPUs of %s", version, host->host)
+               : NULL;
 }
 
 static char *gpu_objection(const char *version, const char *code, const struct inventory *host)
@@ -56,6 +78,9 @@ static char *own_objection(enum package package, struct inventories hosts, bool 
             objection = xformat("the hosts' %s is too old", version);
         else if (package == PACKAGE_NCCL)
             objection = gpu_objection(version, host->facts[FACT_NCCL_GPU_CODE], host);
+        /* Such an NCCL may still work, so it gives way only to one that fits. */
+        if (!objection && package == PACKAGE_NCCL && !only_at_hand)
+            objection = age_objection(version, host);
     }
     return objection;
 }
@@ -78,6 +103,8 @@ static char *local_objection(enum package package, struct inventories hosts,
             objection = xformat("%s needs a newer glibc than %s has", local->version, host->host);
         else if (package == PACKAGE_NCCL)
             objection = gpu_objection(local->version, local->gpu_code, host);
+        if (!objection && package == PACKAGE_NCCL)
+            objection = age_objection(local->version, host);
     }
     return objection;
 }

@@ -1,5 +1,6 @@
 #include "plan/environment.h"
 
+#include <fnmatch.h>
 #include <string.h>
 
 #include "common/inventory.h"
@@ -67,6 +68,17 @@ static void add_libraries(struct environment *paths, struct planned_host host, c
     add_folder(paths, "LD_LIBRARY_PATH", root, folder);
 }
 
+/* As hpcx_load does. Without them its Open MPI finds no UCX, and falls back to TCP. */
+static void add_hpcx_libraries(struct environment *paths, const char *mpi_home)
+{
+    static const char *const parts[] = {"/ucx/lib", "/ucc/lib", "/hcoll/lib", "/sharp/lib"};
+    if (!mpi_home || fnmatch("/*hpcx*/ompi", mpi_home, 0) != 0)
+        return;
+    AUTO_FREE char *root = xstrndup(mpi_home, strlen(mpi_home) - strlen("/ompi"));
+    for (size_t i = 0; i < COUNT_OF(parts); i++)
+        add_folder(paths, "LD_LIBRARY_PATH", root, parts[i]);
+}
+
 /* Whether `home`, which may be NULL, names an artifact after the first `artifact_count`. */
 static bool comes_later(const struct cluster *cluster, const char *home, size_t artifact_count)
 {
@@ -93,6 +105,7 @@ static struct environment search_paths_of(const struct cluster *cluster, struct 
     add_libraries(&paths, host, plan->libraries);
     add_libraries(&paths, host, plan->nccl.folder);
     add_home(&paths, host, mpi_home, MPI_TREE);
+    add_hpcx_libraries(&paths, mpi_home);
     return paths;
 }
 

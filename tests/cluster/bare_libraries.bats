@@ -85,9 +85,14 @@ nccl_on_hosts() {
     printf '[run own]\nprogram = tools/vendor/ask\n' >>test.ini
     run_json deploy --dry-run
     assert_error cpu-architecture node1 "$fault"
+
+    cc -static-pie -o tools/vendor/ask -x c - <<<'int main(void) { return 0; }'
+    printf '\25' | dd of=tools/vendor/ask bs=1 seek=18 conv=notrunc status=none
+    run_json deploy --dry-run
+    assert_error cpu-architecture node1 "$fault"
 }
 
-@test "a conda environment lends its NCCL and what is asked for, but not its OpenSSL" {
+@test "a conda environment lends its NCCL and what is asked for, but not its OpenSSL or libibverbs" {
     cluster_start 1
     host_strip node1 nccl
     host_pretend_gpu node1 535.104.05 9.0
@@ -95,12 +100,15 @@ nccl_on_hosts() {
     make_library env/lib/libcrypto.so.3 <<<'int answer(void) { return 3; }'
     make_library env/lib/libouter.so.1 <<<'int answer(void) { return 42; }'
     make_nccl env/lib/libnccl.so.2 2.19.3+cuda12.2
+    make_library env/lib/libibverbs.so.1 <<<'int verbs(void) { return 1; }'
+    cc -shared -o env/lib/libnccl-net.so -x c /dev/null -x none -Wl,--no-as-needed env/lib/libibverbs.so.1
     make_program env/bin/own env/lib/libcrypto.so.3 '-Wl,--disable-new-dtags,-rpath,$ORIGIN/../lib'
     make_program tools/bin/ask env/lib/libouter.so.1
     describe node1 <<<$'[artifact env]\nsource = env\n[artifact tools]\nsource = tools'
     orchestrate deploy --no-run
     run_json exec -- 'own && ask && echo x | openssl base64'
     assert_json '.hosts[0].stdout' $'3\n42\neAo='
+    assert_equal "$(as_tester node1 ls "$PREFIX/artifacts/env/lib-exported")" $'libnccl-net.so\nlibnccl.so.2'
     assert_equal "$(nccl_on_hosts)" '["2.19.3"]'
     run_json check
     assert_json '[.findings[] | select(.id == "deploy-due")]' '[]'

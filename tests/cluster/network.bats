@@ -138,6 +138,34 @@ END
     awkward_networks_deploy "$OPEN_MPI_5"
 }
 
+@test "an interface's first address is tested too, since NCCL and Open MPI take that one" {
+    cluster_start 2
+    on_host node1 ip address add 10.88.0.1/24 dev eth0
+    on_host node2 ip address add 10.88.0.2/24 dev eth0
+    on_host node1 nft -f - <<END
+table inet firewall {
+    chain arriving {
+        type filter hook input priority 0
+        ip saddr $(host_address node2) meta l4proto tcp reject with tcp reset
+    }
+}
+END
+    run_json check
+    assert_status 1
+    assert_finding network-blocked error node1 "takes no connections on eth0"
+}
+
+@test "an Open MPI 5 whose PRRTE has a prefix of its own starts its daemons there" {
+    need_open_mpi_5
+    cluster_start 2
+    for name in node1 node2; do
+        as_tester "$name" sh -c "mkdir -p mpi/bin && ln -s $OPEN_MPI_5/bin/mpirun mpi/bin && ln -s $OPEN_MPI_5/lib mpi"
+    done
+    describe 'node[1-2]' <<<$'[mpi]\nhome = /home/tester/mpi'
+    run_json launch -- true
+    assert_status 0
+}
+
 @test "a user's program keeps the transports of the hosts' own Open MPI" {
     cluster_start 2
     # shellcheck disable=SC2016 # for the ranks to expand

@@ -31,15 +31,21 @@ static bool is_for_others(const char *name)
            (kind == LIBRARY_OPEN_MPI || kind == LIBRARY_CUDA || text_starts_with(name, "libnccl"));
 }
 
+/* Its libibverbs looks for providers where it was installed, so NCCL would find no adapter. */
+static bool must_be_the_hosts(const char *name)
+{
+    return text_starts_with(name, "libssl.so") || text_starts_with(name, "libcrypto.so") ||
+           library_kind_of(name) == LIBRARY_RDMA;
+}
+
 /* Loaded through a link, a library looks for its needs beside the link. */
 static void add_with_needs(const struct source *source, const char *name, struct string_list *names)
 {
     AUTO_FREE char *path = xformat("lib/%s", name);
     AUTO_FREE char *location = xformat("%s/%s", source->folder, path);
     AUTO(binary) library = {0};
-    if (text_starts_with(name, "libssl.so") || text_starts_with(name, "libcrypto.so") ||
-        strchr(name, '/') || string_list_contains(names, name) || !source_has_file(source, path) ||
-        !binary_read(location, &library))
+    if (must_be_the_hosts(name) || strchr(name, '/') || string_list_contains(names, name) ||
+        !source_has_file(source, path) || !binary_read(location, &library))
         return;
     string_list_add(names, name);
     for (size_t i = 0; i < library.need_count; i++)

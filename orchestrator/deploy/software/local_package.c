@@ -36,7 +36,8 @@ static const struct {
 } packages[] = {
     [PACKAGE_MPI] = {"Open MPI", MPI_TREE, "open-mpi", "libmpi.so.40", bundled_mpi_version,
                      "deploy from nccl-orchestrate's archive, which has an Open MPI for older "
-                     "systems; install one Open MPI on all hosts; or name in [mpi] home an "
+                     "systems, or build again after `scripts/fetch-packages` with micromamba; "
+                     "install one Open MPI on all hosts; or name in [mpi] home an "
                      "artifact with one that fits",
                      local_mpi_stage},
     [PACKAGE_NCCL] = {"NCCL", NCCL_TREE, "nccl", NCCL_LIBRARY, bundled_nccl_version,

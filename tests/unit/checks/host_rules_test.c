@@ -61,8 +61,8 @@ static void try_example(const struct example *example)
     struct findings findings = {0};
     for (uint32_t i = 0; i < HOSTS; i++) {
         facts[i] = healthy_host(i);
-        hosts[i] =
-            (struct checked_host){cluster->hosts[i].name, &cluster->hosts[i], &facts[i], "eth0"};
+        hosts[i] = (struct checked_host){cluster->hosts[i].name, &cluster->hosts[i], &facts[i],
+                                         .interface = "eth0"};
     }
     state_all(&facts[1], example->facts_of_b);
     check_hosts(&(struct check){cluster, hosts, HOSTS, .findings = &findings});
@@ -255,8 +255,8 @@ static void assert_networks(const char *sections, const char *expected)
     struct checked_host hosts[COUNT_OF(facts)];
     for (size_t i = 0; i < COUNT_OF(facts); i++) {
         state_all(&facts[i], GPUS "env/NCCL_SOCKET_IFNAME lo");
-        hosts[i] =
-            (struct checked_host){cluster->hosts[i].name, &cluster->hosts[i], &facts[i], "eth0"};
+        hosts[i] = (struct checked_host){cluster->hosts[i].name, &cluster->hosts[i], &facts[i],
+                                         .interface = "eth0"};
     }
     size_t count;
     struct buffer shown = {0};

@@ -22,7 +22,8 @@ static void assert_findings(struct cluster_of_six *cluster, const char *expected
     static const char *const names[HOSTS] = {"n0", "n1", "n2", "n3", "n4", "n5"};
     struct checked_host hosts[HOSTS];
     for (size_t i = 0; i < HOSTS; i++)
-        hosts[i] = (struct checked_host){names[i], &cluster->host, &cluster->facts[i], "eth0"};
+        hosts[i] = (struct checked_host){names[i], &cluster->host, &cluster->facts[i],
+                                         .interface = "eth0"};
     struct string_list bus_ids[HOSTS] = {0};
     cluster->simulation.noise = 0;
     simulation_run(&cluster->simulation);

@@ -18,8 +18,9 @@ static void judge(const struct recording *recording, const struct facts *planned
     AUTO_FREE struct checked_host *hosts = xcalloc(count, sizeof(*hosts));
     for (size_t i = 0; i < count; i++) {
         size_t at = i % recording->host_count;
-        hosts[i] = (struct checked_host){recording->hosts[at].name, &recording->cluster->hosts[at],
-                                         &planned[at], recording->hosts[at].plan.interface};
+        hosts[i] =
+            (struct checked_host){recording->hosts[at].name, &recording->cluster->hosts[at],
+                                  &planned[at], .interface = recording->hosts[at].plan.interface};
     }
     int ranks = (int)count * planned->usable_gpus;
     struct row row = {.bytes = 16ULL << 30, .out_of_place.busbw = busbw};

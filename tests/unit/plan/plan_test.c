@@ -162,6 +162,32 @@ static void hosts_that_agree_keep_their_own_software(UNUSED void **state)
     assert_checked(false, "", "");
 }
 
+static void hpcx_comes_with_its_own_ucx(UNUSED void **state)
+{
+    scene_start("");
+    give_mpi(&scene.inventories[0], "4.1.4", "/opt/hpcx-2/ompi");
+    make_plan();
+    assert_variable(0, "LD_LIBRARY_PATH",
+                    "/opt/hpcx-2/ompi/lib /opt/hpcx-2/ucx/lib /opt/hpcx-2/ucc/lib "
+                    "/opt/hpcx-2/hcoll/lib /opt/hpcx-2/sharp/lib");
+}
+
+static void blackwell_gets_an_nccl_that_knows_it_or_a_warning(UNUSED void **state)
+{
+    static const char *const cases[][3] = {
+        {"2.22.3+cuda12.2", "2.20.5+cuda12.4", "warning gpu-architecture[a]"},
+        {"2.27.3+cuda12.2", "2.27.3+cuda12.2", ""}};
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        scene_start("");
+        plan_set(&scene.inventories[0].facts[FACT_ARCHITECTURES], "100");
+        give_controller(PACKAGE_NCCL, cases[i][0]);
+        plan_set(&scene.software.local[PACKAGE_NCCL].gpu_code, "90 +90");
+        make_plan();
+        assert_planned(0, "nccl/version", cases[i][1]);
+        assert_checked(false, cases[i][2], "");
+    }
+}
+
 static void one_bare_host_gives_all_the_controllers(UNUSED void **state)
 {
     scene_start("");
@@ -365,6 +391,8 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(hosts_that_agree_keep_their_own_software),
+        cmocka_unit_test(hpcx_comes_with_its_own_ucx),
+        cmocka_unit_test(blackwell_gets_an_nccl_that_knows_it_or_a_warning),
         cmocka_unit_test(one_bare_host_gives_all_the_controllers),
         cmocka_unit_test(a_setting_beats_an_artifact_which_beats_the_hosts),
         cmocka_unit_test(a_later_plan_leaves_nothing_of_an_earlier_forecast),
