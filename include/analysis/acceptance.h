@@ -86,7 +86,7 @@ struct earlier_acceptance {
 
 /*
  * Finds each machine in the earlier ones, oldest first, and says if it has failed there or got
- * worse. A GPU that needs a reset twice running makes its machine one to return.
+ * worse. A GPU that needs a reset twice in a row makes its machine one to return.
  */
 void machines_recall(json_t *machines, const struct earlier_acceptance *earlier, size_t count,
                      struct findings *findings);
