@@ -1,11 +1,17 @@
-/* Replies of NCCL's RAS to STATUS, as text or JSON, verbose or not. Give them in their order. */
+/* Replies of NCCL's RAS to STATUS, as text or JSON, verbose or not. */
 #pragma once
 
 #include "logs/job_model.h"
 
 struct ras_reader;
 
-NEVER_NULL struct ras_reader *ras_reader_create(void);
+/* A reply that misses nobody clears those that earlier ones missed, or ones of the same moment. */
+enum ras_timing {
+    RAS_IN_ORDER,
+    RAS_AT_ONCE, /* from several hosts */
+};
+
+NEVER_NULL struct ras_reader *ras_reader_create(enum ras_timing timing);
 void ras_reader_destroy(struct ras_reader *reader);
 
 /* One line of a reply. Returns whether the next line may belong to that reply too. */

@@ -42,9 +42,13 @@ struct reply {
     uint64_t launches; /* the sum of all counts that it gives */
     uint64_t ranks;    /* in the job; 0: unknown */
     bool is_whole;     /* it got as far as the communicators */
+    bool has_all_errors;
+    bool is_incomplete; /* it may not list those that it misses */
 };
 
 struct ras_reader {
+    enum ras_timing timing;
+    bool has_heard_all;
     struct reply reply;
     struct reply before;
     struct processes fewest_missing;
@@ -68,9 +72,10 @@ static void reply_release(struct reply *reply)
     *reply = (struct reply){0};
 }
 
-struct ras_reader *ras_reader_create(void)
+struct ras_reader *ras_reader_create(enum ras_timing timing)
 {
     struct ras_reader *reader = xcalloc(1, sizeof(*reader));
+    reader->timing = timing;
     reader->count = -1;
     return reader;
 }
@@ -150,8 +155,15 @@ static void end_reply(struct ras_reader *reader)
     end_counts(reader);
     forget_local_ranks(reply, &reply->missing);
     forget_local_ranks(reply, &reply->odd);
-    if (reply->missing.count &&
-        (!reader->fewest_missing.count || reply->missing.count <= reader->fewest_missing.count)) {
+    reply->is_incomplete |= reply->missing.count > 0;
+    if (reply->is_incomplete && reader->has_heard_all && reader->timing == RAS_AT_ONCE)
+        reply_release(reply);
+    bool hears_all = TAKE(reply->has_all_errors) && reply->is_whole && !reply->is_incomplete;
+    bool misses_fewest =
+        reply->missing.count &&
+        (!reader->fewest_missing.count || reply->missing.count <= reader->fewest_missing.count);
+    reader->has_heard_all |= hears_all;
+    if (hears_all || misses_fewest) {
         free(reader->fewest_missing.items);
         reader->fewest_missing = TAKE(reply->missing);
     }
@@ -195,6 +207,7 @@ static void read_json_value(struct ras_reader *reader, const char *key, const ch
     } else if (last && *key >= 'A' && *key <= 'Z' && last->count < INT64_MAX / MAX_PROCESSES / 2) {
         last->count += number; /* "AllReduce", and the other kinds */
     } else if (strcmp(key, "timeouts_count") == 0) {
+        reader->reply.has_all_errors = true;
         reader->stray_lines = MAX_STRAY_LINES;
     }
 }
@@ -238,6 +251,7 @@ static bool read_heading(struct ras_reader *reader, const char *line)
         return false;
     end_counts(reader);
     reader->lists_missing = lists_missing;
+    reader->reply.is_incomplete |= lists_missing;
     if (*line != 'C') {
         size_t group = *line == '#' ? strtoul(line + 1, NULL, 10) : SIZE_MAX;
         set_size(reader, group < MAX_TABLE_ROWS ? reader->table[group] : 0);
@@ -284,6 +298,7 @@ static bool read_text(struct ras_reader *reader, const char *line)
         start_reply(reader, false);
         return true;
     }
+    reader->reply.has_all_errors |= strcmp(line, "Warnings") == 0;
     bool has_launches = read_launches(reader, line);
     return read_process(reader, line) || has_launches || read_heading(reader, line) ||
            read_table_row(reader, line);
@@ -356,7 +371,9 @@ void ras_reader_finish(struct ras_reader *reader, struct job_model *job)
     end_reply(reader);
     const struct reply *last = reader->reply.is_whole ? &reader->reply : &reader->before;
     const struct reply *before = last == &reader->reply ? &reader->before : &reader->reply;
-    bool has_moved = before->launches && last->launches != before->launches;
+    /* A sum also differs where it lacks some ranks. */
+    bool has_moved = before->launches && last->launches != before->launches &&
+                     !before->is_incomplete && !last->is_incomplete;
     struct name_table earlier = {0};
     char key[HOST_SIZE * 2];
     size_t unused = 0;

@@ -18,7 +18,7 @@ struct job_log *job_log_create(bool is_own)
                             .setup_phrases = setup_phrases_create(),
                             .fact_phrases = phrases_create(),
                             .subject_phrases = phrases_create(),
-                            .ras = ras_reader_create(),
+                            .ras = ras_reader_create(RAS_IN_ORDER),
                             .job = job_model_create(),
                             .known_witnesses = json_object()};
     const struct rule *rule;

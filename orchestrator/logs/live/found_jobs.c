@@ -241,7 +241,7 @@ struct live_job *found_jobs_choose(struct found_jobs *all, struct live_job *chos
     job->hosts = TAKE(all->hosts);
     job->host_count = TAKE(all->host_count);
     job->model = model_of(job);
-    job->ras = ras_reader_create();
+    job->ras = ras_reader_create(RAS_AT_ONCE);
     bool are_all_forks = true; /* as in a program that makes itself a daemon */
     FOR_EACH_RANK (rank, job)
         are_all_forks &= rank->is_orphaned_fork;

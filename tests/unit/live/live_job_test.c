@@ -248,6 +248,10 @@ static void nccls_status_names_a_rank_that_is_cut_off_or_behind(UNUSED void **st
     assert_checked(
         told_by_ras(MISSING(PROCESS(0, 1) PROCESS(2, 3) PROCESS(3, 4)), MISSING(PROCESS(1, 2))),
         "error hang[b]", "rank 1 did not answer NCCL's RAS");
+    assert_checked(told_by_ras(COUNTS("31", "30"), MISSING(PROCESS(1, 2))), "error hang[c]",
+                   "rank 2");
+    assert_checked(told_by_ras(MISSING(PROCESS(1, 2)), COUNTS("31", "30")), "error hang[c]",
+                   "rank 2");
 }
 
 static void a_failed_gpu_is_the_cause_and_a_link_only_for_want_of_another(UNUSED void **state)

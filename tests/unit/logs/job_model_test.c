@@ -239,6 +239,7 @@ static void dumps_in_json_are_read_within_the_same_limits(UNUSED void **state)
     REPLY(4, "#1-0 (3b) MISMATCH\n  2 ranks have not launched any operations\n  Rank 0" AT(        \
                  0) "  Rank 1" AT(1) "  2 ranks have launched up to operation 1\n  Rank 2" AT(2))
 #define LACKS(host) "  Process 7 on node 10.0.0." #host " managing GPU 0\n"
+#define LACKING(host) REPLY(4, "INCOMPLETE\n" LACKS(host) "Warnings\n")
 #define JSON_RANK(rank, count)                                                                     \
     "{\n\"rank\": " #rank ",\n\"host\": \"10.0.0." #rank "\",\n\"pid\": 7,\n\"nvml_dev\": 0\n"     \
     "\"collective_counts\": {\"Broadcast\": 2, \"AllReduce\": " #count "}},"
@@ -266,13 +267,19 @@ static void ras_replies_show_progress_or_who_stays_out_of_step(UNUSED void **sta
          "h3"},
         {REPLY(4, "DEAD\n" LACKS(1)) REPLY(4, "INCOMPLETE\n" LACKS(0) LACKS(2) LACKS(3)),
          JOB_STATE_STALLED, SIGN_UNRESPONSIVE, "h1"},
+        {LACKING(1) REPLY(4, "Warnings\n"), JOB_STATE_UNKNOWN, SIGN_NONE, ""},
+        {REPLY(4, "Warnings\n") LACKING(1), JOB_STATE_STALLED, SIGN_UNRESPONSIVE, "h1"},
+        {LACKING(1) REPLY(4, ""), JOB_STATE_STALLED, SIGN_UNRESPONSIVE, "h1"},
+        {LACKING(1) REPLY(4, "INCOMPLETE\nWarnings\n"), JOB_STATE_STALLED, SIGN_UNRESPONSIVE, "h1"},
+        {JSON(JSON_RANK(0, 9), JSON_RANK(3, 0)) JSON_OF(9, 9) "\"timeouts_count\": 0\n",
+         JOB_STATE_UNKNOWN, SIGN_NONE, ""},
         {JSON_OF(9, 8) JSON_OF(9, 8), JOB_STATE_STALLED, SIGN_BEHIND, "h1"},
         {JSON_OF(9, 9) JSON_OF(12, 12), JOB_STATE_AT_WORK, SIGN_NONE, ""},
         {JSON(JSON_RANK(0, 9), JSON_RANK(3, 0)), JOB_STATE_STALLED, SIGN_UNRESPONSIVE, "h3"},
     };
     for (size_t i = 0; i < COUNT_OF(cases); i++) {
         struct job_model *job = job_of(4);
-        struct ras_reader *reader = ras_reader_create();
+        struct ras_reader *reader = ras_reader_create(RAS_IN_ORDER);
         ras_reader_take_text(reader, cases[i].text);
         ras_reader_finish(reader, job);
         ras_reader_destroy(reader);
