@@ -112,6 +112,14 @@ nccl_on_hosts() {
     assert_equal "$(nccl_on_hosts)" '["2.19.3"]'
     run_json check
     assert_json '[.findings[] | select(.id == "deploy-due")]' '[]'
+
+    # Its libfabric loads only with the libibverbs that it was built with.
+    cc -shared -o env/lib/libfabric.so.1 -Wl,-soname,libfabric.so.1 -x c /dev/null -x none \
+        -Wl,--no-as-needed env/lib/libibverbs.so.1
+    cc -shared -o env/lib/libnccl-net.so -x c /dev/null -x none -Wl,--no-as-needed env/lib/libfabric.so.1
+    orchestrate deploy --no-run
+    assert_equal "$(as_tester node1 ls "$PREFIX/artifacts/env/lib-exported")" \
+        $'libfabric.so.1\nlibibverbs.so.1\nlibnccl-net.so\nlibnccl.so.2'
 }
 
 @test "NCCL is an artifact's, else the hosts' if it suits, else the controller's, and only for GPUs" {

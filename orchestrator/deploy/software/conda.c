@@ -31,11 +31,16 @@ static bool is_for_others(const char *name)
            (kind == LIBRARY_OPEN_MPI || kind == LIBRARY_CUDA || text_starts_with(name, "libnccl"));
 }
 
-/* Its libibverbs looks for providers where it was installed, so NCCL would find no adapter. */
-static bool must_be_the_hosts(const char *name)
+/*
+ * Its libibverbs looks for providers where it was installed, so NCCL may find no adapter with it.
+ * But its Open MPI and libfabric do not start on another release.
+ */
+static bool is_left_to_the_host(const char *need, const char *needed_by)
 {
-    return text_starts_with(name, "libssl.so") || text_starts_with(name, "libcrypto.so") ||
-           library_kind_of(name) == LIBRARY_RDMA;
+    enum library_kind kind = library_kind_of(needed_by);
+    if (library_kind_of(need) == LIBRARY_RDMA)
+        return kind != LIBRARY_OPEN_MPI && kind != LIBRARY_FABRIC && kind != LIBRARY_RDMA;
+    return text_starts_with(need, "libssl.so") || text_starts_with(need, "libcrypto.so");
 }
 
 /* Loaded through a link, a library looks for its needs beside the link. */
@@ -44,12 +49,13 @@ static void add_with_needs(const struct source *source, const char *name, struct
     AUTO_FREE char *path = xformat("lib/%s", name);
     AUTO_FREE char *location = xformat("%s/%s", source->folder, path);
     AUTO(binary) library = {0};
-    if (must_be_the_hosts(name) || strchr(name, '/') || string_list_contains(names, name) ||
-        !source_has_file(source, path) || !binary_read(location, &library))
+    if (strchr(name, '/') || string_list_contains(names, name) || !source_has_file(source, path) ||
+        !binary_read(location, &library))
         return;
     string_list_add(names, name);
     for (size_t i = 0; i < library.need_count; i++)
-        add_with_needs(source, library.needs[i].library, names);
+        if (!is_left_to_the_host(library.needs[i].library, name))
+            add_with_needs(source, library.needs[i].library, names);
 }
 
 void conda_export_libraries(struct source *source)
