@@ -58,7 +58,7 @@ MESSAGE(watch_request, probe);
 
 /* The frames of TASK_WATCH_RANKS, about once a second. The id is a rank's process id, or 0. */
 enum watch_frame {
-    WATCH_RANK,     /* process_sample, traffic_sample, file_sample, gpu_sample */
+    WATCH_RANK,     /* process_sample, traffic_sample, file_sample, gpu_sample, cpu_sample */
     WATCH_TROUBLE,  /* link_trouble */
     WATCH_GPU_LOST, /* the id is its index */
     WATCH_HOST,     /* host_sample, which ends a round */
@@ -118,6 +118,13 @@ struct gpu_sample {
     uint32_t watt_limit; /* 0: neither is known */
 };
 MESSAGE(gpu_sample, index, use, memory_use, watts, watt_limit);
+
+/* Clock ticks of this round. A sample that a keeper has stored may end before them. */
+struct cpu_sample {
+    uint64_t user;
+    uint64_t kernel;
+};
+MESSAGE(cpu_sample, user, kernel);
 
 struct link_trouble {
     bool is_down; /* else it only counts errors */

@@ -52,9 +52,11 @@ struct live_rank {
     struct traffic_sample traffic;
     struct file_sample files;
     struct gpu_sample gpu;
-    round_bits ran;    /* at nearly every poll */
-    round_bits slept;  /* likewise */
-    round_bits helped; /* another of its threads ran throughout */
+    struct cpu_sample cpu;
+    round_bits ran;      /* at nearly every poll */
+    round_bits slept;    /* likewise */
+    round_bits helped;   /* another of its threads ran throughout */
+    round_bits computed; /* mostly outside the kernel */
     round_bits halted;
     round_bits moved; /* it sent data, used its GPU, or wrote */
     unsigned moves;

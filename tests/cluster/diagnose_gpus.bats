@@ -77,6 +77,26 @@ END
     assert_equal "$(asked)" "dump ras"
 }
 
+@test "with idle GPUs and no stacks, a sleeping rank is blamed if the others poll, and not if they compute" {
+    local rank
+    set_gpus '0 0 70' '0 0 70' '0 0 70' '0 0 70'
+    for rank in 0 1 2 3; do
+        on_host "node$((rank + 1))" mount --bind /dev/null "$PYTORCH/bin/py-spy"
+    done
+    for rank in 0 1 3; do
+        on_host "node$((rank + 1))" kill -USR1 "$(rank_pid "$rank")"
+    done
+    run_json diagnose --duration 4s
+    assert_status 3
+    assert_json '[.findings[].id]' '["progress-unknown"]'
+
+    for rank in 0 1 3; do
+        on_host "node$((rank + 1))" kill -USR2 "$(rank_pid "$rank")"
+    done
+    run_json diagnose --duration 4s
+    assert_error hang node3 "rank 2 is asleep"
+}
+
 @test "dumps name the rank that is behind, an earlier job's stays, and so does a bystander's port" {
     local rank waits='100 0 120' earlier
     set_gpus "$waits" "$waits" "$waits" "$waits"

@@ -2,18 +2,29 @@
 
 Stands in for a rank of PyTorch on NCCL, where there is no GPU: it has a libnccl mapped, listens on
 RAS's port, and holds the flight recorder's pipe. RAS answers with FOLDER/ras, and the recorder dumps
-FOLDER/dump.RANK. FOLDER/asked gets a line for each request.
+FOLDER/dump.RANK. FOLDER/asked gets a line for each request. After SIGUSR1 it computes, and after
+SIGUSR2 it spins in system calls, as NCCL's set-up does.
 """
 import mmap
 import os
 import select
 import shutil
+import signal
 import socket
 import sys
 
 folder = sys.argv[1]
 rank = os.environ["RANK"]
 
+
+def spin(number, _frame):
+    while True:
+        if number == signal.SIGUSR2:
+            os.getrandom(65536)
+
+
+signal.signal(signal.SIGUSR1, spin)
+signal.signal(signal.SIGUSR2, spin)
 with open("/tmp/libnccl.so.2", "w+b") as library:
     library.truncate(4096)
     mapped = mmap.mmap(library.fileno(), 0)

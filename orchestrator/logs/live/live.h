@@ -37,6 +37,7 @@ enum gpu_state {
 enum manner manner_of(const struct live_rank *rank);
 enum gpu_state gpu_state_of(const struct live_rank *rank);
 bool is_busy(const struct live_rank *rank);
+bool is_computing(const struct live_rank *rank);
 bool has_spinning_thread(const struct live_rank *rank);
 
 static inline bool is_present(const struct live_rank *rank)

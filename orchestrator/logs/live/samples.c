@@ -48,6 +48,11 @@ bool has_spinning_thread(const struct live_rank *rank)
     return is_mostly(rank, rank->helped);
 }
 
+bool is_computing(const struct live_rank *rank)
+{
+    return manner_of(rank) >= MANNER_SPINNING && is_mostly(rank, rank->computed);
+}
+
 /* NVML's use only says that some kernel runs. One that waits leaves memory and power alone. */
 enum gpu_state gpu_state_of(const struct live_rank *rank)
 {
@@ -67,6 +72,7 @@ static void take_rank(struct live_rank *rank, struct wire_reader reader)
     rank->traffic = traffic_sample_get(&reader);
     rank->files = file_sample_get(&reader);
     rank->gpu = gpu_sample_get(&reader);
+    rank->cpu = cpu_sample_get(&reader);
     free(rank->name);
     free(rank->waits_in);
     rank->process.name = rank->name = untrusted_to_line(rank->process.name, MAX_NAME);
@@ -103,6 +109,7 @@ static void end_round(const struct live_job *job, struct live_rank *rank,
     rank->ran = rank->ran << 1 | (process->running >= POLLS_A_SAMPLE - 1);
     rank->slept = rank->slept << 1 | (process->running <= 1);
     rank->helped = rank->helped << 1 | (process->spinning_threads > 0);
+    rank->computed = rank->computed << 1 | (rank->cpu.user > 2 * rank->cpu.kernel);
     rank->halted = rank->halted << 1 | (process->state == 'T' || process->state == 'D');
     bool has_exchanged =
         rank->traffic.sent || has_used_fabric(rank, host) || gpu_state_of(rank) == GPU_WORKING;

@@ -246,6 +246,15 @@ static bool stacks_show_no_wait(const struct live_job *job)
     return library_of(job) == LIBRARY_NCCL;
 }
 
+/* NCCL's set-up polls its sockets, so a rank that waits there spends much time in the kernel. */
+static bool do_most_compute(const struct live_job *job)
+{
+    size_t count = 0;
+    FOR_EACH_RANK (rank, job)
+        count += is_computing(rank) && !is_in_set_up(rank);
+    return library_of(job) == LIBRARY_NCCL && 2 * count > job->rank_count;
+}
+
 static void narrow_down(struct suspects *suspects)
 {
     const struct live_job *job = suspects->job;
@@ -262,8 +271,8 @@ static void narrow_down(struct suspects *suspects)
         sift(suspects, by_sleeping, false);
     }
     /* Where the library is known, and no rank waits in it, they only differ in their work. */
-    bool may_wait =
-        has_waiting_rank(job) || (suspects->style == LIBRARY_UNKNOWN && !stacks_show_no_wait(job));
+    bool may_wait = has_waiting_rank(job) || (suspects->style == LIBRARY_UNKNOWN &&
+                                              !stacks_show_no_wait(job) && !do_most_compute(job));
     if (suspects->count == suspects->all && may_wait)
         clear_majority(suspects, false);
     /* Only now, since rank 0 often waits in a branch of its own. */

@@ -17,6 +17,8 @@ enum {
     POLL_MICROSECONDS = 1000000 / POLLS_A_SAMPLE,
     MAX_MAPS = 16 << 20,
     MIN_NETWORK_BYTES = 32 << 10, /* less may be heartbeats, and these samples */
+    STAT_USER_TICKS = 11,
+    STAT_KERNEL_TICKS = 12,
 };
 
 /* A member of a rank's family, at the start of the round. */
@@ -39,6 +41,7 @@ struct rank {
     struct counters *members;
     size_t member_count;
     uint64_t network_sent;
+    struct cpu_sample ticks;
     struct string_list spinners; /* threads that have run at every poll, as "PID/task/TID" */
     uint8_t running;
 };
@@ -104,6 +107,15 @@ static struct counters counters_before(const struct rank *rank, const char *pid)
     return (struct counters){0};
 }
 
+static struct cpu_sample ticks_of(const char *pid)
+{
+    AUTO(string_list) fields = process_stat(pid);
+    if (fields.count <= STAT_KERNEL_TICKS)
+        return (struct cpu_sample){0};
+    return (struct cpu_sample){strtoull(fields.items[STAT_USER_TICKS], NULL, 10),
+                               strtoull(fields.items[STAT_KERNEL_TICKS], NULL, 10)};
+}
+
 static void begin_round(struct rank *rank, const struct family *family)
 {
     free(TAKE(rank->members));
@@ -122,6 +134,7 @@ static void begin_round(struct rank *rank, const struct family *family)
         if (strcmp(threads.items[i], pid) != 0)
             string_list_addf(&rank->spinners, "%s/task/%s", pid, threads.items[i]);
     rank->network_sent = traffic_of_network(pid);
+    rank->ticks = ticks_of(pid);
 }
 
 static void poll_rank(struct rank *rank, const struct family *family)
@@ -196,12 +209,15 @@ static void report_rank(const struct watch *watch, size_t index, const struct tr
     process.name = name;
     process.waits_in = strcmp(waits_in, "0") == 0 ? "" : waits_in;
     struct gpu_sample gpu = devices_gpu_of(watch->devices, watch->families, watch->count, index);
+    struct cpu_sample ticks = ticks_of(family->main ? family->main->pid : pid);
 
     AUTO(buffer) sample = {0};
     process_sample_put(&sample, &process);
     traffic_sample_put(&sample, &traffic);
     file_sample_put(&sample, &files);
     gpu_sample_put(&sample, &gpu);
+    cpu_sample_put(&sample, &(struct cpu_sample){growth(rank->ticks.user, ticks.user),
+                                                 growth(rank->ticks.kernel, ticks.kernel)});
     frame_put(out, WATCH_RANK, (uint32_t)strtoul(rank->pid, NULL, 10), sample.data, sample.size);
 }
 

@@ -33,6 +33,7 @@ static const struct conduct conducts[128] = {
     ['i'] = {.gpu_use = -1},
     ['j'] = {.spins = true, .gpu_use = -1},
     ['c'] = {.spins = true, .gpu_use = -1, .frame = "compile_fx (compile_fx.py:9)\n"},
+    ['k'] = {.spins = true, .computes = true, .gpu_use = -1},
     ['u'] = {.gpu_use = -1, .frame = "wait (threading.py:355)\ncompile_fx (compile_fx.py:9)\n"},
     ['L'] = {.spins = true, .gpu_use = 100, .rdma_sent = 1 << 20},
     ['M'] = {.spins = true, .gpu_use = 100, .rdma_sent = 1 << 30},
@@ -116,6 +117,9 @@ static void nccls_ranks_spin_while_they_wait(UNUSED void **state)
         {"KKKK", "error hang[]", "its GPU waiting in a kernel"},
         {"LLLL", "error hang[]", "its GPU waiting in a kernel"},
         {"MMMM", "", ""},
+        {"kkik", "unknown progress-unknown[]", "no rank is seen to wait"},
+        {"iiki", "error hang[c]", "rank 2 is spinning"},
+        {"kKKK", "error hang[a]", "rank 0 is spinning"},
         {"ccuc", "unknown progress-unknown[]", "no rank is seen to wait"},
     };
     assert_examples(LIBRARY_NCCL, examples, COUNT_OF(examples));

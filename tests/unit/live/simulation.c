@@ -76,6 +76,8 @@ static struct buffer sample_of(const struct live_rank *rank, enum comm_library l
     gpu_sample_put(&sample,
                    &(struct gpu_sample){conduct->gpu_use ? 0 : NOT_KNOWN, gpu_use_of(conduct),
                                         conduct->gpu_memory_use, 120, 700});
+    if (conduct->computes)
+        cpu_sample_put(&sample, &(struct cpu_sample){75, 25});
     return sample;
 }
 

@@ -7,6 +7,7 @@
 struct conduct {
     char state;
     bool spins;
+    bool computes; /* outside the kernel */
     bool has_spinning_thread;
     const char *waits_in;
     unsigned sends_every; /* rounds; 0: never */
