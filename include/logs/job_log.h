@@ -56,6 +56,9 @@ int log_source_take_dump(struct log_source *source, const char *data, size_t siz
 
 /* A log_line_f, whose context is a source. */
 void log_source_take(void *context, const struct log_line *line);
+
+/* In its place, for a line with nothing but a part of a table, which no rule need see. */
+void log_source_take_table_line(struct log_source *source, const struct log_line *line);
 void log_source_end(struct log_source *source);
 
 /* For a file that was not read, whose silence says nothing of its host. */

@@ -49,6 +49,9 @@ void table_reader_destroy(struct table_reader *reader);
 /* A log_line_f, whose context is a reader. */
 void table_reader_take(void *context, const struct log_line *line);
 
+/* Whether the last line was a part of a table and surely nothing else. */
+bool table_reader_took_all(const struct table_reader *reader);
+
 /* After the last line. */
 void table_reader_finish(struct table_reader *reader);
 

@@ -124,8 +124,11 @@ static void take_line(void *context, const struct log_line *line)
 {
     struct pass *pass = context;
     pass->reading->has_text |= *line->whole != '\0';
-    log_source_take(pass->source, line);
     table_reader_take(pass->tables, line);
+    if (table_reader_took_all(pass->tables))
+        log_source_take_table_line(pass->source, line);
+    else
+        log_source_take(pass->source, line);
 }
 
 static enum log_file_status read_dump(struct input *input, const char *name, char *chunk,

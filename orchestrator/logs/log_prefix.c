@@ -326,7 +326,7 @@ const char *log_prefix_split(const char *line, long last_number, struct log_pref
     prefix->host[0] = '\0';
     prefix->is_stderr = false;
     prefix->number = 0;
-    if (starts_with_process(line))
+    if (*line == '#' || starts_with_process(line))
         return line;
     const char *rest = read_line_number(line, last_number, prefix);
     for (int layer = 0; layer < MAX_LAYERS; layer++) {

@@ -156,8 +156,11 @@ struct log_source {
     uint64_t box_line;        /* that follows a line of Open MPI's dashes */
     int last_error_rank;
     size_t last_error_lead;
-    int last_process; /* in nccl-tests' list of devices */
-    char *last_process_name;
+    struct {
+        int task;
+        int host;
+        long pid;
+    } last_device;   /* in nccl-tests' list of devices */
     bool has_failed; /* in NCCL or for its peers */
     const char *stage;
     enum weight heaviest;

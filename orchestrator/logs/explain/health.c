@@ -33,12 +33,17 @@ static bool counter_advances(struct counter *counter, double value)
 static double read_counter(const char *at)
 {
     at += strspn(at, " :='\"[#");
-    /* Most are whole, and strtod takes a tenth of a line's time. */
+    /* Few have an exponent, and strtod takes a tenth of a line's time. */
     const char *end = at;
-    double whole = 0;
+    double digits = 0;
+    double scale = 1;
     for (; isdigit((unsigned char)*end); end++)
-        whole = whole * 10 + (*end - '0');
-    return end == at ? NAN : *end == '.' || isalpha((unsigned char)*end) ? strtod(at, NULL) : whole;
+        digits = digits * 10 + (*end - '0');
+    if (end == at)
+        return NAN;
+    for (end += *end == '.'; isdigit((unsigned char)*end); end++, scale *= 10)
+        digits = digits * 10 + (*end - '0');
+    return isalpha((unsigned char)*end) ? strtod(at, NULL) : digits / scale;
 }
 
 /* Behind most words, as in "save_steps=500", it is a setting. */
@@ -145,7 +150,10 @@ static bool hints_at_failure(const char *text)
 static bool is_footer(const char *text)
 {
     const char *label = line_find(text, "Avg bus bandwidth");
-    return label && !isnan(read_counter(label + strlen("Avg bus bandwidth")));
+    if (!label)
+        return false;
+    label += strlen("Avg bus bandwidth");
+    return isdigit((unsigned char)label[strspn(label, " :")]);
 }
 
 /* After an error, each of the other ranks may still print its own loss. */

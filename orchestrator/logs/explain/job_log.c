@@ -70,7 +70,6 @@ void job_log_destroy(struct job_log *log)
         free(source->name);
         free(source->heaviest_line);
         free(source->health.doubt);
-        free(source->last_process_name);
         free(source->ranks);
         free(source->traceback.function);
         buffer_release(&source->paragraph);
@@ -358,6 +357,16 @@ void log_source_take(void *context, const struct log_line *line)
         pending_pass(&source->pending, speech.message);
     if (statement.sighting && statement.sighting->rule->weight != WEIGHT_NONE)
         take_statement(source, &speech, &match, &statement);
+}
+
+void log_source_take_table_line(struct log_source *source, const struct log_line *line)
+{
+    /* A prefix names a speaker, and any line may end or continue a message that is open. */
+    if (line->text != line->whole || source->rank >= 0 || source->pending.count ||
+        source->unfinished.sighting || source->is_in_ras_reply || traceback_is_open(source))
+        log_source_take(source, line);
+    else
+        source->log->line_count++;
 }
 
 void log_source_end(struct log_source *source)

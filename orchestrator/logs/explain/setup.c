@@ -1,4 +1,5 @@
 /* What NCCL's INFO lines and nccl-tests' heading say of each host's set-up. */
+#include <ctype.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -317,22 +318,32 @@ struct phrases *setup_phrases_create(void)
 static void place_device(struct log_source *source, int rank, const struct phrase_match *match)
 {
     int host = name_add_spoken(source->log->job, match->words[CAPTURE_HOST]);
-    char *process = xformat("%s %d", match->words[CAPTURE_VALUE], host);
-    if (rank == 0 || !source->last_process_name)
-        source->last_process = rank;
-    else if (strcmp(process, source->last_process_name) != 0 && source->last_process < rank)
-        source->last_process++;
-    free(source->last_process_name);
-    source->last_process_name = process;
+    long pid = strtol(match->words[CAPTURE_VALUE], NULL, 10);
+    if (rank == 0 || !source->last_device.pid)
+        source->last_device.task = rank;
+    else if ((pid != source->last_device.pid || host != source->last_device.host) &&
+             source->last_device.task < rank)
+        source->last_device.task++;
+    source->last_device.pid = pid;
+    source->last_device.host = host;
     rank_place(source->log->job, rank, host, SURELY);
-    task_place(source->log, source->last_process, host);
+    task_place(source->log, source->last_device.task, host);
     source->has_many_speakers |= rank > 0;
+}
+
+static void squeeze_blanks(const char *text, char *out, size_t room)
+{
+    for (const char *end = out + room - 1; *text && out < end; text++)
+        if (!isblank((unsigned char)*text) || !isblank((unsigned char)text[1]))
+            *out++ = *text == '\t' ? ' ' : *text;
+    *out = '\0';
 }
 
 /* "#  Rank  1 Group  0 Pid    952 on      node2 device  0 ..." */
 static void read_device_line(struct log_source *source, const char *text)
 {
-    AUTO_FREE char *line = untrusted_to_line(text, MAX_VALUE_SIZE);
+    char line[MAX_VALUE_SIZE];
+    squeeze_blanks(text, line, sizeof(line));
     struct phrase_match match = {0};
     uint64_t rank;
     if (phrase_find("# Rank {rank} *Pid {value} on {host} device", line, &match) &&
@@ -356,7 +367,7 @@ static void read_plain_line(struct log_source *source, const struct speech *spee
                                  : &setup_of(log, host)->traits[TRAIT_VERSION],
                   text, version_size(text), MAX_VALUES);
         log->knows_a_line = true;
-    } else if (*text == '#' && strstr(text, "Rank")) {
+    } else if (*text == '#' && line_find(text, "Rank")) {
         read_device_line(source, text);
     } else if (line_starts_with(text, "nccl-orchestrate: ")) {
         struct phrase_match match = {0};

@@ -22,8 +22,10 @@ static uint64_t labelled_count(const char *line, const char *label)
 static int device_rank(const char *line)
 {
     struct word rank = word_labelled(line, "Rank ");
+    if (!word_is_count(rank))
+        return -1;
     struct word next = word_after(rank);
-    bool fits = word_is_count(rank) && word_number(rank) < MAX_RANK &&
+    bool fits = word_number(rank) < MAX_RANK &&
                 (word_is(next, "Group") || word_is(next, "Pid") || word_is(next, "on") ||
                  word_is(next, "uses")) &&
                 word_is_count(word_labelled(next.text, " device "));
@@ -68,6 +70,29 @@ enum stage heading_stage(const char *line)
         return STAGE_CHECKS;
     struct word average = footer_value(line, "Avg bus bandwidth");
     return !isnan(word_number(average)) || word_is_not_finite(average) ? STAGE_AVERAGE : STAGE_NONE;
+}
+
+bool heading_stands_alone(const char *line)
+{
+    static const char *const ends[][2] = {
+        {"size ", "#wrong"},   {"(B) ", "(GB/s)"},        {"out-of-place ", "in-place"},
+        {"Using ", "devices"}, {"Out of bounds ", " OK"}, {"Collective test ", "_perf"},
+    };
+    if (*line != '#')
+        return false;
+    const char *start = past_separators(line + 1);
+    for (size_t i = 0; i < COUNT_OF(ends); i++) {
+        if (!line_starts_with(start, ends[i][0]))
+            continue;
+        const char *end = start + strlen(start);
+        while (end[-1] == ' ')
+            end--;
+        size_t size = strlen(ends[i][1]);
+        /* A paste may have lost its line ends. */
+        return (size_t)(end - start) > size && memcmp(end - size, ends[i][1], size) == 0 &&
+               !line_find(start, "# ");
+    }
+    return !*start;
 }
 
 static void read_version(struct report *report, const char *line)

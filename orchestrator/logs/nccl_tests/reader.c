@@ -25,7 +25,8 @@ static struct report *latest_report(const struct table_reader *reader,
 {
     for (size_t i = reader->count; i-- > 0;) {
         const struct log_prefix *own = &reader->reports[i]->stream;
-        if (own->rank == stream->rank && strcmp(own->host, stream->host) == 0)
+        if (own->rank == stream->rank && *own->host == *stream->host &&
+            (!*own->host || strcmp(own->host, stream->host) == 0))
             return reader->reports[i];
     }
     /* A launcher tags the start of a line, and so not always the piece after another's line. */
@@ -79,12 +80,12 @@ static void note_failure(struct evidence *failures, uint64_t line, const char *t
 }
 
 static void take_aside(struct table_reader *reader, struct report *own, const char *text,
-                       bool is_nccl_log)
+                       bool may_complain)
 {
     struct report *report = own || !reader->count ? own : reader->reports[reader->count - 1];
     if (report)
         heading_read_aside(report, text);
-    if (is_nccl_log)
+    if (!may_complain)
         return;
     if (report && tells_of_failure(text))
         note_failure(&report->table.failures, reader->line, text);
@@ -116,6 +117,7 @@ static const char *take_rows(struct table_reader *reader, const struct log_prefi
     }
     if (rest != text)
         report->table.last_line = reader->line;
+    reader->took_all = rest != text && start == past_separators(text) && !*past_separators(rest);
     if (rest != text && row_is_whole(&report->draft, &report->layout))
         report_settle_draft(reader, report);
     else if (rest == text && is_open && report->stage >= STAGE_COLUMNS && row_is_likely(text))
@@ -147,6 +149,16 @@ static bool is_only_nccl_info(const char *text)
     return !has_table_mark(text + size - BLOCK_SIZE, BLOCK_SIZE) && line_find(text, "] NCCL INFO ");
 }
 
+static void take_heading(struct table_reader *reader, const struct log_prefix *stream,
+                         const char *text, bool may_complain)
+{
+    enum stage stage = heading_stage(text);
+    if (stage == STAGE_NONE)
+        take_aside(reader, latest_report(reader, stream), text, may_complain);
+    else
+        heading_read(report_for(reader, stream, stage, text), stage, text);
+}
+
 static void take_text(struct table_reader *reader, const struct log_prefix *stream,
                       const char *text)
 {
@@ -155,17 +167,17 @@ static void take_text(struct table_reader *reader, const struct log_prefix *stre
     while (rest != text && row_find(rest, &usual_layout)) {
         text = rest;
         rest = take_rows(reader, stream, text);
+        reader->took_all = false;
     }
     if (!*past_separators(rest + (*rest == '#')))
         return;
     const char *nccl = line_find(rest, "NCCL ");
     bool is_nccl_log = nccl && (line_find(nccl, "NCCL INFO ") || line_find(nccl, "NCCL WARN ")) &&
                        !strchr(rest, '#');
-    enum stage stage = is_nccl_log ? STAGE_NONE : heading_stage(rest);
-    if (stage == STAGE_NONE)
-        take_aside(reader, latest_report(reader, stream), rest, is_nccl_log);
+    if (is_nccl_log)
+        take_aside(reader, latest_report(reader, stream), rest, false);
     else
-        heading_read(report_for(reader, stream, stage, rest), stage, rest);
+        take_heading(reader, stream, rest, true);
 }
 
 /* Joins what one rank wrote around a tag inside the line, and sets apart what others wrote. */
@@ -189,6 +201,7 @@ static void take_tagged(struct table_reader *reader, const struct log_line *line
         next += length;
     }
     take_text(reader, &stream, buffer_text(piece));
+    reader->took_all = false;
 }
 
 /* "12: " is a rank of srun's, unless it has counted the lines all along. */
@@ -208,18 +221,30 @@ void table_reader_take(void *context, const struct log_line *line)
 {
     struct table_reader *reader = context;
     reader->line = line->number;
+    reader->took_all = false;
     if (json_scan_take(reader, line) || !*line->text)
         return;
     reader->has_text = true;
     static const struct log_prefix unranked = {.rank = -1};
     const struct log_prefix *stream = is_numbered(reader, line) ? &unranked : &line->prefix;
+    if (heading_stands_alone(line->text)) {
+        reader->took_all = true;
+        if (line->text[1])
+            take_heading(reader, stream, line->text, false);
+        return;
+    }
     struct report *own = latest_report(reader, stream);
     if (!(own && own->has_draft) && is_only_nccl_info(line->text))
-        take_aside(reader, own, line->text, true);
+        take_aside(reader, own, line->text, false);
     else if (stream != &unranked && line_find(line->text, "]<std"))
         take_tagged(reader, line);
     else
         take_text(reader, stream, line->text);
+}
+
+bool table_reader_took_all(const struct table_reader *reader)
+{
+    return reader->took_all;
 }
 
 /* A line of prose can look like one part of a report. */

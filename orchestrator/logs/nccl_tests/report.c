@@ -91,13 +91,15 @@ static void name_variant(struct report *report, size_t index)
     const struct row_labels *labels = &report->labels[index];
     struct row *row = &report->table.result.rows[index];
     AUTO(buffer) name = {0};
+    if (!report->mixes_types && !report->mixes_ops && !report->mixes_roots)
+        return;
     if (report->mixes_types)
         buffer_printf(&name, " %s", labels->type);
     if (report->mixes_ops)
         buffer_printf(&name, " %s", labels->op);
     if (report->mixes_roots)
         buffer_printf(&name, " root %d", labels->root);
-    snprintf(row->variant, sizeof(row->variant), "%s", name.size ? name.data + 1 : "");
+    snprintf(row->variant, sizeof(row->variant), "%s", name.data + 1);
 }
 
 static void set_name(char **name, const char *text)

@@ -77,6 +77,7 @@ struct table_reader {
     uint64_t omitted_failures;
     uint64_t line;
     bool has_text;
+    bool took_all; /* of the last line */
     bool has_ranks;
     bool has_numbers;
     int64_t number_offset;
@@ -107,6 +108,9 @@ void report_destroy(struct report *report);
 
 /* heading.c: the lines around the rows. */
 enum stage heading_stage(const char *line);
+
+/* Whether it starts and ends as one of the fixed headings does, with no other line joined to it. */
+bool heading_stands_alone(const char *line);
 void heading_read(struct report *report, enum stage stage, const char *line);
 void heading_read_aside(struct report *report, const char *line);
 bool heading_is_first_device(const char *line);

@@ -88,7 +88,7 @@ size_t type_size(const char *type)
 static size_t known_type_length(struct word word)
 {
     for (size_t i = 0; i < COUNT_OF(types); i++)
-        if (*word.text == *types[i].name && text_starts_with(word.text, types[i].name))
+        if (line_starts_with(word.text, types[i].name))
             return strlen(types[i].name);
     return 0;
 }
@@ -96,7 +96,7 @@ static size_t known_type_length(struct word word)
 static size_t known_op_length(struct word word)
 {
     for (size_t i = 0; i < COUNT_OF(operations); i++)
-        if (text_starts_with(word.text, operations[i]))
+        if (line_starts_with(word.text, operations[i]))
             return strlen(operations[i]);
     return 0;
 }
@@ -128,8 +128,9 @@ const char *row_find(const char *line, const struct layout *layout)
         if (*at > '9' || *at < '0' || (at > line && !is_separator(at[-1])))
             continue;
         struct word size = word_at(at);
-        if (word_is_count(size) && word_is_count(word_after(size)) &&
-            type_length(word_after(word_after(size))))
+        const char *next = past_separators(word_end(size));
+        if (isdigit((unsigned char)*next) && word_is_count(size) && word_is_count(word_at(next)) &&
+            type_length(word_after(word_at(next))))
             return at;
         at = word_end(size) - 1;
     }

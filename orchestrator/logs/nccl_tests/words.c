@@ -21,8 +21,9 @@ static double short_decimal(struct word word)
     uint64_t digits = 0;
     uint64_t scale = 0;
     for (size_t i = 0; i < word.size; i++) {
-        if (isdigit((unsigned char)word.text[i])) {
-            digits = digits * 10 + (uint64_t)(word.text[i] - '0');
+        unsigned digit = (unsigned)word.text[i] - '0';
+        if (digit <= 9) {
+            digits = digits * 10 + digit;
             scale *= 10;
         } else if (word.text[i] == '.' && i && !scale) {
             scale = 1;
@@ -41,6 +42,8 @@ double word_number(struct word word)
     double value = word.size <= DBL_DIG ? short_decimal(word) : NAN;
     if (!isnan(value))
         return value;
+    if (word_is(word, "-1")) /* most rows' root */
+        return -1;
     for (size_t i = 0; i < word.size; i++) {
         text[i] = word.text[i];
         if (!isdigit((unsigned char)text[i]) && text[i] != '.' && !strchr("eE+-", text[i]))

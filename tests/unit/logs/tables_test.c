@@ -201,6 +201,35 @@ static void a_failure_past_the_limits_still_counts(UNUSED void **state)
     buffer_release(&log);
 }
 
+static bool takes_all(const char *last_line)
+{
+    AUTO_FREE char *log = xformat(COLUMNS "%s\n", last_line);
+    struct reading reading = read_log("log", log, strlen(log));
+    bool took_all = table_reader_took_all(reading.reader);
+    reading_release(&reading);
+    return took_all;
+}
+
+#define WHOLE_ROW "  1024 256 float sum -1" TWICE("9.1 0.11 0.11 0")
+
+static void an_error_on_a_line_of_the_table_is_left_for_the_rules(UNUSED void **state)
+{
+    static const char *const parts[] = {WHOLE_ROW, "#", "# size count " NEW " ",
+                                        "# Out of bounds values : 0 OK",
+                                        "# Collective test concluded: all_reduce_perf"};
+    for (size_t i = 0; i < COUNT_OF(parts); i++) {
+        assert_true(takes_all(parts[i]));
+        AUTO_FREE char *after = xformat("%s Segmentation fault", parts[i]);
+        AUTO_FREE char *before = xformat("Killed %s", parts[i]);
+        AUTO_FREE char *between = xformat("%s Bus error %s", parts[i], parts[i]);
+        assert_false(takes_all(after));
+        assert_false(takes_all(before));
+        assert_false(takes_all(between));
+    }
+    assert_false(takes_all("# Out of bounds values : 5 FAILED"));
+    assert_false(takes_all("[1,0]<stderr>:Killed[1,0]<stdout>:" WHOLE_ROW "[1,1]<stderr>:Killed"));
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -209,6 +238,7 @@ int main(void)
         cmocka_unit_test(rows_of_several_types_and_roots_are_told_apart),
         cmocka_unit_test(nothing_is_lost_or_altered_in_silence),
         cmocka_unit_test(failures_fail),
+        cmocka_unit_test(an_error_on_a_line_of_the_table_is_left_for_the_rules),
         cmocka_unit_test(processes_without_mpi_are_found_out),
         cmocka_unit_test(json_is_read_whole_or_as_far_as_it_goes),
         cmocka_unit_test(a_failure_past_the_limits_still_counts),
