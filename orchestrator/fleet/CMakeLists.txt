@@ -1,1 +1,1 @@
-add_module(fleet LIBRARIES transport model ZLIB::ZLIB)
+add_module(fleet LIBRARIES transport model PkgConfig::ARCHIVE)

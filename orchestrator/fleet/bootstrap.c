@@ -43,11 +43,12 @@ static const char script_body[] =
     "  trap 'rm -f \"$n_agent\"' EXIT; trap exit HUP TERM PIPE\n"
     "  if chmod 700 \"$n_agent\" && [ -x \"$n_agent\" ] &&\n"
     "     head -c \"$n_size\" /dev/zero >\"$n_agent\"; then\n"
-    "    if command -v gzip >/dev/null; then\n"
-    "      say send-gzip\n"
-    "      read -r n_size && head -c \"$n_size\" | gzip -dc >\"$n_agent\"\n"
+    "    if { n_tool=zstd; command -v zstd || { n_tool=gzip; command -v gzip; }; } >/dev/null; "
+    "then\n"
+    "      say \"send $n_tool\"\n"
+    "      read -r n_size && head -c \"$n_size\" | $n_tool -dc >\"$n_agent\"\n"
     "    else\n"
-    "      say send\n"
+    "      say 'send plain'\n"
     "      head -c \"$n_size\" >\"$n_agent\"\n"
     "    fi && [ \"$(\"$n_agent\" digest)\" = \"$n_digest\" ] &&\n"
     "      exec \"$n_agent\" serve-once \"$@\"\n"
@@ -108,10 +109,10 @@ void bootstrap_send_more(struct node *node)
     link->silent_beats = 0;
 }
 
-static void start_upload(struct node *node, bool has_gzip)
+static void start_upload(struct node *node, const char *unpacker)
 {
     struct link *link = node->link;
-    link->upload = has_gzip ? programs_packed_agent(link->programs) : &link->programs->agent;
+    link->upload = programs_agent_for(link->programs, unpacker);
     node->fleet->agent_bytes_sent += link->programs->agent.size;
     bootstrap_send_more(node);
 }
@@ -177,8 +178,8 @@ static enum progress take_answer(struct node *node, const char *answer)
     }
     if (!link->programs && text_starts_with(answer, "platform "))
         take_platform(node, answer + strlen("platform "));
-    else if (link->programs && !link->upload && text_starts_with(answer, "send"))
-        start_upload(node, strcmp(answer, "send-gzip") == 0);
+    else if (link->programs && !link->upload && text_starts_with(answer, "send "))
+        start_upload(node, answer + strlen("send "));
     return link->programs && strcmp(answer, "ready") == 0 ? PROGRESS_DONE : PROGRESS_WAITING;
 }
 

@@ -23,7 +23,7 @@ struct programs {
     const char *processor; /* as `uname -m` prints it */
     char *folder;
     struct buffer agent;
-    struct buffer packed_agent;
+    struct buffer packed_agents[2];
     struct digest_text agent_digest;
     char *agent_name;
     struct buffer probe;
@@ -114,8 +114,8 @@ void node_disconnect(struct node *node);
 int programs_load(struct fleet *fleet, const char *agent_path, struct error *error);
 void programs_release(struct fleet *fleet);
 
-/* A line with the size, then the agent as gzip. */
-const struct buffer *programs_packed_agent(struct programs *programs);
+/* For "zstd" or "gzip", a line with the size and then the packed agent. Else the agent itself. */
+const struct buffer *programs_agent_for(struct programs *programs, const char *unpacker);
 
 /* Sends the shell script that starts the agent, and asks for it first if the host lacks it. */
 void bootstrap_start(struct node *node);

@@ -1,8 +1,8 @@
 /* The programs that are sent to the hosts, for each platform that they are built for. */
-#define ZLIB_CONST
-
+#include <archive.h>
+#include <archive_entry.h>
+#include <string.h>
 #include <unistd.h>
-#include <zlib.h>
 
 #include "base/child.h"
 #include "common/binary.h"
@@ -12,8 +12,6 @@
 enum {
     MAX_AGENT_SIZE = 64 << 20,
     MAX_PROBE_SIZE = 1 << 20,
-    GZIP_LEVEL = 2,               /* higher ones save little, and hold up the loop for longer */
-    GZIP_WINDOW = MAX_WBITS + 16, /* which asks zlib for gzip's header */
 };
 
 static int add_platform(struct fleet *fleet, const char *processor, const char *folder,
@@ -51,31 +49,54 @@ void programs_release(struct fleet *fleet)
         free(fleet->programs[i].folder);
         free(fleet->programs[i].agent_name);
         buffer_release(&fleet->programs[i].agent);
-        buffer_release(&fleet->programs[i].packed_agent);
+        for (size_t k = 0; k < COUNT_OF(fleet->programs[i].packed_agents); k++)
+            buffer_release(&fleet->programs[i].packed_agents[k]);
         buffer_release(&fleet->programs[i].probe);
     }
     free(fleet->programs);
 }
 
-/* Most commands send no agent, so it is packed only when a host asks. */
-const struct buffer *programs_packed_agent(struct programs *programs)
+static la_ssize_t keep_packed(UNUSED struct archive *archive, void *packed, const void *data,
+                              size_t size)
 {
-    if (programs->packed_agent.size)
-        return &programs->packed_agent;
-    z_stream stream = {.next_in = (const Bytef *)programs->agent.data,
-                       .avail_in = (uInt)programs->agent.size};
-    /* With room for the worst case, zlib can only run out of memory. */
-    if (deflateInit2(&stream, GZIP_LEVEL, Z_DEFLATED, GZIP_WINDOW, MAX_MEM_LEVEL,
-                     Z_DEFAULT_STRATEGY) != Z_OK)
-        abort();
-    stream.avail_out = (uInt)deflateBound(&stream, stream.avail_in);
-    AUTO_FREE Bytef *packed = xcalloc(stream.avail_out, 1);
-    stream.next_out = packed;
-    deflate(&stream, Z_FINISH);
-    buffer_printf(&programs->packed_agent, "%lu\n", stream.total_out);
-    buffer_append(&programs->packed_agent, packed, stream.total_out);
-    deflateEnd(&stream);
-    return &programs->packed_agent;
+    buffer_append(packed, data, size);
+    return (la_ssize_t)size;
+}
+
+static void pack(const struct buffer *program, const char *packer, struct buffer *packed)
+{
+    struct archive *archive = archive_write_new();
+    struct archive_entry *entry = archive_entry_new();
+    archive_entry_set_filetype(entry, AE_IFREG);
+    archive_write_set_format_raw(archive);
+    archive_write_add_filter_by_name(archive, packer);
+    /* Higher levels save little, and hold up the loop for longer. */
+    archive_write_set_filter_option(archive, NULL, "compression-level", "2");
+    archive_write_set_bytes_in_last_block(archive, 1);
+    archive_write_open(archive, packed, NULL, keep_packed, NULL);
+    archive_write_header(archive, entry);
+    archive_write_data(archive, program->data, program->size);
+    archive_write_free(archive);
+    archive_entry_free(entry);
+}
+
+/* Most commands send no agent, so it is packed only when a host asks. */
+const struct buffer *programs_agent_for(struct programs *programs, const char *unpacker)
+{
+    static const char *const packers[COUNT_OF(programs->packed_agents)] = {"zstd", "gzip"};
+    for (size_t i = 0; i < COUNT_OF(packers); i++) {
+        struct buffer *upload = &programs->packed_agents[i];
+        if (strcmp(unpacker, packers[i]) != 0)
+            continue;
+        if (!upload->size) {
+            AUTO(buffer) packed = {0};
+            pack(&programs->agent, packers[i], &packed);
+            buffer_printf(upload, "%zu\n", packed.size);
+            buffer_append(upload, packed.data, packed.size);
+        }
+        return upload;
+    }
+    return &programs->agent;
 }
 
 struct child *fleet_start_local_agent(struct fleet *fleet, const char *role, const char *argument,

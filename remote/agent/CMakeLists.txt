@@ -1,7 +1,6 @@
 find_library(STATIC_MBEDTLS libmbedtls.a REQUIRED)
 find_library(STATIC_MBEDX509 libmbedx509.a REQUIRED)
 find_library(STATIC_MBEDCRYPTO libmbedcrypto.a REQUIRED)
-find_library(STATIC_NETTLE libnettle.a REQUIRED)
 
 if(SANITIZE)
     set(agent_common protocol)
@@ -11,7 +10,7 @@ endif()
 
 add_library(agent_tls OBJECT tree/tls.c tree/tls_cipher.c)
 target_link_libraries(agent_tls PUBLIC ${agent_common}
-    ${STATIC_MBEDTLS} ${STATIC_MBEDX509} ${STATIC_MBEDCRYPTO} ${STATIC_NETTLE} Threads::Threads)
+    ${STATIC_MBEDTLS} ${STATIC_MBEDX509} ${STATIC_MBEDCRYPTO} ${STATIC_CRYPTO} Threads::Threads)
 target_link_options(agent_tls INTERFACE
     -Wl,--wrap=mbedtls_gcm_setkey,--wrap=mbedtls_gcm_crypt_and_tag,--wrap=mbedtls_gcm_auth_decrypt
     -Wl,--wrap=CRYPTO_malloc,--wrap=CRYPTO_clear_free)

@@ -14,11 +14,9 @@
 
 #include "common/clock.h"
 #include "common/files.h"
-#include "common/text.h"
 #include "container/engine.h"
 #include "job/job.h"
 #include "job/running.h"
-#include "support/files.h"
 #include "support/processes.h"
 #include "support/task.h"
 #include "tree/prune.h"
@@ -178,25 +176,6 @@ static void report_leftovers(struct watch *watch)
     reap(watch);
 }
 
-static void close_inherited(void)
-{
-    AUTO(string_list) names = names_in("/proc/self/fd");
-    for (size_t i = 0; i < names.count; i++) {
-        uint64_t fd;
-        if (text_to_number(names.items[i], INT32_MAX, &fd) && fd >= END_COUNT)
-            close((int)fd);
-    }
-}
-
-static void adopt_ends(int *ends)
-{
-    for (int i = 0; i < END_COUNT; i++)
-        ends[i] = fcntl(ends[i], F_DUPFD, END_COUNT);
-    for (int i = 0; i < END_COUNT; i++)
-        dup3(ends[i], i, i >= REPORT_FD ? O_CLOEXEC : 0);
-    close_inherited();
-}
-
 static void record_job(const struct site *site, struct job_identity job,
                        struct running_record *record)
 {
@@ -328,7 +307,7 @@ int supervisor_start(const struct site *site, struct wire_reader request,
 
     pid_t pid = open_ends(ours, theirs, &folders) < 0 ? -1 : fork();
     if (pid == 0) {
-        adopt_ends(theirs);
+        descriptors_keep(theirs, END_COUNT);
         struct task_call call = {site, &folders, header.dry_run, .arguments = request};
         if (header.kind < TASK_KIND_COUNT && runs_alone[header.kind])
             run_alone(header.kind, &call);

@@ -1,6 +1,8 @@
 /* nccl-bench: starts MPI, and turns each kind of failure into one line and an exit status. */
 #include <fcntl.h>
 #include <mpi.h>
+#include <netinet/in.h>
+#include <netinet/tcp.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -21,6 +23,7 @@
 
 #define EXIT_USAGE 2
 #define FINALIZE_SECONDS 15
+#define FIRST_DESCRIPTORS 64 /* PMIx's socket is among them */
 
 #define SLACK_PER_RANK_NS 250000UL
 #define MOST_SLACK_NS 20000000UL
@@ -34,6 +37,13 @@ static void lengthen_sleeps(void)
     const char *ranks = getenv("OMPI_COMM_WORLD_SIZE");
     unsigned long slack = ranks ? strtoul(ranks, NULL, 10) * SLACK_PER_RANK_NS : 0;
     prctl(PR_SET_TIMERSLACK, slack < MOST_SLACK_NS ? slack : MOST_SLACK_NS);
+}
+
+/* PMIx leaves Nagle's algorithm on, so its last requests to the daemon wait 40 ms for an ACK. */
+static void send_without_delay(void)
+{
+    for (int fd = STDERR_FILENO + 1; fd < FIRST_DESCRIPTORS; fd++)
+        setsockopt(fd, IPPROTO_TCP, TCP_NODELAY, &(int){1}, sizeof(int));
 }
 
 /* For a failure that the other processes do not know of, and would wait on for ever. */
@@ -162,6 +172,7 @@ static int finalize(int exit_status)
     signal(SIGALRM, on_finalize_timeout);
     alarm(FINALIZE_SECONDS);
     lengthen_sleeps();
+    send_without_delay();
     MPI_Finalize();
     return exit_status;
 }

@@ -4,9 +4,6 @@
 #include <fcntl.h>
 #include <unistd.h>
 
-#include "../support/files.h"
-#include "common/text.h"
-
 size_t polls_add(struct polls *polls, int fd, short events)
 {
     *APPEND(polls->fds, polls->count) = (struct pollfd){fd, events, 0};
@@ -102,18 +99,4 @@ bool channel_next(struct channel *channel, size_t limit, struct frame *frame)
     if (found < 0)
         channel_close(channel);
     return found > 0;
-}
-
-void descriptors_keep(int *fds, int count)
-{
-    for (int i = 0; i < count; i++)
-        fds[i] = fcntl(fds[i] < 0 ? open("/dev/null", O_RDWR) : fds[i], F_DUPFD, count);
-    for (int i = 0; i < count; i++)
-        dup3(fds[i], i, i > STDERR_FILENO ? O_CLOEXEC : 0);
-    AUTO(string_list) names = names_in("/proc/self/fd");
-    for (size_t i = 0; i < names.count; i++) {
-        uint64_t fd;
-        if (text_to_number(names.items[i], INT32_MAX, &fd) && (int)fd >= count)
-            close((int)fd);
-    }
 }

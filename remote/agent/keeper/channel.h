@@ -44,7 +44,3 @@ bool channel_read(struct channel *channel, const struct polls *polls);
 
 /* A frame above `limit` closes the channel. */
 bool channel_next(struct channel *channel, size_t limit, struct frame *frame);
-
-/* For a new process: these become its descriptors from 0 on, and all others close. -1: /dev/null.
- */
-void descriptors_keep(int *fds, int count);

@@ -10,6 +10,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "../support/processes.h"
 #include "clients.h"
 #include "common/clock.h"
 #include "common/files.h"

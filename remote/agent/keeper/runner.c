@@ -4,6 +4,8 @@
 #include <fcntl.h>
 #include <unistd.h>
 
+#include "../support/processes.h"
+
 enum {
     LAUNCHER_TASK = 1,
     PING_SECONDS = 1,

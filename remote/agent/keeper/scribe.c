@@ -10,6 +10,7 @@
 #include <unistd.h>
 
 #include "../support/prefix.h"
+#include "../support/processes.h"
 #include "common/files.h"
 #include "common/text.h"
 #include "host_log.h"

@@ -37,6 +37,15 @@ int exit_status_of(int wait_status)
     return WIFSIGNALED(wait_status) ? 128 + WTERMSIG(wait_status) : WEXITSTATUS(wait_status);
 }
 
+void descriptors_keep(int *fds, int count)
+{
+    for (int i = 0; i < count; i++)
+        fds[i] = fcntl(fds[i] < 0 ? open("/dev/null", O_RDWR) : fds[i], F_DUPFD, count);
+    for (int i = 0; i < count; i++)
+        dup3(fds[i], i, i > STDERR_FILENO ? O_CLOEXEC : 0);
+    closefrom(count);
+}
+
 void signals_restore(void)
 {
     sigset_t none;

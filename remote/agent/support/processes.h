@@ -9,6 +9,10 @@
 /* A wait status as a shell reports it. */
 int exit_status_of(int wait_status);
 
+/* For a new process: these become its descriptors from 0 on, and all others close. -1: /dev/null.
+ */
+void descriptors_keep(int *fds, int count);
+
 /* Unblocks every signal and gives it its default action. */
 void signals_restore(void);
 

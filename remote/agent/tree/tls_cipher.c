@@ -1,17 +1,36 @@
 /*
- * AES-GCM in place of Mbed TLS's own, which is a tenth as fast. The linker sends Mbed TLS's calls
- * here (--wrap); a context that is not listed stays with Mbed TLS. GCM is OpenSSL's and AES is
- * Nettle's: each is the fastest that a small static program can have.
+ * OpenSSL's AES-GCM in place of Mbed TLS's own, which is a tenth as fast. The linker sends Mbed
+ * TLS's calls here (--wrap); a context that is not listed stays with Mbed TLS.
  */
+#define OPENSSL_API_COMPAT 10101
+
 #include <mbedtls/gcm.h>
-#include <nettle/aes.h>
-#include <nettle/ctr.h>
+#include <openssl/aes.h>
 #include <openssl/modes.h>
 #include <stdbool.h>
 #include <stdlib.h>
-#include <string.h>
+#include <sys/auxv.h>
 
 #include "common/memory.h"
+
+#ifdef __aarch64__
+#define AES_ROUTINE(name) __asm__("aes_v8_" name)
+#define HAS_AES_INSTRUCTIONS (getauxval(AT_HWCAP) & HWCAP_AES)
+#elif defined(__powerpc64__)
+#define AES_ROUTINE(name) __asm__("aes_p8_" name)
+#define HAS_AES_INSTRUCTIONS true
+#else
+#define AES_ROUTINE(name) __asm__("aesni_" name)
+#define HAS_AES_INSTRUCTIONS __builtin_cpu_supports("aes")
+#endif
+
+/* No header has them. Through EVP, they would bring megabytes into the static agent. */
+int expand_key(const unsigned char *key, int bits, AES_KEY *cipher) AES_ROUTINE("set_encrypt_key");
+void encrypt_block(const unsigned char input[AES_BLOCK_SIZE], unsigned char output[AES_BLOCK_SIZE],
+                   const void *cipher) AES_ROUTINE("encrypt");
+void encrypt_counters(const unsigned char *input, unsigned char *output, size_t blocks,
+                      const void *cipher, const unsigned char first[AES_BLOCK_SIZE])
+    AES_ROUTINE("ctr32_encrypt_blocks");
 
 #define WRAPPED(name)                                                                              \
     __typeof__(mbedtls_gcm_##name) fast_##name __asm__("__wrap_mbedtls_gcm_" #name),               \
@@ -38,24 +57,9 @@ void mode_free(void *mode)
 /* A process has one connection at a time, and that has a key for each direction. */
 static struct {
     const mbedtls_gcm_context *owner;
-    struct aes128_ctx cipher;
+    AES_KEY cipher;
     GCM128_CONTEXT *mode;
 } keys[2];
-
-static void encrypt_block(const unsigned char input[AES_BLOCK_SIZE],
-                          unsigned char output[AES_BLOCK_SIZE], const void *cipher)
-{
-    aes128_encrypt(cipher, AES_BLOCK_SIZE, output, input);
-}
-
-static void encrypt_counters(const unsigned char *input, unsigned char *output, size_t blocks,
-                             const void *cipher, const unsigned char first[AES_BLOCK_SIZE])
-{
-    unsigned char counter[AES_BLOCK_SIZE];
-    memcpy(counter, first, sizeof(counter));
-    ctr_crypt(cipher, (nettle_cipher_func *)aes128_encrypt, AES_BLOCK_SIZE, counter,
-              blocks * AES_BLOCK_SIZE, output, input);
-}
 
 static GCM128_CONTEXT *begin(const mbedtls_gcm_context *owner, const unsigned char *iv,
                              size_t iv_size, const unsigned char *header, size_t header_size)
@@ -77,10 +81,10 @@ int fast_setkey(mbedtls_gcm_context *context, mbedtls_cipher_id_t cipher, const 
     for (size_t i = 0; i < COUNT_OF(keys); i++)
         if (keys[i].owner == context)
             keys[i].owner = NULL;
-    if (cipher == MBEDTLS_CIPHER_ID_AES && bits == 8 * AES128_KEY_SIZE) {
+    if (cipher == MBEDTLS_CIPHER_ID_AES && HAS_AES_INSTRUCTIONS) {
         place = (place + 1) % COUNT_OF(keys);
         CRYPTO_gcm128_release(keys[place].mode);
-        aes128_set_encrypt_key(&keys[place].cipher, key);
+        expand_key(key, (int)bits, &keys[place].cipher);
         keys[place].owner = context;
         keys[place].mode = CRYPTO_gcm128_new(&keys[place].cipher, encrypt_block);
     }
