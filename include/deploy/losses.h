@@ -5,8 +5,8 @@
 
 /*
  * Gives `host-died` to those of the loaded hosts that are newly lost, and have restarted or do not
- * answer. Several that are silent, while no other host shows that our network works, stay
- * unreachable. `load` ends the message: "during the burn-in".
+ * answer. While no host shows that our network works, it waits for one; several that stay silent
+ * are only unreachable. `load` ends the message: "during the burn-in".
  */
 void losses_blame(struct operation *operation, struct node *const *loaded, size_t count,
                   const char *load);

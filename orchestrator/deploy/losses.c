@@ -1,6 +1,13 @@
 #include "deploy/losses.h"
 
+#include "base/console.h"
+#include "common/clock.h"
 #include "fleet/task.h"
+
+enum {
+    RESTART_SECONDS = 600, /* what a GPU server may take to boot */
+    PAUSE_SECONDS = 2,
+};
 
 static bool ask(UNUSED struct node *node, struct buffer *arguments, UNUSED void *context)
 {
@@ -32,6 +39,49 @@ static void blame(struct operation *operation, struct node *node, const char *lo
         node->revisit == REVISIT_RESTARTED ? "it restarted" : "its connection was lost", load);
 }
 
+/* Whether some host has shown that the controller's network works. */
+static bool has_witness(const struct fleet *fleet, struct node *const *lost, size_t count)
+{
+    for (size_t i = 0; i < count; i++)
+        if (lost[i]->revisit != REVISIT_SILENT)
+            return true;
+    return fleet_usable_count(fleet);
+}
+
+static bool has_passed(void *time)
+{
+    return clock_seconds() >= *(double *)time;
+}
+
+static void revisit_after_pause(struct fleet *fleet, struct node *const *nodes, size_t count)
+{
+    fleet_wait(fleet, has_passed, &(double){clock_seconds() + PAUSE_SECONDS});
+    fleet_revisit(fleet, nodes, count);
+}
+
+/* A rack that lost power looks like a VPN that broke, until a host is back and tells its uptime. */
+static void await_witness(const struct operation *operation, struct node *const *lost, size_t count)
+{
+    struct fleet *fleet = operation->fleet;
+    const struct cluster *cluster = operation->cluster;
+    double seconds = cluster->names_timeout ? cluster->timeout_seconds : RESTART_SECONDS;
+    double deadline = clock_seconds() + seconds;
+    console_note(VERBOSITY_NORMAL,
+                 "No host answers. Waiting up to %.0f s for one, to tell a power cut from a broken "
+                 "network; Ctrl-C ends the wait",
+                 seconds);
+    while (!has_witness(fleet, lost, count) && !fleet_signal(fleet) && !has_passed(&deadline))
+        revisit_after_pause(fleet, lost, count);
+    /* The network may have come back while the others were being tried. */
+    AUTO_FREE struct node **silent = xcalloc(count, sizeof(*silent));
+    size_t silent_count = 0;
+    for (size_t i = 0; i < count; i++)
+        if (lost[i]->revisit == REVISIT_SILENT)
+            silent[silent_count++] = lost[i];
+    if (silent_count && silent_count < count)
+        revisit_after_pause(fleet, silent, silent_count);
+}
+
 void losses_blame(struct operation *operation, struct node *const *loaded, size_t count,
                   const char *load)
 {
@@ -44,10 +94,9 @@ void losses_blame(struct operation *operation, struct node *const *loaded, size_
                &(struct fleet_call){TASK_LIST_JOBS, "answer", ask, ignore, .may_fail = true});
     count = find_newly_lost(loaded, count, lost);
     fleet_revisit(fleet, lost, count);
-    bool silence_is_death = count == 1 || fleet_usable_count(fleet);
-    for (size_t i = 0; i < count; i++)
-        silence_is_death |= lost[i]->revisit != REVISIT_SILENT;
-    silence_is_death &= !fleet_signal(fleet);
+    if (!has_witness(fleet, lost, count) && !fleet_signal(fleet))
+        await_witness(operation, lost, count);
+    bool silence_is_death = (count == 1 || has_witness(fleet, lost, count)) && !fleet_signal(fleet);
     for (size_t i = 0; i < count; i++)
         if (lost[i]->revisit == REVISIT_RESTARTED ||
             (lost[i]->revisit == REVISIT_SILENT &&

@@ -114,6 +114,7 @@ is_burning() {
     host_burnable_gpus node1 1
     host_burnable_gpus node2 1
     on_host node3 install -d -m 700 /home/tester/nccl-orchestrate
+    set_ssh timeout 10s
     start_controller burn --json burn-in --duration 1h
     wait_until 60 is_burning node1 1
     wait_until 60 is_burning node2 1
@@ -122,17 +123,24 @@ is_burning() {
     assert_json '[.hosts[].verdict]' '["unknown","unknown","fail"]'
 }
 
-@test "a host that has restarted fails, and one whose connection only broke does not" {
+@test "when all are lost, it waits for them: one that has restarted fails, and the other does not" {
     cluster_start 2
     host_burnable_gpus node1 1
     host_burnable_gpus node2 1
     echo '0.05 0.05' >"$HOSTS_FOLDER/node2/uptime"
     on_host node2 mount --bind "$HOSTS_FOLDER/node2/uptime" /proc/uptime
     start_controller burn --json burn-in --duration 1h
-    wait_until 60 is_burning node1 1
-    wait_until 60 is_burning node2 1
+    for host in node1 node2; do
+        wait_until 60 is_burning "$host" 1
+        host_sshd "$host" 'ListenAddress 127.0.0.1'
+    done
     hang_up node1
     hang_up node2
+    wait_until 60 grep -q 'No host answers' burn.err
+    kill -STOP "$controller_pid" # so that both are back at once
+    host_sshd node1
+    host_sshd node2
+    kill -CONT "$controller_pid"
     await_controller burn "$controller_pid"
     assert_error host-died node2 'it restarted during the burn-in'
     assert_json '[.hosts[].verdict]' '["unknown","fail"]'
