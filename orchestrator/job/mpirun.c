@@ -64,10 +64,13 @@ static const struct setting transport_settings[] = {
     {"OMPI_MCA_coll_hcoll_enable", "0"},
 };
 
-/* nccl-bench needs neither hwloc's plug-ins (X11, libxml2) nor PMIx's shared files. */
+/* nccl-bench needs no plug-in of hwloc's (X11, libxml2), few of MPI's, and no files of PMIx's. */
 static const struct setting quick_start_settings[] = {
     {"HWLOC_PLUGINS_BLACKLIST", "hwloc_gl,hwloc_opencl,hwloc_pci,hwloc_xml_libxml"},
     {"PMIX_MCA_gds", "hash"},
+    {"OMPI_MCA_coll", "^adapt,han,hcoll,inter,monitoring,sm,sync,ucc"},
+    {"OMPI_MCA_osc", "^monitoring,pt2pt,rdma,ucx"},
+    {"OMPI_MCA_op", "^avx"},
 };
 
 /*

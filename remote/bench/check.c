@@ -43,12 +43,16 @@ int check_prepare(const struct check *check, struct error *error)
     size_t block_bytes = shape_block_bytes(shape);
     for (int block = 0; block < result_blocks(check); block++) {
         size_t phase = pattern_expected_phase(shape, check->rank, block, check->round);
+        pattern_extend(check->pattern, shape, check->rank, phase + shape->count);
         if (fill(check, check->buffers.receive + (size_t)block * block_bytes, block_bytes,
                  check->pattern->poison, phase, error) < 0)
             return -1;
     }
-    return fill(check, check->buffers.send, shape_send_bytes(shape), check->pattern->input,
-                pattern_input_phase(shape, check->rank, check->round), error);
+    size_t phase = pattern_input_phase(shape, check->rank, check->round);
+    size_t bytes = shape_send_bytes(shape);
+    pattern_extend(check->pattern, shape, check->rank,
+                   phase + bytes / element_size(shape->datatype));
+    return fill(check, check->buffers.send, bytes, check->pattern->input, phase, error);
 }
 
 int check_corrupt(const struct check *check, struct error *error)

@@ -11,7 +11,7 @@ struct check {
     int slot;
     int rank;
     const struct shape *shape;
-    const struct pattern *pattern;
+    struct pattern *pattern;
     struct buffers buffers;
     unsigned round;
 };

@@ -40,8 +40,6 @@ struct meter *meter_create(struct engine *engine, MPI_Comm group, const struct o
         .patterns = xcalloc((size_t)engine->slots, sizeof(*meter->patterns)),
         .buffers = xcalloc((size_t)engine->slots, sizeof(*meter->buffers)),
     };
-    for (int slot = 0; slot < engine->slots && options->checks; slot++)
-        pattern_create(&meter->patterns[slot], shape, meter->first_rank + slot, PATTERN_PERIOD);
     return meter;
 }
 

@@ -145,13 +145,18 @@ static uint64_t contribution(const struct recipe *recipe, uint64_t rank, uint64_
     return position < recipe->contributors ? recipe->common : 0;
 }
 
-void pattern_create(struct pattern *pattern, const struct shape *shape, int rank, size_t length)
+void pattern_extend(struct pattern *pattern, const struct shape *shape, int rank, size_t end)
 {
     enum datatype datatype = shape->datatype;
-    pattern->input = xcalloc(length, element_size(datatype));
-    pattern->expected = xcalloc(length, element_size(datatype));
-    pattern->poison = xcalloc(length, element_size(datatype));
-    for (size_t i = 0; i < length; i++) {
+    size_t made = pattern->length;
+    end = end < PATTERN_PERIOD ? end : PATTERN_PERIOD;
+    if (end <= made)
+        return;
+    pattern->length = end;
+    pattern->input = xreallocarray(pattern->input, end, element_size(datatype));
+    pattern->expected = xreallocarray(pattern->expected, end, element_size(datatype));
+    pattern->poison = xreallocarray(pattern->poison, end, element_size(datatype));
+    for (size_t i = made; i < end; i++) {
         struct recipe recipe = make_recipe(shape, i);
         element_store(datatype, pattern->input, i,
                       contribution(&recipe, (uint64_t)rank, (uint64_t)shape->ranks, i));

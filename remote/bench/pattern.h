@@ -16,11 +16,13 @@
 struct pattern {
     char *input;
     char *expected;
-    char *poison; /* differs from `expected` everywhere */
+    char *poison;  /* differs from `expected` everywhere */
+    size_t length; /* that is made so far */
 };
 
-/* Makes the first `length` elements of each tile. Checking a buffer takes PATTERN_PERIOD. */
-void pattern_create(struct pattern *pattern, const struct shape *shape, int rank, size_t length);
+/* Makes each tile as far as element `end`, or whole if that lies beyond. A pattern starts zeroed.
+ */
+void pattern_extend(struct pattern *pattern, const struct shape *shape, int rank, size_t end);
 void pattern_release(struct pattern *pattern);
 
 /* Where in the tile a rank's input starts. Each `round` gives other data. */

@@ -57,13 +57,23 @@ bytes_sent_to() {
     assert_status 0
 }
 
-@test "the agent is sent compressed, and plain to a host without gzip" {
+keep_only_tools() {
     # shellcheck disable=SC2016
-    as_tester node2 sh -c 'mkdir bin && for tool in chmod head rm uname; do
-        ln -s "$(command -v $tool)" bin; done && echo "PATH=$HOME/bin" >.bashrc'
+    as_tester "$1" sh -c 'mkdir bin && for tool in chmod head rm uname "$@"; do
+        ln -s "$(command -v $tool)" bin; done && echo "PATH=$HOME/bin" >.bashrc' sh "${@:2}"
+}
+
+@test "the agent is sent as zstd or gzip, and plain to a host with neither" {
+    cluster_stop
+    cluster_start 3
+    keep_only_tools node1 zstd
+    keep_only_tools node2 gzip
+    as_tester node2 ln -s /bin/false bin/zstd # as beside another version's library
+    keep_only_tools node3
     run_json exec -- true
-    assert_statuses ok ok
+    assert_statuses ok ok ok
     size=$(stat --format %s "$BUILD_DIR/libexec/nccl-orchestrate/nccl-agent")
     (($(bytes_sent_to node1) < size * 2 / 3))
-    (($(bytes_sent_to node2) > size))
+    (($(bytes_sent_to node2) < size * 2 / 3))
+    (($(bytes_sent_to node3) > size))
 }

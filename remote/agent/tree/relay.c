@@ -106,6 +106,8 @@ static _Noreturn void serve_client(struct client *client, int socket, const stru
     const struct manifest *wanted = &client->tree->wanted;
     uint32_t size;
     setsockopt(socket, IPPROTO_TCP, TCP_NODELAY, &(int){1}, sizeof(int));
+    /* Data that waits in the socket falls out of the processor's cache. */
+    setsockopt(socket, IPPROTO_TCP, TCP_NOTSENT_LOWAT, &(int){TLS_BATCH_SIZE / 2}, sizeof(int));
     alarm(GREETING_SECONDS);
     client->tls = tls_open(socket, true, key);
     if (!client->tls || tls_greet_full(client->tls) < 0 ||

@@ -41,7 +41,6 @@ static void job_prepare(struct job *job, enum collective collective, size_t coun
     job->shape.count = count;
     for (int rank = 0; rank < RANKS; rank++) {
         struct error error;
-        pattern_create(&job->patterns[rank], &job->shape, rank, PATTERN_PERIOD);
         job->checks[rank] = (struct check){
             .engine = &job->engine,
             .rank = rank,

@@ -20,7 +20,7 @@ static size_t wrong_after_reducing(const struct shape *shape, int absent, uint64
         if (rank == absent)
             continue;
         pattern_release(&pattern);
-        pattern_create(&pattern, shape, rank, shape->count);
+        pattern_extend(&pattern, shape, rank, shape->count);
         if (has_begun)
             elements_combine(datatype, shape->reduction, result, result, pattern.input,
                              shape->count);
@@ -82,8 +82,8 @@ static void a_missing_rank_shows_within_one_element_a_rank(UNUSED void **state)
 
 static void assert_shifts_show(const struct shape *shape, UNUSED uint64_t *seed)
 {
-    struct pattern pattern;
-    pattern_create(&pattern, shape, 0, PATTERN_PERIOD);
+    struct pattern pattern = {0};
+    pattern_extend(&pattern, shape, 0, PATTERN_PERIOD);
     for (size_t shift = 1; shift <= (size_t)1 << 40; shift *= 2)
         assert_true(pattern_count_wrong(pattern.expected, shape->datatype, shift, pattern.expected,
                                         shape->count) > shape->count / 2);
