@@ -28,6 +28,7 @@ enum node_status {
 enum revisit {
     REVISIT_NONE,
     REVISIT_SILENT,
+    REVISIT_REFUSED,
     REVISIT_RESTARTED,
     REVISIT_ANSWERED, /* with no sign of a restart */
 };
@@ -38,6 +39,7 @@ struct node {
     size_t index;
     enum node_status status;
     enum revisit revisit;
+    bool has_died; /* under load */
     const char *prefix_setting;
     char *home; /* these two are absolute, and NULL until connected */
     char *prefix;

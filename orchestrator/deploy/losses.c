@@ -5,8 +5,11 @@
 #include "fleet/task.h"
 
 enum {
-    RESTART_SECONDS = 600, /* what a GPU server may take to boot */
+    RESTART_SECONDS = 600,  /* what a GPU server may take to boot */
+    RECONNECT_SECONDS = 60, /* a lone host fails unless it was only cut off */
     PAUSE_SECONDS = 2,
+    REFUSED_PAUSE_SECONDS = 20,
+    RETRIES_OF_REFUSED = 3,
 };
 
 static bool ask(UNUSED struct node *node, struct buffer *arguments, UNUSED void *context)
@@ -31,6 +34,7 @@ static size_t find_newly_lost(struct node *const *nodes, size_t count, struct no
 
 static void blame(struct operation *operation, struct node *node, const char *load)
 {
+    node->has_died = true;
     findings_withdraw(operation->findings, FINDING_SSH_UNREACHABLE, node->host->name);
     node_fail(
         node, FINDING_HOST_DIED,
@@ -48,15 +52,31 @@ static bool has_witness(const struct fleet *fleet, struct node *const *lost, siz
     return fleet_usable_count(fleet);
 }
 
-static bool has_passed(void *time)
+struct pause {
+    const struct fleet *fleet;
+    double end;
+};
+
+static bool is_over(void *context)
 {
-    return clock_seconds() >= *(double *)time;
+    const struct pause *pause = context;
+    return fleet_signal(pause->fleet) || clock_seconds() >= pause->end;
 }
 
-static void revisit_after_pause(struct fleet *fleet, struct node *const *nodes, size_t count)
+/* Tries those again that showed this. Returns whether there was one. */
+static bool revisit_again(struct fleet *fleet, struct node *const *lost, size_t count,
+                          enum revisit shown, double after_seconds)
 {
-    fleet_wait(fleet, has_passed, &(double){clock_seconds() + PAUSE_SECONDS});
-    fleet_revisit(fleet, nodes, count);
+    AUTO_FREE struct node **chosen = xcalloc(count, sizeof(*chosen));
+    size_t chosen_count = 0;
+    for (size_t i = 0; i < count; i++)
+        if (lost[i]->revisit == shown)
+            chosen[chosen_count++] = lost[i];
+    if (!chosen_count)
+        return false;
+    fleet_wait(fleet, is_over, &(struct pause){fleet, clock_seconds() + after_seconds});
+    fleet_revisit(fleet, chosen, chosen_count);
+    return true;
 }
 
 /* A rack that lost power looks like a VPN that broke, until a host is back and tells its uptime. */
@@ -64,22 +84,25 @@ static void await_witness(const struct operation *operation, struct node *const 
 {
     struct fleet *fleet = operation->fleet;
     const struct cluster *cluster = operation->cluster;
-    double seconds = cluster->names_timeout ? cluster->timeout_seconds : RESTART_SECONDS;
-    double deadline = clock_seconds() + seconds;
-    console_note(VERBOSITY_NORMAL,
-                 "No host answers. Waiting up to %.0f s for one, to tell a power cut from a broken "
-                 "network; Ctrl-C ends the wait",
-                 seconds);
-    while (!has_witness(fleet, lost, count) && !fleet_signal(fleet) && !has_passed(&deadline))
-        revisit_after_pause(fleet, lost, count);
+    double seconds = cluster->names_timeout ? cluster->timeout_seconds
+                     : count > 1            ? RESTART_SECONDS
+                                            : RECONNECT_SECONDS;
+    struct pause wait = {fleet, clock_seconds() + seconds};
+    console_note(
+        VERBOSITY_NORMAL,
+        "waiting up to %.0f s for a lost host to answer, to tell a power cut from a broken "
+        "network",
+        seconds);
+    while (!has_witness(fleet, lost, count) && !is_over(&wait))
+        revisit_again(fleet, lost, count, REVISIT_SILENT, PAUSE_SECONDS);
+    if (!has_witness(fleet, lost, count))
+        return;
     /* The network may have come back while the others were being tried. */
-    AUTO_FREE struct node **silent = xcalloc(count, sizeof(*silent));
-    size_t silent_count = 0;
-    for (size_t i = 0; i < count; i++)
-        if (lost[i]->revisit == REVISIT_SILENT)
-            silent[silent_count++] = lost[i];
-    if (silent_count && silent_count < count)
-        revisit_after_pause(fleet, silent, silent_count);
+    revisit_again(fleet, lost, count, REVISIT_SILENT, PAUSE_SECONDS);
+    /* A booting host refuses a key until the home is mounted, and sshd penalizes quick retries. */
+    for (int tries = 0; tries < RETRIES_OF_REFUSED; tries++)
+        if (!revisit_again(fleet, lost, count, REVISIT_REFUSED, REFUSED_PAUSE_SECONDS))
+            break;
 }
 
 void losses_blame(struct operation *operation, struct node *const *loaded, size_t count,

@@ -54,7 +54,7 @@ static enum revisit conclude(const struct visit *visit)
     const struct node *node = visit->node;
     const char *line = strstr(buffer_text(&visit->answer), node->fleet->marker);
     if (!line)
-        return visit->was_refused ? REVISIT_ANSWERED : REVISIT_SILENT;
+        return visit->was_refused ? REVISIT_REFUSED : REVISIT_SILENT;
     double uptime = strtod(line + strlen(node->fleet->marker), NULL);
     return uptime > 0 && uptime < clock_seconds() - node->link->began ? REVISIT_RESTARTED
                                                                       : REVISIT_ANSWERED;

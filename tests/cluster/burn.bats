@@ -123,6 +123,17 @@ is_burning() {
     assert_json '[.hosts[].verdict]' '["unknown","unknown","fail"]'
 }
 
+@test "a lone host that stays away fails" {
+    cluster_start 1
+    host_burnable_gpus node1 1
+    set_ssh timeout 10s
+    start_controller burn --json burn-in --duration 1h
+    wait_until 60 is_burning node1 1
+    end_hosts "$HOSTS_FOLDER/node1"
+    await_controller burn "$controller_pid"
+    assert_error host-died node1
+}
+
 @test "when all are lost, it waits for them: one that has restarted fails, and the other does not" {
     cluster_start 2
     host_burnable_gpus node1 1
@@ -136,11 +147,13 @@ is_burning() {
     done
     hang_up node1
     hang_up node2
-    wait_until 60 grep -q 'No host answers' burn.err
+    wait_until 60 grep -q 'for a lost host to answer' burn.err
     kill -STOP "$controller_pid" # so that both are back at once
     host_sshd node1
-    host_sshd node2
+    host_sshd node2 'DenyUsers tester' # as while it boots
     kill -CONT "$controller_pid"
+    wait_until 60 grep -q 'not allowed' "$HOSTS_FOLDER/node2/sshd.log"
+    host_sshd node2
     await_controller burn "$controller_pid"
     assert_error host-died node2 'it restarted during the burn-in'
     assert_json '[.hosts[].verdict]' '["unknown","fail"]'

@@ -71,10 +71,10 @@ static bool lost_a_host(const struct job *job)
     return false;
 }
 
-static bool has_dead_host(const struct job *job, const struct findings *findings)
+static bool has_dead_host(const struct job *job)
 {
     for (size_t i = 0; i < job->node_count; i++)
-        if (findings_include(findings, FINDING_HOST_DIED, job->nodes[i]->host->name))
+        if (job->nodes[i]->has_died)
             return true;
     return false;
 }
@@ -97,7 +97,7 @@ static void finish(struct acceptance *acceptance, struct measurement *measuremen
         findings_merge(found, &measurement->findings);
     if (!measurement->result.complete && lost_a_host(job)) {
         acceptance_blame_dead(acceptance);
-        measurement->result.was_cut_short = !has_dead_host(job, acceptance->operation->findings);
+        measurement->result.was_cut_short = !has_dead_host(job);
     }
     *APPEND(results->items, results->count) = TAKE(measurement->result);
 }

@@ -97,7 +97,7 @@ void acceptance_blame_dead(struct acceptance *acceptance)
     AUTO_FREE char *load = xformat("in the step %s", acceptance->step.name);
     losses_blame(operation, nodes, count, load);
     for (size_t i = 0; i < count; i++)
-        if (findings_include(operation->findings, FINDING_HOST_DIED, nodes[i]->host->name))
+        if (nodes[i]->has_died)
             acceptance_drop(acceptance, nodes[i], true);
 }
 
