@@ -74,23 +74,33 @@ enum stage heading_stage(const char *line)
 
 bool heading_stands_alone(const char *line)
 {
-    static const char *const ends[][2] = {
-        {"size ", "#wrong"},   {"(B) ", "(GB/s)"},        {"out-of-place ", "in-place"},
-        {"Using ", "devices"}, {"Out of bounds ", " OK"}, {"Collective test ", "_perf"},
+    static const struct {
+        const char *start;
+        const char *end;
+        bool has_one_word; /* from `start` on */
+    } headings[] = {
+        {"size ", "#wrong", false},
+        {"(B) ", "(GB/s)", false},
+        {"out-of-place ", "in-place", false},
+        {"Using ", "devices", true},
+        {"Out of bounds values : 0 ", "OK", true},
+        {"Collective test starting: ", "_perf", true},
+        {"Collective test concluded: ", "_perf", true},
     };
     if (*line != '#')
         return false;
     const char *start = past_separators(line + 1);
-    for (size_t i = 0; i < COUNT_OF(ends); i++) {
-        if (!line_starts_with(start, ends[i][0]))
+    for (size_t i = 0; i < COUNT_OF(headings); i++) {
+        if (!line_starts_with(start, headings[i].start))
             continue;
-        const char *end = start + strlen(start);
-        while (end[-1] == ' ')
-            end--;
-        size_t size = strlen(ends[i][1]);
+        const char *rest = start + strlen(headings[i].start);
+        size_t size = strlen(rest);
+        while (size && rest[size - 1] == ' ')
+            size--;
+        size_t end_size = strlen(headings[i].end);
         /* A paste may have lost its line ends. */
-        return (size_t)(end - start) > size && memcmp(end - size, ends[i][1], size) == 0 &&
-               !line_find(start, "# ");
+        return size >= end_size && memcmp(rest + size - end_size, headings[i].end, end_size) == 0 &&
+               !(headings[i].has_one_word ? memchr(rest, ' ', size) : line_find(rest, "# "));
     }
     return !*start;
 }

@@ -227,6 +227,7 @@ static void an_error_on_a_line_of_the_table_is_left_for_the_rules(UNUSED void **
         assert_false(takes_all(between));
     }
     assert_false(takes_all("# Out of bounds values : 5 FAILED"));
+    assert_false(takes_all("# Collective test starting: all_reduce_perf Killed ./all_reduce_perf"));
     assert_false(takes_all("[1,0]<stderr>:Killed[1,0]<stdout>:" WHOLE_ROW "[1,1]<stderr>:Killed"));
 }
 
