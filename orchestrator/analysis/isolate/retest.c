@@ -60,18 +60,19 @@ static bool is_beyond_noise(struct figures *figures, double healthy_busbw)
 }
 
 static enum retest_result decide(const struct planner *planner, struct figures *figures,
-                                 double healthy_busbw, double usual_busbw)
+                                 double healthy_busbw, double reference_busbw)
 {
     size_t tries = figures->control_count;
     if (healthy_busbw == 0)
         return RETEST_UNSURE;
-    bool is_tolerated = planner_tolerates(planner, figures->best, fmax(healthy_busbw, usual_busbw));
+    bool is_tolerated =
+        planner_tolerates(planner, figures->best, fmax(healthy_busbw, reference_busbw));
     if (is_tolerated && (planner->state->depth == SEARCH_BRIEF ||
                          reference_sure_loss(planner->reference) > TOLERATED_LOSS))
         return RETEST_HEALTHY;
     if ((is_tolerated || planner->state->depth == SEARCH_EXACT) &&
         !is_slower(figures->best, healthy_busbw, LEAST_LOSS) &&
-        !is_slower(figures->best, usual_busbw, reference_harmless_loss(planner->reference)))
+        !is_slower(figures->best, reference_busbw, reference_harmless_loss(planner->reference)))
         return RETEST_HEALTHY;
     size_t misses = 0;
     for (size_t i = 0; i < tries; i++)
@@ -88,7 +89,7 @@ static enum retest_result decide(const struct planner *planner, struct figures *
 }
 
 struct retest retest_read(const struct planner *planner, struct accusation accusation,
-                          double usual_busbw, double scale)
+                          double reference_busbw, double scale)
 {
     struct figures figures = collect(planner, accusation, scale);
     struct retest retest = {accusation, RETEST_PENDING, .busbw = figures.best};
@@ -102,7 +103,7 @@ struct retest retest_read(const struct planner *planner, struct accusation accus
     retest.is_control_next = __builtin_parityl(retest.tries);
     if (retest.tries) {
         retest.healthy_busbw = percentile_of(figures.controls, retest.tries, 50);
-        retest.result = decide(planner, &figures, retest.healthy_busbw, usual_busbw);
+        retest.result = decide(planner, &figures, retest.healthy_busbw, reference_busbw);
     }
     return retest;
 }

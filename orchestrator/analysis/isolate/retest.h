@@ -24,11 +24,11 @@ struct retest {
 };
 
 /*
- * The suspect is healthy once it has come near the controls and near `usual_busbw`, which may be 0.
- * A healthy suspect would get `scale` times what the control does.
+ * The suspect is healthy once it has come near the controls and near `reference_busbw`, which may
+ * be 0. A healthy suspect would get `scale` times what the control does.
  */
 struct retest retest_read(const struct planner *planner, struct accusation accusation,
-                          double usual_busbw, double scale);
+                          double reference_busbw, double scale);
 
 /* Adds whichever is next of two groups of `size` members, and keeps the hosts of both busy. */
 void retest_plan(struct planner *planner, const struct retest *retest, const struct member *suspect,

@@ -13,7 +13,7 @@ struct solo {
     bool has_run;
     bool is_broken;
     struct figure figure;
-    double usual_busbw; /* set only where it fell short of that */
+    double reference_busbw; /* set only where it fell short of that */
 };
 
 struct search {
@@ -67,7 +67,7 @@ static void check_solos(struct search *search)
             reference = reference_alone(search, gpus);
         last = i;
         if (is_slower(solo->figure.busbw, reference.busbw, reference_harmless_loss(reference)))
-            solo->usual_busbw = reference.busbw;
+            solo->reference_busbw = reference.busbw;
     }
 }
 
@@ -132,13 +132,13 @@ static struct retest retest_inside(struct search *search, size_t host)
 {
     struct planner *planner = search->planner;
     const struct isolate_state *state = planner->state;
-    if (search->solos[host].usual_busbw == 0)
+    if (search->solos[host].reference_busbw == 0)
         return (struct retest){.result = RETEST_HEALTHY};
     struct retest retest = retest_read(planner, (struct accusation){ACCUSED_INSIDE, {host}},
-                                       search->solos[host].usual_busbw, 1);
+                                       search->solos[host].reference_busbw, 1);
     for (size_t step = 0; retest.result == RETEST_PENDING && step < state->host_count; step++) {
         size_t other = (host + retest.tries + step) % state->host_count;
-        if (!search->pairs.units[other].is_absent && search->solos[other].usual_busbw == 0 &&
+        if (!search->pairs.units[other].is_absent && search->solos[other].reference_busbw == 0 &&
             state->hosts[other].gpus == state->hosts[host].gpus && !planner->is_busy[other] &&
             !planner->is_busy[host]) {
             retest_plan(planner, &retest, &(struct member){host, EVERY_GPU},

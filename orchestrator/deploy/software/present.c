@@ -27,7 +27,8 @@ static bool return_to_deployed(const struct software *software, const struct nod
 
 /* Notes what a deploy would send, unless the host has it. Returns whether it has. */
 static bool note_local_package(const struct software *software, const struct choice *choice,
-                               const struct node *node, enum package package, struct facts *offers)
+                               const struct node *node, enum package package,
+                               struct facts *to_bring)
 {
     if (choice->origin < ORIGIN_CONTROLLER || (package == PACKAGE_NCCL && !node->facts->has_gpu))
         return false;
@@ -38,9 +39,9 @@ static bool note_local_package(const struct software *software, const struct cho
         (!choice->version || fact_is(node->planned, choice->version, "%s/version", name)))
         return true;
     AUTO_FREE char *key = xformat("offered/%s", name);
-    AUTO_FREE char *offer = xformat("%s from %s", choice->version ? choice->version : "the one",
-                                    choice_source(software, choice, package));
-    fact_set(offers, key, offer);
+    AUTO_FREE char *source = xformat("%s from %s", choice->version ? choice->version : "the one",
+                                     choice_source(software, choice, package));
+    fact_set(to_bring, key, source);
     return false;
 }
 
@@ -52,16 +53,16 @@ static void add_facts(const struct software *software, const struct choice *choi
     AUTO_FREE char *glibc = xformat("2.%s", own[FACT_GLIBC_MINOR]);
     if (*own[FACT_GLIBC_MINOR])
         fact_set(facts, "system/glibc", glibc);
-    struct facts offers = {0};
-    note_local_package(software, &choices[PACKAGE_MPI], node, PACKAGE_MPI, &offers);
+    struct facts to_bring = {0};
+    note_local_package(software, &choices[PACKAGE_MPI], node, PACKAGE_MPI, &to_bring);
     const struct choice *nccl = &choices[PACKAGE_NCCL];
-    if (note_local_package(software, nccl, node, PACKAGE_NCCL, &offers))
+    if (note_local_package(software, nccl, node, PACKAGE_NCCL, &to_bring))
         facts_set_gpu_code(facts, bundle_of(software, nccl, PACKAGE_NCCL)->contents->nccl_gpu_code);
     else if (!text_starts_with_folder(fact_text_or(facts, "", "nccl/path"), node->prefix))
         facts_set_gpu_code(facts, own[FACT_NCCL_GPU_CODE]);
     /* It has had no forecast since return_to_deployed. */
     software->operation->plan.hosts[host_position(software->operation, node)].forecast =
-        offers.details;
+        to_bring.details;
 }
 
 static void fall_back_on_own_mpi(const struct software *software, const struct node *node)

@@ -126,9 +126,9 @@ static char *software_of(const struct checked_host *host, const char *name, cons
 static void add_local_package(const struct checked_host *host, const char *name,
                               struct buffer *text)
 {
-    const char *offer = fact_text(host->facts, "offered/%s", name);
-    if (offer)
-        buffer_printf(text, "\na deploy would bring %s", offer);
+    const char *to_bring = fact_text(host->facts, "offered/%s", name);
+    if (to_bring)
+        buffer_printf(text, "\na deploy would bring %s", to_bring);
 }
 
 static char *nccl_of(const struct checked_host *host, const char *prefix)

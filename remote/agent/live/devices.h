@@ -17,7 +17,7 @@ struct host_sample devices_sample(struct devices *devices, struct buffer *frames
 struct gpu_sample devices_gpu_of(const struct devices *devices, const struct family *ranks,
                                  size_t count, size_t index);
 
-/* For counters, which may start anew. */
+/* For counters, which may start again. */
 static inline uint64_t growth(uint64_t before, uint64_t now)
 {
     return now > before ? now - before : 0;

@@ -1,4 +1,4 @@
-/* Descriptors that travel over a Unix socket, each with one byte, as OpenSSH sends them. */
+/* Descriptors that are sent over a Unix socket, each with one byte, as OpenSSH sends them. */
 #pragma once
 
 #include <sys/socket.h>
