@@ -80,6 +80,14 @@ void burn_hear(struct burned_gpu *gpus, size_t count, const char *line);
 /* Gives a cause to those of them that were to be loaded, and have neither ended nor told one. */
 void burn_excuse(struct burned_gpu *gpus, size_t count, const char *key, const char *cause);
 
+/* A gain over `allowed` is a fault; or with no action, a warning. The last has no key. */
+extern const struct error_counter {
+    const char *key;
+    double allowed;
+    enum gpu_action action;
+    const char *what;
+} error_counters[];
+
 void burn_check(struct burn *burn, struct findings *findings);
 
 /*

@@ -13,6 +13,7 @@ struct finding {
     struct string_list hosts;
     char *message;
     char *fix;
+    bool is_curable;  /* a GPU's fault that the user's reset, reboot or setting can end */
     char *other_id;   /* with FINDING_OTHER */
     json_t *host_set; /* `hosts` again, since thousands may share a finding */
 };
@@ -23,10 +24,10 @@ struct findings {
     size_t count;
 };
 
-/* `host` may be NULL. The texts are made single printable lines. */
+/* `host` may be NULL. The texts are made single printable lines. Valid until the next is added. */
 PRINTF_LIKE(6)
-void findings_add(struct findings *findings, enum severity severity, enum finding_id id,
-                  const char *host, const char *fix, const char *format, ...);
+struct finding *findings_add(struct findings *findings, enum severity severity, enum finding_id id,
+                             const char *host, const char *fix, const char *format, ...);
 
 /* Adds one like this, on its hosts. */
 void findings_copy(struct findings *findings, const struct finding *finding);

@@ -58,10 +58,11 @@ static bool check_visible(const struct host_check *host, const char *setting)
                     "GPU",
                     setting, repeated_entry(&entries));
     else if (!entries.count || names_too_many)
-        host_report(host, if_nccl_runs(host), FINDING_GPU_MISSING,
-                    "correct CUDA_VISIBLE_DEVICES, or unset it",
-                    "CUDA_VISIBLE_DEVICES=%s leaves %d of the host's %d GPU%s", setting, visible,
-                    gpu_count(host->facts), plural((uint64_t)gpu_count(host->facts)));
+        host_report_curable(host, if_nccl_runs(host), FINDING_GPU_MISSING, CURE_AS_USER,
+                            "correct CUDA_VISIBLE_DEVICES, or unset it",
+                            "CUDA_VISIBLE_DEVICES=%s leaves %d of the host's %d GPU%s", setting,
+                            visible, gpu_count(host->facts),
+                            plural((uint64_t)gpu_count(host->facts)));
     else
         is_at_fault = false;
     return is_at_fault;

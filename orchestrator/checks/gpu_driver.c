@@ -30,16 +30,15 @@ static bool check_lost_probe(const struct host_check *host, const char *topic,
                                     *address ? " on the GPU " : "", address);
     bool is_lost = true;
     if (strcmp(outcome, PROBE_STUCK) == 0)
-        host_report(host, severity, FINDING_GPU_UNRESPONSIVE,
-                    machine_is_container(facts)
-                        ? "tell the host's provider; " FIX_IF_SLOW
-                        : "look for Xid in `sudo dmesg`, and reboot; " FIX_IF_SLOW,
-                    "%s did not return within %s", where, detail);
+        host_report_curable(host, severity, FINDING_GPU_UNRESPONSIVE, CURE_AS_USER,
+                            machine_is_container(facts)
+                                ? "tell the host's provider; " FIX_IF_SLOW
+                                : "look for Xid in `sudo dmesg`, and reboot; " FIX_IF_SLOW,
+                            "%s did not return within %s", where, detail);
     else if (strcmp(outcome, PROBE_CRASHED) == 0)
-        host_report(
-            host, severity, FINDING_GPU_UNRESPONSIVE,
-            fix_as_root(facts, "look for Xid in `sudo dmesg`; reboot, or install the driver again"),
-            "%s crashed: %s", where, detail);
+        host_report_curable(host, severity, FINDING_GPU_UNRESPONSIVE, CURE_AS_ROOT,
+                            "look for Xid in `sudo dmesg`; reboot, or install the driver again",
+                            "%s crashed: %s", where, detail);
     else if (strcmp(outcome, PROBE_UNABLE) == 0)
         host_report(host, SEVERITY_UNKNOWN, FINDING_GPU_UNTESTED,
                     "look at the GPUs with `nvidia-smi`", "nccl-probe cannot test the GPUs: %s",
@@ -111,13 +110,14 @@ static bool check_libraries(const struct host_check *host)
     if (fact_number(facts, "probe/ask/code") == NVML_VERSION_MISMATCH)
         report_mismatch(host);
     else if (fact_is(facts, PROBE_FAILED, "probe/ask/outcome"))
-        host_report(host, if_nccl_runs(host), FINDING_GPU_ERRORS,
-                    machine_is_container(facts)
-                        ? "restart the container, which can lose its GPUs while it runs; if that "
-                          "fails, tell the host's provider"
-                        : "see what `nvidia-smi` and `sudo dmesg` say; reboot",
-                    "%s fails: %s", fact_text_or(facts, "NVML", "probe/ask/call"),
-                    fact_text_or(facts, "no cause given", "probe/ask/detail"));
+        host_report_curable(
+            host, if_nccl_runs(host), FINDING_GPU_ERRORS, CURE_AS_USER,
+            machine_is_container(facts)
+                ? "restart the container, which can lose its GPUs while it runs; if that "
+                  "fails, tell the host's provider"
+                : "see what `nvidia-smi` and `sudo dmesg` say; reboot",
+            "%s fails: %s", fact_text_or(facts, "NVML", "probe/ask/call"),
+            fact_text_or(facts, "no cause given", "probe/ask/detail"));
     else if (fact_number(facts, "driver/has_libcuda") == 0)
         host_report(host, if_nccl_runs(host), FINDING_DRIVER_TOO_OLD,
                     FIX_INSTALL "; if it is installed, add its libraries' folder to "
@@ -150,26 +150,31 @@ bool check_driver(const struct host_check *host)
 static const struct {
     const char *words;
     enum finding_id id;
+    enum cure cure;
     const char *fix;
 } causes[] = {
-    {"(CUDA error 803)", FINDING_DRIVER_MISMATCH,
+    {"(CUDA error 803)", FINDING_DRIVER_MISMATCH, CURE_AS_USER,
      "reboot; or take a CUDA compat folder out of LD_LIBRARY_PATH"},
-    {"(CUDA error 804)", FINDING_DRIVER_MISMATCH,
+    {"(CUDA error 804)", FINDING_DRIVER_MISMATCH, CURE_AS_USER,
      "take the CUDA compat folder out of LD_LIBRARY_PATH"},
-    {"(CUDA error 34)", FINDING_DRIVER_MISMATCH, "take CUDA's stubs folder out of LD_LIBRARY_PATH"},
-    {"(CUDA error 802)", FINDING_FABRIC_MANAGER, "sudo systemctl start nvidia-fabricmanager"},
-    {"(CUDA error 100)", FINDING_GPU_MISSING,
+    {"(CUDA error 34)", FINDING_DRIVER_MISMATCH, CURE_AS_USER,
+     "take CUDA's stubs folder out of LD_LIBRARY_PATH"},
+    {"(CUDA error 802)", FINDING_FABRIC_MANAGER, CURE_AS_ROOT,
+     "sudo systemctl start nvidia-fabricmanager"},
+    {"(CUDA error 100)", FINDING_GPU_MISSING, CURE_AS_USER,
      "look at CUDA_VISIBLE_DEVICES, and at the permissions of /dev/nvidia*"},
-    {"(CUDA error 46)", FINDING_GPU_BUSY, "see who has it with `nvidia-smi`"},
-    {"out of memory", FINDING_GPU_BUSY, "see who has its memory with `nvidia-smi`"},
-    {"no kernel image", FINDING_GPU_ARCHITECTURE, FIX_NCCL "that was built for these GPUs"},
-    {"named symbol not found", FINDING_GPU_ARCHITECTURE, FIX_NCCL "that was built for these GPUs"},
-    {"driver version is insufficient", FINDING_DRIVER_TOO_OLD,
+    {"(CUDA error 46)", FINDING_GPU_BUSY, CURE_AS_USER, "see who has it with `nvidia-smi`"},
+    {"out of memory", FINDING_GPU_BUSY, CURE_AS_USER, "see who has its memory with `nvidia-smi`"},
+    {"no kernel image", FINDING_GPU_ARCHITECTURE, CURE_AS_USER,
+     FIX_NCCL "that was built for these GPUs"},
+    {"named symbol not found", FINDING_GPU_ARCHITECTURE, CURE_AS_USER,
+     FIX_NCCL "that was built for these GPUs"},
+    {"driver version is insufficient", FINDING_DRIVER_TOO_OLD, CURE_AS_USER,
      "update the driver, or " FIX_NCCL "for an older CUDA"},
-    {"a driver for CUDA 11", FINDING_DRIVER_TOO_OLD, "update the driver"},
-    {"(CUDA error 999)", FINDING_GPU_TEST_FAILED,
+    {"a driver for CUDA 11", FINDING_DRIVER_TOO_OLD, CURE_AS_USER, "update the driver"},
+    {"(CUDA error 999)", FINDING_GPU_TEST_FAILED, CURE_AS_ROOT,
      "sudo modprobe nvidia_uvm # if it is loaded, reboot"},
-    {"", FINDING_GPU_TEST_FAILED,
+    {"", FINDING_GPU_TEST_FAILED, CURE_UNKNOWN,
      "set NCCL_DEBUG = INFO in [env] and run `deploy --force`, to get NCCL's log"},
 };
 
@@ -187,11 +192,9 @@ static void report_failure(const struct host_check *host, const char *topic, con
         cause++;
     if (causes[cause].id != FINDING_GPU_TEST_FAILED && host_has_finding(host, causes[cause].id))
         return;
-    const char *fix = causes[cause].fix;
-    host_report(host, if_probed_gpu_is_taken(host, topic), causes[cause].id,
-                text_starts_with(fix, "sudo ") ? fix_as_root(host->facts, fix) : fix,
-                "%s fails%s: %s", fact_text_or(host->facts, "CUDA", "%s/call", topic), where,
-                detail);
+    host_report_curable(host, if_probed_gpu_is_taken(host, topic), causes[cause].id,
+                        causes[cause].cure, causes[cause].fix, "%s fails%s: %s",
+                        fact_text_or(host->facts, "CUDA", "%s/call", topic), where, detail);
 }
 
 static void report_no_nccl(const struct host_check *host, const char *detail)

@@ -31,14 +31,14 @@ static void check_memory(const struct host_check *host, int gpu)
                     fix_as_root(facts, "have the GPU replaced"),
                     "%s could not remap a bad memory row", label.text);
     else if (uncorrected > 0)
-        host_report(host, if_gpu_is_taken(host, gpu), FINDING_GPU_ERRORS,
-                    fix_as_root(host->facts, FIX_REPAIR),
-                    "%s has had %.0f uncorrected ECC error%s since the driver was loaded",
-                    label.text, uncorrected, uncorrected > 1 ? "s" : "");
+        host_report_curable(host, if_gpu_is_taken(host, gpu), FINDING_GPU_ERRORS, CURE_AS_ROOT,
+                            FIX_REPAIR,
+                            "%s has had %.0f uncorrected ECC error%s since the driver was loaded",
+                            label.text, uncorrected, uncorrected > 1 ? "s" : "");
     else if (fact_number(facts, "gpu/%d/repair_pending", gpu) == 1)
-        host_report(host, if_gpu_is_taken(host, gpu), FINDING_GPU_ERRORS,
-                    fix_as_root(facts, FIX_RESET),
-                    "%s has bad memory, which stays in use until a reset", label.text);
+        host_report_curable(host, if_gpu_is_taken(host, gpu), FINDING_GPU_ERRORS, CURE_AS_ROOT,
+                            FIX_RESET, "%s has bad memory, which stays in use until a reset",
+                            label.text);
 }
 
 static void check_slowdown(const struct host_check *host, int gpu)
@@ -129,9 +129,9 @@ void check_gpu_health(const struct host_check *host)
         if (!gpu_is_visible(host->facts, gpu))
             continue;
         if (fault)
-            host_report(host, if_nccl_runs(host), FINDING_GPU_ERRORS,
-                        fix_as_root(host->facts, FIX_REPAIR), "%s has failed: NVML says \"%s\"",
-                        gpu_label(host->facts, gpu).text, fault);
+            host_report_curable(host, if_nccl_runs(host), FINDING_GPU_ERRORS, CURE_AS_ROOT,
+                                FIX_REPAIR, "%s has failed: NVML says \"%s\"",
+                                gpu_label(host->facts, gpu).text, fault);
         check_memory(host, gpu);
         check_slowdown(host, gpu);
     }

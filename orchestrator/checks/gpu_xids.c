@@ -35,18 +35,17 @@ static bool has_recovered(const struct facts *facts, const struct xid *xid, int 
             !fact_text(facts, "gpu/%d/fault", gpu));
 }
 
-static const char *fix_for(const struct facts *facts, const struct xid *xid, bool is_due)
+static const char *fix_for(const struct xid *xid, bool is_due)
 {
     if (xid->need == XID_NOTHING)
         return "";
     if (xid->is_switch)
-        return fix_as_root(facts, "reboot the host; if it comes back, have the GPU board repaired");
+        return "reboot the host; if it comes back, have the GPU board repaired";
     if (!is_due)
-        return fix_as_root(facts, "nothing now" FIX_REPLACE);
-    return fix_as_root(facts, xid->need == XID_REBOOT
-                                  ? FIX_REBOOT
-                                  : "reboot; or end the GPU's jobs and run `sudo nvidia-smi "
-                                    "--gpu-reset && sudo dmesg --clear`" FIX_REPLACE);
+        return "nothing now" FIX_REPLACE;
+    return xid->need == XID_REBOOT ? FIX_REBOOT
+                                   : "reboot; or end the GPU's jobs and run `sudo nvidia-smi "
+                                     "--gpu-reset && sudo dmesg --clear`" FIX_REPLACE;
 }
 
 static void report_xid(const struct host_check *host, const struct xid *xid)
@@ -57,14 +56,14 @@ static void report_xid(const struct host_check *host, const struct xid *xid)
         (xid->code == XID_OF_RECOVERY && fact_text(facts, "gpu/%d/recovery", gpu)))
         return;
     bool is_due = xid->need >= XID_RESET && !has_recovered(facts, xid, gpu);
-    host_report(host,
-                is_due                     ? if_gpu_is_taken(host, gpu)
-                : xid->need == XID_NOTHING ? SEVERITY_NOTE
-                                           : SEVERITY_WARNING,
-                FINDING_GPU_ERRORS, fix_for(facts, xid, is_due),
-                "the %s %s logged %sXid %d within the last day: %s",
-                xid->is_switch ? "NVSwitch" : "GPU", xid->address, xid->is_switch ? "S" : "",
-                xid->code, xid->meaning);
+    host_report_curable(host,
+                        is_due                     ? if_gpu_is_taken(host, gpu)
+                        : xid->need == XID_NOTHING ? SEVERITY_NOTE
+                                                   : SEVERITY_WARNING,
+                        FINDING_GPU_ERRORS, xid->need == XID_NOTHING ? CURE_AS_USER : CURE_AS_ROOT,
+                        fix_for(xid, is_due), "the %s %s logged %sXid %d within the last day: %s",
+                        xid->is_switch ? "NVSwitch" : "GPU", xid->address,
+                        xid->is_switch ? "S" : "", xid->code, xid->meaning);
 }
 
 static void check_recovery(const struct host_check *host, int gpu)
@@ -72,10 +71,10 @@ static void check_recovery(const struct host_check *host, int gpu)
     const char *action = fact_text_or(host->facts, "none", "gpu/%d/recovery", gpu);
     bool is_reboot = strcmp(action, "reboot") == 0;
     if (strcmp(action, "none") != 0 && gpu_is_visible(host->facts, gpu))
-        host_report(host, if_gpu_is_taken(host, gpu), FINDING_GPU_ERRORS,
-                    fix_as_root(host->facts, is_reboot ? FIX_REBOOT : FIX_RESET FIX_REPLACE),
-                    "%s needs a %s: the driver says so, as with Xid 154",
-                    gpu_label(host->facts, gpu).text, is_reboot ? "reboot" : "reset");
+        host_report_curable(host, if_gpu_is_taken(host, gpu), FINDING_GPU_ERRORS, CURE_AS_ROOT,
+                            is_reboot ? FIX_REBOOT : FIX_RESET FIX_REPLACE,
+                            "%s needs a %s: the driver says so, as with Xid 154",
+                            gpu_label(host->facts, gpu).text, is_reboot ? "reboot" : "reset");
 }
 
 void check_xids(const struct host_check *host)

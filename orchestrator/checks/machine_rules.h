@@ -34,3 +34,14 @@ const char *fix_as_root(const struct facts *facts, const char *fix);
 
 /* Likewise, if the user can get at its cards, cables and BIOS. */
 const char *fix_by_hand(const struct facts *facts, const char *fix);
+
+/* Who can end a GPU's fault without new hardware, which decides whether to return the host. */
+enum cure {
+    CURE_UNKNOWN,
+    CURE_AS_USER,
+    CURE_AS_ROOT, /* of the host: a container gets another fix, and no cure */
+};
+
+PRINTF_LIKE(6)
+void host_report_curable(const struct host_check *host, enum severity severity, enum finding_id id,
+                         enum cure cure, const char *fix, const char *format, ...);

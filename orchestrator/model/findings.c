@@ -45,6 +45,7 @@ static struct finding *find_or_add(struct findings *findings, const struct findi
     AUTO(finding) added = {.id = like->id,
                            .other_id = xstrdup_optional(like->other_id),
                            .severity = like->severity,
+                           .is_curable = like->is_curable,
                            .message = line_without_secrets(message),
                            .fix = line_without_secrets(fix)};
     struct finding *finding = find_equal(findings, &added);
@@ -64,16 +65,17 @@ void finding_add_host(struct finding *finding, const char *host)
     string_list_add(&finding->hosts, host);
 }
 
-void findings_add(struct findings *findings, enum severity severity, enum finding_id id,
-                  const char *host, const char *fix, const char *format, ...)
+struct finding *findings_add(struct findings *findings, enum severity severity, enum finding_id id,
+                             const char *host, const char *fix, const char *format, ...)
 {
     va_list args;
     va_start(args, format);
     AUTO_FREE char *message = xvformat(format, args);
     va_end(args);
-    finding_add_host(
-        find_or_add(findings, &(struct finding){.id = id, .severity = severity}, message, fix),
-        host);
+    struct finding *finding =
+        find_or_add(findings, &(struct finding){.id = id, .severity = severity}, message, fix);
+    finding_add_host(finding, host);
+    return finding;
 }
 
 void findings_copy(struct findings *findings, const struct finding *finding)

@@ -27,23 +27,9 @@ static bool is_likely_fault(enum finding_id id)
     return false;
 }
 
-/* One id covers a broken GPU and one that needs a reset or a setting. The finding's fix tells. */
-static bool is_curable(const struct finding *finding)
-{
-    static const char *const cures[] = {"--gpu-reset", "reboot", "restart", "CUDA_VISIBLE_DEVICES",
-                                        "[env]"};
-    bool is_of_gpus = finding->id == FINDING_GPU_ERRORS || finding->id == FINDING_GPU_MISSING ||
-                      finding->id == FINDING_GPU_UNRESPONSIVE ||
-                      finding->id == FINDING_GPU_TEST_FAILED;
-    for (size_t i = 0; i < COUNT_OF(cures) && is_of_gpus && finding->fix; i++)
-        if (strstr(finding->fix, cures[i]))
-            return true;
-    return false;
-}
-
 static bool calls_for_return(const struct finding *finding, bool others_passed)
 {
-    return !is_curable(finding) &&
+    return !finding->is_curable &&
            (finding->id == FINDING_GPU_ERRORS || finding->id == FINDING_HOST_DIED ||
             (others_passed && is_likely_fault(finding->id)));
 }

@@ -5,13 +5,7 @@
 #include "hardware/xids.h"
 #include "private.h"
 
-/* A gain over `allowed` is a fault; or with no action, a warning. */
-static const struct {
-    const char *counter;
-    double allowed;
-    enum gpu_action action;
-    const char *what;
-} gains[] = {
+const struct error_counter error_counters[] = {
     {"ecc_uncorrected", 0, ACTION_RETURN, "uncorrected ECC errors"},
     {"ecc_corrected", 0, ACTION_NONE, "corrected ECC errors"},
     {"rows_remapped_uncorrected", 0, ACTION_RESET, "memory rows that lost data"},
@@ -20,6 +14,7 @@ static const struct {
     {"nvlink_recoveries", 0, ACTION_RESET, "NVLink recoveries"},
     {"nvlink_errors", 0, ACTION_NONE, "NVLink errors"},
     {"nvlink_replays", 0, ACTION_NONE, "NVLink replays"},
+    {0},
 };
 
 #define FIX_REBOOT "reboot the host; return it if this comes back"
@@ -60,15 +55,15 @@ static void check_state(const struct trial *trial)
 void check_error_counters(const struct trial *trial)
 {
     check_state(trial);
-    for (size_t i = 0; i < COUNT_OF(gains); i++) {
-        double before = told_number(trial->gpu, "before/%s", gains[i].counter);
-        double after = told_number(trial->gpu, "after/%s", gains[i].counter);
-        if (!(after - before > gains[i].allowed))
+    for (const struct error_counter *counter = error_counters; counter->key; counter++) {
+        double before = told_number(trial->gpu, "before/%s", counter->key);
+        double after = told_number(trial->gpu, "after/%s", counter->key);
+        if (!(after - before > counter->allowed))
             continue;
         AUTO_FREE char *text =
-            xformat("gained %s under load: from %.0f to %.0f", gains[i].what, before, after);
-        if (gains[i].action)
-            accuse(trial, FINDING_GPU_ERRORS, gains[i].action, NULL, "%s", text);
+            xformat("gained %s under load: from %.0f to %.0f", counter->what, before, after);
+        if (counter->action)
+            accuse(trial, FINDING_GPU_ERRORS, counter->action, NULL, "%s", text);
         else
             warn_of(trial, FINDING_GPU_ERRORS, FIX_WATCH, "%s", text);
     }

@@ -25,11 +25,14 @@ static char *usual_advice(const struct burned_gpu *gpu, enum gpu_action action)
 }
 
 static void report(const struct trial *trial, enum severity severity, enum finding_id id,
-                   const char *fix, const char *message)
+                   bool is_curable, const char *fix, const char *message)
 {
     const struct string_list *hosts = &trial->gpu->hosts;
-    for (size_t i = 0; i < hosts->count; i++)
-        findings_add(trial->findings, severity, id, hosts->items[i], fix, "%s", message);
+    for (size_t i = 0; i < hosts->count; i++) {
+        struct finding *finding =
+            findings_add(trial->findings, severity, id, hosts->items[i], fix, "%s", message);
+        finding->is_curable = is_curable;
+    }
 }
 
 __attribute__((format(printf, 2, 0))) static char *about(const struct burned_gpu *gpu,
@@ -49,7 +52,7 @@ void accuse(const struct trial *trial, enum finding_id id, enum gpu_action actio
     char *message = about(gpu, format, args);
     va_end(args);
     AUTO_FREE char *usual = usual_advice(gpu, action);
-    report(trial, SEVERITY_ERROR, id, advice ? advice : usual, message);
+    report(trial, SEVERITY_ERROR, id, action == ACTION_RESET, advice ? advice : usual, message);
     string_list_adopt(&gpu->faults, message);
     gpu->outcome = OUTCOME_FAIL;
     gpu->action = action > gpu->action ? action : gpu->action;
@@ -62,7 +65,7 @@ void warn_of(const struct trial *trial, enum finding_id id, const char *fix, con
     va_start(args, format);
     AUTO_FREE char *message = about(trial->gpu, format, args);
     va_end(args);
-    report(trial, SEVERITY_WARNING, id, fix, message);
+    report(trial, SEVERITY_WARNING, id, false, fix, message);
 }
 
 void doubt(const struct trial *trial, enum finding_id id, const char *fix, const char *format, ...)
@@ -71,7 +74,7 @@ void doubt(const struct trial *trial, enum finding_id id, const char *fix, const
     va_start(args, format);
     AUTO_FREE char *message = xvformat(format, args);
     va_end(args);
-    report(trial, SEVERITY_UNKNOWN, id, fix, message);
+    report(trial, SEVERITY_UNKNOWN, id, false, fix, message);
     if (catalogue[id].effect == EFFECT_UNANSWERED)
         trial->gpu->outcome = outcome_worse(trial->gpu->outcome, OUTCOME_INCONCLUSIVE);
 }

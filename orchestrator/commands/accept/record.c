@@ -93,6 +93,8 @@ static bool needs_case(const json_t *machine)
         return machine_is_advised(machine, ADVICE_RETURN);
     return strcmp(member_text(machine, "step"), "deploy") != 0 ||
            machine_has_fault(machine, FINDING_GPU_ERRORS) ||
+           machine_has_fault(machine, FINDING_GPU_UNRESPONSIVE) ||
+           machine_has_fault(machine, FINDING_GPU_TEST_FAILED) ||
            machine_has_fault(machine, FINDING_NVLINK_DOWN) ||
            machine_has_fault(machine, FINDING_PCIE_DEGRADED);
 }

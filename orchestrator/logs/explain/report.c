@@ -159,10 +159,14 @@ void sighting_report(const struct job_log *log, const struct sighting *sighting,
         describe_victims(log,
                          rule.weight == WEIGHT_OMEN || rule.cancels ? WEIGHT_CAUSE : rule.weight,
                          &culprits.hosts, &message);
-    findings_add(findings, severity, rule.id, NULL,
-                 log->is_own && rule.own_fix ? rule.own_fix : rule.fix, "%s", message.data);
-    for (size_t i = 0; findings->count > before && i < culprits.hosts.count; i++)
-        finding_add_host(&findings->items[before], culprits.hosts.items[i]);
-    if (findings->count > before)
-        fill_placeholders(log, sighting, &findings->items[before]);
+    const char *fix = log->is_own && rule.own_fix ? rule.own_fix : rule.fix;
+    struct finding *finding =
+        findings_add(findings, severity, rule.id, NULL, fix, "%s", message.data);
+    if (findings->count == before)
+        return;
+    /* A GPU that a program cannot find is most often hidden by a setting. */
+    finding->is_curable = rule.id == FINDING_GPU_MISSING;
+    for (size_t i = 0; i < culprits.hosts.count; i++)
+        finding_add_host(finding, culprits.hosts.items[i]);
+    fill_placeholders(log, sighting, finding);
 }

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "analysis/acceptance.h"
+#include "analysis/burn.h"
 #include "model/percentile.h"
 #include "parts.h"
 
@@ -53,6 +54,34 @@ static double healthy_figure(const json_t *items, const char *key, const char *m
     return percentile_of(figures, count, 50);
 }
 
+static double rise_of(const json_t *gpu, const char *counter)
+{
+    const json_t *values = json_object_get(json_object_get(gpu, "counters"), counter);
+    const json_t *before = json_array_get(values, 0);
+    const json_t *after = json_array_get(values, 1);
+    return json_is_number(before) && json_is_number(after)
+               ? json_number_value(after) - json_number_value(before)
+               : NAN;
+}
+
+static void put_counter(struct buffer *out, const json_t *gpus, const json_t *gpu, const char *name,
+                        const struct error_counter *counter)
+{
+    double rise = rise_of(gpu, counter->key);
+    if (!(rise > 0))
+        return;
+    AUTO_FREE double *rises = xcalloc(json_array_size(gpus) + 1, sizeof(*rises));
+    size_t count = 0;
+    for (size_t i = 0; i < json_array_size(gpus); i++) {
+        const json_t *other = json_array_get(gpus, i);
+        rises[count] = rise_of(other, counter->key);
+        count += !isnan(rises[count]) && strcmp(member_text(other, "verdict"), "pass") == 0;
+    }
+    markup(out, "<tr class=\"{}\"><td>{}: {} under load<td>{}<td>{}<td><td>\n",
+           counter->action && rise > counter->allowed ? "fail" : "", name, counter->what,
+           figure_text(rise, 0).text, figure_text(percentile_of(rises, count, 50), 0).text);
+}
+
 /* A GPU with no healthy peer is compared with its model's published figure. */
 static void put_gpu(struct buffer *out, const json_t *gpus, const json_t *gpu)
 {
@@ -68,15 +97,8 @@ static void put_gpu(struct buffer *out, const json_t *gpus, const json_t *gpu)
     double wrong = member_figure(gpu, "wrong");
     markup(out, "<tr class=\"{}\"><td>{}: wrong values<td>{}<td>0<td><td>\n",
            wrong > 0 ? "fail" : "", name, figure_text(wrong, 0).text);
-    const char *counter;
-    json_t *values;
-    json_object_foreach (json_object_get(gpu, "counters"), counter, values) {
-        double rise = json_number_value(json_array_get(values, 1)) -
-                      json_number_value(json_array_get(values, 0));
-        if (rise > 0)
-            markup(out, "<tr class=\"fail\"><td>{}: rise of {}<td>{}<td>0<td><td>\n", name, counter,
-                   figure_text(rise, 0).text);
-    }
+    for (const struct error_counter *counter = error_counters; counter->key; counter++)
+        put_counter(out, gpus, gpu, name, counter);
 }
 
 static void put_suspect(struct buffer *out, const json_t *suspect)
@@ -106,6 +128,9 @@ static void put_runs(struct buffer *out, const struct report_data *report, const
             put_row(out, subject, &(struct measure){.label = label, .tolerance = 0.4},
                     result_peak(result)->out_of_place.busbw, result->expected_busbw);
         }
+        if (result->min_busbw > 0)
+            put_row(out, subject, &(struct measure){.label = "peak, beside its min_busbw"},
+                    result_peak(result)->out_of_place.busbw, result->min_busbw);
         if (wrong > 0)
             markup(out, "<tr class=\"fail\"><td>{}: wrong values<td>{}<td>0<td><td>\n", subject,
                    figure_text(wrong, 0).text);

@@ -81,6 +81,7 @@ static void what_a_reset_or_a_setting_cures_is_not_returned(UNUSED void **state)
     assert_int_equal(advice_with_fact(false, "env/CUDA_VISIBLE_DEVICES", "9"), ADVICE_FIX);
     assert_int_equal(advice_with_fact(false, "gpu/0/repair_failed", "1"), ADVICE_RETURN);
     assert_int_equal(advice_with_fact(false, "driver/gpus", "0"), ADVICE_RETURN);
+    assert_int_equal(advice_with_fact(false, "probe/exercise/0/outcome", "failed"), ADVICE_RETURN);
     assert_int_equal(advice_with_fact(true, "probe/ask/outcome", "failed"), ADVICE_FIX);
     assert_int_equal(advice_with_fact(true, "probe/ask/outcome", "stuck"), ADVICE_FIX);
     assert_int_equal(advice_with_fact(true, "gpu/0/repair_pending", "1"), ADVICE_RETURN);
@@ -221,8 +222,10 @@ static const char two_hosts[] =
     " 'isolate': {'suspects': [{'kind': 'nic', 'hosts': ['b'], 'cause': 'slow', 'nics': ['mlx5_1'],"
     "  'busbw': 20, 'healthy_busbw': 50}]},"
     " 'gpus': [{'host': 'a', 'index': 0, 'name': 'H100', 'verdict': 'pass', 'tflops': 680,"
+    "  'counters': {'pcie_replays': [5, 7]},"
     "  'samples': {'seconds': [0, 60], 'mhz': [1700, 1650], 'celsius': [40, 70]}},"
     " {'host': 'b', 'index': 3, 'name': 'H100', 'verdict': 'fail', 'tflops': 340,"
+    "  'counters': {'pcie_replays': [0, 3], 'ecc_uncorrected': [0, 1]},"
     "  'samples': {'seconds': [0, 60], 'mhz': [1700, 900], 'celsius': [40, null]}}]}";
 
 static void a_fault_is_reproduced_on_its_own_devices(UNUSED void **state)
@@ -257,12 +260,27 @@ static void the_page_sets_each_figure_beside_a_healthy_one(UNUSED void **state)
     assert_contains(page, "<td>20 GB/s <span class=\"soft\">(160 Gbit/s)</span>"
                           "<td>50 GB/s <span class=\"soft\">(400 Gbit/s)</span><td>40%");
     assert_contains(page, "GPU 3: tensor cores<td>340 TFLOPS<td>680 TFLOPS<td>50%");
+    assert_contains(page, "<tr class=\"\"><td>GPU 3: PCIe replays under load<td>3<td>2<td>");
+    assert_contains(page, "\"fail\"><td>GPU 3: uncorrected ECC errors under load<td>1<td>-<td>");
     assert_contains(page, "System serial<td>&lt;b&gt;S1");
     assert_contains(page, "serial G77");
     assert_contains(page, "<figure class=\"mhz\">");
     assert_contains(page, "<figure class=\"celsius\">");
     assert_contains(page, "<title>b GPU 3</title>");
     assert_null(strstr(page, "nan"));
+}
+
+static void the_page_sets_a_slow_run_beside_its_minimum(UNUSED void **state)
+{
+    json_auto_t *acceptance = parse("{'machines': [{'name': 'a', 'reproduce': []}]}");
+    struct row row = {.out_of_place.busbw = 10};
+    struct result run = {.name = (char[]){"big"}, .rows = &row, .row_count = 1, .min_busbw = 40};
+    string_list_add(&run.hosts, "a");
+    AUTO(buffer) page = {0};
+    export_html.write(&(struct report_data){.about = acceptance, .results = &run, .count = 1},
+                      &page);
+    string_list_release(&run.hosts);
+    assert_contains(page.data, "\"fail\"><td>Run big: peak, beside its min_busbw<td>10 GB/s");
 }
 
 static void the_page_has_the_last_readings_of_a_host_that_died(UNUSED void **state)
@@ -303,6 +321,7 @@ int main(void)
         cmocka_unit_test(a_run_is_compared_on_the_same_hosts),
         cmocka_unit_test(a_fault_is_reproduced_on_its_own_devices),
         cmocka_unit_test(the_page_sets_each_figure_beside_a_healthy_one),
+        cmocka_unit_test(the_page_sets_a_slow_run_beside_its_minimum),
         cmocka_unit_test(the_page_has_the_last_readings_of_a_host_that_died),
         cmocka_unit_test(a_damaged_acceptance_still_gives_a_page),
     };
