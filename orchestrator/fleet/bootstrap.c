@@ -21,13 +21,14 @@ enum {
  */
 static const char script_body[] =
     "say() { printf '\\n%s %s\\n' \"$n_marker\" \"$1\"; }\n"
-    "n_libc=unknown\n"
-    "for n_file in /lib/ld-musl-*; do [ ! -e \"$n_file\" ] || n_libc=musl; done\n"
-    "[ ! -e /etc/ld.so.cache ] || n_libc=glibc\n"
+    "n_libc=glibc\n"
+    "[ -e /etc/ld.so.cache ] || for n_file in /lib/ld-musl-*; do\n"
+    "  [ -e \"$n_file\" ] && n_libc=musl || n_libc=unknown\n"
+    "done\n"
     "for n_uname; do\n"
     "  if choose && [ -n \"$n_kept\" ] && [ -O \"$n_prefix\" ] &&\n"
     "     [ -O \"$n_prefix/bin/$n_kept\" ] &&\n"
-    "     [ \"$(\"$n_prefix/bin/$n_kept\" digest 2>/dev/null)\" = \"$n_digest\" ]; then\n"
+    "     [ \"$(\"$n_prefix/bin/$n_kept\" checksum 2>/dev/null)\" = \"$n_sum\" ]; then\n"
     "    say \"platform $n_row $n_libc $n_uname\"\n"
     "    exec \"$n_prefix/bin/$n_kept\" serve \"$n_marker\" \"$n_prefix\" \"$n_name\" \"$n_ping\"\n"
     "  fi\n"
@@ -50,7 +51,7 @@ static const char script_body[] =
     "    else\n"
     "      say 'send plain'\n"
     "      head -c \"$n_size\" 1<>\"$n_agent\"\n"
-    "    fi && [ \"$(\"$n_agent\" digest)\" = \"$n_digest\" ] &&\n"
+    "    fi && [ \"$(\"$n_agent\" checksum)\" = \"$n_sum\" ] &&\n"
     "      exec \"$n_agent\" serve-once \"$@\"\n"
     "    exit\n"
     "  fi\n"
@@ -74,9 +75,9 @@ static void list_platforms(struct buffer *script, const struct fleet *fleet)
     buffer_append_text(script, "\nchoose() { case $n_uname in\n");
     for (size_t i = 0; i < fleet->platform_count; i++) {
         const struct programs *programs = &fleet->programs[i];
-        buffer_printf(script, "'Linux %s') n_row=%zu n_kept=%s n_digest=%s n_size=%zu ;;\n",
+        buffer_printf(script, "'Linux %s') n_row=%zu n_kept=%s n_sum=%s n_size=%zu ;;\n",
                       programs->processor, i, fleet->always_send_agent ? "" : programs->agent_name,
-                      programs->agent_digest.hex, programs->agent.size);
+                      programs->agent_checksum.hex, programs->agent.size);
     }
     buffer_append_text(script, "*) false ;;\nesac; }\n");
 }

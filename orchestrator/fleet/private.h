@@ -4,8 +4,8 @@
 #include <uv.h>
 
 #include "base/event_loop.h"
+#include "common/checksum.h"
 #include "common/frame.h"
-#include "common/sha256.h"
 #include "fleet/task.h"
 
 enum link_state {
@@ -24,7 +24,7 @@ struct programs {
     char *folder;
     struct buffer agent;
     struct buffer packed_agents[2];
-    struct digest_text agent_digest;
+    struct checksum agent_checksum;
     char *agent_name;
     struct buffer probe;
 };

@@ -23,9 +23,8 @@ static int add_platform(struct fleet *fleet, const char *processor, const char *
     AUTO_FREE char *path = xformat("%s/%s", folder, agent_name);
     if (file_read(path, MAX_AGENT_SIZE, &programs->agent, error) < 0)
         return error_set(error, "%s; install nccl-orchestrate again", error->text);
-    struct digest digest = sha256_of(buffer_text(&programs->agent), programs->agent.size);
-    programs->agent_digest = digest_to_text(&digest);
-    programs->agent_name = xformat("nccl-agent-%.16s", programs->agent_digest.hex);
+    programs->agent_checksum = checksum_of(programs->agent.data, programs->agent.size);
+    programs->agent_name = xformat("nccl-agent-%s", programs->agent_checksum.hex);
     return 0;
 }
 

@@ -1,12 +1,15 @@
 /* nccl-agent: the controller's hands on a host. It is also mpirun's rsh and each rank's wrapper. */
+#include <fcntl.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <sys/prctl.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
+#include "common/checksum.h"
 #include "common/files.h"
-#include "common/sha256.h"
 #include "common/text.h"
 #include "job/job.h"
 #include "serve.h"
@@ -16,15 +19,18 @@ enum {
     LONGEST_PING_MS = 60000
 };
 
-static int print_digest(void)
+static int print_checksum(void)
 {
-    struct digest digest;
-    struct error error;
-    if (sha256_of_file("/proc/self/exe", NULL, &digest, &error) < 0) {
-        fprintf(stderr, "%s\n", error.text);
+    struct stat status = {0};
+    int fd = open("/proc/self/exe", O_RDONLY | O_CLOEXEC);
+    fstat(fd, &status);
+    size_t size = (size_t)status.st_size;
+    const void *self = mmap(NULL, size, PROT_READ, MAP_PRIVATE | MAP_POPULATE, fd, 0);
+    if (self == MAP_FAILED) {
+        fputs("cannot read /proc/self/exe\n", stderr);
         return 1;
     }
-    return puts(digest_to_text(&digest).hex) < 0;
+    return puts(checksum_of(self, size).hex) < 0;
 }
 
 static int serve_at(struct site site, int ping_ms)
@@ -41,8 +47,8 @@ int main(int argc, char **argv)
         return rsh_main(argc, argv);
     if (strcmp(role, JOB_RANK_NAME) == 0)
         return rank_main();
-    if (argc == 2 && strcmp(argv[1], "digest") == 0)
-        return print_digest();
+    if (argc == 2 && strcmp(argv[1], "checksum") == 0)
+        return print_checksum();
     if (argc == 3 && strcmp(argv[1], "serve-files") == 0)
         return relay_serve_folder(argv[2]);
 

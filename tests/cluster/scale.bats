@@ -77,3 +77,16 @@ keep_only_tools() {
     (($(bytes_sent_to node2) < size * 2 / 3))
     (($(bytes_sent_to node3) > size))
 }
+
+@test "a kept agent is sent again only if it is damaged, though it still runs" {
+    run_json deploy --no-run
+    assert_status 0
+    kept=$(echo "$(host_home node2)"/nccl-orchestrate/test/bin/nccl-agent-*)
+    size=$(stat --format %s "$kept")
+    printf X | dd of="$kept" bs=1 seek=$((size - 1)) conv=notrunc status=none
+    before=("$(bytes_sent_to node1)" "$(bytes_sent_to node2)")
+    run_json exec -- true
+    assert_statuses ok ok
+    (($(bytes_sent_to node1) - before[0] < size / 10))
+    (($(bytes_sent_to node2) - before[1] > size / 10))
+}
