@@ -12,15 +12,24 @@
 enum {
     MAX_CHATTER = 1 << 20,
     UPLOAD_PIECE = 128 << 10,
+    MAX_UPLOADS = 6 * 3, /* the script's folders and tools */
 };
 
 /*
  * One compound command, so that the shell has read it all before we send more. A kept agent must
  * be ours and intact; that it runs shows the platform, without a process for uname. A new one goes
- * to the first place that lets programs run, and deletes itself.
+ * to the first place that has room and lets programs run, and deletes itself. An upload that fails
+ * is read to its end, so that the next can follow.
  */
 static const char script_body[] =
     "say() { printf '\\n%s %s\\n' \"$n_marker\" \"$1\"; }\n"
+    "receive() {\n"
+    "  command -v ${n_tool%% *} >/dev/null || return\n"
+    "  say \"send ${n_tool%% *}\"\n"
+    "  read -r n_length || exit\n"
+    "  head -c \"$n_length\" |\n"
+    "    { $n_tool >\"$n_agent\" || ! head -c \"$n_length\" >/dev/null; }\n"
+    "}\n"
     "n_libc=glibc\n"
     "[ -e /etc/ld.so.cache ] || for n_file in /lib/ld-musl-*; do\n"
     "  [ -e \"$n_file\" ] && n_libc=musl || n_libc=unknown\n"
@@ -42,19 +51,12 @@ static const char script_body[] =
     "  n_agent=$n_folder/.nccl-agent-$n_marker-$n_index\n"
     "  (umask 077; set -C; : >\"$n_agent\") 2>/dev/null || continue\n"
     "  trap 'rm -f \"$n_agent\"' EXIT; trap exit HUP TERM PIPE\n"
-    "  if chmod 700 \"$n_agent\" && [ -x \"$n_agent\" ] &&\n"
-    "     head -c \"$n_size\" /dev/zero >\"$n_agent\"; then\n"
-    "    n_tool=zstd; zstd -V >/dev/null 2>&1 || n_tool=gzip\n"
-    "    if command -v $n_tool >/dev/null; then\n"
-    "      say \"send $n_tool\"\n"
-    "      read -r n_size && head -c \"$n_size\" | $n_tool -dc 1<>\"$n_agent\"\n"
-    "    else\n"
-    "      say 'send plain'\n"
-    "      head -c \"$n_size\" 1<>\"$n_agent\"\n"
-    "    fi && [ \"$(\"$n_agent\" checksum)\" = \"$n_sum\" ] &&\n"
-    "      exec \"$n_agent\" serve-once \"$@\"\n"
+    "  chmod 700 \"$n_agent\" && [ -x \"$n_agent\" ] &&\n"
+    "  for n_tool in 'zstd -dc' 'gzip -dc' \"head -c $n_size\"; do\n"
+    "    receive || continue\n"
+    "    [ \"$(\"$n_agent\" checksum)\" = \"$n_sum\" ] && exec \"$n_agent\" serve-once \"$@\"\n"
     "    exit\n"
-    "  fi\n"
+    "  done\n"
     "  rm -f \"$n_agent\"\n"
     "done\n"
     "say nowhere; exit\n";
@@ -114,6 +116,8 @@ static void start_upload(struct node *node, const char *unpacker)
 {
     struct link *link = node->link;
     link->upload = programs_agent_for(link->programs, unpacker);
+    link->uploaded = 0;
+    link->upload_count++;
     node->fleet->agent_bytes_sent += link->programs->agent.size;
     bootstrap_send_more(node);
 }
@@ -179,7 +183,8 @@ static enum progress take_answer(struct node *node, const char *answer)
     }
     if (!link->programs && text_starts_with(answer, "platform "))
         take_platform(node, answer + strlen("platform "));
-    else if (link->programs && !link->upload && text_starts_with(answer, "send "))
+    else if (link->programs && link->upload_count < MAX_UPLOADS &&
+             text_starts_with(answer, "send "))
         start_upload(node, answer + strlen("send "));
     return link->programs && strcmp(answer, "ready") == 0 ? PROGRESS_DONE : PROGRESS_WAITING;
 }

@@ -23,7 +23,7 @@ struct programs {
     const char *processor; /* as `uname -m` prints it */
     char *folder;
     struct buffer agent;
-    struct buffer packed_agents[2];
+    struct buffer uploads[3]; /* for zstd, for gzip, and plain */
     struct checksum agent_checksum;
     char *agent_name;
     struct buffer probe;
@@ -51,6 +51,7 @@ struct link {
     struct programs *programs;   /* NULL until the shell has named its platform */
     const struct buffer *upload; /* the agent, packed or plain, once the host has asked */
     size_t uploaded;
+    size_t upload_count;
 
     struct frame_splitter inbox;
     struct task *tasks;
@@ -114,7 +115,7 @@ void node_disconnect(struct node *node);
 int programs_load(struct fleet *fleet, const char *agent_path, struct error *error);
 void programs_release(struct fleet *fleet);
 
-/* For "zstd" or "gzip", a line with the size and then the packed agent. Else the agent itself. */
+/* A line with a size, then the agent: packed if the host names "zstd" or "gzip". */
 const struct buffer *programs_agent_for(struct programs *programs, const char *unpacker);
 
 /* Sends the shell script that starts the agent, and asks for it first if the host lacks it. */

@@ -48,8 +48,8 @@ void programs_release(struct fleet *fleet)
         free(fleet->programs[i].folder);
         free(fleet->programs[i].agent_name);
         buffer_release(&fleet->programs[i].agent);
-        for (size_t k = 0; k < COUNT_OF(fleet->programs[i].packed_agents); k++)
-            buffer_release(&fleet->programs[i].packed_agents[k]);
+        for (size_t k = 0; k < COUNT_OF(fleet->programs[i].uploads); k++)
+            buffer_release(&fleet->programs[i].uploads[k]);
         buffer_release(&fleet->programs[i].probe);
     }
     free(fleet->programs);
@@ -82,20 +82,20 @@ static void pack(const struct buffer *program, const char *packer, struct buffer
 /* Most commands send no agent, so it is packed only when a host asks. */
 const struct buffer *programs_agent_for(struct programs *programs, const char *unpacker)
 {
-    static const char *const packers[COUNT_OF(programs->packed_agents)] = {"zstd", "gzip"};
-    for (size_t i = 0; i < COUNT_OF(packers); i++) {
-        struct buffer *upload = &programs->packed_agents[i];
-        if (strcmp(unpacker, packers[i]) != 0)
-            continue;
-        if (!upload->size) {
-            AUTO(buffer) packed = {0};
-            pack(&programs->agent, packers[i], &packed);
-            buffer_printf(upload, "%zu\n", packed.size);
-            buffer_append(upload, packed.data, packed.size);
-        }
+    static const char *const packers[] = {"zstd", "gzip"};
+    size_t form = 0;
+    while (form < COUNT_OF(packers) && strcmp(unpacker, packers[form]) != 0)
+        form++;
+    struct buffer *upload = &programs->uploads[form];
+    if (upload->size)
         return upload;
-    }
-    return &programs->agent;
+    AUTO(buffer) packed = {0};
+    if (form < COUNT_OF(packers))
+        pack(&programs->agent, packers[form], &packed);
+    const struct buffer *body = form < COUNT_OF(packers) ? &packed : &programs->agent;
+    buffer_printf(upload, "%zu\n", body->size);
+    buffer_append(upload, body->data, body->size);
+    return upload;
 }
 
 struct child *fleet_start_local_agent(struct fleet *fleet, const char *role, const char *argument,

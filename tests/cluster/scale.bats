@@ -74,7 +74,7 @@ keep_only_tools() {
     assert_statuses ok ok ok
     size=$(stat --format %s "$BUILD_DIR/libexec/nccl-orchestrate/nccl-agent")
     (($(bytes_sent_to node1) < size * 2 / 3))
-    (($(bytes_sent_to node2) < size * 2 / 3))
+    (($(bytes_sent_to node2) < size * 4 / 3))
     (($(bytes_sent_to node3) > size))
 }
 
@@ -89,4 +89,11 @@ keep_only_tools() {
     assert_statuses ok ok
     (($(bytes_sent_to node1) - before[0] < size / 10))
     (($(bytes_sent_to node2) - before[1] > size / 10))
+}
+
+@test "an agent that finds /tmp full goes to the next folder" {
+    on_host node1 mount -t tmpfs -o size=100k,mode=1777 tmpfs /tmp
+    run_json exec -- true
+    assert_statuses ok ok
+    assert_equal "$(on_host node1 ls -A /tmp)" ''
 }
