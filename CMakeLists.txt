@@ -3,7 +3,7 @@ if(NOT CMAKE_HOST_SYSTEM_NAME STREQUAL Linux)
     message(FATAL_ERROR "The controller must be Linux. Run nccl-orchestrate on one of the hosts, "
         "or in a Linux container or virtual machine.")
 endif()
-project(nccl-orchestrate VERSION 0.4.0 LANGUAGES C)
+project(nccl-orchestrate VERSION 0.4.1 LANGUAGES C)
 
 option(WARNINGS_AS_ERRORS "Fail the build on a compiler warning" OFF)
 option(SANITIZE "Build with AddressSanitizer and UndefinedBehaviorSanitizer" OFF)
