@@ -41,8 +41,10 @@ static double read_counter(const char *at)
         digits = digits * 10 + (*end - '0');
     if (end == at)
         return NAN;
-    for (end += *end == '.'; isdigit((unsigned char)*end); end++, scale *= 10)
+    for (end += *end == '.'; isdigit((unsigned char)*end); end++) {
         digits = digits * 10 + (*end - '0');
+        scale *= 10;
+    }
     return isalpha((unsigned char)*end) ? strtod(at, NULL) : digits / scale;
 }
 

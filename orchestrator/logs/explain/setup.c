@@ -335,7 +335,7 @@ static void squeeze_blanks(const char *text, char *out, size_t room)
 {
     for (const char *end = out + room - 1; *text && out < end; text++)
         if (!isblank((unsigned char)*text) || !isblank((unsigned char)text[1]))
-            *out++ = *text == '\t' ? ' ' : *text;
+            *out++ = (char)(*text == '\t' ? ' ' : *text);
     *out = '\0';
 }
 
