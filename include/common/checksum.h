@@ -1,5 +1,4 @@
-/* Names a build of the agent and finds damage to it, at every login, in a third of SHA-256's time.
- */
+/* Names a build of the agent and finds damage to it, at every login, faster than SHA-256. */
 #pragma once
 
 #include <stddef.h>

@@ -290,7 +290,7 @@ static const struct {
     {"[Gloo] Rank *is connected to {value} peer", read_size},
     {"ray::*(pid=*, ip={host}", read_ray_task},
     {"\tip: {host}", read_ray_task},
-    {"   ip: {host}", read_ray_task},
+    {"   ip: {host}", read_ray_task}, /* four blanks would be tried all along a table's row */
     {"x across cluster]", read_folding},
     {"Job summary", read_ras},
     {"\"communicators\":", read_ras},

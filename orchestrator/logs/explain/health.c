@@ -152,10 +152,7 @@ static bool hints_at_failure(const char *text)
 static bool is_footer(const char *text)
 {
     const char *label = line_find(text, "Avg bus bandwidth");
-    if (!label)
-        return false;
-    label += strlen("Avg bus bandwidth");
-    return isdigit((unsigned char)label[strspn(label, " :")]);
+    return label && !isnan(read_counter(label + strlen("Avg bus bandwidth")));
 }
 
 /* After an error, each of the other ranks may still print its own loss. */

@@ -331,6 +331,7 @@ static void place_device(struct log_source *source, int rank, const struct phras
     source->has_many_speakers |= rank > 0;
 }
 
+/* untrusted_to_line would do, but it allocates, which shows in a long log of tables. */
 static void squeeze_blanks(const char *text, char *out, size_t room)
 {
     for (const char *end = out + room - 1; *text && out < end; text++)
